@@ -1,0 +1,1 @@
+"""The frozen values that go into a cycle and come out of it."""

@@ -1,0 +1,60 @@
+"""What a job ad says about whose job it is and how it stands."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from classads.ad import ClassAd
+
+
+class JobStatus(IntEnum):
+    IDLE = 1
+    RUNNING = 2
+    REMOVED = 3
+    COMPLETED = 4
+    HELD = 5
+
+
+class JobKey(NamedTuple):
+    """Tells a job from all others in the pool: ids repeat from one schedd to the next."""
+
+    id: str
+    schedd: str | None = None
+
+
+def job_id(job: ClassAd) -> str:
+    return f"{job.integer('ClusterId', 0)}.{job.integer('ProcId', 0)}"
+
+
+def schedd_of(ad: ClassAd) -> str | None:
+    """The schedd of a job, or of the job that a claimed slot runs."""
+    return ad.string("GlobalJobId", "").partition("#")[0] or None
+
+
+def job_key(job: ClassAd) -> JobKey:
+    return JobKey(job_id(job), schedd_of(job))
+
+
+def is_idle(job: ClassAd) -> bool:
+    return job.integer("JobStatus", JobStatus.IDLE) == JobStatus.IDLE
+
+
+def user_of(job: ClassAd, domain: str) -> str:
+    """`owner@domain`; the domain is used only where the ad names none."""
+    user = job.string("User") or job.string("Owner") or "unknown"
+    return user if "@" in user or not domain else f"{user}@{domain}"
+
+
+def submitter_of(job: ClassAd, domain: str) -> str:
+    """The account that a job is charged to."""
+    user = user_of(job, domain)
+    group = job.string("AccountingGroup")
+    if not group:
+        return user
+    _, at, user_domain = user.partition("@")
+    return group if "@" in group else f"{group}{at}{user_domain}"
+
+
+def vo_of(job: ClassAd) -> str:
+    named = job.string("VO") or job.string("x509UserProxyVOName")
+    group = job.string("AcctGroup") or job.string("AccountingGroup", "").rpartition(".")[0]
+    return named or group.partition(".")[0] or user_of(job, "").partition("@")[0]

@@ -1,0 +1,69 @@
+"""What one cycle hands to the next. Plain data only, so that it can be stored."""
+
+from collections.abc import Collection, Mapping
+
+from attrs import evolve, field, frozen
+
+from negotiator.model.jobs import JobKey
+from negotiator.model.resources import Resources
+
+BEST_PRIORITY = 0.5
+
+
+@frozen
+class Account:
+    """A submitter's standing. With no `updated_at`, the priority is taken as it is and does not decay."""
+
+    real_priority: float = BEST_PRIORITY
+    factor: float | None = None  # None follows the policy
+    ceiling: float | None = None
+    floor: float = 0.0
+    usage: float = 0.0  # the weight held since `updated_at`
+    accumulated_usage: float = 0.0  # weight times seconds
+    updated_at: int | None = None
+    first_used_at: int | None = None
+    last_used_at: int | None = None
+
+
+@frozen
+class InFlight:
+    """A match not yet seen running. It counts against its slot, share and limits until then."""
+
+    job: JobKey
+    slot: str
+    submitter: str
+    cost: float
+    expires_at: int
+    takes: Resources = field(factory=dict)
+    limits: Mapping[str, float] = field(factory=dict)
+    victims: tuple[str, ...] = ()  # names of the slots that it displaces
+
+
+@frozen
+class Reservation:
+    """Slots kept for a gang, or for one wide job, that does not fit yet."""
+
+    gang: str
+    slots: tuple[str, ...]
+    starts_by: int | None = None
+
+
+@frozen
+class FreeRoom:
+    """How much of a slot was free when last seen, and when that last grew."""
+
+    cpus: float
+    memory: float
+    freed_at: int
+
+
+@frozen
+class Memory:
+    accounts: Mapping[str, Account] = field(factory=dict)
+    in_flight: tuple[InFlight, ...] = ()
+    reservations: tuple[Reservation, ...] = ()
+    free_room: Mapping[str, FreeRoom] = field(factory=dict)
+
+    def settled(self, jobs: Collection[JobKey]) -> "Memory":
+        """Forget the matches of these jobs: the pool refused them, or its slot ads now show them."""
+        return evolve(self, in_flight=tuple(match for match in self.in_flight if match.job not in jobs))

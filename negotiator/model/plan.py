@@ -1,0 +1,121 @@
+"""All that a cycle decided."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+from attrs import field, frozen
+
+from classads.ad import ClassAd
+from negotiator.model.jobs import JobKey
+from negotiator.model.memory import Memory, Reservation
+from negotiator.model.resources import Resources
+
+
+class Reason(StrEnum):
+    """Why a job stays idle."""
+
+    JOB_REQUIREMENTS = "job-requirements"
+    SLOT_REQUIREMENTS = "slot-requirements"
+    TOO_BIG = "too-big"
+    BUSY = "busy"
+    FAIR_SHARE = "fair-share"
+    QUOTA = "quota"
+    CEILING = "ceiling"
+    CONCURRENCY_LIMIT = "concurrency-limit"
+    RETIREMENT = "retirement"
+    RESERVED = "reserved"
+    GANG_INCOMPLETE = "gang-incomplete"
+    GANG_NO_ROOM = "gang-no-room"
+    TOPOLOGY = "topology"
+
+
+class Cause(StrEnum):
+    """Why a job loses its slot."""
+
+    RANK = "rank"
+    PRIORITY = "priority"
+    GANG = "gang"
+    POLICY = "policy"
+
+
+@frozen
+class Match:
+    """On a partitionable slot, `slot` is the parent and `takes` is what to carve out of it."""
+
+    job: str
+    slot: str
+    submitter: str
+    ad: ClassAd = field(eq=False, repr=False)  # the job
+    preempts: Cause | None = None
+    gang: str | None = None
+    role: str | None = None
+    schedd: str | None = None
+    takes: Resources = field(factory=dict)
+    victims: tuple[str, ...] = ()  # slots to empty first: `slot` itself, or dynamic slots to merge into it
+    cost: float = 0.0
+    limits: Mapping[str, float] = field(factory=dict)
+    group: str | None = None
+    negotiating_group: str | None = None
+
+    @property
+    def key(self) -> JobKey:
+        return JobKey(self.job, self.schedd)
+
+
+@frozen
+class Eviction:
+    job: str | None
+    slot: str
+    submitter: str
+    by: str | None
+    reason: Cause
+    retires_at: int  # when the victim's guaranteed run ends
+    by_submitter: str | None = None
+    rule: str = ""  # a sentence: the rule that allowed it, with its values
+    schedd: str | None = None
+
+
+@frozen
+class Unmatched:
+    jobs: tuple[str, ...]
+    reason: Reason
+    detail: str
+    schedd: str | None = None
+
+
+@frozen
+class Share:
+    """A submitter after the cycle. `due` is the weight that its priority entitles it to."""
+
+    submitter: str
+    group: str | None
+    priority: float  # effective: real priority times factor
+    factor: float
+    usage: float
+    due: float
+    idle_jobs: int
+
+
+@frozen
+class GroupShare:
+    """An accounting group after the cycle."""
+
+    group: str
+    quota: float  # its own
+    subtree_quota: float
+    allocation: float
+    demand: float
+    usage: float
+
+
+@frozen
+class Plan:
+    now: int
+    matches: tuple[Match, ...] = ()
+    evictions: tuple[Eviction, ...] = ()
+    reservations: tuple[Reservation, ...] = ()
+    unmatched: tuple[Unmatched, ...] = ()
+    shares: tuple[Share, ...] = ()
+    groups: tuple[GroupShare, ...] = ()
+    memory: Memory = field(factory=Memory)
+    counts: Mapping[str, int] = field(factory=dict)  # slots, idle_jobs, requests, submitters, spins

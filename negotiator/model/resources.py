@@ -1,0 +1,40 @@
+"""Amounts of CPUs, memory, disk and other resources, added and subtracted exactly."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+
+from classads.ad import ClassAd
+
+Amount = int | float
+Resources = Mapping[str, Amount]
+"""Amounts by lower-case resource name: `{"cpus": 0.1, "memory": 512}`."""
+
+_STANDARD_RESOURCES = ("cpus", "memory", "disk", "gpus")
+
+
+def exact(amount: Amount) -> int | Fraction:
+    """The decimal that the ad spelled, so that ten jobs of 0.1 CPU fill one CPU."""
+    return amount if isinstance(amount, int) else Fraction(repr(amount))
+
+
+def plus(left: Amount, right: Amount) -> Amount:
+    total = exact(left) + exact(right)
+    return int(total) if total.denominator == 1 else float(total)
+
+
+def minus(left: Amount, right: Amount) -> Amount:
+    return plus(left, -right)
+
+
+def resource_names(machine_resources: str | None) -> tuple[str, ...]:
+    """The resources that a slot hands out, given its `MachineResources`."""
+    if machine_resources is None:
+        return _STANDARD_RESOURCES
+    names = machine_resources.lower().replace(",", " ").split()
+    return tuple(name for name in names if name != "swap")
+
+
+def resources_of(slot: ClassAd) -> dict[str, Amount]:
+    """What a slot has: for a partitionable one, what is still free."""
+    amounts = {name: slot.number(name) for name in resource_names(slot.string("MachineResources"))}
+    return {name: amount for name, amount in amounts.items() if amount is not None}

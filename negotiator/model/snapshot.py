@@ -1,0 +1,34 @@
+"""All that a cycle may know."""
+
+from collections.abc import Iterable, Mapping
+
+from attrs import field, frozen
+
+from classads.ad import ClassAd
+from negotiator.model.memory import Memory
+
+
+@frozen
+class Abilities:
+    """What the pool behind a snapshot is able to do."""
+
+    evict: bool = True
+    hold_room: bool = True
+    merge_slots: bool = True
+    matches_per_slot: Mapping[str, int] = field(factory=dict)  # a slot not named has no limit
+
+
+def _as_tuple(ads: Iterable[ClassAd]) -> tuple[ClassAd, ...]:
+    return tuple(ads)
+
+
+@frozen
+class Snapshot:
+    """Slot ads, and job or gang ads, at one moment. Jobs that are not idle only describe claims."""
+
+    slots: tuple[ClassAd, ...] = field(converter=_as_tuple)
+    jobs: tuple[ClassAd, ...] = field(converter=_as_tuple)
+    now: int = field(converter=int)
+    seed: int = field(default=0, kw_only=True)
+    abilities: Abilities = field(factory=Abilities, kw_only=True)
+    memory: Memory = field(factory=Memory, kw_only=True)
