@@ -1,0 +1,1 @@
+"""The JSON that crosses the socket, and the client that speaks it."""

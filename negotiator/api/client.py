@@ -1,0 +1,225 @@
+"""Talk to a running daemon. Every command imports this, so it loads little."""
+
+import json
+import os
+import socket
+from collections.abc import Iterable, Mapping
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException
+from typing import cast
+from urllib.parse import urlencode
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from classads.formats.reading import read_ads
+from classads.formats.writing import write
+from negotiator.api.address import socket_address, state_directory
+from negotiator.api.errors import DaemonError, NotRunning
+from negotiator.api.messages import PREFIX, Changed, EvictionRow, Info, MatchRow, Submitted
+
+
+class Client:
+    """The daemon of a state directory.
+
+    A *target* is a job ("7.0"), a cluster ("7") or a user. Ad queries take a `constraint`, a `limit`, and
+    either `attributes` to keep or `values`: expressions by name, of which each ad returned holds the results.
+    Bad input raises `InputError`; a refusal or a failure raises `DaemonError`.
+    """
+
+    def __init__(self, state: str | os.PathLike[str] | None = None, *, timeout: float = 300) -> None:
+        self._state = state_directory(state)
+        self._timeout = timeout
+
+    def info(self) -> Info:
+        return cast(Info, self._json("GET", "/info"))
+
+    def new_cluster(self) -> int:
+        """Reserve an id for `submit`, for ads that must name their cluster before they are queued."""
+        return cast(dict[str, int], self._json("POST", "/clusters"))["cluster"]
+
+    def submit(self, ads: Iterable[ClassAd], *, cluster: int | None = None) -> list[str]:
+        """Queue job and gang ads, all or none, and return the job ids. `Iwd` defaults to this directory."""
+        answer = self._json("POST", "/jobs", _ad_file(ads), cluster=cluster, directory=os.getcwd())
+        return cast(Submitted, answer)["jobs"]
+
+    def remove(self, *targets: str, constraint: str | None = None, reason: str | None = None) -> Changed:
+        return self._change("remove", targets, constraint, reason=reason)
+
+    def hold(self, *targets: str, constraint: str | None = None, reason: str | None = None) -> Changed:
+        return self._change("hold", targets, constraint, reason=reason)
+
+    def release(self, *targets: str, constraint: str | None = None, reason: str | None = None) -> Changed:
+        return self._change("release", targets, constraint, reason=reason)
+
+    def set_job_priority(
+        self, *targets: str, priority: int, relative: bool = False, constraint: str | None = None
+    ) -> Changed:
+        return self._change("prioritize", targets, constraint, priority=priority, relative=relative)
+
+    def jobs(
+        self,
+        *targets: str,
+        constraint: str | None = None,
+        attributes: Iterable[str] | None = None,
+        values: Mapping[str, str] | None = None,
+        limit: int | None = None,
+    ) -> list[ClassAd]:
+        """The queue, in order of id. With no target, everyone's jobs."""
+        return self._ads("/jobs", targets, constraint, attributes, values, limit)
+
+    def history(
+        self,
+        *targets: str,
+        constraint: str | None = None,
+        attributes: Iterable[str] | None = None,
+        values: Mapping[str, str] | None = None,
+        limit: int | None = None,
+    ) -> list[ClassAd]:
+        """Jobs that have left the queue, the latest first."""
+        return self._ads("/history", targets, constraint, attributes, values, limit)
+
+    def slots(
+        self,
+        *names: str,
+        constraint: str | None = None,
+        attributes: Iterable[str] | None = None,
+        values: Mapping[str, str] | None = None,
+        limit: int | None = None,
+    ) -> list[ClassAd]:
+        """Slot ads, chosen by slot or machine name."""
+        return self._ads("/slots", names, constraint, attributes, values, limit)
+
+    def submitters(self, *, constraint: str | None = None) -> list[ClassAd]:
+        """A Submitter ad, with job counts, for each user and account that has jobs in the queue."""
+        return self._ads("/submitters", (), constraint)
+
+    def user_priorities(self, *, constraint: str | None = None) -> list[ClassAd]:
+        """An Accounting ad for each submitter and group."""
+        return self._ads("/priorities", (), constraint)
+
+    def set_user_priority(
+        self,
+        submitter: str,
+        *,
+        real_priority: float | None = None,
+        factor: float | None = None,
+        ceiling: float | None = None,
+        floor: float | None = None,
+    ) -> None:
+        """Change what is given and leave the rest. A ceiling of -1 lifts it."""
+        settings = {"real_priority": real_priority, "factor": factor, "ceiling": ceiling, "floor": floor}
+        self._call("POST", "/priorities/set", None, {"submitter": submitter, **settings})
+
+    def reset_usage(self, submitter: str | None = None) -> None:
+        """Zero the accumulated usage of one submitter, or of all."""
+        self._json("POST", "/priorities/reset", submitter=submitter)
+
+    def delete_user(self, submitter: str) -> None:
+        self._json("POST", "/priorities/delete", submitter=submitter)
+
+    def matches(
+        self, *, since: int | None = None, by: str | None = None, limit: int | None = None
+    ) -> list[MatchRow]:
+        """The latest matches, oldest first. `by` is a job, a cluster, a user or a submitter."""
+        return cast(list[MatchRow], self._json("GET", "/matches", since=since, by=by, limit=limit))
+
+    def evictions(
+        self, *, since: int | None = None, by: str | None = None, limit: int | None = None
+    ) -> list[EvictionRow]:
+        """The latest evictions, oldest first. `by` names whom they made room for, or their reason."""
+        return cast(list[EvictionRow], self._json("GET", "/evictions", since=since, by=by, limit=limit))
+
+    def advertise(self, slots: Iterable[ClassAd]) -> None:
+        """Offer slots whose jobs the caller runs. They expire unless they are advertised again."""
+        self._json("POST", "/slots", _ad_file(slots))
+
+    def assignments(self, *names: str) -> list[ClassAd]:
+        """The jobs that should now be on these advertised slots or machines, or on any."""
+        return self._ads("/assignments", names, None)
+
+    def report_end(self, job: str, *, exit_code: int | None = None, signal: int | None = None) -> None:
+        """Say that an assigned job has left its slot. With no code or signal, it goes back to the queue."""
+        self._json("POST", "/assignments/end", job=job, exit_code=exit_code, signal=signal)
+
+    def reconfig(self) -> None:
+        """Read the policy files again. If they are bad, raise `InputError` and change nothing."""
+        self._json("POST", "/reconfig")
+
+    def reschedule(self) -> None:
+        """Ask for a cycle soon."""
+        self._json("POST", "/reschedule")
+
+    def metrics(self) -> str:
+        return self._call("GET", "/metrics", None, {})
+
+    def _change(self, verb: str, targets: Iterable[str], constraint: str | None, **more: object) -> Changed:
+        answer = self._json(
+            "POST", f"/jobs/{verb}", None, target=list(targets), constraint=constraint, **more
+        )
+        return cast(Changed, answer)
+
+    def _ads(
+        self,
+        path: str,
+        targets: Iterable[str],
+        constraint: str | None,
+        attributes: Iterable[str] | None = None,
+        values: Mapping[str, str] | None = None,
+        limit: int | None = None,
+    ) -> list[ClassAd]:
+        query = {
+            "target": list(targets),
+            "constraint": constraint,
+            "attribute": list(attributes or ()),
+            "value": [f"{name}={text}" for name, text in (values or {}).items()],
+            "limit": limit,
+        }
+        return read_ads(self._call("GET", path, None, query), source=path)
+
+    def _json(self, method: str, path: str, body: bytes | None = None, **query: object) -> object:
+        return json.loads(self._call(method, path, body, query))
+
+    def _call(self, method: str, path: str, body: bytes | None, query: Mapping[str, object]) -> str:
+        given = {name: value for name, value in query.items() if value is not None}
+        url = f"{PREFIX}{path}?{urlencode(given, doseq=True, errors='replace')}"
+        connection = HTTPConnection("negotiator")
+        connection.sock = self._connect()
+        try:
+            connection.request(method, url, body)
+            response = connection.getresponse()
+            text = response.read().decode("utf-8", "surrogateescape")
+        except (OSError, HTTPException) as error:
+            raise DaemonError(f"the daemon in {self._state} did not answer: {error}") from None
+        finally:
+            connection.close()
+        if response.status != HTTPStatus.OK:
+            raise _problem(response.status, text)
+        return text
+
+    def _connect(self) -> socket.socket:
+        link = socket.socket(socket.AF_UNIX)
+        try:
+            with socket_address(self._state) as address:
+                link.connect(address)
+        except OSError as error:
+            link.close()
+            if isinstance(error, FileNotFoundError | ConnectionRefusedError):
+                hint = "start one with `negotiator daemon`, or name its directory with --state"
+                raise NotRunning(f"no daemon is running in {self._state}: {hint}") from None
+            raise DaemonError(f"cannot reach the daemon in {self._state}: {error.strerror}") from None
+        link.settimeout(self._timeout)
+        return link
+
+
+def _ad_file(ads: Iterable[ClassAd]) -> bytes:
+    return write(list(ads), "json").encode("utf-8", "surrogateescape")
+
+
+def _problem(status: int, text: str) -> Exception:
+    try:
+        problem = json.loads(text)
+    except ValueError:
+        return DaemonError(f"the daemon answered {status}: {text[:200]}")
+    if status in (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE):
+        return InputError(**problem)
+    return DaemonError(problem["cause"])

@@ -1,0 +1,9 @@
+"""How a call to the daemon fails, other than by bad input."""
+
+
+class DaemonError(Exception):
+    """The daemon refused a request, failed at it, or could not be reached. The text says which."""
+
+
+class NotRunning(DaemonError):
+    """No daemon listens in the state directory."""

@@ -1,0 +1,67 @@
+"""The JSON objects of the API. Lists of ads cross as ad files instead."""
+
+from typing import TypedDict
+
+PREFIX = "/v1"
+
+
+class Problem(TypedDict, total=False):
+    """The body of every answer that is not a success. All but `cause` are for bad input."""
+
+    cause: str
+    file: str | None
+    line: int | None
+    column: int | None
+    fix: str | None
+    source_line: str | None
+
+
+class Info(TypedDict):
+    version: str
+    pool: str  # "embedded", or the collector's address
+    machine: str
+    uid_domain: str
+    caller: str | None  # the name that the daemon knows the caller by; nobody over TCP
+    administrator: bool
+    pid: int
+    started_at: int
+    cycles: int
+    last_cycle_at: int | None
+    policy_files: list[str]
+
+
+class Submitted(TypedDict):
+    jobs: list[str]
+
+
+class Changed(TypedDict):
+    """What came of a command on several jobs. A change to one does not depend on the others."""
+
+    changed: list[str]
+    refused: dict[str, str]  # why not, by job id or by the target that matched nothing
+
+
+class MatchRow(TypedDict):
+    time: int
+    job: str
+    slot: str
+    submitter: str
+    preempts: str | None
+    gang: str | None
+    role: str | None
+
+
+class EvictionRow(TypedDict):
+    time: int
+    job: str | None
+    slot: str
+    submitter: str
+    by: str | None
+    by_submitter: str | None
+    reason: str
+    rule: str
+    retires_at: int
+    retirement: int  # seconds from `time` to `retires_at`
+    outcome: str  # "retiring", then "evicted", "finished" (in time) or "reprieved"
+    ended_at: int | None
+    lost_cpu_seconds: float  # run time thrown away, times CPUs

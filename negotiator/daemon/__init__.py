@@ -1,0 +1,1 @@
+"""The long-running service: cycle timer, HTTP server and metrics."""

@@ -1,0 +1,1 @@
+"""Where slots and jobs come from, and where plans go."""
