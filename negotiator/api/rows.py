@@ -1,0 +1,63 @@
+"""A plan and its parts as JSON. A row names its `schedd` only where the pool has several."""
+
+from negotiator.model.memory import Reservation
+from negotiator.model.plan import Eviction, Match, Plan, Unmatched
+
+Row = dict[str, object]
+
+
+def match_row(match: Match, *, with_schedd: bool = False) -> Row:
+    row: Row = {
+        "job": match.job,
+        "slot": match.slot,
+        "submitter": match.submitter,
+        "preempts": match.preempts and match.preempts.value,
+        "gang": match.gang,
+        "role": match.role,
+    }
+    return _naming(match.schedd, row) if with_schedd else row
+
+
+def eviction_row(eviction: Eviction, *, with_schedd: bool = False) -> Row:
+    row: Row = {
+        "job": eviction.job,
+        "slot": eviction.slot,
+        "submitter": eviction.submitter,
+        "by": eviction.by,
+        "reason": eviction.reason.value,
+        "retires_at": eviction.retires_at,
+    }
+    return _naming(eviction.schedd, row) if with_schedd else row
+
+
+def reservation_row(reservation: Reservation) -> Row:
+    return {"gang": reservation.gang, "slots": list(reservation.slots), "starts_by": reservation.starts_by}
+
+
+def unmatched_row(unmatched: Unmatched, *, with_schedd: bool = False) -> Row:
+    row: Row = {"jobs": list(unmatched.jobs), "reason": unmatched.reason.value, "detail": unmatched.detail}
+    return _naming(unmatched.schedd, row) if with_schedd else row
+
+
+def has_several_schedds(plan: Plan) -> bool:
+    parts: tuple[Match | Eviction | Unmatched, ...] = (*plan.matches, *plan.evictions, *plan.unmatched)
+    return len({part.schedd for part in parts} - {None}) > 1
+
+
+def plan_json(plan: Plan, *, read_seconds: float, cycle_seconds: float) -> Row:
+    several = has_several_schedds(plan)
+    return {
+        "now": plan.now,
+        "matches": [match_row(match, with_schedd=several) for match in plan.matches],
+        "evictions": [eviction_row(eviction, with_schedd=several) for eviction in plan.evictions],
+        "reservations": [reservation_row(reservation) for reservation in plan.reservations],
+        "unmatched": [unmatched_row(unmatched, with_schedd=several) for unmatched in plan.unmatched],
+        "stats": {
+            "cpu_seconds": {"read": round(read_seconds, 4), "cycle": round(cycle_seconds, 4)},
+            **plan.counts,
+        },
+    }
+
+
+def _naming(schedd: str | None, row: Row) -> Row:
+    return {**row, "schedd": schedd}

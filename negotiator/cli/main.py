@@ -1,0 +1,90 @@
+"""The `negotiator` program: its table of commands, and what becomes of their errors."""
+
+import io
+import sys
+from importlib import import_module
+
+import click
+
+from classads.errors import InputError
+from negotiator.cli.exits import Exit
+from negotiator.cli.spelling import CondorSpelling
+from negotiator.cli.terminal import warn
+
+# The command `name` is the function `name` of `negotiator/cli/name.py`, imported only when it is needed.
+COMMANDS = {
+    "Jobs": ("submit", "rm", "hold", "release", "prio"),
+    "Queries": ("q", "status", "userprio", "history", "matches", "evictions"),
+    "The daemon": ("daemon", "reconfig", "reschedule", "advertise", "demo"),
+    "Files, with no daemon": ("match", "config", "eval", "convert"),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in COMMANDS.values() for name in names]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return load_command(cmd_name) if cmd_name in self.list_commands(ctx) else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        names = self.list_commands(ctx)
+        if args[0] not in names and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            near = get_close_matches(args[0].removeprefix("condor_"), names, n=1)
+            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {near[0]!r}?" if near else ""))
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name, load_command(name).get_short_help_str(70)) for name in names])
+
+
+def load_command(name: str) -> CondorSpelling:
+    command: CondorSpelling = getattr(import_module(f"negotiator.cli.{name}"), name)
+    return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["--help", "-help", "-h"]})
+@click.version_option(
+    None, "--version", "-version", package_name="negotiator", message="%(prog)s %(version)s"
+)
+def program() -> None:
+    """Match jobs to slots by an HTCondor policy, and say why.
+
+    Options take one dash or two, and may be shortened: -long, --long, -l.
+
+    \b
+    To see it work:    negotiator demo
+    Shell completion:  eval "$(_NEGOTIATOR_COMPLETE=bash_source negotiator)"
+                       (or zsh_source, fish_source)
+    """
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command line, and give its exit status."""
+    try:
+        status = program.main(arguments, prog_name="negotiator", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except click.Abort:
+        return Exit.INTERRUPTED
+    except InputError as error:
+        warn(f"error: {error}")
+        return Exit.BAD_INPUT
+    except OSError as error:
+        warn(f"error: {error}")
+        return Exit.FAILED
+    return status if isinstance(status, int) else Exit.DONE
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Ads may hold bytes that are not UTF-8; they leave as they came.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    sys.exit(run(sys.argv[1:]))

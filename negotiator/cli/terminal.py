@@ -1,0 +1,49 @@
+"""Writing to the terminal, where users' text must stay text."""
+
+import re
+import sys
+
+# Control characters, bytes that are not UTF-8, and the marks that turn the direction of a line.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\udc80-\udcff]")
+
+
+def visible(text: str) -> str:
+    """Text with whatever a terminal would obey spelled out. Tabs and newlines stay."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    """Text that cannot leave its cell of a table."""
+    return text if text.isprintable() else visible(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def say(*lines: str) -> None:
+    """Print lines that are meant for people."""
+    emit("".join(f"{visible(line)}\n" for line in lines))
+
+
+def emit(data: str) -> None:
+    """Print what a program may read back: exact in a file or a pipe, made visible on a terminal."""
+    sys.stdout.write(visible(data) if sys.stdout.isatty() else data)
+    sys.stdout.flush()
+
+
+def emit_json(value: object) -> None:
+    """Print JSON with each row of a list on a line of its own, for both `jq` and `grep`."""
+    emit(_json_text(value, "") + "\n")
+
+
+def warn(message: str) -> None:
+    print(visible(message), file=sys.stderr)
+
+
+def _json_text(value: object, indent: str) -> str:
+    import json
+
+    inner = indent + "  "
+    if isinstance(value, list) and value:
+        return "[\n" + ",\n".join(inner + json.dumps(row) for row in value) + f"\n{indent}]"
+    if isinstance(value, dict) and value and not indent:
+        members = (f"{inner}{json.dumps(name)}: {_json_text(part, inner)}" for name, part in value.items())
+        return "{\n" + ",\n".join(members) + "\n}"
+    return json.dumps(value)
