@@ -1,1 +1,1 @@
-"""Where slots and jobs come from, and where plans go."""
+"""Where slots and jobs come from, and where a plan is carried out."""

@@ -1,0 +1,131 @@
+"""What the state machine asks of whoever drives it.
+
+A match is answered by `Start` or `Refused`, with `Booked` first if it has to wait.
+A `Start` is followed in the end by exactly one of `Finished`, `Requeue` and `Stopped`.
+"""
+
+from attrs import field, frozen
+
+from classads.ad import ClassAd
+from negotiator.model.jobs import JobKey
+from negotiator.model.plan import Cause, Match
+
+
+@frozen
+class Booked:
+    """The match is accepted and its room is held, until its victims are gone or `expires_at`."""
+
+    match: Match
+    expires_at: int
+
+
+@frozen
+class Refused:
+    """The match will not start. The job is idle, as it was."""
+
+    match: Match
+    why: str
+
+
+@frozen
+class Start:
+    """Run the job on `slot`, a static or dynamic slot. On an advertised slot the advertiser does it."""
+
+    match: Match
+    slot: str
+    slot_ad: ClassAd = field(eq=False, repr=False)
+    advertised: bool = False
+
+
+@frozen
+class Terminate:
+    """Send SIGTERM."""
+
+    job: JobKey
+    slot: str
+    advertised: bool = False
+
+
+@frozen
+class Kill:
+    """Send SIGKILL."""
+
+    job: JobKey
+    slot: str
+    advertised: bool = False
+
+
+@frozen
+class Finished:
+    """The job ended of its own accord."""
+
+    job: JobKey
+    slot: str
+
+
+@frozen
+class Requeue:
+    """The job lost its slot and is idle again."""
+
+    job: JobKey
+    slot: str
+    why: str
+
+
+@frozen
+class Stopped:
+    """A cancelled job is gone; only now may it be matched again."""
+
+    job: JobKey
+    slot: str
+
+
+@frozen
+class EvictionRecord:
+    """Who loses a slot, for whom and by which rule."""
+
+    job: JobKey  # one that only an advertiser knows has its slot's name for a schedd
+    slot: str
+    submitter: str
+    reason: Cause
+    rule: str
+    by: str | None
+    by_submitter: str | None
+    started_at: int
+    decided_at: int
+    retires_at: int  # when its guaranteed run ends
+    ended_at: int | None = None
+    lost_cpu_seconds: float = 0.0  # the slot's CPUs times the seconds run, once it has ended
+    used_cpu_seconds: float | None = None  # what its processes really burnt, where that is known
+
+    @property
+    def retirement(self) -> int:
+        """The run time that the job was guaranteed."""
+        return self.retires_at - self.started_at
+
+
+@frozen
+class Retiring:
+    """A job is to be evicted. `Evicted` follows, unless it is `Spared`."""
+
+    record: EvictionRecord
+
+
+@frozen
+class Spared:
+    """A retiring job is not evicted after all: it ended in time, or nobody wants its room any more."""
+
+    job: JobKey
+    slot: str
+
+
+@frozen
+class Evicted:
+    """An evicted job is gone."""
+
+    record: EvictionRecord
+
+
+Action = (
+    Booked | Refused | Start | Terminate | Kill | Finished | Requeue | Stopped | Retiring | Spared | Evicted
+)

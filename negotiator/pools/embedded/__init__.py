@@ -1,0 +1,1 @@
+"""This machine as a pool: its slots, and jobs as local processes."""
