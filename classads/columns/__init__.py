@@ -1,0 +1,1 @@
+"""Evaluation over many ads at once."""

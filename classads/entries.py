@@ -1,0 +1,133 @@
+"""The parts that ads share: an `Entry` is one attribute, and a `Layout` is the names of an ad in order."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Hashable
+from operator import itemgetter
+from typing import TypeAlias
+
+from classads.errors import InputError
+from classads.nodes import Expr, Literal, literal
+from classads.values import ERROR, MAX_INTEGER, MIN_INTEGER, Scalar
+
+_MAX_SELECTIONS = 64
+
+
+class Entry:
+    """One attribute. `key` is its name in lower case.
+
+    `value` is that of a literal, and None for any other expression. `token` is equal for entries that say
+    the same, whatever their names. `source` is the long-form text, where that was read and kept.
+    """
+
+    __slots__ = ("key", "name")
+    name: str
+    key: str
+    value: Scalar | None
+    token: Hashable
+    source: str | None = None
+
+    @property
+    def expr(self) -> Expr:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return f"<Entry {self.name} = {self.source or self.expr}>"
+
+
+class LiteralEntry(Entry):
+    __slots__ = ("token", "value")
+    value: Scalar
+
+    def __init__(self, name: str, key: str, value: Scalar, token: Hashable) -> None:
+        self.name = name
+        self.key = key
+        self.value = value
+        self.token = token
+
+    @property
+    def expr(self) -> Expr:
+        return Literal(self.value)
+
+
+class ExpressionEntry(Entry):
+    """An attribute that is no literal. Given as text, it is parsed when it is first needed."""
+
+    __slots__ = ("_expr", "source")
+    value = None
+
+    def __init__(self, name: str, key: str, source: str | None, expr: Expr | None = None) -> None:
+        self.name = name
+        self.key = key
+        self.source = source
+        self._expr = expr
+
+    @property
+    def expr(self) -> Expr:
+        if self._expr is None:
+            from classads.parser import parse_old
+
+            try:
+                self._expr = parse_old(self.source or "")
+            except InputError:
+                self._expr = Literal(ERROR)
+        return self._expr
+
+    @property
+    def token(self) -> Hashable:  # type: ignore[override]
+        return self._expr or self.expr
+
+
+def token_of(value: Scalar) -> Hashable:
+    """A key that tells apart what Python holds equal, such as 1, 1.0 and true."""
+    kind = type(value)
+    if kind is int or kind is str:
+        return value
+    if kind is float and value and value == value:
+        return (value,)
+    return Literal(value)
+
+
+def entry_for(name: str, content: object) -> Entry:
+    """The entry for an `Expr` or a Python value."""
+    if type(content) is str or (type(content) is int and MIN_INTEGER <= content <= MAX_INTEGER):
+        return LiteralEntry(name, name.lower(), content, content)
+    expr = literal(content)
+    if isinstance(expr, Literal):
+        return LiteralEntry(name, name.lower(), expr.value, token_of(expr.value))
+    return ExpressionEntry(name, name.lower(), None, expr)
+
+
+Picker: TypeAlias = Callable[[tuple[Entry, ...]], tuple[Entry, ...]]
+
+
+class Layout:
+    """Where each name stands among an ad's entries. Ads with the same names in the same order share one."""
+
+    __slots__ = ("__weakref__", "index", "selections")
+
+    def __init__(self, keys: tuple[str, ...]) -> None:
+        self.index = dict(zip(keys, range(len(keys)), strict=True))
+        self.selections: dict[tuple[str, ...], tuple[int, Picker]] = {}
+
+    def select(self, keys: tuple[str, ...]) -> tuple[int, Picker]:
+        """A bit for each of the keys that is present, and a function that picks their entries."""
+        if len(self.selections) >= _MAX_SELECTIONS:
+            self.selections.clear()
+        present = sum(1 << bit for bit, key in enumerate(keys) if key in self.index)
+        places = [self.index[key] for key in keys if key in self.index]
+        picker: Picker
+        if len(places) > 1:
+            picker = itemgetter(*places)
+        else:
+            picker = itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
+        self.selections[keys] = present, picker
+        return present, picker
+
+
+_layouts: weakref.WeakValueDictionary[tuple[str, ...], Layout] = weakref.WeakValueDictionary()
+
+
+def layout_for(keys: tuple[str, ...]) -> Layout:
+    return _layouts.get(keys) or _layouts.setdefault(keys, Layout(keys))

@@ -1,0 +1,1 @@
+"""The files that hold ads: long, new, JSON and XML."""

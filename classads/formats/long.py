@@ -1,0 +1,210 @@
+"""The long form: a line of `Name = expression` for each attribute, and a blank line between ads.
+
+Most lines of a pool repeat, so each is looked up in a cache and only new ones are examined. Expressions stay
+text until they are needed; their syntax is checked once for all that differ only in their literals.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
+
+from classads.ad import ClassAd, assembled
+from classads.entries import Entry, ExpressionEntry, Layout, LiteralEntry, entry_for, token_of
+from classads.errors import InputError, ParseError
+from classads.limits import MAX_EXPRESSION_LENGTH
+from classads.nodes import Literal
+from classads.values import ERROR, UNDEFINED, Scalar
+
+_MAX_CACHED = 60_000
+_MAX_LAYOUTS = 2_000
+_MAX_AD_LENGTH = 16 * MAX_EXPRESSION_LENGTH
+
+_WHOLE = r"(?:[1-9][0-9]{0,17}|0)"
+_ITEM = rf'(?:"[^"\\]*+"|-?{_WHOLE}(?:\.[0-9]+)?|(?!(?i:is|isnt)\b)[A-Za-z_]\w*+)'
+_INTEGER = re.compile(rf"-?{_WHOLE}")
+_REAL = re.compile(rf"-?{_WHOLE}\.[0-9]+(?:[eE][-+]?[0-9]{{1,2}})?")
+_FLAT_LIST = re.compile(rf"\{{ *+(?:{_ITEM}(?:, *+{_ITEM})*+)? *+\}}", re.ASCII)
+_LITERALS = re.compile(rf'"[^"]*+"|(?<![\w."])(?<![eE][-+]){_WHOLE}(?:\.[0-9]+)?(?![\w."])')
+_HIDES_QUOTES = re.compile(r"""\\"|'|/\*""")
+_NAME = re.compile(r"[^\s=\"'#\[\]{}()<>!&|;,?]+|'[^'=]+'")
+_BANNER = re.compile(r"--\s|---|\*\*\*")
+_KEYWORDS: dict[str, Scalar] = {"true": True, "false": False, "undefined": UNDEFINED, "error": ERROR}
+
+_SEPARATOR = ExpressionEntry("", "", None)
+_COMMENT = ExpressionEntry("#", "#", None)
+_key = attrgetter("key")
+
+
+class LineReader(dict[str, Entry]):
+    """Makes ads of long-form lines, and remembers the lines that it saw lately.
+
+    With `checked` false, an expression with bad syntax is not refused, and evaluates to `error`.
+    """
+
+    def __init__(self, *, checked: bool = True) -> None:
+        self._checked = checked
+        self._names: dict[str, tuple[str, str]] = {}
+        self._layouts: dict[tuple[str, ...], Layout] = {}
+        self._sound_skeletons: set[str] = set()
+
+    def ads(self, lines: Sequence[str]) -> list[ClassAd]:
+        """The ads in these lines. An error tells its line, counted from the first of them."""
+        if len(self) > _MAX_CACHED or len(self._layouts) > _MAX_LAYOUTS:
+            self._forget()
+        try:
+            entries = tuple(map(self.__getitem__, lines))
+        except InputError as error:
+            error.line = next(number for number, line in enumerate(lines, 1) if line not in self)
+            error.source_line = lines[error.line - 1]
+            raise
+        keys = tuple(map(_key, entries))
+        layout = self._layouts.get(keys)
+        if layout is not None:
+            return [assembled(layout, entries)]
+        ads = _separated(entries) if "" in keys or "#" in keys else [ClassAd.from_entries(entries)]
+        if ads and len(ads[0]) == len(entries):
+            self._layouts[keys] = ads[0].layout
+        return ads
+
+    def _forget(self) -> None:
+        self.clear()
+        self._layouts.clear()
+        if len(self._names) + len(self._sound_skeletons) > _MAX_CACHED:
+            self._names.clear()
+            self._sound_skeletons.clear()
+
+    def __missing__(self, line: str) -> Entry:
+        written, _, text = line.partition(" = ")
+        known = self._names.get(written)
+        entry: Entry
+        if known is None or not text:
+            entry = self._unusual(line)
+        elif text[0] == '"' == text[-1] and text.count('"') == 2:
+            text = text[1:-1]
+            entry = LiteralEntry(known[0], known[1], text, text)
+        elif _INTEGER.fullmatch(text):
+            number = int(text)
+            entry = LiteralEntry(known[0], known[1], number, number)
+        else:
+            entry = self._entry(*known, text, line)
+        self[line] = entry
+        return entry
+
+    def _unusual(self, line: str) -> Entry:
+        """A line that is no attribute, is spaced in another way, or has a name not yet seen."""
+        bare = line.strip().lstrip("\ufeff")
+        if not bare or _BANNER.match(bare):
+            return _SEPARATOR
+        if bare.startswith(("#", "//")):
+            return _COMMENT
+        written, equals, text = bare.partition("=")
+        written = written.rstrip()
+        if not equals or not _NAME.fullmatch(written):
+            raise ParseError(
+                "expected `Name = expression`",
+                fix="write each attribute on one line, and leave a blank line between ads",
+            )
+        if not text:
+            raise ParseError(f"{written} has no value", fix=f"give it one, or write `{written} = undefined`")
+        name = written.strip("'")
+        known = self._names.setdefault(written, (name, name.lower()))
+        return self._entry(*known, text, line)
+
+    def _entry(self, name: str, key: str, text: str, line: str) -> Entry:
+        text = text.strip()
+        value = _plain_value(text)
+        if value is not None:
+            return LiteralEntry(name, key, value, token_of(value))
+        if len(text) < MAX_EXPRESSION_LENGTH and _FLAT_LIST.fullmatch(text):
+            return ExpressionEntry(name, key, text)
+        column = len(line.rstrip()) - len(text)
+        text = text.removesuffix(";")
+        skeleton = text if _HIDES_QUOTES.search(text) else _LITERALS.sub(_placeholder, text)
+        if skeleton in self._sound_skeletons or not (self._checked or _may_be_literal(text)):
+            return ExpressionEntry(name, key, text)
+        return self._parsed(name, key, text, skeleton, column)
+
+    def _parsed(self, name: str, key: str, text: str, skeleton: str, column: int) -> Entry:
+        from classads.parser import parse_old
+
+        try:
+            expr = parse_old(text)
+        except InputError as error:
+            if not self._checked:
+                return entry_for(name, ERROR)
+            error.cause = f"in {name}: {error.cause}"
+            error.column = column + (error.column or 1)
+            raise
+        if isinstance(expr, Literal):
+            return entry_for(name, expr)
+        self._sound_skeletons.add(skeleton)
+        return ExpressionEntry(name, key, text, expr)
+
+
+def _placeholder(literal: re.Match[str]) -> str:
+    return '""' if literal[0][0] == '"' else "1"
+
+
+def _may_be_literal(text: str) -> bool:
+    return text[:1] == '"' == text[-1:] or not set(text) - set("0123456789.eE+-")
+
+
+def _plain_value(text: str) -> Scalar | None:
+    if _REAL.fullmatch(text):
+        return float(text)
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if text[:1] == '"' == text[-1:] and text.count('"') == 2:
+        return text[1:-1]
+    return _KEYWORDS.get(text.lower())
+
+
+def _separated(entries: Iterable[Entry]) -> list[ClassAd]:
+    runs = groupby((entry for entry in entries if entry is not _COMMENT), lambda entry: entry is _SEPARATOR)
+    return [ClassAd.from_entries(run) for is_gap, run in runs if not is_gap]
+
+
+def read(chunks: Iterable[str], *, checked: bool = True) -> list[ClassAd]:
+    reader = LineReader(checked=checked)
+    ads: list[ClassAd] = []
+    lines_before = 0
+    try:
+        for paragraph in _paragraphs(chunks):
+            lines = paragraph.split("\n")
+            ads += reader.ads(lines)
+            lines_before += len(lines) + 1
+    except InputError as error:
+        if error.file is None:
+            error.line = lines_before + (error.line or 1)
+        raise
+    return ads
+
+
+def _paragraphs(chunks: Iterable[str]) -> Iterator[str]:
+    unfinished = ""
+    for chunk in chunks:
+        *finished, unfinished = (unfinished + chunk).split("\n\n")
+        yield from finished
+        if len(unfinished) > _MAX_AD_LENGTH:
+            raise InputError(
+                f"an ad is longer than {_MAX_AD_LENGTH:,} characters", fix="leave an empty line between ads"
+            )
+    yield unfinished.removesuffix("\n")
+
+
+def write(ads: Iterable[ClassAd]) -> str:
+    return "".join(["\n".join(lines_of(ad)) + "\n\n" for ad in ads if ad])
+
+
+def lines_of(ad: ClassAd) -> list[str]:
+    return [f"{entry.name} = {value_text(entry)}" for entry in sorted(ad.entries, key=_key)]
+
+
+def value_text(entry: Entry) -> str:
+    """What stands after the equals sign."""
+    from classads.unparser import unparse
+
+    if type(entry.value) is int:
+        return str(entry.value)
+    return entry.source or unparse(entry.expr, old=True)

@@ -1,0 +1,87 @@
+"""Reads ads in whichever format the text turns out to have."""
+
+import gc
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from classads.files import FilePath, display_name, read_chunks
+from classads.formats import long
+
+MAX_FILE_BYTES = 2**33
+
+_PREAMBLE = re.compile(r"(?:[ \t]*+(?:(?:#|//|--\s|---)[^\n]*+)?\n)*+")
+_OPENINGS = (
+    ("xml", re.compile(r"\s*<")),
+    ("json", re.compile(r'\s*(?:\[\s*\{|\{\s*")')),
+    ("new", re.compile(r"\s*(?:[\[{]|/\*)")),
+)
+
+
+def read(path: FilePath) -> list[ClassAd]:
+    """The ads of a file in long, new, JSON or XML form, gzipped or not. "-" is standard input."""
+    return _read(read_chunks(path, MAX_FILE_BYTES), display_name(path), checked=True)
+
+
+def read_ads(text: str, source: str | None = None, *, checked: bool = True) -> list[ClassAd]:
+    """The ads of a text. `source` names it in errors.
+
+    Text that a program wrote need not be `checked`: a long-form expression is then not parsed until needed.
+    """
+    return _read(iter([text.removeprefix("\ufeff").replace("\r\n", "\n")]), source, checked=checked)
+
+
+def format_of(text: str) -> str:
+    """The format of ads that begin with this text."""
+    start = _preamble_end(text)
+    return next((name for name, opening in _OPENINGS if opening.match(text, start)), "long")
+
+
+def _preamble_end(text: str) -> int:
+    """Where the comments and banners above the ads end."""
+    preamble = _PREAMBLE.match(text)
+    return preamble.end() if preamble else 0
+
+
+def _read(chunks: Iterator[str], source: str | None, *, checked: bool) -> list[ClassAd]:
+    try:
+        head = next(chunks, "")
+        form = format_of(head)
+        with _without_collection():
+            if form == "long":
+                return long.read(chain([head], chunks), checked=checked)
+            start = _preamble_end(head)
+            blanked = "\n" * head.count("\n", 0, start) + head[start:]
+            return _read_whole(form, "".join([blanked, *chunks]))
+    except InputError as error:
+        error.file = source
+        raise
+
+
+def _read_whole(form: str, text: str) -> list[ClassAd]:
+    if form == "xml":
+        from classads.formats import xml
+
+        return xml.read(text)
+    if form == "json":
+        from classads.formats import json
+
+        return json.read(text)
+    from classads.formats import new
+
+    return new.read(text)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Ads hold no cycles, and the collector would walk all that were read so far again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
