@@ -4,8 +4,6 @@ import json
 import os
 import socket
 from collections.abc import Iterable, Mapping
-from http import HTTPStatus
-from http.client import HTTPConnection, HTTPException
 from typing import cast
 from urllib.parse import urlencode
 
@@ -15,7 +13,19 @@ from classads.formats.reading import read_ads
 from classads.formats.writing import write
 from negotiator.api.address import socket_address, state_directory
 from negotiator.api.errors import DaemonError, NotRunning
-from negotiator.api.messages import PREFIX, Changed, EvictionRow, Info, MatchRow, Submitted
+from negotiator.api.messages import (
+    MAX_BODY_BYTES,
+    MAX_URL_BYTES,
+    PREFIX,
+    Changed,
+    EvictionRow,
+    Info,
+    MatchRow,
+    Submitted,
+)
+
+_OK = 200
+_BAD_INPUT = (400, 413)
 
 
 class Client:
@@ -180,21 +190,20 @@ class Client:
         return json.loads(self._call(method, path, body, query))
 
     def _call(self, method: str, path: str, body: bytes | None, query: Mapping[str, object]) -> str:
+        """One HTTP/1.0 exchange, by hand: importing http.client would take longer than all the rest."""
         given = {name: value for name, value in query.items() if value is not None}
         url = f"{PREFIX}{path}?{urlencode(given, doseq=True, errors='replace')}"
-        connection = HTTPConnection("negotiator")
-        connection.sock = self._connect()
+        body = body or b""
+        if len(url) > MAX_URL_BYTES or len(body) > MAX_BODY_BYTES:
+            raise InputError("the request is larger than the daemon takes", fix="send it in several parts")
         try:
-            connection.request(method, url, body)
-            response = connection.getresponse()
-            text = response.read().decode("utf-8", "surrogateescape")
-        except (OSError, HTTPException) as error:
+            with self._connect() as link, link.makefile("rb") as reader:
+                link.sendall(
+                    f"{method} {url} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
+                )
+                return _answer(reader.read())
+        except OSError as error:
             raise DaemonError(f"the daemon in {self._state} did not answer: {error}") from None
-        finally:
-            connection.close()
-        if response.status != HTTPStatus.OK:
-            raise _problem(response.status, text)
-        return text
 
     def _connect(self) -> socket.socket:
         link = socket.socket(socket.AF_UNIX)
@@ -215,11 +224,12 @@ def _ad_file(ads: Iterable[ClassAd]) -> bytes:
     return write(list(ads), "json").encode("utf-8", "surrogateescape")
 
 
-def _problem(status: int, text: str) -> Exception:
-    try:
-        problem = json.loads(text)
-    except ValueError:
-        return DaemonError(f"the daemon answered {status}: {text[:200]}")
-    if status in (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE):
-        return InputError(**problem)
-    return DaemonError(problem["cause"])
+def _answer(response: bytes) -> str:
+    head, _, body = response.partition(b"\r\n\r\n")
+    if b"content-length: %d" % len(body) not in head.lower().split(b"\r\n"):
+        raise ConnectionError("the connection closed early")
+    status, text = int(head.split()[1]), body.decode("utf-8", "surrogateescape")
+    if status == _OK:
+        return text
+    problem = json.loads(text) if text.startswith("{") else {"cause": text}
+    raise InputError(**problem) if status in _BAD_INPUT else DaemonError(problem["cause"])

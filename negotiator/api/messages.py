@@ -3,6 +3,8 @@
 from typing import TypedDict
 
 PREFIX = "/v1"
+MAX_URL_BYTES = 2**20
+MAX_BODY_BYTES = 2**28
 
 
 class Problem(TypedDict, total=False):
@@ -58,10 +60,12 @@ class EvictionRow(TypedDict):
     submitter: str
     by: str | None
     by_submitter: str | None
+    vo: str | None
+    by_vo: str | None
     reason: str
     rule: str
     retires_at: int
     retirement: int  # seconds from `time` to `retires_at`
-    outcome: str  # "retiring", then "evicted", "finished" (in time) or "reprieved"
+    outcome: str  # "retiring", then "evicted", "finished" or "reprieved"; "ordered" in an HTCondor pool
     ended_at: int | None
     lost_cpu_seconds: float  # run time thrown away, times CPUs

@@ -1,0 +1,90 @@
+"""One writer that gathers changes and commits them together, and any number of readers."""
+
+import logging
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from negotiator.store.opening import (
+    DATABASE_NAME,
+    StoreError,
+    lock_directory,
+    open_for_reading,
+    open_for_writing,
+)
+
+Cell = int | str | None
+_ROWS_AT_ONCE = 200
+
+_log = logging.getLogger(__name__)
+
+
+class Database:
+    """Only the keeper's thread writes. Any thread may `read`, and sees what is committed."""
+
+    def __init__(self, state: Path) -> None:
+        self.path = state / DATABASE_NAME
+        self._lock = lock_directory(state)
+        try:
+            self._connection = open_for_writing(self.path)
+        except BaseException:
+            self._lock.close()
+            raise
+        self._writes: list[tuple[str, Sequence[Cell]]] = []
+        self._effects: list[Callable[[], object]] = []
+        self._undoings: list[Callable[[], object]] = []
+
+    def read(self, query: str, *parameters: Cell) -> Iterator[Any]:
+        with closing(open_for_reading(self.path)) as connection:
+            yield from connection.execute(query, parameters)
+
+    def write(self, statement: str, *parameters: Cell) -> None:
+        self._writes.append((statement, parameters))
+
+    def put(self, table: str, rows: Sequence[Sequence[Cell]]) -> None:
+        """Many rows to a statement: after each statement this thread waits its turn behind a busy cycle."""
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            batch = rows[start : start + _ROWS_AT_ONCE]
+            places = ",".join([f"({','.join('?' * len(batch[0]))})"] * len(batch))
+            self.write(f"REPLACE INTO {table} VALUES {places}", *(cell for row in batch for cell in row))
+
+    def after_commit(self, effect: Callable[[], object]) -> None:
+        """Act on a decision only once it is stored."""
+        self._effects.append(effect)
+
+    def on_rollback(self, undo: Callable[[], object]) -> None:
+        self._undoings.append(undo)
+
+    def commit(self) -> None:
+        """If this raises `StoreError`, all is still pending: commit again later, or roll back."""
+        if self._writes:
+            self._store()
+        effects = self._effects
+        self._writes, self._effects, self._undoings = [], [], []
+        for effect in effects:
+            try:
+                effect()
+            except Exception:
+                _log.exception("A stored decision could not be carried out")
+
+    def rollback(self) -> None:
+        for undo in reversed(self._undoings):
+            undo()
+        self._writes, self._effects, self._undoings = [], [], []
+
+    def close(self) -> None:
+        self._connection.close()
+        self._lock.close()
+
+    def _store(self) -> None:
+        try:
+            self._connection.execute("BEGIN IMMEDIATE")
+            for statement, parameters in self._writes:
+                self._connection.execute(statement, parameters)
+            self._connection.execute("COMMIT")
+        except sqlite3.Error as error:
+            with suppress(sqlite3.Error):
+                self._connection.rollback()
+            raise StoreError(f"cannot write {self.path}: {error}") from None

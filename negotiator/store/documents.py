@@ -1,0 +1,28 @@
+"""attrs values as JSON. A field that was stored before it existed takes its default."""
+
+from typing import TypeVar
+
+from cattrs.preconf.json import make_converter
+
+from negotiator.store.database import Database
+
+T = TypeVar("T")
+
+_converter = make_converter(omit_if_default=True)
+
+
+def to_json(value: object) -> str:
+    return _converter.dumps(value, separators=(",", ":"))
+
+
+def from_json(text: str, kind: type[T]) -> T:
+    return _converter.loads(text, kind)
+
+
+def load_document(database: Database, name: str, default: T) -> T:
+    rows = list(database.read("SELECT body FROM documents WHERE name = ?", name))
+    return from_json(rows[0][0], type(default)) if rows else default
+
+
+def save_document(database: Database, name: str, value: object) -> None:
+    database.put("documents", [(name, to_json(value))])

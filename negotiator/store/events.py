@@ -1,0 +1,47 @@
+"""The log of matches and evictions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
+
+from negotiator.model.events import Event, Evicted, Matched
+from negotiator.store.database import Database
+from negotiator.store.documents import from_json, to_json
+
+E = TypeVar("E", Matched, Evicted)
+
+_KINDS = {Matched: "match", Evicted: "eviction"}
+
+
+class EventLog:
+    """`observe` hears of each event once it is stored, and of an eviction again when it is amended."""
+
+    def __init__(self, database: Database, observe: Callable[[Event], None]) -> None:
+        self._database = database
+        self._observe = observe
+        [(self._last_id,)] = database.read("SELECT coalesce(max(id), 0) FROM events")
+
+    def add(self, events: Sequence[Event]) -> range:
+        """Returns their ids."""
+        ids = range(self._last_id + 1, self._last_id + 1 + len(events))
+        self._last_id += len(events)
+        self._store(list(zip(ids, events, strict=True)))
+        return ids
+
+    def amend(self, event_id: int, event: Evicted) -> None:
+        self._store([(event_id, event)])
+
+    def newest_first(self, kind: type[E], since: int = 0) -> Iterator[tuple[int, E]]:
+        query = "SELECT id, body FROM events WHERE kind = ? AND time >= ? ORDER BY time DESC, id DESC"
+        for event_id, body in self._database.read(query, _KINDS[kind], since):
+            yield event_id, from_json(body, kind)
+
+    def prune(self, before: int) -> None:
+        for kind in _KINDS.values():
+            self._database.write("DELETE FROM events WHERE kind = ? AND time < ?", kind, before)
+
+    def _store(self, events: Sequence[tuple[int, Event]]) -> None:
+        rows = [(event_id, _KINDS[type(event)], event.time, to_json(event)) for event_id, event in events]
+        self._database.put("events", rows)
+        for _, event in events:
+            self._database.after_commit(partial(self._observe, event))
