@@ -9,8 +9,6 @@ from urllib.parse import urlencode
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from classads.formats.reading import read_ads
-from classads.formats.writing import write
 from negotiator.api.address import socket_address, state_directory
 from negotiator.api.errors import DaemonError, NotRunning
 from negotiator.api.messages import (
@@ -23,6 +21,7 @@ from negotiator.api.messages import (
     MatchRow,
     Submitted,
 )
+from negotiator.model.packing import pack, unpack
 
 _OK = 200
 _BAD_INPUT = (400, 413)
@@ -49,7 +48,8 @@ class Client:
 
     def submit(self, ads: Iterable[ClassAd], *, cluster: int | None = None) -> list[str]:
         """Queue job and gang ads, all or none, and return the job ids. `Iwd` defaults to this directory."""
-        answer = self._json("POST", "/jobs", _ad_file(ads), cluster=cluster, directory=os.getcwd())
+        body = pack(ads).encode()
+        answer = self._json("POST", "/jobs", body, format="packed", cluster=cluster, directory=os.getcwd())
         return cast(Submitted, answer)["jobs"]
 
     def remove(self, *targets: str, constraint: str | None = None, reason: str | None = None) -> Changed:
@@ -141,7 +141,7 @@ class Client:
 
     def advertise(self, slots: Iterable[ClassAd]) -> None:
         """Offer slots whose jobs the caller runs. They expire unless they are advertised again."""
-        self._json("POST", "/slots", _ad_file(slots))
+        self._json("POST", "/slots", pack(slots).encode(), format="packed")
 
     def assignments(self, *names: str) -> list[ClassAd]:
         """The jobs that should now be on these advertised slots or machines, or on any."""
@@ -183,8 +183,9 @@ class Client:
             "attribute": list(attributes or ()),
             "value": [f"{name}={text}" for name, text in (values or {}).items()],
             "limit": limit,
+            "format": "packed",
         }
-        return read_ads(self._call("GET", path, None, query), source=path)
+        return unpack(self._call("GET", path, None, query))
 
     def _json(self, method: str, path: str, body: bytes | None = None, **query: object) -> object:
         return json.loads(self._call(method, path, body, query))
@@ -218,10 +219,6 @@ class Client:
             raise DaemonError(f"cannot reach the daemon in {self._state}: {error.strerror}") from None
         link.settimeout(self._timeout)
         return link
-
-
-def _ad_file(ads: Iterable[ClassAd]) -> bytes:
-    return write(list(ads), "json").encode("utf-8", "surrogateescape")
 
 
 def _answer(response: bytes) -> str:

@@ -65,7 +65,7 @@ class EvictionRow(TypedDict):
     reason: str
     rule: str
     retires_at: int
-    retirement: int  # seconds from `time` to `retires_at`
-    outcome: str  # "retiring", then "evicted", "finished" or "reprieved"; "ordered" in an HTCondor pool
+    retirement: int  # the seconds of running that the victim was guaranteed
+    outcome: str  # "retiring", then "evicted" or "spared"; "ordered" in an HTCondor pool
     ended_at: int | None
     lost_cpu_seconds: float  # run time thrown away, times CPUs

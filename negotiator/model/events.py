@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from attrs import frozen
 
+from classads.ad import ClassAd
 from negotiator.model.jobs import vo_of
 from negotiator.model.plan import Cause, Eviction, Match
 
@@ -14,8 +15,7 @@ class Outcome(StrEnum):
     ORDERED = "ordered"  # a startd carries it out, and does not tell
     RETIRING = "retiring"
     EVICTED = "evicted"
-    FINISHED = "finished"  # the victim ended by itself in time
-    REPRIEVED = "reprieved"  # the room was no longer wanted
+    SPARED = "spared"  # the victim ended in time, or its room was no longer wanted
 
 
 @frozen
@@ -49,21 +49,30 @@ class Evicted:
     rule: str = ""
     vo: str | None = None
     by_vo: str | None = None
+    retirement: int = 0  # the seconds of running that the victim was guaranteed
     outcome: Outcome = Outcome.ORDERED
     ended_at: int | None = None
     lost_cpu_seconds: float = 0.0
     schedd: str | None = None
 
     @classmethod
-    def of(cls, eviction: Eviction, now: int) -> "Evicted":
-        who = (eviction.job, eviction.slot, eviction.submitter, eviction.by)
-        why = (eviction.reason, eviction.retires_at, eviction.by_submitter, eviction.rule)
-        return cls(now, *who, *why, schedd=eviction.schedd)
-
-    @property
-    def retirement(self) -> int:
-        """The seconds that were left of the victim's guaranteed run."""
-        return max(0, self.retires_at - self.time)
+    def ordered(cls, eviction: Eviction, slot: ClassAd, now: int) -> "Evicted":
+        """An eviction whose end will not be seen. The work lost is the most that it can come to."""
+        started_at = slot.integer("JobStart", now)
+        return cls(
+            now,
+            eviction.job,
+            eviction.slot,
+            eviction.submitter,
+            eviction.by,
+            eviction.reason,
+            eviction.retires_at,
+            eviction.by_submitter,
+            eviction.rule,
+            retirement=max(0, eviction.retires_at - started_at),
+            lost_cpu_seconds=max(0, max(now, eviction.retires_at) - started_at) * slot.number("Cpus", 1),
+            schedd=eviction.schedd,
+        )
 
 
 Event = Matched | Evicted

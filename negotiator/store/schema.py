@@ -8,15 +8,17 @@ MIGRATIONS: tuple[str, ...] = (
     CREATE TABLE clusters (cluster INTEGER PRIMARY KEY, ad TEXT NOT NULL);
     CREATE TABLE jobs (
         cluster INTEGER, proc INTEGER, differences TEXT NOT NULL, PRIMARY KEY (cluster, proc)
-    ) WITHOUT ROWID;
+    );
     CREATE TABLE history (
         id INTEGER PRIMARY KEY,
         time INTEGER NOT NULL, cluster INTEGER NOT NULL, proc INTEGER NOT NULL, ad TEXT NOT NULL
     );
+    CREATE INDEX history_by_time ON history (time);
     CREATE INDEX history_by_job ON history (cluster, proc);
-    CREATE TABLE claims (job TEXT PRIMARY KEY, body TEXT NOT NULL);
-    CREATE TABLE advertised (slot TEXT PRIMARY KEY, ad TEXT NOT NULL);
-    CREATE TABLE events (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, time INTEGER NOT NULL, body TEXT NOT NULL);
+    CREATE TABLE claims (slot TEXT PRIMARY KEY, body TEXT NOT NULL);
+    CREATE TABLE events (
+        id INTEGER PRIMARY KEY, kind TEXT NOT NULL, time INTEGER NOT NULL, body TEXT NOT NULL
+    );
     CREATE INDEX events_by_time ON events (kind, time);
     """,
 )

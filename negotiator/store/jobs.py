@@ -1,0 +1,108 @@
+"""The job ads of the queue: in memory, on disk, and published for other threads.
+
+On disk a job is its differences from the first job of its cluster, so a large cluster costs little.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+
+from classads.ad import ClassAd
+from negotiator.model.packing import pack, unpack
+from negotiator.store.database import Database
+from negotiator.store.documents import load_document, save_document
+
+_LAST_CLUSTER = "last_cluster"
+
+
+def id_of(job: ClassAd) -> tuple[int, int]:
+    return job.integer("ClusterId", 0), job.integer("ProcId", 0)
+
+
+class JobTable:
+    """Jobs by id, such as "7.0". `published` is as of the last commit, and never changes once read."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._last_cluster = load_document(database, _LAST_CLUSTER, 0)
+        self._bases = {cluster: unpack(ad)[0] for cluster, ad in database.read("SELECT * FROM clusters")}
+        self._jobs: dict[str, ClassAd] = {}
+        self._sizes: Counter[int] = Counter()
+        for cluster, proc, differences in database.read("SELECT * FROM jobs ORDER BY cluster, proc"):
+            self._set(cluster, proc, _restored(self._bases[cluster], differences))
+        self._unpublished = False
+        self.published: Mapping[str, ClassAd] = self._jobs.copy()
+
+    def get(self, job_id: str) -> ClassAd | None:
+        return self._jobs.get(job_id)
+
+    def __getitem__(self, job_id: str) -> ClassAd:
+        return self._jobs[job_id]
+
+    def new_cluster(self) -> int:
+        self._database.on_rollback(partial(setattr, self, "_last_cluster", self._last_cluster))
+        self._last_cluster += 1
+        save_document(self._database, _LAST_CLUSTER, self._last_cluster)
+        return self._last_cluster
+
+    def put(self, jobs: Sequence[ClassAd]) -> None:
+        """Add jobs, or replace those of the same ids."""
+        rows, bases = [], []
+        for job in jobs:
+            cluster, proc = id_of(job)
+            if cluster not in self._sizes:
+                self._bases[cluster] = job
+                bases.append((cluster, pack([job])))
+            rows.append((cluster, proc, _differences(self._bases[cluster], job)))
+            self._change(cluster, proc, job)
+        self._database.put("clusters", bases)
+        self._database.put("jobs", rows)
+
+    def archive(self, jobs: Iterable[ClassAd], now: int) -> None:
+        """Move jobs, in their last state, from the queue to the history."""
+        rows = [(None, now, *id_of(job), pack([job])) for job in jobs]
+        self._database.put("history", rows)
+        for _, _, cluster, proc, _ in rows:
+            self._change(cluster, proc, None)
+            self._database.write("DELETE FROM jobs WHERE cluster = ? AND proc = ?", cluster, proc)
+            if cluster not in self._sizes:
+                self._database.write("DELETE FROM clusters WHERE cluster = ?", cluster)
+                self._database.after_commit(partial(self._bases.pop, cluster))
+
+    def _change(self, cluster: int, proc: int, job: ClassAd | None) -> None:
+        self._database.on_rollback(partial(self._set, cluster, proc, self._set(cluster, proc, job)))
+        if not self._unpublished:
+            self._unpublished = True
+            self._database.after_commit(self._publish)
+            self._database.on_rollback(partial(setattr, self, "_unpublished", False))
+
+    def _set(self, cluster: int, proc: int, job: ClassAd | None) -> ClassAd | None:
+        """Returns the job that was there."""
+        job_id = f"{cluster}.{proc}"
+        before = self._jobs.get(job_id)
+        if job is None:
+            del self._jobs[job_id]
+        else:
+            self._jobs[job_id] = job
+        self._sizes[cluster] += (job is not None) - (before is not None)
+        if not self._sizes[cluster]:
+            del self._sizes[cluster]
+        return before
+
+    def _publish(self) -> None:
+        self.published = self._jobs.copy()
+        self._unpublished = False
+
+
+def _differences(base: ClassAd, job: ClassAd) -> str:
+    """Two ads: what the job adds or changes, and what it lacks."""
+    shared = set(base.entries)
+    own = ClassAd.from_entries([entry for entry in job.entries if entry not in shared])
+    if job.layout is base.layout:
+        return pack([own])
+    return pack([own, base.projected(base.layout.index.keys() - job.layout.index.keys())])
+
+
+def _restored(base: ClassAd, differences: str) -> ClassAd:
+    own, *lacking = unpack(differences)
+    return (base.without(*lacking[0]) if any(lacking) else base).updated(own)
