@@ -1,0 +1,1 @@
+"""Jobs and slots, from the files in which people have them."""

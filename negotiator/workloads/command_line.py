@@ -1,0 +1,60 @@
+"""A job's arguments and environment, in HTCondor's two spellings.
+
+The old attributes, `Args` and `Env`, have no quoting. In the new ones, `Arguments` and `Environment`,
+single quotes keep spaces within a word, and two of them inside quotes stand for one.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+
+_WORD = re.compile(r"(?:'(?:[^']|'')*+'|[^\s'])++|(')", re.ASCII)
+_QUOTED = re.compile(r"'((?:[^']|'')*+)'")
+
+
+def arguments(job: ClassAd) -> list[str]:
+    """What follows the executable on the job's command line."""
+    new = job.string("Arguments")
+    return job.string("Args", "").split() if new is None else split_words(new)
+
+
+def environment(job: ClassAd) -> dict[str, str]:
+    new = job.string("Environment")
+    if new is not None:
+        return variables(split_words(new))
+    return variables(job.string("Env", "").split(job.string("EnvDelim", "") or ";"))
+
+
+def split_words(text: str) -> list[str]:
+    words = []
+    for match in _WORD.finditer(text):
+        if match[1]:
+            raise InputError("a single quote is never closed", fix="close it; within quotes, '' is a quote")
+        words.append(_QUOTED.sub(lambda quoted: quoted[1].replace("''", "'"), match[0]))
+    return words
+
+
+def join_words(words: Iterable[str]) -> str:
+    return " ".join(re.sub(r"[\s']+", _in_quotes, word, flags=re.ASCII) or "''" for word in words)
+
+
+def variables(assignments: Iterable[str]) -> dict[str, str]:
+    found = {}
+    for assignment in filter(None, map(str.lstrip, assignments)):
+        name, equals, value = assignment.partition("=")
+        if not (name and equals):
+            raise InputError(f"{assignment[:80]!r} does not set a variable", fix="write NAME=value")
+        found[name] = value
+    return found
+
+
+def join_variables(values: Mapping[str, str]) -> str:
+    return join_words(f"{name}={value}" for name, value in sorted(values.items()))
+
+
+def _in_quotes(match: re.Match[str]) -> str:
+    return "'" + match[0].replace("'", "''") + "'"

@@ -1,0 +1,1 @@
+"""HTCondor submit files."""

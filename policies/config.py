@@ -1,0 +1,63 @@
+"""A configuration as one subsystem has read it: macros, not yet typed."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Mapping
+
+import attrs
+
+from policies.language.lines import Location
+from policies.language.macros import BUILT_IN, Definition, Macros
+
+DETECTED = Location("<detected>")
+OVERRIDE = Location("<override>")
+
+
+@attrs.frozen
+class Config:
+    """`definitions` are by lower-cased name. `environment` has only the variables that they mention."""
+
+    subsystem: str
+    definitions: dict[str, Definition] = attrs.field(hash=False, repr=False)
+    defaults: Mapping[str, str] = attrs.field(eq=False, repr=False)
+    environment: dict[str, str] = attrs.field(hash=False, repr=False)
+    seed: int = attrs.field(eq=False)
+    warnings: tuple[str, ...] = ()
+
+    def lookup(self, name: str) -> str | None:
+        """A macro's expanded text; None if it is unset or empty. `$RANDOM_...` gives the same each time."""
+        return self._macros(name).lookup(name)
+
+    def expand(self, text: str) -> str:
+        return self._macros("").expand(text, BUILT_IN)
+
+    def definition(self, name: str) -> Definition | None:
+        """The raw text that counts for this name, and where it was written."""
+        return self._macros(name).find(name)
+
+    def is_set(self, name: str) -> bool:
+        """Whether a file or the environment gives the macro a value."""
+        definition = self.definition(name)
+        return (
+            definition is not None and definition.name.lower() in self.definitions and bool(definition.text)
+        )
+
+    def names(self) -> list[str]:
+        """The names that were set for this subsystem, as written but without its prefix."""
+        prefix = f"{self.subsystem.lower()}."
+        return [
+            definition.name[len(prefix) :] if key.startswith(prefix) else definition.name
+            for key, definition in self.definitions.items()
+        ]
+
+    def overridden(self, values: Mapping[str, str], location: Location = OVERRIDE) -> Config:
+        macros = attrs.evolve(self._macros(""), definitions=dict(self.definitions))
+        for name, text in values.items():
+            macros.define(name, text, location)
+            macros.definitions.pop(f"{self.subsystem}.{name}".lower(), None)
+        return attrs.evolve(self, definitions=macros.definitions)
+
+    def _macros(self, name: str) -> Macros:
+        rng = random.Random(f"{self.seed} {name.lower()}")
+        return Macros(self.subsystem, self.definitions, self.defaults, self.environment, rng)

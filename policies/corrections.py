@@ -1,0 +1,32 @@
+"""Where the cycle departs from HTCondor's decisions on purpose."""
+
+from __future__ import annotations
+
+import attrs
+
+from policies.kinds import Kind
+from policies.language.values import BadValue, items, quoted
+
+
+@attrs.frozen
+class Corrections:
+    fill_slots: bool = False
+    no_stranding: bool = False
+    true_quotas: bool = False
+    settle: bool = False
+
+
+_FIELDS = {field.name.replace("_", "-"): field.name for field in attrs.fields(Corrections)}
+_CHOICES = "all, none, or a list of " + ", ".join(_FIELDS)
+
+
+def _parse(text: str) -> Corrections:
+    names = items(text.lower().replace("_", "-"))
+    names = {("all",): list(_FIELDS), ("none",): []}.get(tuple(names), names)
+    for name in names:
+        if name not in _FIELDS:
+            raise BadValue(f"{quoted(name)} is not a correction", f"write {_CHOICES}")
+    return Corrections(**{_FIELDS[name]: True for name in names})
+
+
+CORRECTIONS = Kind(_CHOICES, _parse)

@@ -1,0 +1,1 @@
+"""The macro language that configuration files and submit files share."""

@@ -1,0 +1,53 @@
+"""Concurrency limits."""
+
+from __future__ import annotations
+
+import math
+
+import attrs
+
+from classads.errors import InputError
+from policies.config import Config
+from policies.kinds import optional, real
+from policies.knobs import Knob
+
+_AMOUNT = optional(real(-math.inf))
+
+LIMIT = Knob("<name>_LIMIT", _AMOUNT, "", "How much of the concurrency limit `name` may be in use at once.")
+SCOPE_DEFAULT = Knob(
+    "CONCURRENCY_LIMIT_DEFAULT_<scope>",
+    _AMOUNT,
+    "",
+    "The limit of each `scope.name` that has none of its own.",
+)
+
+
+@attrs.frozen
+class Limits:
+    by_name: dict[str, float] = attrs.field(hash=False)
+    by_scope: dict[str, float] = attrs.field(hash=False)
+
+    def of(self, name: str, default: float) -> float:
+        key = name.lower()
+        return self.by_name.get(key, self.by_scope.get(key.rpartition(".")[0], default))
+
+
+def read_limits(config: Config) -> tuple[Limits, list[str]]:
+    """Any macro may end in _LIMIT, so one that is no number earns only a warning."""
+    warnings = []
+
+    def amounts(family: Knob[float | None]) -> dict[str, float]:
+        found = {}
+        for member in family.members(config):
+            try:
+                amount = family.read(config, member)
+            except InputError as error:
+                warnings.append(
+                    f"{error.file}, line {error.line}: {error.cause}, so it is no concurrency limit"
+                )
+                continue
+            if amount is not None:
+                found[member.lower()] = amount
+        return found
+
+    return Limits(amounts(LIMIT), amounts(SCOPE_DEFAULT)), warnings

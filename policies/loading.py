@@ -1,0 +1,96 @@
+"""From files and the environment to a Policy."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import random
+from collections.abc import Mapping, Sequence
+
+from classads.errors import InputError
+from policies import catalog
+from policies.config import DETECTED, Config
+from policies.language.lines import Location
+from policies.language.macros import Macros
+from policies.language.reader import Reader
+from policies.language.sources import Sources
+from policies.local_files import LocalFiles
+from policies.policy import Policy
+
+_VARIABLE_PREFIX = "_condor_"
+
+_Texts = Sequence[tuple[str, str]]
+
+
+def load(
+    *paths: str | os.PathLike[str], allow_commands: bool = False, environment: Mapping[str, str] | None = None
+) -> Policy:
+    """Read HTCondor configuration files in order, then the `_CONDOR_` variables of the environment.
+
+    A command that a file names runs only with `allow_commands`. Bad input raises InputError.
+    """
+    sources = Sources(allow_commands)
+    return _policy(_texts(paths, sources), sources, os.environ if environment is None else environment)
+
+
+def load_text(text: str, *, source: str = "<text>") -> Policy:
+    """The policy that this text alone gives, whatever the environment."""
+    return _policy([(source, text)], Sources(), {})
+
+
+def read_config(
+    *paths: str | os.PathLike[str],
+    subsystem: str = "TOOL",
+    allow_commands: bool = False,
+    environment: Mapping[str, str] | None = None,
+) -> Config:
+    """The macros as any HTCondor daemon or tool would see them, with no knob checked."""
+    sources = Sources(allow_commands)
+    variables = os.environ if environment is None else environment
+    return _read(_texts(paths, sources), subsystem.upper(), sources, variables)
+
+
+def _texts(paths: Sequence[str | os.PathLike[str]], sources: Sources) -> _Texts:
+    return [(name, sources.file(name)) for name in map(os.fspath, paths)]
+
+
+def _policy(texts: _Texts, sources: Sources, environment: Mapping[str, str]) -> Policy:
+    config = _read(texts, "NEGOTIATOR", sources, environment)
+    startd_config: Config | InputError
+    try:
+        startd_config = _read(texts, "STARTD", sources, environment)
+    except InputError as error:
+        startd_config = error
+    return Policy.from_configs(config, startd_config)
+
+
+def _read(texts: _Texts, subsystem: str, sources: Sources, environment: Mapping[str, str]) -> Config:
+    macros = Macros(subsystem, defaults=catalog.defaults(), environment=environment)
+    root = os.path.dirname(texts[0][0]) or "." if texts else ""
+    for name, text in {**catalog.detected(), "SUBSYSTEM": subsystem, "CONFIG_ROOT": root}.items():
+        macros.define(name, text, DETECTED)
+    reader = Reader(macros, sources)
+    local_files = LocalFiles(reader)
+    for file, text in texts:
+        reader.read_text(text, file)
+        local_files.read_new()
+    for variable, text in sorted(environment.items()):
+        if variable.lower().startswith(_VARIABLE_PREFIX):
+            macros.define(variable[len(_VARIABLE_PREFIX) :], text.strip(), Location(f"<variable {variable}>"))
+    # Only a configuration that draws lots needs a seed; without one, equal files give equal stored policies.
+    draws_lots = any("$RANDOM_" in definition.text for definition in macros.definitions.values())
+    seed = random.getrandbits(32) if draws_lots else 0
+    return Config(
+        subsystem, macros.definitions, macros.defaults, _mentioned(macros), seed, tuple(reader.warnings)
+    )
+
+
+def _mentioned(macros: Macros) -> dict[str, str]:
+    """The variables that `$ENV` asks for. The others may be secret, and policies get stored."""
+    for definition in macros.definitions.values():
+        if "$ENV(" in definition.text:
+            with contextlib.suppress(InputError):
+                macros.expand(definition.text, definition.location)
+    return {
+        name: macros.environment[name] for name in sorted(macros.variables_read) if name in macros.environment
+    }

@@ -1,0 +1,195 @@
+"""The negotiator's knobs. Each field is the knob of the same name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import attrs
+
+from classads.errors import InputError
+from classads.nodes import Expr
+from policies.config import Config
+from policies.corrections import CORRECTIONS, Corrections
+from policies.groups import Group, read_groups
+from policies.kinds import BOOLEAN, EXPRESSION, TEXT, integer, optional, real
+from policies.knobs import knob, read_fields
+from policies.limits import Limits, read_limits
+
+_OPTIONAL_EXPRESSION = optional(EXPRESSION)
+
+
+@attrs.frozen(kw_only=True)
+class Policy:
+    """All that the configuration says about negotiation, typed and checked."""
+
+    config: Config
+    # Files may read differently for a startd. If they fail to, that matters only to whoever makes slots.
+    startd_config: Config | InputError = attrs.field(eq=False)
+    groups: tuple[Group, ...]
+    limits: Limits
+    warnings: tuple[str, ...]
+
+    corrections: Corrections = knob(
+        CORRECTIONS,
+        "all",
+        "Which accidents of HTCondor's decisions to correct. Against a real pool the default is `none`.",
+        name="NEGOTIATOR_CORRECTIONS",
+    )
+
+    # Timing
+    negotiator_interval: float = knob(real(0.01), "60", "Seconds between cycles when nothing prompts one.")
+    negotiator_cycle_delay: float = knob(
+        real(), "20", "Least seconds from the end of a cycle to the start of the next.", implied=True
+    )
+    negotiator_min_interval: float = knob(real(), "5", "Least seconds between the starts of two cycles.")
+    classad_lifetime: float = knob(
+        real(0.01), "900", "Seconds after `LastHeardFrom` at which a slot ad expires.", implied=True
+    )
+
+    # What takes part
+    negotiator_slot_constraint: Expr | None = knob(
+        _OPTIONAL_EXPRESSION, "", "Only slots for which this is true take part in a cycle."
+    )
+    negotiator_job_constraint: Expr | None = knob(
+        _OPTIONAL_EXPRESSION, "", "Only jobs for which this is true take part in a cycle."
+    )
+    negotiator_submitter_constraint: Expr | None = knob(
+        _OPTIONAL_EXPRESSION, "", "Only submitters for which this is true take part in a cycle."
+    )
+    negotiator_slot_poolsize_constraint: Expr | None = knob(
+        _OPTIONAL_EXPRESSION,
+        "$(GROUP_DYNAMIC_MACH_CONSTRAINT)",
+        "Only slots for which this is true count toward the size of the pool.",
+        implied=True,
+    )
+    group_dynamic_mach_constraint: Expr | None = knob(
+        _OPTIONAL_EXPRESSION, "", "The older name of `NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT`."
+    )
+
+    # Choosing a slot
+    negotiator_pre_job_rank: Expr | None = knob(
+        _OPTIONAL_EXPRESSION,
+        "(10000000 * My.Rank) + (1000000 * (RemoteOwner =?= UNDEFINED)) - (100000 * Cpus) - Memory",
+        "Orders a job's candidate slots, ahead of the job's `Rank`. `MY` is the slot.",
+    )
+    negotiator_post_job_rank: Expr | None = knob(
+        _OPTIONAL_EXPRESSION,
+        "(RemoteOwner =?= UNDEFINED) * "
+        "(ifthenElse(isUndefined(KFlops), 1000, Kflops) - SlotID - 1.0e10*(Offline=?=True))",
+        "Breaks the ties that the job's `Rank` leaves. `MY` is the slot.",
+    )
+    negotiator_ignore_job_ranks: bool = knob(
+        BOOLEAN, "false", "Whether every job's `Rank` counts as 0.", implied=True
+    )
+    negotiator_matchlist_caching: bool = knob(
+        BOOLEAN, "true", "Whether look-alike jobs reuse one list of candidates."
+    )
+
+    # Preemption
+    negotiator_consider_preemption: bool = knob(BOOLEAN, "true", "Whether claimed slots are candidates.")
+    negotiator_consider_early_preemption: bool = knob(
+        BOOLEAN, "false", "Whether a slot can be matched while its job has retirement time left."
+    )
+    allow_pslot_preemption: bool = knob(
+        BOOLEAN, "false", "Whether several dynamic slots may be evicted for one larger job.", implied=True
+    )
+    preemption_requirements: Expr | None = knob(
+        _OPTIONAL_EXPRESSION, "False", "When one submitter may evict another by priority. `MY` is the slot."
+    )
+    preemption_rank: Expr | None = knob(
+        _OPTIONAL_EXPRESSION,
+        "(RemoteUserPrio * 1000000) - ifThenElse(isUndefined(TotalJobRuntime), 0, TotalJobRuntime)",
+        "Orders the claims that a job could evict. `MY` is the slot.",
+    )
+    preemption_requirements_stable: bool = knob(
+        BOOLEAN, "true", "Whether `PREEMPTION_REQUIREMENTS` keeps its value through a cycle.", implied=True
+    )
+    preemption_rank_stable: bool = knob(
+        BOOLEAN, "true", "Whether `PREEMPTION_RANK` keeps its value through a cycle.", implied=True
+    )
+
+    # Fair share
+    priority_halflife: float = knob(real(1e-5), "86400", "Seconds in which past usage loses half its weight.")
+    default_prio_factor: float = knob(real(), "1000", "The priority factor of a submitter who has no other.")
+    nice_user_prio_factor: float = knob(real(), "1e10", "The priority factor of `nice_user` jobs.")
+    remote_prio_factor: float = knob(
+        real(), "1e7", "The priority factor of submitters outside `ACCOUNTANT_LOCAL_DOMAIN`."
+    )
+    accountant_local_domain: str | None = knob(
+        optional(TEXT), "", "The domain of local submitters. If empty, all are local."
+    )
+    uid_domain: str = knob(TEXT, "$(FULL_HOSTNAME)", "The domain in the names of this machine's users.")
+    negotiator_ignore_user_priorities: bool = knob(
+        BOOLEAN, "false", "Whether submitters are served in turn without a fair-share limit."
+    )
+    negotiator_use_slot_weights: bool = knob(
+        BOOLEAN, "true", "Whether a slot counts for its `SlotWeight`, rather than for 1."
+    )
+    slot_weight: Expr | None = knob(_OPTIONAL_EXPRESSION, "Cpus", "What a slot costs whoever claims it.")
+    concurrency_limit_default: float = knob(
+        real(), "2308032", "The concurrency limit that nothing else sets."
+    )
+
+    # Groups
+    group_accept_surplus: bool = knob(BOOLEAN, "false", "The default of `GROUP_ACCEPT_SURPLUS_<group>`.")
+    group_autoregroup: bool = knob(BOOLEAN, "false", "The default of `GROUP_AUTOREGROUP_<group>`.")
+    negotiator_allow_quota_oversubscription: bool = knob(
+        BOOLEAN, "true", "Whether fixed quotas may add up to more than their parent's."
+    )
+    negotiator_strict_enforce_quota: bool = knob(
+        BOOLEAN, "true", "Whether a group is also held to its ancestors' quotas.", implied=True
+    )
+    negotiator_use_weighted_demand: bool = knob(
+        BOOLEAN, "true", "Whether a group's demand is counted in slot weight, rather than in jobs."
+    )
+    group_quota_max_allocation_rounds: int = knob(
+        integer(1), "3", "How often in a cycle unused quota is handed out again."
+    )
+    group_quota_round_robin_rate: float = knob(
+        real(1), "1.0e100", "How much slot weight a group takes before the next has its turn."
+    )
+    group_sort_expr: Expr = knob(
+        EXPRESSION,
+        'ifThenElse(AccountingGroup=?="<none>",3.4e+38,'
+        "ifThenElse(GroupQuota>0,GroupResourcesInUse/GroupQuota,3.3e+38))",
+        "Groups negotiate in rising order of this.",
+    )
+
+    @classmethod
+    def from_configs(cls, config: Config, startd_config: Config | InputError) -> Policy:
+        knobs = read_fields(Policy, config)
+        groups, group_warnings = read_groups(config)
+        limits, limit_warnings = read_limits(config)
+        warnings = (*config.warnings, *group_warnings, *limit_warnings)
+        return cls(
+            config=config,
+            startd_config=startd_config,
+            groups=groups,
+            limits=limits,
+            warnings=warnings,
+            **knobs,
+        )
+
+    def concurrency_limit(self, name: str) -> float:
+        return self.limits.of(name, self.concurrency_limit_default)
+
+    def lookup(self, name: str, subsystem: str = "NEGOTIATOR") -> str | None:
+        """The expanded text of any macro; None if it is unset or empty."""
+        if subsystem.upper() == "STARTD" and isinstance(self.startd_config, Config):
+            return self.startd_config.lookup(name)
+        return attrs.evolve(self.config, subsystem=subsystem.upper()).lookup(name)
+
+    def is_set(self, name: str) -> bool:
+        """Whether a file or the environment gives the knob a value, rather than leaving it its default."""
+        return self.config.is_set(name)
+
+    def overridden(self, knobs: Mapping[str, str]) -> Policy:
+        """This policy with some knobs set anew, as if by one more file."""
+        startd = self.startd_config
+        return self.from_configs(
+            self.config.overridden(knobs), startd.overridden(knobs) if isinstance(startd, Config) else startd
+        )
+
+    def stock(self) -> Policy:
+        """This policy, deciding as HTCondor does."""
+        return self.overridden({"NEGOTIATOR_CORRECTIONS": "none"})

@@ -1,0 +1,32 @@
+"""Writes docs/knobs.md from the declarations: `python -m policies.reference > docs/knobs.md`."""
+
+from __future__ import annotations
+
+from policies.catalog import SECTIONS
+from policies.knobs import Knob
+
+_INTRODUCTION = """\
+# Knobs
+
+<!-- Generated: python -m policies.reference > docs/knobs.md -->
+
+Names ignore case, and [policy files](policies.md) set them. A number or a boolean may be any constant
+expression. Knobs that are not listed here are ignored.
+"""
+
+
+def markdown() -> str:
+    lines = [_INTRODUCTION]
+    for title, knobs in SECTIONS.items():
+        lines += [f"## {title}", "", "| Knob | Type | Default | Meaning |", "|---|---|---|---|"]
+        lines += [*map(_row, knobs), ""]
+    return "\n".join(lines)
+
+
+def _row(knob: Knob[object]) -> str:
+    cells = (f"`{knob.name}`", knob.kind.description, knob.default and f"`{knob.default}`", knob.doc)
+    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
+
+
+if __name__ == "__main__":
+    print(markdown(), end="")

@@ -1,0 +1,261 @@
+"""How a policy divides one machine into slots, as an HTCondor startd would."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+import attrs
+
+from classads.errors import InputError
+from classads.nodes import Expr
+from policies.config import DETECTED, Config
+from policies.kinds import BOOLEAN, EXPRESSION, NAMES, TEXT, integer, optional, real
+from policies.knobs import Knob, declared, knob, read_fields
+from policies.language import values
+from policies.language.macros import BUILT_IN
+from policies.language.values import BadValue
+from policies.policy import Policy
+from policies.slot_shares import SLOT_SHARES, apportion
+
+MAX_SLOTS = 10_000
+
+NUM_CPUS = Knob("NUM_CPUS", integer(), "$(DETECTED_CPUS_LIMIT)", "The CPUs to divide.")
+MEMORY = Knob("MEMORY", integer(), "$(DETECTED_MEMORY)", "The memory to divide, in MB.", implied=True)
+RESERVED_MEMORY = Knob("RESERVED_MEMORY", integer(), "0", "MB of `MEMORY` that no slot gets.")
+DISK = Knob("DISK", optional(integer()), "", "The disk to divide, in KB. If empty, what is free.")
+RESOURCE = Knob("MACHINE_RESOURCE_<name>", optional(TEXT), "", "A custom resource: a count, or device names.")
+RESOURCE_NAMES = Knob("MACHINE_RESOURCE_NAMES", NAMES, "", "If set, the only custom resources that count.")
+NUM_SLOTS = Knob("NUM_SLOTS", optional(integer(0, MAX_SLOTS)), "", "Equal slots to make, if no type is used.")
+TYPE_COUNT = Knob("NUM_SLOTS_TYPE_<n>", integer(0, MAX_SLOTS), "0", "How many slots of type `n` to make.")
+TYPE_SHARES = Knob(
+    "SLOT_TYPE_<n>", SLOT_SHARES, "auto", "What each such slot gets: `25%`, `1/4`, or `cpus=2, memory=4096`."
+)
+PARTITIONABLE = Knob(
+    "SLOT_TYPE_<n>_PARTITIONABLE",
+    optional(BOOLEAN),
+    "",
+    "Whether jobs carve dynamic slots out of these. By default only type 0, the slots of no type, is.",
+)
+STARTD_ATTRS = Knob("STARTD_ATTRS", NAMES, "", "Macros to publish as attributes of the slots.")
+POLLING_INTERVAL = Knob("POLLING_INTERVAL", real(0.01), "5", "Seconds between evaluations of `PREEMPT`.")
+JOB_ATTRS = Knob("STARTD_JOB_ATTRS", NAMES, "", "Attributes of its job that a claimed slot publishes.")
+MATCH_TIMEOUT = Knob(
+    "MATCH_TIMEOUT", integer(1), "120", "Seconds that a matched slot waits for its job.", implied=True
+)
+KILLING_TIMEOUT = Knob("KILLING_TIMEOUT", integer(), "30", "Seconds to wait for a job to end after SIGKILL.")
+REQUEST_MODIFIER = Knob(
+    "MODIFY_REQUEST_EXPR_REQUEST<name>", optional(EXPRESSION), "", "How much of a resource a job is given."
+)
+_STANDARD_MODIFIERS = [
+    Knob(
+        REQUEST_MODIFIER.spelled(resource.upper()),
+        REQUEST_MODIFIER.kind,
+        f"quantize(Request{resource},{{{quantum}}})",
+        f"The `{resource}` of a job's dynamic slot. `MY` is the job.",
+    )
+    for resource, quantum in {"Cpus": 1, "Memory": 128, "Disk": 1024}.items()
+]
+_ATTRIBUTE = Knob("<name>", optional(EXPRESSION), "", "An attribute that `STARTD_ATTRS` lists.")
+_ATTRIBUTE_LISTS = [
+    STARTD_ATTRS,
+    *(Knob(name, NAMES, "", "") for name in ("STARTD_EXPRS", "SYSTEM_STARTD_ATTRS")),
+]
+
+MACHINE_KNOBS: list[Knob[object]] = [
+    *(NUM_CPUS, MEMORY, RESERVED_MEMORY, DISK, RESOURCE, RESOURCE_NAMES),
+    *(NUM_SLOTS, TYPE_COUNT, TYPE_SHARES, PARTITIONABLE, STARTD_ATTRS, JOB_ATTRS),
+    *(POLLING_INTERVAL, MATCH_TIMEOUT, KILLING_TIMEOUT),
+    *(*_STANDARD_MODIFIERS, REQUEST_MODIFIER),
+]
+
+
+@attrs.frozen(kw_only=True)
+class SlotRules:
+    """In each of these `MY` is the slot and `TARGET` the job."""
+
+    start: Expr = knob(EXPRESSION, "True", "Whether the slot accepts a job.")
+    rank: Expr = knob(
+        EXPRESSION, "0", "The slot's liking for a job; a higher one evicts a lower.", implied=True
+    )
+    maxjobretirementtime: Expr = knob(
+        EXPRESSION, "0", "Seconds of running that a job is promised.", implied=True
+    )
+    preempt: Expr = knob(EXPRESSION, "False", "Whether the slot evicts its job of its own accord.")
+    want_vacate: Expr = knob(EXPRESSION, "True", "Whether an evicted job gets SIGTERM before SIGKILL.")
+    machinemaxvacatetime: Expr = knob(
+        EXPRESSION, "$(MaxVacateTime)", "Seconds from SIGTERM to SIGKILL.", name="MachineMaxVacateTime"
+    )
+    kill: Expr = knob(EXPRESSION, "False", "Whether a vacating job gets SIGKILL at once.")
+    is_owner: Expr = knob(EXPRESSION, "False", "Whether an idle slot is in the Owner state.")
+    want_hold: Expr = knob(EXPRESSION, "False", "Whether an evicted job is held, not requeued.", implied=True)
+    want_hold_reason: Expr = knob(EXPRESSION, "undefined", "The `HoldReason` of such a job.", implied=True)
+    slot_weight: Expr = knob(EXPRESSION, "Cpus", "The slot's `SlotWeight`.")
+
+
+@attrs.frozen(kw_only=True)
+class SlotDefinition:
+    slot_id: int
+    type_id: int
+    partitionable: bool
+    resources: Mapping[str, float]
+    devices: Mapping[str, tuple[str, ...]]
+    rules: SlotRules
+    attributes: Mapping[str, Expr]
+    request_modifiers: Mapping[str, Expr]
+
+
+@attrs.frozen(kw_only=True)
+class Machine:
+    totals: Mapping[str, float]
+    slots: tuple[SlotDefinition, ...]
+    job_attributes: tuple[str, ...]
+    polling_interval: float
+    match_timeout: int
+    killing_timeout: int
+    warnings: tuple[str, ...]
+
+
+def slot_rules(policy: Policy) -> SlotRules:
+    """The rules of a slot that has no prefixed knobs of its own."""
+    return SlotRules(**read_fields(SlotRules, _config(policy)))
+
+
+def divide(policy: Policy, *, cpus: int, memory: int, disk: int = 0) -> Machine:
+    """The slots of a machine that was found to have these CPUs, MB of memory and KB of disk."""
+    detected = {"DETECTED_CPUS": str(cpus), "DETECTED_CORES": str(cpus), "DETECTED_MEMORY": str(memory)}
+    config = _config(policy).overridden(detected, DETECTED)
+    warnings: list[str] = []
+    counts, devices = _custom_resources(config, warnings)
+    totals = {
+        "Cpus": NUM_CPUS.read(config) or cpus,
+        "Memory": max((MEMORY.read(config) or memory) - RESERVED_MEMORY.read(config), 0),
+        "Disk": DISK.read(config) or disk,
+        **counts,
+    }
+    types = _slot_types(config, int(totals["Cpus"]))
+    unassigned = {resource: iter(names) for resource, names in devices.items()}
+    slots = [
+        _slot(config, slot_id, type_id, resources, unassigned, warnings)
+        for slot_id, (type_id, resources) in enumerate(
+            zip(types, _share_out(config, types, totals), strict=True), 1
+        )
+    ]
+    return Machine(
+        totals=totals,
+        slots=tuple(slots),
+        job_attributes=JOB_ATTRS.read(config),
+        polling_interval=POLLING_INTERVAL.read(config),
+        match_timeout=MATCH_TIMEOUT.read(config),
+        killing_timeout=KILLING_TIMEOUT.read(config),
+        warnings=tuple(dict.fromkeys(warnings)),
+    )
+
+
+def _config(policy: Policy) -> Config:
+    if isinstance(policy.startd_config, InputError):
+        raise policy.startd_config
+    return policy.startd_config
+
+
+def _custom_resources(config: Config, warnings: list[str]) -> tuple[dict[str, float], dict[str, list[str]]]:
+    counts: dict[str, float] = {}
+    devices = {}
+    wanted = {name.lower() for name in RESOURCE_NAMES.read(config)}
+    for name in RESOURCE.members(config):
+        key, text = name.lower(), RESOURCE.read(config, name)
+        if key == "names" or text is None or (wanted and key.removeprefix("inventory_") not in wanted):
+            continue
+        if key.startswith("inventory_"):
+            plain = RESOURCE.spelled(name.partition("_")[2])
+            if not config.is_set(plain):
+                warnings.append(f"{RESOURCE.spelled(name)} is not run: list the devices in {plain}")
+        elif key in ("cpus", "memory", "disk", "swap") or not re.fullmatch(r"[a-z_][a-z0-9_]*", key):
+            raise _error(config, RESOURCE.spelled(name), BadValue("no custom resource can have this name"))
+        elif (count := values.number(text)) is not None:
+            counts[name] = max(count, 0)
+        else:
+            devices[name] = values.items(text.replace('"', " "))
+            counts[name] = len(devices[name])
+    return counts, devices
+
+
+def _slot_types(config: Config, cpus: int) -> list[int]:
+    """The type of each slot, in the order of slot ids."""
+    numbers = sorted(int(n) for n in TYPE_COUNT.members(config) if re.fullmatch("[1-9][0-9]{0,3}", n))
+    types = [number for number in numbers for _ in range(TYPE_COUNT.read(config, str(number)))]
+    if types:
+        return types
+    count = NUM_SLOTS.read(config)
+    if count is None:
+        count = 1 if _partitionable(config, 0) else min(cpus, MAX_SLOTS)
+    return [0] * count
+
+
+def _partitionable(config: Config, type_id: int) -> bool:
+    chosen = PARTITIONABLE.read(config, str(type_id))
+    return type_id == 0 if chosen is None else chosen
+
+
+def _share_out(config: Config, types: Sequence[int], totals: Mapping[str, float]) -> list[dict[str, float]]:
+    wishes = {}
+    for type_id in dict.fromkeys(types):
+        try:
+            wishes[type_id] = TYPE_SHARES.read(config, str(type_id)).amounts(totals)
+        except BadValue as problem:
+            raise _error(config, TYPE_SHARES.spelled(str(type_id)), problem) from None
+    try:
+        return apportion([wishes[type_id] for type_id in types], totals)
+    except BadValue as problem:
+        raise _error(
+            config, TYPE_COUNT.spelled(str(types[-1])) if types[-1] else NUM_SLOTS.name, problem
+        ) from None
+
+
+def _slot(
+    config: Config,
+    slot_id: int,
+    type_id: int,
+    resources: Mapping[str, float],
+    unassigned: Mapping[str, Iterator[str]],
+    warnings: list[str],
+) -> SlotDefinition:
+    prefixes = (f"SLOT{slot_id}_", f"SLOT_TYPE_{type_id}_")
+    modifiers = {resource: REQUEST_MODIFIER.read(config, resource, prefixes) for resource in resources}
+    return SlotDefinition(
+        slot_id=slot_id,
+        type_id=type_id,
+        partitionable=_partitionable(config, type_id),
+        resources=resources,
+        devices={name: tuple(islice(names, int(resources[name]))) for name, names in unassigned.items()},
+        rules=SlotRules(**read_fields(SlotRules, config, prefixes=prefixes)),
+        attributes=_attributes(config, prefixes, warnings),
+        request_modifiers={resource: expr for resource, expr in modifiers.items() if expr is not None},
+    )
+
+
+def _attributes(config: Config, prefixes: Sequence[str], warnings: list[str]) -> dict[str, Expr]:
+    """A startd leaves out, with a warning, an attribute whose value is no expression."""
+    names = [
+        name
+        for listing in _ATTRIBUTE_LISTS
+        for prefix in ("", *prefixes)
+        for name in listing.read(config, prefixes=[prefix])
+        if name.lower() not in declared(SlotRules)
+    ]
+    attributes = {}
+    for name in {name.lower(): name for name in names}.values():
+        try:
+            expr = _ATTRIBUTE.read(config, name, prefixes)
+        except InputError as error:
+            warnings.append(f"{error.file}, line {error.line}: {error.cause}; a string needs double quotes")
+            continue
+        if expr is not None:
+            attributes[name] = expr
+    return attributes
+
+
+def _error(config: Config, name: str, problem: BadValue) -> InputError:
+    definition = config.definition(name)
+    return (definition.location if definition else BUILT_IN).error(f"{name}: {problem.cause}", problem.fix)
