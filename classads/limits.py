@@ -6,6 +6,12 @@ MAX_NESTING = 400
 
 MAX_REFERENCE_DEPTH = 200
 MAX_STEPS = 1_000_000
+CHARACTERS_PER_STEP = 64
 MAX_STRING_LENGTH = 2**22
 
 MAX_PATTERN_STEPS = 1_000_000
+MAX_PATTERN_SUBJECT = 2**17
+
+
+class Abandoned(Exception):
+    """Evaluation passed a limit. The whole expression is then ERROR, whatever encloses the costly part."""

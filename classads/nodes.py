@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from classads.errors import InputError
-from classads.limits import MAX_NESTING
+from classads.limits import CHARACTERS_PER_STEP, MAX_NESTING
 from classads.values import UNDEFINED, Scalar, Special, wrapped
 
 if TYPE_CHECKING:
@@ -24,11 +24,16 @@ _interning = threading.RLock()
 
 
 class Expr:
-    """An immutable expression. `height` counts its levels; `code` is where the evaluator keeps its closure."""
+    """An immutable expression.
 
-    __slots__ = ("__weakref__", "code", "height")
+    `height` counts its levels, `size` is the work of evaluating all of it, and `code` is where the evaluator
+    keeps its closure.
+    """
+
+    __slots__ = ("__weakref__", "code", "height", "size")
     __match_args__: ClassVar[tuple[str, ...]] = ()
     height: int
+    size: int
     code: Code | None
 
     def __new__(cls, *fields: Hashable) -> Self:
@@ -39,20 +44,30 @@ class Expr:
         node = _interned.get(identity)
         if node is None:
             node = object.__new__(cls)
-            for name, field in zip(cls.__match_args__, fields, strict=True):
-                object.__setattr__(node, name, field)
-            height = 1 + max([child.height for child in node._children()], default=0)
-            if height > MAX_NESTING:
-                raise InputError(
-                    f"the expression is nested more than {MAX_NESTING} levels deep",
-                    fix="move parts of it into attributes of their own",
-                )
-            object.__setattr__(node, "height", height)
-            object.__setattr__(node, "code", None)
+            node._initialize(fields)
             with _interning:
                 node = _interned.setdefault(identity, node)
         assert isinstance(node, cls)
         return node
+
+    def _initialize(self, fields: tuple[Hashable, ...]) -> None:
+        assign = object.__setattr__
+        for name, field in zip(self.__match_args__, fields, strict=True):
+            assign(self, name, field)
+        below = 0
+        size = 1 + (len(fields[0]) // CHARACTERS_PER_STEP if isinstance(fields[0], str) else 0)
+        for child in self._children():
+            size += child.size
+            if child.height > below:
+                below = child.height
+        if below >= MAX_NESTING:
+            raise InputError(
+                f"the expression is nested more than {MAX_NESTING} levels deep",
+                fix="move parts of it into attributes of their own",
+            )
+        assign(self, "height", below + 1)
+        assign(self, "size", size)
+        assign(self, "code", None)
 
     def _children(self) -> tuple[Expr, ...]:
         return ()

@@ -1,0 +1,30 @@
+"""A cache whose memory is bounded however large its keys are."""
+
+from collections.abc import Hashable
+from typing import Generic, TypeVar
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+_ENTRY_OVERHEAD = 100
+
+
+class BoundedCache(Generic[K, V]):
+    """Forgets everything once the sizes of its entries pass a budget.
+
+    Threads may share it without a lock: a race costs no more than an entry computed twice.
+    """
+
+    def __init__(self, budget: int) -> None:
+        self._entries: dict[K, V] = {}
+        self._budget = budget
+        self._spent = 0
+        self.get = self._entries.get
+
+    def put(self, key: K, value: V, size: int) -> V:
+        if self._spent > self._budget:
+            self._entries.clear()
+            self._spent = 0
+        self._spent += size + _ENTRY_OVERHEAD
+        self._entries[key] = value
+        return value

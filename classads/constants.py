@@ -1,0 +1,89 @@
+"""Numbers, strings and comments as they are written, in the new syntax and in the old."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from classads.errors import InputError
+from classads.values import ERROR, MAX_INTEGER, MIN_INTEGER, UNDEFINED, Scalar, from_bytes, to_bytes
+
+KEYWORDS: dict[str, Scalar] = {"true": True, "false": False, "undefined": UNDEFINED, "error": ERROR}
+LETTER_ESCAPES = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
+
+_ESCAPE = re.compile(rb"\\([0-3][0-7]{0,2}|[4-7][0-7]?|.)", re.DOTALL)
+_NEW_STRING_BODY = r'(?:[^"\\]++|\\.)*+'
+_NEW_STRING_PART = re.compile(f'"({_NEW_STRING_BODY})"', re.DOTALL)
+_EXPONENT = r"(?:[eE][+-]?\d++)?"
+_LONGEST_INTEGER = len(str(MIN_INTEGER))
+
+
+def _splitter(string_tail: str) -> re.Pattern[str]:
+    # Each branch looks back at a first character from one set, which lets `re` skip quickly to candidates.
+    # A quote or a comment that is never closed matches alone, to be refused later.
+    return re.compile(
+        rf"""(["'/.0-9](?:
+              (?<=") (?:{string_tail})?
+            | (?<=') (?:(?:[^'\\]++|\\.)*+')?
+            | (?<=/) (?:/[^\n]* | \*(?:.*?\*/|.*))
+            | (?<=\.) \d++ {_EXPONENT}
+            | (?<=\d) (?<!\w\d) \d*+ (?:\.\d*+)? {_EXPONENT}
+        ))""",
+        re.ASCII | re.DOTALL | re.VERBOSE,
+    )
+
+
+def number(text: str) -> int | float:
+    if not text.lstrip("-").isdigit():
+        if text.endswith(".") or ".e" in text.lower():
+            raise InputError("a decimal point needs a digit after it", fix="write 5.0, not 5.")
+        return float(text)
+    if text[0] == "0" and len(text) > 1:
+        raise InputError("an integer cannot start with 0", fix="drop the leading zeros, or quote the text")
+    # HTCondor reads an integer that does not fit in 64 bits as 0.
+    value = int(text) if len(text) <= _LONGEST_INTEGER else 0
+    return value if MIN_INTEGER <= value <= MAX_INTEGER else 0
+
+
+def unescape(body: str) -> str:
+    """What the text between new-syntax quotes stands for."""
+    if "\\" in body:
+        body = from_bytes(_ESCAPE.sub(_escaped_byte, to_bytes(body)))
+    return _without_nul(body)
+
+
+def _escaped_byte(match: re.Match[bytes]) -> bytes:
+    escape = match[1].decode("latin-1")
+    if escape[0] in "01234567":
+        return bytes([int(escape, 8)])
+    return LETTER_ESCAPES.get(escape, escape).encode("latin-1")
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise InputError("a string cannot hold a NUL character")
+    return text
+
+
+def _new_string(text: str) -> str:
+    body = text[1:-1]
+    return unescape("".join(_NEW_STRING_PART.findall(text)) if '"' in body else body)
+
+
+def _old_string(text: str) -> str:
+    return _without_nul(text[1:-1].replace('\\"', '"'))
+
+
+class Syntax(NamedTuple):
+    """`split` alternates the text between constants with the constants; `string` decodes a quoted one."""
+
+    split: Callable[[str], list[str]]
+    string: Callable[[str], str]
+
+    def value(self, constant: str) -> Scalar:
+        return self.string(constant) if constant[0] == '"' else number(constant)
+
+
+# Adjacent strings join.
+NEW = Syntax(_splitter(rf'{_NEW_STRING_BODY}"(?:\s*+"{_NEW_STRING_BODY}")*+').split, _new_string)
+# A backslash is itself, except before a quote that does not end the line.
+OLD = Syntax(_splitter(r'(?:[^"\\]++|\\"(?!\n|\Z)|\\)*+"').split, _old_string)

@@ -1,0 +1,158 @@
+"""The table of built-in functions, and the three decorators that fill it.
+
+A function's signature is its contract. A call with too few or too many arguments is ERROR, and so is an
+argument that is not of its annotated type (`Value` takes anything, and a boolean is not an `int`).
+"""
+
+from __future__ import annotations
+
+import enum
+import types
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, TypeVar, get_args, get_origin
+
+from classads.limits import CHARACTERS_PER_STEP, Abandoned
+from classads.scopes import Code, Evaluation, LazyList
+from classads.values import ERROR, UNDEFINED, Value
+
+if TYPE_CHECKING:
+    from classads.ad import ClassAd
+    from classads.nodes import Expr
+
+Body = TypeVar("Body", bound=Callable[..., Value])
+
+_MODULES = (
+    "arguments", "clock", "contexts", "control", "conversions", "lists", "numbers", "regexps",
+    "string_lists", "strings", "users", "versions",
+)  # fmt: skip
+_VARIADIC = (
+    0x04  # inspect.CO_VARARGS; importing inspect would double the time that this package takes to load
+)
+
+_functions: dict[str, Function] = {}
+
+
+class Undefined(enum.Enum):
+    """What an undefined argument does to a call. HTCondor decides this function by function."""
+
+    IS_A_VALUE = enum.auto()
+    WINS = enum.auto()
+    WINS_UNLESS_ERROR = enum.auto()
+
+
+class Function:
+    """A built-in. If it is `pure`, its result depends only on the values of its arguments."""
+
+    pure = False
+    _implicit_parameters = 0
+
+    def __init__(self, name: str, body: Callable[..., Value], undefined: Undefined) -> None:
+        self.name = name
+        self._body = body
+        self._undefined = undefined
+        code = body.__code__
+        parameters = code.co_varnames[self._implicit_parameters : code.co_argcount]
+        self._least = len(parameters) - len(body.__defaults__ or ())
+        self._most = None if code.co_flags & _VARIADIC else len(parameters)
+        self._types = [_runtime_types(body.__annotations__[parameter]) for parameter in parameters]
+
+    def accepts(self, count: int) -> bool:
+        return self._least <= count and (self._most is None or count <= self._most)
+
+    def call(self, *values: Value) -> Value:
+        """Apply a pure function to plain values."""
+        try:
+            return self._apply((), values) if self.accepts(len(values)) else ERROR
+        except Abandoned:
+            return ERROR
+
+    def compile(self, arguments: tuple[Expr, ...], compiled: Callable[[Expr], Code]) -> Code:
+        codes, apply, pure = list(map(compiled, arguments)), self._apply, self.pure
+
+        def code(ad: ClassAd, run: Evaluation) -> Value:
+            values = []
+            for argument in codes:
+                value = argument(ad, run)
+                if type(value) is LazyList:
+                    value = run.force(value)
+                elif type(value) is list:
+                    run.spend(len(value))
+                values.append(value)
+            result = apply(() if pure else (run,), values)
+            if type(result) is str and len(result) > CHARACTERS_PER_STEP:
+                run.spend(len(result) // CHARACTERS_PER_STEP)
+            return result
+
+        return code
+
+    def _apply(self, implicit: tuple[Evaluation, ...], values: tuple[Value, ...] | list[Value]) -> Value:
+        if self._undefined is not Undefined.IS_A_VALUE and UNDEFINED in values:
+            return UNDEFINED if self._undefined is Undefined.WINS or ERROR not in values else ERROR
+        for value, allowed in zip(values, self._types, strict=False):
+            if allowed and (not isinstance(value, allowed) or type(value) is bool):
+                return ERROR
+        return self._body(*implicit, *values)
+
+
+class _Pure(Function):
+    pure = True
+
+
+class _Impure(Function):
+    _implicit_parameters = 1
+
+
+class _Lazy(Function):
+    _implicit_parameters = 2
+
+    def compile(self, arguments: tuple[Expr, ...], compiled: Callable[[Expr], Code]) -> Code:
+        body = self._body
+        return lambda ad, run: body(ad, run, *arguments)
+
+
+def function(*names: str, undefined: Undefined = Undefined.IS_A_VALUE) -> Callable[[Body], Body]:
+    """A pure function of values."""
+    return _registering(_Pure, names, undefined)
+
+
+def impure(*names: str) -> Callable[[Body], Body]:
+    """A function of values that first takes the `Evaluation`, for its clock or its random numbers."""
+    return _registering(_Impure, names, Undefined.IS_A_VALUE)
+
+
+def lazy(*names: str) -> Callable[[Body], Body]:
+    """A function of unevaluated expressions that first takes their ad and the `Evaluation`."""
+    return _registering(_Lazy, names, Undefined.IS_A_VALUE)
+
+
+def _registering(
+    kind: type[Function], names: tuple[str, ...], undefined: Undefined
+) -> Callable[[Body], Body]:
+    def register(body: Body) -> Body:
+        for name in names:
+            _functions[name.lower()] = kind(name, body, undefined)
+        return body
+
+    return register
+
+
+def _runtime_types(annotation: object) -> tuple[type, ...]:
+    """The classes that an annotation allows; none stands for all."""
+    if isinstance(annotation, types.UnionType):
+        return tuple(kind for member in get_args(annotation) for kind in _runtime_types(member))
+    kind = get_origin(annotation) or annotation
+    return (kind,) if isinstance(kind, type) else ()
+
+
+@cache
+def builtins() -> dict[str, Function]:
+    """Every function, by its name in lower case."""
+    for module in _MODULES:
+        import_module(f"classads.functions.{module}")
+    return _functions
+
+
+def lookup(key: str) -> Function | None:
+    return builtins().get(key)

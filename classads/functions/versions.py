@@ -1,0 +1,69 @@
+"""Comparing strings so that runs of digits count as numbers."""
+
+import re
+from os.path import commonprefix
+
+from classads.functions.registry import Undefined, function
+from classads.functions.strings import compare_as_strings
+from classads.values import ERROR, UNDEFINED, Value
+
+_NUMBER = re.compile(rb"(0*(?=\d))?(\d*)")
+
+
+def _order(left: bytes, right: bytes) -> int:
+    """Negative, zero or positive. A number with more leading zeros is a smaller fraction."""
+    same = commonprefix([left, right])
+    ours, theirs = left[len(same) : len(same) + 1] or b"\0", right[len(same) : len(same) + 1] or b"\0"
+    difference = ord(ours) - ord(theirs)
+    start = len(same.rstrip(b"0123456789"))
+    if start == len(same) and not (ours.isdigit() and theirs.isdigit()):
+        return difference
+    our_zeros, our_digits = _number_at(left, start)
+    their_zeros, their_digits = _number_at(right, start)
+    if our_zeros or their_zeros:
+        return their_zeros - our_zeros or difference
+    return our_digits - their_digits or difference
+
+
+def _number_at(text: bytes, start: int) -> tuple[int, int]:
+    """How many leading zeros, and how many other digits."""
+    zeros, digits = next(_NUMBER.finditer(text, start)).groups(b"")
+    return len(zeros), len(digits)
+
+
+@function("versioncmp", undefined=Undefined.WINS)
+def versioncmp(left: Value, right: Value) -> Value:
+    return compare_as_strings(left, right, _order)
+
+
+@function("versionLT", undefined=Undefined.WINS)
+def version_lt(left: Value, right: Value) -> Value:
+    return compare_as_strings(left, right, lambda first, second: _order(first, second) < 0)
+
+
+@function("versionLE", undefined=Undefined.WINS)
+def version_le(left: Value, right: Value) -> Value:
+    return compare_as_strings(left, right, lambda first, second: _order(first, second) <= 0)
+
+
+@function("versionEQ", undefined=Undefined.WINS)
+def version_eq(left: Value, right: Value) -> Value:
+    return compare_as_strings(left, right, lambda first, second: _order(first, second) == 0)
+
+
+@function("versionGE", undefined=Undefined.WINS)
+def version_ge(left: Value, right: Value) -> Value:
+    return version_le(right, left)
+
+
+@function("versionGT", undefined=Undefined.WINS)
+def version_gt(left: Value, right: Value) -> Value:
+    return version_lt(right, left)
+
+
+@function("version_in_range")
+def version_in_range(version: Value, least: Value, most: Value) -> Value:
+    if least is UNDEFINED or most is UNDEFINED:
+        return UNDEFINED
+    above, below = version_le(least, version), version_le(version, most)
+    return ERROR if above is ERROR or below is ERROR else above and below

@@ -1,0 +1,69 @@
+"""Text to expression, doing as little as it can.
+
+A lone constant is decoded at once. From any other text the constants are lifted out, and lark parses what
+is left once for all texts of that shape.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+from classads.caching import BoundedCache
+from classads.constants import KEYWORDS, NEW, OLD, Syntax
+from classads.errors import InputError, ParseError
+from classads.limits import MAX_EXPRESSION_LENGTH
+from classads.nodes import Expr, Literal
+
+if TYPE_CHECKING:
+    from classads.templates import Template
+
+# What a constant contributes to a shape, by its first character. Comments and quoted names count in full.
+_KINDS = {'"': '"'} | dict.fromkeys(".0123456789", "0")
+
+_new_texts: BoundedCache[str, Expr] = BoundedCache(budget=2**20)
+_old_texts: BoundedCache[str, Expr] = BoundedCache(budget=2**20)
+_templates: BoundedCache[Hashable, Template] = BoundedCache(budget=2**20)
+
+
+def parse(text: str) -> Expr:
+    """An expression in the new syntax. Raises `ParseError`."""
+    return _new_texts.get(text) or _new_texts.put(text, _parse(text, NEW), len(text))
+
+
+def parse_old(text: str) -> Expr:
+    """An expression as long-form ads and configuration files write it: only `\\"` is an escape."""
+    return _old_texts.get(text) or _old_texts.put(text, _parse(text, OLD), len(text))
+
+
+def _parse(text: str, syntax: Syntax) -> Expr:
+    if len(text) > MAX_EXPRESSION_LENGTH:
+        raise ParseError(
+            f"the expression is longer than {MAX_EXPRESSION_LENGTH:,} characters", line=1, column=1
+        )
+    pieces = syntax.split(text)
+    return _lone_constant(pieces, syntax) or _template(text, pieces).fill(pieces, syntax)
+
+
+def _lone_constant(pieces: list[str], syntax: Syntax) -> Literal | None:
+    if len(pieces) == 1:
+        word = pieces[0].strip(" \t\r\n").lower()
+        return Literal(KEYWORDS[word]) if word in KEYWORDS else None
+    if len(pieces) != 3 or pieces[2].strip(" \t\r\n"):
+        return None
+    sign, constant = pieces[0].lstrip(" \t\r\n"), pieces[1]
+    if (sign, _KINDS.get(constant[0])) not in (("", '"'), ("", "0"), ("-", "0")) or constant == '"':
+        return None
+    try:
+        return Literal(syntax.value(sign + constant))
+    except InputError:
+        return None  # The general path says where the fault is.
+
+
+def _template(text: str, pieces: list[str]) -> Template:
+    from classads.templates import Template
+
+    shape = pieces.copy()
+    shape[1::2] = [_KINDS.get(constant[0], constant) for constant in pieces[1::2]]
+    key = tuple(shape)
+    return _templates.get(key) or _templates.put(key, Template(pieces), len(text))

@@ -1,0 +1,44 @@
+"""Evaluates one expression against one pair of ads. This is the definition of the language."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from classads.ad import ClassAd
+from classads.compiler import compiled
+from classads.limits import Abandoned
+from classads.nodes import Expr
+from classads.scopes import Evaluation, LazyList, NestedAd, Reads
+from classads.values import ERROR, Value
+
+if TYPE_CHECKING:
+    from random import Random
+
+__all__ = ["Reads", "evaluate"]
+
+_EMPTY = ClassAd({})
+
+
+def evaluate(
+    expr: Expr,
+    my: ClassAd | None = None,
+    target: ClassAd | None = None,
+    now: int | None = None,
+    *,
+    rng: Random | None = None,
+    reads: Reads | None = None,
+) -> Value:
+    """The value of an expression written in `my`. With `now` and `rng` given it depends on nothing else.
+
+    A nested ad keeps its surroundings, unless it is given a `target` of its own.
+    """
+    ad = outermost = _EMPTY if my is None else my
+    if target is None:
+        while type(outermost) is NestedAd:
+            outermost, target = outermost.enclosing, outermost.partner
+    run = Evaluation(compiled, outermost, target, now, rng, reads)
+    try:
+        value = (expr.code or compiled(expr))(ad, run)
+        return run.force(value) if type(value) is LazyList else value
+    except (Abandoned, RecursionError):
+        return ERROR
