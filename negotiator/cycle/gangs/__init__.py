@@ -1,0 +1,1 @@
+"""Gangs in a cycle: who belongs together, where they go, and what is kept for those that wait."""

@@ -1,0 +1,235 @@
+"""A placement in the making. Every change can be undone."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache, partial
+from operator import add, sub
+from typing import NamedTuple
+
+from negotiator.cycle.gangs.search.layout import Layout, Region
+from negotiator.cycle.gangs.search.problem import NO_DOMAIN, Cell, Claim, Seat, Tie, Vector
+
+PLENTY = 10**9
+ROUNDING = 1e-9
+_MAX_TIERS = 64
+
+
+class Tier(NamedTuple):
+    """Members of `roles` (None: all) share what is `left` of a slot's free room and of these claims.
+
+    A member uses only room that is free or that it may evict, so a slot has a tier for each mix of rights.
+    """
+
+    roles: frozenset[int] | None
+    claims: tuple[Claim, ...]
+    left: Vector
+
+    def holds(self, role: int) -> bool:
+        return self.roles is None or role in self.roles
+
+
+@lru_cache(maxsize=2**16)
+def copies(room: Vector, take: Vector) -> int:
+    return max(0, min((have // need for have, need in zip(room, take, strict=True) if need), default=PLENTY))
+
+
+@lru_cache(maxsize=2**12)
+def least_of(ways: tuple[Vector, ...]) -> Vector:
+    return tuple(map(min, zip(*ways, strict=True)))
+
+
+def plus(left: Vector, right: Vector) -> Vector:
+    return tuple(map(add, left, right))
+
+
+def minus(left: Vector, right: Vector) -> Vector:
+    return tuple(map(sub, left, right))
+
+
+class Board:
+    """Members may use the room of `claims`; which of those must really go is settled afterwards."""
+
+    def __init__(
+        self, layout: Layout, claims: Mapping[int, Sequence[Claim]], budgets: Sequence[float]
+    ) -> None:
+        self.layout = layout
+        self.problem = layout.problem
+        self.claims = claims
+        self.budgets = tuple(budgets)
+        self.seats: dict[int, list[Seat]] = {}
+        self.placed: Counter[Cell] = Counter()
+        self.added: dict[Tie, Counter[int]] = defaultdict(Counter)
+        self.bound: dict[Tie, int] = {}
+        self._tiers: dict[int, tuple[Tier, ...]] = {}
+        self._trail: list[Callable[[], object]] = []
+        for tie in layout.ties:
+            if tie.present and not tie.rule.max_skew and tie.rule in layout.hard:
+                self.bound[tie] = self.favourite(tie)
+
+    def mark(self) -> int:
+        return len(self._trail)
+
+    def undo(self, mark: int) -> None:
+        while len(self._trail) > mark:
+            self._trail.pop()()
+
+    def on_undo(self, action: Callable[[], object]) -> None:
+        self._trail.append(action)
+
+    def put(self, seat: Seat) -> None:
+        self._move(seat, 1)
+        self.on_undo(partial(self._move, seat, -1))
+
+    def lift(self, seat: Seat) -> None:
+        self._move(seat, -1)
+        self.on_undo(partial(self._move, seat, 1))
+
+    def bind(self, pack: Tie, domain: int) -> None:
+        """Confine a pack to a domain or, with `NO_DOMAIN`, let a preferred one go."""
+        self.on_undo(
+            partial(self.bound.update, {pack: self.bound[pack]})
+            if pack in self.bound
+            else partial(self.bound.pop, pack)
+        )
+        self.bound[pack] = domain
+
+    def spare(self, claim: Claim) -> None:
+        """Take a claim's room off offer. That may leave its slot overfilled."""
+        tiers = self.tiers(claim.slot)
+        self.on_undo(partial(self._tiers.update, {claim.slot: tiers}))
+        self._tiers[claim.slot] = tuple(
+            Tier(tier.roles, tuple(c for c in tier.claims if c is not claim), minus(tier.left, claim.room))
+            if claim in tier.claims
+            else tier
+            for tier in tiers
+        )
+
+    def replay(self, seats: Iterable[Seat]) -> None:
+        for seat in seats:
+            self.put(seat)
+            for pack in self.layout.packs[seat.cell]:
+                if pack.rule in self.layout.hard and pack not in self.bound:
+                    self.bind(pack, pack.rule.domains[seat.slot])
+
+    def all_seats(self) -> tuple[Seat, ...]:
+        return tuple(seat for seats in self.seats.values() for seat in seats)
+
+    def _move(self, seat: Seat, count: int) -> None:
+        cell, slot, way = seat
+        offer = self.problem.offers[cell.role][slot]
+        self._tiers[slot] = self.tiers_after(cell.role, slot, offer.ways[way], minus if count > 0 else plus)
+        if self.budgets:
+            self.budgets = tuple(
+                left - count * cost for left, cost in zip(self.budgets, offer.charges, strict=True)
+            )
+        self.placed[cell] += count
+        for tie in (*self.layout.packs[cell], *self.layout.spreads[cell]):
+            added, domain = self.added[tie], tie.rule.domains[slot]
+            added[domain] += count
+            if not added[domain]:
+                del added[domain]
+        if count > 0:
+            self.seats.setdefault(slot, []).append(seat)
+        elif len(self.seats[slot]) == 1:
+            del self.seats[slot]
+        else:
+            self.seats[slot].remove(seat)
+
+    def tiers(self, slot: int) -> tuple[Tier, ...]:
+        """The last one holds every role."""
+        tiers = self._tiers.get(slot)
+        if tiers is None:
+            tiers = self._tiers[slot] = self._first_tiers(slot)
+        return tiers
+
+    def tiers_after(
+        self, role: int, slot: int, take: Vector, change: Callable[[Vector, Vector], Vector] = minus
+    ) -> tuple[Tier, ...]:
+        return tuple(
+            [Tier(t.roles, t.claims, change(t.left, take)) if t.holds(role) else t for t in self.tiers(slot)]
+        )
+
+    def _first_tiers(self, slot: int) -> tuple[Tier, ...]:
+        claims = tuple(self.claims.get(slot, ()))
+        if not claims:
+            return (Tier(None, (), self.problem.free[slot]),)
+        roles = [role for role, offers in enumerate(self.problem.offers) if slot in offers]
+        if all(claim.roles.issuperset(roles) for claim in claims):
+            return (self._tier(slot, None, claims),)
+        rights = {role: frozenset(claim for claim in claims if role in claim.roles) for role in roles}
+        mixes: list[frozenset[Claim]] = []
+        for own in rights.values():
+            mixes = list(dict.fromkeys([*mixes, own, *(own | mix for mix in mixes)]))
+            if len(mixes) > _MAX_TIERS:
+                return (self._tier(slot, None, (c for c in claims if c.roles.issuperset(roles))),)
+        return tuple(
+            self._tier(slot, frozenset(r for r in roles if rights[r] <= mix), (c for c in claims if c in mix))
+            for mix in sorted(mixes, key=len)
+        )
+
+    def _tier(self, slot: int, roles: frozenset[int] | None, claims: Iterable[Claim]) -> Tier:
+        claims, left = tuple(claims), self.problem.free[slot]
+        for claim in claims:
+            left = plus(left, claim.room)
+        return Tier(roles, claims, left)
+
+    def places(self, role: int, slot: int, tiers: Sequence[Tier] = ()) -> int:
+        """How many more members of a role a slot could take."""
+        tiers = tiers or self.tiers(slot)
+        ways = self.problem.offers[role][slot].ways
+        if len(tiers) == len(ways) == 1:
+            return copies(tiers[0].left, ways[0])
+        return min(sum(_copies(role, tiers, way) for way in ways), _copies(role, tiers, least_of(ways)))
+
+    def ways(self, role: int, slot: int) -> list[int]:
+        """The ways in which one more member fits a slot and the budgets, the tightest first."""
+        offer, tiers = self.problem.offers[role][slot], self.tiers(slot)
+        if self.budgets and any(
+            cost > max(left, 0) + ROUNDING for cost, left in zip(offer.charges, self.budgets, strict=True)
+        ):
+            return []
+        if len(offer.ways) == 1:
+            return [0] if self.places(role, slot, tiers) else []
+        fitting = sorted((_copies(role, tiers, take), way) for way, take in enumerate(offer.ways))
+        return [way for count, way in fitting if count]
+
+    def region(self, packs: Iterable[Tie]) -> Region:
+        bound = self.bound
+        return tuple([(pack.rule, bound[pack]) for pack in packs if bound.get(pack, NO_DOMAIN) != NO_DOMAIN])
+
+    def region_of(self, cell: Cell) -> Region:
+        return self.region(self.layout.packs[cell])
+
+    def slots(self, cell: Cell) -> Sequence[int]:
+        return self.layout.slots(cell.role, self.region_of(cell))
+
+    def count(self, tie: Tie, domain: int) -> int:
+        return tie.present.get(domain, 0) + self.added[tie][domain]
+
+    def favourite(self, pack: Tie) -> int:
+        """The domain in which a pack has most members, if it has any."""
+        domains = sorted({*pack.present, *self.added[pack]})
+        return max(domains, key=partial(self.count, pack), default=NO_DOMAIN)
+
+    def eligible(self, spread: Tie) -> frozenset[int]:
+        return self.layout.eligible(spread.rule, self.region(self.layout.enclosing(spread)))
+
+    def ceiling(self, spread: Tie) -> int:
+        """The most members that a domain may have, as the emptiest one stands."""
+        domains, skew = self.eligible(spread), spread.rule.max_skew or 0
+        if len(spread.present) + len(self.added[spread]) < len(domains):
+            return skew
+        return skew + min((self.count(spread, domain) for domain in domains), default=0)
+
+    def is_even(self, ties: Iterable[Tie]) -> bool:
+        """Whether no member was added to a domain that a hard spread among these ties finds too full."""
+        for tie in ties:
+            if tie.rule.max_skew and tie.rule in self.layout.hard and self.added[tie]:
+                ceiling = self.ceiling(tie)
+                if any(self.count(tie, domain) > ceiling for domain in self.added[tie]):
+                    return False
+        return True
+
+
+def _copies(role: int, tiers: Sequence[Tier], take: Vector) -> int:
+    return min(copies(tier.left, take) for tier in tiers if tier.holds(role))

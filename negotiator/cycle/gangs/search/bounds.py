@@ -1,0 +1,230 @@
+"""Counting arguments that prove, without a search, that members cannot fit."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import combinations
+
+from attrs import evolve
+
+from negotiator.cycle.gangs.search.board import PLENTY, ROUNDING, Board, copies, least_of
+from negotiator.cycle.gangs.search.layout import Region
+from negotiator.cycle.gangs.search.matching import Matching
+from negotiator.cycle.gangs.search.problem import Amount, Cell, Lineup, Rule, Shortage, Tie, Vector
+
+Demands = Mapping[tuple[int, Region], int]
+"""Members wanted, by role and by the region that confines them."""
+
+_Fit = tuple[int, int, Vector]  # a demand, its places on a slot, and the least that one of them takes
+_Supply = Counter[tuple[Vector, tuple[_Fit, ...]]]  # slots, by their room and what fits it
+
+_MOST_DEMANDS_COMBINED = 4
+
+
+def demands_of(board: Board, lineup: Iterable[tuple[Cell, int]]) -> Demands:
+    demands: Counter[tuple[int, Region]] = Counter()
+    for cell, count in lineup:
+        demands[cell.role, board.region_of(cell)] += count
+    return demands
+
+
+def shortage(board: Board, lineup: Lineup) -> Shortage | None:
+    """Something that these members lack, wherever the packs that are not yet bound may go."""
+    demands = demands_of(board, lineup.items())
+    return (
+        first_short(_counts(board, demands))
+        or first_short(_budgets(board, demands))
+        or first_short(_spreads(board, lineup))
+        or first_short(_packs(board, lineup))
+    )
+
+
+def total_shortage(board: Board, lacking: int) -> Shortage | None:
+    """Whether this many members, of whatever roles, find no room or no budget."""
+    cells = board.problem.gang.all_cells()
+    demands = demands_of(board, ((cell, cell.waiting) for cell in cells if cell.waiting))
+    berths = _berths(_supply(board, demands), lacking)
+    matching = Matching(len(demands), berths)
+    roles = tuple(sorted({role for role, _ in demands}))
+    if not matching.extend(list(demands.values()), lacking):
+        return Shortage(roles, lacking, sum(matching.counts))
+    for budget, left in enumerate(board.budgets):
+        costs = sorted(cost for demand in demands.items() for cost in _charges(board, *demand, budget))
+        if sum(costs[:lacking]) > max(left, 0) + ROUNDING:
+            return Shortage(roles, sum(costs[:lacking]), max(left, 0), budget=budget)
+    return None
+
+
+def first_short(checks: Iterable[Shortage]) -> Shortage | None:
+    return next((check for check in checks if check.need > check.have + ROUNDING), None)
+
+
+def rooms(board: Board, demands: Demands, rule: Rule) -> dict[int, int]:
+    """The places in each domain that has enough of them for each demand taken alone, best slots first."""
+    wanted = sum(count > 0 for count in demands.values())
+    places: dict[int, dict[int, int]] = defaultdict(dict)
+    served: Counter[int] = Counter()
+    for (role, region), count in demands.items():
+        for domain, slots in board.layout.split(role, region, rule).items():
+            own = [board.places(role, slot) for slot in slots]
+            if sum(own) >= count:
+                served[domain] += count > 0
+                most = places[domain]
+                most.update({slot: n for slot, n in zip(slots, own, strict=True) if n > most.get(slot, 0)})
+    return {
+        domain: sum(most.values()) for domain, most in places.items() if most and served[domain] == wanted
+    }
+
+
+def _supply(board: Board, demands: Demands) -> _Supply:
+    fits: dict[int, list[_Fit]] = defaultdict(list)
+    for demand, (role, region) in enumerate(demands):
+        offers = board.problem.offers[role]
+        for slot in board.layout.slots(role, region):
+            if places := board.places(role, slot):
+                fits[slot].append((demand, places, least_of(offers[slot].ways)))
+    return Counter((board.tiers(slot)[-1].left, tuple(own)) for slot, own in fits.items())
+
+
+def _together(room: Vector, fits: Sequence[_Fit]) -> int:
+    """No more members than this fit a slot, in any mix."""
+    if len(fits) == 1:
+        return fits[0][1]
+    return min(sum(fit[1] for fit in fits), copies(room, least_of(tuple([fit[2] for fit in fits]))))
+
+
+def _berths(supply: _Supply, most: int) -> list[tuple[int, ...]]:
+    berths: Counter[tuple[int, ...]] = Counter()
+    for (room, fits), slots in supply.items():
+        berths[tuple(fit[0] for fit in fits)] += slots * _together(room, fits)
+    return [takers for takers, count in berths.items() for _ in range(min(count, most))]
+
+
+def _counts(board: Board, demands: Demands) -> Iterator[Shortage]:
+    """What each set of demands needs and has, whether short or not."""
+    roles, needs = [role for role, _ in demands], list(demands.values())
+    supply = _supply(board, demands)
+    for chosen in _rivals(supply, needs):
+        shared = [
+            (room, own, n)
+            for (room, fits), n in supply.items()
+            if (own := [f for f in fits if f[0] in chosen])
+        ]
+        names = tuple(sorted({roles[demand] for demand in chosen}))
+        places = sum(slots * _together(room, fits) for room, fits, slots in shared)
+        yield Shortage(names, sum(needs[demand] for demand in chosen), places)
+        if len(chosen) > 1 and shared:
+            takes = {(demand, take) for _, fits, _ in shared for demand, _, take in fits}
+            least = {d: least_of(tuple(take for demand, take in takes if demand == d)) for d, _ in takes}
+            for resource in range(len(board.problem.resources)):
+                if need := sum(needs[demand] * take[resource] for demand, take in least.items()):
+                    have = sum(slots * _usable(room, fits, resource) for room, fits, slots in shared)
+                    yield Shortage(names, float(need), float(have), resource=resource)
+
+
+def _usable(room: Vector, fits: Sequence[_Fit], resource: int) -> Amount:
+    return min(room[resource], sum([places * take[resource] for _, places, take in fits]))
+
+
+def _rivals(supply: _Supply, needs: Sequence[int]) -> Iterator[tuple[int, ...]]:
+    """Sets of demands worth counting together: all sets of a few, or else the one that a matching finds crowded."""
+    every = range(len(needs))
+    if len(needs) <= _MOST_DEMANDS_COMBINED:
+        yield from (chosen for size in every for chosen in combinations(every, size + 1))
+        return
+    yield from ((demand,) for demand in every)
+    matching = Matching(len(needs), _berths(supply, sum(needs)))
+    if not matching.extend(needs, sum(needs)):
+        yield tuple(matching.crowded(needs))
+    yield tuple(every)
+
+
+def _budgets(board: Board, demands: Demands) -> Iterator[Shortage]:
+    roles = tuple(sorted({role for role, _ in demands}))
+    for budget, left in enumerate(board.budgets):
+        if left < PLENTY:
+            need = sum(cost for demand in demands.items() for cost in _charges(board, *demand, budget))
+            yield Shortage(roles, need, max(left, 0), budget=budget)
+
+
+def _charges(board: Board, demand: tuple[int, Region], count: int, budget: int) -> list[float]:
+    """What the cheapest places for a demand cost."""
+    offers = board.problem.offers[demand[0]]
+    places: Counter[float] = Counter()
+    for slot in board.layout.slots(*demand):
+        places[offers[slot].charges[budget]] += board.places(demand[0], slot)
+    costs: list[float] = []
+    for cost in sorted(places):
+        costs += [cost] * min(places[cost], count - len(costs))
+    return costs
+
+
+def _tied(board: Board, lineup: Lineup, ties_of: Mapping[Cell, list[Tie]]) -> dict[Tie, Demands]:
+    members: dict[Tie, list[tuple[Cell, int]]] = defaultdict(list)
+    for cell, count in lineup.items():
+        for tie in ties_of[cell]:
+            if tie.rule in board.layout.hard and tie not in board.bound:
+                members[tie].append((cell, count))
+    return {tie: demands_of(board, cells) for tie, cells in members.items()}
+
+
+def _spreads(board: Board, lineup: Lineup) -> Iterator[Shortage]:
+    """The domain that can take fewest members limits all the others."""
+    seen = set()
+    for tie, demands in _tied(board, lineup, board.layout.spreads).items():
+        kind = tie if tie.present or board.added[tie] else (tie.rule, *demands.items())
+        if kind in seen or any(pack not in board.bound for pack in board.layout.enclosing(tie)):
+            continue
+        seen.add(kind)
+        every = demands_of(board, ((cell, cell.waiting) for cell in tie.cells))
+        domains = sorted(board.eligible(tie))
+        places = {domain: _places_in(board, every, tie.rule, domain) for domain in domains}
+        fullest = {domain: board.count(tie, domain) + places[domain] for domain in domains}
+        if domains:
+            limiting = min(domains, key=fullest.__getitem__)
+            ceiling = fullest[limiting] + (tie.rule.max_skew or 0)
+            have = sum(min(places[domain], max(0, ceiling - board.count(tie, domain))) for domain in domains)
+            yield Shortage(
+                tuple(sorted(tie.rule.roles)), sum(demands.values()), have, rule=tie.rule, domain=limiting
+            )
+
+
+def _places_in(board: Board, demands: Demands, rule: Rule, domain: int) -> int:
+    fits: dict[int, list[_Fit]] = defaultdict(list)
+    for role, region in demands:
+        for slot in board.layout.split(role, region, rule).get(domain, ()):
+            if places := board.places(role, slot):
+                fits[slot].append((role, places, least_of(board.problem.offers[role][slot].ways)))
+    return sum(_together(board.tiers(slot)[-1].left, own) for slot, own in fits.items())
+
+
+def _packs(board: Board, lineup: Lineup) -> Iterator[Shortage]:
+    """Like packs need as many places of their size as there are of them."""
+    tied = _tied(board, lineup, board.layout.packs)
+    for (rule, wanted), count in Counter((t.rule, tuple(d.items())) for t, d in tied.items()).items():
+        demands, have = dict(wanted), 0
+        for domain in rooms(board, demands, rule):
+            checks = _counts(board, _within(demands, rule, domain))
+            have += min(int(check.have / check.need + ROUNDING) for check in checks)
+            if have >= count:
+                break
+        if count > 1:
+            yield Shortage(tuple(sorted({role for role, _ in demands})), count, have, rule=rule, packs=True)
+        elif not have:
+            yield nearest_miss(board, demands, rule)
+
+
+def nearest_miss(board: Board, demands: Demands, rule: Rule) -> Shortage:
+    """What the most promising domain lacks."""
+    served: Counter[int] = Counter()
+    for (role, region), count in demands.items():
+        for domain, slots in board.layout.split(role, region, rule).items():
+            served[domain] += min(count, sum(board.places(role, slot) for slot in slots))
+    nothing = Shortage(tuple(sorted({role for role, _ in demands})), sum(demands.values()), 0, rule=rule)
+    for domain, _ in served.most_common(1):
+        short = first_short(_counts(board, _within(demands, rule, domain)))
+        return evolve(short or nothing, rule=rule, domain=domain)
+    return nothing
+
+
+def _within(demands: Demands, rule: Rule, domain: int) -> Demands:
+    return {(role, (*region, (rule, domain))): count for (role, region), count in demands.items()}

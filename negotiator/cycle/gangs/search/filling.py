@@ -1,0 +1,204 @@
+"""Seat members on the slots that their packs allow: on the best slot each time, or by matching."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+from heapq import heapify, heappop, heappush, heapreplace
+
+from negotiator.cycle.gangs.search.board import Board
+from negotiator.cycle.gangs.search.matching import Matching
+from negotiator.cycle.gangs.search.problem import NO_DOMAIN, Cell, Lineup, Rule, Seat, Signature, Steps, Tie
+from negotiator.cycle.gangs.search.victims import Pricing, Quote, quote
+
+_Key = tuple[float, str, float, tuple[int, ...], int]
+_Entry = tuple[_Key, int, int]  # with the slot, and how many members it had when judged
+_Domains = tuple[int, ...]  # one for each spread
+
+
+class Filler:
+    """Slots are ordered by price, by the harm to roles under `pressure`, by preferred packs, and then as offered."""
+
+    def __init__(
+        self, board: Board, pricing: Pricing, pressure: Mapping[int, float], steps: Steps, *, prefers: bool
+    ) -> None:
+        self.board = board
+        self.pricing = pricing
+        self.pressure = pressure
+        self.steps = steps
+        self.prefers = prefers  # whether rules that are not hard count at all
+        self.price = 0.0  # of all that it ever seated, undone or not
+        self._queues: dict[Signature, _Queue] = {}
+
+    def heeded(self, ties: Sequence[Tie]) -> list[Tie]:
+        return [tie for tie in ties if self.prefers or tie.rule in self.board.layout.hard]
+
+    def fill(self, cell: Cell, count: int, *, uneven: bool = False, for_free: bool = False) -> int:
+        """Seat up to `count` members and say how many. With `uneven`, other cells may yet even out a spread."""
+        board = self.board
+        spreads = self.heeded(board.layout.spreads[cell])
+        yielding = [t for t in spreads if t.rule not in board.layout.hard or (uneven and len(t.cells) > 1)]
+        queue = self._queue(cell, spreads, count)
+        seated = leeway = 0
+        while seated < count and queue.outer:
+            ceilings = [board.ceiling(tie) + leeway * (tie in yielding) for tie in spreads]
+            gained = self._round(
+                cell, queue, dict(zip(spreads, ceilings, strict=True)), count - seated, for_free
+            )
+            seated += gained
+            if not gained:
+                if not yielding or leeway > sum(c.running + board.placed[c] for c in yielding[0].cells):
+                    break
+                leeway += 1
+        return seated
+
+    def _round(
+        self, cell: Cell, queue: "_Queue", ceilings: Mapping[Tie, int], count: int, for_free: bool
+    ) -> int:
+        board, seated, parked = self.board, 0, []
+        while seated < count and queue.outer:
+            self.steps.spend()
+            domains = queue.outer[0][1]
+            if any(board.count(tie, d) >= ceilings[tie] for tie, d in zip(ceilings, domains, strict=True)):
+                parked.append(heappop(queue.outer))
+                continue
+            key, slot, load = queue.inner[domains][0]
+            ways = board.ways(cell.role, slot)
+            if ways and load == len(board.seats.get(slot, ())):
+                if for_free and key[0]:
+                    break
+                way, offered = self._best_way(cell.role, slot, ways)
+                board.put(Seat(cell, slot, way))
+                self.price += offered.price
+                seated += 1
+            queue.replace_best(self._entry(cell.role, slot, key[3], key[4], max(1, count - seated)))
+        for entry in parked:
+            heappush(queue.outer, entry)
+        return seated
+
+    def _best_way(self, role: int, slot: int, ways: list[int]) -> tuple[int, Quote]:
+        quotes = [(way, quote(self.board, role, slot, way, self.pricing)) for way in ways]
+        return quotes[0] if len(quotes) == 1 else min(quotes, key=lambda pair: pair[1].price)
+
+    def _entry(
+        self, role: int, slot: int, nearness: tuple[int, ...], position: int, wanted: int
+    ) -> _Entry | None:
+        ways = self.board.ways(role, slot)
+        if not ways:
+            return None
+        way, (price, places, gang) = self._best_way(role, slot, ways)
+        harm = self._harm(role, slot, way) if self.pressure else 0.0
+        key = (price / min(places, wanted), gang, harm, nearness, position)
+        return key, slot, len(self.board.seats.get(slot, ()))
+
+    def _harm(self, role: int, slot: int, way: int) -> float:
+        """The share of other roles' places, and of the budgets, that one member here uses up."""
+        board, offers = self.board, self.board.problem.offers
+        offer = offers[role][slot]
+        after = board.tiers_after(role, slot, offer.ways[way])
+        return sum(
+            cost / left for cost, left in zip(offer.charges, board.budgets, strict=True) if left > 0
+        ) + sum(
+            pressure * (board.places(other, slot) - board.places(other, slot, after))
+            for other, pressure in self.pressure.items()
+            if other != role and slot in offers[other]
+        )
+
+    def _queue(self, cell: Cell, spreads: Sequence[Tie], wanted: int) -> "_Queue":
+        """Like cells of successive inner gangs share a queue, until something that it saw is undone."""
+        board = self.board
+        loose = [pack.rule for pack in board.layout.packs[cell] if board.bound.get(pack) == NO_DOMAIN]
+        name = (cell.role, board.region_of(cell), *loose)
+        board.on_undo(partial(self._queues.pop, name, None))
+        if name not in self._queues:
+            slots = board.slots(cell)
+            self.steps.spend(len(slots))
+            ranks = [(rule, self._domain_ranks(cell, rule)) for rule in loose]
+            inner: dict[_Domains, list[_Entry]] = defaultdict(list)
+            for position, slot in enumerate(slots):
+                if board.places(cell.role, slot):
+                    nearness = tuple([rank.get(rule.domains[slot], len(rank)) for rule, rank in ranks])
+                    if entry := self._entry(cell.role, slot, nearness, position, wanted):
+                        inner[tuple([tie.rule.domains[slot] for tie in spreads])].append(entry)
+            self._queues[name] = _Queue(inner)
+        return self._queues[name]
+
+    def _domain_ranks(self, cell: Cell, rule: Rule) -> dict[int, int]:
+        """A pack that cannot be kept uses few domains: those it is in already, and then the roomiest."""
+        board = self.board
+        pack = next(pack for pack in board.layout.packs[cell] if pack.rule is rule)
+        split = board.layout.split(cell.role, board.region_of(cell), rule)
+        room = {
+            domain: sum(board.places(cell.role, slot) for slot in slots) for domain, slots in split.items()
+        }
+        ordered = sorted(room, key=lambda domain: (-board.count(pack, domain), -room[domain]))
+        return {domain: rank for rank, domain in enumerate(ordered)}
+
+    def is_matching(self, cells: Sequence[Cell]) -> bool:
+        """Whether these cells have no spread and no slot could hold two members, so that matching is exact."""
+        board = self.board
+        return not any(self.heeded(board.layout.spreads[cell]) for cell in cells) and all(
+            board.places(cell.role, slot) <= 1 for cell in cells for slot in board.slots(cell)
+        )
+
+    def match(self, lineup: Lineup, total: int = 0) -> bool:
+        """Seat a line-up, and further members up to `total`, as if any member filled one place on its slot."""
+        board, cells = self.board, list(lineup)
+        total = max(total, sum(lineup.values()))
+        berths = self._berths(cells, total)
+        matching = Matching(len(cells), [takers for _, _, takers in berths])
+        needs = list(lineup.values())
+        if not (matching.extend(needs, sum(needs)) and matching.extend([c.waiting for c in cells], total)):
+            return False
+        for demand, berth in matching.pairs():
+            cell, slot = cells[demand], berths[berth][1]
+            ways = board.ways(cell.role, slot)
+            if not ways:
+                return False
+            way, offered = self._best_way(cell.role, slot, ways)
+            board.put(Seat(cell, slot, way))
+            self.price += offered.price
+        return True
+
+    def _berths(self, cells: Sequence[Cell], total: int) -> list[tuple[Quote, int, tuple[int, ...]]]:
+        """A slot's nth berth is open to the cells that have n places there. The cheapest come first."""
+        board = self.board
+        places: dict[int, dict[int, int]] = defaultdict(dict)
+        for demand, cell in enumerate(cells):
+            slots = board.slots(cell)
+            self.steps.spend(len(slots))
+            for slot in slots:
+                if board.ways(cell.role, slot):
+                    places[slot][demand] = min(total, board.places(cell.role, slot))
+        quotes = {}
+        for slot, own in places.items():
+            role = cells[next(iter(own))].role
+            quotes[slot] = self._best_way(role, slot, board.ways(role, slot))[1]
+        berths = []
+        offered: Counter[tuple[int, ...]] = Counter()
+        for slot in sorted(places, key=lambda slot: (quotes[slot].price, quotes[slot].gang)):
+            for nth in range(max(places[slot].values())):
+                takers = tuple([demand for demand, count in places[slot].items() if count > nth])
+                offered[takers] += 1
+                if offered[takers] <= total:
+                    berths.append((quotes[slot], slot, takers))
+        return berths
+
+
+class _Queue:
+    """Slots, best first, kept apart by their domains so that a full domain is set aside in one step."""
+
+    def __init__(self, inner: dict[_Domains, list[_Entry]]) -> None:
+        self.inner = inner
+        for entries in inner.values():
+            heapify(entries)
+        self.outer = sorted((entries[0][0], domains) for domains, entries in inner.items())
+
+    def replace_best(self, entry: _Entry | None) -> None:
+        domains = heappop(self.outer)[1]
+        entries = self.inner[domains]
+        if entry:
+            heapreplace(entries, entry)
+        else:
+            heappop(entries)
+        if entries:
+            heappush(self.outer, (entries[0][0], domains))

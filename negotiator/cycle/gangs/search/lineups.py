@@ -1,0 +1,140 @@
+"""Which members to place: those that every answer needs, and each choice of the rest."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from itertools import combinations_with_replacement, product
+
+from negotiator.cycle.gangs.search.layout import Layout
+from negotiator.cycle.gangs.search.problem import Cell, Group, Lineup, Signature, Steps, Unit
+
+_NOBODY: Mapping[Cell, int] = Counter()
+_Choice = tuple[tuple[Cell, int], ...]
+
+
+def is_whole(unit: Unit, placed: Mapping[Cell, int] = _NOBODY) -> bool:
+    return all(placed.get(cell, 0) >= cell.need for cell in unit.cells) and all(
+        lacking(group, placed) <= 0 for group in unit.groups
+    )
+
+
+def lacking(group: Group, placed: Mapping[Cell, int] = _NOBODY) -> int:
+    """How many more of a group's units must be made whole."""
+    return group.minimum - sum(is_whole(unit, placed) for unit in group.units)
+
+
+def has_arrived(unit: Unit) -> bool:
+    """Whether there are jobs enough to make a unit whole."""
+    return is_whole(unit, {cell: cell.waiting for cell in unit.all_cells()})
+
+
+def headcount(unit: Unit, placed: Mapping[Cell, int] = _NOBODY) -> int:
+    """The members, running or placed, of a unit and of the whole units inside it."""
+    inner = (inner for group in unit.groups for inner in group.units if is_whole(inner, placed))
+    own = sum(cell.running + placed.get(cell, 0) for cell in unit.cells)
+    return own + sum(headcount(each, placed) for each in inner)
+
+
+def candidates(group: Group, placed: Mapping[Cell, int] = _NOBODY) -> list[Unit]:
+    """The units that could be made whole, those with most members running first."""
+    units = [unit for unit in group.units if not is_whole(unit, placed) and has_arrived(unit)]
+    return sorted(units, key=lambda unit: -sum(cell.running for cell in unit.all_cells()))
+
+
+def likely(part: Unit | Group) -> Lineup:
+    """The smallest line-up, taking the first candidates of each group."""
+    return _smallest(part, lambda units, count: units[:count])
+
+
+def certain(part: Unit | Group) -> Lineup:
+    """Members that every line-up has, or has the like of."""
+
+    def forced(units: list[Unit], count: int) -> list[Unit]:
+        return units[:count] if count >= len(units) or len(set(map(shape, units))) == 1 else []
+
+    return _smallest(part, forced)
+
+
+def _smallest(part: Unit | Group, choose: Callable[[list[Unit], int], list[Unit]]) -> Lineup:
+    if isinstance(part, Unit):
+        lineup = {cell: cell.need for cell in part.cells if cell.need}
+        inside: list[Unit] | tuple[Group, ...] = part.groups
+    else:
+        count = lacking(part)
+        lineup, inside = {}, choose(candidates(part), count) if count > 0 else []
+    for inner in inside:
+        lineup.update(_smallest(inner, choose))
+    return lineup
+
+
+def shape(unit: Unit) -> Signature:
+    """Equal for units that could change places."""
+    if any(cell.running for cell in unit.all_cells()) or any(
+        tie.present for u in unit.walk() for tie in u.ties
+    ):
+        return unit
+    return tuple((len(inner.groups), *((c.role, c.waiting) for c in inner.cells)) for inner in unit.walk())
+
+
+class Lineups:
+    """Every line-up worth trying, once for all that differ only by swapping like units.
+
+    More members than the minimum are worth trying only to reach the gang's total, or to even out a spread.
+    """
+
+    def __init__(self, layout: Layout, steps: Steps) -> None:
+        self._layout = layout
+        self._steps = steps
+        gang = layout.problem.gang
+        self._short_of_total = layout.problem.total > headcount(gang, certain(gang))
+
+    def __iter__(self) -> Iterator[Lineup]:
+        gang, total = self._layout.problem.gang, self._layout.problem.total
+        for choice in self._of_unit(gang):
+            lineup = dict(choice)
+            spare = headcount(gang, lineup) - total
+            has_idler = any(count > cell.need and not self._evens_out(cell) for cell, count in choice)
+            if spare == 0 or (spare > 0 and not has_idler):
+                yield lineup
+
+    def _evens_out(self, cell: Cell) -> bool:
+        spreads = [tie for tie in self._layout.spreads[cell] if tie.rule in self._layout.hard]
+        return len(spreads) > 1 or any(len(tie.cells) > 1 for tie in spreads)
+
+    def _is_elastic(self, cell: Cell) -> bool:
+        return self._short_of_total or self._evens_out(cell)
+
+    def _of_unit(self, unit: Unit) -> Iterator[_Choice]:
+        parts: list[list[_Choice]] = []
+        for cell in unit.cells:
+            counts = range(cell.need, (cell.waiting if self._is_elastic(cell) else cell.need) + 1)
+            self._steps.spend(len(counts))
+            parts.append([((cell, count),) if count else () for count in counts])
+        parts += [list(self._of_group(group)) for group in unit.groups]
+        return self._joined(parts)
+
+    def _of_group(self, group: Group) -> Iterator[_Choice]:
+        kinds: dict[Signature, list[Unit]] = defaultdict(list)
+        for unit in candidates(group):
+            kinds[shape(unit)].append(unit)
+        whole = [list(self._of_unit(unit)) for unit in group.units if is_whole(unit)]
+        needed = max(0, group.minimum - len(whole))
+        elastic = any(self._is_elastic(cell) for unit in group.units for cell in unit.all_cells())
+        for counts in product(*(range(len(units) + 1) for units in kinds.values())):
+            self._steps.spend()
+            if sum(counts) == needed or (elastic and sum(counts) > needed):
+                chosen = [
+                    list(self._of_like(units[:n])) for units, n in zip(kinds.values(), counts, strict=True)
+                ]
+                yield from self._joined(whole + chosen)
+
+    def _of_like(self, units: list[Unit]) -> Iterator[_Choice]:
+        choices = [list(self._of_unit(unit)) for unit in units]
+        for picks in combinations_with_replacement(range(len(choices[0]) if choices else 0), len(units)):
+            self._steps.spend(len(units))
+            yield tuple(pair for own, pick in zip(choices, picks, strict=True) for pair in own[pick])
+
+    def _joined(self, parts: list[list[_Choice]]) -> Iterator[_Choice]:
+        for choices in product(*parts):
+            joined = tuple(pair for choice in choices for pair in choice)
+            self._steps.spend(1 + len(joined))
+            yield joined

@@ -1,0 +1,80 @@
+"""Bipartite matching of demands to berths, each of which holds one member."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+Takers = tuple[int, ...]
+"""The demands that could use a berth."""
+
+
+class Matching:
+    """Berths are tried in the order given and never dropped, so if they are sorted by price the result is cheapest.
+
+    Berths with the same takers are one node of the graph, so a path is found in time independent of their number.
+    """
+
+    def __init__(self, demands: int, berths: Sequence[Takers]) -> None:
+        self.counts = [0] * demands
+        self._berths = berths
+        self._unused = list(range(len(berths)))
+        self._held: list[dict[Takers, list[int]]] = [{} for _ in range(demands)]
+
+    def extend(self, limits: Sequence[int], total: int) -> bool:
+        """Match until there are `total` members, giving no demand more than its limit or less than it has."""
+        lacking = total - sum(self.counts)
+        hopeless: set[Takers] = set()
+        unused = []
+        for berth in self._unused:
+            takers = self._berths[berth]
+            if lacking > 0 and takers not in hopeless:
+                if self._augment(berth, limits):
+                    lacking -= 1
+                    continue
+                hopeless.add(takers)
+            unused.append(berth)
+        self._unused = unused
+        return lacking <= 0
+
+    def pairs(self) -> Iterator[tuple[int, int]]:
+        """Each demand with each of its berths."""
+        for demand, held in enumerate(self._held):
+            yield from ((demand, berth) for berths in held.values() for berth in berths)
+
+    def crowded(self, limits: Sequence[int]) -> list[int]:
+        """Demands that together want more berths than they could use."""
+        crowded = {demand for demand, count in enumerate(self.counts) if count < limits[demand]}
+        while rivals := {
+            demand
+            for demand, held in enumerate(self._held)
+            if demand not in crowded and any(crowded.intersection(takers) for takers in held)
+        }:
+            crowded |= rivals
+        return sorted(crowded)
+
+    def _augment(self, berth: int, limits: Sequence[int]) -> bool:
+        gets_from: dict[int, tuple[int, Takers] | None] = dict.fromkeys(self._berths[berth])
+        queue = deque(gets_from)
+        while queue:
+            demand = queue.popleft()
+            if self.counts[demand] < limits[demand]:
+                self.counts[demand] += 1
+                while source := gets_from[demand]:
+                    self._give(demand, self._take(*source))
+                    demand = source[0]
+                self._give(demand, berth)
+                return True
+            for takers in self._held[demand]:
+                for other in takers:
+                    if other not in gets_from:
+                        gets_from[other] = (demand, takers)
+                        queue.append(other)
+        return False
+
+    def _give(self, demand: int, berth: int) -> None:
+        self._held[demand].setdefault(self._berths[berth], []).append(berth)
+
+    def _take(self, demand: int, takers: Takers) -> int:
+        berths = self._held[demand][takers]
+        if len(berths) == 1:
+            del self._held[demand][takers]
+        return berths.pop()

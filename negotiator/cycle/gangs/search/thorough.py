@@ -1,0 +1,207 @@
+"""Try every arrangement, as far as the steps allow, but only one of those that mirror each other."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple, TypeAlias
+
+from negotiator.cycle.gangs.search.board import Board, Tier
+from negotiator.cycle.gangs.search.bounds import demands_of, rooms, shortage
+from negotiator.cycle.gangs.search.lineups import Lineups
+from negotiator.cycle.gangs.search.problem import Cell, Lineup, Placement, Seat, Signature, Steps, Tie
+from negotiator.cycle.gangs.search.victims import least_price, own_price, quote, settle
+
+_Branches: TypeAlias = "Iterator[_Branches]"
+"""Each branch changes the board and yields what follows from it. A stack of these stands in for recursion."""
+
+
+class _Stop(NamedTuple):
+    """One way to sit on one slot."""
+
+    slot: int
+    way: int
+    mirrors_previous: bool
+    places_onward: int
+
+
+class ThoroughSearch:
+    """Finds a placement that costs less than `dearest`. With `cheapest` it goes on to find the best."""
+
+    def __init__(self, board: Board, steps: Steps, dearest: float, *, cheapest: bool) -> None:
+        self.best: Placement | None = None
+        self._board = board
+        self._steps = steps
+        self._dearest = dearest
+        self._cheapest = cheapest
+        self._lineup: Lineup = {}
+        self._cells: list[Cell] = []
+        self._seen: set[Signature] = set()
+        self._least_prices: dict[tuple[Tier, ...], int] = {}
+
+    def run(self) -> None:
+        """Raises `OutOfSteps`, with `best` as good as it got. The board is left as it was."""
+        board = self._board
+        stack = [(self._lineups(), board.mark())]
+        start = board.mark()
+        try:
+            while stack and not (self.best and not (self._cheapest and self.best.price)):
+                branches, mark = stack[-1]
+                board.undo(mark)
+                self._steps.spend()
+                branch = next(branches, None)
+                if branch is None:
+                    stack.pop()
+                else:
+                    stack.append((branch, board.mark()))
+        finally:
+            board.undo(start)
+
+    def _lineups(self) -> _Branches:
+        board = self._board
+        for self._lineup in Lineups(board.layout, self._steps):
+            places: dict[int, int] = {}
+            for cell in self._lineup:
+                if cell.role not in places:
+                    places[cell.role] = sum(board.places(cell.role, slot) for slot in board.slots(cell))
+            is_flat = len(places) == len(self._lineup)
+            self._cells = sorted(self._lineup, key=lambda cell: places[cell.role] if is_flat else 0)
+            self._seen = set()
+            yield self._from_cell(0, 0)
+
+    def _from_cell(self, index: int, price: int) -> _Branches:
+        board = self._board
+        if index and not self._can_even_out(self._cells[index - 1]):
+            return
+        if index == len(self._cells):
+            self._record()
+            return
+        rest = {cell: self._lineup[cell] for cell in self._cells[index:]}
+        self._steps.spend(
+            len(rest) + sum(len(board.layout.slots(*d)) for d in demands_of(board, rest.items()))
+        )
+        state = self._state(rest)
+        if state not in self._seen:
+            self._seen.add(state)
+            if not shortage(board, rest):
+                yield self._packs(index, rest, price)
+
+    def _record(self) -> None:
+        self._steps.spend(len(self._board.seats))
+        placement = settle(self._board)
+        if placement.price < self._dearest:
+            self.best, self._dearest = placement, placement.price
+
+    def _hard(self, ties: Sequence[Tie]) -> list[Tie]:
+        return [tie for tie in ties if tie.rule in self._board.layout.hard]
+
+    def _state(self, rest: Lineup) -> Signature:
+        """All that the remaining cells depend on, so that like units in another order are not tried again."""
+        board, layout = self._board, self._board.layout
+        ties = {tie for cell in rest for tie in self._hard([*layout.packs[cell], *layout.spreads[cell]])}
+        taken = Counter((cell.role, slot, way) for cell, slot, way in board.all_seats())
+        self._steps.spend(len(taken))
+        counts = frozenset((tie, *pair) for tie in ties for pair in board.added[tie].items())
+        return len(rest), frozenset(taken.items()), counts
+
+    def _can_even_out(self, cell: Cell) -> bool:
+        """Whether the members still to come could bring each of a cell's spreads within its skew."""
+        board = self._board
+        for spread in self._hard(board.layout.spreads[cell]):
+            domains = board.eligible(spread)
+            self._steps.spend(len(domains))
+            floor = max(board.count(spread, d) for d in board.added[spread]) - (spread.rule.max_skew or 0)
+            to_come = sum(self._lineup.get(each, 0) - board.placed[each] for each in spread.cells)
+            if sum(max(0, floor - board.count(spread, domain)) for domain in domains) > to_come:
+                return False
+        return True
+
+    def _packs(self, index: int, rest: Lineup, price: int) -> _Branches:
+        board, layout, cell = self._board, self._board.layout, self._cells[index]
+        pack = next((pack for pack in self._hard(layout.packs[cell]) if pack not in board.bound), None)
+        if pack is None:
+            yield self._members(index, self._stops(cell), self._ceilings(cell), price)
+            return
+        demands = demands_of(board, ((each, rest[each]) for each in pack.cells if each in rest))
+        room = rooms(board, demands, pack.rule)
+        tried = set()
+        for domain in sorted(room, key=room.__getitem__):
+            slots = layout.members[pack.rule][domain]
+            self._steps.spend(len(slots))
+            kind = layout.signature(slots) if board.seats.keys().isdisjoint(slots) else domain
+            if kind not in tried:
+                tried.add(kind)
+                board.bind(pack, domain)
+                yield self._packs(index, rest, price)
+
+    def _ceilings(self, cell: Cell) -> dict[Tie, int]:
+        """The emptiest domain of a spread will have no more than the mean."""
+        ceilings = {}
+        for spread in self._hard(self._board.layout.spreads[cell]):
+            total = sum(spread.present.values()) + sum(self._lineup.get(each, 0) for each in spread.cells)
+            ceilings[spread] = total // max(1, len(self._board.eligible(spread))) + (
+                spread.rule.max_skew or 0
+            )
+        return ceilings
+
+    def _stops(self, cell: Cell) -> list[_Stop]:
+        """The cell's slots, cheapest first, with those that mirror each other side by side."""
+        board = self._board
+        alike: dict[Signature, list[int]] = defaultdict(list)
+        self._steps.spend(len(board.slots(cell)))
+        prices = {
+            slot: min(quote(board, cell.role, slot, way, own_price).price for way in ways)
+            for slot in board.slots(cell)
+            if (ways := board.ways(cell.role, slot))
+        }
+        for slot in sorted(prices, key=prices.__getitem__):
+            alike[
+                board.layout.signature((slot,)),
+                frozenset(Counter((s.cell, s.way) for s in board.seats.get(slot, ())).items()),
+            ].append(slot)
+        ordered = [(slot, nth > 0) for slots in alike.values() for nth, slot in enumerate(slots)]
+        onward = list(accumulate(board.places(cell.role, slot) for slot, _ in reversed(ordered)))
+        return [
+            _Stop(slot, way, mirrors and len(ways) == 1, places)
+            for (slot, mirrors), places in zip(ordered, reversed(onward), strict=True)
+            for ways in [board.problem.offers[cell.role][slot].ways]
+            for way in range(len(ways))
+        ]
+
+    def _members(
+        self, index: int, stops: list[_Stop], ceilings: dict[Tie, int], price: int, start: int = 0
+    ) -> _Branches:
+        """Seat one more member, at `start` or later. A slot never gets more than the one before that mirrors it."""
+        board, cell = self._board, self._cells[index]
+        wanted = self._lineup[cell] - board.placed[cell]
+        if not wanted:
+            yield self._from_cell(index + 1, price)
+            return
+        for position in range(start, len(stops)):
+            slot, way, mirrors_previous, places_onward = stops[position]
+            self._steps.spend()
+            if places_onward < wanted:
+                return
+            if mirrors_previous and len(board.seats.get(slot, ())) >= len(
+                board.seats.get(stops[position - 1].slot, ())
+            ):
+                continue
+            is_full = any(board.count(tie, tie.rule.domains[slot]) >= most for tie, most in ceilings.items())
+            if not is_full and way in board.ways(cell.role, slot):
+                before = self._least_price(slot)
+                mark = board.mark()
+                board.put(Seat(cell, slot, way))
+                after = price + self._least_price(slot) - before
+                if after < self._dearest:
+                    yield self._members(index, stops, ceilings, after, position)
+                board.undo(mark)
+
+    def _least_price(self, slot: int) -> int:
+        tiers = self._board.tiers(slot)
+        if not tiers[-1].claims:
+            return 0
+        if tiers not in self._least_prices:
+            self._steps.spend(len(tiers[-1].claims) ** 2)
+            self._least_prices[tiers] = least_price(tiers)
+        return self._least_prices[tiers]

@@ -1,0 +1,94 @@
+"""A gang: roles whose members start together, and where they may lie."""
+
+from collections.abc import Iterator
+
+from attrs import field, frozen
+
+from classads.ad import ClassAd
+from classads.nodes import Expr
+
+RolePath = tuple[str, ...]
+"""The names of the roles that enclose a role, outermost first, and then its own."""
+
+
+@frozen
+class Constraint:
+    """One entry of `Pack` or `Spread`. It binds the members of `roles`."""
+
+    by: Expr
+    roles: frozenset[RolePath]
+    required: bool = True
+    max_skew: int | None = None  # None packs
+
+
+@frozen
+class Role:
+    """Members that are alike or, with `roles` of its own, inner gangs that are alike."""
+
+    path: RolePath
+    replicas: int
+    min_available: int
+    attributes: ClassAd = field(eq=False, repr=False)  # what its members inherit
+    roles: tuple["Role", ...] = ()
+    constraints: tuple[Constraint, ...] = ()
+    starts_after: tuple[RolePath, ...] = ()
+    ready: Expr | None = None
+    min_replicas: int | None = None
+    max_replicas: int | None = None
+    desired_replicas: Expr | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path[-1]
+
+    @property
+    def size(self) -> int:
+        """Its members, those of inner gangs included."""
+        return self.replicas * (sum(role.size for role in self.roles) if self.roles else 1)
+
+    @property
+    def minimum(self) -> int:
+        """The fewest members that satisfy it."""
+        return self.min_available * (sum(role.minimum for role in self.roles) if self.roles else 1)
+
+    def walk(self) -> Iterator["Role"]:
+        """This role and all inside it, in the order written."""
+        yield self
+        for role in self.roles:
+            yield from role.walk()
+
+
+@frozen
+class Gang:
+    name: str
+    roles: tuple[Role, ...]
+    min_available: int = 0  # members needed in all, besides each role's own minimum
+    constraints: tuple[Constraint, ...] = ()
+    schedule_timeout: int | None = None
+    termination_delay: int | None = None
+
+    @property
+    def size(self) -> int:
+        return sum(role.size for role in self.roles)
+
+    @property
+    def minimum(self) -> int:
+        return max(self.min_available, sum(role.minimum for role in self.roles))
+
+    @property
+    def member_roles(self) -> tuple[Role, ...]:
+        """The roles that jobs have: those with no roles inside them."""
+        return tuple(role for role in self.walk() if not role.roles)
+
+    def walk(self) -> Iterator[Role]:
+        for role in self.roles:
+            yield from role.walk()
+
+
+@frozen
+class Seat:
+    """A member's place in its gang."""
+
+    role: Role
+    index: int  # within the role, counted through all inner gangs
+    inner: tuple[int, ...] = ()  # which replica of each enclosing role
