@@ -45,6 +45,11 @@ class Policy:
     classad_lifetime: float = knob(
         real(0.01), "900", "Seconds after `LastHeardFrom` at which a slot ad expires.", implied=True
     )
+    periodic_expr_interval: float = knob(
+        real(), "60", "Seconds between checks of `PeriodicHold` and its kin on the embedded pool; 0 is never."
+    )
+    event_lifetime: int = knob(integer(0), "2592000", "Seconds for which matches and evictions are kept.")
+    history_lifetime: int = knob(integer(0), "2592000", "Seconds for which finished jobs are kept.")
 
     # What takes part
     negotiator_slot_constraint: Expr | None = knob(

@@ -143,13 +143,19 @@ class Client:
         """Offer slots whose jobs the caller runs. They expire unless they are advertised again."""
         self._json("POST", "/slots", pack(slots).encode(), format="packed")
 
+    def withdraw(self, *names: str) -> None:
+        """Take advertised slots out of the pool. Their jobs go back to the queue."""
+        self._json("POST", "/slots/withdraw", target=names)
+
     def assignments(self, *names: str) -> list[ClassAd]:
         """The jobs that should now be on these advertised slots or machines, or on any."""
         return self._ads("/assignments", names, None)
 
-    def report_end(self, job: str, *, exit_code: int | None = None, signal: int | None = None) -> None:
+    def report_end(
+        self, job: str, *, slot: str | None = None, exit_code: int | None = None, signal: int | None = None
+    ) -> None:
         """Say that an assigned job has left its slot. With no code or signal, it goes back to the queue."""
-        self._json("POST", "/assignments/end", job=job, exit_code=exit_code, signal=signal)
+        self._json("POST", "/assignments/end", job=job, slot=slot, exit_code=exit_code, signal=signal)
 
     def reconfig(self) -> None:
         """Read the policy files again. If they are bad, raise `InputError` and change nothing."""

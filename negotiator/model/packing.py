@@ -1,4 +1,4 @@
-"""Ads as compact JSON, for the socket and the database. Nothing is lost, and reading it needs no parser.
+"""Ads as compact JSON, for the socket and the database. Any string survives, and reading it loads no parser.
 
     {"attributes": [["Owner", "alice"], ["Rank", {"long": "Memory / 2"}]], "ads": [[0, 1], [0]]}
 

@@ -1,20 +1,21 @@
 """What the daemon needs of a pool."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
 from attrs import frozen
 
 from classads.ad import ClassAd
 from negotiator.model.jobs import JobKey
-from negotiator.model.memory import Memory
+from negotiator.model.memory import Account, Memory
 from negotiator.model.plan import Eviction, Match, Plan
 from negotiator.model.snapshot import Snapshot
+from negotiator.store.memory import Edit
 from policies.policy import Policy
 
 
 class PoolError(Exception):
-    """The pool cannot be reached, or will not serve. It costs one cycle or one query, and is told as it is."""
+    """The pool cannot be reached, or will not serve. It costs one cycle or one query."""
 
 
 @frozen
@@ -22,8 +23,22 @@ class Delivery:
     """What a pool took of a plan. Other matches are forgotten, and so are those that have `settled`."""
 
     matches: tuple[Match, ...] = ()
-    evictions: tuple[Eviction, ...] = ()
+    evictions: tuple[Eviction, ...] = ()  # but not those that the pool follows and logs itself
     settled: Collection[JobKey] = ()  # in flight no more: the next snapshot will show how they stand
+
+
+class Host(Protocol):
+    """What a pool may ask of the daemon, from any thread."""
+
+    def reschedule(self) -> None: ...
+
+    def reconfigure(self) -> None:
+        """Reload the policy, or raise `InputError` and change nothing."""
+
+    def accounts(self) -> Mapping[str, Account]: ...
+
+    def edit_accounts(self, edit: Edit) -> None:
+        """Stored before it returns. If a cycle is running, the edit is made again on its result."""
 
 
 class Pool(Protocol):

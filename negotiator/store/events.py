@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
-from negotiator.model.events import Event, Evicted, Matched
+from negotiator.model.events import Event, Evicted, Matched, Outcome
 from negotiator.store.database import Database
 from negotiator.store.documents import from_json, to_json
 
@@ -14,9 +14,9 @@ _KINDS = {Matched: "match", Evicted: "eviction"}
 
 
 class EventLog:
-    """`observe` hears of each event once it is stored, and of an eviction again when it is amended."""
+    """`observe` hears of each event once it is stored, and whether it is new or amended."""
 
-    def __init__(self, database: Database, observe: Callable[[Event], None]) -> None:
+    def __init__(self, database: Database, observe: Callable[[Event, bool], None]) -> None:
         self._database = database
         self._observe = observe
         [(self._last_id,)] = database.read("SELECT coalesce(max(id), 0) FROM events")
@@ -25,23 +25,29 @@ class EventLog:
         """Returns their ids."""
         ids = range(self._last_id + 1, self._last_id + 1 + len(events))
         self._last_id += len(events)
-        self._store(list(zip(ids, events, strict=True)))
+        self._store(list(zip(ids, events, strict=True)), is_new=True)
         return ids
 
     def amend(self, event_id: int, event: Evicted) -> None:
-        self._store([(event_id, event)])
+        self._store([(event_id, event)], is_new=False)
 
-    def newest_first(self, kind: type[E], since: int = 0) -> Iterator[tuple[int, E]]:
-        query = "SELECT id, body FROM events WHERE kind = ? AND time >= ? ORDER BY time DESC, id DESC"
-        for event_id, body in self._database.read(query, _KINDS[kind], since):
-            yield event_id, from_json(body, kind)
+    def newest_first(self, kind: type[E], since: int = 0) -> Iterator[E]:
+        query = "SELECT body FROM events WHERE kind = ? AND time >= ? ORDER BY time DESC, id DESC"
+        for (body,) in self._database.read(query, _KINDS[kind], since):
+            yield from_json(body, kind)
+
+    def retiring(self) -> Iterator[tuple[int, Evicted]]:
+        """The evictions that have not ended, with their ids."""
+        query = "SELECT id, body FROM events WHERE kind = ? AND json_extract(body, '$.outcome') = ?"
+        for event_id, body in self._database.read(query, _KINDS[Evicted], Outcome.RETIRING.value):
+            yield event_id, from_json(body, Evicted)
 
     def prune(self, before: int) -> None:
         for kind in _KINDS.values():
             self._database.write("DELETE FROM events WHERE kind = ? AND time < ?", kind, before)
 
-    def _store(self, events: Sequence[tuple[int, Event]]) -> None:
+    def _store(self, events: Sequence[tuple[int, Event]], *, is_new: bool) -> None:
         rows = [(event_id, _KINDS[type(event)], event.time, to_json(event)) for event_id, event in events]
         self._database.put("events", rows)
         for _, event in events:
-            self._database.after_commit(partial(self._observe, event))
+            self._database.after_commit(partial(self._observe, event, is_new))

@@ -36,9 +36,6 @@ class JobTable:
     def get(self, job_id: str) -> ClassAd | None:
         return self._jobs.get(job_id)
 
-    def __getitem__(self, job_id: str) -> ClassAd:
-        return self._jobs[job_id]
-
     def new_cluster(self) -> int:
         self._database.on_rollback(partial(setattr, self, "_last_cluster", self._last_cluster))
         self._last_cluster += 1

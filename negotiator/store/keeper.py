@@ -51,6 +51,7 @@ class Keeper:
         except BaseException:
             self._database.rollback()
             raise
+        self._catch_up()  # what its effects changed in turn
         return result
 
     def _come_what_may(self, work: Callable[[], T]) -> T:

@@ -1,0 +1,104 @@
+"""One cycle from end to end: snapshot, plan, delivery, and what is kept of it."""
+
+import logging
+import time
+from collections.abc import Mapping
+from functools import partial
+
+from attrs import field, frozen
+
+from classads.ad import ClassAd
+from negotiator.cycle.negotiation import negotiate
+from negotiator.daemon.metrics import Metrics
+from negotiator.model.events import Evicted, Matched
+from negotiator.model.jobs import JobKey
+from negotiator.model.plan import Plan, Reason, Unmatched
+from negotiator.model.snapshot import Snapshot
+from negotiator.pools.embedded.pool import EmbeddedPool
+from negotiator.pools.protocol import Delivery, Pool, PoolError
+from negotiator.store.events import EventLog
+from negotiator.store.keeper import Keeper
+from negotiator.store.memory import KeptMemory
+from negotiator.store.opening import StoreError
+from policies.policy import Policy
+
+_log = logging.getLogger(__name__)
+
+
+@frozen
+class LastCycle:
+    """What queries see of the latest cycle."""
+
+    number: int = 0
+    plan: Plan = field(factory=lambda: Plan(now=0))
+    waiting: Mapping[JobKey, Unmatched] = field(factory=dict)
+
+
+@frozen
+class Stores:
+    keeper: Keeper
+    memory: KeptMemory
+    events: EventLog
+
+
+class Cycles:
+    def __init__(self, pool: Pool, stores: Stores, metrics: Metrics) -> None:
+        self.last = LastCycle()
+        self._pool = pool
+        self._stores = stores
+        self._metrics = metrics
+
+    def run(self, policy: Policy) -> None:
+        try:
+            with self._metrics.failed_cycles.count_exceptions():
+                self._run(policy)
+        except (PoolError, StoreError) as error:
+            _log.error("No cycle: %s", error)
+
+    def _run(self, policy: Policy) -> None:
+        started = time.monotonic()
+        keeper, phase = self._stores.keeper, self._metrics.phase
+        with phase("snapshot"):
+            snapshot = self._pool.snapshot(policy, keeper.record(self._stores.memory.lend))
+        with phase("negotiate"):
+            plan = negotiate(snapshot, policy)
+        with phase("deliver"):
+            if isinstance(self._pool, EmbeddedPool):  # one transaction, so that no job starts unrecorded
+                delivery = keeper.record(lambda: self._keep(snapshot, plan, self._pool.deliver(plan)))
+            else:
+                delivery = keeper.record(partial(self._keep, snapshot, plan, self._pool.deliver(plan)))
+        self.last = LastCycle(self.last.number + 1, plan, _waiting(plan, snapshot))
+        self._metrics.cycle_ended(plan, self.last.waiting)
+        _log.log(
+            logging.INFO if delivery.matches else logging.DEBUG,
+            "Cycle %d: %d matches, %d evictions, %d jobs wait, %.3f s",
+            self.last.number,
+            len(delivery.matches),
+            len(plan.evictions),
+            len(self.last.waiting),
+            time.monotonic() - started,
+        )
+
+    def _keep(self, snapshot: Snapshot, plan: Plan, delivery: Delivery) -> Delivery:
+        refused = {match.key for match in plan.matches} - {match.key for match in delivery.matches}
+        self._stores.memory.take_back(plan.memory.settled(refused.union(delivery.settled)))
+        self._stores.events.add([Matched.of(match, plan.now) for match in delivery.matches])
+        if delivery.evictions:
+            slots = {slot.string("Name"): slot for slot in snapshot.slots}
+            self._stores.events.add(
+                [
+                    Evicted.ordered(order, slots.get(order.slot, ClassAd()), plan.now)
+                    for order in delivery.evictions
+                ]
+            )
+        return delivery
+
+
+def _waiting(plan: Plan, snapshot: Snapshot) -> dict[JobKey, Unmatched]:
+    waiting = {JobKey(job, group.schedd): group for group in plan.unmatched for job in group.jobs}
+    behind_victims = [(match.job, match.slot) for match in snapshot.memory.in_flight if match.victims]
+    behind_victims += [(match.key, match.slot) for match in plan.matches if match.victims]
+    for job, slot in behind_victims:
+        detail = f"It is matched to {slot}, and starts when what runs there has retired."
+        waiting[job] = Unmatched((job.id,), Reason.RETIREMENT, detail, job.schedd)
+    return waiting

@@ -1,0 +1,44 @@
+"""The daemon's process: its log, its signals, its start and its end."""
+
+import asyncio
+import logging
+import signal
+import sys
+from contextlib import ExitStack, suppress
+
+from classads.errors import InputError
+from negotiator.daemon.server import serving
+from negotiator.daemon.service import Options, Service
+
+# A request takes many short turns at the interpreter, and waits this long for each while a cycle runs.
+_SWITCH_SECONDS = 0.0005
+
+_log = logging.getLogger(__name__)
+
+
+def run(options: Options) -> None:
+    """Serve until a signal says to stop."""
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("apscheduler").setLevel(logging.ERROR)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    asyncio.run(_serve(options))
+    _log.info("Stopped")
+
+
+async def _serve(options: Options) -> None:
+    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+    with ExitStack() as cleanup:
+        for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
+            loop.add_signal_handler(stop, stopping.set)
+        loop.add_signal_handler(signal.SIGHUP, lambda: None)  # until there is a policy to reload
+        service = Service(options, cleanup)
+        loop.add_signal_handler(signal.SIGHUP, loop.run_in_executor, None, _reconfig, service)
+        async with serving(service):
+            service.timer.start()
+            _log.info("Serving the %s pool from %s", service.pool.name, options.state)
+            await stopping.wait()
+
+
+def _reconfig(service: Service) -> None:
+    with suppress(InputError):  # it is logged, and a signal has nobody to answer to
+        service.reconfigure()

@@ -1,0 +1,83 @@
+"""Choosing ads, and the parts of them that were asked for."""
+
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from classads.nodes import Expr
+from classads.parser import parse_old
+from classads.scalar import evaluate
+from classads.values import is_true
+from negotiator.daemon.routing import Call, Document
+from negotiator.model.jobs import job_id
+
+_JOB_OR_CLUSTER = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18})?)?")
+
+
+def answer_query(call: Call, ads: Iterable[ClassAd]) -> Document:
+    """The ads that pass `constraint`, up to `limit`, cut down by `attribute` and `value`."""
+    chosen = islice(constrained(call, ads), call.integer("limit", least=0))
+    return call.answer_with(map(_projection(call), chosen))
+
+
+def constrained(call: Call, ads: Iterable[ClassAd]) -> Iterator[ClassAd]:
+    text = call.text("constraint")
+    if text is None:
+        return iter(ads)
+    constraint, now = _parsed(text, "the constraint"), int(time.time())
+    return (ad for ad in ads if is_true(evaluate(constraint, ad, now=now)))
+
+
+def job_targets(call: Call) -> list[str]:
+    """Ids in their one spelling, and user names."""
+    targets = []
+    for target in call.texts("target"):
+        found = _JOB_OR_CLUSTER.fullmatch(target)
+        targets.append(".".join(str(int(part)) for part in found.groups() if part) if found else target)
+    return targets
+
+
+def clusters_named(targets: Sequence[str]) -> set[int]:
+    """The clusters that hold all of the targets; none if a target is a user."""
+    found = [_JOB_OR_CLUSTER.fullmatch(target) for target in targets]
+    return {int(one[1]) for one in found if one} if all(found) else set()
+
+
+def names_of_job(job: ClassAd) -> tuple[str, ...]:
+    """Every target that means this job."""
+    name = job_id(job)
+    return name, name.partition(".")[0], job.string("Owner", ""), job.string("User", "")
+
+
+def jobs_named(targets: Sequence[str], jobs: Iterable[ClassAd]) -> Iterable[ClassAd]:
+    wanted = set(targets)
+    return (job for job in jobs if not wanted.isdisjoint(names_of_job(job))) if wanted else jobs
+
+
+def is_slot_named(slot: str, names: Iterable[str]) -> bool:
+    """By its own name, or by its machine's with or without the domain."""
+    machine = slot.lower().rpartition("@")[2]
+    return any(name.lower() in (slot.lower(), machine, machine.partition(".")[0]) for name in names)
+
+
+def _projection(call: Call) -> Callable[[ClassAd], ClassAd]:
+    attributes, now = call.texts("attribute"), int(time.time())
+    pairs = (value.partition("=") for value in call.texts("value"))
+    values = {name: _parsed(text, "an expression") for name, _, text in pairs}
+
+    def project(ad: ClassAd) -> ClassAd:
+        kept = ad.projected(attributes)
+        return kept.updated({name: evaluate(expr, ad, now=now) for name, expr in values.items()})
+
+    return project if attributes or values else lambda ad: ad
+
+
+def _parsed(text: str, what: str) -> Expr:
+    try:
+        return parse_old(text)
+    except InputError as error:
+        error.cause = f"in {what}: {error.cause}"
+        raise

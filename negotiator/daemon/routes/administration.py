@@ -1,0 +1,45 @@
+"""The daemon itself."""
+
+import os
+from importlib.metadata import version
+
+from negotiator.api.messages import Info
+from negotiator.daemon.routing import Access, Call, Document, Routes
+from negotiator.daemon.service import Service
+
+routes = Routes()
+
+_VERSION = version("negotiator")
+
+
+@routes.get("/info")
+def info(service: Service, call: Call) -> Info:
+    last = service.cycles.last
+    return {
+        "version": _VERSION,
+        "pool": service.pool.name,
+        "machine": service.machine,
+        "uid_domain": service.policy.uid_domain,
+        "caller": call.peer.name if call.peer else None,
+        "administrator": bool(call.peer and call.peer.is_administrator),
+        "pid": os.getpid(),
+        "started_at": service.started_at,
+        "cycles": last.number,
+        "last_cycle_at": last.plan.now or None,
+        "policy_files": list(service.options.policy_files),
+    }
+
+
+@routes.get("/metrics")
+def metrics(service: Service, _call: Call) -> Document:
+    return Document(service.metrics.text(), "text/plain; version=0.0.4")
+
+
+@routes.post("/reconfig", Access.ADMINISTRATORS)
+def reconfig(service: Service, _call: Call) -> None:
+    service.reconfigure()
+
+
+@routes.post("/reschedule", Access.USERS)
+def reschedule(service: Service, _call: Call) -> None:
+    service.reschedule()

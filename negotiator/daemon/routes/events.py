@@ -1,0 +1,48 @@
+"""Matches and evictions."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from attrs import asdict
+
+from negotiator.daemon.routing import Call, Routes
+from negotiator.daemon.service import Service
+from negotiator.model.events import Event, Evicted, Matched
+
+routes = Routes()
+
+
+@routes.get("/matches")
+def list_matches(service: Service, call: Call) -> list[dict[str, object]]:
+    events = service.events.newest_first(Matched, call.integer("since") or 0)
+    if by := call.text("by"):
+        events = (event for event in events if by.lower() in _names(event.job, event.submitter, event.vo))
+    return _rows(call, events)
+
+
+@routes.get("/evictions")
+def list_evictions(service: Service, call: Call) -> list[dict[str, object]]:
+    events = service.events.newest_first(Evicted, call.integer("since") or 0)
+    if by := call.text("by"):
+        events = (
+            event
+            for event in events
+            if by.lower() in {event.reason, *_names(event.by, event.by_submitter, event.by_vo)}
+        )
+    return _rows(call, events)
+
+
+def _names(job: str | None, submitter: str | None, vo: str | None) -> set[str]:
+    """A job answers to its id, its cluster, its submitter with or without group and domain, and its VO."""
+    account = (submitter or "").partition("@")[0]
+    names = (job, (job or "").partition(".")[0], submitter, account, *account.rpartition(".")[::2], vo)
+    return {name.lower() for name in names if name}
+
+
+def _rows(call: Call, newest_first: Iterable[Event]) -> list[dict[str, object]]:
+    events = list(islice(newest_first, call.integer("limit", least=0)))
+    several_schedds = len({event.schedd for event in events} - {None}) > 1
+    return [
+        asdict(event, filter=lambda field, _: several_schedds or field.name != "schedd")
+        for event in reversed(events)
+    ]

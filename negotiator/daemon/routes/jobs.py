@@ -1,0 +1,151 @@
+"""The queue and its history."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from classads.nodes import Expr, Record, walk
+from negotiator.api.messages import Changed, Submitted
+from negotiator.daemon.queries import (
+    answer_query,
+    clusters_named,
+    constrained,
+    job_targets,
+    jobs_named,
+    names_of_job,
+)
+from negotiator.daemon.routing import Access, Call, Document, Routes
+from negotiator.daemon.service import Service
+from negotiator.model.jobs import JobStatus, is_idle, job_id, job_key, submitter_of, user_of
+from negotiator.pools.embedded import queue
+from negotiator.pools.embedded.callers import Caller
+from negotiator.store import history
+from negotiator.store.jobs import id_of
+
+routes = Routes()
+
+_PRIVATE = ("environment", "env")
+_COUNTED = (JobStatus.IDLE, JobStatus.RUNNING, JobStatus.HELD, JobStatus.REMOVED, JobStatus.COMPLETED)
+
+
+@routes.get("/jobs")
+def list_jobs(service: Service, call: Call) -> Document:
+    jobs = sorted(jobs_named(job_targets(call), service.pool.jobs()), key=id_of)
+    return answer_query(call, _with_reasons(service, _seen_by(call.peer, jobs)))
+
+
+@routes.get("/history")
+def list_history(service: Service, call: Call) -> Document:
+    targets = job_targets(call)
+    jobs = jobs_named(targets, history.newest_first(service.database, clusters_named(targets)))
+    return answer_query(call, _seen_by(call.peer, jobs))
+
+
+@routes.get("/submitters")
+def list_submitters(service: Service, call: Call) -> Document:
+    counts: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)
+    domain = service.policy.uid_domain
+    for job in service.pool.jobs():
+        counts[submitter_of(job, domain), user_of(job, domain)][job.integer("JobStatus", 0)] += 1
+    return answer_query(call, [_submitter_ad(service, *names, counts[names]) for names in sorted(counts)])
+
+
+@routes.post("/clusters", Access.USERS)
+def reserve_cluster(service: Service, call: Call) -> dict[str, int]:
+    return {"cluster": service.embedded.queue.reserve_cluster(call.caller)}
+
+
+@routes.post("/jobs", Access.USERS)
+def submit(service: Service, call: Call) -> Submitted:
+    cluster, directory = call.integer("cluster"), call.text("directory")
+    return {"jobs": service.embedded.queue.submit(call.caller, call.ads(), cluster, directory)}
+
+
+@routes.post("/jobs/remove", Access.USERS)
+def remove(service: Service, call: Call) -> Changed:
+    return _change(service, call, queue.removal(_reason(call, "rm")))
+
+
+@routes.post("/jobs/hold", Access.USERS)
+def hold(service: Service, call: Call) -> Changed:
+    return _change(service, call, queue.holding(_reason(call, "hold")))
+
+
+@routes.post("/jobs/release", Access.USERS)
+def release(service: Service, call: Call) -> Changed:
+    return _change(service, call, queue.releasing(_reason(call, "release")))
+
+
+@routes.post("/jobs/prioritize", Access.USERS)
+def prioritize(service: Service, call: Call) -> Changed:
+    call.required("priority")
+    priority = call.integer("priority") or 0
+    return _change(service, call, queue.prioritizing(priority, relative=call.flag("relative")))
+
+
+def _reason(call: Call, command: str) -> str:
+    return f"{call.text('reason') or f'via negotiator {command}'} (by user {call.caller.name})"
+
+
+def _change(service: Service, call: Call, change: queue.Change) -> Changed:
+    """A target that stands for many jobs is refused only if none of them could be changed."""
+    targets = job_targets(call)
+    if not targets and call.text("constraint") is None:
+        raise InputError("no job is named", fix="give a job, a cluster, a user or a constraint")
+    jobs = (
+        jobs_named(targets, service.pool.jobs())
+        if targets
+        else filter(call.caller.controls, service.pool.jobs())
+    )
+    chosen = sorted(constrained(call, _seen_by(call.peer, jobs)), key=id_of)
+    result = service.embedded.queue.change(call.caller, map(job_id, chosen), change)
+    refused = dict.fromkeys(targets, "no such job is in the queue")
+    for job in chosen:
+        why = result.refused.get(job_id(job))
+        for target in refused.keys() & names_of_job(job):
+            if why is None:
+                del refused[target]
+            else:
+                refused[target] = why
+    return {"changed": result.changed, "refused": refused}
+
+
+def _seen_by(peer: Caller | None, jobs: Iterable[ClassAd]) -> Iterable[ClassAd]:
+    """Environments are taken out before any constraint is tried, or one could be guessed bit by bit."""
+    if peer and peer.is_administrator:
+        return jobs
+    return (job if peer and peer.controls(job) else _without_environment(job) for job in jobs)
+
+
+def _without_environment(job: ClassAd) -> ClassAd:
+    gang = job.expr("Gang")
+    hidden = [name for name in _PRIVATE if name in job.layout.index]
+    if gang is not None and _holds_environment(gang):
+        hidden.append("gang")
+    return job.without(*hidden) if hidden else job
+
+
+@lru_cache(maxsize=256)
+def _holds_environment(gang: Expr) -> bool:
+    return any(
+        name.lower() in _PRIVATE for part in walk(gang) if isinstance(part, Record) for name in part.names
+    )
+
+
+def _with_reasons(service: Service, jobs: Iterable[ClassAd]) -> Iterator[ClassAd]:
+    """Added here and not in the queue, so that a waiting job's ad stays the same from cycle to cycle."""
+    waiting = service.cycles.last.waiting
+    notes: Callable[[str, str], ClassAd] = lru_cache(
+        lambda reason, detail: ClassAd({"IdleReason": reason, "IdleReasonDetail": detail})
+    )
+    for job in jobs:
+        why = waiting.get(job_key(job)) if is_idle(job) else None
+        yield job if why is None else job.updated(notes(why.reason.value, why.detail))
+
+
+def _submitter_ad(service: Service, name: str, user: str, counts: Counter[int]) -> ClassAd:
+    identity = {"MyType": "Submitter", "Name": name, "User": user, "Owner": user.partition("@")[0]}
+    jobs = {f"{status.name.title()}Jobs": counts[status] for status in _COUNTED}
+    return ClassAd({**identity, "Machine": service.machine, **jobs})

@@ -1,0 +1,41 @@
+"""Slots, and the programs that advertise them."""
+
+from negotiator.daemon.queries import answer_query, is_slot_named
+from negotiator.daemon.routing import Access, Call, Document, Routes
+from negotiator.daemon.service import Service
+from negotiator.pools.embedded.job_states import ASSIGNMENT
+
+routes = Routes()
+
+
+@routes.get("/slots")
+def list_slots(service: Service, call: Call) -> Document:
+    names, slots = call.texts("target"), service.pool.slots()
+    return answer_query(
+        call, [slot for slot in slots if not names or is_slot_named(slot.string("Name", ""), names)]
+    )
+
+
+@routes.post("/slots", Access.ADMINISTRATORS)
+def advertise(service: Service, call: Call) -> None:
+    service.embedded.advertise(call.ads())
+
+
+@routes.post("/slots/withdraw", Access.ADMINISTRATORS)
+def withdraw(service: Service, call: Call) -> None:
+    service.embedded.withdraw(call.texts("target"))
+
+
+@routes.get("/assignments", Access.ADMINISTRATORS)
+def list_assignments(service: Service, call: Call) -> Document:
+    jobs = [job for job in service.embedded.jobs() if ASSIGNMENT in job]
+    if names := call.texts("target"):
+        places = ("RemoteHost", "MatchedSlot")
+        jobs = [job for job in jobs if any(is_slot_named(job.string(place, ""), names) for place in places)]
+    return answer_query(call, jobs)
+
+
+@routes.post("/assignments/end", Access.ADMINISTRATORS)
+def report_end(service: Service, call: Call) -> None:
+    code, signal = call.integer("exit_code"), call.integer("signal", least=1)
+    service.embedded.report_end(call.required("job"), call.text("slot"), code, signal)

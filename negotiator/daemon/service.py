@@ -1,0 +1,156 @@
+"""The daemon's parts, put together."""
+
+import logging
+import socket
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from attrs import frozen
+
+import classads
+from classads.ad import ClassAd
+from classads.errors import InputError
+from negotiator.daemon.cycles import Cycles, Stores
+from negotiator.daemon.metrics import Metrics
+from negotiator.daemon.timer import Timer
+from negotiator.model.memory import Account
+from negotiator.pools.embedded.callers import Denied
+from negotiator.pools.embedded.pool import EmbeddedPool
+from negotiator.pools.protocol import Host, Pool
+from negotiator.store import history
+from negotiator.store.database import Database
+from negotiator.store.events import EventLog
+from negotiator.store.keeper import Keeper
+from negotiator.store.memory import Edit, KeptMemory
+from policies.policy import Policy
+
+_PRUNE_INTERVAL = 3600
+
+_log = logging.getLogger(__name__)
+
+
+@frozen
+class Options:
+    state: Path
+    load_policy: Callable[[], Policy]
+    policy_files: tuple[str, ...] = ()
+    slots_file: str | None = None
+    open_pool: Callable[[Policy, Host], Pool] | None = None  # None is the embedded pool
+    listen: tuple[str, int] | None = None
+
+
+class Service:
+    """Whatever it opens is closed by `cleanup`, in reverse order."""
+
+    def __init__(self, options: Options, cleanup: ExitStack) -> None:
+        self.options = options
+        self.machine = socket.gethostname()
+        self.started_at = int(time.time())
+        self.policy = options.load_policy()
+        self._file_slots = self._read_slots()
+        self._reconfiguring = threading.Lock()
+        self.metrics = Metrics()
+        self.timer = Timer(lambda: self.cycles.run(self.policy))
+        self.database = Database(options.state)
+        cleanup.callback(self.database.close)
+        self.keeper = Keeper(self.database)
+        cleanup.callback(self.keeper.close)
+        self.memory = KeptMemory(self.database)
+        self.events = EventLog(self.database, self.metrics.observe)
+        self.pool = self._open_pool()
+        cleanup.callback(self.pool.close)
+        self.cycles: Cycles = Cycles(self.pool, Stores(self.keeper, self.memory, self.events), self.metrics)
+        cleanup.callback(self.timer.stop)
+        self._follow_policy()
+
+    @property
+    def embedded(self) -> EmbeddedPool:
+        if not isinstance(self.pool, EmbeddedPool):
+            raise Denied(f"this daemon serves the HTCondor pool {self.pool.name}: use that pool's own tools")
+        return self.pool
+
+    def reschedule(self) -> None:
+        self.timer.wake()
+
+    def accounts(self) -> Mapping[str, Account]:
+        return self.memory.current.accounts
+
+    def edit_accounts(self, edit: Edit) -> None:
+        self.keeper.request(partial(self.memory.edit_accounts, edit))
+        self.reschedule()
+
+    def reconfigure(self) -> None:
+        with self._reconfiguring:
+            try:
+                policy, file_slots = self.options.load_policy(), self._read_slots()
+                self.pool.reconfigure(policy)
+            except InputError as error:
+                self.metrics.refused_reconfigs.inc()
+                _log.error("The new policy is refused, and the last good one stays:\n%s", error)
+                raise
+            gone = _names(self._file_slots) - _names(file_slots)
+            self.policy, self._file_slots = policy, file_slots
+            if gone:
+                self.embedded.withdraw(sorted(gone))
+            self._follow_policy()
+        _log.info("Reloaded the policy")
+
+    def _open_pool(self) -> Pool:
+        if self.options.open_pool:
+            return self.options.open_pool(self.policy, self)
+        own_slots = self.options.slots_file is None
+        return EmbeddedPool(
+            self.policy, self.database, self.keeper, self.events, self.reschedule, own_slots=own_slots
+        )
+
+    def _follow_policy(self) -> None:
+        self._advertise_file()
+        self._prune()
+        policy, pool, timer = self.policy, self.pool, self.timer
+        delay, spacing = policy.negotiator_cycle_delay, policy.negotiator_min_interval
+        if isinstance(pool, EmbeddedPool):
+            # HTCondor's defaults spare a collector and schedds. Here they would only keep jobs waiting.
+            delay = delay if policy.is_set("NEGOTIATOR_CYCLE_DELAY") else 0
+            spacing = spacing if policy.is_set("NEGOTIATOR_MIN_INTERVAL") else 0
+            timer.repeat("clock tick", pool.tick, 1)
+            timer.repeat("check of job policies", self._apply_job_policies, policy.periodic_expr_interval)
+            refresh = min(policy.negotiator_interval, policy.classad_lifetime / 3)
+            timer.repeat("advertising of --slots", self._advertise_file, refresh)
+        timer.repeat("pruning", self._prune, _PRUNE_INTERVAL)
+        timer.pace(policy.negotiator_interval, delay, spacing)
+        timer.wake()
+
+    def _apply_job_policies(self) -> None:
+        self.embedded.queue.apply_job_policies(self.pool.jobs())
+
+    def _read_slots(self) -> Sequence[ClassAd]:
+        path = self.options.slots_file
+        if path is None:
+            return ()
+        slots = classads.read(path)
+        for number, slot in enumerate(slots, 1):
+            if not slot.string("Name"):
+                raise InputError(
+                    f"slot ad {number} has no Name", file=path, fix="give each slot its own Name"
+                )
+        return slots
+
+    def _advertise_file(self) -> None:
+        if self._file_slots:
+            self.embedded.advertise(self._file_slots)
+
+    def _prune(self) -> None:
+        def prune() -> None:
+            now = int(time.time())
+            self.events.prune(now - self.policy.event_lifetime)
+            history.prune(self.database, now - self.policy.history_lifetime)
+
+        self.keeper.record(prune)
+
+
+def _names(slots: Sequence[ClassAd]) -> set[str]:
+    return {slot.string("Name", "") for slot in slots}

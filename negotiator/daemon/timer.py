@@ -1,0 +1,86 @@
+"""When cycles and chores run."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+
+_GATHER_SECONDS = 0.05  # for the rest of a burst of submits or exits to arrive
+_PAST_THE_SECOND = 0.01  # deadlines are whole seconds
+
+_log = logging.getLogger(__name__)
+
+
+class Timer:
+    """Runs one cycle at a time. Any number of wishes for a cycle, made meanwhile, come to one more."""
+
+    def __init__(self, cycle: Callable[[], None]) -> None:
+        self._cycle = cycle
+        self._scheduler = BackgroundScheduler(
+            timezone=UTC,
+            executors={"default": ThreadPoolExecutor(4), "cycle": ThreadPoolExecutor(1)},
+            job_defaults={"coalesce": True, "misfire_grace_time": None},
+        )
+        self._lock = threading.Lock()
+        self._wanted = self._busy = self._stopped = False
+        self._delay = self._spacing = 0.0
+        self._last_started = self._last_ended = -float("inf")
+
+    def pace(self, interval: float, delay: float, spacing: float) -> None:
+        """A cycle each `interval`, at least `delay` after the last ended and `spacing` after it began."""
+        self._delay, self._spacing = delay, spacing
+        self.repeat("interval", self.wake, interval)
+
+    def repeat(self, name: str, chore: Callable[[], object], seconds: float) -> None:
+        """Replaces the chore of that name. One that is not to run at all has no seconds."""
+        if self._scheduler.get_job(name):
+            self._scheduler.remove_job(name)
+        if seconds > 0:
+            start = datetime.fromtimestamp(int(time.time()) + _PAST_THE_SECOND, UTC)
+            self._scheduler.add_job(
+                _logged, "interval", [name, chore], id=name, seconds=seconds, start_date=start
+            )
+
+    def wake(self) -> None:
+        with self._lock:
+            self._wanted = True
+            self._schedule()
+
+    def start(self) -> None:
+        self._scheduler.start()
+
+    def stop(self) -> None:
+        """Waits for what is under way."""
+        with self._lock:
+            self._stopped = True
+        if self._scheduler.running:
+            self._scheduler.remove_all_jobs()  # or one that is just being started trips the shutdown
+            self._scheduler.shutdown()
+
+    def _schedule(self) -> None:
+        if self._wanted and not self._busy and not self._stopped:
+            self._busy = True
+            earliest = max(self._last_ended + self._delay, self._last_started + self._spacing)
+            wait = max(_GATHER_SECONDS, earliest - time.monotonic())
+            at = datetime.fromtimestamp(time.time() + wait, UTC)
+            self._scheduler.add_job(self._run, "date", run_date=at, executor="cycle")
+
+    def _run(self) -> None:
+        self._wanted = False
+        self._last_started = time.monotonic()
+        _logged("cycle", self._cycle)
+        with self._lock:
+            self._busy = False
+            self._last_ended = time.monotonic()
+            self._schedule()
+
+
+def _logged(name: str, work: Callable[[], object]) -> None:
+    try:
+        work()
+    except Exception:
+        _log.exception("The %s failed", name)

@@ -1,0 +1,136 @@
+"""Drives the claim state machine: events go in, and its actions reach the queue, the log and the runner."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from classads.ad import ClassAd
+from negotiator.model.jobs import JobKey, JobStatus, job_key
+from negotiator.pools.claims import actions
+from negotiator.pools.claims.events import Cancelled, Event, Exited
+from negotiator.pools.claims.machine import ClaimMachine
+from negotiator.pools.embedded import job_policy, job_states
+from negotiator.pools.embedded.callers import OWNER_UID
+from negotiator.pools.embedded.eviction_log import EvictionLog
+from negotiator.pools.embedded.job_states import ASSIGNMENT, Assignment, Hold, is_placed, status_of
+from negotiator.pools.embedded.queue import Queue
+from negotiator.pools.embedded.runner import Exit, Runner
+from negotiator.store.claims import load_claims, save_claims
+from negotiator.store.database import Database
+from negotiator.store.events import EventLog
+
+
+class Dispatcher:
+    """Runs on the keeper's thread. Processes are started and signalled only after the commit."""
+
+    def __init__(
+        self, database: Database, queue: Queue, events: EventLog, runner: Runner, wake: Callable[[], None]
+    ) -> None:
+        self.machine = ClaimMachine(load_claims(database))
+        self.published_slots = self.machine.slot_ads()
+        self.processes: set[JobKey] = set()
+        self.time_limits: dict[str, int] = {}  # when each running job that has a limit overruns it
+        self._unwanted: list[JobKey] = []
+        self._database = database
+        self._queue = queue
+        self._evictions = EvictionLog(events, queue.table)
+        self._runner = runner
+        self._wake = wake
+        for job in filter(is_placed, queue.table.published.values()):
+            self._watch_time(job)
+
+    def handle(self, event: Event, ending: Exit | None = None) -> list[actions.Action]:
+        now = int(time.time())
+        taken = self.machine.handle(event, now)
+        for action in taken:
+            self._carry_out(action, ending, now)
+        while self._unwanted:
+            self.handle(Exited(self._unwanted.pop()))
+        if changes := self.machine.take_changes():
+            save_claims(self._database, changes)
+        self._database.after_commit(self._publish)
+        return taken
+
+    def exited(self, ending: Exit, advertised_slot: str | None = None) -> None:
+        self.processes.discard(ending.job)
+        self.handle(
+            Exited(ending.job, None if advertised_slot else ending.cpu_seconds, advertised_slot), ending
+        )
+
+    def withdraw(self, jobs: Sequence[ClassAd]) -> None:
+        booked = {match.job for match in self.machine.in_flight()}
+        for job in jobs:
+            if is_placed(job) or (booked and job_key(job) in booked):
+                self.handle(Cancelled(job_key(job)))
+
+    def queued(self, key: JobKey) -> ClassAd | None:
+        """An advertised slot may run a job that is not ours, and has the id of one that is."""
+        job = self._queue.table.get(key.id)
+        return job if job is not None and job_key(job) == key else None
+
+    def _publish(self) -> None:
+        self.published_slots = self.machine.slot_ads()
+
+    def _carry_out(self, action: actions.Action, ending: Exit | None, now: int) -> None:
+        match action:
+            case actions.Start():
+                self._start(action, now)
+            case actions.Terminate(job, _, advertised):
+                self._signal(job, advertised, Assignment.TERMINATE, self._runner.terminate)
+            case actions.Kill(job, _, advertised):
+                self._signal(job, advertised, Assignment.KILL, self._runner.kill)
+            case actions.Finished() | actions.Requeue() | actions.Stopped():
+                self._leave(action, ending if ending and ending.job == action.job else None, now)
+                self._database.after_commit(self._wake)
+            case actions.Retiring(record):
+                self._evictions.retiring(record)
+            case actions.Evicted(record):
+                self._evictions.evicted(record)
+            case actions.Spared(job, slot):
+                self._evictions.spared(job.id, slot, now)
+
+    def _start(self, start: actions.Start, now: int) -> None:
+        job = self.queued(start.match.key)
+        if job is None or not job_states.may_start(job):  # held or removed, and the news is still on its way
+            self._unwanted.append(start.match.key)
+            return
+        job = job_states.started(job, start, now)
+        self._queue.file([job], now)
+        self._watch_time(job)
+        if not start.advertised:
+            self.processes.add(start.match.key)
+            uid = int(job.number(OWNER_UID, -1))
+            self._database.after_commit(partial(self._runner.start, start.match.key, job, start.slot_ad, uid))
+
+    def _watch_time(self, job: ClassAd) -> None:
+        if (limit := job_policy.overrun_at(job)) is not None:
+            self.time_limits[job_key(job).id] = limit
+
+    def _signal(
+        self, key: JobKey, advertised: bool, order: Assignment, send: Callable[[JobKey], None]
+    ) -> None:
+        if not advertised:
+            self._database.after_commit(partial(send, key))
+        elif job := self.queued(key):
+            self._queue.table.put([job.updated({ASSIGNMENT: order.value})])
+
+    def _leave(
+        self, action: actions.Finished | actions.Requeue | actions.Stopped, ending: Exit | None, now: int
+    ) -> None:
+        job = self.queued(action.job)
+        if job is None or not is_placed(job):
+            return
+        self.time_limits.pop(action.job.id, None)
+        job = job_states.off_its_slot(job, ending, now)
+        if status_of(job) is JobStatus.RUNNING:
+            is_requeued = isinstance(action, actions.Requeue)
+            job = job_states.vacated(job, action.why, now) if is_requeued else _after_run(job, ending, now)
+        self._queue.file([job], now)
+
+
+def _after_run(job: ClassAd, ending: Exit | None, now: int) -> ClassAd:
+    if ending and (failure := ending.failure):
+        return job_states.held(job, Hold(failure.reason, failure.code, failure.subcode), now)
+    if ending is None or (ending.code is None and ending.signal is None):
+        return job_states.vacated(job, "its slot gave it back", now)
+    return job_policy.on_exit(job_states.exited(job, ending), now)

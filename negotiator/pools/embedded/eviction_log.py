@@ -1,0 +1,61 @@
+"""Keeps one event for each eviction, from the decision to its end."""
+
+from attrs import evolve
+
+from classads.ad import ClassAd
+from negotiator.model.events import Evicted, Outcome
+from negotiator.model.jobs import vo_of
+from negotiator.pools.claims.actions import EvictionRecord
+from negotiator.store.events import EventLog
+from negotiator.store.jobs import JobTable
+
+
+class EvictionLog:
+    def __init__(self, events: EventLog, jobs: JobTable) -> None:
+        self._events = events
+        self._jobs = jobs
+        self._open = {(event.job, event.slot): (event_id, event) for event_id, event in events.retiring()}
+
+    def retiring(self, record: EvictionRecord) -> None:
+        """A victim that is wanted by another job than before keeps its event."""
+        self._store(self._event(record, Outcome.RETIRING))
+
+    def evicted(self, record: EvictionRecord) -> None:
+        self._store(self._event(record, Outcome.EVICTED))
+
+    def spared(self, job: str, slot: str, now: int) -> None:
+        if (job, slot) in self._open:
+            self._store(evolve(self._open[job, slot][1], outcome=Outcome.SPARED, ended_at=now))
+
+    def _store(self, event: Evicted) -> None:
+        key = event.job, event.slot
+        if key in self._open:
+            event_id, earlier = self._open.pop(key)
+            self._events.amend(event_id, event := evolve(event, by_vo=event.by_vo or earlier.by_vo))
+        else:
+            [event_id] = self._events.add([event])
+        if event.outcome is Outcome.RETIRING:
+            self._open[key] = event_id, event
+
+    def _event(self, record: EvictionRecord, outcome: Outcome) -> Evicted:
+        return Evicted(
+            record.decided_at,
+            record.job.id,
+            record.slot,
+            record.submitter,
+            record.by,
+            record.reason,
+            record.retires_at,
+            record.by_submitter,
+            record.rule,
+            vo=_vo(self._jobs.get(record.job.id) if record.job.schedd != record.slot else None),
+            by_vo=_vo(self._jobs.get(record.by or "")),
+            retirement=record.retirement,
+            outcome=outcome,
+            ended_at=record.ended_at,
+            lost_cpu_seconds=record.lost_cpu_seconds,
+        )
+
+
+def _vo(job: ClassAd | None) -> str | None:
+    return None if job is None else vo_of(job)

@@ -1,0 +1,148 @@
+"""How a job's ad changes as it moves through the queue, in the attributes of HTCondor's schedd."""
+
+from enum import IntEnum, StrEnum
+
+from attrs import frozen
+
+from classads.ad import ClassAd
+from negotiator.model.jobs import JobStatus, is_idle
+from negotiator.pools.claims.actions import Start
+from negotiator.pools.embedded.runner import Exit
+
+ASSIGNMENT = "Assignment"
+_OF_ONE_RUN = ("RemoteHost", "RemoteSlotID", "MatchedSlot", "ShadowBday", ASSIGNMENT)
+_OF_ONE_HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
+
+
+class Assignment(StrEnum):
+    """What an advertiser should do about a job on its slot."""
+
+    RUN = "run"
+    TERMINATE = "terminate"
+    KILL = "kill"
+
+
+class HoldCode(IntEnum):
+    USER_REQUEST = 1
+    JOB_POLICY = 3
+    SUBMITTED_ON_HOLD = 15
+    JOB_DURATION_EXCEEDED = 46
+    EXECUTE_DURATION_EXCEEDED = 47
+
+
+@frozen
+class Hold:
+    reason: str
+    code: int
+    subcode: int = 0
+
+
+def status_of(job: ClassAd) -> JobStatus:
+    return JobStatus(job.integer("JobStatus", JobStatus.IDLE))
+
+
+def is_placed(job: ClassAd) -> bool:
+    """Whether it occupies a slot. A job that is held or removed does so until its processes are gone."""
+    return "remotehost" in job.layout.index
+
+
+def may_start(job: ClassAd | None) -> bool:
+    return job is not None and is_idle(job) and not is_placed(job)
+
+
+def is_halted(job: ClassAd) -> bool:
+    """Whether any slot that it has, or waits for, must be given up."""
+    return status_of(job) is not JobStatus.RUNNING and not may_start(job)
+
+
+def started(job: ClassAd, start: Start, now: int) -> ClassAd:
+    slot = start.slot_ad
+    provisioned = {f"{name}Provisioned": slot.number(name, 0) for name in ("Cpus", "Memory", "Disk", "GPUs")}
+    first = {"JobStartDate": now, "InitialWaitDuration": now - job.integer("QDate", now)}
+    return _entering(job, JobStatus.RUNNING, now).updated(
+        {
+            "RemoteHost": start.slot,
+            "RemoteSlotID": slot.integer("SlotID", 1),
+            "MatchedSlot": start.match.slot,
+            "CurrentHosts": 1,
+            "LastMatchTime": now,
+            "ShadowBday": now,
+            "JobCurrentStartDate": now,
+            "JobCurrentStartExecutingDate": now,
+            "MachineAttrSlotWeight0": start.match.cost,
+            **provisioned,
+            **_counted(job, "NumJobStarts", "NumJobMatches", "NumShadowStarts", "JobRunCount"),
+            **({} if "JobStartDate" in job else first),
+            **({ASSIGNMENT: Assignment.RUN.value} if start.advertised else {}),
+        }
+    )
+
+
+def off_its_slot(job: ClassAd, ending: Exit | None, now: int) -> ClassAd:
+    """With the run that just ended added to its totals."""
+    ran = float(max(0, now - job.integer("JobCurrentStartDate", now)))
+    weighted = ran * job.number("MachineAttrSlotWeight0", 1)
+    totals: dict[str, object] = {
+        "LastRemoteHost": job.string("RemoteHost", ""),
+        "CurrentHosts": 0,
+        "LastRemoteWallClockTime": ran,
+        "RemoteWallClockTime": job.number("RemoteWallClockTime", 0.0) + ran,
+        "CumulativeSlotTime": job.number("CumulativeSlotTime", 0.0) + weighted,
+    }
+    if ending:
+        for name, seconds in (("RemoteUserCpu", ending.user_cpu), ("RemoteSysCpu", ending.system_cpu)):
+            totals[name] = round(seconds, 3)
+            totals[f"Cumulative{name}"] = round(job.number(f"Cumulative{name}", 0.0) + seconds, 3)
+        if ending.max_rss_kb:
+            totals |= {"ResidentSetSize": ending.max_rss_kb, "MemoryUsage": -(-ending.max_rss_kb // 1024)}
+    return job.without(*_OF_ONE_RUN).updated(totals)
+
+
+def exited(job: ClassAd, ending: Exit) -> ClassAd:
+    ran = job.number("LastRemoteWallClockTime", 0.0)
+    how = {"ExitCode": ending.code} if ending.signal is None else {"ExitSignal": ending.signal}
+    return job.without("ExitCode", "ExitSignal").updated(
+        {
+            **how,
+            "ExitBySignal": ending.signal is not None,
+            "CommittedTime": job.integer("CommittedTime", 0) + int(ran),
+            **_counted(job, "NumJobCompletions"),
+        }
+    )
+
+
+def completed(job: ClassAd, now: int) -> ClassAd:
+    return _entering(job, JobStatus.COMPLETED, now).updated({"CompletionDate": now})
+
+
+def requeued(job: ClassAd, now: int) -> ClassAd:
+    return _entering(job, JobStatus.IDLE, now)
+
+
+def vacated(job: ClassAd, why: str, now: int) -> ClassAd:
+    notes = {"VacateReason": why, "LastVacateTime": now, **_counted(job, "NumVacates")}
+    return requeued(job, now).updated(notes)
+
+
+def held(job: ClassAd, hold: Hold, now: int) -> ClassAd:
+    notes = dict(zip(_OF_ONE_HOLD, (hold.reason, int(hold.code), hold.subcode), strict=True))
+    return _entering(job, JobStatus.HELD, now).updated({**notes, **_counted(job, "NumHolds")})
+
+
+def released(job: ClassAd, why: str, now: int) -> ClassAd:
+    return _entering(job, JobStatus.IDLE, now).updated({"ReleaseReason": why})
+
+
+def removed(job: ClassAd, why: str, now: int) -> ClassAd:
+    return _entering(job, JobStatus.REMOVED, now).updated({"RemoveReason": why})
+
+
+def _entering(job: ClassAd, status: JobStatus, now: int) -> ClassAd:
+    before = status_of(job)
+    if before is JobStatus.HELD:
+        job = job.without(*_OF_ONE_HOLD).updated({f"Last{name}": job.get(name) for name in _OF_ONE_HOLD})
+    return job.updated({"JobStatus": int(status), "LastJobStatus": int(before), "EnteredCurrentStatus": now})
+
+
+def _counted(job: ClassAd, *counters: str) -> dict[str, int]:
+    return {name: job.integer(name, 0) + 1 for name in counters}

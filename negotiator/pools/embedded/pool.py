@@ -1,0 +1,191 @@
+"""The embedded pool: this machine's slots and advertised ones, over a queue in SQLite."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from attrs import evolve
+
+from classads.ad import ClassAd
+from negotiator.model.gang_members import gang_key
+from negotiator.model.jobs import is_idle, job_key
+from negotiator.model.memory import InFlight, Memory
+from negotiator.model.plan import Match, Plan
+from negotiator.model.snapshot import Snapshot
+from negotiator.pools.claims import actions, events
+from negotiator.pools.claims.ads import as_of
+from negotiator.pools.embedded.callers import Denied
+from negotiator.pools.embedded.dispatch import Dispatcher
+from negotiator.pools.embedded.host import detect
+from negotiator.pools.embedded.job_states import ASSIGNMENT, is_halted, is_placed, may_start
+from negotiator.pools.embedded.queue import Queue
+from negotiator.pools.embedded.runner import Exit, Runner
+from negotiator.pools.embedded.slots import configure
+from negotiator.pools.protocol import Delivery
+from negotiator.store.database import Database
+from negotiator.store.events import EventLog
+from negotiator.store.keeper import Keeper
+from policies.policy import Policy
+
+_SHUTDOWN_GRACE = 3  # seconds from SIGTERM to SIGKILL when the daemon stops
+
+
+class EmbeddedPool:
+    """`wake` is called when a cycle might find new work. Without `own_slots`, all are advertised."""
+
+    name = "embedded"
+
+    def __init__(
+        self,
+        policy: Policy,
+        database: Database,
+        keeper: Keeper,
+        log: EventLog,
+        wake: Callable[[], None],
+        *,
+        own_slots: bool = True,
+    ) -> None:
+        self._database = database
+        self._keeper = keeper
+        self._wake = wake
+        self._host = detect()
+        self._own_slots = own_slots
+        self._closing = False
+        self._all_exited = threading.Event()
+        configured = self._configuration(policy)
+        self._runner = Runner(database.path.parent / "running", self._on_exit)
+        self.queue = Queue(database, keeper, lambda jobs: self._dispatcher.withdraw(jobs), wake)
+        self._dispatcher: Dispatcher = Dispatcher(database, self.queue, log, self._runner, wake)
+        keeper.record(partial(self._dispatcher.handle, events.Restarted()))
+        self._apply(policy, configured)
+        keeper.record(self._withdraw_halted)
+
+    def snapshot(self, policy: Policy, memory: Memory) -> Snapshot:
+        def look() -> tuple[Sequence[ClassAd], Sequence[ClassAd], tuple[InFlight, ...]]:
+            machine = self._dispatcher.machine
+            return machine.slot_ads(), self.jobs(), machine.in_flight()
+
+        self._keeper.record(self._pass_time)
+        # As a request, this fails while the disk is full, and so nothing is planned that cannot be stored.
+        slots, jobs, in_flight = self._keeper.request(look)
+        still_stopping = {id(job) for job in filter(is_placed, jobs) if is_idle(job)}
+        now = int(time.time())
+        return Snapshot(
+            slots,
+            [job for job in jobs if id(job) not in still_stopping] if still_stopping else jobs,
+            now,
+            seed=now,
+            memory=evolve(memory, in_flight=in_flight),
+        )
+
+    def deliver(self, plan: Plan) -> Delivery:
+        return self._keeper.record(partial(self._deliver, plan))
+
+    def slots(self) -> Sequence[ClassAd]:
+        now = int(time.time())
+        return [as_of(slot, now) for slot in self._dispatcher.published_slots]
+
+    def jobs(self) -> Sequence[ClassAd]:
+        return tuple(self.queue.table.published.values())
+
+    def reconfigure(self, policy: Policy) -> None:
+        self._apply(policy, self._configuration(policy))
+
+    def advertise(self, slots: Sequence[ClassAd]) -> None:
+        self._keeper.record(partial(self._dispatcher.handle, events.Advertised(slots)))
+        self._wake()
+
+    def withdraw(self, names: Sequence[str]) -> None:
+        self._keeper.record(partial(self._dispatcher.handle, events.Withdrawn(names)))
+
+    def report_end(self, job_id: str, slot: str | None, code: int | None, signal: int | None) -> None:
+        def end() -> None:
+            job = self.queue.table.get(job_id)
+            if job is None or ASSIGNMENT not in job or slot not in (None, job.string("RemoteHost")):
+                raise Denied(f"job {job_id} is not assigned to {slot or 'an advertised slot'}")
+            ending = Exit(job_key(job), code, signal, 0.0, 0.0, 0, None)
+            self._dispatcher.exited(ending, job.string("RemoteHost"))
+
+        self._keeper.record(end)
+
+    def tick(self) -> None:
+        """Call each second: retirements end, advertised slots expire and jobs overrun their time."""
+        self._keeper.record(self._pass_time)
+        now, jobs = time.time(), self.queue.table.published
+        overrun = [name for name, limit in self._dispatcher.time_limits.copy().items() if limit <= now]
+        self.queue.apply_job_policies(jobs[name] for name in overrun if name in jobs)
+
+    def close(self) -> None:
+        """Stop this machine's jobs and put them back in the queue. Advertised slots keep theirs."""
+        if self._keeper.record(self._terminate_all):
+            self._all_exited.wait(_SHUTDOWN_GRACE)
+        self._runner.close()
+        self._keeper.record(partial(self._dispatcher.handle, events.Restarted()))
+
+    def _configuration(self, policy: Policy) -> events.Configured:
+        configured = configure(policy, self._host)
+        return configured if self._own_slots else evolve(configured, slots=())
+
+    def _apply(self, policy: Policy, configured: events.Configured) -> None:
+        self.queue.schedd = self._host.name
+        self.queue.domain = policy.uid_domain
+        self._keeper.record(partial(self._dispatcher.handle, configured))
+
+    def _withdraw_halted(self) -> None:
+        """The last daemon may have died between holding or removing a job and telling the state machine."""
+        dispatcher = self._dispatcher
+        dispatcher.withdraw([job for job in self.jobs() if is_halted(job)])
+        for match in dispatcher.machine.in_flight():
+            if dispatcher.queued(match.job) is None:
+                dispatcher.handle(events.Cancelled(match.job))
+
+    def _pass_time(self) -> None:
+        deadline = self._dispatcher.machine.next_deadline()
+        if deadline is not None and deadline <= time.time() and not self._closing:
+            taken = self._dispatcher.handle(events.TimePassed())
+            if any(isinstance(action, actions.Refused) for action in taken):
+                self._database.after_commit(self._wake)
+
+    def _deliver(self, plan: Plan) -> Delivery:
+        if self._closing or not (plan.matches or plan.evictions):
+            return Delivery()
+        matches = self._still_wanted(plan.matches)
+        dropped = {match.job for match in plan.matches} - {match.job for match in matches}
+        evictions = [eviction for eviction in plan.evictions if eviction.by not in dropped]
+        taken = self._dispatcher.handle(events.Planned(matches, evictions))
+        accepted = {
+            action.match.job for action in taken if isinstance(action, actions.Booked | actions.Start)
+        }
+        if accepted or dropped:
+            # A stock cycle gives a partitionable slot only one match; a dropped match leaves its room unused.
+            self._database.after_commit(self._wake)
+        return Delivery(tuple(match for match in matches if match.job in accepted))
+
+    def _still_wanted(self, matches: Sequence[Match]) -> list[Match]:
+        """Less the jobs that were removed or held during the cycle, and the rest of their gangs."""
+        queued = {match.job: self.queue.table.get(match.job) for match in matches}
+        stale = {name for name, job in queued.items() if not may_start(job)}
+        broken = {gang_key(match.ad) for match in matches if match.job in stale} - {None}
+        return [
+            match
+            for match in matches
+            if match.job not in stale and not (broken and gang_key(match.ad) in broken)
+        ]
+
+    def _on_exit(self, ending: Exit) -> None:
+        self._keeper.post(partial(self._exited, ending))
+
+    def _exited(self, ending: Exit) -> None:
+        if not self._closing:
+            self._dispatcher.exited(ending)
+            return
+        self._dispatcher.processes.discard(ending.job)
+        if not self._dispatcher.processes:
+            self._all_exited.set()
+
+    def _terminate_all(self) -> bool:
+        self._closing = True
+        for job in self._dispatcher.processes:
+            self._runner.terminate(job)
+        return bool(self._dispatcher.processes)

@@ -1,0 +1,174 @@
+"""What users, and jobs' own rules, do to the queue. Any thread may call; the keeper does the work."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+from attrs import Factory, frozen
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from negotiator.model.jobs import JobStatus, job_id
+from negotiator.pools.embedded import job_policy, job_states
+from negotiator.pools.embedded.callers import Caller, Denied
+from negotiator.pools.embedded.job_states import Hold, HoldCode, is_placed, status_of
+from negotiator.pools.embedded.runner import may_run_as
+from negotiator.pools.embedded.submission import Submission
+from negotiator.store.database import Database
+from negotiator.store.jobs import JobTable
+from negotiator.store.keeper import Keeper
+
+_MAX_RESERVED = 10_000
+_PRIORITY_LIMIT = 2**31 - 1
+
+Change = Callable[[ClassAd, int], ClassAd]
+"""A job and the time to the job afterwards. Raises `Denied` where it does not apply."""
+
+
+@frozen
+class Result:
+    changed: list[str] = Factory(list)
+    refused: dict[str, str] = Factory(dict)
+
+
+class Queue:
+    """`withdraw` is told of jobs that may no longer start or run, and `wake` of work for a cycle."""
+
+    def __init__(
+        self,
+        database: Database,
+        keeper: Keeper,
+        withdraw: Callable[[Sequence[ClassAd]], None],
+        wake: Callable[[], None],
+    ) -> None:
+        self.table = JobTable(database)
+        self.schedd = self.domain = ""
+        self._database = database
+        self._keeper = keeper
+        self._withdraw = withdraw
+        self._wake = wake
+        self._reserved: dict[int, int] = {}  # the uid that each unused cluster id was given to
+
+    def reserve_cluster(self, caller: Caller) -> int:
+        _check_can_run_for(caller)
+
+        def reserve() -> int:
+            cluster = self.table.new_cluster()
+            self._database.after_commit(partial(self._reserved.__setitem__, cluster, caller.uid))
+            if len(self._reserved) >= _MAX_RESERVED:
+                del self._reserved[next(iter(self._reserved))]
+            return cluster
+
+        return self._keeper.request(reserve)
+
+    def submit(
+        self, caller: Caller, ads: Sequence[ClassAd], cluster: int | None, directory: str | None
+    ) -> list[str]:
+        """The first cluster takes the id that was reserved, if one was."""
+        _check_can_run_for(caller)
+
+        def add() -> list[str]:
+            reserved = [] if cluster is None else [self._take_reserved(cluster, caller)]
+            submission = Submission(caller, self.domain, self.schedd, directory, int(time.time()))
+            jobs = submission.jobs(ads, lambda: reserved.pop() if reserved else self.table.new_cluster())
+            self.table.put(jobs)
+            self._database.after_commit(self._wake)
+            return [job_id(job) for job in jobs]
+
+        return self._keeper.request(add)
+
+    def change(self, caller: Caller, job_ids: Iterable[str], change: Change) -> Result:
+        def apply() -> Result:
+            result, jobs, now = Result(), [], int(time.time())
+            for name in job_ids:
+                try:
+                    jobs.append(change(self._controlled(caller, name), now))
+                    result.changed.append(name)
+                except Denied as refusal:
+                    result.refused[name] = str(refusal)
+            self._replace(jobs, now)
+            return result
+
+        return self._keeper.request(apply)
+
+    def apply_job_policies(self, jobs: Iterable[ClassAd]) -> None:
+        """Judged on the caller's thread, and carried out on the jobs that have not changed meanwhile."""
+        now = int(time.time())
+        verdicts = [(job, after) for job in jobs if (after := job_policy.periodically(job, now))]
+
+        def apply() -> None:
+            self._replace([after for job, after in verdicts if self.table.get(job_id(job)) is job], now)
+
+        if verdicts:
+            self._keeper.request(apply)
+
+    def file(self, jobs: Sequence[ClassAd], now: int) -> None:
+        """On the keeper's thread: store jobs, in the history if they are done with."""
+        self.table.put([job for job in jobs if not _is_done(job)])
+        self.table.archive(filter(_is_done, jobs), now)
+
+    def _replace(self, jobs: Sequence[ClassAd], now: int) -> None:
+        self.file(jobs, now)
+        if halted := list(filter(job_states.is_halted, jobs)):
+            self._database.after_commit(partial(self._withdraw, halted))
+        if jobs:
+            self._database.after_commit(self._wake)
+
+    def _controlled(self, caller: Caller, name: str) -> ClassAd:
+        job = self.table.get(name)
+        if job is None:
+            raise Denied("it is not in the queue")
+        if not caller.controls(job):
+            raise Denied(f"permission denied: it belongs to {job.string('Owner')}")
+        if status_of(job) is JobStatus.REMOVED:
+            raise Denied("it is already being removed")
+        return job
+
+    def _take_reserved(self, cluster: int, caller: Caller) -> int:
+        if self._reserved.get(cluster) != caller.uid:
+            raise InputError(f"cluster {cluster} is not reserved for you", fix="reserve one and submit again")
+        self._database.after_commit(partial(self._reserved.pop, cluster))
+        return cluster
+
+
+def removal(why: str) -> Change:
+    return lambda job, now: job_states.removed(job, why, now)
+
+
+def holding(why: str) -> Change:
+    def hold(job: ClassAd, now: int) -> ClassAd:
+        if status_of(job) is JobStatus.HELD:
+            raise Denied("it is already held")
+        return job_states.held(job, Hold(why, HoldCode.USER_REQUEST), now)
+
+    return hold
+
+
+def releasing(why: str) -> Change:
+    def release(job: ClassAd, now: int) -> ClassAd:
+        if status_of(job) is not JobStatus.HELD:
+            raise Denied("it is not held")
+        return job_states.released(job, why, now)
+
+    return release
+
+
+def prioritizing(priority: int, *, relative: bool) -> Change:
+    def prioritize(job: ClassAd, _now: int) -> ClassAd:
+        wanted = priority + (job.integer("JobPrio", 0) if relative else 0)
+        if abs(wanted) > _PRIORITY_LIMIT:
+            raise Denied(f"a priority lies between -{_PRIORITY_LIMIT} and {_PRIORITY_LIMIT}")
+        return job.updated({"JobPrio": wanted})
+
+    return prioritize
+
+
+def _is_done(job: ClassAd) -> bool:
+    return status_of(job) in (JobStatus.COMPLETED, JobStatus.REMOVED) and not is_placed(job)
+
+
+def _check_can_run_for(caller: Caller) -> None:
+    if not may_run_as(caller.uid):
+        raise Denied(
+            f"this daemon cannot run jobs as {caller.name}: only one started by root runs others' jobs"
+        )

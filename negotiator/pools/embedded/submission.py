@@ -1,0 +1,119 @@
+"""From the ads that a user hands in to the jobs that are queued."""
+
+from collections.abc import Callable, Hashable, Sequence
+
+from attrs import frozen
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from negotiator.model.gang_ad import is_gang_ad
+from negotiator.model.gang_members import as_member, expand, gang_key, gang_of, role_of
+from negotiator.model.jobs import JobStatus
+from negotiator.pools.embedded import job_states
+from negotiator.pools.embedded.callers import OWNER_UID, Caller
+from negotiator.pools.embedded.job_states import Hold, HoldCode
+from negotiator.workloads.defaults import with_submit_defaults
+
+MAX_JOBS_PER_SUBMISSION = 200_000
+
+_ON_HOLD = Hold("submitted on hold at user's request", HoldCode.SUBMITTED_ON_HOLD)
+_FRESH = ClassAd(
+    {
+        "MyType": "Job",
+        "TargetType": "Machine",
+        "JobStatus": int(JobStatus.IDLE),
+        "CurrentHosts": 0,
+        "NumJobStarts": 0,
+        "NumJobCompletions": 0,
+        "CommittedTime": 0,
+        "RemoteWallClockTime": 0.0,
+        "RemoteUserCpu": 0.0,
+        "RemoteSysCpu": 0.0,
+        "ExitBySignal": False,
+    }
+)
+# What the queue, a slot or the cycle says about a job is not the job's to say.
+_NOT_THE_USERS = """
+    Assignment AutoClusterAttrs AutoClusterId CompletionDate CpusProvisioned CumulativeRemoteSysCpu
+    CumulativeRemoteUserCpu CumulativeSlotTime CurrentTime DiskProvisioned ExitCode ExitSignal GPUsProvisioned
+    HoldReason HoldReasonCode HoldReasonSubCode IdleReason IdleReasonDetail InitialWaitDuration
+    JobCurrentStartDate JobCurrentStartExecutingDate JobRunCount JobStartDate LastHoldReason
+    LastHoldReasonCode LastHoldReasonSubCode LastJobStatus LastMatchTime LastRemoteHost
+    LastRemoteWallClockTime LastVacateTime MachineAttrSlotWeight0 MatchedSlot MemoryProvisioned NumHolds
+    NumJobMatches NumShadowStarts NumVacates OsUser ReleaseReason RemoteHost RemoteSlotID RemoveReason
+    ShadowBday SubmitterAutoregroup SubmitterGroup SubmitterGroupQuota SubmitterGroupResourcesInUse
+    SubmitterNegotiatingGroup SubmitterUserPrio SubmitterUserResourcesInUse SubmittorPrio VacateReason
+"""
+_DROPPED = frozenset(_NOT_THE_USERS.lower().split())
+
+
+@frozen
+class Submission:
+    """Who submits, where and when."""
+
+    caller: Caller
+    domain: str
+    schedd: str
+    directory: str | None
+    now: int
+
+    def jobs(self, ads: Sequence[ClassAd], new_cluster: Callable[[], int]) -> list[ClassAd]:
+        """Each gang ad is a cluster, and so are the job ads that agree on `ClusterId` or have none."""
+        jobs: list[ClassAd] = []
+        for group in _by_cluster(ads):
+            jobs += self._cluster(group, new_cluster())
+            if len(jobs) > MAX_JOBS_PER_SUBMISSION:
+                raise _too_many()
+        return jobs
+
+    def _cluster(self, ads: list[ClassAd], cluster: int) -> list[ClassAd]:
+        name = self.caller.name
+        identity = ClassAd({"ClusterId": cluster, "Owner": name, "User": f"{name}@{self.domain}"})
+        if is_gang_ad(ads[0]):
+            members = expand(ads[0].updated(identity))
+        else:
+            members = [_checked_plain_job(ad, identity) for ad in ads]
+        times = {"QDate": self.now, "EnteredCurrentStatus": self.now}
+        stamp = _FRESH.updated(identity).updated(
+            {**times, OWNER_UID: self.caller.uid, "TotalSubmitProcs": len(members)}
+        )
+        place = ClassAd({"Iwd": self.directory} if self.directory else {})
+        return [self._job(ad, place, stamp, cluster, proc) for proc, ad in enumerate(members)]
+
+    def _job(self, ad: ClassAd, place: ClassAd, stamp: ClassAd, cluster: int, proc: int) -> ClassAd:
+        on_hold = ad.integer("JobStatus") == JobStatus.HELD
+        if not _DROPPED.isdisjoint(ad.layout.index):
+            ad = ad.without(*_DROPPED)
+        if "Iwd" not in ad:
+            ad = ad.updated(place)
+        own = ClassAd({"ProcId": proc, "GlobalJobId": f"{self.schedd}#{cluster}.{proc}#{self.now}"})
+        job = with_submit_defaults(ad).with_entries(stamp.entries + own.entries)
+        return job_states.held(job, _ON_HOLD, self.now) if on_hold else job
+
+
+def _by_cluster(ads: Sequence[ClassAd]) -> list[list[ClassAd]]:
+    if not ads:
+        raise InputError("there is no job to submit", fix="give a job ad, a gang ad or a submit file")
+    if len(ads) > MAX_JOBS_PER_SUBMISSION:
+        raise _too_many()
+    groups: dict[Hashable, list[ClassAd]] = {}
+    for place, ad in enumerate(ads):
+        key = ("gang", place) if is_gang_ad(ad) else ad.integer("ClusterId")
+        groups.setdefault(key, []).append(ad)
+    return list(groups.values())
+
+
+def _checked_plain_job(ad: ClassAd, identity: ClassAd) -> ClassAd:
+    kind = ad.string("MyType", "Job")
+    if kind.lower() != "job":
+        raise InputError(f"a {kind} ad cannot be submitted", fix="offer slots with `negotiator advertise`")
+    if gang_key(ad) is None:
+        return ad
+    job = ad.without("GangCluster").updated(identity)
+    return as_member(job, role_of(job, gang_of(job)))
+
+
+def _too_many() -> InputError:
+    return InputError(
+        f"one submission may hold at most {MAX_JOBS_PER_SUBMISSION:,} jobs", fix="submit them in parts"
+    )

@@ -1,0 +1,117 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from attrs import evolve
+
+from classads.ad import ClassAd
+from negotiator.model.jobs import JobKey
+from negotiator.model.memory import Account, FreeRoom, InFlight, Memory, Reservation
+from negotiator.store import history, opening
+from negotiator.store.database import Database
+from negotiator.store.documents import from_json, to_json
+from negotiator.store.jobs import JobTable
+from negotiator.store.keeper import Keeper
+from negotiator.store.opening import StoreError
+
+
+@pytest.fixture
+def database(tmp_path):
+    with closing(Database(tmp_path)) as opened:
+        yield opened
+
+
+def job(proc, **attributes):
+    return ClassAd({"ClusterId": 1, "ProcId": proc, **attributes})
+
+
+def allow_pages(database, count):
+    """SQLite then reports a full disk, just as it does for a real one."""
+    database._connection.execute(f"PRAGMA max_page_count = {count}")
+
+
+def test_jobs_come_back_as_they_were_even_after_the_first_of_their_cluster_has_left(database):
+    jobs = [job(0, A=1, B="x"), job(1, A=1.0, C='two\nOwner = "lines"\\'), job(2, A=1, B="x")]
+    table = JobTable(database)
+    table.put(jobs)
+    assert table.published == {}
+    table.archive(jobs[:1], now=100)
+    database.commit()
+
+    assert JobTable(database).published == table.published == {"1.1": jobs[1], "1.2": jobs[2]}
+    assert list(history.newest_first(database)) == jobs[:1]
+    assert list(history.newest_first(database, {2})) == []
+
+
+def test_on_a_full_disk_a_request_leaves_no_trace_and_a_fact_waits(database):
+    table, acted = JobTable(database), []
+    big = job(0, Padding="x" * 100_000)
+
+    def decide():
+        table.put([big])
+        database.after_commit(lambda: acted.append(True))
+
+    with closing(Keeper(database)) as keeper:
+        allow_pages(database, 1)
+        with pytest.raises(StoreError, match="full"):
+            keeper.request(decide)
+        assert table.get("1.0") is None
+
+        keeper.record(decide)
+        assert (acted, table.published) == ([], {})
+        allow_pages(database, 10_000)
+        keeper.record(lambda: None)
+    assert acted == [True]
+    assert JobTable(database).published == table.published == {"1.0": big}
+
+
+def test_memory_survives_storage_and_fields_that_were_not_stored_take_their_defaults():
+    flight = InFlight(
+        JobKey("1.0", "s"), "slot1@a", "ann", 1.0, 99, {"cpus": 0.1, "memory": 5}, {"x": 2.0}, ("v",)
+    )
+    memory = Memory({"ann": Account(2.5, ceiling=3.0)}, (flight,), (Reservation("g", ("a",)),))
+    memory = evolve(memory, free_room={"a": FreeRoom(1, 2, 3)})
+    assert from_json(to_json(memory), Memory) == memory
+    assert from_json('{"accounts": {"ann": {"floor": 2}}}', Memory) == Memory({"ann": Account(floor=2)})
+
+
+def newer(path):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("PRAGMA user_version = 999")
+
+
+def foreign(path):
+    path.unlink()
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("CREATE TABLE recipes (name)")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (newer, "version 999"),
+        (foreign, "another program"),
+        (lambda path: path.write_bytes(b"no database" * 99), "damaged"),
+        (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),
+        (lambda path: path.write_bytes(path.read_bytes()[:-4096] + b"\xff" * 4096), "damaged"),
+    ],
+)
+def test_a_database_that_cannot_be_trusted_is_refused_untouched(tmp_path, spoil, message):
+    Database(tmp_path).close()
+    path = tmp_path / "state.db"
+    spoil(path)
+    before = path.read_bytes()
+    with pytest.raises(StoreError, match=message):
+        Database(tmp_path)
+    assert path.read_bytes() == before
+
+
+def test_an_older_database_is_migrated(tmp_path, monkeypatch):
+    with closing(Database(tmp_path)) as old:
+        JobTable(old).put([job(0)])
+        old.commit()
+    monkeypatch.setattr(opening, "MIGRATIONS", (*opening.MIGRATIONS, "CREATE TABLE later (x)"))
+    for _ in range(2):
+        with closing(Database(tmp_path)) as new:
+            assert list(new.read("SELECT * FROM later")) == []
+            assert JobTable(new).published == {"1.0": job(0)}
