@@ -101,14 +101,14 @@ class ClassAd(Mapping[str, Value]):
     def with_entries(self, changes: Iterable[Entry]) -> ClassAd:
         index = self.layout.index
         entries = list(self.entries)
+        added: dict[str, Entry] = {}
         for entry in changes:
             if entry.key in index:
                 entries[index[entry.key]] = entry
             else:
-                entries.append(entry)
-        if len(entries) == len(index):
-            return assembled(self.layout, tuple(entries))
-        return ClassAd.from_entries(entries)
+                added[entry.key] = entry
+        entries += added.values()
+        return assembled(self.layout.extended(tuple(added)) if added else self.layout, tuple(entries))
 
     def without(self, *names: str) -> ClassAd:
         keys = {name.lower() for name in names}

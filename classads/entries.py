@@ -9,9 +9,10 @@ from typing import TypeAlias
 
 from classads.errors import InputError
 from classads.nodes import Expr, Literal, literal
-from classads.values import ERROR, MAX_INTEGER, MIN_INTEGER, Scalar
+from classads.values import ERROR, MAX_INTEGER, MIN_INTEGER, Scalar, Special
 
-_MAX_SELECTIONS = 64
+_MAX_SELECTIONS = 256
+_MAX_EXTENSIONS = 8
 
 
 class Entry:
@@ -82,10 +83,12 @@ class ExpressionEntry(Entry):
 def token_of(value: Scalar) -> Hashable:
     """A key that tells apart what Python holds equal, such as 1, 1.0 and true."""
     kind = type(value)
-    if kind is int or kind is str:
+    if kind is int or kind is str or kind is Special:
         return value
-    if kind is float and value and value == value:
-        return (value,)
+    if kind is bool:
+        return b"true" if value else b"false"
+    if kind is float:
+        return (value,) if value and value == value else repr(value).encode()
     return Literal(value)
 
 
@@ -93,6 +96,8 @@ def entry_for(name: str, content: object) -> Entry:
     """The entry for an `Expr` or a Python value."""
     if type(content) is str or (type(content) is int and MIN_INTEGER <= content <= MAX_INTEGER):
         return LiteralEntry(name, name.lower(), content, content)
+    if type(content) is float or type(content) is bool:
+        return LiteralEntry(name, name.lower(), content, token_of(content))
     expr = literal(content)
     if isinstance(expr, Literal):
         return LiteralEntry(name, name.lower(), expr.value, token_of(expr.value))
@@ -105,11 +110,21 @@ Picker: TypeAlias = Callable[[tuple[Entry, ...]], tuple[Entry, ...]]
 class Layout:
     """Where each name stands among an ad's entries. Ads with the same names in the same order share one."""
 
-    __slots__ = ("__weakref__", "index", "selections")
+    __slots__ = ("__weakref__", "_extensions", "index", "selections")
 
     def __init__(self, keys: tuple[str, ...]) -> None:
         self.index = dict(zip(keys, range(len(keys)), strict=True))
         self.selections: dict[tuple[str, ...], tuple[int, Picker]] = {}
+        self._extensions: dict[tuple[str, ...], Layout] = {}
+
+    def extended(self, keys: tuple[str, ...]) -> Layout:
+        """The layout with more names at its end."""
+        layout = self._extensions.get(keys)
+        if layout is None:
+            if len(self._extensions) >= _MAX_EXTENSIONS:
+                self._extensions.clear()
+            layout = self._extensions[keys] = layout_for((*self.index, *keys))
+        return layout
 
     def select(self, keys: tuple[str, ...]) -> tuple[int, Picker]:
         """A bit for each of the keys that is present, and a function that picks their entries."""

@@ -1,0 +1,156 @@
+"""The operators that numpy can apply to whole columns. Each gives None for operands that it cannot handle."""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from classads.columns.building import from_truth, largest
+from classads.columns.column import MAX_EXACT, Column, Constant, Numbers, Truths
+from classads.columns.masks import Flags, Floats, Mask, full, minus, pack, unpack
+from classads.values import ERROR, UNDEFINED
+
+_Operator: TypeAlias = Callable[[Numbers, Numbers], Column | None]
+
+
+def binary(symbol: str, left: Column, right: Column) -> Column | None:
+    """At least one of the operands must be no `Constant`."""
+    if symbol in ("is", "isnt") and (same := _is_keyword(left, right)) is not None:
+        return from_truth(left.size, same if symbol == "is" else full(left.size) ^ same, 0, 0)
+    apply = _BINARY.get(symbol)
+    if apply is None or (first := left.numeric()) is None or (second := right.numeric()) is None:
+        return None
+    return apply(first, second)
+
+
+def unary(symbol: str, operand: Column) -> Column | None:
+    if symbol == "!":
+        true, undefined, error = operand.truth()
+        return from_truth(operand.size, full(operand.size) ^ true ^ undefined ^ error, undefined, error)
+    if symbol != "-" or not isinstance(operand, Numbers) or operand.booleans:
+        return None
+    data = _without_negative_zero(-operand.data, operand.reals, operand.undefined | operand.error)
+    return Numbers(operand.size, data, operand.bound, *operand.tags())
+
+
+def _is_keyword(left: Column, right: Column) -> Mask | None:
+    """The rows that are identical to a constant `undefined` or `error`, or to `true` among booleans."""
+    keyword, column = (left, right) if isinstance(left, Constant) else (right, left)
+    if not isinstance(keyword, Constant):
+        return None
+    if keyword.constant is UNDEFINED:
+        return column.undefined if isinstance(column, Numbers) else column.truth().undefined
+    if isinstance(column, Truths) and (keyword.constant is True or keyword.constant is ERROR):
+        return column.truth().true if keyword.constant is True else column.truth().error
+    return None
+
+
+def _missing(left: Numbers, right: Numbers) -> tuple[Mask, Mask]:
+    """The rows that come out undefined, and those that come out error."""
+    error = left.error | right.error
+    return minus(left.undefined | right.undefined, error), error
+
+
+def _compare(test: Callable[[Floats, Floats], Flags], left: Numbers, right: Numbers) -> Column:
+    undefined, error = _missing(left, right)
+    true = minus(pack(test(left.data, right.data)), undefined | error)
+    return from_truth(left.size, true, undefined, error)
+
+
+def _identical(left: Numbers, right: Numbers, *, negated: bool = False) -> Column:
+    same = pack(left.data == right.data) | left.undefined | left.error
+    for ours, theirs in zip(left.tags(), right.tags(), strict=True):
+        same = minus(same, ours ^ theirs)
+    return from_truth(left.size, full(left.size) ^ same if negated else same, 0, 0)
+
+
+def _sum(combine: Callable[[Floats, Floats], Floats], left: Numbers, right: Numbers) -> Column | None:
+    bound = left.bound + right.bound
+    return _result(_quietly(combine, left, right, bound), bound, left, right)
+
+
+def _product(left: Numbers, right: Numbers) -> Column | None:
+    bound = left.bound * right.bound
+    data = _quietly(operator.mul, left, right, bound)
+    missing = left.undefined | right.undefined | left.error | right.error
+    return _result(_without_negative_zero(data, left.reals | right.reals, missing), bound, left, right)
+
+
+def _quotient(left: Numbers, right: Numbers) -> Column | None:
+    size, reals = left.size, left.reals | right.reals
+    data = _quietly(operator.truediv, left, right, math.inf)
+    whole = minus(full(size), reals)
+    if not whole:
+        return _result(data, math.inf, left, right)
+    by_zero = whole & _zeros(right)
+    data = np.where(unpack(whole, size), np.trunc(data) + 0.0, data) if reals else np.trunc(data) + 0.0
+    return _result(data, math.inf, left, right, failed=by_zero)
+
+
+def _remainder(left: Numbers, right: Numbers) -> Column | None:
+    data = _quietly(np.fmod, left, right, math.inf) + 0.0
+    return _result(data, math.inf, left, right, failed=left.reals | right.reals | _zeros(right))
+
+
+def _zeros(numbers: Numbers) -> Mask:
+    if numbers.data.ndim:
+        return pack(numbers.data == 0)
+    return 0 if numbers.data else full(numbers.size)
+
+
+def _quietly(
+    combine: Callable[[Floats, Floats], Floats], left: Numbers, right: Numbers, bound: float
+) -> Floats:
+    if bound < math.inf:
+        return combine(left.data, right.data)
+    with np.errstate(all="ignore"):
+        return combine(left.data, right.data)
+
+
+def _without_negative_zero(data: Floats, reals: Mask, missing: Mask) -> Floats:
+    """Integers have one zero, and adding 0.0 to a float gives it. `data` is changed in place."""
+    if not reals:
+        data += 0.0
+    elif reals | missing != full(len(data)):
+        data += np.where(unpack(reals, len(data)), -0.0, 0.0)
+    return data
+
+
+def _result(data: Floats, bound: float, left: Numbers, right: Numbers, failed: Mask = 0) -> Column | None:
+    """The outcome of arithmetic, or None if an integer grew too large to be exact."""
+    size = left.size
+    undefined, error = _missing(left, right)
+    error |= minus(failed, undefined)
+    reals = minus(left.reals | right.reals, undefined | error)
+    if not bound <= MAX_EXACT:
+        if undefined | error:
+            data[unpack(undefined | error, size)] = 0.0
+        bound = largest(data)
+    if not bound <= MAX_EXACT:
+        if minus(pack(np.abs(data) > MAX_EXACT), reals):
+            return None
+        overflowed = data == math.inf
+        data[overflowed] = 0.0
+        error |= pack(overflowed)
+        reals = minus(reals, error)
+    return Numbers(size, data, bound, reals, 0, undefined, error)
+
+
+_BINARY: dict[str, _Operator] = {
+    "==": partial(_compare, operator.eq),
+    "!=": partial(_compare, operator.ne),
+    "<": partial(_compare, operator.lt),
+    "<=": partial(_compare, operator.le),
+    ">": partial(_compare, operator.gt),
+    ">=": partial(_compare, operator.ge),
+    "is": _identical,
+    "isnt": partial(_identical, negated=True),
+    "+": partial(_sum, operator.add),
+    "-": partial(_sum, operator.sub),
+    "*": _product,
+    "/": _quotient,
+    "%": _remainder,
+}

@@ -1,0 +1,157 @@
+"""One attribute of all rows: a column of those that are literals, and the others sorted by expression."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from classads.columns.building import chosen, from_codes, from_rows, patched
+from classads.columns.column import Column, spread
+from classads.columns.lifting import Lifter, Parameter, filled, value_of
+from classads.columns.masks import Indices, Mask, mask_of, minus, pack
+from classads.columns.rows import Overlay, Rows
+from classads.entries import Entry, entry_for
+from classads.nodes import Expr
+from classads.values import UNDEFINED, Value
+
+# Evaluating an expression as a column costs as much as some rows cost one by one, and more in a larger table.
+_MIN_GROUP = 8
+_TABLE_ROWS_PER_GROUP_ROW = 2000
+_ALWAYS_GROUPED = 4
+
+
+class Attribute(NamedTuple):
+    """`literals` is undefined where the attribute is absent, and means nothing in `groups` and `strays`.
+
+    A group's expression may have a `Parameter` where its rows differ. Strays have expressions too rare
+    for a group, and are evaluated one by one.
+    """
+
+    present: Mask
+    literals: Column
+    groups: dict[Expr, Mask]
+    strays: Mask
+
+
+class Attributes:
+    """Builds each attribute when it is first read, and patches it when rows have changed."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.parameters: dict[Parameter, tuple[Column, Mask]] = {}
+        self._rows = rows
+        self._own: dict[str, Attribute] = {}
+        self._overlaid: dict[str, tuple[Overlay, Attribute, Attribute]] = {}
+
+    def get(self, key: str) -> Attribute:
+        own = self._own.get(key)
+        if own is None:
+            own = self._own[key] = self._built(key)
+            self._rows.stale[key] = set()
+        elif stale := self._rows.stale[key]:
+            own = self._own[key] = self._patched(own, key, list(stale))
+            stale.clear()
+        overlay = self._rows.overlays.get(key)
+        if overlay is None:
+            return own
+        known = self._overlaid.get(key)
+        if known is None or known[0] is not overlay or known[1] is not own:
+            known = self._overlaid[key] = overlay, own, _overlaid(own, overlay)
+        return known[2]
+
+    def _built(self, key: str) -> Attribute:
+        ads = self._rows.own_ads()
+        per_row = [None if (at := ad.layout.index.get(key)) is None else ad.entries[at] for ad in ads]
+        numbering = {entry: code for code, entry in enumerate(dict.fromkeys(per_row))}
+        codes = np.fromiter(map(numbering.__getitem__, per_row), np.intp, len(per_row))
+        entries = list(numbering)
+        present = spread([entry is not None for entry in entries], codes)
+        literals = _literals(codes, entries)
+        if not any(entry and entry.value is None for entry in entries):
+            return Attribute(present, literals, {}, 0)
+        members: dict[Expr, list[int]] = defaultdict(list)
+        for row, entry in enumerate(per_row):
+            if entry is not None and entry.value is None:
+                members[entry.expr].append(row)
+        return Attribute(present, literals, *self._grouped(key, members))
+
+    def _grouped(self, key: str, members: dict[Expr, list[int]]) -> tuple[dict[Expr, Mask], Mask]:
+        size = len(self._rows)
+        lifter = Lifter()
+        families: dict[Expr, list[Expr]] = defaultdict(list)
+        for expr in members:
+            families[lifter.lift(expr)[0]].append(expr)
+        groups: dict[Expr, Mask] = {}
+        strays: list[int] = []
+        for skeleton, family in families.items():
+            rows = [row for expr in family for row in members[expr]]
+            if len(rows) < _MIN_GROUP + size // _TABLE_ROWS_PER_GROUP_ROW and len(families) > _ALWAYS_GROUPED:
+                strays += rows
+            elif len(family) == 1:
+                groups[family[0]] = mask_of(rows, size)
+            else:
+                variants = np.arange(len(family)).repeat([len(members[expr]) for expr in family])
+                literals = [lifter.lift(expr)[1] for expr in family]
+                groups[self._template(key, skeleton, literals, np.array(rows), variants)] = mask_of(
+                    rows, size
+                )
+        return groups, mask_of(strays, size)
+
+    def _template(
+        self, key: str, skeleton: Expr, literals: list[tuple[Expr, ...]], rows: Indices, variants: Indices
+    ) -> Expr:
+        """The skeleton with the literals that all variants share, and parameters for the others."""
+        size = len(self._rows)
+        fillings: list[Expr] = []
+        for place, spellings in enumerate(zip(*literals, strict=True)):
+            numbering = {literal: code for code, literal in enumerate(dict.fromkeys(spellings))}
+            if len(numbering) == 1:
+                fillings.append(spellings[0])
+                continue
+            codes = np.array([numbering[literal] for literal in spellings], np.intp)[variants]
+            column = from_rows(size, rows, codes, list(map(value_of, numbering)))
+            parameter = Parameter(key, skeleton, place)
+            self.parameters[parameter] = column, mask_of(rows, size)
+            fillings.append(parameter)
+        return filled(skeleton, iter(fillings))
+
+    def _patched(self, old: Attribute, key: str, rows: list[int]) -> Attribute:
+        size = len(self._rows)
+        entries = [self._rows.own_entry(row, key) for row in rows]
+        changed = mask_of(rows, size)
+        absent = [row for row, entry in zip(rows, entries, strict=True) if entry is None]
+        groups = {expr: minus(mask, changed) for expr, mask in old.groups.items()}
+        strays = minus(old.strays, changed)
+        for row, entry in zip(rows, entries, strict=True):
+            if entry is None or entry.value is not None:
+                continue
+            if entry.expr in groups or len(groups) < _ALWAYS_GROUPED:
+                groups[entry.expr] = groups.get(entry.expr, 0) | 1 << row
+            else:
+                strays |= 1 << row
+        literals = patched(old.literals, rows, list(map(_literal, entries)))
+        return Attribute(minus(old.present | changed, mask_of(absent, size)), literals, groups, strays)
+
+
+def _literals(codes: Indices, entries: list[Entry | None]) -> Column:
+    return from_codes(codes, list(map(_literal, entries)))
+
+
+def _literal(entry: Entry | None) -> Value:
+    return UNDEFINED if entry is None or entry.value is None else entry.value
+
+
+def _overlaid(own: Attribute, overlay: Overlay) -> Attribute:
+    covered = pack(overlay.codes >= 0)
+    if not covered:
+        return own
+    entries = [entry_for(overlay.name, value) for value in overlay.values]
+    codes = np.maximum(overlay.codes, 0)
+    computed = spread([entry.value is None for entry in entries], codes) & covered
+    return Attribute(
+        own.present | covered,
+        chosen(own.literals, [(covered, _literals(codes, list(entries)))]),
+        {expr: minus(mask, covered) for expr, mask in own.groups.items()},
+        minus(own.strays, covered) | computed,
+    )

@@ -1,0 +1,166 @@
+"""Makes columns from values and from other columns, each in the cheapest form that holds it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from classads.columns.column import (
+    MAX_EXACT,
+    Coded,
+    Column,
+    Constant,
+    Numbers,
+    Truth,
+    Truths,
+    deduplicated,
+    fits_numbers,
+    spread,
+    tag_of,
+)
+from classads.columns.masks import Floats, Indices, Mask, full, mask_of, minus, pack, unpack
+from classads.values import ERROR, UNDEFINED, Special, Value
+
+_FEW_ROWS = 32
+
+
+def from_values(values: list[Value]) -> Column:
+    return from_codes(*deduplicated(values))
+
+
+def from_codes(codes: Indices, values: list[Value]) -> Column:
+    """The column that has `values[code]` in each row."""
+    size = len(codes)
+    if len(values) <= 1:
+        return Constant(size, values[0] if values else UNDEFINED)
+    kinds = set(map(type, values))
+    if kinds <= {bool, Special}:
+        true, undefined, error = (
+            spread([value is each for value in values], codes) for each in (True, UNDEFINED, ERROR)
+        )
+        return from_truth(size, true, undefined, error)
+    if not kinds <= {int, float, bool, Special} or not all(map(fits_numbers, values)):
+        return Coded(codes, values)
+    numbers = np.array([0 if isinstance(value, Special) else value for value in values], np.float64)
+    tags = [] if kinds == {int} else list(map(tag_of, values))
+    masks = [spread([tag == each for tag in tags], codes) for each in range(4)]
+    return Numbers(size, numbers.take(codes), largest(numbers), *masks)
+
+
+def from_truth(size: int, true: Mask, undefined: Mask, error: Mask) -> Column:
+    return Truths(size, Truth(true, undefined, error))
+
+
+def from_rows(size: int, rows: Indices, codes: Indices, values: list[Value]) -> Column:
+    """As `from_codes`, for some of the rows. What the others hold means nothing."""
+    everywhere = np.zeros(size, np.intp)
+    everywhere[rows] = codes
+    return from_codes(everywhere, values)
+
+
+def largest(numbers: Floats) -> float:
+    """The size of the largest number; NaN if there is one."""
+    return float(np.abs(numbers).max(initial=0.0))
+
+
+def patched(column: Column, rows: list[int], values: list[Value]) -> Column:
+    """The column with other values in some rows."""
+    if len(rows) <= _FEW_ROWS and isinstance(column, Numbers) and all(map(fits_numbers, values)):
+        return _patched_numbers(column, rows, values)
+    changes = from_rows(column.size, np.array(rows, np.intp), *deduplicated(values))
+    return chosen(column, [(mask_of(rows, column.size), changes)])
+
+
+def _patched_numbers(column: Numbers, rows: list[int], values: list[Value]) -> Numbers:
+    data, bound, tags = column.data.copy(), column.bound, column.tags()
+    for row, value in zip(rows, values, strict=True):
+        data[row] = number = value if isinstance(value, (int, float)) else 0
+        bound = bound if abs(number) <= bound else largest(data)
+        tag = tag_of(value)
+        if tag is not None or any(tags):
+            reals, booleans, undefined, error = (
+                mask | 1 << row if each == tag else minus(mask, 1 << row) for each, mask in enumerate(tags)
+            )
+            tags = reals, booleans, undefined, error
+    return Numbers(column.size, data, bound, *tags)
+
+
+def chosen(default: Column, choices: Sequence[tuple[Mask, Column]]) -> Column:
+    """Each row from the choice whose mask has it, or else from the default. The masks do not overlap."""
+    rest = full(default.size)
+    for mask, _ in choices:
+        rest ^= mask
+    parts = [(mask, column) for mask, column in ((rest, default), *choices) if mask]
+    if not parts or all(_same(column, parts[0][1]) for _, column in parts[1:]):
+        return parts[0][1] if parts else default
+    if all(_is_logical(column) for _, column in parts):
+        return _chosen_truths(default.size, parts)
+    numeric = [(mask, numbers) for mask, column in parts if (numbers := column.numeric()) is not None]
+    return _chosen_numbers(default.size, numeric) if len(numeric) == len(parts) else _chosen_codes(parts)
+
+
+def _same(one: Column, other: Column) -> bool:
+    if isinstance(one, Constant) and isinstance(other, Constant):
+        first, second = one.constant, other.constant
+        return first is second or (type(first) is type(second) in (int, str) and first == second)
+    return one is other
+
+
+def _is_logical(column: Column) -> bool:
+    if isinstance(column, Constant):
+        return isinstance(column.constant, (bool, Special))
+    return isinstance(column, Truths)
+
+
+def _chosen_truths(size: int, parts: list[tuple[Mask, Column]]) -> Column:
+    true = undefined = error = 0
+    for mask, column in parts:
+        truth = column.truth()
+        true |= truth.true & mask
+        undefined |= truth.undefined & mask
+        error |= truth.error & mask
+    return from_truth(size, true, undefined, error)
+
+
+def _chosen_numbers(size: int, parts: list[tuple[Mask, Numbers]]) -> Column:
+    data = parts[0][1].data
+    for mask, numbers in parts[1:]:
+        data = np.where(unpack(mask, size), numbers.data, data)
+    tags = [0, 0, 0, 0]
+    for mask, numbers in parts:
+        tags = [rows | more & mask for rows, more in zip(tags, numbers.tags(), strict=True)]
+    bounds = [numbers.bound for _, numbers in parts]
+    return Numbers(size, data, max(bounds) if sum(bounds) <= MAX_EXACT else largest(data), *tags)
+
+
+def _chosen_codes(parts: list[tuple[Mask, Column]]) -> Column:
+    size = parts[0][1].size
+    indices = np.zeros(size, np.intp)
+    values: list[Value] = []
+    for mask, column in parts:
+        codes, more = coded(column)
+        np.add(codes, len(values), out=indices, where=unpack(mask, size))
+        values += more
+    merged = Coded(indices, values)
+    return from_codes(*merged.codes()) if len(values) > 2 * size or len(values) <= _FEW_ROWS else merged
+
+
+def coded(column: Column) -> tuple[Indices, list[Value]]:
+    """Like `column.codes()`, but spared the work of making the values distinct."""
+    return (column.indices, column.values) if isinstance(column, Coded) else column.codes()
+
+
+def taken(column: Column, sources: Indices) -> Column:
+    """The column whose rows are these rows of another."""
+    if isinstance(column, Constant):
+        return Constant(len(sources), column.constant)
+    if isinstance(column, Truths):
+        return from_truth(len(sources), *(taken_mask(mask, column.size, sources) for mask in column.truth()))
+    if isinstance(column, Numbers):
+        tags = [taken_mask(mask, column.size, sources) for mask in column.tags()]
+        return Numbers(len(sources), column.data[sources], column.bound, *tags)
+    codes, values = coded(column)
+    return Coded(codes[sources], values)
+
+
+def taken_mask(mask: Mask, size: int, sources: Indices) -> Mask:
+    return pack(unpack(mask, size)[sources]) if mask else 0

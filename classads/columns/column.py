@@ -1,0 +1,310 @@
+"""A value for each row, in the cheapest of four forms. A column never changes."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Final, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classads.ad import ClassAd
+from classads.columns.masks import Flags, Floats, Indices, Mask, full, minus, pack, unpack
+from classads.entries import token_of
+from classads.operators import truth
+from classads.values import ERROR, UNDEFINED, Value
+
+# Integers up to here are exact as floats, and so are their truncated quotients. Larger ones are `Coded`.
+MAX_EXACT: Final = 2**50
+
+_Element = TypeVar("_Element", bound=np.generic)
+
+
+class Truth(NamedTuple):
+    """The rows by what they are as a condition. The rest are false."""
+
+    true: Mask
+    undefined: Mask
+    error: Mask
+
+
+class Column:
+    """The value of an expression for each row of a table. The arrays that it hands out are read-only."""
+
+    __slots__ = ("_codes", "_flags", "_floats", "size")
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._flags: Flags | None = None
+        self._floats: tuple[float, Floats] | None = None
+        self._codes: tuple[Indices, list[Value]] | None = None
+
+    def __len__(self) -> int:
+        return self.size
+
+    def value(self, row: int) -> Value:
+        raise NotImplementedError
+
+    def is_true(self) -> Flags:
+        """Where the value is true, or a number other than zero."""
+        if self._flags is None:
+            self._flags = _frozen(unpack(self.truth().true, self.size))
+        return self._flags
+
+    def numbers(self, default: float) -> Floats:
+        """Booleans are 0 and 1, and whatever else is no number is the default."""
+        if self._floats is None or (self._floats[0] is not default and self._floats[0] != default):
+            self._floats = default, _frozen(self._numbers(default))
+        return self._floats[1]
+
+    def codes(self) -> tuple[Indices, list[Value]]:
+        """The distinct values, and each row's index among them."""
+        if self._codes is None:
+            codes, values = self._distinct()
+            self._codes = _frozen(codes), values
+        return self._codes
+
+    def truth(self) -> Truth:
+        raise NotImplementedError
+
+    def numeric(self) -> Numbers | None:
+        """The same values as `Numbers`, if that form can hold them."""
+        raise NotImplementedError
+
+    def weight(self) -> int:
+        """About how many bytes it takes."""
+        return 9 * self.size
+
+    def _numbers(self, default: float) -> Floats:
+        codes, values = self.codes()
+        numbers = [value if isinstance(value, (int, float)) else default for value in values]
+        return np.array(numbers, np.float64)[codes]
+
+    def _distinct(self) -> tuple[Indices, list[Value]]:
+        raise NotImplementedError
+
+
+class Constant(Column):
+    __slots__ = ("_numeric", "_truth", "constant")
+
+    def __init__(self, size: int, constant: Value) -> None:
+        super().__init__(size)
+        self.constant = constant
+        self._truth: Truth | None = None
+        self._numeric: Numbers | None = None
+
+    def value(self, row: int) -> Value:
+        return self.constant
+
+    def truth(self) -> Truth:
+        if self._truth is None:
+            state, rows = truth(self.constant), full(self.size)
+            self._truth = Truth(*(rows if state is each else 0 for each in (True, UNDEFINED, ERROR)))
+        return self._truth
+
+    def numeric(self) -> Numbers | None:
+        value = self.constant
+        if self._numeric is None and fits_numbers(value):
+            number = float(value) if isinstance(value, (int, float)) else 0.0
+            tags = [0, 0, 0, 0]
+            if (tag := tag_of(value)) is not None:
+                tags[tag] = full(self.size)
+            self._numeric = Numbers(self.size, np.array(number), abs(number), *tags)
+        return self._numeric
+
+    def weight(self) -> int:
+        return self.size // 4
+
+    def _numbers(self, default: float) -> Floats:
+        number = self.constant if isinstance(self.constant, (int, float)) else default
+        return np.ndarray((self.size,), np.float64, np.array(number, np.float64).data, strides=(0,))
+
+    def _distinct(self) -> tuple[Indices, list[Value]]:
+        return np.broadcast_to(np.intp(0), self.size), [self.constant] if self.size else []
+
+
+class Truths(Column):
+    """Booleans, undefined and error."""
+
+    __slots__ = ("_numeric", "_truth")
+
+    def __init__(self, size: int, truth: Truth) -> None:
+        super().__init__(size)
+        self._truth = truth
+        self._numeric: Numbers | None = None
+
+    def value(self, row: int) -> Value:
+        true, undefined, error = self._truth
+        return ERROR if error >> row & 1 else UNDEFINED if undefined >> row & 1 else bool(true >> row & 1)
+
+    def truth(self) -> Truth:
+        return self._truth
+
+    def numeric(self) -> Numbers:
+        if self._numeric is None:
+            true, undefined, error = self._truth
+            data = unpack(true, self.size).astype(np.float64)
+            booleans = full(self.size) ^ undefined ^ error
+            self._numeric = Numbers(self.size, data, 1.0, 0, booleans, undefined, error)
+        return self._numeric
+
+    def weight(self) -> int:
+        return self.size * 3 // 2
+
+    def _numbers(self, default: float) -> Floats:
+        return self.numeric().numbers(default)
+
+    def _distinct(self) -> tuple[Indices, list[Value]]:
+        true, undefined, error = self._truth
+        false = full(self.size) ^ true ^ undefined ^ error
+        codes = np.zeros(self.size, np.intp)
+        values: list[Value] = []
+        for value, rows in ((False, false), (True, true), (UNDEFINED, undefined), (ERROR, error)):
+            if rows:
+                codes += unpack(rows, self.size) * len(values)
+                values.append(value)
+        return codes, values
+
+
+class Numbers(Column):
+    """Floats, with masks that tell each row's type. Rows in no mask are integers.
+
+    No number is larger in size than `bound`. What `data` holds for undefined and error is finite and means
+    nothing. Inside an operation, `data` may be one number that stands for all rows.
+    """
+
+    __slots__ = ("_truth", "booleans", "bound", "data", "error", "reals", "undefined")
+
+    def __init__(
+        self, size: int, data: Floats, bound: float, reals: Mask, booleans: Mask, undefined: Mask, error: Mask
+    ) -> None:
+        super().__init__(size)
+        self.data = data
+        self.bound = bound
+        self.reals = reals
+        self.booleans = booleans
+        self.undefined = undefined
+        self.error = error
+        self._truth: Truth | None = None
+
+    def tags(self) -> tuple[Mask, Mask, Mask, Mask]:
+        """The masks, in the order of `tag_of`."""
+        return self.reals, self.booleans, self.undefined, self.error
+
+    def value(self, row: int) -> Value:
+        tag = next((tag for tag, rows in enumerate(self.tags()) if rows and rows >> int(row) & 1), None)
+        return _tagged(self.data.item(row), tag)
+
+    def truth(self) -> Truth:
+        if self._truth is None:
+            true = minus(pack(self.data != 0), self.undefined | self.error)
+            self._truth = Truth(true, self.undefined, self.error)
+        return self._truth
+
+    def numeric(self) -> Numbers:
+        return self
+
+    def _numbers(self, default: float) -> Floats:
+        missing = self.undefined | self.error
+        return np.where(unpack(missing, self.size), default, self.data) if missing else self.data
+
+    def _distinct(self) -> tuple[Indices, list[Value]]:
+        patterns, codes = np.unique(self._numbers(0.0).view(np.int64), return_inverse=True)
+        codes *= 5
+        for tag, rows in enumerate(self.tags(), 1):
+            if rows:
+                codes += unpack(rows, self.size) * tag
+        used, codes = renumbered(codes, 5 * len(patterns))
+        numbers, tags = patterns.view(np.float64)[used // 5].tolist(), (used % 5).tolist()
+        return codes, [_tagged(n, tag - 1 if tag else None) for n, tag in zip(numbers, tags, strict=True)]
+
+
+class Coded(Column):
+    """Any values, as indices into a list, which may hold some twice and some that no row has."""
+
+    __slots__ = ("_truth", "indices", "values")
+
+    def __init__(self, indices: Indices, values: list[Value]) -> None:
+        super().__init__(len(indices))
+        self.indices = indices
+        self.values = values
+        self._truth: Truth | None = None
+
+    def value(self, row: int) -> Value:
+        return self.values[self.indices.item(row)]
+
+    def truth(self) -> Truth:
+        if self._truth is None:
+            states = [truth(value) for value in self.values]
+            self._truth = Truth(
+                *(
+                    spread([state is each for state in states], self.indices)
+                    for each in (True, UNDEFINED, ERROR)
+                )
+            )
+        return self._truth
+
+    def numeric(self) -> None:
+        return None
+
+    def weight(self) -> int:
+        return 9 * self.size + 64 * len(self.values)
+
+    def _distinct(self) -> tuple[Indices, list[Value]]:
+        used, codes = renumbered(self.indices, len(self.values))
+        merged, values = deduplicated([self.values[index] for index in used.tolist()])
+        return (codes if len(values) == len(used) else merged[codes]), values
+
+
+def tag_of(value: Value) -> int | None:
+    """Which mask of `Numbers` a value belongs in. Integers are in none."""
+    if value is UNDEFINED:
+        return 2
+    return 3 if value is ERROR else 0 if type(value) is float else 1 if type(value) is bool else None
+
+
+def _tagged(number: float, tag: int | None) -> Value:
+    return int(number) if tag is None else (number, number != 0, UNDEFINED, ERROR)[tag]
+
+
+def fits_numbers(value: Value) -> bool:
+    if type(value) is int:
+        return -MAX_EXACT <= value <= MAX_EXACT
+    return type(value) is float or type(value) is bool or value is UNDEFINED or value is ERROR
+
+
+def spread(flags: list[bool], codes: Indices) -> Mask:
+    """The rows whose code is flagged."""
+    return pack(np.array(flags, np.bool_).take(codes)) if any(flags) else 0
+
+
+def renumbered(codes: Indices, count: int) -> tuple[Indices, Indices]:
+    """The codes below `count` that occur, and each row's index among those."""
+    if count > 8 * len(codes) + 64:
+        return np.unique(codes, return_inverse=True)
+    occurs = np.zeros(count, np.bool_)
+    occurs[codes] = True
+    used = occurs.nonzero()[0]
+    return used, codes if len(used) == count else (occurs.cumsum() - 1)[codes]
+
+
+def deduplicated(values: list[Value]) -> tuple[Indices, list[Value]]:
+    """The distinct values in the order first met, and the index of each value among them."""
+    kinds = set(map(type, values))
+    keys = values if len(kinds) == 1 and kinds <= {str, int, bool} else list(map(_identity, values))
+    distinct = dict(zip(keys, values, strict=True))
+    numbering = dict(zip(distinct, range(len(distinct)), strict=True))
+    return np.fromiter(map(numbering.__getitem__, keys), np.intp, len(keys)), list(distinct.values())
+
+
+def _identity(value: Value) -> Hashable:
+    if isinstance(value, list):
+        return list, getattr(value, "source", None), *map(_identity, value)
+    if isinstance(value, ClassAd):
+        return ClassAd, id(value)
+    return token_of(value)
+
+
+def _frozen(array: NDArray[_Element]) -> NDArray[_Element]:
+    array.setflags(write=False)
+    return array

@@ -1,0 +1,59 @@
+"""Applies the scalar definition of an operation to columns, once for each distinct tuple of arguments."""
+
+from collections.abc import Callable, Sequence
+from itertools import repeat
+
+import numpy as np
+
+from classads.columns.building import coded, from_codes, from_rows
+from classads.columns.column import Coded, Column, Constant, Numbers, deduplicated, renumbered
+from classads.columns.masks import Indices, Mask, full, rows_of
+from classads.values import Value
+
+_FEW_ROWS = 16
+_FEW_VALUES = 128
+
+
+def apply(function: Callable[..., Value], arguments: Sequence[Column], wanted: Mask) -> tuple[Column, Mask]:
+    """The results, and the rows that were left out as unwanted. Some argument must be no `Constant`."""
+    size = arguments[0].size
+    varying = [argument for argument in arguments if not isinstance(argument, Constant)]
+    if len(varying) == 1 and _has_few_values(varying[0], wanted):
+        codes, values = coded(varying[0])
+        inputs = [values if each is varying[0] else repeat(each.value(0)) for each in arguments]
+        merged, results = deduplicated(list(map(function, *inputs)))
+        return from_codes(codes, [results[code] for code in merged.tolist()] if results[1:] else results), 0
+    rows = rows_of(wanted)
+    if len(rows) <= _FEW_ROWS:
+        codes, samples = np.arange(len(rows)), rows
+    else:
+        codes, samples = _combinations(varying, rows)
+    merged, results = deduplicated(list(map(function, *[_values_at(each, samples) for each in arguments])))
+    return from_rows(size, rows, merged[codes], results), full(size) ^ wanted
+
+
+def _has_few_values(column: Column, wanted: Mask) -> bool:
+    if isinstance(column, Coded):
+        return len(column.values) <= min(_FEW_VALUES, _FEW_ROWS * wanted.bit_count())
+    if isinstance(column, Numbers):
+        return wanted.bit_count() > _FEW_ROWS and len(column.codes()[1]) <= _FEW_VALUES
+    return True
+
+
+def _combinations(columns: Sequence[Column], rows: Indices) -> tuple[Indices, Indices]:
+    """A code for each of the rows, equal where all the columns agree; and a row for each code."""
+    combined, count = np.zeros(len(rows), np.intp), 1
+    for column in columns:
+        codes, values = coded(column)
+        used, combined = renumbered(combined * len(values) + codes[rows], count * len(values))
+        count = len(used)
+    samples = np.empty(count, np.intp)
+    samples[combined] = rows
+    return combined, samples
+
+
+def _values_at(column: Column, rows: Indices) -> list[Value]:
+    if isinstance(column, Constant) or len(rows) <= _FEW_ROWS:
+        return list(map(column.value, rows.tolist()))
+    codes, values = coded(column)
+    return [values[code] for code in codes[rows].tolist()]

@@ -1,0 +1,365 @@
+"""Evaluates an expression for all rows at once, node by node, remembering each node's column.
+
+Every step is told which rows are `wanted`. A branch that no wanted row takes is not evaluated, so nothing
+in it is read; the rows that would have taken it are noted as unknown.
+"""
+
+from collections.abc import Callable, Hashable
+from typing import Any, Final, TypeAlias
+
+from classads import nodes
+from classads.ad import ClassAd
+from classads.columns import arrays, distinct
+from classads.columns.attributes import Attribute, Attributes
+from classads.columns.building import chosen, from_truth
+from classads.columns.column import Column, Constant
+from classads.columns.lifting import MAX_DEPTH, Parameter, is_constant, is_if_then_else, value_of
+from classads.columns.masks import Mask, full, minus
+from classads.columns.memo import Memo, Result
+from classads.columns.rows import Rows
+from classads.columns.rowwise import SCOPES, Rowwise, Side
+from classads.columns.versions import CLOCK, UNREPEATABLE, Names
+from classads.entries import token_of
+from classads.functions.registry import lookup
+from classads.nodes import Expr
+from classads.operators import BINARY, UNARY
+from classads.scopes import IMPLICIT_NAMES
+from classads.values import ERROR, UNDEFINED, Scalar, Value
+
+# An expression, or the lower-cased name of an attribute of the rows.
+Subject: TypeAlias = Expr | str
+_Step: TypeAlias = Callable[["Evaluator", Any, Side, Mask], Column]
+
+NOBODY: Final = ClassAd({})
+_AD_NAMES = (IMPLICIT_NAMES | {"target", "other"}) - {"currenttime"}
+_MAX_CONSTANTS = 1024
+
+
+class _Irregular(Exception):
+    """A reference runs in a circle or too deep. What that gives depends on the path, which columns forget."""
+
+
+class Evaluator:
+    """Keeps what the node at hand has read from the rows and from the other ad, and its unknown rows."""
+
+    def __init__(self, rows: Rows, other_names: Names, now: int, seed: int) -> None:
+        self.memo = Memo(rows.versions)
+        self.attributes = Attributes(rows)
+        self.other_names = other_names
+        self._rows = rows
+        self._versions = rows.versions
+        self._size = len(rows)
+        self._all = full(len(rows))
+        self._constants: dict[Hashable, Constant] = {}
+        self._other = NOBODY
+        self._depth = self._row_reads = self._other_reads = self._unknown = 0
+        self._costly = False
+        self.set_time(now, seed)
+
+    def set_time(self, now: int, seed: int) -> None:
+        self._now = now
+        self._rowwise = Rowwise(self._rows, now, seed)
+
+    def run(self, subject: Subject, side: Side, other: ClassAd, reads: set[str] | None) -> Column:
+        if not self._all:
+            return self._constant(UNDEFINED)
+        self._other = other
+        self._depth = self._row_reads = self._other_reads = self._unknown = 0
+        try:
+            if isinstance(subject, str):
+                column = self._row_attribute(subject, side, self._all)
+            else:
+                column = self._evaluate(subject, side, self._all)
+        except _Irregular:
+            self._depth = self._row_reads = self._other_reads = self._unknown = 0
+            column = self._remembered(Evaluator._irregular, subject, side, self._all)
+        if reads is not None and self._other_reads:
+            reads.update(self.other_names.keys(self._other_reads))
+        return column
+
+    def _evaluate(self, expr: Expr, side: Side, wanted: Mask) -> Column:
+        while type(expr) is nodes.Parentheses:
+            expr = expr.inner
+        leaf = _LEAVES.get(type(expr))
+        if leaf is not None:
+            return leaf(self, expr, side, wanted)
+        return self._remembered(_BRANCHES.get(type(expr), Evaluator._one_by_one), expr, side, wanted)
+
+    def _remembered(self, step: _Step, subject: Subject, side: Side, wanted: Mask) -> Column:
+        topic = step, subject, side
+        result, fresh = self.memo.find(topic, self._other)
+        if result is None or not fresh or result.unknown & wanted:
+            outer = self._row_reads, self._other_reads, self._unknown, self._costly
+            if result is not None and result.costly:
+                result = self._mended(result, step, subject, side, wanted)
+            else:
+                result = self._computed(step, subject, side, wanted)
+            self._row_reads, self._other_reads, self._unknown, self._costly = outer
+            if not result.row_reads & UNREPEATABLE:
+                keys = self.other_names.keys(result.other_reads)
+                self.memo.keep(topic, keys, self._other.signature(keys) if keys else None, result)
+        self._row_reads |= result.row_reads
+        self._other_reads |= result.other_reads
+        if result.unknown:
+            self._unknown |= result.unknown
+        return result.column
+
+    def _computed(self, step: _Step, subject: Subject, side: Side, wanted: Mask) -> Result:
+        if self._depth > MAX_DEPTH:
+            raise _Irregular
+        self._row_reads = self._other_reads = self._unknown = 0
+        self._costly = False
+        self._depth += 1
+        column = step(self, subject, side, wanted)
+        self._depth -= 1
+        unknown = self._unknown and minus(self._unknown, wanted)
+        return Result(column, unknown, self._row_reads, self._other_reads, self._versions.stamp, self._costly)
+
+    def _mended(self, old: Result, step: _Step, subject: Subject, side: Side, wanted: Mask) -> Result:
+        """An earlier result, computed again for just those wanted rows that have changed or were unknown."""
+        gaps = old.unknown | self._versions.changed_rows(old.row_reads, old.stamp)
+        if gaps == self._all:
+            return self._computed(step, subject, side, wanted)
+        if not gaps & wanted:
+            return Result(old.column, gaps, old.row_reads, old.other_reads, self._versions.stamp, True)
+        new = self._computed(step, subject, side, gaps & wanted)
+        filled = minus(gaps, new.unknown)
+        return Result(
+            chosen(old.column, [(filled, new.column)]),
+            gaps ^ filled,
+            old.row_reads | new.row_reads,
+            old.other_reads | new.other_reads,
+            new.stamp,
+            True,
+        )
+
+    def _where(self, rows: Mask, step: _Step, subject: Subject, side: Side, wanted: Mask) -> Column:
+        """A branch that only these rows take."""
+        outer = self._unknown
+        if not rows & wanted:
+            self._unknown = outer | rows
+            return self._constant(UNDEFINED)
+        self._unknown = 0
+        column = step(self, subject, side, rows & wanted)
+        self._unknown = outer | self._unknown & rows
+        return column
+
+    def _branch(self, rows: Mask, expr: Expr, side: Side, wanted: Mask) -> Column:
+        return self._where(rows, Evaluator._evaluate, expr, side, wanted)
+
+    def _constant(self, value: Value) -> Constant:
+        if isinstance(value, (list, ClassAd)):
+            return Constant(self._size, value)
+        return self._scalar(value, token_of(value))
+
+    def _scalar(self, value: Scalar, token: Hashable) -> Constant:
+        column = self._constants.get(token)
+        if column is None:
+            if len(self._constants) > _MAX_CONSTANTS:
+                self._constants.clear()
+            column = self._constants[token] = Constant(self._size, value)
+        return column
+
+    # Names
+
+    def _literal(self, expr: nodes.Literal, side: Side, wanted: Mask) -> Column:
+        return self._scalar(expr.value, expr)
+
+    def _parameter(self, expr: Parameter, side: Side, wanted: Mask) -> Column:
+        column, rows = self.attributes.parameters[expr]
+        self._unknown |= self._all ^ rows
+        return column
+
+    def _reference(self, expr: nodes.Reference, side: Side, wanted: Mask) -> Column:
+        key = expr.key
+        if key in _AD_NAMES:
+            return self._remembered(Evaluator._one_by_one, expr, side, wanted)
+        if key == "currenttime":
+            return (
+                self._in_other(key, side, wanted) if side is Side.OTHER else self._in_row(key, side, wanted)
+            )
+        if side is Side.OTHER:
+            self._other_reads |= self.other_names.bit(key)
+            if key in self._other.layout.index:
+                return self._in_other(key, side, wanted)
+            return self._row_attribute(key, Side.ROW, wanted)
+        own = self._row_attribute(key, side, wanted)
+        lacking = self._all ^ self.attributes.get(key).present
+        if side is Side.LONE_ROW or not lacking:
+            return own
+        borrowed = self._where(lacking, Evaluator._in_other, key, side, wanted)
+        return own if borrowed is self._constant(UNDEFINED) else chosen(own, [(lacking, borrowed)])
+
+    def _select(self, expr: nodes.Select, side: Side, wanted: Mask) -> Column:
+        key, scope = expr.key, expr.base.key if type(expr.base) is nodes.Reference else ""
+        if scope not in SCOPES or key in _AD_NAMES or self._is_defined(scope, side):
+            return self._remembered(Evaluator._one_by_one, expr, side, wanted)
+        if side is Side.LONE_ROW and scope == "target":
+            return self._constant(UNDEFINED)
+        if (scope == "my") == (side is Side.OTHER):
+            return self._in_other(key, side, wanted)
+        return self._in_row(key, Side.ROW if side is Side.OTHER else side, wanted)
+
+    def _is_defined(self, key: str, side: Side) -> bool:
+        if side is Side.OTHER:
+            self._other_reads |= self.other_names.bit(key)
+            return key in self._other.layout.index
+        return bool(self._attribute(key).present)
+
+    def _in_other(self, key: str, side: Side, wanted: Mask) -> Column:
+        bit = self.other_names.bit(key)
+        entry = self._other.entry(key)
+        outer = self._other_reads | bit
+        column: Column
+        if entry is None:
+            column = self._time() if key == "currenttime" else self._constant(UNDEFINED)
+        elif entry.value is not None:
+            column = self._scalar(entry.value, entry.token)
+        else:
+            self._other_reads = 0
+            column = self._remembered(Evaluator._evaluate, entry.expr, Side.OTHER, wanted)
+            if self._other_reads & bit:
+                raise _Irregular
+        self._other_reads |= outer
+        return column
+
+    def _in_row(self, key: str, side: Side, wanted: Mask) -> Column:
+        column = self._row_attribute(key, side, wanted)
+        if key != "currenttime":
+            return column
+        return chosen(self._time(), [(self.attributes.get(key).present, column)])
+
+    def _attribute(self, key: str) -> Attribute:
+        self._row_reads |= self._versions.names.bit(key)
+        return self.attributes.get(key)
+
+    def _row_attribute(self, key: str, side: Side, wanted: Mask) -> Column:
+        attribute = self._attribute(key)
+        if attribute.groups or attribute.strays:
+            return self._remembered(Evaluator._expressions, key, side, wanted)
+        return attribute.literals
+
+    def _expressions(self, key: str, side: Side, wanted: Mask) -> Column:
+        attribute = self.attributes.get(key)
+        choices = [(rows, self._branch(rows, expr, side, wanted)) for expr, rows in attribute.groups.items()]
+        bit = self._versions.names.bit(key)
+        if self._row_reads & bit:
+            raise _Irregular
+        if attribute.strays:
+            choices.append(
+                (attribute.strays, self._where(attribute.strays, Evaluator._strays, key, side, wanted))
+            )
+        self._row_reads |= bit
+        return chosen(attribute.literals, choices)
+
+    def _strays(self, key: str, side: Side, wanted: Mask) -> Column:
+        return self._remembered(Evaluator._one_by_one, nodes.Reference(key), side, wanted)
+
+    def _time(self) -> Column:
+        self._row_reads |= CLOCK
+        return self._constant(self._now)
+
+    # Operators and calls
+
+    def _logical(self, expr: nodes.Logical, side: Side, wanted: Mask) -> Column:
+        is_or = expr.operator == "||"
+        undecided, decided_true, undefined, error = self._all, 0, 0, 0
+        for operand in expr.operands:
+            truth = self._branch(undecided, operand, side, wanted).truth()
+            if truth.error:
+                error |= undecided & truth.error
+            undefined |= truth.undefined
+            if is_or:
+                decided_true |= undecided & truth.true
+                undecided = minus(undecided, truth.true | truth.error)
+            else:
+                undecided &= truth.true | truth.undefined
+        undefined &= undecided
+        return from_truth(self._size, decided_true if is_or else undecided ^ undefined, undefined, error)
+
+    def _conditional(self, expr: Expr, side: Side, wanted: Mask) -> Column:
+        condition, then, otherwise = nodes.children(expr)
+        true, undefined, error = self._evaluate(condition, side, wanted).truth()
+        false = self._all ^ true ^ undefined ^ error
+        choices = [
+            (true, self._branch(true, then, side, wanted)),
+            (false, self._branch(false, otherwise, side, wanted)),
+            (error, self._constant(ERROR)),
+        ]
+        return chosen(self._constant(UNDEFINED), choices)
+
+    def _elvis(self, expr: nodes.Elvis, side: Side, wanted: Mask) -> Column:
+        preferred = self._evaluate(expr.preferred, side, wanted)
+        undefined = preferred.truth().undefined
+        return chosen(preferred, [(undefined, self._branch(undefined, expr.fallback, side, wanted))])
+
+    def _unary(self, expr: nodes.Unary, side: Side, wanted: Mask) -> Column:
+        operand = self._evaluate(expr.operand, side, wanted)
+        column = None if type(operand) is Constant else arrays.unary(expr.operator, operand)
+        return self._applied(UNARY[expr.operator], [operand], wanted) if column is None else column
+
+    def _chain(self, expr: nodes.Chain, side: Side, wanted: Mask) -> Column:
+        left = self._evaluate(expr.operands[0], side, wanted)
+        for symbol, operand in zip(expr.operators, expr.operands[1:], strict=True):
+            right = self._evaluate(operand, side, wanted)
+            column = None if type(left) is Constant is type(right) else arrays.binary(symbol, left, right)
+            left = self._applied(BINARY[symbol], [left, right], wanted) if column is None else column
+        return left
+
+    def _call(self, expr: nodes.Call, side: Side, wanted: Mask) -> Column:
+        if is_if_then_else(expr):
+            return self._conditional(expr, side, wanted)
+        function = lookup(expr.key)
+        if function is None or not function.accepts(len(expr.arguments)):
+            return self._constant(ERROR)
+        if not function.pure:
+            return self._one_by_one(expr, side, wanted)
+        return self._applied(
+            function.call, [self._evaluate(each, side, wanted) for each in expr.arguments], wanted
+        )
+
+    def _list(self, expr: nodes.ListExpr, side: Side, wanted: Mask) -> Column:
+        return self._constant(value_of(expr)) if is_constant(expr) else self._one_by_one(expr, side, wanted)
+
+    def _applied(self, function: Callable[..., Value], arguments: list[Column], wanted: Mask) -> Column:
+        if all(type(argument) is Constant for argument in arguments):
+            return self._constant(function(*[argument.value(0) for argument in arguments]))
+        column, left_out = distinct.apply(function, arguments, wanted)
+        self._unknown |= left_out
+        self._costly = True
+        return column
+
+    def _one_by_one(self, expr: Expr, side: Side, wanted: Mask) -> Column:
+        column, left_out, findings = self._rowwise.evaluate(expr, side, self._other, wanted)
+        self._unknown |= left_out
+        self._row_reads |= self._versions.names.rough_set_of(findings.row_keys)
+        self._row_reads |= CLOCK * findings.clock | UNREPEATABLE * findings.unrepeatable
+        self._other_reads |= self.other_names.set_of(findings.other_keys)
+        self._costly = True
+        return column
+
+    def _irregular(self, subject: Subject, side: Side, wanted: Mask) -> Column:
+        if not isinstance(subject, str):
+            return self._one_by_one(subject, side, wanted)
+        present = self._attribute(subject).present
+        return chosen(
+            self._constant(UNDEFINED),
+            [(present, self._where(present, Evaluator._strays, subject, side, wanted))],
+        )
+
+
+_LEAVES: dict[type[Expr], _Step] = {
+    nodes.Literal: Evaluator._literal,
+    nodes.Reference: Evaluator._reference,
+    nodes.Select: Evaluator._select,
+    Parameter: Evaluator._parameter,
+}
+_BRANCHES: dict[type[Expr], _Step] = {
+    nodes.Logical: Evaluator._logical,
+    nodes.Conditional: Evaluator._conditional,
+    nodes.Elvis: Evaluator._elvis,
+    nodes.Unary: Evaluator._unary,
+    nodes.Chain: Evaluator._chain,
+    nodes.Call: Evaluator._call,
+    nodes.ListExpr: Evaluator._list,
+}

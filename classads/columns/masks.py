@@ -1,0 +1,43 @@
+"""Sets of rows, as the bits of a Python int: smaller than arrays, and faster to combine and to test."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Mask: TypeAlias = int
+Flags: TypeAlias = NDArray[np.bool_]
+Indices: TypeAlias = NDArray[np.intp]
+Floats: TypeAlias = NDArray[np.float64]
+
+_FEW = 8
+
+
+def full(size: int) -> Mask:
+    return (1 << size) - 1
+
+
+def pack(flags: Flags) -> Mask:
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+def unpack(mask: Mask, size: int) -> Flags:
+    octets = np.frombuffer(mask.to_bytes((size + 7) // 8, "little"), np.uint8)
+    return np.unpackbits(octets, count=size, bitorder="little").view(np.bool_)
+
+
+def minus(mask: Mask, removed: Mask) -> Mask:
+    """`mask & ~removed`, without the detour through negative numbers."""
+    return mask ^ (mask & removed) if removed else mask
+
+
+def mask_of(rows: list[int] | Indices, size: int) -> Mask:
+    if isinstance(rows, list) and len(rows) <= _FEW:
+        return sum(1 << row for row in rows)
+    flags = np.zeros(size, np.bool_)
+    flags[rows] = True
+    return pack(flags)
+
+
+def rows_of(mask: Mask) -> Indices:
+    return unpack(mask, mask.bit_length()).nonzero()[0]

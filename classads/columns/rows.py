@@ -1,0 +1,129 @@
+"""The ads of a table, with the changes made to them and the overlays that lie over them."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import compress
+from operator import is_not
+
+import numpy as np
+
+from classads.ad import ClassAd
+from classads.columns.masks import Indices
+from classads.columns.versions import Names, Versions
+from classads.entries import Entry, entry_for
+
+
+class Overlay:
+    """One attribute for many rows: `values[code]`, or nothing where the code is -1."""
+
+    def __init__(self, name: str, codes: Indices, values: list[object]) -> None:
+        self.name = name
+        self.codes = codes
+        self.values = values
+        self._entries: dict[int, Entry] = {}
+
+    def entry(self, row: int) -> Entry | None:
+        code = self.codes.item(row)
+        if code >= 0 and code not in self._entries:
+            self._entries[code] = entry_for(self.name, self.values[code])
+        return self._entries.get(code)
+
+    def over(self, earlier: "Overlay") -> "Overlay":
+        """This overlay, with an earlier one showing through its gaps."""
+        showing = (self.codes < 0) & (earlier.codes >= 0)
+        if not showing.any():
+            return self
+        used, renumbered = np.unique(earlier.codes[showing], return_inverse=True)
+        codes = self.codes.copy()
+        codes[showing] = renumbered + len(self.values)
+        return Overlay(self.name, codes, self.values + [earlier.values[code] for code in used.tolist()])
+
+
+class Rows:
+    """A change costs little here: it is noted, and ads and columns catch up when they are next wanted.
+
+    `stale` holds, for each attribute that has a column, the rows whose own ad changed since it was patched.
+    """
+
+    def __init__(self, ads: Sequence[ClassAd], names: Names) -> None:
+        self.originals = ads
+        self.versions = Versions(len(ads), names)
+        self.overlays: dict[str, Overlay] = {}
+        self.stale: dict[str, set[int]] = {}
+        self._ads = list(ads)
+        self._updates: dict[int, dict[str, Entry]] = {}
+        self._watched = names.bits
+
+    def __len__(self) -> int:
+        return len(self._ads)
+
+    def ad(self, row: int) -> ClassAd:
+        ad = self.own_ad(row)
+        laid = [entry for overlay in self.overlays.values() if (entry := overlay.entry(row)) is not None]
+        return ad.with_entries(laid) if laid else ad
+
+    def own_ad(self, row: int) -> ClassAd:
+        """A row without the overlays."""
+        updates = self._updates.pop(row, None)
+        if updates:
+            self._ads[row] = self._ads[row].with_entries(updates.values())
+        return self._ads[row]
+
+    def own_ads(self) -> list[ClassAd]:
+        for row in list(self._updates):
+            self.own_ad(row)
+        return self._ads
+
+    def own_entry(self, row: int, key: str) -> Entry | None:
+        updates = self._updates.get(row)
+        return updates[key] if updates and key in updates else self._ads[row].entry(key)
+
+    def token(self, row: int, key: str) -> Hashable:
+        entry = (key in self.overlays and self.overlays[key].entry(row)) or self.own_entry(row, key)
+        return entry and entry.token
+
+    def update(self, row: int, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            key = entry.key
+            if key in self.overlays:
+                self.overlays[key].codes[row] = -1
+                self._touch(row, key)
+            elif key in self._watched and _differ(self.own_entry(row, key), entry):
+                self._touch(row, key)
+            self._updates.setdefault(row, {})[key] = entry
+
+    def replace(self, row: int, ad: ClassAd) -> None:
+        old = self.own_ad(row)
+        self._ads[row] = ad
+        if old.layout is ad.layout:
+            suspects: Iterable[Entry] = compress(ad.entries, map(is_not, ad.entries, old.entries))
+        else:
+            suspects = set(old.entries).symmetric_difference(ad.entries)
+        for key in {entry.key for entry in suspects}:
+            if key in self._watched and _differ(old.entry(key), ad.entry(key)):
+                self._touch(row, key)
+
+    def lay(self, overlay: Overlay) -> None:
+        key = overlay.name.lower()
+        earlier = self.overlays.get(key)
+        self.overlays[key] = overlay if earlier is None else overlay.over(earlier)
+        if key in self._watched:
+            self.versions.touch(self._watched[key], overlay.codes >= 0)
+
+    def restore(self) -> None:
+        """Undoes every change and overlay."""
+        for row in compress(range(len(self)), map(is_not, self.own_ads(), self.originals)):
+            self.replace(row, self.originals[row])
+        for key, overlay in self.overlays.items():
+            if key in self._watched:
+                self.versions.touch(self._watched[key], overlay.codes >= 0)
+        self.overlays.clear()
+
+    def _touch(self, row: int, key: str) -> None:
+        if key in self._watched:
+            self.versions.touch(self._watched[key], row)
+        if key in self.stale:
+            self.stale[key].add(row)
+
+
+def _differ(old: Entry | None, new: Entry | None) -> bool:
+    return old is not new and (old is None or new is None or old.token != new.token)

@@ -1,0 +1,127 @@
+"""Many ads as the rows of a table, judged against one other ad at a time."""
+
+from collections.abc import Iterable, Mapping, Sequence, Set
+from operator import is_
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from classads.ad import ClassAd
+from classads.columns.building import taken, taken_mask
+from classads.columns.column import Column
+from classads.columns.evaluator import NOBODY, Evaluator
+from classads.columns.masks import Indices, pack, rows_of
+from classads.columns.memo import Result
+from classads.columns.rows import Overlay, Rows
+from classads.columns.rowwise import Side
+from classads.columns.versions import CLOCK, Names
+from classads.entries import entry_for
+from classads.nodes import Expr
+
+_MAX_NAMES = 4096
+
+
+class Table:
+    """Gives for each row what the scalar evaluator would. One thread at a time may use it.
+
+    `reads` receives the lower-cased names that were read from `other`, absent ones included: any ad that
+    agrees with `other` on them gets the same column, for as long as the rows do not change.
+    """
+
+    def __init__(self, ads: Iterable[ClassAd], now: int, seed: int = 0) -> None:
+        self._start(tuple(ads), now, seed, Names(), Names())
+
+    def _start(
+        self, ads: Sequence[ClassAd], now: int, seed: int, row_names: Names, other_names: Names
+    ) -> None:
+        self.now = now
+        self._rows = Rows(ads, row_names)
+        self._evaluator = Evaluator(self._rows, other_names, now, seed)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @property
+    def rows_read(self) -> Set[str]:
+        """The lower-cased names that have been read from any row."""
+        return self._rows.versions.names.bits.keys()
+
+    def attribute(self, name: str, other: ClassAd | None = None, reads: set[str] | None = None) -> Column:
+        """Each row's own attribute, with the row as MY and `other` as TARGET."""
+        if other is None:
+            return self._evaluator.run(name.lower(), Side.LONE_ROW, NOBODY, reads)
+        return self._evaluator.run(name.lower(), Side.ROW, other, reads)
+
+    def evaluate(self, expr: Expr, other: ClassAd | None = None, reads: set[str] | None = None) -> Column:
+        """With the row as MY and `other` as TARGET."""
+        if other is None:
+            return self._evaluator.run(expr, Side.LONE_ROW, NOBODY, reads)
+        return self._evaluator.run(expr, Side.ROW, other, reads)
+
+    def evaluate_from(self, other: ClassAd, expr: Expr, reads: set[str] | None = None) -> Column:
+        """With `other` as MY and the row as TARGET."""
+        return self._evaluator.run(expr, Side.OTHER, other, reads)
+
+    def ad(self, row: int) -> ClassAd:
+        """A row with its changes and overlays."""
+        return self._rows.ad(int(row))
+
+    def update(self, row: int, changes: Mapping[str, object]) -> None:
+        """Sets attributes of one row. For these names it uncovers the row from any overlay."""
+        entries = (
+            changes.entries if isinstance(changes, ClassAd) else map(entry_for, changes, changes.values())
+        )
+        self._rows.update(int(row), entries)
+
+    def replace(self, row: int, ad: ClassAd) -> None:
+        """Gives a row another ad. Overlays still lie over it."""
+        self._rows.replace(int(row), ad)
+
+    def overlay(self, name: str, codes: ArrayLike, values: Iterable[object]) -> None:
+        """Sets one attribute of every row to `values[code]`. A code of -1 leaves the row as it is."""
+        self._rows.lay(Overlay(name, np.array(codes, np.intp), list(values)))
+
+    def advance(self, ads: Iterable[ClassAd], now: int, seed: int = 0) -> None:
+        """Becomes `Table(ads, now, seed)`, keeping what is still valid for ads that are the same objects."""
+        ads = tuple(ads)
+        rows, evaluator = self._rows, self._evaluator
+        rows.restore()
+        if now != self.now:
+            rows.versions.touch(CLOCK, slice(None))
+        if not ads or not len(rows) or self._knows_too_many_names():
+            self._start(ads, now, seed, Names(), Names())
+        elif len(ads) == len(rows) and all(map(is_, ads, rows.originals)):
+            self.now = now
+            evaluator.set_time(now, seed)
+        else:
+            sources = _sources(ads, rows, evaluator)
+            self._start(ads, now, seed, rows.versions.names, evaluator.other_names)
+            self._inherit(rows, evaluator, sources)
+
+    def _knows_too_many_names(self) -> bool:
+        """Names are never forgotten one by one, and ads that come and go bring new ones."""
+        known = len(self.rows_read) + len(self._evaluator.other_names.bits)
+        return known > _MAX_NAMES + 4 * len(self)
+
+    def _inherit(self, rows: Rows, evaluator: Evaluator, sources: Indices) -> None:
+        """Takes over the costly results, in the new order of rows. The rest are as quickly computed again."""
+        new_rows = pack(sources < 0)
+        for topic, keys, signature, old in evaluator.memo.recent():
+            if old.costly:
+                gaps = old.unknown | rows.versions.changed_rows(old.row_reads, old.stamp)
+                unknown = taken_mask(gaps, len(rows), sources) | new_rows
+                if unknown.bit_count() < len(sources):
+                    kept = Result(
+                        taken(old.column, sources), unknown, old.row_reads, old.other_reads, 0, True
+                    )
+                    self._evaluator.memo.keep(topic, keys, signature, kept)
+
+
+def _sources(ads: Sequence[ClassAd], rows: Rows, evaluator: Evaluator) -> Indices:
+    """The row in which each ad was, or -1."""
+    places = {id(ad): row for row, ad in enumerate(rows.originals)}
+    # Parameters were lifted from the rows as they were at the time, which may not be as they began.
+    lifted = rows.versions.names.set_of(parameter.key for parameter in evaluator.attributes.parameters)
+    for row in rows_of(rows.versions.changed_rows(lifted, 0)).tolist():
+        places.pop(id(rows.originals[row]), None)
+    return np.array([places.get(id(ad), -1) for ad in ads], np.intp)

@@ -1,0 +1,87 @@
+"""Tells which rows of which attributes have changed since a result was computed."""
+
+from collections.abc import Iterable
+from functools import reduce
+from operator import or_
+from typing import Final, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from classads.columns.masks import Flags, Mask, pack, rows_of
+
+NameSet: TypeAlias = int
+
+CLOCK: Final[NameSet] = 1
+UNREPEATABLE: Final[NameSet] = 2
+_RARE: Final[NameSet] = 4
+_MAX_NEW_NAMES = 64
+_MAX_NAMES = 1024
+_MAX_SPELLED = 4096
+
+
+class Names:
+    """Gives each attribute name a bit, so that a set of names is an int. The lowest three bits are taken."""
+
+    def __init__(self) -> None:
+        self.bits: dict[str, NameSet] = {}
+        self._by_position = ["", "", ""]
+        self._spelled: dict[NameSet, tuple[str, ...]] = {}
+
+    def bit(self, key: str) -> NameSet:
+        bit = self.bits.get(key)
+        if bit is None:
+            bit = self.bits[key] = 1 << len(self._by_position)
+            self._by_position.append(key)
+        return bit
+
+    def set_of(self, keys: Iterable[str]) -> NameSet:
+        return reduce(or_, map(self.bit, keys), 0)
+
+    def rough_set_of(self, keys: set[str]) -> NameSet:
+        """A crowd of new names, such as one for each GPU of a pool, shares one bit."""
+        new = [key for key in keys if key not in self.bits]
+        if len(new) > _MAX_NEW_NAMES or len(self._by_position) > _MAX_NAMES:
+            self.bits.update(dict.fromkeys(new, _RARE))
+        return self.set_of(keys)
+
+    def keys(self, names: NameSet) -> tuple[str, ...]:
+        keys = self._spelled.get(names)
+        if keys is None:
+            if len(self._spelled) > _MAX_SPELLED:
+                self._spelled.clear()
+            keys = tuple(self._by_position[place] for place in rows_of(names).tolist() if place > 2)
+            self._spelled[names] = keys
+        return keys
+
+
+class Versions:
+    """Counts the changes to those attributes of the rows that have been read. `stamp` is the count so far."""
+
+    def __init__(self, size: int, names: Names) -> None:
+        self.size = size
+        self.names = names
+        self.stamp = 0
+        self._last_change: dict[NameSet, int] = {}  # The latest comes last.
+        self._row_stamps: dict[NameSet, NDArray[np.int64]] = {}
+
+    def touch(self, name: NameSet, rows: int | Flags | slice) -> None:
+        self.stamp += 1
+        if self._last_change.pop(name, None) is None:
+            self._row_stamps[name] = np.zeros(self.size, np.int64)
+        self._last_change[name] = self._row_stamps[name][rows] = self.stamp
+
+    def changed(self, names: NameSet, since: int) -> list[NameSet]:
+        found = []
+        for name, stamp in reversed(self._last_change.items()):
+            if stamp <= since:
+                break
+            if name & names:
+                found.append(name)
+        return found
+
+    def changed_rows(self, names: NameSet, since: int) -> Mask:
+        rows = 0
+        for name in self.changed(names, since):
+            rows |= pack(self._row_stamps[name] > since)
+        return rows
