@@ -1,17 +1,23 @@
-"""An HTCondor negotiator: `negotiate(Snapshot(slots, jobs, now=...), policy)`, or a `Client` of the daemon."""
+"""An HTCondor negotiator: `negotiate(Snapshot(slots, jobs, now), policy)`, or a `Client` of the daemon."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from negotiator.api.client import Client
+    from negotiator.api.errors import DaemonError
     from negotiator.cycle.negotiation import negotiate
     from negotiator.model.snapshot import Snapshot
 
-__all__ = ["Client", "Snapshot", "negotiate"]
+__all__ = ["Client", "DaemonError", "Snapshot", "negotiate"]
 
 # Imported on first use, so that a query loads neither numpy nor lark.
-_HOMES = {"Client": "api.client", "Snapshot": "model.snapshot", "negotiate": "cycle.negotiation"}
+_HOMES = {
+    "Client": "api.client",
+    "DaemonError": "api.errors",
+    "Snapshot": "model.snapshot",
+    "negotiate": "cycle.negotiation",
+}
 
 
 def __getattr__(name: str) -> object:

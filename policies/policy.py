@@ -51,6 +51,10 @@ class Policy:
     event_lifetime: int = knob(integer(0), "2592000", "Seconds for which matches and evictions are kept.")
     history_lifetime: int = knob(integer(0), "2592000", "Seconds for which finished jobs are kept.")
 
+    match_timeout: int = knob(
+        integer(1), "120", "Seconds that a match holds its slot before it is seen running.", implied=True
+    )
+
     # What takes part
     negotiator_slot_constraint: Expr | None = knob(
         _OPTIONAL_EXPRESSION, "", "Only slots for which this is true take part in a cycle."

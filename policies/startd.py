@@ -41,9 +41,6 @@ PARTITIONABLE = Knob(
 STARTD_ATTRS = Knob("STARTD_ATTRS", NAMES, "", "Macros to publish as attributes of the slots.")
 POLLING_INTERVAL = Knob("POLLING_INTERVAL", real(0.01), "5", "Seconds between evaluations of `PREEMPT`.")
 JOB_ATTRS = Knob("STARTD_JOB_ATTRS", NAMES, "", "Attributes of its job that a claimed slot publishes.")
-MATCH_TIMEOUT = Knob(
-    "MATCH_TIMEOUT", integer(1), "120", "Seconds that a matched slot waits for its job.", implied=True
-)
 KILLING_TIMEOUT = Knob("KILLING_TIMEOUT", integer(), "30", "Seconds to wait for a job to end after SIGKILL.")
 REQUEST_MODIFIER = Knob(
     "MODIFY_REQUEST_EXPR_REQUEST<name>", optional(EXPRESSION), "", "How much of a resource a job is given."
@@ -66,7 +63,7 @@ _ATTRIBUTE_LISTS = [
 MACHINE_KNOBS: list[Knob[object]] = [
     *(NUM_CPUS, MEMORY, RESERVED_MEMORY, DISK, RESOURCE, RESOURCE_NAMES),
     *(NUM_SLOTS, TYPE_COUNT, TYPE_SHARES, PARTITIONABLE, STARTD_ATTRS, JOB_ATTRS),
-    *(POLLING_INTERVAL, MATCH_TIMEOUT, KILLING_TIMEOUT),
+    *(POLLING_INTERVAL, KILLING_TIMEOUT),
     *(*_STANDARD_MODIFIERS, REQUEST_MODIFIER),
 ]
 
@@ -147,7 +144,7 @@ def divide(policy: Policy, *, cpus: int, memory: int, disk: int = 0) -> Machine:
         slots=tuple(slots),
         job_attributes=JOB_ATTRS.read(config),
         polling_interval=POLLING_INTERVAL.read(config),
-        match_timeout=MATCH_TIMEOUT.read(config),
+        match_timeout=policy.match_timeout,
         killing_timeout=KILLING_TIMEOUT.read(config),
         warnings=tuple(dict.fromkeys(warnings)),
     )

@@ -1,0 +1,90 @@
+"""Opening the books: who holds what, what is already on its way, and who waits."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from classads.ad import ClassAd
+from classads.nodes import reference
+from classads.values import is_true
+from negotiator.cycle.limits import limits_in
+from negotiator.cycle.offers import claim_on
+from negotiator.cycle.requests import Request, group_alike
+from negotiator.cycle.slots import Labels
+from negotiator.cycle.state import Cycle
+from negotiator.model.jobs import is_idle, job_key, schedd_of, submitter_of
+from negotiator.model.memory import InFlight
+from negotiator.model.plan import Reason, Unmatched
+
+
+def account_for_claims(cycle: Cycle) -> None:
+    slots, ledger = cycle.slots, cycle.ledger
+    for name, weight in slots.charged_to.totals(np.where(slots.claimed, slots.weight, 0.0)).items():
+        if weight:
+            ledger.charge(cycle.submitters[name], weight)
+    _account_for_matches_in_flight(cycle)
+
+    # A slot shows its next user's limits only if some other negotiator, or an earlier run, chose that user.
+    unannounced = ~ledger.taken
+    for attribute, rows in (("ConcurrencyLimits", slice(None)), ("PreemptingConcurrencyLimits", unannounced)):
+        lists = Labels(slots.table, reference(attribute))
+        for code, times in Counter(lists.codes[rows][lists.codes[rows] >= 0].tolist()).items():
+            ledger.count(limits_in(lists.names[code]), times)
+    for name, weight in slots.charged_to.totals(slots.weight * (slots.changing_hands & unannounced)).items():
+        ledger.leaving[name] += weight
+
+
+def enqueue_jobs(cycle: Cycle, jobs: Iterable[ClassAd]) -> None:
+    if on_their_way := {match.job for match in cycle.in_flight}:
+        jobs = [job for job in jobs if job_key(job) not in on_their_way]
+    for request in group_alike(jobs):
+        first = request.jobs[0].ad
+        if is_idle(first) and _admitted(cycle, request):
+            cycle.submitters.enqueue(submitter_of(first, cycle.policy.uid_domain), request)
+
+
+def _account_for_matches_in_flight(cycle: Cycle) -> None:
+    slots, ledger, matches = cycle.slots, cycle.ledger, cycle.snapshot.memory.in_flight
+    if not matches:
+        return
+    claimed = (slots.ads[row] for row in np.flatnonzero(slots.claimed).tolist())
+    running = {(ad.string("JobId"), schedd_of(ad)) for ad in claimed}
+    for match in matches:
+        row = slots.row_of.get(match.slot)
+        seen_running = match.job in running or (match.job.id, None) in running
+        if row is None or seen_running or match.expires_at <= cycle.now or _overtaken(cycle, match, row):
+            continue
+        cycle.in_flight.append(match)
+        victims = [claim_on(slots, slots.row_of[name]) for name in match.victims if name in slots.row_of]
+        for claim in victims:
+            ledger.displace(claim)
+        # A pool that holds the room itself has taken it out of the slot's ad, and leaves `takes` empty.
+        if match.takes or not slots.partitionable[row]:
+            ledger.occupy(row, match.takes, victims)
+        ledger.charge(cycle.submitters[match.submitter], match.cost)
+        ledger.count(match.limits)
+
+
+def _overtaken(cycle: Cycle, match: InFlight, row: int) -> bool:
+    """Whether the slot's ad shows a new claim, even if it does not say of which job."""
+    slots = cycle.slots
+    if not slots.claimed[row] or slots.partitionable[row]:
+        return False
+    return not match.victims or (slots.charged_to[row] == match.submitter and "JobId" not in slots.ads[row])
+
+
+def _admitted(cycle: Cycle, request: Request) -> bool:
+    """Set aside the jobs that `NEGOTIATOR_JOB_CONSTRAINT` keeps out, and say whether any are left."""
+    constraint = cycle.policy.negotiator_job_constraint
+    if constraint is None:
+        return True
+    jobs = list(request.jobs)
+    request.jobs.clear()
+    for job in jobs:
+        if is_true(cycle.slots.evaluate(constraint, job.ad)):
+            request.jobs.append(job)
+        else:
+            detail = "NEGOTIATOR_JOB_CONSTRAINT keeps it out of negotiation."
+            cycle.set_aside.append(Unmatched((job.id,), Reason.JOB_REQUIREMENTS, detail, job.schedd or None))
+    return bool(request.jobs)

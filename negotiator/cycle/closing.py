@@ -1,0 +1,95 @@
+"""Closing the books: the plan, and the memory for the next cycle."""
+
+from attrs import evolve
+
+from negotiator.cycle.accounts import holding
+from negotiator.cycle.free_room import room_left
+from negotiator.cycle.reasons import explain_idle_jobs
+from negotiator.cycle.state import Cycle
+from negotiator.model.memory import Account, InFlight, Memory
+from negotiator.model.plan import GroupShare, Plan, Share
+
+
+def plan_of(cycle: Cycle) -> Plan:
+    submitters = cycle.submitters.values()
+    return Plan(
+        now=cycle.now,
+        matches=tuple(cycle.ledger.matches),
+        evictions=tuple(cycle.ledger.evictions),
+        unmatched=(*explain_idle_jobs(cycle), *cycle.set_aside),
+        shares=_shares(cycle),
+        groups=_group_shares(cycle),
+        memory=_next_memory(cycle),
+        counts={
+            "slots": len(cycle.slots),
+            "idle_jobs": sum(submitter.idle_jobs for submitter in submitters),
+            "requests": sum(len(submitter.requests) for submitter in submitters),
+            "submitters": len(submitters),
+            "spins": cycle.spins,
+        },
+    )
+
+
+def _shares(cycle: Cycle) -> tuple[Share, ...]:
+    return tuple(
+        Share(
+            submitter.name,
+            submitter.group.name if cycle.root.children else None,
+            submitter.priority,
+            submitter.factor,
+            cycle.ledger.usage[submitter.name],
+            submitter.due,
+            sum(len(request.jobs) for request in submitter.requests),
+        )
+        for submitter in cycle.submitters.in_order()
+    )
+
+
+def _group_shares(cycle: Cycle) -> tuple[GroupShare, ...]:
+    usage = cycle.ledger.group_usage
+    return tuple(
+        GroupShare(group.name, group.quota, group.subtree_quota, group.allocation, group.demand, usage[group])
+        for group in (cycle.root.subtree() if cycle.root.children else ())
+    )
+
+
+def _next_memory(cycle: Cycle) -> Memory:
+    return evolve(
+        cycle.snapshot.memory,
+        accounts=_accounts(cycle),
+        in_flight=(*cycle.in_flight, *_new_in_flight(cycle)),
+        free_room=room_left(cycle),
+    )
+
+
+def _accounts(cycle: Cycle) -> dict[str, Account]:
+    names = sorted({*cycle.snapshot.memory.accounts, *cycle.submitters})
+    usage = cycle.ledger.usage
+    return {name: holding(cycle.submitters.peek(name).account, usage[name], cycle.now) for name in names}
+
+
+def _new_in_flight(cycle: Cycle) -> list[InFlight]:
+    """A match is waited for until its victims must have gone, and `MATCH_TIMEOUT` beyond that."""
+    slots = cycle.slots
+    vacating = slots.table.attribute("MachineMaxVacateTime").numbers(0.0)
+    gone_at = {
+        eviction.slot: eviction.retires_at
+        + (vacating[row] if (row := slots.row_of.get(eviction.slot)) is not None else 0)
+        for eviction in cycle.ledger.evictions
+    }
+    return [
+        InFlight(
+            match.key,
+            match.slot,
+            match.submitter,
+            match.cost,
+            int(
+                max([cycle.now, *(gone_at.get(slot, 0) for slot in match.victims)])
+                + cycle.policy.match_timeout
+            ),
+            match.takes,
+            match.limits,
+            match.victims,
+        )
+        for match in cycle.ledger.matches
+    ]

@@ -1,0 +1,93 @@
+"""Fair share: a pie is cut by priority, and cut again among those who could use more."""
+
+from math import inf
+
+from attrs import frozen
+
+from negotiator.cycle.allowance import Allowance, Budget
+from negotiator.cycle.groups import Group
+from negotiator.cycle.state import Cycle
+from negotiator.cycle.submitters import Submitter
+from negotiator.cycle.turn import Turn, headroom
+
+
+@frozen
+class Pie:
+    group: Group
+    quota: float = inf
+    capped: bool = False  # whether the group's usage is held to `quota`
+
+
+def share_out(cycle: Cycle, pie: Pie, submitters: list[Submitter]) -> None:
+    """Negotiate one pie. Those who have no use for more are removed from `submitters`."""
+    below_floor = [each for each in submitters if cycle.ledger.usage[each.name] < each.account.floor]
+    if below_floor and not cycle.policy.corrections.true_quotas:
+        _spin(cycle, pie, below_floor, first=True, to_floor=True)
+    first = True
+    while _spin(cycle, pie, submitters, first=first) and submitters and cycle.on_offer.any():
+        first = False
+
+
+def _spin(cycle: Cycle, pie: Pie, submitters: list[Submitter], first: bool, to_floor: bool = False) -> bool:
+    """Give each submitter one turn, and say whether anything changed."""
+    preempting = cycle.policy.negotiator_consider_preemption
+    past_limit = first and preempting
+
+    def quota_left() -> float:
+        return max(0.0, pie.quota - cycle.ledger.group_usage[pie.group]) if pie.capped else inf
+
+    if not (past_limit or quota_left()):
+        return False
+    if not preempting:
+        submitters[:] = [submitter for submitter in submitters if submitter.idle_jobs]
+    for_idle_slots = quota_left()
+    limits = _slices(cycle, pie, submitters)
+    if not preempting:
+        limits = {submitter: min(limit, for_idle_slots) for submitter, limit in limits.items()}
+    left = whole = sum(limits.values())
+    if not (preempting or left):
+        return False
+    cycle.spins += 1
+    if first:
+        submitters.sort(key=lambda each: (each.priority, _satiety(cycle, each, limits[each]), each.name))
+
+    done = set()
+    for submitter in submitters:
+        if not (past_limit or quota_left()):
+            break
+        limit = min(limits[submitter], left, submitter.account.floor if to_floor else inf)
+        allowance = Allowance(Budget(limit), Budget(min(limits[submitter], for_idle_slots)), past_limit)
+        if not _stays(cycle, submitter, pie.group, allowance, first):
+            done.add(submitter)
+        left -= allowance.total.used
+    submitters[:] = [submitter for submitter in submitters if submitter not in done]
+    return left < whole or bool(done)
+
+
+def _slices(cycle: Cycle, pie: Pie, submitters: list[Submitter]) -> dict[Submitter, float]:
+    """What each submitter lacks of its share. The arithmetic is in HTCondor's order, to round as it does."""
+    size = min(cycle.pool_weight, pie.quota)
+    if cycle.policy.negotiator_ignore_user_priorities:
+        return dict.fromkeys(submitters, cycle.pool_weight)
+    worst = max((submitter.priority for submitter in submitters), default=0.0)
+    scale = sum(worst / submitter.priority for submitter in submitters)
+    return {
+        submitter: max(0.0, worst / (submitter.priority * scale) * size - cycle.ledger.usage[submitter.name])
+        for submitter in submitters
+    }
+
+
+def _satiety(cycle: Cycle, submitter: Submitter, limit: float) -> float:
+    usage = cycle.ledger.usage[submitter.name]
+    return usage / (usage + limit) if usage + limit else inf
+
+
+def _stays(cycle: Cycle, submitter: Submitter, group: Group, allowance: Allowance, first: bool) -> bool:
+    if not submitter.idle_jobs:
+        return False
+    if not first and allowance.total.limit < cycle.least_weight:
+        return True
+    room = headroom(cycle, submitter)
+    if not room or room < cycle.least_weight:
+        return False
+    return Turn(cycle, submitter, group, allowance).run()

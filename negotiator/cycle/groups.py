@@ -1,0 +1,135 @@
+"""The tree of accounting groups, and how quotas and surplus flow through it."""
+
+from collections.abc import Iterator
+from math import floor
+
+from attrs import define, field
+
+from negotiator.cycle.dividing import divide
+from policies.policy import Policy
+
+ROOT = "<none>"
+
+
+@define(eq=False)
+class Group:
+    name: str
+    parent: "Group | None" = field(default=None, repr=False)
+    static_quota: float | None = None
+    dynamic_quota: float = 0.0
+    accept_surplus: bool = True
+    autoregroup: bool = False
+    prio_factor: float | None = None
+    children: dict[str, "Group"] = field(factory=dict)  # by the last part of the name, in lower case
+
+    subtree_quota: float = 0.0
+    quota: float = 0.0  # what is left for its own submitters
+    demand: float = 0.0
+    allocation: float = 0.0
+
+    def lineage(self) -> Iterator["Group"]:
+        """This group, then those above it."""
+        group: Group | None = self
+        while group:
+            yield group
+            group = group.parent
+
+    def subtree(self) -> list["Group"]:
+        """This group and those below it, level by level."""
+        groups = [self]
+        for group in groups:
+            groups.extend(group.children.values())
+        return groups
+
+    def home_of(self, submitter: str) -> "Group":
+        """The deepest group on the path that a submitter's name spells before its last dot."""
+        group = self
+        for part in submitter.rsplit("@", 1)[0].lower().split(".")[:-1]:
+            if part not in group.children:
+                break
+            group = group.children[part]
+        return group
+
+
+def group_tree(policy: Policy) -> Group:
+    """The root. As in HTCondor, a group whose parent is not listed is left out."""
+    root = Group(ROOT)
+    known = {"": root}
+    for listed in sorted(policy.groups, key=lambda group: group.name.lower()):
+        path, _, last = listed.name.lower().rpartition(".")
+        if (parent := known.get(path)) and last not in parent.children:
+            known[listed.name.lower()] = parent.children[last] = Group(
+                listed.name,
+                parent,
+                static_quota=listed.quota,
+                dynamic_quota=(listed.dynamic_quota or 0.0) if listed.quota is None else 0.0,
+                accept_surplus=listed.accept_surplus,
+                autoregroup=listed.autoregroup,
+                prio_factor=listed.prio_factor,
+            )
+            root.autoregroup |= listed.autoregroup
+    return root
+
+
+def assign_quotas(group: Group, total: float, oversubscribe: bool) -> None:
+    """Static quotas come first; dynamic ones are fractions of what those leave."""
+    if total <= 0:
+        return
+    children = group.children.values()
+    static = sum(child.static_quota or 0.0 for child in children)
+    granted = static if oversubscribe else min(static, total)
+    per_fraction = max(0.0, total - granted) / max(1.0, sum(child.dynamic_quota for child in children))
+    for child in children:
+        quota = (
+            child.static_quota * (granted / static)
+            if child.static_quota
+            else child.dynamic_quota * per_fraction
+        )
+        assign_quotas(child, quota, oversubscribe)
+    rest = max(0.0, total - sum(child.subtree_quota for child in children))
+    group.subtree_quota = total
+    group.quota = total if oversubscribe and group.parent else rest
+
+
+def allocate(group: Group) -> float:
+    """Give each group what it can use, and return the surplus that this subtree has no use for."""
+    group.allocation = min(group.demand, group.quota)
+    surplus = group.quota - group.allocation
+    for child in group.children.values():
+        surplus += allocate(child)
+    return _hand_down(group, surplus)
+
+
+def allocate_whole_slots(group: Group) -> float:
+    """Without slot weights a fraction is of no use: pool the fractions, and hand them out as slots."""
+    spare = group.allocation - floor(group.allocation)
+    group.allocation -= spare
+    spare += sum(map(allocate_whole_slots, group.children.values()))
+    while round(spare, 6) >= 1 and _unmet(group) >= 1:
+        for taker in _takers(group):
+            if round(spare, 6) >= 1 and taker.demand - taker.allocation > 0:
+                taker.allocation += 1
+                spare -= 1
+    return spare
+
+
+def _takers(group: Group) -> list[Group]:
+    below = (taker for child in group.children.values() if child.accept_surplus for taker in _takers(child))
+    return [*below, group]
+
+
+def _unmet(group: Group) -> float:
+    return sum(max(0.0, taker.demand - taker.allocation) for taker in _takers(group))
+
+
+def _hand_down(group: Group, surplus: float) -> float:
+    if surplus <= 0:
+        return 0.0
+    children = [child for child in group.children.values() if child.accept_surplus]
+    weights = [child.subtree_quota for child in children] + [group.quota]
+    wants = [*map(_unmet, children), max(0.0, group.demand - group.allocation)]
+    *parts, own = divide(surplus, weights, wants)
+    for child, part in zip(children, parts, strict=True):
+        _hand_down(child, part)
+    group.allocation += own
+    return max(0.0, surplus - sum(wants))

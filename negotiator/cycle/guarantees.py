@@ -1,0 +1,53 @@
+"""The two steps that corrections add around fair share: floors before it, and leftover slots after it."""
+
+from collections import defaultdict
+
+from negotiator.cycle.allowance import Allowance
+from negotiator.cycle.arrays import TOLERANCE
+from negotiator.cycle.dividing import top_up
+from negotiator.cycle.groups import Group
+from negotiator.cycle.state import Cycle
+from negotiator.cycle.submitters import Submitter
+from negotiator.cycle.turn import Turn
+
+
+def guarantee_floors(cycle: Cycle) -> None:
+    """`true-quotas`: bring everyone up to their floor, and no further, before any pie is cut."""
+    for submitter in cycle.submitters.in_order():
+        while (lacking := submitter.account.floor - cycle.ledger.usage[submitter.name]) > TOLERANCE:
+            allowance = Allowance.of(lacking)
+            Turn(cycle, submitter, submitter.group, allowance).run()
+            if not allowance.total.used:
+                break
+
+
+def hand_out_leftovers(cycle: Cycle) -> None:
+    """`no-stranding`: idle slots go to whoever can use them within hard limits, the least served first."""
+    waiting = [submitter for submitter in cycle.submitters.in_order() if submitter.waiting()]
+    while waiting and (idle := cycle.on_offer & ~cycle.held).any():
+        free = max(float(cycle.slots.present_weight()[idle].sum()), 1.0)
+        done = set()
+        for submitter, part in _parts(cycle, waiting, free):
+            allowance = Allowance.of(part, idle_only=True)
+            group = cycle.root if submitter.group.autoregroup else submitter.group
+            if not Turn(cycle, submitter, group, allowance).run() or not allowance.total.used:
+                done.add(submitter)
+        waiting = [submitter for submitter in waiting if submitter not in done and submitter.waiting()]
+
+
+def _parts(cycle: Cycle, waiting: list[Submitter], free: float) -> list[tuple[Submitter, float]]:
+    """Divide `free` among groups by quota, and within them by priority. The largest part comes first."""
+    ledger = cycle.ledger
+    members: dict[Group, list[Submitter]] = defaultdict(list)
+    for submitter in waiting:
+        members[submitter.group].append(submitter)
+    by_group = top_up(
+        free, [group.quota for group in members], [ledger.group_usage[group] for group in members]
+    )
+    parts = []
+    for amount, submitters in sorted(zip(by_group, members.values(), strict=True), key=lambda pair: -pair[0]):
+        if amount > 0:
+            weights = [1 / submitter.priority for submitter in submitters]
+            own = top_up(amount, weights, [ledger.usage[submitter.name] for submitter in submitters])
+            parts += sorted(zip(submitters, own, strict=True), key=lambda pair: -round(pair[1], 9))
+    return [(submitter, part) for submitter, part in parts if part > 0]

@@ -1,0 +1,204 @@
+"""The only thing that changes during a cycle: what is left of each slot, share, quota and limit."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import partial
+from math import inf
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from classads.ad import ClassAd
+from negotiator.cycle import carving
+from negotiator.cycle.arrays import TOLERANCE, Mask
+from negotiator.cycle.groups import Group
+from negotiator.cycle.limits import Limits
+from negotiator.cycle.offers import Claim, Offer
+from negotiator.cycle.requests import Job
+from negotiator.cycle.slots import Slots
+from negotiator.cycle.submitters import Submitter
+from negotiator.model.plan import Eviction, Match
+from negotiator.model.resources import Resources, minus
+from negotiator.model.snapshot import Abilities
+
+_K = TypeVar("_K", contravariant=True)
+_V = TypeVar("_V")
+
+
+class _Store(Protocol[_K, _V]):
+    def __getitem__(self, key: _K, /) -> _V: ...
+    def __setitem__(self, key: _K, value: _V, /) -> None: ...
+
+
+class Ledger:
+    """Every change goes through one undo log, so that a trial that fails leaves no trace."""
+
+    def __init__(self, slots: Slots, abilities: Abilities) -> None:
+        self._slots, self._policy = slots, slots.policy
+        self._undo: list[Callable[[], object]] | None = None
+        self._matches_left = {
+            slots.row_of[name]: count
+            for name, count in abilities.matches_per_slot.items()
+            if name in slots.row_of
+        }
+        self.taken: Mask = np.zeros(len(slots), dtype=bool)
+        """Slots that can take no further match in this cycle."""
+        self.taken[[row for row, count in self._matches_left.items() if count <= 0]] = True
+        self.displaced: dict[str, bool] = defaultdict(bool)
+        """By slot name: whether its claim is already being evicted."""
+        self.usage: dict[str, float] = defaultdict(float)
+        self.leaving: dict[str, float] = defaultdict(float)
+        """The part of each submitter's usage that is being evicted. It counts until the next cycle."""
+        self.group_usage: dict[Group, float] = defaultdict(float)
+        self.subtree_usage: dict[Group, float] = defaultdict(float)
+        self.limit_use: dict[str, float] = defaultdict(float)
+        self.matches: list[Match] = []
+        self.evictions: list[Eviction] = []
+
+    def checkpoint(self) -> int:
+        """A point that `rollback` can return to. Checkpoints nest."""
+        if self._undo is None:
+            self._undo = []
+        return len(self._undo)
+
+    def rollback(self, checkpoint: int) -> None:
+        while self._undo is not None and len(self._undo) > checkpoint:
+            self._undo.pop()()
+
+    def grant(
+        self,
+        job: Job,
+        submitter: Submitter,
+        offer: Offer,
+        negotiating_group: Group,
+        gang: str | None = None,
+        role: str | None = None,
+    ) -> None:
+        claims = [victim.claim for victim in offer.victims]
+        for victim in offer.victims:
+            claim = victim.claim
+            eviction = Eviction(
+                job=claim.job,
+                slot=claim.slot,
+                submitter=claim.submitter,
+                by=job.id,
+                reason=victim.cause,
+                retires_at=claim.retires_at,
+                by_submitter=submitter.name,
+                rule=victim.rule,
+                schedd=claim.schedd,
+            )
+            self.evict(claim, eviction)
+        self.occupy(offer.row, offer.takes, claims, job.ad)
+        self.charge(submitter, offer.cost)
+        self.count(offer.limits)
+        grouped = bool(self._policy.groups)
+        match = Match(
+            job=job.id,
+            slot=self._slots.names[offer.row],
+            submitter=submitter.name,
+            ad=job.ad,
+            preempts=offer.preempts,
+            gang=gang,
+            role=role,
+            schedd=job.schedd or None,
+            takes=offer.takes,
+            victims=tuple(claim.slot for claim in claims),
+            cost=offer.cost,
+            limits=dict(offer.limits),
+            group=submitter.group.name if grouped else None,
+            negotiating_group=negotiating_group.name if grouped else None,
+        )
+        self._append(self.matches, match)
+
+    def evict(self, claim: Claim, eviction: Eviction) -> None:
+        if not self.displaced[claim.slot]:
+            self.displace(claim)
+            self._append(self.evictions, eviction)
+
+    def displace(self, claim: Claim) -> None:
+        if self.displaced[claim.slot]:
+            return
+        self._set(self.displaced, claim.slot, True)
+        self._add(self.leaving, claim.submitter, claim.weight)
+        if claim.row is not None:
+            self._take(claim.row)
+
+    def occupy(
+        self, row: int, takes: Resources, victims: Iterable[Claim] = (), job: ClassAd | None = None
+    ) -> None:
+        """Victims' room is used first; what they leave over is not free until they have gone."""
+        if row in self._matches_left:
+            self._add(self._matches_left, row, -1)
+        if not self._slots.divisible[row] or self._matches_left.get(row, 1) <= 0:
+            self._take(row)
+        if not self._slots.divisible[row]:
+            return
+        for victim in victims:
+            takes = {
+                name: max(0, minus(amount, victim.resources.get(name, 0))) for name, amount in takes.items()
+            }
+        table = self._slots.table
+        slot = table.ad(row)
+        changes: dict[str, object] = dict(carving.remainder(slot, takes))
+        if job is not None and takes.get("gpus") and self._policy.corrections.fill_slots:
+            devices = carving.gpus_left(self._slots, slot, job, int(takes["gpus"]))
+            changes |= {} if devices is None else {"AvailableGPUs": devices}
+        if self._undo is not None:
+            self._undo.append(partial(table.replace, row, slot))
+        table.update(row, changes)
+
+    def charge(self, submitter: Submitter, weight: float) -> None:
+        self._add(self.usage, submitter.name, weight)
+        self._add(self.group_usage, submitter.group, weight)
+        for group in submitter.group.lineage():
+            self._add(self.subtree_usage, group, weight)
+
+    def count(self, limits: Limits, times: float = 1) -> None:
+        for name, amount in limits.items():
+            self._add(self.limit_use, name, amount * times)
+
+    def limit_reached(self, limits: Limits) -> str | None:
+        """The first concurrency limit that has no room for its amount."""
+        for name, amount in limits.items():
+            if self.limit_use[name] + amount > self._policy.concurrency_limit(name) + TOLERANCE:
+                return name
+        return None
+
+    def ceiling_room(self, submitter: Submitter) -> float:
+        ceiling = submitter.account.ceiling
+        return inf if ceiling is None or ceiling < 0 else max(0.0, ceiling - self.usage[submitter.name])
+
+    def tightest_quota(self, group: Group) -> tuple[float, Group | None]:
+        """The least unused quota among the groups, from this one up, that refuse surplus; and whose it is."""
+        rooms = [
+            (max(0.0, self.hard_quota(above) - self.subtree_usage[above]), above)
+            for above in group.lineage()
+            if not above.accept_surplus
+        ]
+        return min(rooms, key=lambda room: room[0], default=(inf, None))
+
+    def quota_room(self, submitter: Submitter) -> float:
+        """How much more the submitter's group may ever hold. Autoregrouping lifts that bound."""
+        group = submitter.group
+        return inf if group.autoregroup else self.tightest_quota(group)[0]
+
+    def hard_quota(self, group: Group) -> float:
+        as_written = group.static_quota is not None and self._policy.negotiator_allow_quota_oversubscription
+        return (group.static_quota or 0.0) if as_written else group.subtree_quota
+
+    def _take(self, row: int) -> None:
+        self._set(self.taken, row, True)
+
+    def _add(self, totals: dict[_K, float], key: _K, amount: float) -> None:
+        self._set(totals, key, totals[key] + amount)
+
+    def _set(self, store: _Store[_K, _V], key: _K, value: _V) -> None:
+        if self._undo is not None:
+            self._undo.append(partial(store.__setitem__, key, store[key]))
+        store[key] = value
+
+    def _append(self, items: list[_V], item: _V) -> None:
+        if self._undo is not None:
+            self._undo.append(items.pop)
+        items.append(item)

@@ -1,0 +1,108 @@
+"""`ALLOW_PSLOT_PREEMPTION`: evicting several dynamic slots so that one larger job fits their parent."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from attrs import evolve
+
+from classads.ad import ClassAd
+from classads.values import Value
+from negotiator.cycle import carving, preemption
+from negotiator.cycle.arrays import Mask, Reads
+from negotiator.cycle.offers import Child, Claim, Offer, claim_on
+from negotiator.cycle.ranking import Standing, Way, standing_of
+from negotiator.cycle.requirements import room_for
+from negotiator.cycle.state import Cycle
+from negotiator.cycle.submitters import Submitter
+from negotiator.model.resources import plus, resources_of
+
+
+def rolled_up(cycle: Cycle) -> Mask:
+    """The dynamic slots that are reached only through their parent."""
+    # As in HTCondor, a child that does not advertise the roll-up stays a candidate of its own.
+    return cycle.slots.dynamic & cycle.slots.table.attribute("PslotRollupInformation").is_true()
+
+
+def merges(
+    cycle: Cycle, submitter: Submitter, job: ClassAd, parents: Mask, rank_only: bool, reads: Reads
+) -> Iterator[tuple[Standing, Offer]]:
+    """For each of these partitionable slots: the lowest-ranked children whose room makes the job match."""
+    slots = cycle.slots
+    ranks = slots.table.attribute("Rank", job, reads).numbers(0.0)
+    yielding = np.zeros(len(slots), dtype=bool)
+    if not rank_only:
+        yielding = preemption.yielding_to_priority(cycle, submitter, job, slots.dynamic & cycle.held, reads)
+    for row in np.flatnonzero(parents).tolist():
+        if row not in cycle.children:
+            cycle.children[row] = sorted(children_of(cycle, row), key=lambda child: child.rank)
+        evictable = [
+            (child.claim, Way.RANK if child.rank < ranks[row] else Way.PRIORITY)
+            for child in cycle.children[row]
+            if not cycle.ledger.displaced[child.claim.slot]
+            and child.claim.retires_at <= cycle.now
+            and (child.rank < ranks[row] or (child.rank == ranks[row] and _is_in(yielding, child.claim)))
+        ]
+        if evictable and (found := _merge(cycle, submitter, job, row, evictable, reads)):
+            yield found
+
+
+def children_of(cycle: Cycle, row: int) -> Iterator[Child]:
+    """The claims that a partitionable slot's `Child...` lists describe, except those already ending."""
+    slots = cycle.slots
+    parent = slots.ads[row]
+
+    def listed(name: str) -> dict[int, Value]:
+        values = slots.attribute(parent, f"child{name}")
+        return dict(enumerate(values)) if isinstance(values, list) else {}
+
+    amounts = {name: listed(name) for name in resources_of(parent)}
+    ranks, retirement, states = listed("currentrank"), listed("retirementtimeremaining"), listed("state")
+    users, groups = listed("remoteuser"), listed("accountinggroup")
+    for place, name in listed("name").items():
+        if not isinstance(name, str) or states.get(place) == "Preempting":
+            continue
+        resources = {resource: _number(values.get(place)) for resource, values in amounts.items()}
+        retires_at = cycle.now + int(_number(retirement.get(place)))
+        if name in slots.row_of:
+            known = claim_on(slots, slots.row_of[name])
+            claim = evolve(known, resources=resources, retires_at=retires_at)
+        else:
+            user = next((user for user in (groups.get(place), users.get(place)) if isinstance(user, str)), "")
+            claim = Claim(name, None, user, slots.weight_of(parent.updated(resources)), resources, retires_at)
+        yield Child(claim, _number(ranks.get(place)))
+
+
+def _merge(
+    cycle: Cycle,
+    submitter: Submitter,
+    job: ClassAd,
+    row: int,
+    evictable: list[tuple[Claim, Way]],
+    reads: Reads,
+) -> tuple[Standing, Offer] | None:
+    slots = cycle.slots
+    slot = slots.table.ad(row)
+    chosen: list[tuple[Claim, Way]] = []
+    for claim, way in evictable:
+        by_priority = [claim for claim, way in (*chosen, (claim, way)) if way is Way.PRIORITY]
+        if way is Way.PRIORITY and not preemption.can_spare(cycle, submitter, by_priority):
+            continue
+        chosen.append((claim, way))
+        slot = slot.updated(
+            {name: plus(slot.number(name, 0), more) for name, more in claim.resources.items()}
+        )
+        if (takes := room_for(slots, row, slot, job, reads)) is not None:
+            victims = tuple(
+                preemption.victim(cycle, claim, way, submitter, job, slot) for claim, way in chosen
+            )
+            standing = standing_of(slots, row, slot, job, min(way for _, way in chosen), reads)
+            return standing, Offer(row, carving.cost_of(slots, row, slot, takes), takes, victims)
+    return None
+
+
+def _is_in(mask: Mask, claim: Claim) -> bool:
+    return claim.row is not None and bool(mask[claim.row])
+
+
+def _number(value: object) -> float:
+    return value if isinstance(value, int | float) and abs(value) < 2**63 else 0

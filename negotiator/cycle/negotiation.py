@@ -1,0 +1,33 @@
+"""The cycle from top to bottom."""
+
+from negotiator.cycle.accounting import account_for_claims, enqueue_jobs
+from negotiator.cycle.closing import plan_of
+from negotiator.cycle.free_room import note_freed_room
+from negotiator.cycle.guarantees import guarantee_floors, hand_out_leftovers
+from negotiator.cycle.overlays import describe_holders
+from negotiator.cycle.quotas import negotiate_groups, size_shares
+from negotiator.cycle.state import Cycle
+from negotiator.model.plan import Plan
+from negotiator.model.snapshot import Snapshot
+from policies.policy import Policy
+
+
+def negotiate(snapshot: Snapshot, policy: Policy) -> Plan:
+    """Decide one cycle. It reads no clock, file or socket, and the order of the ads does not matter."""
+    return plan_of(run_cycle(snapshot, policy))
+
+
+def run_cycle(snapshot: Snapshot, policy: Policy) -> Cycle:
+    """The cycle after its last decision, for those who want to ask it questions."""
+    cycle = Cycle(snapshot, policy)
+    account_for_claims(cycle)
+    enqueue_jobs(cycle, snapshot.jobs)
+    size_shares(cycle)
+    note_freed_room(cycle)
+    describe_holders(cycle)
+    if policy.corrections.true_quotas:
+        guarantee_floors(cycle)
+    negotiate_groups(cycle)
+    if policy.corrections.no_stranding:
+        hand_out_leftovers(cycle)
+    return cycle

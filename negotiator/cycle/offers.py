@@ -1,0 +1,80 @@
+"""A slot as it is offered to one job, with the claims that would have to go."""
+
+from attrs import field, frozen
+
+from classads.ad import ClassAd
+from negotiator.cycle.limits import NO_LIMITS, Limits
+from negotiator.cycle.slots import Slots
+from negotiator.model.jobs import schedd_of
+from negotiator.model.plan import Cause
+from negotiator.model.resources import Resources, resources_of
+
+
+@frozen
+class Claim:
+    """A job's hold on a static or dynamic slot. `row` is None for a child known only from its parent's ad."""
+
+    slot: str
+    row: int | None
+    submitter: str
+    weight: float
+    resources: Resources
+    retires_at: int
+    job: str | None = None
+    schedd: str | None = None
+
+
+@frozen
+class Child:
+    """A dynamic slot's claim, with its `CurrentRank`."""
+
+    claim: Claim
+    rank: float
+
+
+@frozen
+class Victim:
+    claim: Claim
+    cause: Cause
+    rule: str
+
+
+@frozen
+class Offer:
+    row: int
+    cost: float
+    takes: Resources = field(factory=dict)
+    victims: tuple[Victim, ...] = ()
+    limits: Limits = NO_LIMITS
+
+    @property
+    def preempts(self) -> Cause | None:
+        """One victim of priority makes the whole match a priority preemption."""
+        if not self.victims:
+            return None
+        return (
+            Cause.PRIORITY if any(victim.cause is Cause.PRIORITY for victim in self.victims) else Cause.RANK
+        )
+
+
+def claim_on(slots: Slots, row: int) -> Claim:
+    ad = slots.ads[row]
+    return Claim(
+        slot=slots.names[row],
+        row=row,
+        submitter=slots.charged_to[row] or slots.holder[row] or "",
+        weight=float(slots.weight[row]),
+        resources=resources_of(ad),
+        retires_at=slots.now + _retirement_left(slots, row, ad),
+        job=ad.string("JobId"),
+        schedd=schedd_of(ad),
+    )
+
+
+def _retirement_left(slots: Slots, row: int, ad: ClassAd) -> int:
+    left = float(slots.retirement_left[row])
+    if "RetirementTimeRemaining" not in ad:
+        granted, started = slots.attribute(ad, "maxjobretirementtime"), ad.number("JobStart")
+        if isinstance(granted, int | float) and started is not None:
+            left = started + granted - slots.now
+    return int(min(left, 2**31)) if left > 0 else 0

@@ -1,0 +1,85 @@
+"""Which claims a job may displace, and by which rule."""
+
+import numpy as np
+
+from classads.ad import ClassAd
+from classads.parser import parse
+from classads.values import Value
+from negotiator.cycle.arrays import TOLERANCE, Mask, Numbers, Reads
+from negotiator.cycle.offers import Claim, Victim
+from negotiator.cycle.ranking import Way
+from negotiator.cycle.state import Cycle
+from negotiator.cycle.submitters import Submitter
+from negotiator.model.plan import Cause
+
+_RANKS_HIGHER = parse("MY.Rank > MY.CurrentRank")
+_RANKS_NO_LOWER = parse("MY.Rank >= MY.CurrentRank")
+
+
+def ways_in(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads: Reads) -> Numbers:
+    """The `Way` in which the job could get each of these slots, were the requirements met."""
+    ways = np.where(among & ~cycle.held, float(Way.IDLE), float(Way.NONE))
+    held = among & cycle.held
+    if not cycle.may_evict or not held.any():
+        return ways
+    table = cycle.slots.table
+    by_rank = held & table.evaluate(_RANKS_HIGHER, job, reads).is_true()
+    ways[by_rank] = Way.RANK
+    by_priority = yielding_to_priority(cycle, submitter, job, held & ~by_rank, reads)
+    if by_priority.any():
+        ways[by_priority & table.evaluate(_RANKS_NO_LOWER, job, reads).is_true()] = Way.PRIORITY
+    return ways
+
+
+def yielding_to_priority(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads: Reads) -> Mask:
+    """The claims, of these, that the submitter may take by priority if the machine's rank does not object."""
+    slots, policy = cycle.slots, cycle.policy
+    claims = among & ~slots.holder.equal_to(submitter.name)
+    if claims.any() and policy.preemption_requirements is not None:
+        claims &= slots.table.evaluate(policy.preemption_requirements, job, reads).is_true()
+    if claims.any() and (policy.corrections.settle or policy.corrections.true_quotas):
+        spare = np.array([_spare(cycle, name) for name in slots.holder.names] + [0.0])
+        claims &= (slots.weight <= spare[slots.holder.codes]) & _may_gain(cycle, submitter)
+        claims &= ~slots.changing_hands
+    return claims
+
+
+def can_spare(cycle: Cycle, submitter: Submitter, claims: list[Claim]) -> bool:
+    """Whether priority preemption of these claims leaves their users what the corrections guarantee."""
+    return _may_gain(cycle, submitter) and all(
+        sum(claim.weight for claim in claims if claim.submitter == name) <= _spare(cycle, name)
+        for name in {claim.submitter for claim in claims}
+    )
+
+
+def victim(cycle: Cycle, claim: Claim, way: Way, submitter: Submitter, job: ClassAd, slot: ClassAd) -> Victim:
+    """The claim with the rule that evicts it, in words. `slot` is the ad whose `Rank` judged the job."""
+    if way is Way.RANK:
+        rank = _shown(cycle.slots.attribute(slot, "rank", job))
+        rule = f"the slot's RANK ({slot.text('Rank')}) gives the new job {rank}, more than the running one"
+        return Victim(claim, Cause.RANK, rule)
+    theirs = cycle.submitters.peek(claim.submitter).priority
+    rule = (
+        f"PREEMPTION_REQUIREMENTS ({cycle.policy.preemption_requirements or 'unset'}) allows it:"
+        f" priority {submitter.priority:.2f} against {theirs:.2f}"
+    )
+    return Victim(claim, Cause.PRIORITY, rule)
+
+
+def _spare(cycle: Cycle, name: str) -> float:
+    """How much weight a submitter may still lose to priority preemption."""
+    corrections, holder = cycle.policy.corrections, cycle.submitters.peek(name)
+    kept = max(
+        holder.due if corrections.settle else 0.0, holder.account.floor if corrections.true_quotas else 0.0
+    )
+    return cycle.ledger.usage[name] - cycle.ledger.leaving[name] - kept + TOLERANCE if kept else np.inf
+
+
+def _may_gain(cycle: Cycle, submitter: Submitter) -> bool:
+    """Evictions die out if each one moves weight from above a share to below one."""
+    entitled = max(submitter.due, submitter.account.floor)
+    return not cycle.policy.corrections.settle or cycle.ledger.usage[submitter.name] < entitled - TOLERANCE
+
+
+def _shown(value: Value) -> str:
+    return f"{value:g}" if isinstance(value, int | float) else str(value)

@@ -1,0 +1,119 @@
+"""The order in which a job takes the slots that it may have."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from classads.ad import ClassAd
+from classads.nodes import Expr
+from classads.values import Value
+from negotiator.cycle.arrays import Numbers, Reads, Rows
+from negotiator.cycle.slots import Slots
+
+_FIRST_BATCH = 16
+
+
+class Way(IntEnum):
+    """How a job would get a slot. All else being equal, the higher way is chosen."""
+
+    NONE = 0
+    PRIORITY = 1
+    RANK = 2
+    IDLE = 3
+
+
+class Standing(NamedTuple):
+    """A candidate slot. The greatest is the best."""
+
+    pre_job_rank: float
+    job_rank: float
+    post_job_rank: float
+    way: float
+    preemption_rank: float
+    minus_row: float  # rows are in order of name, which breaks ties
+
+    @property
+    def row(self) -> int:
+        return -int(self.minus_row)
+
+
+def single_precision(number: float) -> float:
+    """HTCondor keeps the negotiator's ranks as 32-bit floats, so near values tie."""
+    return array("f", [number])[0]
+
+
+def best_first(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers, reads: Reads) -> Iterator[Standing]:
+    """These rows in order. They are judged now, and sorted only as far as they are taken."""
+    policy, table = slots.policy, slots.table
+
+    def knob_rank(expr: Expr | None) -> Numbers:
+        if expr is None:
+            return np.full(len(rows), -inf)
+        with np.errstate(over="ignore"):
+            ranks = table.evaluate(expr, job, reads).numbers(-inf)[rows].astype(np.float32)
+        return np.fmax(ranks, -inf, dtype=np.float64)
+
+    job_rank = np.zeros(len(rows))
+    if expr := _job_rank(slots, job):
+        job_rank = np.fmax(table.evaluate_from(job, expr, reads).numbers(0.0)[rows], -inf)
+    ways = ways[rows]
+    preempting = ways != Way.IDLE
+    preemption_rank = knob_rank(policy.preemption_rank if preempting.any() else None)
+    keys = (
+        knob_rank(policy.negotiator_pre_job_rank),
+        job_rank,
+        knob_rank(policy.negotiator_post_job_rank),
+        ways,
+        np.where(preempting, preemption_rank, -inf),
+        -rows.astype(np.float64),
+    )
+    return _descending(keys, np.arange(len(rows)), 0, _FIRST_BATCH)
+
+
+def standing_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, way: Way, reads: Reads) -> Standing:
+    """`best_first` for one slot, in the state given."""
+    policy = slots.policy
+
+    def knob_rank(expr: Expr | None) -> float:
+        return (
+            -inf if expr is None else single_precision(_number(slots.evaluate(expr, slot, job, reads), -inf))
+        )
+
+    job_rank = _job_rank(slots, job)
+    return Standing(
+        knob_rank(policy.negotiator_pre_job_rank),
+        _number(slots.evaluate_from(job, job_rank, slot, reads), 0.0) if job_rank else 0.0,
+        knob_rank(policy.negotiator_post_job_rank),
+        way,
+        knob_rank(None if way is Way.IDLE else policy.preemption_rank),
+        -row,
+    )
+
+
+def _job_rank(slots: Slots, job: ClassAd) -> Expr | None:
+    return None if slots.policy.negotiator_ignore_job_ranks else job.expr("Rank")
+
+
+def _number(value: Value, default: float) -> float:
+    if not isinstance(value, int | float):
+        return default
+    return float(value) if value == value else -inf
+
+
+def _descending(keys: Sequence[Numbers], places: Rows, level: int, batch: int) -> Iterator[Standing]:
+    """Split off about `batch` of the best by one key, and go to the next key only for those that tie."""
+    while len(places) > batch:
+        key = keys[level][places]
+        pivot = np.partition(key, -batch)[-batch]
+        yield from _sorted(keys, places[key > pivot])
+        yield from _descending(keys, places[key == pivot], level + 1, batch)
+        places, batch = places[key < pivot], batch * 4
+    yield from _sorted(keys, places)
+
+
+def _sorted(keys: Sequence[Numbers], places: Rows) -> list[Standing]:
+    return sorted(map(Standing, *(key[places].tolist() for key in keys)), reverse=True)

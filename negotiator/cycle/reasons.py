@@ -1,0 +1,160 @@
+"""The reason that binds, for each job that a cycle left idle."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from classads.ad import ClassAd
+from negotiator.cycle import carving
+from negotiator.cycle.arrays import TOLERANCE, Mask, Reads
+from negotiator.cycle.limits import fixed_limits, limits_in
+from negotiator.cycle.preemption import ways_in
+from negotiator.cycle.ranking import Way
+from negotiator.cycle.requests import Job
+from negotiator.cycle.requirements import Fit, fit
+from negotiator.cycle.slots import Slots
+from negotiator.cycle.state import Cycle
+from negotiator.cycle.submitters import Submitter
+from negotiator.model.plan import Reason, Unmatched
+
+
+class Why(NamedTuple):
+    reason: Reason
+    detail: str
+
+
+def explain_idle_jobs(cycle: Cycle) -> list[Unmatched]:
+    """One row for all jobs of a schedd that wait for the same reason."""
+    idle: dict[tuple[Why, str], list[Job]] = defaultdict(list)
+    for submitter in cycle.submitters.in_order():
+        requests = submitter.waiting()
+        for request in requests:
+            reads: Reads = set()
+            why = why_idle(cycle, submitter, request.jobs[0].ad, reads)
+            requests += request.split(reads)
+            for job in request.jobs:
+                idle[why, job.schedd].append(job)
+    in_order = {key: sorted(jobs, key=lambda job: (job.cluster, job.proc)) for key, jobs in idle.items()}
+    return [
+        Unmatched(tuple(job.id for job in jobs), why.reason, why.detail, schedd or None)
+        for (why, schedd), jobs in sorted(in_order.items(), key=lambda item: item[1][0][1:4])
+    ]
+
+
+def why_idle(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> Why:
+    """Judge a job against the pool as the cycle left it: what can never change comes first."""
+    job = cycle.as_presented(job, submitter, submitter.group)
+    verdict = fit(cycle.slots, job, reads)
+    matching = verdict.matching
+    if not matching.any() and (never := why_never(cycle.empty_pool, job, reads)):
+        return never
+    ways = ways_in(cycle, submitter, job, matching & ~cycle.ledger.taken, reads)
+    open_to_it = (ways != Way.NONE) & cycle.on_offer
+    return (
+        _hard_limit(cycle, submitter, job, verdict, open_to_it, reads)
+        or _soft_limit(cycle, submitter, open_to_it)
+        or _retirement(cycle, (ways != Way.NONE) & cycle.retiring)
+        or _no_free_slot(cycle, submitter)
+    )
+
+
+def why_never(empty: Slots, job: ClassAd, reads: Reads) -> Why | None:
+    """Why the job matches no slot even of the empty pool; None if it does."""
+    if not len(empty):
+        return Why(Reason.BUSY, "The pool has no slots.")
+    verdict = fit(empty, job, reads)
+    if verdict.matching.any():
+        return None
+    wanted, sizes = carving.requested(empty, job, reads), carving.free_room(empty)
+    big_enough = carving.has_room(sizes, wanted)
+    if (verdict.job_accepts & big_enough).any():
+        count = np.count_nonzero(verdict.job_accepts & big_enough)
+        return Why(
+            Reason.SLOT_REQUIREMENTS, f"The Requirements of {_count(count)} that it accepts refuse it."
+        )
+    least = job.updated({f"request{name}": int(name == "cpus") for name in wanted if f"request{name}" in job})
+    too_small = fit(empty, least, reads).job_accepts & ~big_enough if big_enough.any() else ~big_enough
+    if too_small.any():
+        return Why(Reason.TOO_BIG, _shortfall(wanted, sizes, too_small))
+    return Why(Reason.JOB_REQUIREMENTS, f"Its Requirements accept none of the {_count(len(empty))}.")
+
+
+def _shortfall(wanted: carving.Amounts, sizes: carving.Amounts, among: Mask) -> str:
+    for name, amounts in wanted.items():
+        if (amounts > sizes[name])[among].all():
+            asked, most = amounts[among].min(), sizes[name][among].max()
+            return (
+                f"It asks for {asked:.10g} {name}; the largest slot for it has {most:.10g}, even when empty."
+            )
+    return "No one slot has all the resources that it asks for, even when empty."
+
+
+def _hard_limit(
+    cycle: Cycle, submitter: Submitter, job: ClassAd, verdict: Fit, open_to_it: Mask, reads: Reads
+) -> Why | None:
+    ledger, slots = cycle.ledger, cycle.slots
+    needs = [fixed_limits(job)]
+    if (expr := job.expr("ConcurrencyLimits")) and not needs[0] and open_to_it.any():
+        codes, values = slots.table.evaluate_from(job, expr, reads).codes()
+        needs = [limits_in(values[code]) for code in np.unique(codes[open_to_it])]
+    reached = [ledger.limit_reached(limits) for limits in needs]
+    if all(reached) and (name := reached[0]):
+        most, used = cycle.policy.concurrency_limit(name), ledger.limit_use[name]
+        return Why(
+            Reason.CONCURRENCY_LIMIT, f"The concurrency limit {name} is {most:g}, and {used:g} is in use."
+        )
+
+    costs = verdict.least_cost[open_to_it]
+    needed = max(float(costs.min()) if len(costs) else 0.0, 2 * TOLERANCE) - TOLERANCE
+    if ledger.ceiling_room(submitter) < needed:
+        held = f"{submitter.name} holds {ledger.usage[submitter.name]:g}"
+        return Why(Reason.CEILING, f"{held}, and its ceiling is {submitter.account.ceiling:g}.")
+    if ledger.quota_room(submitter) < needed and (group := ledger.tightest_quota(submitter.group)[1]):
+        held = f"Group {group.name} holds {ledger.subtree_usage[group]:g}"
+        return Why(
+            Reason.QUOTA, f"{held} of its quota of {ledger.hard_quota(group):g}, and accepts no surplus."
+        )
+    return None
+
+
+def _soft_limit(cycle: Cycle, submitter: Submitter, open_to_it: Mask) -> Why | None:
+    """A slot is there for the job, so it was the submitter's turn that ran out."""
+    if not open_to_it.any():
+        return None
+    group = submitter.group
+    usage = cycle.ledger.group_usage[group]
+    if cycle.root.children and usage + 1 > group.allocation:
+        return Why(
+            Reason.QUOTA, f"Group {group.name} holds {usage:g} of the {group.allocation:.6g} allocated to it."
+        )
+    return _fair_share(cycle, submitter)
+
+
+def _retirement(cycle: Cycle, protected: Mask) -> Why | None:
+    if not protected.any():
+        return None
+    soonest = cycle.slots.retirement_left[protected].min()
+    count = _count(np.count_nonzero(protected))
+    return Why(
+        Reason.RETIREMENT, f"It could preempt {count} after retirement; the first ends in {soonest:.0f} s."
+    )
+
+
+def _no_free_slot(cycle: Cycle, submitter: Submitter) -> Why:
+    lost_to_others = any(match.submitter != submitter.name for match in reversed(cycle.ledger.matches))
+    if lost_to_others and cycle.ledger.usage[submitter.name] + 1 > submitter.due:
+        return _fair_share(cycle, submitter)
+    return Why(Reason.BUSY, "Every slot that it matches is busy with jobs that it may not preempt.")
+
+
+def _fair_share(cycle: Cycle, submitter: Submitter) -> Why:
+    held = f"{submitter.name} holds {cycle.ledger.usage[submitter.name]:g}"
+    return Why(
+        Reason.FAIR_SHARE,
+        f"{held}, and its share at priority {submitter.priority:.2f} is {submitter.due:.2f}.",
+    )
+
+
+def _count(slots: int) -> str:
+    return "1 slot" if slots == 1 else f"{slots} slots"

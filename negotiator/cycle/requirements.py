@@ -1,0 +1,73 @@
+"""Whether a job and a slot accept each other, whoever holds the slot."""
+
+import numpy as np
+from attrs import frozen
+
+from classads.ad import ClassAd
+from classads.nodes import Expr, literal
+from classads.values import is_true
+from negotiator.cycle import carving
+from negotiator.cycle.arrays import Mask, Numbers, Reads
+from negotiator.cycle.slots import Slots
+from negotiator.model.resources import Resources
+
+_ANY_SLOT = literal(True)
+# Judging a set of slots by column costs about as much as judging this many one by one.
+_ROWS_WORTH_A_COLUMN = 8
+
+
+@frozen
+class Fit:
+    """One job against every slot."""
+
+    job_accepts: Mask
+    slot_accepts: Mask
+    has_room: Mask  # true of every slot that is not divisible: there the requirements alone decide
+    least_cost: Numbers
+
+    @property
+    def matching(self) -> Mask:
+        return self.job_accepts & self.slot_accepts & self.has_room
+
+
+def fit(slots: Slots, job: ClassAd, reads: Reads) -> Fit:
+    job_accepts, slot_accepts = _accepting(slots, job, reads)
+    if not slots.divisible.any():
+        return Fit(job_accepts, slot_accepts, ~slots.divisible, slots.weight)
+
+    amounts = carving.requested(slots, job, reads)
+    has_room = carving.has_room(carving.free_room(slots), amounts) | ~slots.divisible
+    job_accepts, slot_accepts = job_accepts.copy(), slot_accepts.copy()
+    for alike, takes in carving.alike_in(amounts, slots.consuming & has_room):
+        stand_in = carving.standing_in(job, takes)
+        if np.count_nonzero(alike) >= _ROWS_WORTH_A_COLUMN:
+            by_job, by_slot = _accepting(slots, stand_in, reads)
+            job_accepts[alike], slot_accepts[alike] = by_job[alike], by_slot[alike]
+            continue
+        for row in np.flatnonzero(alike).tolist():
+            job_accepts[row], slot_accepts[row] = _accept(slots, slots.table.ad(row), stand_in, reads)
+    return Fit(job_accepts, slot_accepts, has_room, carving.least_costs(slots, amounts))
+
+
+def room_for(slots: Slots, row: int, slot: ClassAd, job: ClassAd, reads: Reads) -> Resources | None:
+    """`fit` for one partitionable slot, in the state given: what the job takes of it, if they match."""
+    takes = carving.takes_of(slots, row, slot, job, reads)
+    if takes is None or (slots.divisible[row] and not carving.fits(slot, takes)):
+        return None
+    seen = carving.standing_in(job, takes) if slots.consuming[row] else job
+    return takes if all(_accept(slots, slot, seen, reads)) else None
+
+
+def requirements_of(job: ClassAd) -> Expr:
+    return job.expr("Requirements") or _ANY_SLOT
+
+
+def _accepting(slots: Slots, job: ClassAd, reads: Reads) -> tuple[Mask, Mask]:
+    reads.add("requirements")
+    by_job = slots.table.evaluate_from(job, requirements_of(job), reads)
+    return by_job.is_true(), slots.table.attribute("Requirements", job, reads).is_true()
+
+
+def _accept(slots: Slots, slot: ClassAd, job: ClassAd, reads: Reads) -> tuple[bool, bool]:
+    by_job = slots.evaluate_from(job, requirements_of(job), slot, reads)
+    return is_true(by_job), is_true(slots.attribute(slot, "requirements", job, reads))

@@ -1,0 +1,174 @@
+"""The slots of a cycle as one table, in order of name, with the facts about them that hold all cycle long."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from random import Random
+
+import numpy as np
+
+from classads import scopes
+from classads.ad import ClassAd
+from classads.columns.table import Table
+from classads.nodes import Expr, Literal, literal, reference
+from classads.parser import parse
+from classads.scalar import evaluate
+from classads.values import UNDEFINED, Value, is_true
+from negotiator.cycle.arrays import Mask, Numbers, Reads, Rows
+from negotiator.model.resources import resource_names
+from policies.policy import Policy
+
+_CLAIMED = parse('State =?= "Claimed" || State =?= "Preempting"')
+_CHANGING_HANDS = parse('State =?= "Preempting" || isString(PreemptingUser)')
+_CHARGED_TO = parse("AccountingGroup ?: RemoteUser")
+_HOLDER = parse("PreemptingAccountingGroup ?: (PreemptingUser ?: (AccountingGroup ?: RemoteUser))")
+
+
+class Labels:
+    """A string for each row, or none: `names[codes[row]]`, where the code -1 stands for none."""
+
+    def __init__(self, table: Table, expr: Expr) -> None:
+        codes, values = table.evaluate(expr).codes()
+        self.names = sorted({value for value in values if isinstance(value, str) and value})
+        place = {name: code for code, name in enumerate(self.names)}
+        recoded = [place.get(value, -1) if isinstance(value, str) else -1 for value in values]
+        self.codes: Rows = np.array(recoded, dtype=np.intp)[codes]
+        self._place = place
+
+    def __getitem__(self, row: int) -> str | None:
+        code = self.codes[row]
+        return None if code < 0 else self.names[code]
+
+    def equal_to(self, name: str) -> Mask:
+        same: Mask = self.codes == self._place.get(name, len(self.names))
+        return same
+
+    def totals(self, amounts: Numbers) -> dict[str, float]:
+        sums = np.bincount(self.codes + 1, weights=amounts, minlength=len(self.names) + 1)
+        return dict(zip(self.names, sums[1:].tolist(), strict=True))
+
+
+class Slots:
+    def __init__(self, ads: Iterable[ClassAd], policy: Policy, now: int, seed: int) -> None:
+        self.policy, self.now, self.seed = policy, now, seed
+        self._random = Random(seed)
+        self._noted, self._noted_from = scopes.Reads(), scopes.Reads()
+        self.ads = sorted((_prepared(ad, policy) for ad in ads), key=name_of)
+        """The ads as the cycle found them. `table.ad(row)` has them as they are now."""
+        self.names = [name_of(ad) for ad in self.ads]
+        self.table = table = Table(self.ads, now, seed)
+
+        self.partitionable = table.attribute("PartitionableSlot").is_true()
+        self.dynamic = table.attribute("DynamicSlot").is_true()
+        self.claimed = table.evaluate(_CLAIMED).is_true()
+        self.weight = self.present_weight()
+        self.holder = Labels(table, _HOLDER)
+        """Whom a job would have to displace: the next user if there is one, else the present one."""
+        self.charged_to = Labels(table, _CHARGED_TO)
+        self.changing_hands = table.evaluate(_CHANGING_HANDS).is_true()
+
+        self.hands_out = self._resources_handed_out()
+        """For each resource, the partitionable slots that divide it."""
+        self.consuming = self._with_consumption_policy()
+        self.divisible: Mask = self.partitionable if policy.corrections.fill_slots else self.consuming
+        """The slots that stay on offer after a match, with what is left of them."""
+
+    def __len__(self) -> int:
+        return len(self.ads)
+
+    @cached_property
+    def row_of(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.names)}
+
+    @cached_property
+    def retirement_left(self) -> Numbers:
+        return self.table.attribute("RetirementTimeRemaining").numbers(0.0)
+
+    @cached_property
+    def weighings(self) -> dict[Expr, Mask]:
+        """The divisible slots, by their `SlotWeight` expression."""
+        masks: dict[Expr, Mask] = {}
+        for row in np.flatnonzero(self.divisible).tolist():
+            if (expr := self.ads[row].expr("SlotWeight")) and not isinstance(expr, Literal):
+                if expr not in masks:
+                    masks[expr] = np.zeros(len(self), dtype=bool)
+                masks[expr][row] = True
+        return masks
+
+    def present_weight(self) -> Numbers:
+        if not self.policy.negotiator_use_slot_weights:
+            return np.ones(len(self))
+        weight = self.table.attribute("SlotWeight").numbers(1.0)
+        return np.where(weight >= 0, weight, 1.0)
+
+    def weight_of(self, slot: ClassAd) -> float:
+        if not self.policy.negotiator_use_slot_weights:
+            return 1.0
+        weight = self.attribute(slot, "slotweight")
+        return float(weight) if isinstance(weight, int | float) and weight >= 0 else 1.0
+
+    def evaluate(
+        self, expr: Expr, my: ClassAd, target: ClassAd | None = None, reads: Reads | None = None
+    ) -> Value:
+        """Evaluate for one pair of ads, by the cycle's clock and seed, noting what was read of `target`."""
+        self._noted.target = set() if reads is None else reads
+        return evaluate(expr, my, target, self.now, rng=self._random, reads=self._noted)
+
+    def evaluate_from(self, job: ClassAd, expr: Expr, slot: ClassAd, reads: Reads) -> Value:
+        self._noted_from.my = reads
+        return evaluate(expr, job, slot, self.now, rng=self._random, reads=self._noted_from)
+
+    def attribute(
+        self, slot: ClassAd, key: str, job: ClassAd | None = None, reads: Reads | None = None
+    ) -> Value:
+        entry = slot.entry(key)
+        if entry is None:
+            return UNDEFINED
+        return self.evaluate(entry.expr, slot, job, reads) if entry.value is None else entry.value
+
+    def job_attribute(self, job: ClassAd, key: str, slot: ClassAd, reads: Reads) -> Value:
+        reads.add(key)
+        entry = job.entry(key)
+        if entry is None:
+            return UNDEFINED
+        return self.evaluate_from(job, entry.expr, slot, reads) if entry.value is None else entry.value
+
+    def _resources_handed_out(self) -> dict[str, Mask]:
+        lists = Labels(self.table, reference("MachineResources"))
+        masks = dict.fromkeys(resource_names(None), self.partitionable & (lists.codes < 0))
+        for listed in lists.names:
+            rows = self.partitionable & lists.equal_to(listed)
+            for name in resource_names(listed):
+                masks[name] = masks[name] | rows if name in masks else rows
+        return masks
+
+    def _with_consumption_policy(self) -> Mask:
+        consuming = np.zeros(len(self), dtype=bool)
+        for row in np.flatnonzero(self.partitionable).tolist():
+            ad = self.ads[row]
+            listed = ad.string("MachineResources")
+            consuming[row] = bool(listed) and all(f"consumption{r}" in ad for r in resource_names(listed))
+        return consuming
+
+
+def name_of(slot: ClassAd) -> str:
+    return slot.string("Name") or slot.string("Machine") or ""
+
+
+def fetch(ads: Iterable[ClassAd], policy: Policy, now: int, seed: int) -> Slots:
+    """The slots that the policy lets this negotiator see. Templates are not slots yet."""
+    real = [ad for ad in ads if ad.string("MyType", "").lower() != "slottemplate"]
+    if (constraint := policy.negotiator_slot_constraint) is not None:
+        real = [ad for ad in real if is_true(evaluate(constraint, ad, None, now, rng=Random(seed)))]
+    return Slots(real, policy, now, seed)
+
+
+def _prepared(ad: ClassAd, policy: Policy) -> ClassAd:
+    """The ad with the attributes that stand in for others during matchmaking put in their place."""
+    changes: dict[str, Expr] = {}
+    if ad.entry("slotweight") is None:
+        changes["SlotWeight"] = policy.slot_weight or literal(1)
+    if stand_in := ad.entry("negotiatorrequirements"):
+        changes["Requirements"] = stand_in.expr
+    if stand_in := ad.entry("preemptingrank"):
+        changes["CurrentRank"] = stand_in.expr
+    return ad.updated(changes) if changes else ad

@@ -1,0 +1,90 @@
+"""The parts of a running cycle, in one place."""
+
+from functools import cached_property
+
+import numpy as np
+
+from classads.ad import ClassAd
+from negotiator.cycle.arrays import Mask
+from negotiator.cycle.empty_pool import emptied
+from negotiator.cycle.groups import Group, group_tree
+from negotiator.cycle.ledger import Ledger
+from negotiator.cycle.offers import Child
+from negotiator.cycle.slots import Slots, fetch
+from negotiator.cycle.submitters import Submitter, Submitters
+from negotiator.model.memory import InFlight
+from negotiator.model.plan import Unmatched
+from negotiator.model.snapshot import Snapshot
+from policies.policy import Policy
+
+
+class Cycle:
+    def __init__(self, snapshot: Snapshot, policy: Policy) -> None:
+        self.snapshot, self.policy, self.now = snapshot, policy, snapshot.now
+        self.slots = slots = fetch(snapshot.slots, policy, snapshot.now, snapshot.seed)
+        self.root = group_tree(policy)
+        self.submitters = Submitters(snapshot, policy, self.root)
+        self.ledger = Ledger(slots, snapshot.abilities)
+        self.in_flight: list[InFlight] = []
+        self.set_aside: list[Unmatched] = []
+        """Idle jobs that take no part in the cycle."""
+        self.spins = 0
+        self.children: dict[int, list[Child]] = {}
+        """The dynamic slots of each partitionable slot that has been looked into, lowest rank first."""
+        self.usage_described: dict[str, float] = {}
+        """The usage that the slots' `...InUse` attributes show."""
+
+        counted = np.ones(len(slots), dtype=bool)
+        if policy.negotiator_slot_poolsize_constraint:
+            counted = slots.table.evaluate(policy.negotiator_slot_poolsize_constraint).is_true()
+        self.counted: Mask = counted
+        self.pool_weight = float(slots.weight[counted].sum())
+        # A slot that is filled job by job is not charged whole, so its weight is no least cost.
+        filled = slots.partitionable & policy.corrections.fill_slots
+        self.least_weight = float(
+            np.where(filled, np.minimum(slots.weight, 1), slots.weight).min(initial=np.inf)
+        )
+
+        preempting = policy.negotiator_consider_preemption
+        self.held: Mask = slots.holder.codes >= 0 if preempting else slots.claimed
+        """The slots that a job can get only by preemption."""
+        self.retiring: Mask = np.zeros(len(slots), dtype=bool)
+        """The slots that retirement time protects from being matched."""
+        if preempting and not policy.negotiator_consider_early_preemption:
+            self.retiring = slots.retirement_left >= 1
+        self.may_evict = preempting and snapshot.abilities.evict
+        self.may_merge = self.may_evict and policy.allow_pslot_preemption and snapshot.abilities.merge_slots
+
+    @cached_property
+    def _available(self) -> Mask:
+        # A partitionable slot that is itself claimed belongs to the schedd that claimed it.
+        out = self.retiring | (self.slots.partitionable & self.slots.claimed)
+        return ~out if self.may_evict else ~(out | self.held)
+
+    @cached_property
+    def anything_held(self) -> bool:
+        return bool(self.held.any() or (self.may_merge and self.slots.partitionable.any()))
+
+    @property
+    def on_offer(self) -> Mask:
+        """The slots that can still be matched, idle or by preemption."""
+        return self._available & ~self.ledger.taken
+
+    @cached_property
+    def empty_pool(self) -> Slots:
+        return emptied(self.slots)
+
+    def as_presented(self, job: ClassAd, submitter: Submitter, negotiating_group: Group) -> ClassAd:
+        """The job with the attributes that the negotiator inserts about its submitter."""
+        inserted: dict[str, object] = {
+            "SubmitterUserPrio": submitter.priority,
+            "SubmittorPrio": submitter.priority,
+            "SubmitterUserResourcesInUse": self.ledger.usage[submitter.name],
+            "SubmitterNegotiatingGroup": negotiating_group.name,
+            "SubmitterAutoregroup": negotiating_group is self.root and self.root.autoregroup,
+        }
+        if self.root.children:
+            inserted["SubmitterGroup"] = submitter.group.name
+            inserted["SubmitterGroupQuota"] = submitter.group.quota
+            inserted["SubmitterGroupResourcesInUse"] = self.ledger.group_usage[submitter.group]
+        return job.updated(inserted)

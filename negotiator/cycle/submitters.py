@@ -1,0 +1,76 @@
+"""Those who take part in a cycle: everyone with an idle job or a claim."""
+
+from attrs import define, field
+
+from classads.ad import ClassAd
+from classads.scalar import evaluate
+from negotiator.cycle.accounts import aged, priority_factor
+from negotiator.cycle.groups import Group
+from negotiator.cycle.requests import Request
+from negotiator.model.memory import Account
+from negotiator.model.snapshot import Snapshot
+from policies.policy import Policy
+
+_TYPICAL_REQUEST = {"Cpus": 1, "Memory": 1024, "Disk": 1024, "GPUs": 0}
+
+
+@define(eq=False)
+class Submitter:
+    name: str
+    account: Account
+    factor: float
+    group: Group = field(repr=False)
+    requests: list[Request] = field(factory=list, repr=False)
+    idle_jobs: int = 0  # when the cycle began
+    idle_weight: float = 0.0
+    due: float = 0.0  # its share of the pool, given what everyone asks for
+
+    @property
+    def priority(self) -> float:
+        """The effective priority. Lower is better."""
+        return self.account.real_priority * self.factor
+
+    def waiting(self) -> list[Request]:
+        return [request for request in self.requests if request.jobs]
+
+
+class Submitters(dict[str, Submitter]):
+    """Submitters by name. Naming one that is not there yet brings it in."""
+
+    def __init__(self, snapshot: Snapshot, policy: Policy, root: Group) -> None:
+        self._snapshot, self._policy, self._root = snapshot, policy, root
+
+    def __missing__(self, name: str) -> Submitter:
+        self[name] = self.peek(name)
+        return self[name]
+
+    def peek(self, name: str) -> Submitter:
+        """A submitter's standing, without bringing it in."""
+        if name in self:
+            return self[name]
+        account = self._snapshot.memory.accounts.get(name, Account())
+        account = aged(account, self._snapshot.now, self._policy.priority_halflife)
+        group = self._root.home_of(name)
+        return Submitter(
+            name, account, priority_factor(name, account, group.prio_factor, self._policy), group
+        )
+
+    def in_order(self) -> list[Submitter]:
+        return sorted(self.values(), key=lambda submitter: (submitter.priority, submitter.name))
+
+    def enqueue(self, name: str, request: Request) -> None:
+        submitter = self[name]
+        submitter.requests.append(request)
+        submitter.idle_jobs += len(request.jobs)
+        submitter.idle_weight += len(request.jobs) * self.weight_asked(request.jobs[0].ad)
+
+    def weight_asked(self, job: ClassAd) -> float:
+        """The weight of a slot of just the size that the job asks for, which is a schedd's guess too."""
+        policy = self._policy
+        if not (policy.negotiator_use_slot_weights and policy.slot_weight):
+            return 1.0
+        slot = ClassAd(
+            {name: job.number(f"Request{name}", usual) for name, usual in _TYPICAL_REQUEST.items()}
+        )
+        weight = evaluate(policy.slot_weight, slot, None, self._snapshot.now)
+        return float(weight) if isinstance(weight, int | float) and weight > 0 else 1.0

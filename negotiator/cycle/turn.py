@@ -1,0 +1,77 @@
+"""One submitter's turn: its jobs in order, each to the best slot that its allowance covers."""
+
+import heapq
+from math import floor, inf
+
+from classads.ad import ClassAd
+from negotiator.cycle.allowance import Allowance
+from negotiator.cycle.candidates import Candidates
+from negotiator.cycle.groups import Group
+from negotiator.cycle.limits import fixed_limits
+from negotiator.cycle.requests import Request
+from negotiator.cycle.state import Cycle
+from negotiator.cycle.submitters import Submitter
+
+
+class Turn:
+    def __init__(self, cycle: Cycle, submitter: Submitter, group: Group, allowance: Allowance) -> None:
+        self.cycle, self.submitter, self.group, self.allowance = cycle, submitter, group, allowance
+        self._headroom = headroom(cycle, submitter)
+        self._queue = submitter.waiting()
+        self._list: tuple[Request, Candidates] | None = None
+        self._refused_for_cost = False
+
+    def run(self) -> bool:
+        """Take the turn, and say whether the submitter could use another."""
+        total = self.allowance.total
+        heapq.heapify(self._queue)
+        while total.used < self._headroom and (not total.spent or self._may_preempt_by_rank()):
+            if not self._queue:
+                return total.spent or self._refused_for_cost
+            request = heapq.heappop(self._queue)
+            # A request whose first job finds no slot is not tried again in this turn.
+            if self._serve(request) and request.jobs:
+                heapq.heappush(self._queue, request)
+        return True
+
+    def _may_preempt_by_rank(self) -> bool:
+        return self.allowance.rank_past_limit and self.cycle.may_evict and self.cycle.anything_held
+
+    def _serve(self, request: Request) -> bool:
+        cycle = self.cycle
+        if cycle.ledger.limit_reached(fixed_limits(request.jobs[0].ad)):
+            return False
+        candidates = self._candidates_for(request)
+        offer = candidates.take()
+        self._split(request, candidates)
+        if offer is None:
+            self._refused_for_cost |= candidates.refused_for_cost
+            return False
+        cycle.ledger.grant(request.jobs.popleft(), self.submitter, offer, self.group)
+        self.allowance.spend(offer.cost, idle=not offer.victims)
+        if request.jobs and cycle.slots.divisible[offer.row] and not offer.victims:
+            candidates.put_back(offer.row)
+            if not candidates.reads <= request.keys:  # the list no longer holds for all of these jobs
+                self._list = None
+        return True
+
+    def _candidates_for(self, request: Request) -> Candidates:
+        def presented() -> ClassAd:
+            return self.cycle.as_presented(request.jobs[0].ad, self.submitter, self.group)
+
+        if not (self._list and self._list[0] is request and self._list[1].still_valid(presented)):
+            self._list = request, Candidates(self.cycle, self.submitter, presented(), self.allowance)
+        return self._list[1]
+
+    def _split(self, request: Request, candidates: Candidates) -> None:
+        for other in request.split(candidates.reads):
+            self.submitter.requests.append(other)
+            heapq.heappush(self._queue, other)
+
+
+def headroom(cycle: Cycle, submitter: Submitter) -> float:
+    """What the submitter's ceiling leaves it. HTCondor drops the fraction of the usage here."""
+    ceiling = submitter.account.ceiling
+    if ceiling is None or ceiling < 0:
+        return inf
+    return max(0.0, ceiling - floor(cycle.ledger.usage[submitter.name]))

@@ -1,0 +1,65 @@
+"""What must hold of every plan."""
+
+from collections import Counter, defaultdict
+from fractions import Fraction
+
+from negotiator.model.jobs import is_idle, job_key
+from negotiator.model.plan import Cause
+
+
+def check_plan(snapshot, policy, plan):
+    _each_job_is_answered_once(snapshot, plan)
+    _no_slot_is_overfilled(snapshot, policy, plan)
+    _no_limit_is_passed(snapshot, policy, plan)
+    _each_eviction_has_its_match(plan)
+
+
+def _each_job_is_answered_once(snapshot, plan):
+    answered = [match.key for match in plan.matches]
+    answered += [(job, row.schedd) for row in plan.unmatched for job in row.jobs]
+    assert len(answered) == len(set(answered))
+    in_flight = {match.job for match in snapshot.memory.in_flight}
+    idle = {job_key(job) for job in snapshot.jobs if is_idle(job) and "Roles" not in job}
+    assert idle - in_flight <= set(answered)
+
+
+def _no_slot_is_overfilled(snapshot, policy, plan):
+    slots = {slot["Name"]: slot for slot in snapshot.slots}
+    by_slot = defaultdict(list)
+    for match in plan.matches:
+        by_slot[match.slot].append(match)
+    for name, matches in by_slot.items():
+        slot = slots[name]
+        if not slot.flag("PartitionableSlot"):
+            assert len(matches) == 1
+        elif policy.corrections.fill_slots or len(matches) > 1:
+            freed = [slots.get(victim) for victim in {v for match in matches for v in match.victims}]
+            for resource in {resource for match in matches for resource in match.takes}:
+                if None not in freed and resource in slot:
+                    room = sum(_exact(ad.number(resource, 0)) for ad in (slot, *freed))
+                    assert sum(_exact(match.takes.get(resource, 0)) for match in matches) <= room
+
+
+def _no_limit_is_passed(snapshot, policy, plan):
+    used = Counter()
+    for match in plan.matches:
+        used.update(match.limits)
+    for name, amount in used.items():
+        assert amount <= policy.concurrency_limit(name) + 1e-9
+    if policy.corrections.true_quotas:
+        served = {match.submitter for match in plan.matches}
+        for share in plan.shares:
+            ceiling = plan.memory.accounts[share.submitter].ceiling
+            assert share.submitter not in served or ceiling is None or not 0 <= ceiling < share.usage - 1e-9
+
+
+def _each_eviction_has_its_match(plan):
+    assert len(plan.evictions) == len({eviction.slot for eviction in plan.evictions})
+    displaced = {slot for match in plan.matches for slot in match.victims}
+    for eviction in plan.evictions:
+        assert eviction.slot in displaced or eviction.reason in (Cause.GANG, Cause.POLICY)
+        assert eviction.retires_at >= plan.now
+
+
+def _exact(amount):
+    return Fraction(str(amount))
