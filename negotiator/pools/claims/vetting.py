@@ -1,0 +1,93 @@
+"""The check at claim time: does a match, made on a snapshot, still hold for the slot as it is now?"""
+
+from attrs import evolve
+
+from classads.ad import ClassAd
+from classads.values import is_true
+from negotiator.model.jobs import JobKey
+from negotiator.model.plan import Match
+from negotiator.model.resources import Resources, plus
+from negotiator.pools.claims.ads import child_lists, claim_ad, open_ad
+from negotiator.pools.claims.state import Claim, Hold, Slot
+from negotiator.pools.claims.terms import Judge, as_number
+
+
+class Refusal(Exception):
+    """Says why a match cannot be taken."""
+
+
+def vet(slot: Slot, match: Match, victims: list[Claim], booking: JobKey, now: int) -> Slot:
+    """The slot with a hold for the match, and without the holds that it outbids."""
+    if slot.draining:
+        raise Refusal(f"{slot.name} is draining")
+    reused = next((claim for claim in victims if claim.name == match.slot), None)
+    if reused is None and match.slot != slot.name:
+        raise Refusal(f"{match.slot} is gone")
+    takes = _takes(slot, match, reused, now)
+    hold = Hold(match, booking, takes, tuple(claim.job for claim in victims), 0.0, now)
+    offer = claim_ad(slot, reused) if reused else open_ad(slot, _room(slot, victims, takes))
+    judge = _check_requirements(slot, offer, match, now)
+    return _make_room(slot, evolve(hold, rank=judge.rank()))
+
+
+def _takes(slot: Slot, match: Match, reused: Claim | None, now: int) -> Resources:
+    if not slot.partitionable:
+        return slot.total
+    takes = match.takes or (reused.resources if reused else _requests(slot, match.ad, now))
+    if any(amount < 0 for amount in takes.values()):
+        raise Refusal("it asks for a negative amount")
+    return takes
+
+
+def _requests(slot: Slot, job: ClassAd, now: int) -> Resources:
+    judge = Judge(slot.ad, job, now)
+    asked = {name: as_number(judge.of_job(f"Request{name}")) for name in slot.total}
+    return {"cpus": 1} | {name: amount for name, amount in asked.items() if amount is not None}
+
+
+def _room(slot: Slot, victims: list[Claim], takes: Resources) -> Resources:
+    """What the job would find. Whether `takes` really is to be had is `_make_room`'s question."""
+    room = slot.free()
+    for victim in victims:
+        room = {name: plus(amount, victim.resources.get(name, 0)) for name, amount in room.items()}
+    return {name: max(amount, min(takes.get(name, 0), slot.total[name])) for name, amount in room.items()}
+
+
+def _check_requirements(slot: Slot, offer: ClassAd, match: Match, now: int) -> Judge:
+    judge = Judge(offer, match.ad, now)
+    objection = _objection(judge, match)
+    if slot.partitionable and any(name.startswith("child") for name in judge.slot_reads):
+        # These lists are long and seldom read, so they are built only for a policy that asks.
+        judge = Judge(offer.updated(child_lists(slot)), match.ad, now)
+        objection = _objection(judge, match)
+    if objection:
+        raise Refusal(objection)
+    return judge
+
+
+def _objection(judge: Judge, match: Match) -> str | None:
+    if not is_true(judge.of_slot("Requirements")):
+        return f"the Requirements of {match.slot} no longer accept the job"
+    if "Requirements" in match.ad and not is_true(judge.of_job("Requirements")):
+        return f"the job's Requirements no longer accept {match.slot}"
+    return None
+
+
+def _make_room(slot: Slot, hold: Hold) -> Slot:
+    """Hold the room as it is, or else in place of lower-ranked jobs that wait for the same victims."""
+    outbid = {
+        other.booking
+        for other in slot.holds
+        if other.booking != hold.booking and other.rank < hold.rank and set(other.victims) & set(hold.victims)
+    }
+    # One plan may evict a wide job for one match, and give what that leaves over to the next.
+    leaving = [victim for other in slot.holds if other.since == hold.since for victim in other.victims]
+    sharing = evolve(hold, victims=tuple(dict.fromkeys([*hold.victims, *leaving])))
+    for holds in (
+        (*slot.holds, hold),
+        (*slot.holds, sharing),
+        (*(other for other in slot.holds if other.booking not in outbid), hold),
+    ):
+        if not (trial := evolve(slot, holds=holds)).overfilled():
+            return trial
+    raise Refusal(f"the room on {hold.match.slot} is no longer free")

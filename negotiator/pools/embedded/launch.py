@@ -1,0 +1,120 @@
+"""What to run for a job: its command, environment, files and user."""
+
+import math
+import os
+import pwd
+import shutil
+import signal
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from classads.formats.writing import write
+from classads.values import to_bytes
+from negotiator.pools.claims.ads import as_of
+from negotiator.pools.embedded.supervisor import Identity, Launch
+from negotiator.workloads import command_line
+
+_JOB_AD, _MACHINE_AD = ".job.ad", ".machine.ad"
+_DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
+_THREAD_COUNTS = (
+    *("CUBACORES", "GOMAXPROCS", "JULIA_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS"),
+    *("OMP_NUM_THREADS", "OMP_THREAD_LIMIT", "OPENBLAS_NUM_THREADS", "PYTHON_CPU_COUNT", "ROOT_MAX_THREADS"),
+    *("TF_LOOP_PARALLEL_ITERATIONS", "TF_NUM_THREADS"),
+)
+
+
+def prepare(job: ClassAd, slot: ClassAd, uid: int, environment: Mapping[str, str]) -> Launch:
+    """Makes the job's scratch directory. `environment` overrides the job's own."""
+    command = job.string("Cmd")
+    if not command:
+        raise InputError("it has no Cmd")
+    directory = job.string("Iwd") or "/"
+    argv = [os.path.join(directory, command), *command_line.arguments(job)]
+    chosen = command_line.environment(job)
+    identity = _identity(uid) if os.geteuid() == 0 else None
+    scratch = _make_scratch(job, slot, identity)
+    return Launch(
+        argv=argv,
+        environment={
+            **_defaults(slot, uid, scratch),
+            **chosen,
+            **_facts(slot, directory, scratch),
+            **environment,
+        },
+        directory=directory,
+        scratch=scratch,
+        input=job.string("In") or os.devnull,
+        output=job.string("Out") or os.devnull,
+        error=job.string("Err") or os.devnull,
+        identity=identity,
+    )
+
+
+def soft_kill_signal(job: ClassAd) -> int:
+    """The job's KillSig, by name or number; SIGTERM if it names no signal."""
+    named = signal.Signals.__members__.get("SIG" + job.string("KillSig", "").upper().removeprefix("SIG"))
+    number = job.integer("KillSig", named or 0)
+    return number if number in signal.valid_signals() else signal.SIGTERM
+
+
+def _make_scratch(job: ClassAd, slot: ClassAd, owner: Identity | None) -> str:
+    scratch = Path(tempfile.mkdtemp(prefix="negotiator-job-"))
+    try:
+        for name, ad in {_JOB_AD: job, _MACHINE_AD: as_of(slot, int(time.time()))}.items():
+            (scratch / name).write_bytes(to_bytes(write([ad], "long")))
+            (scratch / name).chmod(0o644)
+        if owner:  # last: from here on the owner can put links in the way
+            os.chown(scratch, owner["uid"], owner["gid"])
+    except OSError:
+        shutil.rmtree(scratch, ignore_errors=True)
+        raise
+    return str(scratch)
+
+
+def _identity(uid: int) -> Identity:
+    account = _account(uid)
+    if account is None:
+        # As in a container: a user that has no name belongs to no group but the one that owns nothing.
+        return Identity(uid=uid, gid=65534, groups=[])
+    return Identity(uid=uid, gid=account.pw_gid, groups=os.getgrouplist(account.pw_name, account.pw_gid))
+
+
+def _account(uid: int) -> pwd.struct_passwd | None:
+    try:
+        return pwd.getpwuid(uid)
+    except KeyError:
+        return None
+
+
+def _defaults(slot: ClassAd, uid: int, scratch: str) -> dict[str, str]:
+    """What the job may override."""
+    threads = str(max(1, math.ceil(slot.number("Cpus", 1))))
+    defaults = dict.fromkeys(_THREAD_COUNTS, threads) | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), scratch)
+    defaults["PATH"] = _DEFAULT_PATH
+    if account := _account(uid):
+        defaults["HOME"] = account.pw_dir
+    return defaults
+
+
+def _facts(slot: ClassAd, directory: str, scratch: str) -> dict[str, str]:
+    """Where the job runs, and which devices are its own."""
+    facts = {
+        "BATCH_SYSTEM": "HTCondor",
+        "_CONDOR_SLOT": slot.string("Name", "").partition("@")[0],
+        "_CONDOR_JOB_IWD": directory,
+        "_CONDOR_SCRATCH_DIR": scratch,
+        "_CONDOR_JOB_AD": os.path.join(scratch, _JOB_AD),
+        "_CONDOR_MACHINE_AD": os.path.join(scratch, _MACHINE_AD),
+    }
+    for resource in slot.string("MachineResources", "").split():
+        if devices := slot.string(f"Assigned{resource}"):
+            facts[f"_CONDOR_Assigned{resource}"] = devices
+    if slot.number("TotalGPUs"):
+        gpus = slot.string("AssignedGPUs", "").split(",")
+        if any(gpus) or not slot.number("GPUs"):  # GPUs that are only counted have no names to tell
+            facts["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.removeprefix("CUDA") for gpu in gpus)
+    return facts

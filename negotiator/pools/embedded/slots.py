@@ -1,0 +1,94 @@
+"""The ads of the slots that a policy makes of a machine."""
+
+import logging
+import math
+
+from classads.ad import ClassAd
+from classads.nodes import Expr, reference
+from classads.parser import parse
+from negotiator.pools.claims.ads import properties_name
+from negotiator.pools.claims.events import Configured, Settings
+from negotiator.pools.embedded.host import Host, detect
+from policies.policy import Policy
+from policies.startd import Machine, SlotDefinition, SlotRules, divide
+
+# The Requirements that condor_submit writes compare this, and fail if it is absent.
+_CONDOR_VERSION = "$CondorVersion: 25.14.1 2026-10-16 $"
+_JOB_ATTRIBUTES = ("ImageSize", "ExecutableSize", "JobUniverse", "NiceUser", "DiskUsage")
+
+_log = logging.getLogger(__name__)
+
+
+def configure(policy: Policy, host: Host | None = None) -> Configured:
+    """The event that gives the claim machine these slots. Raises InputError for a fault in their knobs."""
+    host = host or detect()
+    machine = divide(policy, cpus=host.cpus, memory=host.memory, disk=host.disk)
+    for warning in machine.warnings:
+        _log.warning("%s", warning)
+    shared = ClassAd(_machine_attributes(policy, host, machine))
+    settings = Settings(
+        classad_lifetime=int(policy.classad_lifetime),
+        polling_interval=math.ceil(machine.polling_interval),
+        match_timeout=machine.match_timeout,
+        killing_timeout=machine.killing_timeout,
+        job_attrs=(*_JOB_ATTRIBUTES, *machine.job_attributes),
+    )
+    return Configured(tuple(_slot_ad(shared, host, slot) for slot in machine.slots), settings)
+
+
+def rule_attributes(rules: SlotRules) -> dict[str, Expr]:
+    """A slot's policy, under the names that the claim machine and the cycle read."""
+    return {
+        "Start": rules.start,
+        "Rank": rules.rank,
+        "MaxJobRetirementTime": rules.maxjobretirementtime,
+        "MachineMaxVacateTime": rules.machinemaxvacatetime,
+        "PREEMPT": rules.preempt,
+        "WANT_VACATE": rules.want_vacate,
+        "SlotWeight": rules.slot_weight,
+    }
+
+
+def _machine_attributes(policy: Policy, host: Host, machine: Machine) -> dict[str, object]:
+    return {
+        "MyType": "Machine",
+        "TargetType": "Job",
+        "Machine": host.name,
+        "Arch": host.arch,
+        "OpSys": host.opsys,
+        "CondorVersion": _CONDOR_VERSION,
+        "FileSystemDomain": policy.lookup("FILESYSTEM_DOMAIN", "STARTD") or host.name,
+        "UidDomain": policy.lookup("UID_DOMAIN", "STARTD") or host.name,
+        "HasFileTransfer": True,  # a job runs where its files are, so it has them
+        "DetectedCpus": host.cpus,
+        "DetectedMemory": host.memory,
+        "TotalSlots": len(machine.slots),
+        "MachineResources": " ".join(machine.totals),
+        **{f"Total{name}": amount for name, amount in machine.totals.items()},
+    }
+
+
+def _slot_ad(shared: ClassAd, host: Host, slot: SlotDefinition) -> ClassAd:
+    attributes: dict[str, object] = {
+        "Name": f"slot{slot.slot_id}@{host.name}",
+        "SlotID": slot.slot_id,
+        "SlotTypeID": slot.type_id,
+        "SlotType": "Partitionable" if slot.partitionable else "Static",
+        **slot.resources,
+        **{f"TotalSlot{name}": amount for name, amount in slot.resources.items()},
+        **rule_attributes(slot.rules),
+        "WithinResourceLimits": parse(" && ".join(map(_fits, slot.resources))),
+        "Requirements": parse("Start && WithinResourceLimits"),
+    }
+    if slot.partitionable:
+        attributes["PartitionableSlot"] = True
+    for resource, devices in slot.devices.items():
+        attributes[f"Assigned{resource}"] = ",".join(devices)
+        attributes[f"Available{resource}"] = [reference(properties_name(resource, name)) for name in devices]
+        shared = shared.updated({properties_name(resource, name): {"Id": name} for name in devices})
+    return shared.updated(slot.attributes).updated(attributes)
+
+
+def _fits(resource: str) -> str:
+    default = 1 if resource == "Cpus" else 0
+    return f"(TARGET.Request{resource} ?: {default}) <= MY.{resource}"
