@@ -14,12 +14,14 @@ from policies.language.conditions import HTCONDOR_VERSION
 from policies.limits import LIMIT, SCOPE_DEFAULT
 from policies.local_files import LOCAL_KNOBS
 from policies.policy import Policy
+from policies.real_pool import PoolKnobs
 from policies.startd import MACHINE_KNOBS, SlotRules
 
 SECTIONS: dict[str, list[Knob[object]]] = {
     "Negotiator": [*declared(Policy).values()],
     "Groups": [GROUP_NAMES, *declared(Group).values()],
     "Concurrency limits": [LIMIT, SCOPE_DEFAULT],
+    "In an HTCondor pool": [*declared(PoolKnobs).values()],
     "Dividing the machine": MACHINE_KNOBS,
     "Slot rules": [*declared(SlotRules).values()],
     "Further files": LOCAL_KNOBS,
@@ -65,12 +67,9 @@ _HELPERS = {
     "COLLECTOR_PORT": "9618",
     "SHARED_PORT_PORT": "$(COLLECTOR_PORT)",
     "FILESYSTEM_DOMAIN": "$(FULL_HOSTNAME)",
-    "NEGOTIATOR_TIMEOUT": "30",
-    "NEGOTIATOR_UPDATE_INTERVAL": "300",
     "NEGOTIATOR_DEPTH_FIRST": "false",
     "NEGOTIATOR_MAX_TIME_PER_CYCLE": "1200",
     "NEGOTIATOR_MAX_TIME_PER_SUBMITTER": "60",
-    "NEGOTIATOR_MAX_TIME_PER_SCHEDD": "120",
     "NEGOTIATOR_MAX_TIME_PER_PIESPIN": "120",
     "NEGOTIATOR_RESOURCE_REQUEST_LIST_SIZE": "200",
     "RELEASE_DIR": "/usr",
@@ -97,7 +96,8 @@ def defaults() -> Mapping[str, str]:
     return {name.lower(): text for name, text in (_HELPERS | visible).items()}
 
 
-def detected() -> dict[str, str]:
+@functools.cache
+def detected() -> Mapping[str, str]:
     """What HTCondor finds out about the machine that it runs on."""
     host = platform.node() or "localhost"
     cpus = str(os.cpu_count() or 1)

@@ -56,7 +56,7 @@ class Knob(Generic[T_co]):
         try:
             return self.kind.parse(text)
         except BadValue as problem:
-            raise _located(problem, definition, text) from None
+            raise located(problem, definition, text) from None
 
 
 def knob(kind: Kind[T], default: str, doc: str, *, name: str = "", implied: bool = False) -> T:
@@ -76,7 +76,8 @@ def read_fields(cls: type, config: Config, member: str = "", prefixes: Sequence[
     return {field: found.read(config, member, prefixes) for field, found in declared(cls).items()}
 
 
-def _located(problem: BadValue, definition: Definition, text: str) -> InputError:
+def located(problem: BadValue, definition: Definition, text: str) -> InputError:
+    """The error for a macro whose expanded `text` cannot be used."""
     location, fix = definition.location, problem.fix
     if definition.text.strip() == text:
         location = location.shifted(problem.offset)

@@ -1,0 +1,39 @@
+"""What condor_submit fills in for a job that does not say."""
+
+from __future__ import annotations
+
+import functools
+
+from classads.ad import ClassAd
+from classads.parser import parse
+from negotiator.model.gang_members import gang_key, gang_of, role_of
+from negotiator.model.jobs import JobStatus
+
+_VANILLA_UNIVERSE = 5
+
+
+@functools.cache
+def submit_defaults() -> ClassAd:
+    return ClassAd(
+        {
+            "MyType": "Job",
+            "JobUniverse": _VANILLA_UNIVERSE,
+            "JobStatus": int(JobStatus.IDLE),
+            "JobPrio": 0,
+            "Requirements": True,
+            "Rank": 0.0,
+            "RequestCpus": 1,
+            "RequestMemory": 128,
+            "RequestDisk": parse("MAX({1024, (TransferInputSizeMB + 1) * 1.25}) * 1024"),
+            "TransferInputSizeMB": 0,
+        }
+    )
+
+
+def with_submit_defaults(ad: ClassAd) -> ClassAd:
+    """A job or gang ad, with the defaults for what neither it nor its role in a gang says."""
+    missing = [entry for entry in submit_defaults().entries if ad.entry(entry.key) is None]
+    if missing and ad.entry("gang") is not None and gang_key(ad):
+        inherited = role_of(ad, gang_of(ad)).attributes
+        missing = [entry for entry in missing if inherited.entry(entry.key) is None]
+    return ad.with_entries(missing) if missing else ad

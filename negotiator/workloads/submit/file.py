@@ -1,0 +1,133 @@
+"""Reads a submit file: the configuration language, with `+Attribute` and `queue`."""
+
+from __future__ import annotations
+
+import difflib
+import re
+import time
+from collections.abc import Iterator
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from negotiator.workloads.submit.commands import Commands, SubmitMacros
+from negotiator.workloads.submit.job import JobMaker
+from negotiator.workloads.submit.parallel import NODE_MARK, node_count, with_nodes_as_gang
+from negotiator.workloads.submit.queue import read_queue
+from negotiator.workloads.workload import Submission, Workload
+from policies.catalog import detected
+from policies.language.lines import Line, Location
+from policies.language.macros import BUILT_IN
+from policies.language.reader import Reader
+from policies.language.sources import Sources
+from policies.language.values import quoted
+
+MAX_JOBS = 100_000
+_MAX_NAMED = 20
+_COMMAND_LINE = "<command line>"
+
+_QUEUE = re.compile(r"queue(?:\s+(.*))?", re.IGNORECASE)
+_REMOVAL = re.compile(r"-(\w+)\s*=?\s*")
+_MISSHAPEN = re.compile(r"(?!@?(?:use|include|error|warning|if|elif)\b)[\w.+]+(?:\s*:|\s+\w[\w\s]*=)", re.I)
+
+
+def read_submit_file(text: str, file: str, submission: Submission) -> Workload:
+    reader = _SubmitReader(file, submission)
+    additions = submission.additions
+    reader.read_text("\n".join(additions.assignments), _COMMAND_LINE)
+    reader.read_text(text, file)
+    if additions.queue is not None:
+        if reader.has_queued:
+            raise InputError("the file has a queue statement of its own", file=file, fix="leave out -queue")
+        reader.read_text(f"queue {additions.queue}", _COMMAND_LINE)
+    if not reader.has_queued:
+        raise InputError("there is no queue statement, so no job", file=file, fix="end the file with: queue")
+    try:
+        ads = with_nodes_as_gang(reader.jobs)
+    except InputError as error:
+        raise InputError(error.cause, file=file, fix=error.fix) from None
+    return Workload(tuple(ads), tuple(reader.all_warnings()))
+
+
+class _SubmitReader(Reader):
+    def __init__(self, file: str, submission: Submission) -> None:
+        self._macros = SubmitMacros("", environment=submission.environment, directory=str(submission.cwd))
+        super().__init__(self._macros, Sources(submission.allow_commands, submission.cwd))
+        for name, text in _built_in_macros(file, submission.first_cluster).items():
+            self.macros.define(name, text, BUILT_IN)
+        self._file = file
+        self._submission = submission
+        self._size = 0
+        self._unheeded: dict[str, None] = {}
+        self.jobs: list[ClassAd] = []
+        self.has_queued = False
+
+    def statement(self, line: Line, following: Iterator[Line]) -> None:
+        if queue := _QUEUE.fullmatch(line.text.strip()):
+            self._queue(queue[1] or "", following, line.location)
+        elif removal := _REMOVAL.fullmatch(line.text):
+            self.macros.definitions.pop(f"my.{removal[1].lower()}", None)
+        elif _MISSHAPEN.match(line.text) or line.text.startswith("["):
+            raise line.location.error(f"{quoted(line.text)} is not a command", "write name = value")
+        else:
+            super().statement(line, following)
+
+    def assign(self, name: str, text: str, location: Location) -> None:
+        super().assign(f"MY.{name[1:]}" if name.startswith("+") else name, text, location)
+        if "$$(" in text:
+            self._unheeded["$$()"] = None
+
+    def all_warnings(self) -> Iterator[str]:
+        yield from dict.fromkeys(self.warnings)
+        if self._unheeded:
+            yield f"{self._file}: kept in the ad, but not acted on here: {', '.join(self._unheeded)}"
+        definitions = self._macros.definitions
+        unused = [d for key, d in definitions.items() if key not in self._macros.used and d.location.line]
+        commands = [name for name in self._macros.used if name not in definitions]
+        for definition in unused[:_MAX_NAMED] if self.jobs else ():
+            nearest = difflib.get_close_matches(definition.name.lower()[:100], commands, n=1, cutoff=0.85)
+            advice = f"; did you mean {nearest[0]}?" if nearest else ""
+            yield f"{definition.location}: {definition.name} has no effect{advice}"
+
+    def _queue(self, text: str, following: Iterator[Line], location: Location) -> None:
+        self.has_queued = True
+        self.read_text("\n".join(self._submission.additions.appended), _COMMAND_LINE)
+        queue = read_queue(self.macros.expand(text, location), following, location, self.sources)
+        if not len(queue):
+            self.warn(location, "this queues no job")
+        self._grow(len(queue), location)
+        before = dict(self.macros.definitions)
+        commands = Commands(self._macros, location)
+        maker = JobMaker(commands, self._submission)
+        for variables in queue:
+            proc = len(self.jobs)
+            commands.advance({"Process": str(proc), "ProcId": str(proc), **variables})
+            if (commands.text("universe") or "").lower() == "parallel":
+                self.macros.define("Node", NODE_MARK, BUILT_IN)
+            self.jobs.append(maker.job(proc))
+            self._grow(node_count(self.jobs[-1]) - 1, location)
+        self.macros.definitions = before
+        self.warnings += commands.warnings
+        self._unheeded |= commands.unheeded
+
+    def _grow(self, jobs: int, location: Location) -> None:
+        self._size += jobs
+        if self._size > MAX_JOBS:
+            raise location.error(
+                f"this makes {self._size:,} jobs, and one file may make {MAX_JOBS:,}", "submit them in parts"
+            )
+
+
+def _built_in_macros(file: str, cluster: int) -> dict[str, str]:
+    machine, now = detected(), int(time.time())
+    calendar = {"YEAR": "%Y", "MONTH": "%m", "DAY": "%d"}
+    return {
+        "Cluster": str(cluster),
+        "ClusterId": str(cluster),
+        "ARCH": machine["ARCH"],
+        "OPSYS": machine["OPSYS"],
+        "IsLinux": str(int(machine["OPSYS"] == "LINUX")),
+        "IsWindows": "0",
+        "SUBMIT_FILE": file,
+        "SUBMIT_TIME": str(now),
+        **{name: time.strftime(pattern, time.localtime(now)) for name, pattern in calendar.items()},
+    }

@@ -1,0 +1,72 @@
+"""From the commands in force at a `queue` statement to job ads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from classads.ad import ClassAd
+from negotiator.workloads.defaults import submit_defaults
+from negotiator.workloads.submit.commands import Commands
+from negotiator.workloads.submit.launch import launch_attributes
+from negotiator.workloads.submit.parallel import host_attributes
+from negotiator.workloads.submit.program import Universe, program_attributes
+from negotiator.workloads.submit.requests import request_attributes
+from negotiator.workloads.submit.requirements import mentioned, requirements
+from negotiator.workloads.submit.settings import custom_attributes, setting_attributes
+from negotiator.workloads.workload import Submission
+from policies.kinds import EXPRESSION
+
+
+class JobMaker:
+    """Most jobs of a cluster differ only in how they are started, so each half of the ad is kept apart."""
+
+    def __init__(self, commands: Commands, submission: Submission) -> None:
+        self._launch = _Remembered(commands, lambda: ClassAd(launch_attributes(commands, submission)))
+        self._rest = _Remembered(commands, lambda: _description(commands, submission))
+        self._cluster = submission.first_cluster
+
+    def job(self, proc: int) -> ClassAd:
+        """The job that the commands have been advanced to."""
+        ids = ClassAd({"ClusterId": self._cluster, "ProcId": proc}).entries
+        return ClassAd.from_entries([*ids, *self._launch.ad().entries, *self._rest.ad().entries, *ids])
+
+
+class _Remembered:
+    """An ad that is made again only when a command that went into it reads differently."""
+
+    def __init__(self, commands: Commands, make: Callable[[], ClassAd]) -> None:
+        self._commands = commands
+        self._make = make
+        self._ad: ClassAd | None = None
+        self._read: dict[str, str | None] = {}
+
+    def ad(self) -> ClassAd:
+        self._commands.varying = {}
+        if self._ad is None or any(self._commands.text(name) != text for name, text in self._read.items()):
+            self._ad = self._make()
+            self._read = self._commands.varying
+        return self._ad
+
+
+def _description(commands: Commands, submission: Submission) -> ClassAd:
+    program = program_attributes(commands, submission)
+    custom = custom_attributes(commands)
+    job = ClassAd(
+        {
+            **{name: submit_defaults().expr(name) for name in ("MyType", "JobStatus", "JobPrio", "Rank")},
+            "TargetType": "Machine",
+            "Owner": submission.owner,
+            **program,
+            **host_attributes(commands, is_parallel=program["JobUniverse"] == Universe.PARALLEL),
+            **request_attributes(commands, defaulted=program["JobUniverse"] != Universe.GRID),
+            **setting_attributes(commands, submission.owner),
+        }
+    ).updated(custom)
+    own = commands.value(EXPRESSION, "requirements")
+    if "Requirements" in job:
+        if own is not None:
+            commands.warn("+Requirements takes the place of this", "requirements")
+        return job
+    if own is not None and "requirements" in mentioned(own):
+        raise commands.error("requirements refer to themselves", "write $(requirements)", "requirements")
+    return job.updated({"Requirements": requirements(job, own)})

@@ -1,0 +1,94 @@
+"""How a job is started: its arguments, environment and standard streams."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from classads.errors import InputError
+from negotiator.workloads import command_line
+from negotiator.workloads.submit.commands import Attributes, Commands
+from negotiator.workloads.workload import Submission
+from policies.kinds import Kind
+from policies.language.values import BadValue, items
+
+INITIAL_DIRECTORY = ("initialdir", "initial_dir", "iwd")
+
+_STREAMS = {"In": ("input", "stdin"), "Out": ("output", "stdout"), "Err": ("error", "stderr")}
+_DOUBLE_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_ALL_OR_NONE = {"true": "*", "1": "*", "yes": "*", "false": "", "0": "", "no": ""}
+
+
+def launch_attributes(commands: Commands, submission: Submission) -> Attributes:
+    directory = initial_directory(commands, submission)
+    job: Attributes = {"Iwd": directory, **_arguments(commands)}
+    job["Environment"] = command_line.join_variables(_environment(commands, submission.environment))
+    job |= {attribute: commands.text(*names) or os.devnull for attribute, names in _STREAMS.items()}
+    if log := commands.text("log", "UserLog"):
+        job["UserLog"] = os.path.normpath(os.path.join(directory, log))
+        commands.unheeded["log"] = None
+    if submission.check_files and not os.path.isdir(directory):
+        raise commands.error(f"the folder {directory} does not exist", "create it", *INITIAL_DIRECTORY)
+    return job
+
+
+def initial_directory(commands: Commands, submission: Submission) -> str:
+    return os.path.normpath(os.path.join(submission.cwd, commands.text(*INITIAL_DIRECTORY) or ""))
+
+
+def _arguments(commands: Commands) -> Mapping[str, str]:
+    if script := commands.text("shell"):
+        return {"Arguments": command_line.join_words(["-c", script])}
+    return commands.value(_ARGUMENTS, "arguments", "args") or {"Arguments": ""}
+
+
+def _environment(commands: Commands, own: Mapping[str, str]) -> dict[str, str]:
+    wanted = commands.text("getenv", "get_env") or ""
+    patterns = items(_ALL_OR_NONE.get(wanted.lower(), wanted).replace(";", " ").lower())
+    refused = [pattern[1:] for pattern in patterns if pattern.startswith("!")]
+    allowed = [pattern for pattern in patterns if not pattern.startswith("!")] or ["*"]
+    copied = {
+        name: own[name]
+        for name in (own if patterns else ())
+        if _any_match(name, allowed) and not _any_match(name, refused)
+    }
+    return copied | (commands.value(_ENVIRONMENT, "environment", "env") or {})
+
+
+def _any_match(name: str, patterns: list[str]) -> bool:
+    return any(fnmatchcase(name.lower(), pattern) for pattern in patterns)
+
+
+def _parse_arguments(text: str) -> dict[str, str]:
+    if text.startswith('"'):
+        return {"Arguments": command_line.join_words(_quoted_words(text))}
+    if bare := re.search(r'(?<!\\)"', text):
+        raise BadValue(
+            "a double quote stands among unquoted arguments",
+            "put all the arguments in double quotes, and one that has spaces in single quotes",
+            bare.start(),
+        )
+    return {"Args": " ".join(text.replace('\\"', '"').split())}
+
+
+def _parse_environment(text: str) -> dict[str, str]:
+    try:
+        return command_line.variables(_quoted_words(text) if text.startswith('"') else text.split(";"))
+    except InputError as error:
+        raise BadValue(error.cause, error.fix) from None
+
+
+def _quoted_words(text: str) -> list[str]:
+    match = _DOUBLE_QUOTED.fullmatch(text)
+    if match is None:
+        raise BadValue("the double quotes must enclose the whole value", 'inside them, write "" for a quote')
+    try:
+        return command_line.split_words(match[1].replace('""', '"'))
+    except InputError as error:
+        raise BadValue(error.cause, error.fix) from None
+
+
+_ARGUMENTS = Kind("arguments", _parse_arguments)
+_ENVIRONMENT = Kind("environment", _parse_environment)

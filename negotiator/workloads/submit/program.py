@@ -1,0 +1,131 @@
+"""What a job runs, in which universe, and the files that go with it."""
+
+from __future__ import annotations
+
+import os
+from enum import IntEnum
+
+from negotiator.workloads.submit.commands import Attributes, Commands
+from negotiator.workloads.submit.launch import initial_directory
+from negotiator.workloads.workload import Submission
+from policies.kinds import Kind
+from policies.language.values import BadValue, quoted
+
+
+class Universe(IntEnum):
+    VANILLA = 5
+    SCHEDULER = 7
+    GRID = 9
+    JAVA = 10
+    PARALLEL = 11
+    LOCAL = 12
+
+
+_UNIVERSES = {universe.name.lower(): universe for universe in Universe} | dict.fromkeys(
+    ("docker", "container"), Universe.VANILLA
+)
+_EXECUTABLE = ("executable", "Cmd")
+
+
+def _one_of(*choices: str) -> Kind[str]:
+    def parse(text: str) -> str:
+        for choice in choices:
+            if choice.lower() == text.strip('"').lower():
+                return choice
+        raise BadValue(f"{quoted(text)} is not supported", "choose one of " + ", ".join(choices))
+
+    return Kind("choice", parse)
+
+
+_UNIVERSE = _one_of(*_UNIVERSES)
+_WHETHER = _one_of("YES", "NO", "IF_NEEDED", "TRUE", "FALSE")
+_WHEN = _one_of("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS")
+
+
+def program_attributes(commands: Commands, submission: Submission) -> Attributes:
+    universe = commands.value(_UNIVERSE, "universe", "JobUniverse") or "vanilla"
+    if universe not in ("vanilla", "parallel"):
+        commands.unheeded[f"universe = {universe}"] = None
+    job: Attributes = {"JobUniverse": int(_UNIVERSES[universe]), **_container(commands, universe)}
+    job |= _executable(commands, submission, in_container="WantDocker" in job or "WantContainer" in job)
+    job |= _transfer_mode(commands, submission)
+    inputs = _listed(commands.text("transfer_input_files", "TransferInputFiles"))
+    if inputs:
+        commands.unheeded["transfer_input_files"] = None
+    image = str(job.get("ContainerImage", ""))
+    if (
+        image
+        and not image.startswith(("docker://", "/cvmfs/"))
+        and commands.flag("transfer_container", default=True)
+    ):
+        inputs.append(image)
+        job["ContainerImage"] = os.path.basename(image.rstrip("/"))
+    if inputs:
+        job["TransferInput"] = ",".join(inputs)
+    directory = initial_directory(commands, submission) if inputs else ""
+    program = _kilobytes(str(job["Cmd"])) if os.path.isabs(str(job["Cmd"])) else 0
+    total = program + sum(_kilobytes(os.path.join(directory, name)) for name in inputs)
+    sizes = {"DiskUsage": total, "TransferInputSizeMB": -(-total // 1024)}
+    return job | {"ExecutableSize": program, "ImageSize": program, **sizes}
+
+
+def _container(commands: Commands, universe: str) -> Attributes:
+    docker, image = ((commands.text(name) or "").strip('"') for name in ("docker_image", "container_image"))
+    if not (docker or image):
+        if universe in ("docker", "container"):
+            raise commands.error(
+                f"the {universe} universe needs an image", f"set {universe}_image", "universe"
+            )
+        return {}
+    commands.unheeded["docker_image" if docker else "container_image"] = None
+    if universe == "docker":
+        return {"WantDocker": True, "DockerImage": docker or image.removeprefix("docker://")}
+    if docker:
+        return {"WantContainer": True, "WantDockerImage": True, "DockerImage": docker}
+    kind = (
+        "DockerImage" if image.startswith("docker:") else "SIF" if image.endswith(".sif") else "SandboxImage"
+    )
+    return {"WantContainer": True, f"Want{kind}": True, "ContainerImage": image}
+
+
+def _executable(commands: Commands, submission: Submission, *, in_container: bool) -> Attributes:
+    if commands.text("shell"):
+        return {"Cmd": "/bin/sh", "TransferExecutable": False}
+    name = commands.text(*_EXECUTABLE)
+    if name is None and not in_container:
+        raise commands.error("the job has no executable", "add executable = PATH above the queue statement")
+    if name is None or not commands.flag("transfer_executable", "TransferExecutable", default=True):
+        return {"Cmd": name or "", "TransferExecutable": False}
+    path = os.path.normpath(os.path.join(submission.cwd, name))
+    if submission.check_files and not in_container and "$$(" not in name and not os.path.isfile(path):
+        raise commands.error(
+            f"the executable {path} does not exist",
+            "give its full path, or one from the current folder; PATH is not searched",
+            *_EXECUTABLE,
+        )
+    return {"Cmd": path}
+
+
+def _transfer_mode(commands: Commands, submission: Submission) -> Attributes:
+    when = commands.value(_WHEN, "when_to_transfer_output", "WhenToTransferOutput") or "ON_EXIT"
+    whether = commands.value(_WHETHER, "should_transfer_files", "ShouldTransferFiles")
+    whether = whether or ("YES" if when == "ON_EXIT_OR_EVICT" else "IF_NEEDED")
+    whether = {"TRUE": "YES", "FALSE": "NO"}.get(whether, whether)
+    job: Attributes = {"ShouldTransferFiles": whether}
+    if whether != "NO":
+        job["WhenToTransferOutput"] = when
+    if whether != "YES":
+        job["FileSystemDomain"] = submission.file_system_domain
+    return job
+
+
+def _listed(text: str | None) -> list[str]:
+    return [name.strip() for name in (text or "").strip('"').split(",") if name.strip()]
+
+
+def _kilobytes(path: str) -> int:
+    """The size of a file or of all in a folder; nothing for what is not there."""
+    paths = [path]
+    if os.path.isdir(path):
+        paths = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
+    return -(-sum(map(os.path.getsize, filter(os.path.isfile, paths))) // 1024)

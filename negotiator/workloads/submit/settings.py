@@ -1,0 +1,193 @@
+"""Commands that each set an attribute or two, and the attributes that the file sets directly."""
+
+from __future__ import annotations
+
+import re
+import signal
+
+import attrs
+
+from classads.parser import parse
+from classads.values import UNDEFINED
+from negotiator.model.jobs import JobStatus
+from negotiator.workloads.submit.commands import INTEGER, Attributes, Commands
+from policies.kinds import BOOLEAN, EXPRESSION, TEXT, Kind
+from policies.language.values import BadValue, items, quoted
+
+_SUBMITTED_ON_HOLD = 15
+_LIMIT = re.compile(r"[a-z_]\w*(?:\.\w+)*(?::(?:[0-9]+\.?[0-9]*|\.[0-9]+))?", re.ASCII)
+_ATTRIBUTE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+
+def _signal(text: str) -> str:
+    try:
+        if text.isdecimal():
+            return signal.Signals(int(text)).name
+        return signal.Signals["SIG" + text.upper().removeprefix("SIG")].name
+    except (KeyError, ValueError):
+        raise BadValue(f"{quoted(text)} is not a signal", "write a name like SIGINT, or a number") from None
+
+
+def _limits(text: str) -> str:
+    limits = sorted(items(text.lower()))
+    for limit in limits:
+        if not _LIMIT.fullmatch(limit):
+            raise BadValue(f"{quoted(limit)} is not a limit", "write name or name:amount")
+    return ",".join(limits)
+
+
+def _account(text: str) -> str:
+    if len(text.split()) > 1:
+        raise BadValue(f"{quoted(text)} has a space in it", "write one word")
+    return text
+
+
+def _cuda_version(text: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,6})(?:\.([0-9]{1,2}))?", text)
+    if match is None:
+        raise BadValue(f"{quoted(text)} is not a version", "write one like 11 or 11.2")
+    major = int(match[1])
+    return major if major >= 1000 else major * 1000 + int(match[2] or 0)
+
+
+_STRING = Kind("string", lambda text: text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text)
+_FILES = Kind("files", lambda text: ",".join(name.strip() for name in _STRING.parse(text).split(",")))
+_ACCOUNT = Kind("account", _account)
+
+
+@attrs.frozen
+class _Setting:
+    """A command may also go by its attribute's name. One that is not `heeded` only sets the attribute."""
+
+    attribute: str
+    kind: Kind[object]
+    aliases: tuple[str, ...] = ()
+    heeded: bool = True
+
+
+def _unheeded(attribute: str, kind: Kind[object]) -> _Setting:
+    return _Setting(attribute, kind, heeded=False)
+
+
+SETTINGS = {
+    "priority": _Setting("JobPrio", INTEGER, ("prio",)),
+    "rank": _Setting("Rank", EXPRESSION, ("preferences",)),
+    "batch_name": _Setting("JobBatchName", _STRING),
+    "batch_id": _Setting("JobBatchId", _STRING),
+    "description": _Setting("JobDescription", TEXT),
+    "project_name": _Setting("ProjectName", TEXT),
+    "max_job_retirement_time": _Setting("MaxJobRetirementTime", EXPRESSION),
+    "job_max_vacate_time": _Setting("JobMaxVacateTime", EXPRESSION),
+    "allowed_execute_duration": _Setting("AllowedExecuteDuration", EXPRESSION),
+    "cuda_version": _Setting("CUDAVersion", Kind("version", _cuda_version)),
+    "kill_sig": _Setting("KillSig", Kind("signal", _signal)),
+    "stream_output": _Setting("StreamOut", BOOLEAN),
+    "stream_error": _Setting("StreamErr", BOOLEAN),
+    "stream_input": _Setting("StreamIn", BOOLEAN),
+    "allowed_job_duration": _unheeded("AllowedJobDuration", EXPRESSION),
+    "job_lease_duration": _unheeded("JobLeaseDuration", EXPRESSION),
+    "periodic_hold": _unheeded("PeriodicHold", EXPRESSION),
+    "periodic_release": _unheeded("PeriodicRelease", EXPRESSION),
+    "periodic_remove": _unheeded("PeriodicRemove", EXPRESSION),
+    "periodic_vacate": _unheeded("PeriodicVacate", EXPRESSION),
+    "on_exit_hold": _unheeded("OnExitHold", EXPRESSION),
+    "on_exit_remove": _unheeded("OnExitRemove", EXPRESSION),
+    "leave_in_queue": _unheeded("LeaveJobInQueue", EXPRESSION),
+    "max_retries": _unheeded("JobMaxRetries", INTEGER),
+    "success_exit_code": _unheeded("JobSuccessExitCode", INTEGER),
+    "checkpoint_exit_code": _unheeded("SuccessCheckpointExitCode", INTEGER),
+    "notify_user": _unheeded("NotifyUser", TEXT),
+    "deferral_time": _unheeded("DeferralTime", EXPRESSION),
+    "deferral_window": _unheeded("DeferralWindow", EXPRESSION),
+    "deferral_prep_time": _unheeded("DeferralPrepTime", EXPRESSION),
+    "docker_network_type": _unheeded("DockerNetworkType", TEXT),
+    "grid_resource": _unheeded("GridResource", TEXT),
+    "transfer_output_files": _unheeded("TransferOutput", _FILES),
+    "transfer_checkpoint_files": _unheeded("TransferCheckpoint", TEXT),
+    "transfer_output_remaps": _unheeded("TransferOutputRemaps", _STRING),
+    "transfer_plugins": _unheeded("TransferPlugins", TEXT),
+    "output_destination": _unheeded("OutputDestination", TEXT),
+    "preserve_relative_paths": _unheeded("PreserveRelativePaths", BOOLEAN),
+    "encrypt_execute_directory": _unheeded("EncryptExecuteDirectory", BOOLEAN),
+    "encrypt_input_files": _unheeded("EncryptInputFiles", TEXT),
+    "encrypt_output_files": _unheeded("EncryptOutputFiles", TEXT),
+    "dont_encrypt_input_files": _unheeded("DontEncryptInputFiles", TEXT),
+    "dont_encrypt_output_files": _unheeded("DontEncryptOutputFiles", TEXT),
+}
+
+
+def setting_attributes(commands: Commands, owner: str) -> Attributes:
+    job = _accounting(commands, owner) | _concurrency_limits(commands)
+    for command, setting in SETTINGS.items():
+        value = commands.value(setting.kind, command, *setting.aliases, setting.attribute)
+        if value is not None:
+            job[setting.attribute] = value
+            if not setting.heeded:
+                commands.unheeded[command] = None
+    if "DeferralTime" in job:
+        job = {"DeferralWindow": 0, "DeferralPrepTime": 300, "ScheddInterval": 300} | job
+    if "JobMaxRetries" in job:
+        success = "JobSuccessExitCode" if "JobSuccessExitCode" in job else "0"
+        done = parse(f"NumJobCompletions > JobMaxRetries || ExitCode =?= {success}")
+        job = {"OnExitHold": False, "OnExitRemove": done} | job
+    if commands.flag("hold"):
+        job["JobStatus"] = int(JobStatus.HELD)
+        job |= {"HoldReason": "submitted on hold at user's request", "HoldReasonCode": _SUBMITTED_ON_HOLD}
+    return job
+
+
+def custom_attributes(commands: Commands) -> Attributes:
+    """`+Name = expression` and `MY.Name = expression`."""
+    job: Attributes = {}
+    for name in commands.with_prefix("my."):
+        if not _ATTRIBUTE_NAME.fullmatch(name):
+            raise commands.error(
+                f"{quoted(name)} cannot name an attribute", "use letters, digits and _", f"my.{name}"
+            )
+        expr = commands.value(_CUSTOM, f"my.{name}")
+        job[name] = UNDEFINED if expr is None else expr
+    return job
+
+
+def _custom(text: str) -> object:
+    try:
+        return EXPRESSION.parse(text)
+    except BadValue as problem:
+        fix = problem.fix if '"' in text or "#" in text else "if it is a string, put it in double quotes"
+        raise BadValue(problem.cause, fix, problem.offset) from None
+
+
+_CUSTOM = Kind("expression", _custom)
+
+
+def _accounting(commands: Commands, owner: str) -> Attributes:
+    job: Attributes = {}
+    group = commands.value(_ACCOUNT, "accounting_group", "AccountingGroup")
+    user = commands.value(_ACCOUNT, "accounting_group_user", "AcctGroupUser")
+    if commands.flag("nice_user", "NiceUser"):
+        job["MaxJobRetirementTime"] = 0
+        if group:
+            commands.warn(
+                "accounting_group takes the place of nice_user's own group", "nice_user", "NiceUser"
+            )
+        group = group or "nice-user"
+    if group:
+        user = user or owner
+        return job | {"AcctGroup": group, "AcctGroupUser": user, "AccountingGroup": f"{group}.{user}"}
+    return {"AcctGroupUser": user, "AccountingGroup": user} if user else {}
+
+
+def _concurrency_limits(commands: Commands) -> Attributes:
+    listed = commands.value(Kind("limits", _limits), "concurrency_limits")
+    computed = commands.value(EXPRESSION, "concurrency_limits_expr")
+    if listed and computed is not None:
+        raise commands.error(
+            "concurrency limits are given twice", "keep one of them", "concurrency_limits_expr"
+        )
+    return (
+        {"ConcurrencyLimits": listed}
+        if listed
+        else {}
+        if computed is None
+        else {"ConcurrencyLimits": computed}
+    )

@@ -1,0 +1,47 @@
+"""What goes into reading a file of jobs, and what comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import attrs
+
+from classads.ad import ClassAd
+
+
+@attrs.frozen
+class Additions:
+    """What condor_submit's command line adds to a submit file."""
+
+    assignments: Sequence[str] = ()
+    """Lines for the top of the file."""
+    appended: Sequence[str] = ()
+    """Lines for just above each `queue` statement."""
+    queue: str | None = None
+    """The rest of the `queue` statement, for a file that has none."""
+
+    def __bool__(self) -> bool:
+        return bool(self.assignments or self.appended) or self.queue is not None
+
+
+@attrs.frozen(kw_only=True)
+class Submission:
+    """Who submits a file, from where, and what it may do."""
+
+    owner: str
+    cwd: Path
+    first_cluster: int
+    environment: Mapping[str, str]
+    file_system_domain: str
+    allow_commands: bool
+    check_files: bool
+    additions: Additions
+
+
+@attrs.frozen
+class Workload:
+    """Job and gang ads in the order written, and what the user should know about them."""
+
+    ads: tuple[ClassAd, ...]
+    warnings: tuple[str, ...] = ()
