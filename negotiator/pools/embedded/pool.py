@@ -54,7 +54,7 @@ class EmbeddedPool:
         self._closing = False
         self._all_exited = threading.Event()
         configured = self._configuration(policy)
-        self._runner = Runner(database.path.parent / "running", self._on_exit)
+        self._runner = Runner(database.path.parent, self._on_exit)
         self.queue = Queue(database, keeper, lambda jobs: self._dispatcher.withdraw(jobs), wake)
         self._dispatcher: Dispatcher = Dispatcher(database, self.queue, log, self._runner, wake)
         keeper.record(partial(self._dispatcher.handle, events.Restarted()))
