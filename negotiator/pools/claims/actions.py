@@ -65,11 +65,12 @@ class Finished:
 
 @frozen
 class Requeue:
-    """The job lost its slot and is idle again."""
+    """The job lost its slot and is back in the queue: idle, or held if WANT_HOLD gave a `hold_reason`."""
 
     job: JobKey
     slot: str
     why: str
+    hold_reason: str | None = None
 
 
 @frozen

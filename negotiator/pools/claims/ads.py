@@ -12,6 +12,7 @@ from classads.scalar import evaluate
 from negotiator.model.jobs import user_of
 from negotiator.model.plan import Match
 from negotiator.model.resources import Resources, resources_of
+from negotiator.pools.claims.devices import devices_of, properties_name
 from negotiator.pools.claims.state import Claim, Hold, Slot
 
 _CLOCK_ATTRIBUTES = (
@@ -40,12 +41,6 @@ def empty_slot(ad: ClassAd, now: int) -> Slot:
     total = resources_of(ad)
     partitionable = ad.flag("PartitionableSlot")
     return Slot(ad.string("Name", ""), ad, total, partitionable, now, devices_of(ad, total))
-
-
-def devices_of(ad: ClassAd, resources: Resources) -> dict[str, tuple[str, ...]]:
-    """The named devices behind a slot's resources, as in `AssignedGPUs = "GPU-a1,GPU-b2"`."""
-    listed = {name: ad.string(f"Assigned{name}", "").replace(",", " ").split() for name in resources}
-    return {name: tuple(devices) for name, devices in listed.items() if devices}
 
 
 def user_attributes(match: Match) -> dict[str, object]:
@@ -103,8 +98,8 @@ def claim_ad(slot: Slot, claim: Claim) -> ClassAd:
     for name in slot.total:
         amount = claim.resources.get(name, 0)
         changes[_spelled(name)] = changes[f"TotalSlot{_spelled(name)}"] = amount
-    changes |= _device_attributes(slot, claim.devices, "Assigned")
-    changes |= _device_attributes(slot, claim.devices, "Available")
+    changes |= {f"Assigned{_spelled(name)}": ",".join(own) or None for name, own in claim.devices.items()}
+    changes |= _available(slot, claim.devices)
     return slot.ad.without("PartitionableSlot").updated(claim.attributes).updated(changes)
 
 
@@ -124,7 +119,7 @@ def open_ad(slot: Slot, room: Resources) -> ClassAd:
     }
     if slot.partitionable:
         changes |= {_spelled(name): max(0, amount) for name, amount in room.items()}
-        changes |= _device_attributes(slot, slot.free_devices(), "Available")
+        changes |= _available(slot, slot.free_devices())
         changes["NumDynamicSlots"] = len(slot.claims)
     elif slot.holds:
         since = slot.holds[0].since
@@ -173,21 +168,13 @@ def _retirement_remaining(claim: Claim) -> Expr:
     return Call("max", (ListExpr((literal(0), left)),))
 
 
-def _device_attributes(slot: Slot, devices: Mapping[str, tuple[str, ...]], prefix: str) -> dict[str, object]:
-    """`Assigned<R>` names devices in a string; `Available<R>` lists the nested ads of their properties."""
-    attributes: dict[str, object] = {}
-    for name in slot.devices:
-        spelled, own = _spelled(name), devices.get(name, ())
-        if prefix == "Assigned":
-            attributes[f"Assigned{spelled}"] = ",".join(own) or None
-        elif slot.ad.expr(f"Available{spelled}") is not None:
-            attributes[f"Available{spelled}"] = [reference(properties_name(spelled, d)) for d in own]
-    return attributes
-
-
-def properties_name(resource: str, device: str) -> str:
-    """The attribute that holds a device's properties: `GPUs_GPU_a1` for `GPU-a1`."""
-    return f"{resource}_" + "".join(letter if letter.isalnum() else "_" for letter in device)
+def _available(slot: Slot, devices: Mapping[str, tuple[str, ...]]) -> dict[str, object]:
+    """`AvailableGPUs` and its like list the nested ads of the devices' properties."""
+    return {
+        f"Available{_spelled(name)}": [reference(properties_name(_spelled(name), device)) for device in own]
+        for name, own in devices.items()
+        if f"Available{name}" in slot.ad
+    }
 
 
 def _spelled(resource: str) -> str:

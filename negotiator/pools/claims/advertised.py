@@ -13,7 +13,8 @@ from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.model.jobs import JobKey, schedd_of
 from negotiator.model.resources import plus, resources_of
-from negotiator.pools.claims.ads import devices_of, empty_slot
+from negotiator.pools.claims.ads import empty_slot
+from negotiator.pools.claims.devices import devices_of
 from negotiator.pools.claims.state import Claim, Slot, parent_name
 from negotiator.pools.claims.step import Step
 from negotiator.pools.claims.terms import Judge, as_number, review, seconds

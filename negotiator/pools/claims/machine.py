@@ -11,7 +11,7 @@ from negotiator.pools.claims.plans import take_plan
 from negotiator.pools.claims.publisher import Publisher
 from negotiator.pools.claims.records import Journal
 from negotiator.pools.claims.registry import Registry
-from negotiator.pools.claims.state import Slot
+from negotiator.pools.claims.state import Activity, Slot
 from negotiator.pools.claims.step import Step
 
 
@@ -141,7 +141,7 @@ def _deadline(step: Step, slot: Slot) -> int | None:
     deadlines = [due for claim in slot.claims if (due := step.due_at(slot, claim)) is not None]
     if slot.heard_at is not None:
         deadlines.append(slot.heard_at + step.settings.classad_lifetime)
-    if any(claim.terms.read_clock and claim.signalled_at is None for claim in slot.claims):
+    if any(claim.terms.read_clock and claim.activity is not Activity.KILLING for claim in slot.claims):
         interval = max(1, step.settings.polling_interval)
         deadlines.append((step.now // interval + 1) * interval)
     return min(deadlines, default=None)

@@ -20,16 +20,19 @@ class _Published:
 class Publisher:
     def __init__(self) -> None:
         self._published: dict[str, _Published] = {}
+        self._ads: dict[str, tuple[ClassAd, ...]] = {}
         self._all: tuple[ClassAd, ...] = ()
 
     def publish(self, changed: Mapping[str, Slot | None]) -> tuple[ClassAd, ...]:
         for name, slot in changed.items():
             if slot is None:
                 self._published.pop(name, None)
+                self._ads.pop(name, None)
             else:
-                self._published[name] = _publish(slot, self._published.get(name))
+                published = self._published[name] = _publish(slot, self._published.get(name))
+                self._ads[name] = published.ads
         if changed:
-            self._all = tuple(chain.from_iterable([each.ads for each in self._published.values()]))
+            self._all = tuple(chain.from_iterable(self._ads.values()))
         return self._all
 
 

@@ -51,6 +51,7 @@ class Notice:
     by: str | None = None
     by_submitter: str | None = None
     revocable: bool = False  # it lapses when no booking wants the room
+    hold_reason: str | None = None  # the job is to be held, not run again
 
 
 @frozen(eq=False)
@@ -199,5 +200,5 @@ def parent_name(name: str) -> str | None:
 
 def _deduct(amounts: dict[str, Amount], taken: Resources) -> None:
     for name, amount in taken.items():
-        if amount:
-            amounts[name] = minus(amounts.get(name, 0), amount)
+        if amount and name in amounts:  # a slot does not ration what it does not state
+            amounts[name] = minus(amounts[name], amount)

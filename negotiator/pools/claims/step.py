@@ -3,18 +3,18 @@
 Busy -> Retiring -> Vacating (SIGTERM) -> Killing (SIGKILL) -> gone. Only Retiring can be undone.
 """
 
-import math
-
 from attrs import define, evolve, field
 
+from classads.values import is_true
 from negotiator.model.jobs import JobKey
 from negotiator.model.plan import Cause
 from negotiator.pools.claims import actions
 from negotiator.pools.claims.ads import claim_ad, job_attributes
+from negotiator.pools.claims.devices import choose_devices
 from negotiator.pools.claims.events import Settings
 from negotiator.pools.claims.registry import Registry
 from negotiator.pools.claims.state import Activity, Claim, Hold, Notice, Slot, Terms
-from negotiator.pools.claims.terms import review
+from negotiator.pools.claims.terms import Judge, hold_reason, review
 
 
 @define
@@ -33,7 +33,6 @@ class Step:
 
     def start(self, slot_name: str, hold: Hold) -> None:
         slot, match = self.registry.slots[slot_name], hold.match
-        free = slot.free_devices()
         claim = Claim(
             name=slot.next_claim_name(),
             job=match.key,
@@ -45,7 +44,7 @@ class Step:
             activity_since=self.now,
             rank=hold.rank,
             attributes=job_attributes(match, self._copied_attributes(slot), self.now),
-            devices={name: free[name][: math.ceil(hold.takes.get(name, 0))] for name in free},
+            devices=choose_devices(slot, hold, self.now),
         )
         self.registry.put(evolve(slot, claims=(*slot.claims, claim)))
         self.done.append(actions.Start(match, claim.name, claim_ad(slot, claim), slot.advertised))
@@ -54,14 +53,18 @@ class Step:
     def review(self, job: JobKey) -> None:
         """Apply the slot's policy as it reads now."""
         slot, claim = self.registry.locate(job)
-        if claim.foreign or claim.signalled_at is not None:
+        if claim.foreign or claim.activity is Activity.KILLING:
             return
         ad = claim_ad(slot, claim)
+        if claim.activity is Activity.VACATING:
+            self._review_vacating(slot, claim, Judge(ad, claim.ad, self.now))
+            return
         terms, preempt = review(ad, claim.ad, claim.started_at, self.now)
         if terms != claim.terms:
             self.registry.put_claim(evolve(claim, terms=terms))
         if preempt and claim.notice is None:
-            self.give_notice(job, Notice(Cause.POLICY, f"PREEMPT is true: {ad.expr('PREEMPT')}", self.now))
+            rule, held = f"PREEMPT is true: {ad.expr('PREEMPT')}", hold_reason(ad, claim.ad, self.now)
+            self.give_notice(job, Notice(Cause.POLICY, rule, self.now, hold_reason=held))
 
     def give_notice(self, job: JobKey, notice: Notice) -> None:
         """A job that has notice keeps it, unless this one is firmer."""
@@ -81,6 +84,7 @@ class Step:
             no_retirement = evolve(claim.terms, retires_at=min(self.now, claim.terms.retires_at))
             claim = self._signal(slot, evolve(claim, notice=None, terms=no_retirement))
         self.registry.put_claim(claim)
+        self.review(job)
 
     def advance(self, job: JobKey) -> None:
         """Take the claim's next step towards its end, if that is due."""
@@ -92,6 +96,7 @@ class Step:
             self.end(job, lost="its advertiser did not confirm the kill")
         else:
             self.registry.put_claim(self._signal(slot, claim))
+            self.review(job)
 
     def due_at(self, slot: Slot, claim: Claim) -> int | None:
         match claim.activity:
@@ -108,18 +113,25 @@ class Step:
         slot, claim = self.registry.locate(job)
         self.registry.put(slot.without_claim(job, self.now))
         self._stop_waiting_for(job, evicted=claim.signalled_at is not None)
+        held = None
         if claim.notice and claim.signalled_at is not None:
             work = float(claim.resources.get("cpus", 1) * max(0, self.now - claim.started_at))
             record = evolve(_record(claim), ended_at=self.now, lost_cpu_seconds=work)
             self.done.append(actions.Evicted(evolve(record, used_cpu_seconds=cpu_seconds)))
-            lost = f"evicted: {record.rule or record.reason}"
+            lost, held = f"evicted: {record.rule or record.reason}", claim.notice.hold_reason
         elif claim.notice:
             self.done.append(actions.Spared(job, claim.name))
         if claim.cancelled:
             self.done.append(actions.Stopped(job, claim.name))
         elif not claim.foreign:
-            ending = actions.Requeue(job, claim.name, lost) if lost else actions.Finished(job, claim.name)
-            self.done.append(ending)
+            name = claim.name
+            self.done.append(actions.Requeue(job, name, lost, held) if lost else actions.Finished(job, name))
+
+    def _review_vacating(self, slot: Slot, claim: Claim, judge: Judge) -> None:
+        if is_true(judge.of_slot("KILL")):
+            self.registry.put_claim(self._signal(slot, claim))
+        elif judge.read_clock() != claim.terms.read_clock:
+            self.registry.put_claim(evolve(claim, terms=evolve(claim.terms, read_clock=judge.read_clock())))
 
     def _signal(self, slot: Slot, claim: Claim) -> Claim:
         if claim.signalled_at is None and claim.terms.graceful:

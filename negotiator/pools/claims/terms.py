@@ -66,6 +66,15 @@ def review(slot: ClassAd, job: ClassAd, started_at: int, now: int) -> tuple[Term
     return Terms(started_at + retirement, min(offered, wanted), wanted, graceful, judge.read_clock()), preempt
 
 
+def hold_reason(slot: ClassAd, job: ClassAd, now: int) -> str | None:
+    """For a job that PREEMPT evicts: why it is held, if WANT_HOLD says that it is."""
+    judge = Judge(slot, job, now)
+    if not is_true(judge.of_slot("WANT_HOLD")):
+        return None
+    reason = judge.of_slot("WANT_HOLD_REASON")
+    return reason if isinstance(reason, str) and reason else f"WANT_HOLD is true: {slot.expr('WANT_HOLD')}"
+
+
 def seconds(value: Value, default: int) -> int:
     number = as_number(value)
     return default if number is None else int(min(max(number, 0), _LONGEST))

@@ -26,6 +26,8 @@ def vet(slot: Slot, match: Match, victims: list[Claim], booking: JobKey, now: in
     takes = _takes(slot, match, reused, now)
     hold = Hold(match, booking, takes, tuple(claim.job for claim in victims), 0.0, now)
     offer = claim_ad(slot, reused) if reused else open_ad(slot, _room(slot, victims, takes))
+    if "RoomFreedAt" not in offer:  # only the cycle knows it, and has seen to any delay counted from it
+        offer = offer.updated({"RoomFreedAt": 0})
     judge = _check_requirements(slot, offer, match, now)
     return _make_room(slot, evolve(hold, rank=judge.rank()))
 
@@ -36,7 +38,7 @@ def _takes(slot: Slot, match: Match, reused: Claim | None, now: int) -> Resource
     takes = match.takes or (reused.resources if reused else _requests(slot, match.ad, now))
     if any(amount < 0 for amount in takes.values()):
         raise Refusal("it asks for a negative amount")
-    return takes
+    return {name: amount for name, amount in takes.items() if name in slot.total}
 
 
 def _requests(slot: Slot, job: ClassAd, now: int) -> Resources:

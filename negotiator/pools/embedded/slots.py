@@ -6,7 +6,7 @@ import math
 from classads.ad import ClassAd
 from classads.nodes import Expr, reference
 from classads.parser import parse
-from negotiator.pools.claims.ads import properties_name
+from negotiator.pools.claims.devices import properties_name
 from negotiator.pools.claims.events import Configured, Settings
 from negotiator.pools.embedded.host import Host, detect
 from policies.policy import Policy
@@ -45,6 +45,9 @@ def rule_attributes(rules: SlotRules) -> dict[str, Expr]:
         "MachineMaxVacateTime": rules.machinemaxvacatetime,
         "PREEMPT": rules.preempt,
         "WANT_VACATE": rules.want_vacate,
+        "KILL": rules.kill,
+        "WANT_HOLD": rules.want_hold,
+        "WANT_HOLD_REASON": rules.want_hold_reason,
         "SlotWeight": rules.slot_weight,
     }
 

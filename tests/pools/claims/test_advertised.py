@@ -130,3 +130,10 @@ def test_one_bad_ad_refuses_the_whole_batch(bad, cause):
     with pytest.raises(InputError, match=cause):
         pool.advertise(slot("good"), bad)
     assert list(pool.ads) == ["slot1@a"]
+
+
+def test_a_slot_that_states_no_disk_does_not_ration_it():
+    pool = Pool()
+    pool.advertise(parent(2))
+    assert pool.plan(match("1.0", "p@n"), match("2.0", "p@n")) == ["Start 1.0", "Start 2.0"]
+    assert pool.says("p@n", "Cpus", "Disk") == (0, None)

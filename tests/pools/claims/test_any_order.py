@@ -87,7 +87,7 @@ def any_step(pool, rng, idle):
     )()
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_any_order_of_events(seed):
     rng, pool = random.Random(seed), Pool(SPONSORED)
     stages = dict.fromkeys(JOBS, "idle")

@@ -223,3 +223,18 @@ def test_a_removed_job_has_no_retirement_and_is_not_requeued():
     assert (pool.deadline, pool.at(10)) == (10, ["Kill 1.0"])
     assert pool.exit("1.0") == ["Stopped 1.0"]
     assert JobKey("1.0") not in pool.machine.registry.running
+
+
+def test_kill_cuts_the_time_to_vacate_short():
+    pool = full_pool('KILL = Activity == "Vacating" && time() - EnteredCurrentActivity >= 5')
+    pool.plan(sponsor())
+    assert (pool.at(90), pool.deadline, pool.at(95)) == (["Terminate 1.0"], 95, ["Kill 1.0"])
+
+
+@pytest.mark.parametrize(("preempt", "reason"), [("true", "too big"), ("false", None)])
+def test_want_hold_holds_only_what_preempt_evicts(preempt, reason):
+    pool = full_pool(f'PREEMPT = {preempt}\nWANT_HOLD = true\nWANT_HOLD_REASON = "too big"')
+    pool.plan(sponsor())
+    pool.at(90)
+    assert pool.exit("1.0")[:2] == ["Evicted 1.0", "Requeue 1.0"]
+    assert pool.actions[1].hold_reason == reason

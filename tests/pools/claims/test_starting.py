@@ -131,3 +131,13 @@ def test_events_about_unknown_jobs_and_slots_change_nothing():
     pool = Pool()
     assert pool.exit("1.0") == pool.cancel("1.0") == pool.send(events.Withdrawn(["slot1@a", "x"])) == []
     assert list(pool.ads) == ["slot1@a"]
+
+
+def test_a_job_is_given_the_gpu_that_it_requires():
+    pool = Pool("""
+        MACHINE_RESOURCE_GPUs = small big
+        GPUs_big = [ Id = "big"; Capability = 9.0 ]
+        STARTD_ATTRS = GPUs_big
+    """)
+    pool.plan(match("1.0", gpus=1, RequireGPUs="Capability >= 8"))
+    assert pool.says("slot1_1@a", "AssignedGPUs") == ("big",)
