@@ -28,12 +28,8 @@ class Candidates:
         self.rank_only = allowance.total.spent
         self.reads: Reads = set()
         self.refused_for_cost = False
-        self._fresh = True
         self._merges: dict[int, Offer] = {}
         self._put_back: SortedList[Standing] = SortedList()
-        self._in_front: Standing | None = None
-        # HTCondor's list has two accidents: see `_misplaces` and `_affordable`.
-        self._like_htcondor = cycle.policy.negotiator_matchlist_caching
 
         refresh_usage(cycle)
         self._ranked = self._judge()
@@ -47,7 +43,6 @@ class Candidates:
             offer = self._offer(standing)
             if offer and self._within_hard_limits(offer):
                 if self._affordable(offer):
-                    self._fresh = False
                     return offer
                 self.refused_for_cost = True
         return None
@@ -60,11 +55,7 @@ class Candidates:
             not self._cycle.ledger.taken[row]
             and room_for(slots, row, slot, self._job, self.reads) is not None
         ):
-            standing = standing_of(slots, row, slot, self._job, Way.IDLE, self.reads)
-            if self._misplaces and self._next is not None and standing[:-1] <= self._next[:-1]:
-                self._in_front = standing
-            else:
-                self._put_back.add(standing)
+            self._put_back.add(standing_of(slots, row, slot, self._job, Way.IDLE, self.reads))
 
     def still_valid(self, presented: Callable[[], ClassAd]) -> bool:
         """Whether the next job, presented with the usage as it is now, can go by this list."""
@@ -86,20 +77,9 @@ class Candidates:
         now = standing_of(cycle.slots, head.row, slot, job, Way(int(head.way)), set())
         return policy.preemption_rank_stable or now.preemption_rank == head.preemption_rank
 
-    @property
-    def _misplaces(self) -> bool:
-        """HTCondor puts a slot back at the wrong end of its list, so jobs spread where they should pack."""
-        return self._like_htcondor and not self._cycle.policy.corrections.fill_slots
-
     def _pop(self) -> Standing | None:
-        if self._in_front:
-            best, self._in_front = self._in_front, None
-            return best
-        if self._put_back:
-            if self._misplaces and self._next is None:
-                return self._put_back.pop(0)
-            if not self._misplaces and (self._next is None or self._put_back[-1] > self._next):
-                return self._put_back.pop()
+        if self._put_back and (self._next is None or self._put_back[-1] > self._next):
+            return self._put_back.pop()
         head, self._next = self._next, next(self._ranked, None)
         return head
 
@@ -159,10 +139,6 @@ class Candidates:
         total, idle = self._allowance.total, self._allowance.idle
         if offer.preempts is None:
             return idle.overrun(offer.cost) <= 0
-        # From a list that it reuses, HTCondor lets a preemption pass on either budget, and none on neither.
-        reused = self._like_htcondor and not self._fresh and not self._cycle.policy.corrections.no_stranding
-        if reused:
-            return total.overrun(offer.cost) <= 0 or idle.overrun(offer.cost) <= 0
         return offer.preempts is Cause.RANK or total.overrun(offer.cost) <= 0
 
     def _within_hard_limits(self, offer: Offer) -> bool:
