@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from classads import nodes
-from classads.ad import ClassAd, entry_for
+from classads.ad import ClassAd, from_record
 from classads.functions.registry import lookup
 from classads.nodes import Expr
 from classads.operators import BINARY, UNARY, misfit, truth
@@ -198,7 +198,7 @@ def _list(expr: nodes.ListExpr) -> Code:
 
 
 def _record(expr: nodes.Record) -> Code:
-    attributes = ClassAd.from_entries(map(entry_for, expr.names, expr.values))
+    attributes = from_record(expr)
 
     def code(ad: ClassAd, run: Evaluation) -> Value:
         place = id(attributes), id(ad)

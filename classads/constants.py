@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from classads.errors import InputError
+from classads.syntax_errors import error_at
 from classads.values import ERROR, MAX_INTEGER, MIN_INTEGER, UNDEFINED, Scalar, from_bytes, to_bytes
 
 KEYWORDS: dict[str, Scalar] = {"true": True, "false": False, "undefined": UNDEFINED, "error": ERROR}
@@ -14,16 +15,17 @@ _ESCAPE = re.compile(rb"\\([0-3][0-7]{0,2}|[4-7][0-7]?|.)", re.DOTALL)
 _NEW_STRING_BODY = r'(?:[^"\\]++|\\.)*+'
 _NEW_STRING_PART = re.compile(f'"({_NEW_STRING_BODY})"', re.DOTALL)
 _EXPONENT = r"(?:[eE][+-]?\d++)?"
+_UNCLOSED = {'"': ("string", '"'), "'": ("quoted name", "'"), "/": ("comment", "*/")}
 _LONGEST_INTEGER = len(str(MIN_INTEGER))
 
 
 def _splitter(string_tail: str) -> re.Pattern[str]:
     # Each branch looks back at a first character from one set, which lets `re` skip quickly to candidates.
-    # A quote or a comment that is never closed matches alone, to be refused later.
+    # A quote or a comment that is never closed takes the rest of the text.
     return re.compile(
         rf"""(["'/.0-9](?:
-              (?<=") (?:{string_tail})?
-            | (?<=') (?:(?:[^'\\]++|\\.)*+')?
+              (?<=") (?:{string_tail} | .*)
+            | (?<=') (?:(?:[^'\\]++|\\.)*+' | .*)
             | (?<=/) (?:/[^\n]* | \*(?:.*?\*/|.*))
             | (?<=\.) \d++ {_EXPONENT}
             | (?<=\d) (?<!\w\d) \d*+ (?:\.\d*+)? {_EXPONENT}
@@ -74,16 +76,23 @@ def _old_string(text: str) -> str:
 
 
 class Syntax(NamedTuple):
-    """`split` alternates the text between constants with the constants; `string` decodes a quoted one."""
-
-    split: Callable[[str], list[str]]
+    constant: re.Pattern[str]
     string: Callable[[str], str]
+
+    def split(self, text: str) -> list[str]:
+        """The text between constants, alternating with the constants."""
+        pieces = self.constant.split(text + "\n")
+        if not pieces[-1]:  # Only something unclosed can swallow the added newline.
+            kind, closer = _UNCLOSED[pieces[-2][0]]
+            start = len(text) + 1 - len(pieces[-2])
+            raise error_at(text, start, f"this {kind} is never closed", f"end it with {closer}")
+        return pieces
 
     def value(self, constant: str) -> Scalar:
         return self.string(constant) if constant[0] == '"' else number(constant)
 
 
 # Adjacent strings join.
-NEW = Syntax(_splitter(rf'{_NEW_STRING_BODY}"(?:\s*+"{_NEW_STRING_BODY}")*+').split, _new_string)
+NEW = Syntax(_splitter(rf'{_NEW_STRING_BODY}"(?:\s*+"{_NEW_STRING_BODY}")*+'), _new_string)
 # A backslash is itself, except before a quote that does not end the line.
-OLD = Syntax(_splitter(r'(?:[^"\\]++|\\"(?!\n|\Z)|\\)*+"').split, _old_string)
+OLD = Syntax(_splitter(r'(?:[^"\\]++|\\"(?!\n)|\\)*+"'), _old_string)

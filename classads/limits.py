@@ -6,12 +6,26 @@ MAX_NESTING = 400
 
 MAX_REFERENCE_DEPTH = 200
 MAX_STEPS = 1_000_000
-CHARACTERS_PER_STEP = 64
-MAX_STRING_LENGTH = 2**22
+CHARACTERS_PER_STEP = 16
+MAX_STRING_LENGTH = 2**20
 
 MAX_PATTERN_STEPS = 1_000_000
-MAX_PATTERN_SUBJECT = 2**17
+MAX_PATTERN_SUBJECT = 2**16
 
 
 class Abandoned(Exception):
     """Evaluation passed a limit. The whole expression is then ERROR, whatever encloses the costly part."""
+
+
+class Budget:
+    """The work that an evaluation may still do. A step is about one node."""
+
+    __slots__ = ("steps",)
+
+    def __init__(self) -> None:
+        self.steps = MAX_STEPS
+
+    def spend(self, steps: int) -> None:
+        self.steps -= steps
+        if self.steps < 0:
+            raise Abandoned

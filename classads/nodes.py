@@ -100,9 +100,9 @@ class Literal(Expr):
     value: Scalar
 
     def __new__(cls, value: Scalar) -> Self:
-        # Python holds 1, 1.0 and True equal, and 0.0 and -0.0, and one moment in two zones; the language does not.
+        # Python would confuse 1, 1.0 and True; 0.0 and -0.0; and one moment in two zones.
         exact = repr(value) if isinstance(value, (float, datetime)) else value
-        return cls._intern((type(value), exact), (value,))
+        return cls._intern((type(value).__name__, exact), (value,))
 
 
 class _Named(Expr):
@@ -279,7 +279,7 @@ def with_children(expr: Expr, parts: tuple[Expr, ...]) -> Expr:
 
 
 def walk(expr: Expr, skip: Callable[[Expr], object] | None = None) -> Iterator[Expr]:
-    """Each distinct node once, children first, without recursion. Subtrees that `skip` accepts are left out."""
+    """Each distinct node once, children first, without recursion, leaving out subtrees to `skip`."""
     seen = {expr}
     stack = [(expr, iter(expr._children()))]
     while stack:

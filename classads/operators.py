@@ -92,7 +92,7 @@ def _arithmetic(
     def apply(left: Value, right: Value) -> Value:
         if isinstance(left, int) and isinstance(right, int):
             whole = on_integers(left, right)
-            return whole if whole is ERROR or MIN_INTEGER <= whole <= MAX_INTEGER else wrapped(whole)
+            return wrapped(whole) if type(whole) is int and not MIN_INTEGER <= whole <= MAX_INTEGER else whole
         if isinstance(left, _NUMBERS) and isinstance(right, _NUMBERS):
             real = on_reals(float(left), float(right))
             return ERROR if real == math.inf else real
@@ -143,8 +143,7 @@ def _subtract_times(left: Value, right: Value) -> Value:
 def _multiply_times(left: Value, right: Value) -> Value:
     span, factor = (left, right) if isinstance(left, timedelta) else (right, left)
     if isinstance(span, timedelta) and isinstance(factor, _NUMBERS) and not isinstance(factor, bool):
-        # HTCondor loses the duration when a real comes first.
-        return duration(0 * factor if isinstance(left, float) else span.total_seconds() * factor)
+        return duration(span.total_seconds() * factor)
     return misfit(left, right)
 
 

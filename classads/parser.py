@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 # What a constant contributes to a shape, by its first character. Comments and quoted names count in full.
 _KINDS = {'"': '"'} | dict.fromkeys(".0123456789", "0")
 
-_new_texts: BoundedCache[str, Expr] = BoundedCache(budget=2**20)
-_old_texts: BoundedCache[str, Expr] = BoundedCache(budget=2**20)
-_templates: BoundedCache[Hashable, Template] = BoundedCache(budget=2**20)
+_new_texts: BoundedCache[str, Expr] = BoundedCache(budget=2**18)
+_old_texts: BoundedCache[str, Expr] = BoundedCache(budget=2**18)
+_templates: BoundedCache[Hashable, Template] = BoundedCache(budget=2**19)
 
 
 def parse(text: str) -> Expr:
@@ -52,7 +52,7 @@ def _lone_constant(pieces: list[str], syntax: Syntax) -> Literal | None:
     if len(pieces) != 3 or pieces[2].strip(" \t\r\n"):
         return None
     sign, constant = pieces[0].lstrip(" \t\r\n"), pieces[1]
-    if (sign, _KINDS.get(constant[0])) not in (("", '"'), ("", "0"), ("-", "0")) or constant == '"':
+    if (sign, _KINDS.get(constant[0])) not in (("", '"'), ("", "0"), ("-", "0")):
         return None
     try:
         return Literal(syntax.value(sign + constant))

@@ -1,70 +1,99 @@
 """PCRE2 patterns over bytes, at a bounded cost."""
 
 import re
-from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
 
 import pcre2
 
 from classads.caching import BoundedCache
-from classads.limits import MAX_PATTERN_STEPS, MAX_PATTERN_SUBJECT, Abandoned
+from classads.limits import MAX_PATTERN_STEPS, MAX_PATTERN_SUBJECT, Abandoned, Budget
 from classads.values import to_bytes
 
 _FLAGS = {"i": pcre2.IGNORECASE, "m": pcre2.MULTILINE, "s": pcre2.DOTALL, "x": pcre2.VERBOSE}
 _SETTINGS = re.compile(rb"(?:\(\*[A-Z_0-9]+(?:=\d+)?\))*")
 _LIMIT_SETTING = re.compile(rb"\(\*LIMIT_\w+=\d+\)")
+_ESCAPE = re.compile(rb"\\Q.*?(?:\\E|\Z)|\\x(?:\{\s*([\da-fA-F]+)\s*\}|([\da-fA-F]{1,2}))|\\.", re.DOTALL)
+_INVALID_ESCAPE = rb"\L"
+_RESPELLINGS = {rb"\u": _INVALID_ESCAPE, rb"\U": _INVALID_ESCAPE, rb"\x": _INVALID_ESCAPE, rb"\C": rb"(?s:.)"}
 _HEAP_KIB = 2**15
-_FULL_PRICE_LENGTH = 2**6
 
-_patterns: BoundedCache[tuple[str, str], "Pattern"] = BoundedCache(budget=2**19)
+# PCRE2 does not say what a search cost. So each is tried under rising limits, and pays for those it needs.
+_LIMITS = (2**6, 2**10, 2**14, 2**17, MAX_PATTERN_STEPS)
+_MATCH_STEPS_PER_STEP = 2**5
+_SCANNED_BYTES_PER_STEP = 2**13
+_MOST_FOR_ALL_STARTS = 2**22
+
+
+class Match(NamedTuple):
+    """`groups` runs from 0 to the last group that took part."""
+
+    start: int
+    end: int
+    groups: list[bytes]
 
 
 class Pattern:
-    """Raises `Abandoned` from a search that costs too much."""
+    """Its searches raise `Abandoned` if they cost too much."""
 
     def __init__(self, source: bytes, flags: int) -> None:
         # A pattern may not raise its own limits.
         settings = next(_SETTINGS.finditer(source))[0]
-        self._source = _LIMIT_SETTING.sub(b"", settings) + source[len(settings) :]
+        self._source = _LIMIT_SETTING.sub(b"", settings) + _ESCAPE.sub(_respelled, source[len(settings) :])
         self._flags = flags
-        self._by_length: dict[int, pcre2.Pattern] = {}
-        self._for_length(0)
+        self._compiled: dict[tuple[int, bool], pcre2.Pattern] = {}
+        self._with_limit(_LIMITS[0], one_start=False)
 
-    def is_in(self, subject: bytes) -> bool:
-        try:
-            return self._for_length(len(subject)).search(subject) is not None
-        except pcre2.LibraryError as error:
-            if len(subject) <= _FULL_PRICE_LENGTH:
-                raise Abandoned from error
-        # One start took more than its share. Skipping within the pattern lets all starts share one limit.
-        try:
-            skipping = rb"(?s:.*?)(?:" + self._source + rb"\E)"
-            return self._compile(skipping, MAX_PATTERN_STEPS).match(subject) is not None
-        except (pcre2.LibraryError, pcre2.PatternError) as error:
-            raise Abandoned from error
+    def is_in(self, subject: bytes, budget: Budget) -> bool:
+        return bool(self._search(subject, budget, every=False))
 
-    def matches(self, subject: bytes) -> Iterator[tuple[int, int, list[bytes]]]:
-        """Where each match starts and ends, and its groups from 0 to the last that took part."""
-        try:
-            for match in self._for_length(len(subject)).finditer(subject):
-                groups = [match[0], *match.groups()]
-                while groups[-1] is None:
-                    groups.pop()
-                yield match.start(), match.end(), [group or b"" for group in groups]
-        except pcre2.LibraryError as error:
-            raise Abandoned from error
+    def matches(self, subject: bytes, budget: Budget, every: bool) -> list[Match]:
+        found = []
+        for match in self._search(subject, budget, every):
+            groups = [match[0], *match.groups()]
+            budget.spend(len(groups))
+            while groups[-1] is None:
+                groups.pop()
+            found.append(Match(match.start(), match.end(), [group or b"" for group in groups]))
+        return found
 
-    def _for_length(self, length: int) -> pcre2.Pattern:
-        """PCRE2 counts steps afresh at each start, so a longer subject gets fewer for each."""
-        if length > MAX_PATTERN_SUBJECT:
+    def _search(self, subject: bytes, budget: Budget, every: bool) -> list[pcre2.Match]:
+        if len(subject) > MAX_PATTERN_SUBJECT:
             raise Abandoned
-        halvings = (length // _FULL_PRICE_LENGTH).bit_length()
-        if halvings not in self._by_length:
-            self._by_length[halvings] = self._compile(self._source, MAX_PATTERN_STEPS >> halvings)
-        return self._by_length[halvings]
+        budget.spend(len(subject) ** 2 // _SCANNED_BYTES_PER_STEP)
+        for limit in _LIMITS:
+            # The limit holds for each place where a match might start, unless the pattern itself skips ahead.
+            one_start = limit * len(subject) > _MOST_FOR_ALL_STARTS
+            price = (limit if one_start else limit * len(subject)) // _MATCH_STEPS_PER_STEP
+            budget.spend(price)
+            try:
+                found = []
+                for match in islice(
+                    self._with_limit(limit, one_start).finditer(subject), None if every else 1
+                ):
+                    budget.spend(price if one_start else 1)
+                    found.append(match)
+                return found
+            except (pcre2.LibraryError, pcre2.PatternError):
+                continue
+        raise Abandoned
 
-    def _compile(self, source: bytes, steps: int) -> pcre2.Pattern:
-        limits = b"(*LIMIT_MATCH=%d)(*LIMIT_HEAP=%d)" % (steps, _HEAP_KIB)
-        return pcre2.compile(limits + source, self._flags, jit=False)
+    def _with_limit(self, limit: int, one_start: bool) -> pcre2.Pattern:
+        if (limit, one_start) not in self._compiled:
+            source = rb"\G(?s:.*?)\K(?:%b\E)" % self._source if one_start else self._source
+            limits = b"(*LIMIT_MATCH=%d)(*LIMIT_HEAP=%d)" % (limit, _HEAP_KIB)
+            self._compiled[limit, one_start] = pcre2.compile(limits + source, self._flags, jit=False)
+        return self._compiled[limit, one_start]
+
+
+def _respelled(escape: re.Match[bytes]) -> bytes:
+    """The binding makes PCRE2 read a few escapes as JavaScript does. This gives them their usual meaning."""
+    if digits := escape[1] or escape[2]:
+        return rb"\o{%o}" % int(digits, 16)
+    return _RESPELLINGS.get(escape[0], escape[0])
+
+
+_patterns: BoundedCache[tuple[str, str], Pattern] = BoundedCache(budget=2**19)
 
 
 def compile_pattern(source: str, options: str) -> Pattern | None:

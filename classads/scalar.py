@@ -35,7 +35,7 @@ def evaluate(
     ad = outermost = _EMPTY if my is None else my
     if target is None:
         while type(outermost) is NestedAd:
-            outermost, target = outermost.enclosing, outermost.partner
+            target, outermost = outermost.partner, outermost.enclosing
     run = Evaluation(compiled, outermost, target, now, rng, reads)
     try:
         value = (expr.code or compiled(expr))(ad, run)

@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, TypeAlias
 
-from classads.ad import ClassAd, Entry
-from classads.limits import CHARACTERS_PER_STEP, MAX_REFERENCE_DEPTH, MAX_STEPS, Abandoned
+from classads.ad import ClassAd
+from classads.entries import Entry
+from classads.limits import CHARACTERS_PER_STEP, MAX_REFERENCE_DEPTH, Abandoned, Budget
 from classads.nodes import Expr, ListExpr
 from classads.values import UNDEFINED, Value
 
@@ -24,13 +25,17 @@ IMPLICIT_NAMES = frozenset((*_OWN_AD, *_OUTERMOST_AD, "parent", "currenttime"))
 
 
 class Reads:
-    """The lower-cased names looked up in each of the two ads, whether they were there or not."""
+    """The lower-cased names looked up in each of the two ads, whether they were there or not.
 
-    __slots__ = ("my", "target")
+    `clock` and `random` say whether the time, or a random number, was asked for.
+    """
+
+    __slots__ = ("clock", "my", "random", "target")
 
     def __init__(self) -> None:
         self.my: set[str] = set()
         self.target: set[str] = set()
+        self.clock = self.random = False
 
 
 class NestedAd(ClassAd):
@@ -65,8 +70,8 @@ class EvaluatedList(list[Value]):
     source: ListExpr
 
 
-class Evaluation:
-    __slots__ = ("_active", "_now", "compile", "context", "my", "nested", "reads", "rng", "steps", "target")
+class Evaluation(Budget):
+    __slots__ = ("_active", "_now", "_rng", "compile", "context", "my", "nested", "reads", "target")
 
     def __init__(
         self,
@@ -77,28 +82,34 @@ class Evaluation:
         rng: Random | None,
         reads: Reads | None,
     ) -> None:
+        Budget.__init__(self)
         self.compile = compiler
         self.my = my
         self.target = target
-        self.rng = rng
         self.reads = reads
-        self.steps = MAX_STEPS
         # The nested ad that countMatches is looking at: bare names fall through from it as from MY.
         self.context: ClassAd | None = None
         # One object for each nested ad, or a circle through it would not be seen.
         self.nested: dict[tuple[int, int], NestedAd] = {}
         self._now = now
+        self._rng = rng
         self._active: set[Hashable] = set()
 
+    def random(self) -> float:
+        if self.reads is not None:
+            self.reads.random = True
+        if self._rng is None:
+            from random import random
+
+            return random()
+        return self._rng.random()
+
     def now(self) -> int:
+        if self.reads is not None:
+            self.reads.clock = True
         if self._now is None:
             self._now = int(time.time())
         return self._now
-
-    def spend(self, steps: int) -> None:
-        self.steps -= steps
-        if self.steps < 0:
-            raise Abandoned
 
     def value_of(self, expr: Expr, ad: ClassAd) -> Value:
         self.spend(expr.size)
@@ -126,6 +137,11 @@ class Evaluation:
                 self.reads.target.add(key)
         position = ad.layout.index.get(key)
         return None if position is None else ad.entries[position]
+
+    def read_whole(self, ad: ClassAd) -> None:
+        self.spend(len(ad))
+        for key in ad.layout.index:
+            self.entry(ad, key)
 
     def find(self, ad: ClassAd, key: str, bare: bool) -> tuple[ClassAd, Entry] | None:
         """A name's definition in an ad or those around it, or, for a bare name, in the other ad."""

@@ -17,7 +17,6 @@ class Template:
         masked, offsets = pieces.copy(), _offsets(pieces)
         position_at: dict[int, int] = {}
         for position in range(1, len(pieces), 2):
-            _refuse_if_unclosed(pieces, position)
             masked[position] = _mask(pieces[position])
             position_at[offsets[position]] = position
         self._root = parse_skeleton("".join(masked), "".join(pieces))
@@ -46,7 +45,6 @@ class Template:
         stale: dict[Expr, int] = {}
         for position in changed:
             hole = self._holes[position]
-            _refuse_if_unclosed(pieces, position)
             try:
                 built[hole] = Literal(syntax.value(hole.sign + pieces[position]))
             except InputError as error:
@@ -87,16 +85,6 @@ def _mask(constant: str) -> str:
 
 def _offsets(pieces: list[str]) -> list[int]:
     return [0, *accumulate(map(len, pieces))]
-
-
-def _refuse_if_unclosed(pieces: list[str], position: int) -> None:
-    piece = pieces[position]
-    if piece == '"':
-        raise _error_in(pieces, position, "this string is never closed", 'end it with "')
-    if piece == "'":
-        raise _error_in(pieces, position, "this quoted name is never closed", "end it with '")
-    if piece.startswith("/*") and not piece[2:].endswith("*/"):
-        raise _error_in(pieces, position, "this comment is never closed", "end it with */")
 
 
 def _error_in(pieces: list[str], position: int, cause: str, fix: str | None) -> ParseError:

@@ -26,7 +26,7 @@ def unparse(expr: Expr, old: bool = False) -> str:
 
 
 def display(expr: Expr) -> str:
-    """Exactly what HTCondor prints. It leaves the quotes out of `ad.'odd name'`, so this may not read back."""
+    """Exactly what HTCondor prints. It drops the quotes of `ad.'odd name'`, so it may not read back."""
     return _print(expr, old=False, faithful=False)
 
 

@@ -43,11 +43,10 @@ def is_true(value: object) -> bool:
     return value is True or (isinstance(value, (int, float)) and value != 0)
 
 
-def wrapped(number: int) -> int:
-    """An integer as 64-bit arithmetic leaves it."""
-    if MIN_INTEGER <= number <= MAX_INTEGER:
-        return number
-    return (number - MIN_INTEGER) % 2**64 + MIN_INTEGER
+def wrapped(number: int, bits: int = 64) -> int:
+    """An integer as a signed machine word holds it."""
+    half = 1 << bits - 1
+    return (number + half) % (2 * half) - half
 
 
 def to_bytes(text: str) -> bytes:

@@ -1,7 +1,8 @@
 """Functions of an attribute's expression rather than its value."""
 
 from classads import nodes
-from classads.ad import ClassAd, Entry
+from classads.ad import ClassAd
+from classads.entries import Entry
 from classads.functions.registry import lazy
 from classads.limits import Abandoned
 from classads.nodes import Expr
@@ -26,12 +27,21 @@ def _definition(name: Expr, ad: ClassAd, run: Evaluation) -> tuple[ClassAd, Entr
 
 @lazy("evalInEachContext")
 def eval_in_each_context(ad: ClassAd, run: Evaluation, expr: Expr, ads: Expr) -> Value:
+    # HTCondor evaluates the list in the ad where its search for the name ended.
     if found := _definition(expr, ad, run):
-        expr = found[1].expr
+        ad, expr = found[0], found[1].expr
+    elif run.target is not None and _searches_in_vain(expr, ad, run):
+        ad = ClassAd({})
     contexts = run.force(run.value_of(ads, ad))
     if not isinstance(contexts, list):
         return UNDEFINED if contexts is UNDEFINED else ERROR
     return [_in_context(expr, context, run) for context in contexts]
+
+
+def _searches_in_vain(name: Expr, ad: ClassAd, run: Evaluation) -> bool:
+    if isinstance(name, nodes.Select):
+        return isinstance(run.value_of(name.base, ad), ClassAd)
+    return isinstance(name, nodes.Reference) and run.implicit(ad, name.key) is UNDEFINED
 
 
 def _in_context(expr: Expr, context: Value, run: Evaluation) -> Value:
@@ -79,7 +89,9 @@ def unresolved(ad: ClassAd, run: Evaluation, name: Expr, source: Expr | None = N
     pattern = compile_pattern(text, "i")
     if pattern is None:
         return ERROR
-    return any(end > start for each in names for start, end, _ in pattern.matches(to_bytes(each)))
+    return any(
+        end > start for each in names for start, end, _ in pattern.matches(to_bytes(each), run, every=True)
+    )
 
 
 def _outside_names(expr: Expr, ad: ClassAd, run: Evaluation) -> list[str]:

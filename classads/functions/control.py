@@ -3,9 +3,8 @@
 from classads.ad import ClassAd
 from classads.errors import ParseError
 from classads.functions.conversions import to_string
-from classads.functions.registry import function, lazy
-from classads.nodes import Expr
-from classads.operators import truth
+from classads.functions.registry import function, lazy, shorthand
+from classads.nodes import Conditional, Expr
 from classads.parser import parse
 from classads.scopes import Evaluation
 from classads.values import ERROR, Value
@@ -14,10 +13,9 @@ from classads.values import ERROR, Value
 _STEPS_PER_PARSED_CHARACTER = 10
 
 
-@lazy("ifThenElse")
-def if_then_else(ad: ClassAd, run: Evaluation, condition: Expr, then: Expr, otherwise: Expr) -> Value:
-    choice = truth(run.value_of(condition, ad))
-    return run.value_of(then if choice else otherwise, ad) if isinstance(choice, bool) else choice
+@shorthand("ifThenElse")
+def if_then_else(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
+    return Conditional(condition, then, otherwise)
 
 
 @lazy("eval")

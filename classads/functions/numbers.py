@@ -1,7 +1,6 @@
 """Rounding, powers and random numbers."""
 
 import math
-import random
 from collections.abc import Callable
 
 from classads.functions.conversions import to_real, truncated
@@ -61,7 +60,7 @@ def _real_power(base: float, exponent: float) -> float:
 
 @function("quantize")
 def quantize(value: Value, step: Value) -> Value:
-    """The next multiple of a step; or the first of a list that is enough, else the next multiple of its last."""
+    """Round up to a step. Of a list, take the first item that is enough, else round up to its last."""
     amount = to_real(value)
     if isinstance(amount, Special):
         return ERROR
@@ -87,5 +86,5 @@ def quantize(value: Value, step: Value) -> Value:
 def random_below(run: Evaluation, limit: int | float = 1.0) -> Value:
     if limit <= 0:
         raise Abandoned
-    fraction = (run.rng or random).random()
+    fraction = run.random()
     return fraction * limit if isinstance(limit, float) else min(int(fraction * limit), limit - 1)

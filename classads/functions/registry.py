@@ -1,4 +1,4 @@
-"""The table of built-in functions, and the three decorators that fill it.
+"""The table of built-in functions, and the decorators that fill it.
 
 A function's signature is its contract. A call with too few or too many arguments is ERROR, and so is an
 argument that is not of its annotated type (`Value` takes anything, and a boolean is not an `int`).
@@ -7,29 +7,26 @@ argument that is not of its annotated type (`Value` takes anything, and a boolea
 from __future__ import annotations
 
 import enum
+import sys
 import types
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, TypeVar, get_args, get_origin
+from typing import Any, TypeVar, cast, get_args, get_origin
 
-from classads.limits import CHARACTERS_PER_STEP, Abandoned
+from classads.ad import ClassAd
+from classads.limits import CHARACTERS_PER_STEP, Abandoned, Budget
+from classads.nodes import Expr
 from classads.scopes import Code, Evaluation, LazyList
 from classads.values import ERROR, UNDEFINED, Value
 
-if TYPE_CHECKING:
-    from classads.ad import ClassAd
-    from classads.nodes import Expr
-
-Body = TypeVar("Body", bound=Callable[..., Value])
+Body = TypeVar("Body", bound=Callable[..., Any])
 
 _MODULES = (
     "arguments", "clock", "contexts", "control", "conversions", "lists", "numbers", "regexps",
     "string_lists", "strings", "users", "versions",
 )  # fmt: skip
-_VARIADIC = (
-    0x04  # inspect.CO_VARARGS; importing inspect would double the time that this package takes to load
-)
+_VARIADIC = 0x04  # inspect.CO_VARARGS, without the cost of importing inspect
 
 _functions: dict[str, Function] = {}
 
@@ -55,21 +52,21 @@ class Function:
         code = body.__code__
         parameters = code.co_varnames[self._implicit_parameters : code.co_argcount]
         self._least = len(parameters) - len(body.__defaults__ or ())
-        self._most = None if code.co_flags & _VARIADIC else len(parameters)
+        self._most = sys.maxsize if code.co_flags & _VARIADIC else len(parameters)
         self._types = [_runtime_types(body.__annotations__[parameter]) for parameter in parameters]
 
     def accepts(self, count: int) -> bool:
-        return self._least <= count and (self._most is None or count <= self._most)
+        return self._least <= count <= self._most
 
     def call(self, *values: Value) -> Value:
         """Apply a pure function to plain values."""
         try:
-            return self._apply((), values) if self.accepts(len(values)) else ERROR
+            return self._apply(Budget(), values) if self.accepts(len(values)) else ERROR
         except Abandoned:
             return ERROR
 
     def compile(self, arguments: tuple[Expr, ...], compiled: Callable[[Expr], Code]) -> Code:
-        codes, apply, pure = list(map(compiled, arguments)), self._apply, self.pure
+        codes, apply = list(map(compiled, arguments)), self._apply
 
         def code(ad: ClassAd, run: Evaluation) -> Value:
             values = []
@@ -79,25 +76,31 @@ class Function:
                     value = run.force(value)
                 elif type(value) is list:
                     run.spend(len(value))
+                elif type(value) is ClassAd:
+                    run.read_whole(value)
                 values.append(value)
-            result = apply(() if pure else (run,), values)
-            if type(result) is str and len(result) > CHARACTERS_PER_STEP:
+            result = apply(run, values)
+            if type(result) is str:
                 run.spend(len(result) // CHARACTERS_PER_STEP)
             return result
 
         return code
 
-    def _apply(self, implicit: tuple[Evaluation, ...], values: tuple[Value, ...] | list[Value]) -> Value:
+    def _apply(self, run: Budget, values: tuple[Value, ...] | list[Value]) -> Value:
         if self._undefined is not Undefined.IS_A_VALUE and UNDEFINED in values:
             return UNDEFINED if self._undefined is Undefined.WINS or ERROR not in values else ERROR
         for value, allowed in zip(values, self._types, strict=False):
             if allowed and (not isinstance(value, allowed) or type(value) is bool):
                 return ERROR
-        return self._body(*implicit, *values)
+        return self._body(run, *values) if self._implicit_parameters else self._body(*values)
 
 
 class _Pure(Function):
     pure = True
+
+
+class _Metered(_Pure):
+    _implicit_parameters = 1
 
 
 class _Impure(Function):
@@ -112,9 +115,19 @@ class _Lazy(Function):
         return lambda ad, run: body(ad, run, *arguments)
 
 
+class _Shorthand(Function):
+    def compile(self, arguments: tuple[Expr, ...], compiled: Callable[[Expr], Code]) -> Code:
+        return compiled(cast(Expr, self._body(*arguments)))
+
+
 def function(*names: str, undefined: Undefined = Undefined.IS_A_VALUE) -> Callable[[Body], Body]:
     """A pure function of values."""
     return _registering(_Pure, names, undefined)
+
+
+def metered(*names: str, undefined: Undefined = Undefined.IS_A_VALUE) -> Callable[[Body], Body]:
+    """A pure function that may cost far more than its arguments are long. It first takes the `Budget`."""
+    return _registering(_Metered, names, undefined)
 
 
 def impure(*names: str) -> Callable[[Body], Body]:
@@ -125,6 +138,11 @@ def impure(*names: str) -> Callable[[Body], Body]:
 def lazy(*names: str) -> Callable[[Body], Body]:
     """A function of unevaluated expressions that first takes their ad and the `Evaluation`."""
     return _registering(_Lazy, names, Undefined.IS_A_VALUE)
+
+
+def shorthand(*names: str) -> Callable[[Body], Body]:
+    """A function that turns its unevaluated arguments into the expression that it stands for."""
+    return _registering(_Shorthand, names, Undefined.IS_A_VALUE)
 
 
 def _registering(

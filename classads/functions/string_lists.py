@@ -1,7 +1,8 @@
 """Lists written as one string, such as "a, b, c"."""
 
+import re
 from collections.abc import Callable
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import add
 
 from classads.functions.conversions import leading_real, truncated
@@ -10,6 +11,7 @@ from classads.values import ERROR, UNDEFINED, Special, Value, from_bytes, to_byt
 
 DELIMITERS = ", "
 _MEMBER_DELIMITERS = ", \t\r\n"
+_EMPTY_HEXADECIMAL = re.compile(rb"[+-]?0x(?![\da-f.])", re.IGNORECASE)
 # Where HTCondor starts its running minimum and maximum: the bounds of a positive 32-bit real.
 _LARGEST_FLOAT = 3.4028234663852886e38
 _SMALLEST_FLOAT = 1.1754943508222875e-38
@@ -33,7 +35,7 @@ def string_list_size(text: str, delimiters: str = DELIMITERS) -> Value:
 def _summarize(text: str, delimiters: str, summary: Callable[[list[float]], float], empty: Value) -> Value:
     items = items_of(text, delimiters)
     numbers = [number for item in items if isinstance(number := leading_real(from_bytes(item)), float)]
-    if len(numbers) < len(items):
+    if len(numbers) < len(items) or any(map(_EMPTY_HEXADECIMAL.match, items)):
         return ERROR
     if not numbers:
         return empty
@@ -68,7 +70,7 @@ def _contains(
     wanted: str | Special, text: str | Special, delimiters: str | Special, *, subset: bool, any_case: bool
 ) -> Value:
     """Undefined counts as an empty string here, unless both strings are."""
-    if ERROR in (wanted, text, delimiters):
+    if wanted is ERROR or text is ERROR or delimiters is ERROR:
         return ERROR
     if wanted is UNDEFINED and text is UNDEFINED:
         return UNDEFINED
@@ -76,11 +78,19 @@ def _contains(
     sought_text = wanted if isinstance(wanted, str) else ""
     if subset and not sought_text:
         return True
-    sought = items_of(sought_text, marks) if subset else [to_bytes(sought_text)]
-    present = items_of(text, marks) if isinstance(text, str) else []
-    if any_case:
-        sought, present = list(map(bytes.lower, sought)), list(map(bytes.lower, present))
-    return bool(sought) and set(present).issuperset(sought)
+    present = _item_set(text if isinstance(text, str) else "", marks, any_case)
+    if not subset:
+        item = to_bytes(sought_text)
+        return (item.lower() if any_case else item) in present
+    sought = _item_set(sought_text, marks, any_case)
+    return bool(sought) and sought <= present
+
+
+@lru_cache(maxsize=64)
+def _item_set(text: str, delimiters: str, any_case: bool) -> frozenset[bytes]:
+    """Cached, because one job's list is searched for slot after slot."""
+    items = items_of(text, delimiters)
+    return frozenset(map(bytes.lower, items) if any_case else items)
 
 
 @function("stringListMember")

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from classads.functions.conversions import to_string
-from classads.functions.registry import Undefined, function
-from classads.limits import MAX_STRING_LENGTH, Abandoned
-from classads.values import ERROR, UNDEFINED, Special, Value, fold_case, from_bytes, to_bytes
+from classads.functions.registry import Undefined, function, metered
+from classads.limits import MAX_STRING_LENGTH, Abandoned, Budget
+from classads.values import ERROR, UNDEFINED, Special, Value, fold_case, from_bytes, to_bytes, wrapped
 
-BLANKS = " \t\n\r\f\v"
+_BLANKS = b" \t\n\r\f\v"
 
 
 def concatenate(texts: list[str], separator: str = "") -> str:
@@ -57,7 +57,7 @@ def to_upper(value: Value) -> Value:
 
 @function("substr", undefined=Undefined.WINS)
 def substr(text: str, offset: int, length: int | None = None) -> Value:
-    return from_bytes(to_bytes(text)[offset:][:length])
+    return from_bytes(to_bytes(text)[wrapped(offset, bits=32) :][: length and wrapped(length, bits=32)])
 
 
 def compare_as_strings(left: Value, right: Value, order: Callable[[bytes, bytes], Value]) -> Value:
@@ -81,16 +81,17 @@ def stricmp(left: Value, right: Value) -> Value:
     return compare_as_strings(left, right, lambda first, second: _sign(first.lower(), second.lower()))
 
 
-@function("split")
-def split(text: str, separators: str = ", \t") -> Value:
+@metered("split")
+def split(budget: Budget, text: str, separators: str = ", \t") -> Value:
     """Empty items are dropped, except where one separator other than a blank comes twice running."""
-    data, cuts, blanks = to_bytes(text), set(to_bytes(separators)), BLANKS.encode()
+    budget.spend(len(text) // 2)
+    data, cuts = to_bytes(text), set(to_bytes(separators))
     items: list[Value] = []
     start, previous = 0, None
     for at in [at for at, byte in enumerate(data) if byte in cuts]:
         if at > start or data[at] == previous:
             items.append(from_bytes(data[start:at]))
-        if data[at] not in blanks:
+        if data[at] not in _BLANKS:
             previous = data[at]
         start = at + 1
     return [*items, from_bytes(data[start:])] if start < len(data) else items

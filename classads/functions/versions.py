@@ -1,22 +1,25 @@
 """Comparing strings so that runs of digits count as numbers."""
 
 import re
-from os.path import commonprefix
+from itertools import zip_longest
 
 from classads.functions.registry import Undefined, function
 from classads.functions.strings import compare_as_strings
-from classads.values import ERROR, UNDEFINED, Value
+from classads.values import ERROR, UNDEFINED, Value, wrapped
 
+_DIGITS = b"0123456789"
 _NUMBER = re.compile(rb"(0*(?=\d))?(\d*)")
 
 
 def _order(left: bytes, right: bytes) -> int:
     """Negative, zero or positive. A number with more leading zeros is a smaller fraction."""
-    same = commonprefix([left, right])
-    ours, theirs = left[len(same) : len(same) + 1] or b"\0", right[len(same) : len(same) + 1] or b"\0"
-    difference = ord(ours) - ord(theirs)
-    start = len(same.rstrip(b"0123456789"))
-    if start == len(same) and not (ours.isdigit() and theirs.isdigit()):
+    if left == right:
+        return 0
+    pairs = enumerate(zip_longest(left, right, fillvalue=0))
+    at, ours, theirs = next((at, ours, theirs) for at, (ours, theirs) in pairs if ours != theirs)
+    difference = wrapped(ours, bits=8) - wrapped(theirs, bits=8)
+    start = len(left[:at].rstrip(_DIGITS))
+    if start == at and not (ours in _DIGITS and theirs in _DIGITS):
         return difference
     our_zeros, our_digits = _number_at(left, start)
     their_zeros, their_digits = _number_at(right, start)

@@ -41,7 +41,7 @@ def _calls(arguments):
     )
 
 
-def _records(values, max_size=len(NAMES)):
+def _records(values, max_size=None):
     return st.dictionaries(st.sampled_from(NAMES), values, max_size=max_size).map(
         lambda ad: "[" + "; ".join(f"{name} = {value}" for name, value in ad.items()) + "]"
     )
