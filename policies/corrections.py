@@ -22,7 +22,10 @@ _CHOICES = "all, none, or a list of " + ", ".join(_FIELDS)
 
 def _parse(text: str) -> Corrections:
     names = items(text.lower().replace("_", "-"))
-    names = {("all",): list(_FIELDS), ("none",): []}.get(tuple(names), names)
+    if names == ["none"]:
+        return Corrections()
+    if names == ["all"]:
+        names = list(_FIELDS)
     for name in names:
         if name not in _FIELDS:
             raise BadValue(f"{quoted(name)} is not a correction", f"write {_CHOICES}")

@@ -51,7 +51,7 @@ def read_config(
 
 
 def _texts(paths: Sequence[str | os.PathLike[str]], sources: Sources) -> _Texts:
-    return [(name, sources.file(name)) for name in map(os.fspath, paths)]
+    return [(os.fspath(path), sources.file(os.fspath(path))) for path in paths]
 
 
 def _policy(texts: _Texts, sources: Sources, environment: Mapping[str, str]) -> Policy:

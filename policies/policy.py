@@ -117,6 +117,20 @@ class Policy:
         BOOLEAN, "true", "Whether `PREEMPTION_RANK` keeps its value through a cycle.", implied=True
     )
 
+    # Reservations
+    reservation_max_count: int = knob(
+        integer(),
+        "10",
+        "How many gangs and wide jobs may hold a reservation at once. 0 turns reservations off.",
+    )
+    reservation_max_fraction: float = knob(
+        real(0, 1), "1.0", "How much of the pool's weight all reservations together may keep."
+    )
+    reservation_max_time: int = knob(integer(), "86400", "Seconds after which a reservation lapses.")
+    reservation_retry_delay: int = knob(
+        integer(), "3600", "Seconds for which a gang or job whose reservation lapsed may not reserve again."
+    )
+
     # Fair share
     priority_halflife: float = knob(real(1e-5), "86400", "Seconds in which past usage loses half its weight.")
     default_prio_factor: float = knob(real(), "1000", "The priority factor of a submitter who has no other.")

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from itertools import chain, repeat
 
 import attrs
 
 from policies.kinds import Kind
 from policies.language.values import BadValue, quoted
 
-_MEGABYTES = {"k": Fraction(1, 1024), "m": 1, "g": 1024, "t": 1024**2, "p": 1024**3}
 _NUMBER = r"([0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})"
 _SHARE = re.compile(rf"{_NUMBER}\s*(?:(%)|/\s*{_NUMBER}|([kmgtp])i?b?)?")
 _STANDARD = {"cpus": "cpus", "ram": "memory", "memory": "memory", "disk": "disk"}
 _SWAP = ("swap", "virtualmemory")
 _LEAST = {"cpus": 1, "memory": 1}
+_KNOBS = {"Cpus": "NUM_CPUS", "Memory": "MEMORY", "Disk": "DISK"}
 _SYNTAX = "write a share like 25% or 1/4, or a list like cpus=2, memory=4096, disk=auto"
 
 
@@ -29,16 +30,14 @@ class Share:
     amount: Fraction | None = None
     unit: str | None = None
 
-    def of(self, resource: str, total: float) -> float | None:
-        if self.fraction is not None:
-            return max(math.floor(self.fraction * Fraction(total)), _LEAST.get(resource, 0))
-        if self.amount is None:
+    def of(self, resource: str, total: float) -> Fraction | None:
+        amount = self.amount if self.fraction is None else self.fraction * Fraction(total)
+        if amount is None:
             return None
         if self.unit and resource in ("memory", "disk"):
-            return math.floor(self.amount * _MEGABYTES[self.unit] * (1024 if resource == "disk" else 1))
-        return max(
-            int(self.amount) if self.amount.denominator == 1 else float(self.amount), _LEAST.get(resource, 0)
-        )
+            amount *= Fraction(1024) ** ("kmgtp".index(self.unit) - (resource == "memory"))
+        # A startd counts the fractions of CPUs against the machine, although it advertises whole ones.
+        return Fraction(max(amount if resource == "cpus" else math.floor(amount), _LEAST.get(resource, 0)))
 
 
 @attrs.frozen
@@ -48,7 +47,7 @@ class SlotShares:
     named: dict[str, Share] = attrs.field(hash=False)
     rest: Share
 
-    def amounts(self, totals: Mapping[str, float]) -> dict[str, float | None]:
+    def amounts(self, totals: Mapping[str, float]) -> dict[str, Fraction | None]:
         known = {resource.lower() for resource in totals}
         shares = {}
         for name, share in self.named.items():
@@ -61,24 +60,26 @@ class SlotShares:
 
 
 def apportion(
-    wishes: Sequence[Mapping[str, float | None]], totals: Mapping[str, float]
+    wishes: Sequence[Mapping[str, Fraction | None]], totals: Mapping[str, float]
 ) -> list[dict[str, float]]:
     """Each slot's resources: what it asked for, or an even part of the remainder."""
-    slots: list[dict[str, float]] = [{} for _ in wishes]
-    for resource, total in totals.items():
-        asked = [wish[resource] for wish in wishes]
-        fixed = sum(amount for amount in asked if amount is not None)
-        even = max(int((total - fixed) // max(asked.count(None), 1)), _LEAST.get(resource.lower(), 0))
-        needed = fixed + even * asked.count(None)
-        if needed > total:
-            knob = {"Cpus": "NUM_CPUS", "Memory": "MEMORY", "Disk": "DISK"}.get(resource)
-            raise BadValue(
-                f"the slots need {needed:.12g} {resource}, and the machine has {total:.12g}",
-                f"make fewer or smaller slots, or raise {knob or f'MACHINE_RESOURCE_{resource}'}",
-            )
-        for slot, amount in zip(slots, asked, strict=True):
-            slot[resource] = even if amount is None else amount
-    return slots
+    columns = [_amounts(name, total, [wish[name] for wish in wishes]) for name, total in totals.items()]
+    return [dict(zip(totals, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _amounts(resource: str, total: float, asked: Sequence[Fraction | None]) -> Iterator[float]:
+    fixed, sharers = sum(filter(None, asked)), sum(amount is None for amount in asked)
+    needed = fixed + sharers * _LEAST.get(resource.lower(), 0)
+    if needed > total:
+        raise BadValue(
+            f"the slots need {float(needed):.12g} {resource}, and the machine has {total:.12g}",
+            f"make fewer or smaller slots, or raise {_KNOBS.get(resource, f'MACHINE_RESOURCE_{resource}')}",
+        )
+    even, odd = divmod(math.floor(total - fixed), max(sharers, 1))
+    # What does not divide evenly is unused, except that of a custom resource, which the first slots get.
+    extras = chain(repeat(1, 0 if resource in _KNOBS else odd), repeat(0))
+    for amount in asked:
+        yield even + next(extras) if amount is None else math.floor(amount)
 
 
 def _parse(text: str) -> SlotShares:

@@ -63,7 +63,7 @@ def _eval(arguments: str, expansion: Expansion) -> str:
     try:
         value = evaluate(parse_old(text))
     except ParseError:
-        return text
+        return ""
     return value if isinstance(value, str) else unparse(literal(value))
 
 
@@ -140,7 +140,7 @@ def _formatted(pattern: str, conversions: str, value: float | str) -> str:
     if len(found) != 1 or not found[0][2] or found[0][2] not in conversions:
         raise BadValue(f"{quoted(pattern)} is not a format for this value", f"use one %{conversions[0]}")
     if isinstance(value, int) and found[0][2] in "uoxX":
-        value %= 2**64
+        value %= 2**64 if "l" in found[0][0] else 2**32
     return _CONVERSION.sub(
         lambda match: "%" if match[0] == "%%" else f"%{match[1]}{match[2]}" % value, pattern
     )

@@ -55,7 +55,8 @@ def logical_lines(text: str, file: str) -> Iterator[Line]:
             parts.append(part[:-1])
             part = next(physical, (0, ""))[1].strip()
             if part.startswith("#"):
-                part = "\\" if part.endswith("\\") else ""
+                # HTCondor keeps such a comment's last character, which is meant to be a backslash.
+                part = part[-1]
         if joined := "".join([*parts, part]):
             indent = len(first) - len(first.lstrip())
             yield Line(joined, Location(file, number, indent + 1, first.rstrip()))

@@ -22,6 +22,9 @@ T = TypeVar("T")
 
 Attributes = dict[str, object]
 
+NODE_MARK = "#pArAlLeLnOdE#"
+"""What `$(Node)` stands for until the nodes are numbered, as in HTCondor."""
+
 INTEGER = integer(-(2**31), 2**31 - 1)
 
 _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{0,15})?|\.[0-9]{1,15})\s*(?:([kmgt])b?)?", re.IGNORECASE)

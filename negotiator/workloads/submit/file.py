@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from negotiator.workloads.submit.commands import Commands, SubmitMacros
+from negotiator.workloads.submit.commands import NODE_MARK, Commands, SubmitMacros
 from negotiator.workloads.submit.job import JobMaker
-from negotiator.workloads.submit.parallel import NODE_MARK, node_count, with_nodes_as_gang
+from negotiator.workloads.submit.parallel import node_count, with_nodes_as_gang
 from negotiator.workloads.submit.queue import read_queue
 from negotiator.workloads.workload import Submission, Workload
 from policies.catalog import detected
@@ -26,7 +26,6 @@ _MAX_NAMED = 20
 _COMMAND_LINE = "<command line>"
 
 _QUEUE = re.compile(r"queue(?:\s+(.*))?", re.IGNORECASE)
-_REMOVAL = re.compile(r"-(\w+)\s*=?\s*")
 _MISSHAPEN = re.compile(r"(?!@?(?:use|include|error|warning|if|elif)\b)[\w.+]+(?:\s*:|\s+\w[\w\s]*=)", re.I)
 
 
@@ -64,15 +63,15 @@ class _SubmitReader(Reader):
     def statement(self, line: Line, following: Iterator[Line]) -> None:
         if queue := _QUEUE.fullmatch(line.text.strip()):
             self._queue(queue[1] or "", following, line.location)
-        elif removal := _REMOVAL.fullmatch(line.text):
-            self.macros.definitions.pop(f"my.{removal[1].lower()}", None)
         elif _MISSHAPEN.match(line.text) or line.text.startswith("["):
             raise line.location.error(f"{quoted(line.text)} is not a command", "write name = value")
         else:
             super().statement(line, following)
 
     def assign(self, name: str, text: str, location: Location) -> None:
-        super().assign(f"MY.{name[1:]}" if name.startswith("+") else name, text, location)
+        if name.startswith(("+", "-")):
+            name, text = f"MY.{name[1:]}", text if name[0] == "+" else ""
+        super().assign(name, text, location)
         if "$$(" in text:
             self._unheeded["$$()"] = None
 

@@ -9,13 +9,12 @@ from fnmatch import fnmatchcase
 
 from classads.errors import InputError
 from negotiator.workloads import command_line
-from negotiator.workloads.submit.commands import Attributes, Commands
+from negotiator.workloads.submit.commands import NODE_MARK, Attributes, Commands
 from negotiator.workloads.workload import Submission
 from policies.kinds import Kind
 from policies.language.values import BadValue, items
 
-INITIAL_DIRECTORY = ("initialdir", "initial_dir", "iwd")
-
+_INITIAL_DIRECTORY = ("initialdir", "initial_dir", "iwd")
 _STREAMS = {"In": ("input", "stdin"), "Out": ("output", "stdout"), "Err": ("error", "stderr")}
 _DOUBLE_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _ALL_OR_NONE = {"true": "*", "1": "*", "yes": "*", "false": "", "0": "", "no": ""}
@@ -29,13 +28,23 @@ def launch_attributes(commands: Commands, submission: Submission) -> Attributes:
     if log := commands.text("log", "UserLog"):
         job["UserLog"] = os.path.normpath(os.path.join(directory, log))
         commands.unheeded["log"] = None
-    if submission.check_files and not os.path.isdir(directory):
-        raise commands.error(f"the folder {directory} does not exist", "create it", *INITIAL_DIRECTORY)
+    if submission.check_files:
+        _check_files(commands, directory, str(job["In"]))
     return job
 
 
 def initial_directory(commands: Commands, submission: Submission) -> str:
-    return os.path.normpath(os.path.join(submission.cwd, commands.text(*INITIAL_DIRECTORY) or ""))
+    return os.path.normpath(os.path.join(submission.cwd, commands.text(*_INITIAL_DIRECTORY) or ""))
+
+
+def _check_files(commands: Commands, directory: str, stdin: str) -> None:
+    if not os.path.isdir(directory):
+        raise commands.error(f"the folder {directory} does not exist", "create it", *_INITIAL_DIRECTORY)
+    path = os.path.join(directory, stdin)
+    if NODE_MARK not in path and not os.path.exists(path):
+        raise commands.error(
+            f"the input {path} does not exist", "paths start from initialdir", *_STREAMS["In"]
+        )
 
 
 def _arguments(commands: Commands) -> Mapping[str, str]:

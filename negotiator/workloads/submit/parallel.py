@@ -7,12 +7,9 @@ from collections.abc import Iterator, Sequence
 from classads.ad import ClassAd
 from classads.nodes import literal
 from negotiator.model.gang_members import gang_of
-from negotiator.workloads.submit.commands import Attributes, Commands
+from negotiator.workloads.submit.commands import NODE_MARK, Attributes, Commands
 from negotiator.workloads.submit.program import Universe
 from policies.kinds import integer
-
-NODE_MARK = "#pArAlLeLnOdE#"
-"""What `$(Node)` stands for until the nodes are numbered, as in HTCondor."""
 
 _NODE_COUNT = ("machine_count", "node_count", "MachineCount", "NodeCount")
 

@@ -1,0 +1,9 @@
+from pathlib import Path
+
+from policies.reference import markdown
+
+
+def test_the_knob_reference_is_current():
+    page = Path(__file__).parents[2] / "docs/knobs.md"
+
+    assert page.read_text() == markdown(), "run: python -m policies.reference > docs/knobs.md"
