@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from classads.columns.building import chosen, from_codes, from_rows, patched
-from classads.columns.column import Column, spread
+from classads.columns.column import Column, deduplicated, spread
 from classads.columns.lifting import Lifter, Parameter, filled, value_of
 from classads.columns.masks import Indices, Mask, mask_of, minus, pack
 from classads.columns.rows import Overlay, Rows
@@ -135,7 +135,8 @@ class Attributes:
 
 
 def _literals(codes: Indices, entries: list[Entry | None]) -> Column:
-    return from_codes(codes, list(map(_literal, entries)))
+    merged, values = deduplicated(list(map(_literal, entries)))
+    return from_codes(merged[codes], values)
 
 
 def _literal(entry: Entry | None) -> Value:

@@ -23,10 +23,6 @@ from classads.values import ERROR, UNDEFINED, Special, Value
 _FEW_ROWS = 32
 
 
-def from_values(values: list[Value]) -> Column:
-    return from_codes(*deduplicated(values))
-
-
 def from_codes(codes: Indices, values: list[Value]) -> Column:
     """The column that has `values[code]` in each row."""
     size = len(codes)

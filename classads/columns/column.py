@@ -72,8 +72,9 @@ class Column:
         raise NotImplementedError
 
     def weight(self) -> int:
-        """About how many bytes it takes."""
-        return 9 * self.size
+        """About how many bytes it takes now, with the arrays that it has handed out."""
+        per_row = (self._flags is not None) + 8 * (self._floats is not None) + 8 * (self._codes is not None)
+        return per_row * self.size
 
     def _numbers(self, default: float) -> Floats:
         codes, values = self.codes()
@@ -113,7 +114,7 @@ class Constant(Column):
         return self._numeric
 
     def weight(self) -> int:
-        return self.size // 4
+        return self.size // 4 + self.size * (self._flags is not None)
 
     def _numbers(self, default: float) -> Floats:
         number = self.constant if isinstance(self.constant, (int, float)) else default
@@ -149,7 +150,9 @@ class Truths(Column):
         return self._numeric
 
     def weight(self) -> int:
-        return self.size * 3 // 2
+        true, undefined, error = self._truth
+        masks = (true.bit_length() + undefined.bit_length() + error.bit_length()) // 7
+        return masks + super().weight() + 8 * self.size * (self._numeric is not None)
 
     def _numbers(self, default: float) -> Floats:
         return self.numeric().numbers(default)
@@ -204,6 +207,10 @@ class Numbers(Column):
     def numeric(self) -> Numbers:
         return self
 
+    def weight(self) -> int:
+        shares_data = self._floats is not None and self._floats[1] is self.data
+        return super().weight() + self.size * (1 if shares_data else 9)
+
     def _numbers(self, default: float) -> Floats:
         missing = self.undefined | self.error
         return np.where(unpack(missing, self.size), default, self.data) if missing else self.data
@@ -248,7 +255,7 @@ class Coded(Column):
         return None
 
     def weight(self) -> int:
-        return 9 * self.size + 64 * len(self.values)
+        return 8 * self.size + 64 * len(self.values) + super().weight()
 
     def _distinct(self) -> tuple[Indices, list[Value]]:
         used, codes = renumbered(self.indices, len(self.values))

@@ -15,7 +15,7 @@ from classads.columns.building import chosen, from_truth
 from classads.columns.column import Column, Constant
 from classads.columns.lifting import MAX_DEPTH, Parameter, is_constant, is_if_then_else, value_of
 from classads.columns.masks import Mask, full, minus
-from classads.columns.memo import Memo, Result
+from classads.columns.memo import Memo, Result, Signatures
 from classads.columns.rows import Rows
 from classads.columns.rowwise import SCOPES, Rowwise, Side
 from classads.columns.versions import CLOCK, UNREPEATABLE, Names
@@ -51,7 +51,7 @@ class Evaluator:
         self._size = len(rows)
         self._all = full(len(rows))
         self._constants: dict[Hashable, Constant] = {}
-        self._other = NOBODY
+        self._other, self._signatures = NOBODY, Signatures(NOBODY, other_names)
         self._depth = self._row_reads = self._other_reads = self._unknown = 0
         self._costly = False
         self.set_time(now, seed)
@@ -63,7 +63,8 @@ class Evaluator:
     def run(self, subject: Subject, side: Side, other: ClassAd, reads: set[str] | None) -> Column:
         if not self._all:
             return self._constant(UNDEFINED)
-        self._other = other
+        if other is not self._other:
+            self._other, self._signatures = other, Signatures(other, self.other_names)
         self._depth = self._row_reads = self._other_reads = self._unknown = 0
         try:
             if isinstance(subject, str):
@@ -87,8 +88,8 @@ class Evaluator:
 
     def _remembered(self, step: _Step, subject: Subject, side: Side, wanted: Mask) -> Column:
         topic = step, subject, side
-        result, fresh = self.memo.find(topic, self._other)
-        if result is None or not fresh or result.unknown & wanted:
+        result = self.memo.find(topic, self._signatures)
+        if result is None or result.stamp != self._versions.stamp or result.unknown & wanted:
             outer = self._row_reads, self._other_reads, self._unknown, self._costly
             if result is not None and result.costly:
                 result = self._mended(result, step, subject, side, wanted)
@@ -96,8 +97,7 @@ class Evaluator:
                 result = self._computed(step, subject, side, wanted)
             self._row_reads, self._other_reads, self._unknown, self._costly = outer
             if not result.row_reads & UNREPEATABLE:
-                keys = self.other_names.keys(result.other_reads)
-                self.memo.keep(topic, keys, self._other.signature(keys) if keys else None, result)
+                self.memo.keep(topic, self._signatures[result.other_reads], result)
         self._row_reads |= result.row_reads
         self._other_reads |= result.other_reads
         if result.unknown:

@@ -7,9 +7,9 @@ from typing import TypeAlias
 from classads.ad import ClassAd
 from classads.columns.column import Column
 from classads.columns.masks import Mask
-from classads.columns.versions import NameSet, Versions
+from classads.columns.versions import Names, NameSet, Versions
 
-_BASE_BYTES = 2**24
+_BASE_BYTES = 2**25
 _BYTES_PER_ROW = 1000
 _RESULT_BYTES = 700
 _MAX_READ_SETS = 16
@@ -30,7 +30,20 @@ class Result:
     costly: bool
 
 
-_Generation: TypeAlias = dict[Hashable, dict[tuple[str, ...], dict[Hashable, Result]]]
+# What was evaluated -> the names that it read from the other ad -> that ad's signature on them.
+_Generation: TypeAlias = dict[Hashable, dict[NameSet, dict[Hashable, Result]]]
+
+
+class Signatures(dict[NameSet, Hashable]):
+    """One ad's signature on each set of names, worked out once for all sub-expressions."""
+
+    def __init__(self, ad: ClassAd, names: Names) -> None:
+        self._ad = ad
+        self._names = names
+
+    def __missing__(self, names: NameSet) -> Hashable:
+        signature = self[names] = self._ad.signature(self._names.keys(names)) if names else None
+        return signature
 
 
 class Memo:
@@ -40,54 +53,53 @@ class Memo:
         self._versions = versions
         self._budget = _BASE_BYTES + _BYTES_PER_ROW * versions.size
         self._spent = 0
+        self._unweighed: Column | None = None
         self._young: _Generation = {}
         self._old: _Generation = {}
 
-    def find(self, subject: Hashable, other: ClassAd) -> tuple[Result | None, bool]:
-        """The latest result for an ad like `other`, and whether the rows that it read are still the same."""
-        best = None
-        for generation in (self._young, self._old):
-            read_sets = generation.get(subject)
-            if read_sets is None:
+    def find(self, topic: Hashable, other: Signatures) -> Result | None:
+        """The latest result for an ad like the other. Its stamp is the present one if it still holds."""
+        latest = self._latest(self._young.get(topic), other)
+        if latest is None and (latest := self._latest(self._old.get(topic), other)):
+            self.keep(topic, other[latest.other_reads], latest)
+        return latest
+
+    def _latest(
+        self, read_sets: dict[NameSet, dict[Hashable, Result]] | None, other: Signatures
+    ) -> Result | None:
+        if read_sets is None:
+            return None
+        latest, versions = None, self._versions
+        for names, results in read_sets.items():
+            result = results.get(other[names])
+            if result is None:
                 continue
-            for keys, results in read_sets.items():
-                signature = other.signature(keys) if keys else None
-                result = results.get(signature)
-                if result is None:
-                    continue
-                if result.stamp == self._versions.stamp or self._revalidated(result):
-                    if generation is self._old:
-                        self.keep(subject, keys, signature, results.pop(signature))
-                    return result, True
-                if best is None or result.stamp > best.stamp:
-                    best = result
-            if best is not None:
-                break
-        return best, False
+            if result.stamp == versions.stamp or not result.row_reads & versions.changed_since(result.stamp):
+                result.stamp = versions.stamp
+                return result
+            if latest is None or result.stamp > latest.stamp:
+                latest = result
+        return latest
 
-    def _revalidated(self, result: Result) -> bool:
-        if self._versions.changed(result.row_reads, result.stamp):
-            return False
-        result.stamp = self._versions.stamp
-        return True
-
-    def keep(self, subject: Hashable, keys: tuple[str, ...], signature: Hashable, result: Result) -> None:
-        if self._spent > self._budget:
-            self._old, self._young, self._spent = self._young, {}, 0
-        read_sets = self._young.setdefault(subject, {})
-        results = read_sets.get(keys)
+    def keep(self, topic: Hashable, signature: Hashable, result: Result) -> None:
+        # A column is weighed a step late, when its user has asked for the arrays that it then keeps.
+        if self._unweighed is not None:
+            self._spent += self._unweighed.weight() + _RESULT_BYTES
+            if self._spent > self._budget:
+                self._old, self._young, self._spent = self._young, {}, 0
+        read_sets = self._young.get(topic, {})
+        results = read_sets.get(result.other_reads)
         if results is None:
-            if len(read_sets) >= _MAX_READ_SETS:
-                del read_sets[min(read_sets, key=lambda each: len(read_sets[each]))]
+            results = read_sets[result.other_reads] = {}
             # A wider set of names goes first, lest a result that knows fewer rows hide it for ever.
-            results = read_sets[keys] = {}
-            self._young[subject] = dict(sorted(read_sets.items(), key=lambda item: -len(item[0])))
-        if signature not in results:
-            self._spent += result.column.weight() + _RESULT_BYTES
+            latest = list(read_sets.items())[-_MAX_READ_SETS:]
+            self._young[topic] = dict(sorted(latest, key=lambda item: -item[0].bit_count()))
+        self._unweighed = None if signature in results else result.column
         results[signature] = result
 
-    def recent(self) -> Iterator[tuple[Hashable, tuple[str, ...], Hashable, Result]]:
-        for subject, read_sets in self._young.items():
-            for keys, results in read_sets.items():
+    def results(self) -> Iterator[tuple[Hashable, Hashable, Result]]:
+        """Each topic and signature with its result, the older first."""
+        for topic, read_sets in (*self._old.items(), *self._young.items()):
+            for results in read_sets.values():
                 for signature, result in results.items():
-                    yield subject, keys, signature, result
+                    yield topic, signature, result

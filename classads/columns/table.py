@@ -106,7 +106,7 @@ class Table:
     def _inherit(self, rows: Rows, evaluator: Evaluator, sources: Indices) -> None:
         """Takes over the costly results, in the new order of rows. The rest are as quickly computed again."""
         new_rows = pack(sources < 0)
-        for topic, keys, signature, old in evaluator.memo.recent():
+        for topic, signature, old in evaluator.memo.results():
             if old.costly:
                 gaps = old.unknown | rows.versions.changed_rows(old.row_reads, old.stamp)
                 unknown = taken_mask(gaps, len(rows), sources) | new_rows
@@ -114,7 +114,7 @@ class Table:
                     kept = Result(
                         taken(old.column, sources), unknown, old.row_reads, old.other_reads, 0, True
                     )
-                    self._evaluator.memo.keep(topic, keys, signature, kept)
+                    self._evaluator.memo.keep(topic, signature, kept)
 
 
 def _sources(ads: Sequence[ClassAd], rows: Rows, evaluator: Evaluator) -> Indices:

@@ -71,17 +71,17 @@ class Versions:
             self._row_stamps[name] = np.zeros(self.size, np.int64)
         self._last_change[name] = self._row_stamps[name][rows] = self.stamp
 
-    def changed(self, names: NameSet, since: int) -> list[NameSet]:
-        found = []
-        for name, stamp in reversed(self._last_change.items()):
-            if stamp <= since:
+    def changed_since(self, stamp: int) -> NameSet:
+        names = 0
+        for name, last in reversed(self._last_change.items()):
+            if last <= stamp:
                 break
-            if name & names:
-                found.append(name)
-        return found
+            names |= name
+        return names
 
     def changed_rows(self, names: NameSet, since: int) -> Mask:
         rows = 0
-        for name in self.changed(names, since):
-            rows |= pack(self._row_stamps[name] > since)
+        for name, last in self._last_change.items():
+            if last > since and name & names:
+                rows |= pack(self._row_stamps[name] > since)
         return rows

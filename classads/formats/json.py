@@ -3,19 +3,21 @@ r"""JSON: an object for each ad. An expression is a string spelled `"\/Expr(...)
 import json
 import re
 from collections.abc import Iterable
+from typing import TypeGuard
 
 from classads.ad import ClassAd
 from classads.entries import Entry, entry_for
 from classads.errors import InputError, ParseError
-from classads.formats.new import located
+from classads.formats.sequences import located, read_sequence
 from classads.nodes import Expr, ListExpr, Literal, Record, literal, record
+from classads.parser import parse
+from classads.unparser import unparse
 from classads.values import MAX_INTEGER, MIN_INTEGER, UNDEFINED
 
 # Decoding loses the backslashes that mark an expression, so they are first replaced, at the same length,
 # by characters that no decoded file contains.
 _OPEN, _CLOSE = "\ud800\ud800Expr(", ")\ud800\ud800"
 _EXPRESSION = re.compile(r'"(?<!\\")\\/Expr\(((?:[^"\\]++|\\(?!/").)*+)(?<=\))\\/"', re.DOTALL)
-_GAP = re.compile(r"[\s,]*+")
 _UNSAFE = re.compile(r'["\\\x00-\x1f\x7f]')
 
 
@@ -32,29 +34,13 @@ _decoder = json.JSONDecoder(object_pairs_hook=_Object, parse_int=_integer, stric
 
 def read(text: str) -> list[ClassAd]:
     marked = _EXPRESSION.sub(lambda found: f'"{_OPEN}{found[1][:-1]}{_CLOSE}"', text)
-    ads: list[ClassAd] = []
     known: dict[tuple[str, type, object], Entry] = {}
-    place = _skip_gap(text, 0)
-    list_start = None
-    while place < len(text):
-        if text[place] == "{":
-            members, end = _object_at(marked, place, text)
-            ads.append(_ad(members, known, text, place))
-            place = end
-        elif text[place] == ("[" if list_start is None else "]"):
-            list_start = place if list_start is None else None
-            place += 1
-        else:
-            raise located(ParseError("expected `{`, which begins an ad"), text, place)
-        place = _skip_gap(text, place)
-    if list_start is not None:
-        raise located(ParseError("this list of ads never ends", fix="close it with `]`"), text, list_start)
-    return ads
 
+    def ad_at(place: int) -> tuple[ClassAd, int]:
+        members, end = _object_at(marked, place, text)
+        return _ad(members, known, text, place), end
 
-def _skip_gap(text: str, place: int) -> int:
-    gap = _GAP.match(text, place)
-    return gap.end() if gap else place
+    return read_sequence(text, ad_at, ad_opens="{", list_brackets="[]")
 
 
 def _object_at(marked: str, place: int, text: str) -> tuple[_Object, int]:
@@ -70,13 +56,13 @@ def _ad(members: _Object, known: dict[tuple[str, type, object], Entry], text: st
     entries = []
     try:
         for name, content in members:
-            if isinstance(content, (str, int)):
-                identity = name, type(content), content
-                entries.append(
-                    known.get(identity) or known.setdefault(identity, entry_for(name, _expr(content)))
-                )
-            else:
+            if not isinstance(content, (str, int)):
                 entries.append(entry_for(name, _expr(content)))
+                continue
+            identity = name, type(content), content
+            if identity not in known:
+                known[identity] = entry_for(name, _expr(content) if _is_expression(content) else content)
+            entries.append(known[identity])
     except (InputError, RecursionError) as error:
         cause = error.cause if isinstance(error, InputError) else "it is nested too deeply"
         place = max(start, text.find(json.dumps(name), start))
@@ -89,11 +75,11 @@ def _expr(content: object) -> Expr:
         return record([(name, _expr(member)) for name, member in content])
     if isinstance(content, list):
         return ListExpr(tuple(map(_expr, content)))
-    if isinstance(content, str) and content.startswith(_OPEN):
-        from classads.parser import parse
+    return parse(content[len(_OPEN) : -len(_CLOSE)]) if _is_expression(content) else literal(content)
 
-        return parse(content[len(_OPEN) : -len(_CLOSE)])
-    return literal(content)
+
+def _is_expression(content: object) -> TypeGuard[str]:
+    return isinstance(content, str) and content.startswith(_OPEN)
 
 
 def write(ads: Iterable[ClassAd]) -> str:
@@ -123,8 +109,6 @@ def _value(expr: Expr, indent: str) -> str:
         case Literal(value) if value is UNDEFINED:
             return "null"
         case Literal(int() | float() as number) if number - number == 0:
-            from classads.unparser import unparse
-
             return unparse(expr, old=True)
     return f'"\\/Expr({_escaped(str(expr))})\\/"'
 

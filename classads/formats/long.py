@@ -14,6 +14,8 @@ from classads.entries import Entry, ExpressionEntry, Layout, LiteralEntry, entry
 from classads.errors import InputError, ParseError
 from classads.limits import MAX_EXPRESSION_LENGTH
 from classads.nodes import Literal
+from classads.parser import parse_old
+from classads.unparser import unparse, unparse_scalar
 from classads.values import ERROR, UNDEFINED, Scalar
 
 _MAX_CACHED = 60_000
@@ -126,8 +128,6 @@ class LineReader(dict[str, Entry]):
         return self._parsed(name, key, text, skeleton, column)
 
     def _parsed(self, name: str, key: str, text: str, skeleton: str, column: int) -> Entry:
-        from classads.parser import parse_old
-
         try:
             expr = parse_old(text)
         except InputError as error:
@@ -198,13 +198,13 @@ def write(ads: Iterable[ClassAd]) -> str:
 
 
 def lines_of(ad: ClassAd) -> list[str]:
-    return [f"{entry.name} = {value_text(entry)}" for entry in sorted(ad.entries, key=_key)]
+    """The form has no way to write a line break in a string, so one is shown as `\\n`."""
+    lines = [f"{entry.name} = {value_text(entry)}" for entry in sorted(ad.entries, key=_key)]
+    return [line.replace("\n", "\\n").replace("\r", "\\r") for line in lines]
 
 
 def value_text(entry: Entry) -> str:
     """What stands after the equals sign."""
-    from classads.unparser import unparse
-
-    if type(entry.value) is int:
-        return str(entry.value)
+    if entry.value is not None:
+        return unparse_scalar(entry.value, old=True)
     return entry.source or unparse(entry.expr, old=True)

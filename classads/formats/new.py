@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 from classads.ad import ClassAd, from_record
 from classads.entries import Entry, entry_for
 from classads.errors import InputError, ParseError
-from classads.nodes import Record, Reference
+from classads.formats.sequences import COMMENT, located, read_sequence
+from classads.nodes import Record
+from classads.parser import parse
+from classads.unparser import unparse_name
 
-_COMMENT = r"//[^\n]*+|/\*.*?\*/"
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _QUOTED_NAME = r"'(?:[^'\\]++|\\.)*+'"
-_GAP = re.compile(rf"(?:[\s,]++|{_COMMENT}|(?m:^(?:#|-- )[^\n]*+))*+", re.DOTALL)
-_TO_MARK = re.compile(rf"(?:[^\[\];\"'/]++|{_STRING}|{_QUOTED_NAME}|{_COMMENT}|/(?!\*))*+(.?)", re.DOTALL)
+_TO_MARK = re.compile(rf"(?:[^\[\];\"'/]++|{_STRING}|{_QUOTED_NAME}|{COMMENT}|/(?!\*))*+(.?)", re.DOTALL)
 _ATTRIBUTE = re.compile(
     r"\s*+(?!(?i:is|isnt|true|false|error|undefined)\b)([A-Za-z_]\w*+)\s*+=(?![=?!])", re.ASCII
 )
@@ -20,34 +21,12 @@ _READS_ALIKE = re.compile(r"(?:[^\\/]++|/(?![/*]))*+")
 
 
 def read(text: str) -> list[ClassAd]:
-    ads: list[ClassAd] = []
     known: dict[str, Entry] = {}
-    place = _skip_gap(text, 0)
-    list_start = None
-    while place < len(text):
-        if text[place] == "[":
-            ad, place = _ad_at(text, place, known)
-            ads.append(ad)
-        elif text[place] == ("{" if list_start is None else "}"):
-            list_start = place if list_start is None else None
-            place += 1
-        else:
-            raise located(ParseError("expected `[`, which begins an ad"), text, place)
-        place = _skip_gap(text, place)
-    if list_start is not None:
-        raise located(ParseError("this list of ads never ends", fix="close it with `}`"), text, list_start)
-    return ads
-
-
-def _skip_gap(text: str, place: int) -> int:
-    gap = _GAP.match(text, place)
-    return gap.end() if gap else place
+    return read_sequence(text, lambda place: _ad_at(text, place, known), ad_opens="[", list_brackets="{}")
 
 
 def _ad_at(text: str, start: int, known: dict[str, Entry]) -> tuple[ClassAd, int]:
     """The ad that opens here, and where it ends. Attributes are parsed one by one, as most repeat."""
-    from classads.parser import parse
-
     ends = list(_attribute_ends(text, start))
     pieces = [text[begin + 1 : end] for begin, end in zip([start, *ends], ends, strict=False)]
     if not ends or text[ends[-1]] != "]":
@@ -81,23 +60,11 @@ def _attribute_ends(text: str, start: int) -> Iterator[int]:
 
 
 def _entry(piece: str, known: dict[str, Entry]) -> Entry:
-    from classads.parser import parse
-
     attribute = _ATTRIBUTE.match(piece)
     if attribute is None:
         raise ParseError("not a plain attribute")
     known[piece] = entry_for(attribute[1], parse(piece[attribute.end() :].strip()))
     return known[piece]
-
-
-def located(error: InputError, text: str, place: int) -> InputError:
-    """The error, pointing at a place in the text."""
-    line_start = text.rfind("\n", 0, place) + 1
-    line_end = text.find("\n", place)
-    error.line = text.count("\n", 0, place) + 1
-    error.column = place - line_start + 1
-    error.source_line = text[line_start : line_end if line_end >= 0 else None]
-    return error
 
 
 def _moved(error: InputError, text: str, start: int) -> InputError:
@@ -113,7 +80,9 @@ def write(ads: Iterable[ClassAd]) -> str:
 
 
 def ad_text(ad: ClassAd) -> str:
-    return "[ " + "; ".join(f"{Reference(entry.name)} = {_value_text(entry)}" for entry in ad.entries) + " ]"
+    return (
+        "[ " + "; ".join(f"{unparse_name(entry.name)} = {_value_text(entry)}" for entry in ad.entries) + " ]"
+    )
 
 
 def _value_text(entry: Entry) -> str:

@@ -16,7 +16,7 @@ MAX_FILE_BYTES = 2**33
 _PREAMBLE = re.compile(r"(?:[ \t]*+(?:(?:#|//|--\s|---)[^\n]*+)?\n)*+")
 _OPENINGS = (
     ("xml", re.compile(r"\s*<")),
-    ("json", re.compile(r'\s*(?:\[\s*\{|\{\s*")')),
+    ("json", re.compile(r'\s*(?:\[\s*\{|\{\s*"|\[\n*\]\s*\Z)')),
     ("new", re.compile(r"\s*(?:[\[{]|/\*)")),
 )
 

@@ -9,34 +9,30 @@ from xml.parsers import expat
 from classads.ad import ClassAd
 from classads.entries import entry_for
 from classads.errors import InputError, ParseError
+from classads.formats.sequences import BANNER
 from classads.limits import MAX_NESTING
 from classads.nodes import Call, Expr, ListExpr, Literal, Record, literal, record
+from classads.parser import parse
 from classads.values import ERROR, UNDEFINED, from_bytes, to_bytes
 
 _HEADER = '<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n'
-_DECLARATIONS = re.compile(r"<\?xml\s[^>]*+>|<!DOCTYPE[^>\[]*+>")
+_HEADERS = re.compile(rf"(?:{BANNER}\s*+)?<\?xml\s[^>]*+>|<!DOCTYPE[^>\[]*+>")
 _BARE_QUOTE = re.compile(r'(\\.)|"|\\\Z', re.DOTALL)
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
-
-
-def _parse(text: str) -> Expr:
-    from classads.parser import parse
-
-    return parse(text)
 
 
 def _string(text: str) -> Expr:
     """The text has the escapes of new syntax, but its quotes stand bare."""
     if "\\" not in text:
         return Literal(text)
-    return _parse('"' + _BARE_QUOTE.sub(lambda found: found[1] or "\\" + found[0], text) + '"')
+    return parse('"' + _BARE_QUOTE.sub(lambda found: found[1] or "\\" + found[0], text) + '"')
 
 
 _LEAVES: dict[str, Callable[[str], Expr]] = {
     "s": _string,
     "i": lambda text: literal(int(text)),
     "r": lambda text: Literal(float(text)),
-    "e": _parse,
+    "e": parse,
     "un": lambda _: Literal(UNDEFINED),
     "er": lambda _: Literal(ERROR),
     "at": lambda text: Call("absTime", (Literal(text),)),
@@ -123,7 +119,7 @@ def read(text: str) -> list[ClassAd]:
     parser.CharacterDataHandler = builder.text
     parser.EndElementHandler = builder.end
     # One root around it all lets the output of several queries be read as one file.
-    body = _DECLARATIONS.sub(lambda found: "\n" * found[0].count("\n"), text)
+    body = _HEADERS.sub(lambda found: "\n" * found[0].count("\n"), text)
     try:
         parser.Parse(to_bytes(f"<file>{body}</file>"), True)
     except expat.ExpatError as error:
@@ -159,7 +155,7 @@ def _value(expr: Expr, indent: str) -> str:
         case Literal(int(number)):
             return f"<i>{number}</i>"
         case Literal(float(real)):
-            return f"<r>{real:.15E}</r>".replace("NAN", "NaN")
+            return f"<r>{real:.15E}</r>".replace("NAN", "NaN") if real else f"<r>{real}</r>"
         case Literal(str()):
             bare = re.sub(r'(\\\\)|\\(")', r"\1\2", str(expr)[1:-1])
             return f"<s>{bare.translate(_ESCAPES)}</s>"
