@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from typing import TYPE_CHECKING
 
 import click
 
-from negotiator.cli.options import allow_commands_option, policy_option, state_option, stock_option
+from negotiator.cli.options import (
+    allow_commands_option,
+    policy_option,
+    pool_option,
+    state_option,
+    stock_option,
+)
 from negotiator.cli.spelling import command
 from negotiator.cli.terminal import warn
 
@@ -23,6 +31,13 @@ def _address(_context: click.Context, _option: click.Parameter, text: str | None
     if not port.isdecimal() or int(port) > _MAX_PORT:
         raise click.BadParameter("write a port, such as 9640, or HOST:PORT")
     return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def _send_errors_to(path: str) -> None:
+    """All of them, a refusal to start included: condor_master discards what its daemons print."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o644)
+    os.dup2(descriptor, sys.stderr.fileno())
+    os.close(descriptor)
 
 
 @command(
@@ -43,6 +58,11 @@ def _address(_context: click.Context, _option: click.Parameter, text: str | None
     callback=_address,
     help="Also answer queries and /metrics on this TCP port, read-only. HOST defaults to 127.0.0.1.",
 )
+@pool_option
+@click.option("--shadow", is_flag=True, help="With --pool: deliver nothing, and compare with its negotiator.")
+@click.option(
+    "--log", "log_file", metavar="FILE", type=click.Path(dir_okay=False), help="Append the log to this file."
+)
 @stock_option
 @allow_commands_option
 def daemon(
@@ -50,12 +70,16 @@ def daemon(
     state: str | None,
     slots_file: str | None,
     listen: tuple[str, int] | None,
+    pool: str | None,
+    shadow: bool,
+    log_file: str | None,
     stock: bool,
     allow_commands: bool,
 ) -> None:
     """Negotiate, and run jobs on this machine, until stopped.
 
     It needs no configuration. SIGHUP reloads the policy. SIGTERM puts running jobs back in the queue.
+    With --pool it runs no jobs, and takes the place of that pool's condor_negotiator.
     """
     from pathlib import Path
 
@@ -63,16 +87,31 @@ def daemon(
     from negotiator.api.address import state_directory
     from negotiator.daemon.main import run
     from negotiator.daemon.service import Options
-    from negotiator.pools.protocol import PoolError
+    from negotiator.pools.htcondor.pool import HTCondorPool
+    from negotiator.pools.htcondor.shadow import ShadowPool
+    from negotiator.pools.htcondor.site import for_real_pool
+    from negotiator.pools.protocol import Host, Pool, PoolError
     from negotiator.store.opening import StoreError
+
+    if shadow and not pool:
+        raise click.UsageError("--shadow needs --pool.")
+    if pool and slots_file:
+        raise click.UsageError("Choose one of --pool and --slots.")
+    if log_file:
+        _send_errors_to(log_file)
+    directory = Path(state_directory(state))
 
     def load_policy() -> Policy:
         policy = policies.load(*policy_files, allow_commands=allow_commands)
         for warning in policy.warnings:
             warn(f"warning: {warning}")
-        return policy.stock() if stock else policy
+        return policy.stock() if stock else for_real_pool(policy) if pool else policy
+
+    def open_pool(policy: Policy, host: Host) -> Pool:
+        assert pool
+        return ShadowPool(pool, policy) if shadow else HTCondorPool(pool, policy, host, directory)
 
     try:
-        run(Options(Path(state_directory(state)), load_policy, policy_files, slots_file, listen=listen))
+        run(Options(directory, load_policy, policy_files, slots_file, open_pool if pool else None, listen))
     except (StoreError, PoolError) as error:
         raise click.ClickException(str(error)) from None

@@ -1,12 +1,22 @@
 """Options that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
+
 import click
+
+Function = Callable[..., int | None]
+Decorator = Callable[[Function], Function]
 
 state_option = click.option(
     "--state",
     metavar="DIR",
     type=click.Path(file_okay=False),
     help="Where the daemon keeps its state. Default: $NEGOTIATOR_STATE, else your state directory.",
+)
+pool_option = click.option(
+    "--pool", metavar="HOST", help="The collector of an HTCondor pool, as HOST or HOST:PORT."
 )
 policy_option = click.option(
     "--policy",
@@ -23,3 +33,44 @@ stock_option = click.option(
     "--stock", is_flag=True, help="Decide exactly as condor_negotiator does, with no corrections."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+now_option = click.option(
+    "--now",
+    metavar="EPOCH",
+    type=click.IntRange(0, 2**62),
+    help="The time, in seconds since 1970. Default: the present.",
+)
+targets_argument = click.argument("targets", metavar="[JOB | CLUSTER | USER]...", nargs=-1)
+constraint_option = click.option(
+    "--constraint",
+    "constraints",
+    metavar="EXPR",
+    multiple=True,
+    help="Only where this expression is true. Given again, all must be.",
+)
+limit_option = click.option("--limit", metavar="N", type=click.IntRange(min=0), help="At most this many.")
+wide_option = click.option("--wide", is_flag=True, help="Do not cut lines at the terminal's edge.")
+
+
+def option_group(name: str, build: Callable[..., object], *options: Decorator) -> Decorator:
+    """Options that reach a command as one argument, `name`, which `build` makes of them."""
+
+    def decorate(function: Function) -> Function:
+        @functools.wraps(function)
+        def with_group(**given: object) -> int | None:
+            parts = {part: given.pop(part) for part in inspect.signature(build).parameters}
+            return function(**given, **{name: build(**parts)})
+
+        decorated: Function = with_group
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+def all_of(*constraints: str | None) -> str | None:
+    """One constraint that holds where all of these do."""
+    given = [constraint for constraint in constraints if constraint is not None]
+    if len(given) > 1:
+        return " && ".join(f"({constraint})" for constraint in given)
+    return given[0] if given else None

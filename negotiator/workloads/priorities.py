@@ -2,13 +2,12 @@
 
 import json
 import math
-import os
 import re
 from collections.abc import Mapping
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from classads.files import read_text
+from classads.files import FilePath, display_name, read_text
 from classads.formats.reading import read_ads
 from negotiator.model.memory import BEST_PRIORITY, Account
 
@@ -19,13 +18,13 @@ _HOW_TO_SAVE = "save them with `condor_userprio -allusers -long -modular`"
 _USUAL_FACTOR = 1000.0
 
 
-def read_priorities(path: str | os.PathLike[str]) -> dict[str, Account]:
+def read_priorities(path: FilePath) -> dict[str, Account]:
     """Accounts by submitter, exactly as the file has them: they carry no time, so they do not decay."""
-    source, text = os.fspath(path), read_text(path)
+    source, text = display_name(path), read_text(path)
     try:
         if _KEYED_JSON.match(text):
             return {name: _from_json(name, settings) for name, settings in json.loads(text).items()}
-        return _from_ads(read_ads(text, source=source))
+        return accounts_from_ads([ad for ad in read_ads(text, source=source) if ad])
     except json.JSONDecodeError as error:
         raise InputError(
             f"bad JSON: {error.msg}", file=source, line=error.lineno, column=error.colno
@@ -48,7 +47,7 @@ def _from_json(name: str, given: object) -> Account:
     return _account(name, {key: _number(name, key, value) for key, value in settings.items()})
 
 
-def _from_ads(ads: list[ClassAd]) -> dict[str, Account]:
+def accounts_from_ads(ads: list[ClassAd]) -> dict[str, Account]:
     """Ads of other types are passed over, since a collector's dump mixes them in."""
     accounting = [ad for ad in ads if ad.string("MyType", "Accounting").lower() == "accounting"]
     if ads and not accounting:

@@ -1,0 +1,1 @@
+"""CEDAR, the wire protocol of HTCondor: framing, encryption, authentication and sessions."""

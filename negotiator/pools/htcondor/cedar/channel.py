@@ -1,0 +1,185 @@
+"""One TCP connection, as a series of messages."""
+
+import hashlib
+import io
+import socket
+import struct
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Self
+
+from attrs import frozen
+
+from negotiator.pools.htcondor.cedar.address import Address
+from negotiator.pools.htcondor.cedar.errors import PeerError, PeerGone
+from negotiator.pools.htcondor.cedar.keys import Opener, Sealer
+from negotiator.pools.htcondor.cedar.messages import Reader, Writer
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+_HEADER = struct.Struct(">BI")
+_MAX_PACKET_BYTES = 2**20
+_SENT_PACKET_BYTES = 2**16
+_MAX_CLEAR_BYTES = 2**17
+_SHARED_PORT_CONNECT = 75
+_NO_PACKETS: Iterator[bytes] = iter(())
+
+
+@frozen
+class Limits:
+    """What one connection may cost us."""
+
+    silence: float = 30  # seconds without progress
+    seconds: float = 120
+    received_bytes: int = 2**31
+
+
+class _Wire(io.RawIOBase):
+    """A socket that holds its peer to the limits."""
+
+    def __init__(self, connection: socket.socket, limits: Limits) -> None:
+        self._socket = connection
+        self._limits = limits
+        self._deadline = time.monotonic() + limits.seconds
+        self._received = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        if self._received > self._limits.received_bytes:
+            raise PeerError(f"it sent more than {self._limits.received_bytes:,} bytes")
+        try:
+            count = self._timed().recv_into(buffer)
+        except OSError as error:
+            raise _explained(error) from None
+        self._received += count
+        return count
+
+    def send(self, data: bytes) -> None:
+        try:
+            self._timed().sendall(data)
+        except OSError as error:
+            raise _explained(error) from None
+
+    def _timed(self) -> socket.socket:
+        left = self._deadline - time.monotonic()
+        if left <= 0:
+            raise TimeoutError
+        self._socket.settimeout(min(left, self._limits.silence))
+        return self._socket
+
+
+def _explained(error: OSError) -> PeerError:
+    if isinstance(error, TimeoutError):
+        return PeerError("it did not answer in time")
+    return PeerGone(error.strerror or str(error))
+
+
+class Channel:
+    """Clear text carries only the handshake. Every failure is a `PeerError`."""
+
+    def __init__(self, connection: socket.socket, limits: Limits) -> None:
+        try:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self.local = Address(*connection.getsockname()[:2])
+            self.peer = Address(*connection.getpeername()[:2])
+        except OSError as error:
+            connection.close()
+            raise _explained(error) from None
+        self._socket = connection
+        self._wire = _Wire(connection, limits)
+        self._read = io.BufferedReader(self._wire, _SENT_PACKET_BYTES).read
+        self._sent_digest, self._received_digest = hashlib.sha256(), hashlib.sha256()
+        self._clear_bytes = 0
+        self._sealer: Sealer | None = None
+        self._opener: Opener | None = None
+        self._unread = _NO_PACKETS
+
+    @classmethod
+    def connect(cls, address: Address, limits: Limits) -> Self:
+        try:
+            connection = socket.create_connection((address.host, address.port), limits.silence)
+        except UnicodeError:
+            raise PeerGone("that is no host name") from None
+        except OSError as error:
+            failure = _explained(error)
+            raise (PeerError(f"{failure}; CCB is not supported") if address.brokered else failure) from None
+        channel = cls(connection, limits)
+        if address.endpoint:
+            route = channel.message().integer(_SHARED_PORT_CONNECT).string(address.endpoint)
+            channel.send(route.string("negotiator").integer(-1).integer(0))
+            channel._sent_digest = hashlib.sha256()  # the daemon behind the port never sees that message
+        return channel
+
+    @property
+    def is_local(self) -> bool:
+        return self.peer.host == self.local.host or self.peer.host.startswith("127.")
+
+    def encrypt(self, key: bytes) -> None:
+        self._skip_unread()
+        sent, received = self._sent_digest.digest(), self._received_digest.digest()
+        self._sealer, self._opener = Sealer(key, sent + received), Opener(key, received + sent)
+
+    def message(self) -> Writer:
+        return Writer(sized=self._sealer is not None)
+
+    def send(self, *messages: Writer) -> None:
+        packets = []
+        for data in map(bytes, messages):
+            for start in range(0, len(data), _SENT_PACKET_BYTES):
+                end = start + _SENT_PACKET_BYTES
+                packets.append(self._framed(data[start:end], last=end >= len(data)))
+        self._wire.send(b"".join(packets))
+
+    def receive(self) -> Reader:
+        self._skip_unread()
+        last, first = self._packet()
+        self._unread = _NO_PACKETS if last else self._later_packets()
+        return Reader(first, self._unread, sized=self._opener is not None)
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _framed(self, body: bytes, *, last: bool) -> bytes:
+        if self._sealer:
+            header = _HEADER.pack(last, len(body) + self._sealer.overhead)
+            return header + self._sealer.seal(header, body)
+        packet = _HEADER.pack(last, len(body)) + body
+        self._sent_digest.update(packet)
+        return packet
+
+    def _skip_unread(self) -> None:
+        for _ in self._unread:
+            pass
+
+    def _later_packets(self) -> Iterator[bytes]:
+        last = False
+        while not last:
+            last, body = self._packet()
+            yield body
+
+    def _packet(self) -> tuple[bool, bytes]:
+        header = self._read(_HEADER.size)
+        if len(header) < _HEADER.size:
+            raise PeerGone("it hung up")
+        last, size = _HEADER.unpack(header)
+        if last > 1 or size > _MAX_PACKET_BYTES:
+            raise PeerError("it does not speak HTCondor's protocol")
+        body = self._read(size)
+        if len(body) < size:
+            raise PeerGone("it hung up")
+        if self._opener:
+            return bool(last), self._opener.open(header, body)
+        self._clear_bytes += len(header) + size
+        if self._clear_bytes > _MAX_CLEAR_BYTES:
+            raise PeerError("its handshake is too long")
+        self._received_digest.update(header + body)
+        return bool(last), body

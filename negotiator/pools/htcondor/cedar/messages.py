@@ -1,0 +1,172 @@
+"""The values inside a message. Once encryption is on, each string is preceded by its length."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import NamedTuple, Self
+
+from classads.entries import entry_for
+from classads.formats.long import value_text
+from classads.values import from_bytes, to_bytes
+from negotiator.pools.htcondor.cedar.errors import PeerError
+
+MAX_AD_BYTES = 16 * 2**20
+MAX_AD_LINES = 1_000_000
+
+_INT_BYTES = 8
+_MANTISSA_SCALE = 2**31 - 1
+_READ_AHEAD = 2**16
+_SIZED_STRING = rb"\0{5}...[^\0]*+\0"
+_SIZED_TEXT = re.compile(rb".{8}([^\0]*+)\0", re.DOTALL)
+
+
+class WireAd(NamedTuple):
+    """An ad as an encrypted stream carries it. It can be passed on without being read."""
+
+    size: int
+    body: bytes
+
+    def lines(self) -> list[str]:
+        return from_bytes(b"\0".join(_SIZED_TEXT.findall(self.body))).split("\0") if self.size else []
+
+    def fields(self) -> dict[str, str]:
+        return _fields(self.lines())
+
+    def field(self, name: str) -> str | None:
+        """One of `fields`, found quickly where it is spelled like this."""
+        start, at = f"{name} = ".encode(), _INT_BYTES - 1
+        while (at := self.body.find(start, at + 1)) >= 0:
+            end = self.body.find(b"\0", at)
+            if int.from_bytes(self.body[at - _INT_BYTES : at]) == end + 1 - at:
+                return _fields([from_bytes(self.body[at:end])])[name.lower()]
+        return self.fields().get(name.lower())
+
+    def __repr__(self) -> str:
+        return f"<ad of {self.size} lines>"  # it may hold claim ids
+
+
+def _fields(lines: list[str]) -> dict[str, str]:
+    """Values as text by lower-case name, strings unquoted. Unlike a ClassAd's, they enter no cache."""
+    fields = {}
+    for line in lines:
+        name, _, text = line.partition("=")
+        text = text.strip()
+        fields[name.strip().lower()] = text[1:-1].replace('\\"', '"') if text[:1] == '"' else text
+    return fields
+
+
+class Writer:
+    """Builds one message."""
+
+    def __init__(self, *, sized: bool) -> None:
+        self._sized = sized
+        self._parts: list[bytes] = []
+
+    def integer(self, value: int) -> Self:
+        self._parts.append(value.to_bytes(_INT_BYTES, signed=True))
+        return self
+
+    def string(self, text: str) -> Self:
+        data = to_bytes(text).replace(b"\0", b"") + b"\0"
+        self._parts.append(len(data).to_bytes(_INT_BYTES) + data if self._sized else data)
+        return self
+
+    def blob(self, data: bytes) -> Self:
+        self.integer(len(data))._parts.append(data)
+        return self
+
+    def ad(self, attributes: Mapping[str, object], *, over: WireAd | None = None, typed: bool = True) -> Self:
+        """`attributes` replace those of the same name in `over`, since a reader keeps the last."""
+        self.integer(len(attributes) + (over.size if over else 0))
+        if over:
+            self._parts.append(over.body)
+        for name, value in attributes.items():
+            self.string(f"{name} = {value_text(entry_for(name, value))}")
+        return self.string("").string("") if typed else self
+
+    def __bytes__(self) -> bytes:
+        return b"".join(self._parts)
+
+
+class Reader:
+    """Takes one message apart, fetching its packets as they are needed."""
+
+    def __init__(self, first: bytes, rest: Iterator[bytes], *, sized: bool) -> None:
+        self._data = first
+        self._at = 0
+        self._rest = rest
+        self._sized = sized
+
+    def integer(self) -> int:
+        return int.from_bytes(self._take(_INT_BYTES), signed=True)
+
+    def real(self) -> float:
+        mantissa, exponent = self.integer(), self.integer()
+        try:
+            return float(f"{math.ldexp(mantissa / _MANTISSA_SCALE, exponent):.9g}")  # all that it carries
+        except OverflowError:
+            raise PeerError("it sent a number that is out of range") from None
+
+    def string(self) -> str:
+        if self._sized:
+            return from_bytes(self._take(self.integer()).partition(b"\0")[0])
+        while (end := self._data.find(b"\0", self._at)) < 0:
+            self._extend()
+        return from_bytes(self._take(end + 1 - self._at)[:-1])
+
+    def blob(self) -> bytes:
+        return self._take(self.integer())
+
+    def ad(self) -> WireAd:
+        """The next ad of an encrypted stream, found without a look at each line."""
+        size = self._line_count()
+        while not (found := _ad_pattern(size).match(self._data, self._at)):
+            self._extend()
+        self._at = found.end()
+        return WireAd(size, found[1])
+
+    def fields(self) -> dict[str, str]:
+        """The next ad, of any stream, as `WireAd.fields` gives it."""
+        return _fields([self.string() for _ in range(self._line_count() + 2)][:-2])
+
+    def at_end(self) -> bool:
+        return self._at == len(self._data) and not self._fetch()
+
+    def _line_count(self) -> int:
+        size = self.integer()
+        if not 0 <= size <= MAX_AD_LINES:
+            raise PeerError("it sent a garbled ad")
+        return size
+
+    def _take(self, size: int) -> bytes:
+        if not 0 <= size <= MAX_AD_BYTES:
+            raise PeerError("it sent a garbled message")
+        while self._at + size > len(self._data):
+            self._extend()
+        self._at += size
+        return self._data[self._at - size : self._at]
+
+    def _extend(self) -> None:
+        if len(self._data) - self._at > MAX_AD_BYTES:
+            raise PeerError(f"it sent a value of more than {MAX_AD_BYTES // 2**20} MiB")
+        if not self._fetch():
+            raise PeerError("it sent a message that ends too early")
+
+    def _fetch(self) -> bool:
+        """At least double what is unread, so that trying a long value again and again stays linear."""
+        parts = [self._data[self._at :]]
+        wanted, fetched = max(len(parts[0]), _READ_AHEAD), 0
+        for packet in self._rest:
+            parts.append(packet)
+            fetched += len(packet)
+            if fetched >= wanted:
+                break
+        self._data, self._at = b"".join(parts), 0
+        return fetched > 0
+
+
+@lru_cache(maxsize=2048)
+def _ad_pattern(size: int) -> re.Pattern[bytes]:
+    """That many lines, then the two type strings."""
+    return re.compile(rb"((?:%b){%d}+)(?:%b){2}" % (_SIZED_STRING, size, _SIZED_STRING), re.DOTALL)

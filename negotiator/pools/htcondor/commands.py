@@ -1,0 +1,49 @@
+"""The numbers of the commands that we send and serve, under HTCondor's names."""
+
+from enum import IntEnum
+
+
+class Command(IntEnum):
+    # To a collector. A negotiator answers the queries for its own ads too.
+    QUERY_STARTD_ADS = 5
+    QUERY_STARTD_PVT_ADS = 10
+    QUERY_SUBMITTOR_ADS = 12
+    UPDATE_NEGOTIATOR_AD = 49
+    QUERY_NEGOTIATOR_ADS = 50
+    INVALIDATE_NEGOTIATOR_ADS = 51
+    UPDATE_ACCOUNTING_AD = 77
+    QUERY_ACCOUNTING_ADS = 78
+    INVALIDATE_ACCOUNTING_ADS = 79
+    QUERY_SCHEDD_ADS = 6
+
+    # To a schedd, and within a round of NEGOTIATE
+    NEGOTIATE = 416
+    NO_MORE_JOBS = 418
+    JOB_INFO = 419
+    END_NEGOTIATE = 425
+    PERMISSION_AND_AD = 472
+    REJECTED_WITH_REASON = 476
+    QUERY_JOB_ADS = 516
+    SEND_RESOURCE_REQUEST_LIST = 518
+
+    # To a startd
+    VACATE_CLAIM = 465
+    VACATE_CLAIM_FAST = 475
+
+    # To us
+    RESCHEDULE = 421
+    SET_PRIORITY = 449
+    GET_PRIORITY = 451
+    RESET_USAGE = 458
+    SET_PRIORITYFACTOR = 459
+    RESET_ALL_USAGE = 460
+    GET_RESLIST = 463
+    DELETE_USER = 482
+    SET_ACCUMUSAGE = 494
+    SET_BEGINTIME = 495
+    SET_LASTTIME = 496
+    GET_PRIORITY_ROLLUP = 514
+    SET_CEILING = 525
+    SET_FLOOR = 530
+    DC_RECONFIG = 60004
+    DC_RECONFIG_FULL = 60012

@@ -1,0 +1,189 @@
+"""Carrying matches to schedds, and finding out what came of them."""
+
+import logging
+import time
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
+
+from attrs import field, frozen
+
+from classads.ad import ClassAd
+from classads.scalar import evaluate
+from negotiator.model.jobs import JobKey
+from negotiator.model.memory import InFlight
+from negotiator.model.plan import Match, Unmatched
+from negotiator.pools.htcondor.cedar.messages import WireAd
+from negotiator.pools.htcondor.claim_ids import GRACE_SECONDS, ClaimIds
+from negotiator.pools.htcondor.collector import SLOTS, Collector, named
+from negotiator.pools.htcondor.errands import Errands
+from negotiator.pools.htcondor.queue import NODE_OF, Offer
+from negotiator.pools.htcondor.schedd import Permission, Refusal, Schedd, Submitter
+from negotiator.pools.htcondor.survey import SCHEDD_PATIENCE, Survey, label
+from negotiator.pools.protocol import PoolError
+
+# A schedd runs further jobs on a claim, and on what is left of its slot, unless it is another user's.
+_FENCE = {"RestrictToAuthenticatedIdentity": True, "AuthenticatedIdentity": "one job only"}
+_POLL_SECONDS = 0.1
+_WAVE_PATIENCE = 10.0
+
+_log = logging.getLogger(__name__)
+
+_Answers = dict[Submitter, list[Permission | Refusal]]
+
+
+@frozen
+class Parcel:
+    """Matches that are sent all or not at all."""
+
+    matches: Sequence[Match]
+    fenced: bool
+
+
+@frozen
+class _Sent:
+    claim: str = field(repr=False)
+    at: float
+
+
+class Courier:
+    def __init__(self, collector: Collector) -> None:
+        self.collector = collector
+        self.claim_ids = ClaimIds()
+        self.slots: dict[str, ClassAd] = {}
+        self.offers: dict[JobKey, Offer] = {}
+        self._significant: Sequence[str] = ()
+        self._sent: dict[JobKey, _Sent] = {}
+        self._errands: Errands[None] = Errands("deliver to")
+
+    def take_note(self, survey: Survey) -> None:
+        self.slots = {slot.string("Name", ""): slot for slot in survey.slots}
+        self.offers = {key: offer for each in survey.queues for key, offer in each.offers.items()}
+        self._significant = survey.significant
+
+    def settled(self, in_flight: Iterable[InFlight]) -> set[JobKey]:
+        """The matches that the slot ads now show, or that came to nothing."""
+        sent = [(match, self._sent[match.job]) for match in in_flight if match.job in self._sent]
+        over = {match.job for match, record in sent if self._is_over(match, record)}
+        self._sent = {match.job: record for match, record in sent if match.job not in over}
+        return over
+
+    def deliver(self, parcels: Sequence[Parcel], unmatched: Iterable[Unmatched]) -> list[Match]:
+        """The matches that were sent. A slot with too few claim ids takes them in waves, a second apart."""
+        whole_ads = self._whole_ads({match.slot for parcel in parcels for match in parcel.matches})
+        parcels = [parcel for parcel in parcels if all(self._can_send(m, whole_ads) for m in parcel.matches)]
+        waiting = [match for parcel in parcels for match in parcel.matches]
+        fenced = {match.key for parcel in parcels if parcel.fenced for match in parcel.matches}
+        fenced |= self._sharing_claim_ids(waiting)
+        delivered: list[Match] = []
+        refusals = self._refusals(unmatched)
+        while True:
+            permissions = {match.key: self._permission(match, whole_ads, fenced) for match in waiting}
+            taken = self._send({key: each for key, each in permissions.items() if each}, refusals)
+            delivered += [match for match in waiting if match.key in taken]
+            waiting, refusals = [match for match in waiting if not permissions[match.key]], {}
+            if not waiting or not self._await_claim_ids({match.slot for match in waiting}):
+                return delivered
+
+    def _is_over(self, match: InFlight, sent: _Sent) -> bool:
+        slot = self.slots.get(match.slot, ClassAd())
+        if "PreemptingUser" in slot and match.victims:
+            return False
+        offer = self.offers.get(match.job)
+        still_wanted = offer is not None and NODE_OF not in offer.job
+        answered = not self.claim_ids.is_listed(slot, sent.claim)
+        return (answered and not still_wanted) or time.monotonic() > sent.at + GRACE_SECONDS
+
+    def _whole_ads(self, names: Collection[str]) -> dict[str, WireAd]:
+        """A job may use any attribute of its slot, as `$$(X)`. The ads are passed on unread."""
+        if not names:
+            return {}
+        ads = self.collector.ask(
+            SLOTS._replace(constraint=named(names)), lambda ad: (ad.field("Name") or "", ad)
+        )
+        return {name: ad for name, ad in ads if name in names and self._is_same_slot(name, ad)}
+
+    def _is_same_slot(self, name: str, ad: WireAd) -> bool:
+        return ad.field("MyAddress") == self.slots.get(name, ClassAd()).string("MyAddress")
+
+    def _can_send(self, match: Match, whole_ads: Mapping[str, WireAd]) -> bool:
+        needed = (self.slots.get(name) for name in {match.slot, *match.victims})
+        return (
+            match.key in self.offers
+            and match.slot in whole_ads
+            and all(slot is not None and self.claim_ids.unspent(slot) for slot in needed)
+        )
+
+    def _sharing_claim_ids(self, matches: Sequence[Match]) -> set[JobKey]:
+        """Unfenced, the first of these would take the room of those that wait for a later wave."""
+        counts = Counter(match.slot for match in matches)
+        short = {
+            name for name, n in counts.items() if n > 1 and n > len(self.claim_ids.unspent(self.slots[name]))
+        }
+        return {match.key for match in matches if match.slot in short}
+
+    def _permission(
+        self, match: Match, whole_ads: Mapping[str, WireAd], fenced: Collection[JobKey]
+    ) -> Permission | None:
+        claim = self.claim_ids.spend(self.slots[match.slot])
+        if claim is None:
+            return None
+        merged = [self.claim_ids.spend(self.slots[name]) for name in match.victims if name != match.slot]
+        # Without the last space, a startd overlooks the last of the dynamic slots that it is to merge.
+        claims = " ".join([claim, *filter(None, merged), ""]) if any(merged) else claim
+        additions = self._additions(match) | (_FENCE if match.key in fenced else {})
+        self._sent[match.key] = _Sent(claim, time.monotonic())
+        return Permission(claims, whole_ads[match.slot], additions)
+
+    def _additions(self, match: Match) -> dict[str, object]:
+        job = self.offers[match.key].job
+        additions: dict[str, object] = {
+            **self.collector.site.match_expressions,
+            "_condor_RESOURCE_CLUSTER": job.integer("ClusterId", 0),
+            "_condor_RESOURCE_PROC": job.integer(NODE_OF, job.integer("ProcId", 0)),
+        }
+        limits = job.expr("ConcurrencyLimits")
+        if limits and isinstance(text := evaluate(limits, job, self.slots[match.slot]), str):
+            additions["MatchedConcurrencyLimits"] = text.lower()
+        if match.group:
+            additions["RemoteGroup"] = match.group
+            additions["RemoteNegotiatingGroup"] = match.negotiating_group or match.group
+            additions["RemoteAutoregroup"] = additions["RemoteNegotiatingGroup"] != match.group
+        return additions
+
+    def _refusals(self, unmatched: Iterable[Unmatched]) -> dict[JobKey, Refusal]:
+        """For `condor_q -better-analyze`. As in HTCondor, the first of several alike stands for them all."""
+        firsts = {JobKey(group.jobs[0], group.schedd): group for group in unmatched if group.jobs}
+        return {
+            key: Refusal(self.offers[key].job, f"{group.reason}: {group.detail}")
+            for key, group in firsts.items()
+            if key in self.offers
+        }
+
+    def _send(
+        self, permissions: Mapping[JobKey, Permission], refusals: Mapping[JobKey, Refusal]
+    ) -> set[JobKey]:
+        """The jobs whose schedds listened."""
+        answers: dict[str, _Answers] = defaultdict(lambda: defaultdict(list))
+        items: Iterable[tuple[JobKey, Permission | Refusal]] = [*permissions.items(), *refusals.items()]
+        for key, item in items:
+            submitter = self.offers[key].submitter
+            answers[label(submitter)][submitter].append(item)
+        errands = {peer: partial(self._answer, each) for peer, each in answers.items()}
+        reached = self._errands.run(errands, SCHEDD_PATIENCE)
+        return {key for key in permissions if label(self.offers[key].submitter) in reached}
+
+    def _answer(self, answers: _Answers) -> None:
+        Schedd(next(iter(answers)).address, self.collector.site, self._significant).answer(answers)
+
+    def _await_claim_ids(self, names: Collection[str]) -> bool:
+        deadline = time.monotonic() + _WAVE_PATIENCE
+        try:
+            while time.monotonic() < deadline:
+                time.sleep(_POLL_SECONDS)
+                self.claim_ids.refresh_some(self.collector, names)
+                if any(self.claim_ids.unspent(self.slots[name]) for name in names):
+                    return True
+        except PoolError as error:
+            _log.warning("Some matches were not delivered: %s", error)
+        return False

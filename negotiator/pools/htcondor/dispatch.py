@@ -1,0 +1,138 @@
+"""From the pool to a snapshot, and from a plan to the pool, for the one who negotiates."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+from classads.ad import ClassAd
+from negotiator.model.gang_members import GangKey, gang_key
+from negotiator.model.jobs import is_idle, job_key, submitter_of
+from negotiator.model.memory import Memory
+from negotiator.model.plan import Eviction, Match, Plan
+from negotiator.model.snapshot import Abilities, Snapshot
+from negotiator.pools.htcondor import startd
+from negotiator.pools.htcondor.collector import Collector
+from negotiator.pools.htcondor.courier import Courier, Parcel
+from negotiator.pools.htcondor.gangs import Lobby, Watch, Waves, by_gang
+from negotiator.pools.htcondor.survey import Surveyor
+from negotiator.pools.protocol import Delivery
+
+_WAVES_TO_FILL_SLOTS = 8
+
+
+class Dispatcher:
+    def __init__(self, collector: Collector) -> None:
+        self.is_unfinished = False
+        """Whether another cycle soon would get further."""
+        self._collector = collector
+        self._surveyor = Surveyor(collector, negotiating=True)
+        self._courier = Courier(collector)
+        self._waves, self._lobby, self._watch = Waves(), Lobby(), Watch()
+        self._gangs: dict[GangKey, list[ClassAd]] = {}
+        self._gang_submitters: set[str] = set()
+
+    @property
+    def slots(self) -> Collection[ClassAd]:
+        """Of the last snapshot."""
+        return self._courier.slots.values()
+
+    def use(self, collector: Collector) -> None:
+        """Go on under new settings, remembering what is under way."""
+        if collector is not self._collector:
+            self._collector = self._courier.collector = collector
+            self._surveyor = Surveyor(collector, negotiating=True)
+
+    def snapshot(self, memory: Memory) -> Snapshot:
+        # Claim ids come first. One newer than its slot's ad could preempt a job that we have not seen.
+        self._courier.claim_ids.refresh(self._collector)
+        survey, now = self._surveyor.survey(), int(time.time())
+        self._courier.take_note(survey)
+        self._note_gangs(by_gang(member for queue in survey.queues for member in queue.members), now)
+        memory = self._lobby.holding_room(memory.settled(self._courier.settled(memory.in_flight)))
+        jobs = self._without_resting_gangs(survey.jobs, now)
+        abilities = Abilities(matches_per_slot=dict(self._capacities()))
+        return Snapshot(survey.slots, jobs, now, seed=now, abilities=abilities, memory=memory)
+
+    def deliver(self, plan: Plan) -> Delivery:
+        site, slots = self._collector.site, self._courier.slots
+        released = self._lobby.release(slots)
+        gangs, singles = _sorted_out(plan.matches)
+        ready, held = [], list[Match]()
+        for matches in gangs:
+            if self._lobby.admit(matches, slots, site):
+                held += matches
+            else:
+                ready.append(matches)
+        parcels = [Parcel(matches, fenced=True) for matches in (*released, *ready)]
+        parcels += self._single_parcels(singles, plan)
+        sent = self._courier.deliver(parcels, plan.unmatched)
+        self._watch.note_started(sent)
+
+        taken = {match.key for match in (*sent, *held)}
+        accepted = tuple(match for match in plan.matches if match.key in taken)
+        evictions = self._evictions(plan, accepted) + self._watch.undo(
+            self._gangs, slots.values(), plan, site
+        )
+        members = (member for gang in self._gangs.values() for member in gang)
+        may_fit_next_time = self._waves.widen_if_needed(plan, members)
+        sent_fenced = any(parcel.fenced for parcel in parcels)
+        self.is_unfinished = may_fit_next_time or sent_fenced or bool(self._lobby) or self._watch.is_anxious
+        lost = {match.key for gang in released for match in gang} - taken
+        return Delivery(accepted, tuple(evictions), lost)
+
+    def _note_gangs(self, gangs: dict[GangKey, list[ClassAd]], now: int) -> None:
+        self._gangs = gangs
+        self._waves.restart_for_newcomers(gangs, self.slots)
+        self._watch.inspect(gangs, now)
+        domain = self._collector.site.policy.uid_domain
+        self._gang_submitters.update(submitter_of(members[0], domain) for members in gangs.values())
+
+    def _without_resting_gangs(self, jobs: list[ClassAd], now: int) -> list[ClassAd]:
+        resting = (members for key, members in self._gangs.items() if self._watch.is_resting(key, now))
+        if keys := {job_key(member) for members in resting for member in members if is_idle(member)}:
+            return [job for job in jobs if job_key(job) not in keys]
+        return jobs
+
+    def _capacities(self) -> Iterator[tuple[str, int]]:
+        """A match needs a claim id. A partitionable slot gets a new one about a second after each match."""
+        fills_slots = self._collector.site.policy.corrections.fill_slots
+        waves = max(self._waves.allowed, _WAVES_TO_FILL_SLOTS if fills_slots else 1)
+        for name, slot in self._courier.slots.items():
+            claims = len(self._courier.claim_ids.unspent(slot))
+            if not claims:
+                yield name, 0
+            elif slot.flag("PartitionableSlot"):
+                yield name, claims if "ConsumptionCpus" in slot else waves
+
+    def _single_parcels(self, matches: Sequence[Match], plan: Plan) -> list[Parcel]:
+        """Unfenced, a match could start a lone member of a gang, or take room that is promised to one."""
+        site = self._collector.site
+        promised = self._lobby.slots.union(*(reservation.slots for reservation in plan.reservations))
+        promised.update(match.slot for match in plan.matches if match.gang)
+
+        def is_fenced(match: Match) -> bool:
+            is_carved = (
+                site.policy.corrections.fill_slots and "PartitionableSlot" in self._courier.slots[match.slot]
+            )
+            return is_carved or match.slot in promised or match.submitter in self._gang_submitters
+
+        return [Parcel([match], site.knobs.negotiator_fence_all or is_fenced(match)) for match in matches]
+
+    def _evictions(self, plan: Plan, taken: Sequence[Match]) -> list[Eviction]:
+        """A match evicts its own victims. Others, such as the rest of a victim's gang, need an order."""
+        planned = {name for match in plan.matches for name in match.victims}
+        under_way = {name for match in taken for name in match.victims}
+        causes = {None, *(match.job for match in taken)}
+        others = [each.slot for each in plan.evictions if each.slot not in planned and each.by in causes]
+        slots = self._courier.slots
+        under_way |= startd.vacate(self._collector.site, [slots[name] for name in others if name in slots])
+        return [eviction for eviction in plan.evictions if eviction.slot in under_way]
+
+
+def _sorted_out(matches: Sequence[Match]) -> tuple[list[list[Match]], list[Match]]:
+    """The matches of each gang, and the others."""
+    gangs: dict[GangKey | None, list[Match]] = defaultdict(list)
+    for match in matches:
+        gangs[gang_key(match.ad) if match.gang else None].append(match)
+    singles = gangs.pop(None, [])
+    return list(gangs.values()), singles

@@ -1,0 +1,107 @@
+"""Reading all that a cycle needs: the slots from a collector, and the jobs from each schedd."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+from attrs import frozen
+
+from classads.ad import ClassAd
+from negotiator.pools.htcondor import queue
+from negotiator.pools.htcondor.cedar.ads import AdDecoder
+from negotiator.pools.htcondor.collector import SLOTS, SUBMITTERS, Collector
+from negotiator.pools.htcondor.errands import Errands
+from negotiator.pools.htcondor.projection import Projection
+from negotiator.pools.htcondor.queue import Queue
+from negotiator.pools.htcondor.schedd import Schedd, Submitter
+
+SCHEDD_PATIENCE = 10.0
+_MAX_PASSES = 5
+
+
+@frozen
+class Survey:
+    slots: Sequence[ClassAd] = ()
+    queues: Sequence[Queue] = ()
+    significant: Sequence[str] = ()
+
+    @property
+    def jobs(self) -> list[ClassAd]:
+        return [job for each in self.queues for job in each.jobs]
+
+
+class Surveyor:
+    """Keeps what it has decoded, so that a pool that changes little costs little to read again."""
+
+    def __init__(self, collector: Collector, *, negotiating: bool) -> None:
+        self._collector = collector
+        self._site = collector.site
+        self._negotiating = negotiating
+        self._projection = Projection(self._site)
+        self._slot_decoder = AdDecoder()
+        self._job_decoders: dict[str, AdDecoder] = {}
+        self._errands: Errands[Queue] = Errands("read the jobs of")
+
+    def survey(self, patience: float = SCHEDD_PATIENCE) -> Survey:
+        """Either kind of ad is read again whenever the other turns out to mention more of it."""
+        projection, submitters = self._projection, self._submitters()
+        slots: list[ClassAd] = []
+        queues: list[Queue] = []
+        slot_names = job_names = None
+        for _ in range(_MAX_PASSES):
+            while slot_names != projection.of_slots:
+                slots = self._slots(slot_names := projection.of_slots)
+                projection.learn_from_slots(slots)
+            if job_names != projection.of_jobs:
+                queues = self._queues(submitters, job_names := projection.of_jobs, patience)
+                projection.learn_from_jobs(job for each in queues for job in each.jobs)
+        return Survey(slots, queues, projection.significant)
+
+    def _submitters(self) -> dict[str, list[Submitter]]:
+        """By the address of their schedd."""
+        constraint = self._site.policy.negotiator_submitter_constraint
+        query = SUBMITTERS._replace(
+            names=Submitter.ATTRIBUTES, constraint=constraint, private=self._negotiating
+        )
+        by_schedd = defaultdict(list)
+        for submitter in dict.fromkeys(self._collector.ask(query, Submitter.from_wire)):
+            by_schedd[submitter.address].append(submitter)
+        return by_schedd
+
+    def _slots(self, names: frozenset[str]) -> list[ClassAd]:
+        self._slot_decoder.begin()
+        query = SLOTS._replace(names=names, constraint=self._site.policy.negotiator_slot_constraint)
+        return self._collector.ask(query, self._slot_decoder.decode)
+
+    def _queues(
+        self, submitters: Mapping[str, list[Submitter]], names: frozenset[str], patience: float
+    ) -> list[Queue]:
+        self._job_decoders = {
+            address: self._job_decoders.get(address) or AdDecoder() for address in submitters
+        }
+        errands: dict[str, Callable[[], Queue]] = {}
+        for address, served in submitters.items():
+            reading = (address, served, self._job_decoders[address], names, self._projection.significant)
+            errands[label(served[0])] = partial(self._queue, *reading)
+        return list(self._errands.run(errands, patience).values())
+
+    def _queue(
+        self,
+        address: str,
+        submitters: list[Submitter],
+        decoder: AdDecoder,
+        names: frozenset[str],
+        significant: list[str],
+    ) -> Queue:
+        schedd = Schedd(address, self._site, significant)
+        decoder.begin()
+        if not self._negotiating:
+            return queue.listed(schedd.jobs(queue.WANTED, names, decoder.decode), submitters[0].schedd)
+        # A round comes first, because it makes the schedd work out its autoclusters.
+        requests = schedd.requests(submitters, decoder.decode)
+        return queue.offered(schedd.jobs(queue.WANTED, names, decoder.decode), requests)
+
+
+def label(submitter: Submitter) -> str:
+    """Tells its schedd from any other, and from an earlier run of the same."""
+    return f"the schedd {submitter.schedd} at {submitter.address}"
