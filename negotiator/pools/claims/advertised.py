@@ -6,6 +6,7 @@ it, it is there only as long as they do. A job that the pool never matched is a 
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 
 from attrs import evolve
 
@@ -35,10 +36,14 @@ def advertise(step: Step, ads: Sequence[ClassAd]) -> None:
     for name in list(named):
         parent = parent_name(name) or ""
         known = step.registry.slots.get(parent)
-        if named[parent].flag("PartitionableSlot") if parent in named else known and known.partitionable:
-            children[parent].append(named.pop(name))
-            if name in step.registry.slots:
-                step.remove_slot(name, f"{name} now belongs to {parent}")
+        parent_ad = named.get(parent, known.ad if known else ClassAd())
+        if parent_ad.flag("PartitionableSlot"):
+            children[parent].append(parent_ad.projected(["MachineResources"]).updated(named.pop(name)))
+    for ad in chain(named.values(), *children.values()):
+        _check_amounts(ad)
+    for ad in chain(*children.values()):
+        if (name := ad.string("Name", "")) in step.registry.slots:
+            step.remove_slot(name, f"{name} is now a dynamic slot")
     for name, ad in named.items():
         _advertise_slot(step, ad, children.pop(name, []))
     for name, shown in children.items():
@@ -63,10 +68,14 @@ def _checked_name(step: Step, ad: ClassAd) -> str:
     slot = step.registry.find(name)
     if slot is not None and not slot.advertised:
         raise InputError(f"{name} belongs to the pool's own slots", fix="advertise it under another name")
+    return name
+
+
+def _check_amounts(ad: ClassAd) -> None:
     for resource, amount in resources_of(ad).items():
         if not 0 <= amount < float("inf"):
+            name = ad.string("Name")
             raise InputError(f"{name} has {amount} of {resource}", fix="give an amount of 0 or more")
-    return name
 
 
 def _advertise_slot(step: Step, ad: ClassAd, children: list[ClassAd]) -> None:
@@ -74,8 +83,8 @@ def _advertise_slot(step: Step, ad: ClassAd, children: list[ClassAd]) -> None:
     shown = children
     if new.partitionable:
         total = dict(new.total)
-        for child in children:
-            total = {name: plus(amount, child.number(name) or 0) for name, amount in total.items()}
+        for used in map(resources_of, children):
+            total = {name: plus(amount, used.get(name, 0)) for name, amount in total.items()}
         new = evolve(new, total=total)
     elif _is_claimed(ad):
         new, shown = evolve(new, ad=ad.without(*_OF_THE_CLAIM)), [ad]

@@ -3,17 +3,15 @@
 import math
 import os
 import pwd
-import shutil
+import secrets
 import signal
 import tempfile
 import time
 from collections.abc import Mapping
-from pathlib import Path
 
 from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.formats.writing import write
-from classads.values import to_bytes
 from negotiator.pools.claims.ads import as_of
 from negotiator.pools.embedded.supervisor import Identity, Launch
 from negotiator.workloads import command_line
@@ -27,16 +25,16 @@ _THREAD_COUNTS = (
 )
 
 
-def prepare(job: ClassAd, slot: ClassAd, uid: int, environment: Mapping[str, str]) -> Launch:
-    """Makes the job's scratch directory. `environment` overrides the job's own."""
+def launch_of(job: ClassAd, slot: ClassAd, uid: int, environment: Mapping[str, str]) -> Launch:
+    """`environment` overrides the job's own. Raises InputError if the ad does not say what to run."""
     command = job.string("Cmd")
     if not command:
         raise InputError("it has no Cmd")
     directory = job.string("Iwd") or "/"
     argv = [os.path.join(directory, command), *command_line.arguments(job)]
     chosen = command_line.environment(job)
-    identity = _identity(uid) if os.geteuid() == 0 else None
-    scratch = _make_scratch(job, slot, identity)
+    scratch = os.path.join(tempfile.gettempdir(), f"negotiator-job-{secrets.token_hex(8)}")
+    ads = {_JOB_AD: job, _MACHINE_AD: as_of(slot, int(time.time()))}
     return Launch(
         argv=argv,
         environment={
@@ -47,10 +45,11 @@ def prepare(job: ClassAd, slot: ClassAd, uid: int, environment: Mapping[str, str
         },
         directory=directory,
         scratch=scratch,
+        scratch_files={name: write([ad], "long") for name, ad in ads.items()},
         input=job.string("In") or os.devnull,
         output=job.string("Out") or os.devnull,
         error=job.string("Err") or os.devnull,
-        identity=identity,
+        identity=_identity(uid) if os.geteuid() == 0 else None,
     )
 
 
@@ -59,20 +58,6 @@ def soft_kill_signal(job: ClassAd) -> int:
     named = signal.Signals.__members__.get("SIG" + job.string("KillSig", "").upper().removeprefix("SIG"))
     number = job.integer("KillSig", named or 0)
     return number if number in signal.valid_signals() else signal.SIGTERM
-
-
-def _make_scratch(job: ClassAd, slot: ClassAd, owner: Identity | None) -> str:
-    scratch = Path(tempfile.mkdtemp(prefix="negotiator-job-"))
-    try:
-        for name, ad in {_JOB_AD: job, _MACHINE_AD: as_of(slot, int(time.time()))}.items():
-            (scratch / name).write_bytes(to_bytes(write([ad], "long")))
-            (scratch / name).chmod(0o644)
-        if owner:  # last: from here on the owner can put links in the way
-            os.chown(scratch, owner["uid"], owner["gid"])
-    except OSError:
-        shutil.rmtree(scratch, ignore_errors=True)
-        raise
-    return str(scratch)
 
 
 def _identity(uid: int) -> Identity:

@@ -9,7 +9,6 @@ import fcntl
 import json
 import logging
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -26,7 +25,7 @@ from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.model.jobs import JobKey
 from negotiator.pools.embedded import supervisor
-from negotiator.pools.embedded.launch import prepare, soft_kill_signal
+from negotiator.pools.embedded.launch import launch_of, soft_kill_signal
 from negotiator.pools.embedded.supervisor import Launch
 
 _log = logging.getLogger(__name__)
@@ -92,14 +91,9 @@ class Runner:
         try:
             if not may_run_as(uid):
                 raise InputError(f"only a daemon that runs as root can run a job as user {uid}")
-            launch = prepare(ad, slot_ad, uid, environment)
-        except (InputError, OSError) as error:
-            self._fail(job, error)
-            return
-        try:
+            launch = launch_of(ad, slot_ad, uid, environment)
             process, channel = self._supervise(launch)
-        except OSError as error:
-            shutil.rmtree(launch["scratch"], ignore_errors=True)
+        except (InputError, OSError) as error:
             self._fail(job, error)
             return
         supervised = _Supervised(process, channel, launch["scratch"], soft_kill_signal(ad))
@@ -154,7 +148,7 @@ class Runner:
         report = _receive(supervised.channel)
         if not report:
             _kill_session(supervised.process.pid)
-            shutil.rmtree(supervised.scratch, ignore_errors=True)
+            supervisor.remove_scratch(supervised.scratch)
         status = supervised.process.wait()
         with self._guard:
             del self._jobs[job]
@@ -163,7 +157,7 @@ class Runner:
             self._on_exit(_reported_exit(job, report) if report else _unreported_exit(job, status))
 
     def _fail(self, job: JobKey, error: InputError | OSError) -> None:
-        subcode = error.errno or 0 if isinstance(error, OSError) else 0
+        subcode = (error.errno or 0) if isinstance(error, OSError) else 0
         failure = Failure(f"Cannot start the job: {error}", subcode=subcode)
         self._in_background(lambda: self._on_exit(Exit(job, failure=failure)))
 

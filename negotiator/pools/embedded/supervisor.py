@@ -37,7 +37,8 @@ class Launch(TypedDict):
     argv: list[str]
     environment: dict[str, str]
     directory: str
-    scratch: str  # a directory to remove afterwards
+    scratch: str  # a directory to make, and to remove afterwards
+    scratch_files: dict[str, str]
     input: str
     output: str
     error: str
@@ -76,11 +77,20 @@ def _become_job(launch: Launch, supervisor: int) -> None:
     if os.getppid() != supervisor:
         return
     os.umask(0o022)
+    _make_scratch(launch["scratch"], launch["scratch_files"])
     with _trying(f"enter the directory {launch['directory']}", BAD_DIRECTORY):
         os.chdir(launch["directory"])
     _open_streams(launch)
     with _trying(f"execute {launch['argv'][0]}", CANNOT_START):
         os.execve(launch["argv"][0], launch["argv"], launch["environment"])
+
+
+def _make_scratch(path: str, files: dict[str, str]) -> None:
+    with _trying(f"make the scratch directory {path}", CANNOT_START):
+        os.mkdir(path, 0o700)
+        for name, text in files.items():
+            with open(os.path.join(path, name), "wb") as file:
+                file.write(os.fsencode(text))
 
 
 def _open_streams(launch: Launch) -> None:
@@ -167,6 +177,12 @@ def _kill_stragglers() -> None:
             os.wait()
 
 
+def remove_scratch(path: str) -> None:
+    """As far as it can: whatever a job leaves there must not keep its exit from being reported."""
+    with contextlib.suppress(RecursionError):
+        shutil.rmtree(path, ignore_errors=True)
+
+
 def _read_launch() -> Launch | None:
     """None if the daemon died while sending it. Reads not a byte more, since signals may follow."""
     size = int.from_bytes(os.read(DAEMON, SIZE_BYTES))
@@ -193,7 +209,7 @@ def main(lock: int) -> None:
     _signal(job, signal.SIGKILL)
     _, status = os.waitpid(job, 0)
     _kill_stragglers()
-    shutil.rmtree(launch["scratch"], ignore_errors=True)
+    remove_scratch(launch["scratch"])
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     report = {
         "status": os.waitstatus_to_exitcode(status),

@@ -137,3 +137,10 @@ def test_a_slot_that_states_no_disk_does_not_ration_it():
     pool.advertise(parent(2))
     assert pool.plan(match("1.0", "p@n"), match("2.0", "p@n")) == ["Start 1.0", "Start 2.0"]
     assert pool.says("p@n", "Cpus", "Disk") == (0, None)
+
+
+def test_a_dynamic_slot_uses_the_custom_resources_that_only_its_parent_lists():
+    pool = Pool()
+    listing = 'PartitionableSlot = true; MachineResources = "Cpus Fpgas"; Fpgas = 1'
+    pool.advertise(slot("p@n", 2, listing), slot("p_1@n", 1, running("9.0") + "; Fpgas = 3"))
+    assert pool.says("p@n", "Fpgas", "ChildFpgas") == (1, [3])
