@@ -9,17 +9,22 @@ from typing import TypeAlias
 import numpy as np
 
 from classads.columns.building import from_truth, largest
-from classads.columns.column import MAX_EXACT, Column, Constant, Numbers, Truths
+from classads.columns.column import MAX_EXACT, Coded, Column, Constant, Numbers, Truth, Truths
 from classads.columns.masks import Flags, Floats, Mask, full, minus, pack, unpack
-from classads.values import ERROR, UNDEFINED
+from classads.values import UNDEFINED, Value, fold_case
 
 _Operator: TypeAlias = Callable[[Numbers, Numbers], Column | None]
 
 
 def binary(symbol: str, left: Column, right: Column) -> Column | None:
     """At least one of the operands must be no `Constant`."""
-    if symbol in ("is", "isnt") and (same := _is_keyword(left, right)) is not None:
-        return from_truth(left.size, same if symbol == "is" else full(left.size) ^ same, 0, 0)
+    if symbol in ("==", "!=", "is", "isnt"):
+        fixed, varying = (left, right) if isinstance(left, Constant) else (right, left)
+        if isinstance(fixed, Constant) and (
+            equal := _equal(varying, fixed.constant, exactly=symbol[0] == "i")
+        ):
+            same = from_truth(left.size, *equal)
+            return same if symbol in ("==", "is") else unary("!", same)
     apply = _BINARY.get(symbol)
     if apply is None or (first := left.numeric()) is None or (second := right.numeric()) is None:
         return None
@@ -36,15 +41,20 @@ def unary(symbol: str, operand: Column) -> Column | None:
     return Numbers(operand.size, data, operand.bound, *operand.tags())
 
 
-def _is_keyword(left: Column, right: Column) -> Mask | None:
-    """The rows that are identical to a constant `undefined` or `error`, or to `true` among booleans."""
-    keyword, column = (left, right) if isinstance(left, Constant) else (right, left)
-    if not isinstance(keyword, Constant):
-        return None
-    if keyword.constant is UNDEFINED:
-        return column.undefined if isinstance(column, Numbers) else column.truth().undefined
-    if isinstance(column, Truths) and (keyword.constant is True or keyword.constant is ERROR):
-        return column.truth().true if keyword.constant is True else column.truth().error
+def _equal(column: Column, constant: Value, *, exactly: bool) -> Truth | None:
+    """`==` or `=?=`, for those constants that can be found without looking at each value."""
+    if isinstance(constant, str) and isinstance(column, Coded):
+        strings = column.strings(any_case=not exactly)
+        code = strings.codes.get(constant if exactly else fold_case(constant))
+        found = 0 if code is None else pack(strings.by_row == code)
+        if exactly:
+            return Truth(found, 0, 0)
+        undefined = column.truth().undefined
+        return Truth(found, undefined, full(column.size) ^ strings.rows ^ undefined)
+    if exactly and constant is UNDEFINED:
+        return Truth(column.undefined if isinstance(column, Numbers) else column.truth().undefined, 0, 0)
+    if exactly and constant is True and isinstance(column, Truths):
+        return Truth(column.truth().true, 0, 0)
     return None
 
 

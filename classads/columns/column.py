@@ -12,7 +12,7 @@ from classads.ad import ClassAd
 from classads.columns.masks import Flags, Floats, Indices, Mask, full, minus, pack, unpack
 from classads.entries import token_of
 from classads.operators import truth
-from classads.values import ERROR, UNDEFINED, Value
+from classads.values import ERROR, UNDEFINED, Value, fold_case
 
 # Integers up to here are exact as floats, and so are their truncated quotients. Larger ones are `Coded`.
 MAX_EXACT: Final = 2**50
@@ -26,6 +26,14 @@ class Truth(NamedTuple):
     true: Mask
     undefined: Mask
     error: Mask
+
+
+class Strings(NamedTuple):
+    """The strings of a column, for finding one of them: its code, each row's code, and the rows with any."""
+
+    codes: dict[str, int]
+    by_row: NDArray[np.int32]
+    rows: Mask
 
 
 class Column:
@@ -229,12 +237,13 @@ class Numbers(Column):
 class Coded(Column):
     """Any values, as indices into a list, which may hold some twice and some that no row has."""
 
-    __slots__ = ("_truth", "indices", "values")
+    __slots__ = ("_strings", "_truth", "indices", "values")
 
     def __init__(self, indices: Indices, values: list[Value]) -> None:
         super().__init__(len(indices))
         self.indices = indices
         self.values = values
+        self._strings: dict[bool, Strings] = {}
         self._truth: Truth | None = None
 
     def value(self, row: int) -> Value:
@@ -253,6 +262,17 @@ class Coded(Column):
 
     def numeric(self) -> None:
         return None
+
+    def strings(self, *, any_case: bool) -> Strings:
+        if any_case not in self._strings:
+            spell = fold_case if any_case else str
+            index: dict[str, int] = {}
+            codes = [
+                index.setdefault(spell(v), len(index)) if isinstance(v, str) else -1 for v in self.values
+            ]
+            by_row = np.array(codes, np.int32)[self.indices]
+            self._strings[any_case] = Strings(index, by_row, pack(by_row >= 0))
+        return self._strings[any_case]
 
     def weight(self) -> int:
         return 8 * self.size + 64 * len(self.values) + super().weight()

@@ -1,11 +1,6 @@
-"""Evaluates an expression for all rows at once, node by node, remembering each node's column.
-
-Every step is told which rows are `wanted`. A branch that no wanted row takes is not evaluated, so nothing
-in it is read; the rows that would have taken it are noted as unknown.
-"""
+"""Evaluates an expression for all rows at once, node by node, remembering each node's column."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, Final, TypeAlias
 
 from classads import nodes
 from classads.ad import ClassAd
@@ -13,47 +8,30 @@ from classads.columns import arrays, distinct
 from classads.columns.attributes import Attribute, Attributes
 from classads.columns.building import chosen, from_truth
 from classads.columns.column import Column, Constant
-from classads.columns.lifting import MAX_DEPTH, Parameter, is_constant, is_if_then_else, value_of
-from classads.columns.masks import Mask, full, minus
-from classads.columns.memo import Memo, Result, Signatures
+from classads.columns.lifting import Parameter, is_constant, is_if_then_else, value_of
+from classads.columns.masks import Mask, minus
 from classads.columns.rows import Rows
 from classads.columns.rowwise import SCOPES, Rowwise, Side
+from classads.columns.tracking import Irregular, Step, Subject, Tracker
 from classads.columns.versions import CLOCK, UNREPEATABLE, Names
 from classads.entries import token_of
 from classads.functions.registry import lookup
 from classads.nodes import Expr
 from classads.operators import BINARY, UNARY
 from classads.scopes import IMPLICIT_NAMES
-from classads.values import ERROR, UNDEFINED, Scalar, Value
+from classads.values import ERROR, Scalar, Value
 
-# An expression, or the lower-cased name of an attribute of the rows.
-Subject: TypeAlias = Expr | str
-_Step: TypeAlias = Callable[["Evaluator", Any, Side, Mask], Column]
-
-NOBODY: Final = ClassAd({})
 _AD_NAMES = (IMPLICIT_NAMES | {"target", "other"}) - {"currenttime"}
 _MAX_CONSTANTS = 1024
 
 
-class _Irregular(Exception):
-    """A reference runs in a circle or too deep. What that gives depends on the path, which columns forget."""
-
-
-class Evaluator:
-    """Keeps what the node at hand has read from the rows and from the other ad, and its unknown rows."""
-
+class Evaluator(Tracker):
     def __init__(self, rows: Rows, other_names: Names, now: int, seed: int) -> None:
-        self.memo = Memo(rows.versions)
+        super().__init__(rows.versions, other_names)
         self.attributes = Attributes(rows)
-        self.other_names = other_names
         self._rows = rows
-        self._versions = rows.versions
         self._size = len(rows)
-        self._all = full(len(rows))
         self._constants: dict[Hashable, Constant] = {}
-        self._other, self._signatures = NOBODY, Signatures(NOBODY, other_names)
-        self._depth = self._row_reads = self._other_reads = self._unknown = 0
-        self._costly = False
         self.set_time(now, seed)
 
     def set_time(self, now: int, seed: int) -> None:
@@ -62,17 +40,15 @@ class Evaluator:
 
     def run(self, subject: Subject, side: Side, other: ClassAd, reads: set[str] | None) -> Column:
         if not self._all:
-            return self._constant(UNDEFINED)
-        if other is not self._other:
-            self._other, self._signatures = other, Signatures(other, self.other_names)
-        self._depth = self._row_reads = self._other_reads = self._unknown = 0
+            return self._undefined
+        self._begin(other)
         try:
             if isinstance(subject, str):
                 column = self._row_attribute(subject, side, self._all)
             else:
                 column = self._evaluate(subject, side, self._all)
-        except _Irregular:
-            self._depth = self._row_reads = self._other_reads = self._unknown = 0
+        except Irregular:
+            self._begin(other)
             column = self._remembered(Evaluator._irregular, subject, side, self._all)
         if reads is not None and self._other_reads:
             reads.update(self.other_names.keys(self._other_reads))
@@ -85,64 +61,6 @@ class Evaluator:
         if leaf is not None:
             return leaf(self, expr, side, wanted)
         return self._remembered(_BRANCHES.get(type(expr), Evaluator._one_by_one), expr, side, wanted)
-
-    def _remembered(self, step: _Step, subject: Subject, side: Side, wanted: Mask) -> Column:
-        topic = step, subject, side
-        result = self.memo.find(topic, self._signatures)
-        if result is None or result.stamp != self._versions.stamp or result.unknown & wanted:
-            outer = self._row_reads, self._other_reads, self._unknown, self._costly
-            if result is not None and result.costly:
-                result = self._mended(result, step, subject, side, wanted)
-            else:
-                result = self._computed(step, subject, side, wanted)
-            self._row_reads, self._other_reads, self._unknown, self._costly = outer
-            if not result.row_reads & UNREPEATABLE:
-                self.memo.keep(topic, self._signatures[result.other_reads], result)
-        self._row_reads |= result.row_reads
-        self._other_reads |= result.other_reads
-        if result.unknown:
-            self._unknown |= result.unknown
-        return result.column
-
-    def _computed(self, step: _Step, subject: Subject, side: Side, wanted: Mask) -> Result:
-        if self._depth > MAX_DEPTH:
-            raise _Irregular
-        self._row_reads = self._other_reads = self._unknown = 0
-        self._costly = False
-        self._depth += 1
-        column = step(self, subject, side, wanted)
-        self._depth -= 1
-        unknown = self._unknown and minus(self._unknown, wanted)
-        return Result(column, unknown, self._row_reads, self._other_reads, self._versions.stamp, self._costly)
-
-    def _mended(self, old: Result, step: _Step, subject: Subject, side: Side, wanted: Mask) -> Result:
-        """An earlier result, computed again for just those wanted rows that have changed or were unknown."""
-        gaps = old.unknown | self._versions.changed_rows(old.row_reads, old.stamp)
-        if gaps == self._all:
-            return self._computed(step, subject, side, wanted)
-        if not gaps & wanted:
-            return Result(old.column, gaps, old.row_reads, old.other_reads, self._versions.stamp, True)
-        new = self._computed(step, subject, side, gaps & wanted)
-        filled = minus(gaps, new.unknown)
-        return Result(
-            chosen(old.column, [(filled, new.column)]),
-            gaps ^ filled,
-            old.row_reads | new.row_reads,
-            old.other_reads | new.other_reads,
-            new.stamp,
-            True,
-        )
-
-    def _where(self, rows: Mask, step: _Step, subject: Subject, side: Side, wanted: Mask) -> Column:
-        """A branch that only these rows take."""
-        outer = self._unknown
-        if not rows & wanted:
-            self._unknown = outer | rows
-            return self._constant(UNDEFINED)
-        self._unknown = 0
-        column = step(self, subject, side, rows & wanted)
-        self._unknown = outer | self._unknown & rows
-        return column
 
     def _branch(self, rows: Mask, expr: Expr, side: Side, wanted: Mask) -> Column:
         return self._where(rows, Evaluator._evaluate, expr, side, wanted)
@@ -188,14 +106,14 @@ class Evaluator:
         if side is Side.LONE_ROW or not lacking:
             return own
         borrowed = self._where(lacking, Evaluator._in_other, key, side, wanted)
-        return own if borrowed is self._constant(UNDEFINED) else chosen(own, [(lacking, borrowed)])
+        return own if borrowed is self._undefined else chosen(own, [(lacking, borrowed)])
 
     def _select(self, expr: nodes.Select, side: Side, wanted: Mask) -> Column:
         key, scope = expr.key, expr.base.key if type(expr.base) is nodes.Reference else ""
         if scope not in SCOPES or key in _AD_NAMES or self._is_defined(scope, side):
             return self._remembered(Evaluator._one_by_one, expr, side, wanted)
         if side is Side.LONE_ROW and scope == "target":
-            return self._constant(UNDEFINED)
+            return self._undefined
         if (scope == "my") == (side is Side.OTHER):
             return self._in_other(key, side, wanted)
         return self._in_row(key, Side.ROW if side is Side.OTHER else side, wanted)
@@ -212,14 +130,14 @@ class Evaluator:
         outer = self._other_reads | bit
         column: Column
         if entry is None:
-            column = self._time() if key == "currenttime" else self._constant(UNDEFINED)
+            column = self._time() if key == "currenttime" else self._undefined
         elif entry.value is not None:
             column = self._scalar(entry.value, entry.token)
         else:
             self._other_reads = 0
             column = self._remembered(Evaluator._evaluate, entry.expr, Side.OTHER, wanted)
             if self._other_reads & bit:
-                raise _Irregular
+                raise Irregular
         self._other_reads |= outer
         return column
 
@@ -244,7 +162,7 @@ class Evaluator:
         choices = [(rows, self._branch(rows, expr, side, wanted)) for expr, rows in attribute.groups.items()]
         bit = self._versions.names.bit(key)
         if self._row_reads & bit:
-            raise _Irregular
+            raise Irregular
         if attribute.strays:
             choices.append(
                 (attribute.strays, self._where(attribute.strays, Evaluator._strays, key, side, wanted))
@@ -286,7 +204,7 @@ class Evaluator:
             (false, self._branch(false, otherwise, side, wanted)),
             (error, self._constant(ERROR)),
         ]
-        return chosen(self._constant(UNDEFINED), choices)
+        return chosen(self._undefined, choices)
 
     def _elvis(self, expr: nodes.Elvis, side: Side, wanted: Mask) -> Column:
         preferred = self._evaluate(expr.preferred, side, wanted)
@@ -301,10 +219,12 @@ class Evaluator:
     def _chain(self, expr: nodes.Chain, side: Side, wanted: Mask) -> Column:
         left = self._evaluate(expr.operands[0], side, wanted)
         for symbol, operand in zip(expr.operators, expr.operands[1:], strict=True):
-            right = self._evaluate(operand, side, wanted)
-            column = None if type(left) is Constant is type(right) else arrays.binary(symbol, left, right)
-            left = self._applied(BINARY[symbol], [left, right], wanted) if column is None else column
+            left = self._binary(symbol, left, self._evaluate(operand, side, wanted), wanted)
         return left
+
+    def _binary(self, symbol: str, left: Column, right: Column, wanted: Mask) -> Column:
+        column = None if type(left) is Constant is type(right) else arrays.binary(symbol, left, right)
+        return self._applied(BINARY[symbol], [left, right], wanted) if column is None else column
 
     def _call(self, expr: nodes.Call, side: Side, wanted: Mask) -> Column:
         if is_if_then_else(expr):
@@ -312,6 +232,10 @@ class Evaluator:
         function = lookup(expr.key)
         if function is None or not function.accepts(len(expr.arguments)):
             return self._constant(ERROR)
+        if expr.key == "isundefined":
+            return self._binary(
+                "is", self._evaluate(expr.arguments[0], side, wanted), self._undefined, wanted
+            )
         if not function.pure:
             return self._one_by_one(expr, side, wanted)
         return self._applied(
@@ -343,18 +267,18 @@ class Evaluator:
             return self._one_by_one(subject, side, wanted)
         present = self._attribute(subject).present
         return chosen(
-            self._constant(UNDEFINED),
+            self._undefined,
             [(present, self._where(present, Evaluator._strays, subject, side, wanted))],
         )
 
 
-_LEAVES: dict[type[Expr], _Step] = {
+_LEAVES: dict[type[Expr], Step[Evaluator]] = {
     nodes.Literal: Evaluator._literal,
     nodes.Reference: Evaluator._reference,
     nodes.Select: Evaluator._select,
     Parameter: Evaluator._parameter,
 }
-_BRANCHES: dict[type[Expr], _Step] = {
+_BRANCHES: dict[type[Expr], Step[Evaluator]] = {
     nodes.Logical: Evaluator._logical,
     nodes.Conditional: Evaluator._conditional,
     nodes.Elvis: Evaluator._elvis,

@@ -58,6 +58,8 @@ class Rows:
 
     def ad(self, row: int) -> ClassAd:
         ad = self.own_ad(row)
+        if not self.overlays:
+            return ad
         laid = [entry for overlay in self.overlays.values() if (entry := overlay.entry(row)) is not None]
         return ad.with_entries(laid) if laid else ad
 

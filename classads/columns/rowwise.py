@@ -1,7 +1,8 @@
 """The scalar evaluator, for what has no column form. It runs once for rows that agree on what it read."""
 
 import enum
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
+from itertools import pairwise, repeat
 from random import Random
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from classads.values import Value
 # An ad may give these names a meaning of its own, so every `MY.x` and `TARGET.x` depends on them.
 SCOPES = frozenset(("my", "target"))
 
-_FEW_ROWS = 32
+_SHARE_WORTH_NUMBERING = 4
 
 
 class Side(enum.IntEnum):
@@ -31,20 +32,25 @@ class Side(enum.IntEnum):
 
 
 class Findings:
-    """What a run depended on. An `unrepeatable` one used random numbers, or gave a whole ad."""
+    """What a run depended on. An `unrepeatable` one used random numbers, or gave one of the two ads whole."""
 
     def __init__(self) -> None:
-        self.row_keys: set[str] = set()
+        self.row_keys = set(SCOPES)
         self.other_keys: set[str] = set()
         self.clock = False
         self.unrepeatable = False
+
+    def add(self, more: "Findings") -> None:
+        self.row_keys |= more.row_keys
+        self.other_keys |= more.other_keys
+        self.clock |= more.clock
+        self.unrepeatable |= more.unrepeatable
 
 
 class _Question(NamedTuple):
     expr: Expr
     side: Side
     other: ClassAd
-    findings: Findings
 
 
 class _Numbering:
@@ -82,13 +88,9 @@ class Rowwise:
 
     def evaluate(self, expr: Expr, side: Side, other: ClassAd, wanted: Mask) -> tuple[Column, Mask, Findings]:
         """The column, the rows that were left out of it, and what it depends on."""
-        size, findings = len(self._rows), Findings()
-        rows = rows_of(wanted)
+        size, rows = len(self._rows), rows_of(wanted)
         codes = np.zeros(size, np.intp)
-        values: list[Value] = []
-        for alike, value in self._answers(_Question(expr, side, other, findings), rows):
-            codes[alike] = len(values)
-            values.append(value)
+        values, findings = self._answers(_Question(expr, side, other), rows, codes)
         if side is Side.OTHER or findings.other_keys:
             findings.other_keys |= SCOPES
         if not findings.unrepeatable and all(map(self._is_uniform, findings.row_keys)):
@@ -96,66 +98,78 @@ class Rowwise:
         merged, distinct = deduplicated(values)
         return from_rows(size, rows, merged[codes[rows]], distinct), full(size) ^ wanted, findings
 
-    def _answers(self, question: _Question, wanted: Indices) -> Iterator[tuple[Indices, Value]]:
+    def _answers(self, question: _Question, wanted: Indices, codes: Indices) -> tuple[list[Value], Findings]:
+        """Tries one row of a group, and splits the group by what that read. Fills in each row's code."""
+        values: list[Value] = []
+        findings = Findings()
+        loners: list[int] = []
         pending: list[tuple[Indices, set[str]]] = [(wanted, set())]
         while pending:
             rows, agreed = pending.pop()
             first = rows.item(0)
-            value, keys = self._answer(question, first)
-            if len(rows) == 1 or (keys is not None and keys <= agreed):
-                yield rows, value
-            elif keys is None:
-                yield rows[:1], value
-                for place in range(1, len(rows)):
-                    yield rows[place : place + 1], self._answer(question, rows.item(place))[0]
-            else:
-                known = agreed | keys
-                for alike in self._split(rows, sorted(keys - agreed)):
+            answer, found = self._one_by_one(question, [first])
+            findings.add(found)
+            codes[first] = len(values)
+            if found.unrepeatable:
+                loners += rows[1:].tolist()
+            elif len(rows) > 1:
+                groups, alone = self._split(rows, sorted(found.row_keys - agreed))
+                loners += [row for row in alone if row != first]
+                for alike in groups:
                     if alike.item(0) == first:
-                        yield alike, value
+                        codes[alike] = len(values)
                     else:
-                        pending.append((alike, known))
+                        pending.append((alike, agreed | found.row_keys))
+            values += answer
+        answers, found = self._one_by_one(question, loners)
+        findings.add(found)
+        codes[loners] = np.arange(len(values), len(values) + len(loners))
+        return values + answers, findings
 
-    def _answer(self, question: _Question, row: int) -> tuple[Value, set[str] | None]:
-        """One row's value, and the names on which another must agree to share it; None if none may."""
-        expr, side, other, findings = question
-        ad, reads = self._rows.ad(row), Reads()
+    def _one_by_one(self, question: _Question, rows: list[int]) -> tuple[list[Value], Findings]:
+        expr, side, other = question
+        ads, now, rng, reads, found = (
+            list(map(self._rows.ad, rows)),
+            self._now,
+            self._rng,
+            Reads(),
+            Findings(),
+        )
         if side is Side.OTHER:
-            value = evaluate(expr, other, ad, self._now, rng=self._rng, reads=reads)
-            row_keys, other_keys = reads.target, reads.my
+            reads.my, reads.target = found.other_keys, found.row_keys
+            values = [evaluate(expr, other, ad, now, rng=rng, reads=reads) for ad in ads]
         else:
-            value = evaluate(
-                expr, ad, other if side is Side.ROW else None, self._now, rng=self._rng, reads=reads
-            )
-            row_keys, other_keys = reads.my, reads.target
-        row_keys |= SCOPES
-        findings.row_keys |= row_keys
-        findings.other_keys |= other_keys
-        findings.clock |= reads.clock
-        if reads.random or _holds(value, ad, other):
-            findings.unrepeatable = True
-            return value, None
-        return value, row_keys
+            reads.my, reads.target = found.row_keys, found.other_keys
+            target = other if side is Side.ROW else None
+            values = [evaluate(expr, ad, target, now, rng=rng, reads=reads) for ad in ads]
+        found.clock = reads.clock
+        found.unrepeatable = reads.random or any(map(_holds, values, ads, repeat(other)))
+        return values, found
 
-    def _split(self, rows: Indices, keys: list[str]) -> list[Indices]:
-        """The rows in groups that agree on the keys, each in ascending order."""
-        if len(rows) <= max(_FEW_ROWS, len(self._rows) // 16):
-            groups: dict[Hashable, list[int]] = {}
-            for row in rows.tolist():
-                groups.setdefault(tuple([self._rows.token(row, key) for key in keys]), []).append(row)
-            return [np.array(group, np.intp) for group in groups.values()]
+    def _split(self, rows: Indices, keys: list[str]) -> tuple[list[Indices], list[int]]:
+        """Groups of rows that agree on the keys, each in ascending order; and the rows left alone."""
         combined, count = np.zeros(len(rows), np.intp), 1
-        for numbering in map(self._numbering, keys):
-            if len(numbering) > 1:
-                used, combined = renumbered(
-                    combined * len(numbering) + numbering.codes[rows], count * len(numbering)
-                )
+        for key in keys:
+            codes, distinct = self._codes(rows, key)
+            if distinct > 1:
+                used, combined = renumbered(combined * distinct + codes, count * distinct)
                 count = len(used)
         if count == 1:
-            return [rows]
-        ordered = rows[combined.astype(np.min_scalar_type(count)).argsort(kind="stable")]
-        ends = np.bincount(combined).cumsum().tolist()
-        return [ordered[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+            return [rows], []
+        sizes = np.bincount(combined)
+        alone = sizes[combined] == 1
+        order = combined[~alone].astype(np.min_scalar_type(count)).argsort(kind="stable")
+        ordered, ends = rows[~alone][order], sizes[sizes > 1].cumsum().tolist()
+        return [ordered[start:end] for start, end in pairwise([0, *ends])], rows[alone].tolist()
+
+    def _codes(self, rows: Indices, key: str) -> tuple[Indices, int]:
+        """A code for what each of the rows says for a name, and a number above all codes."""
+        if key in self._numberings or len(rows) > len(self._rows) // _SHARE_WORTH_NUMBERING:
+            numbering = self._numbering(key)
+            return numbering.codes[rows], len(numbering)
+        known: dict[Hashable, int] = {}
+        codes = [known.setdefault(self._rows.token(row, key), len(known)) for row in rows.tolist()]
+        return np.array(codes, np.intp), len(known)
 
     def _is_uniform(self, key: str) -> bool:
         return (key in SCOPES or key in self._numberings) and len(self._numbering(key)) == 1

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 from classads.ad import ClassAd
 from classads.columns.building import taken, taken_mask
 from classads.columns.column import Column
-from classads.columns.evaluator import NOBODY, Evaluator
+from classads.columns.evaluator import Evaluator
 from classads.columns.masks import Indices, pack, rows_of
 from classads.columns.memo import Result
 from classads.columns.rows import Overlay, Rows
 from classads.columns.rowwise import Side
+from classads.columns.tracking import NOBODY
 from classads.columns.versions import CLOCK, Names
 from classads.entries import entry_for
 from classads.nodes import Expr

@@ -190,7 +190,15 @@ def test_columns_equal_scalars_through_updates_overlays_and_cycles(first_seed):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "palette", [SMALL, SMALL + REALS + KEYWORDS, SMALL + LARGE[:3], LARGE + REALS, KEYWORDS]
+    "palette",
+    [
+        SMALL,
+        SMALL + REALS + KEYWORDS,
+        SMALL + LARGE[:3],
+        LARGE + REALS,
+        KEYWORDS,
+        STRINGS + SMALL[:2] + KEYWORDS,
+    ],
 )
 def test_every_operator_on_every_pair_of_values(palette):
     values = [evaluate(parse(text)) for text in palette]

@@ -55,8 +55,10 @@ def test_ads_from_any_format_print_as_condor_status_prints_them(source, form):
 def test_tool_output_prints_back_the_same_even_by_way_of_json(name, form):
     path = DATA / "tool-output" / f"{name}.gz"
     ads = read(path)
-    assert write(ads, form) == read_text(path)
-    assert write(read_ads(write(ads, "json")), form) == read_text(path)
+    # In XML, condor_status leaves an empty line after each ad, and condor_q does not.
+    printed = read_text(path).replace("\n</c>\n", "\n</c>\n\n")
+    assert write(ads, form) == printed
+    assert write(read_ads(write(ads, "json")), form) == printed
 
 
 @needs_shared

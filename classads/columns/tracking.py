@@ -1,0 +1,109 @@
+"""The bookkeeping under the evaluator: what each step read, and when its remembered column may be used.
+
+Every step is told which rows are `wanted`. A branch that no wanted row takes is not evaluated, so nothing
+in it is read; the rows that would have taken it are noted as unknown.
+"""
+
+from collections.abc import Callable
+from typing import Any, Final, Self, TypeAlias, TypeVar
+
+from classads.ad import ClassAd
+from classads.columns.building import chosen
+from classads.columns.column import Column, Constant
+from classads.columns.lifting import MAX_DEPTH
+from classads.columns.masks import Mask, full, minus
+from classads.columns.memo import Memo, Result, Signatures
+from classads.columns.rowwise import Side
+from classads.columns.versions import UNREPEATABLE, Names, Versions
+from classads.nodes import Expr
+from classads.values import UNDEFINED
+
+_Owner = TypeVar("_Owner")
+
+# An expression, or the lower-cased name of an attribute of the rows.
+Subject: TypeAlias = Expr | str
+# Each step takes its own kind of subject.
+Step: TypeAlias = Callable[[_Owner, Any, Side, Mask], Column]
+
+NOBODY: Final = ClassAd({})
+
+
+class Irregular(Exception):
+    """A reference runs in a circle or too deep. What that gives depends on the path, which columns forget."""
+
+
+class Tracker:
+    """Holds what the step at hand has read from the rows and from the other ad, and its unknown rows."""
+
+    def __init__(self, versions: Versions, other_names: Names) -> None:
+        self.memo = Memo(versions)
+        self.other_names = other_names
+        self._versions = versions
+        self._all = full(versions.size)
+        self._undefined = Constant(versions.size, UNDEFINED)
+        self._other, self._signatures = NOBODY, Signatures(NOBODY, other_names)
+        self._depth = self._row_reads = self._other_reads = self._unknown = 0
+        self._costly = False
+
+    def _begin(self, other: ClassAd) -> None:
+        if other is not self._other:
+            self._other, self._signatures = other, Signatures(other, self.other_names)
+        self._depth = self._row_reads = self._other_reads = self._unknown = 0
+
+    def _remembered(self, step: Step[Self], subject: Subject, side: Side, wanted: Mask) -> Column:
+        topic = step, subject, side
+        result = self.memo.find(topic, self._signatures)
+        if result is None or result.stamp != self._versions.stamp or result.unknown & wanted:
+            outer = self._row_reads, self._other_reads, self._unknown, self._costly
+            if result is not None and result.costly:
+                result = self._mended(result, step, subject, side, wanted)
+            else:
+                result = self._computed(step, subject, side, wanted)
+            self._row_reads, self._other_reads, self._unknown, self._costly = outer
+            if not result.row_reads & UNREPEATABLE:
+                self.memo.keep(topic, self._signatures[result.other_reads], result)
+        self._row_reads |= result.row_reads
+        self._other_reads |= result.other_reads
+        if result.unknown:
+            self._unknown |= result.unknown
+        return result.column
+
+    def _computed(self, step: Step[Self], subject: Subject, side: Side, wanted: Mask) -> Result:
+        if self._depth > MAX_DEPTH:
+            raise Irregular
+        self._row_reads = self._other_reads = self._unknown = 0
+        self._costly = False
+        self._depth += 1
+        column = step(self, subject, side, wanted)
+        self._depth -= 1
+        unknown = self._unknown and minus(self._unknown, wanted)
+        return Result(column, unknown, self._row_reads, self._other_reads, self._versions.stamp, self._costly)
+
+    def _mended(self, old: Result, step: Step[Self], subject: Subject, side: Side, wanted: Mask) -> Result:
+        """An earlier result, computed again for just those wanted rows that have changed or were unknown."""
+        gaps = old.unknown | self._versions.changed_rows(old.row_reads, old.stamp)
+        if gaps == self._all:
+            return self._computed(step, subject, side, wanted)
+        if not gaps & wanted:
+            return Result(old.column, gaps, old.row_reads, old.other_reads, self._versions.stamp, True)
+        new = self._computed(step, subject, side, gaps & wanted)
+        filled = minus(gaps, new.unknown)
+        return Result(
+            chosen(old.column, [(filled, new.column)]),
+            gaps ^ filled,
+            old.row_reads | new.row_reads,
+            old.other_reads | new.other_reads,
+            new.stamp,
+            True,
+        )
+
+    def _where(self, rows: Mask, step: Step[Self], subject: Subject, side: Side, wanted: Mask) -> Column:
+        """A branch that only these rows take."""
+        outer = self._unknown
+        if not rows & wanted:
+            self._unknown = outer | rows
+            return self._undefined
+        self._unknown = 0
+        column = step(self, subject, side, rows & wanted)
+        self._unknown = outer | self._unknown & rows
+        return column
