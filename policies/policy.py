@@ -52,7 +52,7 @@ class Policy:
     history_lifetime: int = knob(integer(0), "2592000", "Seconds for which finished jobs are kept.")
 
     match_timeout: int = knob(
-        integer(1), "120", "Seconds that a match holds its slot before it is seen running.", implied=True
+        integer(1), "120", "Seconds that a match holds its slot before it is seen running."
     )
 
     # What takes part

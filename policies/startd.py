@@ -42,18 +42,6 @@ STARTD_ATTRS = Knob("STARTD_ATTRS", NAMES, "", "Macros to publish as attributes 
 POLLING_INTERVAL = Knob("POLLING_INTERVAL", real(0.01), "5", "Seconds between evaluations of `PREEMPT`.")
 JOB_ATTRS = Knob("STARTD_JOB_ATTRS", NAMES, "", "Attributes of its job that a claimed slot publishes.")
 KILLING_TIMEOUT = Knob("KILLING_TIMEOUT", integer(), "30", "Seconds to wait for a job to end after SIGKILL.")
-REQUEST_MODIFIER = Knob(
-    "MODIFY_REQUEST_EXPR_REQUEST<name>", optional(EXPRESSION), "", "How much of a resource a job is given."
-)
-_STANDARD_MODIFIERS = [
-    Knob(
-        REQUEST_MODIFIER.spelled(resource.upper()),
-        REQUEST_MODIFIER.kind,
-        f"quantize(Request{resource},{{{quantum}}})",
-        f"The `{resource}` of a job's dynamic slot. `MY` is the job.",
-    )
-    for resource, quantum in {"Cpus": 1, "Memory": 128, "Disk": 1024}.items()
-]
 _ATTRIBUTE = Knob("<name>", optional(EXPRESSION), "", "An attribute that `STARTD_ATTRS` lists.")
 _ATTRIBUTE_LISTS = [
     STARTD_ATTRS,
@@ -64,7 +52,6 @@ MACHINE_KNOBS: list[Knob[object]] = [
     *(NUM_CPUS, MEMORY, RESERVED_MEMORY, DISK, RESOURCE, RESOURCE_NAMES),
     *(NUM_SLOTS, TYPE_COUNT, TYPE_SHARES, PARTITIONABLE, STARTD_ATTRS, JOB_ATTRS),
     *(POLLING_INTERVAL, KILLING_TIMEOUT),
-    *(*_STANDARD_MODIFIERS, REQUEST_MODIFIER),
 ]
 
 
@@ -85,7 +72,6 @@ class SlotRules:
         EXPRESSION, "$(MaxVacateTime)", "Seconds from SIGTERM to SIGKILL.", name="MachineMaxVacateTime"
     )
     kill: Expr = knob(EXPRESSION, "False", "Whether a vacating job gets SIGKILL at once.")
-    is_owner: Expr = knob(EXPRESSION, "False", "Whether an idle slot is in the Owner state.")
     want_hold: Expr = knob(EXPRESSION, "False", "Whether an evicted job is held, not requeued.", implied=True)
     want_hold_reason: Expr = knob(EXPRESSION, "undefined", "The `HoldReason` of such a job.", implied=True)
     slot_weight: Expr = knob(EXPRESSION, "Cpus", "The slot's `SlotWeight`.")
@@ -100,7 +86,6 @@ class SlotDefinition:
     devices: Mapping[str, tuple[str, ...]]
     rules: SlotRules
     attributes: Mapping[str, Expr]
-    request_modifiers: Mapping[str, Expr]
 
 
 @attrs.frozen(kw_only=True)
@@ -112,11 +97,6 @@ class Machine:
     match_timeout: int
     killing_timeout: int
     warnings: tuple[str, ...]
-
-
-def slot_rules(policy: Policy) -> SlotRules:
-    """The rules of a slot that has no prefixed knobs of its own."""
-    return SlotRules(**read_fields(SlotRules, _config(policy)))
 
 
 def divide(policy: Policy, *, cpus: int, memory: int, disk: int = 0) -> Machine:
@@ -219,7 +199,6 @@ def _slot(
     warnings: list[str],
 ) -> SlotDefinition:
     prefixes = (f"SLOT{slot_id}_", f"SLOT_TYPE_{type_id}_")
-    modifiers = {resource: REQUEST_MODIFIER.read(config, resource, prefixes) for resource in resources}
     return SlotDefinition(
         slot_id=slot_id,
         type_id=type_id,
@@ -228,7 +207,6 @@ def _slot(
         devices={name: tuple(islice(names, int(resources[name]))) for name, names in unassigned.items()},
         rules=SlotRules(**read_fields(SlotRules, config, prefixes=prefixes)),
         attributes=_attributes(config, prefixes, warnings),
-        request_modifiers={resource: expr for resource, expr in modifiers.items() if expr is not None},
     )
 
 

@@ -32,6 +32,7 @@ def read_jobs(
     owner: str | None = None,
     cwd: FilePath = ".",
     first_cluster: int = 1,
+    add_ids: bool = True,
     environment: Mapping[str, str] | None = None,
     file_system_domain: str | None = None,
     allow_commands: bool = False,
@@ -40,7 +41,7 @@ def read_jobs(
     appended: Sequence[str] = (),
     queue: str | None = None,
 ) -> Workload:
-    """The jobs of a submit file, or the ads of a file as they are but for missing ids.
+    """The jobs of a submit file, or the ads of a file as they are, but with the ids they lack if `add_ids`.
 
     A submit file is one cluster, `first_cluster`, and its paths start from `cwd`. Its executable, input and
     `initialdir` must exist only with `check_files`. The last three options are those of `Additions`.
@@ -69,7 +70,7 @@ def read_jobs(
     # A file is read afresh, a piece at a time; a pipe cannot be.
     is_file = os.fspath(path) != "-" and os.path.isfile(path)
     ads = read(path) if is_file else read_ads("".join(chain([head], chunks)), display_name(path))
-    return Workload(tuple(numbered(ads, first_cluster)))
+    return Workload(tuple(numbered(ads, first_cluster) if add_ids else ads))
 
 
 def read_slots(path: FilePath) -> list[ClassAd]:

@@ -91,16 +91,6 @@ def test_startd_attrs_are_published_by_slot_and_a_broken_one_earns_a_warning():
     assert ["line 7: Broken" in warning for warning in divided.warnings] == [True]
 
 
-def test_requests_are_rounded_up_unless_the_policy_says_otherwise():
-    (slot,) = machine("MODIFY_REQUEST_EXPR_REQUESTCPUS =\nMODIFY_REQUEST_EXPR_REQUESTDISK = 7").slots
-
-    job = ClassAd({"RequestMemory": 129})
-    assert {name: evaluate(expr, job) for name, expr in slot.request_modifiers.items()} == {
-        "Memory": 256,
-        "Disk": 7,
-    }
-
-
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -44,6 +44,10 @@ def test_ads_of_any_format_gain_only_ids(text, jobs_of):
     assert (ad["A"], job_id(ad), "RequestCpus" in ad) == (1, "1.0", False)
 
 
+def test_ads_can_be_had_without_new_ids(jobs_of):
+    assert jobs_of("A = 1", add_ids=False).ads == (ClassAd("A = 1"),)
+
+
 def test_ads_can_come_through_a_pipe():
     reading, writing = os.pipe()
     os.write(writing, b"A = 1\n\nA = 2\n")

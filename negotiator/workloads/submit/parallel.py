@@ -33,7 +33,7 @@ def with_nodes_as_gang(jobs: Sequence[ClassAd]) -> list[ClassAd]:
     name = parallel[0].string("GangName") or f"parallel-{parallel[0].integer('ClusterId')}"
     roles = [ClassAd({"Name": _role(job), "Replicas": node_count(job)}) for job in parallel]
     gang = {"GangName": name, "Gang": literal(ClassAd({"Name": name, "Roles": roles}))}
-    gang_of(ClassAd(gang))
+    gang_of(ClassAd(gang))  # refuses a gang that is past the limits
     ads = [*_members(parallel, gang), *(job for job in jobs if not _is_parallel(job))]
     return [ad.updated({"ProcId": proc}) for proc, ad in enumerate(ads)]
 

@@ -15,6 +15,7 @@ from policies.kinds import BOOLEAN, EXPRESSION, TEXT, Kind
 from policies.language.values import BadValue, items, quoted
 
 _SUBMITTED_ON_HOLD = 15
+_DEFAULT_RETRIES = 2
 _LIMIT = re.compile(r"[a-z_]\w*(?:\.\w+)*(?::(?:[0-9]+\.?[0-9]*|\.[0-9]+))?", re.ASCII)
 _ATTRIBUTE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
@@ -84,18 +85,22 @@ SETTINGS = {
     "stream_output": _Setting("StreamOut", BOOLEAN),
     "stream_error": _Setting("StreamErr", BOOLEAN),
     "stream_input": _Setting("StreamIn", BOOLEAN),
-    "allowed_job_duration": _unheeded("AllowedJobDuration", EXPRESSION),
-    "job_lease_duration": _unheeded("JobLeaseDuration", EXPRESSION),
-    "periodic_hold": _unheeded("PeriodicHold", EXPRESSION),
-    "periodic_release": _unheeded("PeriodicRelease", EXPRESSION),
-    "periodic_remove": _unheeded("PeriodicRemove", EXPRESSION),
-    "periodic_vacate": _unheeded("PeriodicVacate", EXPRESSION),
-    "on_exit_hold": _unheeded("OnExitHold", EXPRESSION),
-    "on_exit_remove": _unheeded("OnExitRemove", EXPRESSION),
-    "leave_in_queue": _unheeded("LeaveJobInQueue", EXPRESSION),
-    "max_retries": _unheeded("JobMaxRetries", INTEGER),
-    "success_exit_code": _unheeded("JobSuccessExitCode", INTEGER),
+    "allowed_job_duration": _Setting("AllowedJobDuration", EXPRESSION),
+    "periodic_hold": _Setting("PeriodicHold", EXPRESSION),
+    "periodic_hold_reason": _Setting("PeriodicHoldReason", EXPRESSION),
+    "periodic_hold_subcode": _Setting("PeriodicHoldSubCode", EXPRESSION),
+    "periodic_release": _Setting("PeriodicRelease", EXPRESSION),
+    "periodic_remove": _Setting("PeriodicRemove", EXPRESSION),
+    "periodic_vacate": _Setting("PeriodicVacate", EXPRESSION),
+    "on_exit_hold": _Setting("OnExitHold", EXPRESSION),
+    "on_exit_hold_reason": _Setting("OnExitHoldReason", EXPRESSION),
+    "on_exit_hold_subcode": _Setting("OnExitHoldSubCode", EXPRESSION),
+    "on_exit_remove": _Setting("OnExitRemove", EXPRESSION),
+    "max_retries": _Setting("JobMaxRetries", INTEGER),
+    "success_exit_code": _Setting("JobSuccessExitCode", INTEGER),
     "checkpoint_exit_code": _unheeded("SuccessCheckpointExitCode", INTEGER),
+    "job_lease_duration": _unheeded("JobLeaseDuration", EXPRESSION),
+    "leave_in_queue": _unheeded("LeaveJobInQueue", EXPRESSION),
     "notify_user": _unheeded("NotifyUser", TEXT),
     "deferral_time": _unheeded("DeferralTime", EXPRESSION),
     "deferral_window": _unheeded("DeferralWindow", EXPRESSION),
@@ -126,10 +131,7 @@ def setting_attributes(commands: Commands, owner: str) -> Attributes:
                 commands.unheeded[command] = None
     if "DeferralTime" in job:
         job = {"DeferralWindow": 0, "DeferralPrepTime": 300, "ScheddInterval": 300} | job
-    if "JobMaxRetries" in job:
-        success = "JobSuccessExitCode" if "JobSuccessExitCode" in job else "0"
-        done = parse(f"NumJobCompletions > JobMaxRetries || ExitCode =?= {success}")
-        job = {"OnExitHold": False, "OnExitRemove": done} | job
+    job |= _retries(commands, job)
     if commands.flag("hold"):
         job["JobStatus"] = int(JobStatus.HELD)
         job |= {"HoldReason": "submitted on hold at user's request", "HoldReasonCode": _SUBMITTED_ON_HOLD}
@@ -175,6 +177,24 @@ def _accounting(commands: Commands, owner: str) -> Attributes:
         user = user or owner
         return job | {"AcctGroup": group, "AcctGroupUser": user, "AccountingGroup": f"{group}.{user}"}
     return {"AcctGroupUser": user, "AccountingGroup": user} if user else {}
+
+
+def _retries(commands: Commands, job: Attributes) -> Attributes:
+    """Retrying is an `OnExitRemove` that stays false until the job succeeds or has tried enough."""
+    until = commands.value(EXPRESSION, "retry_until")
+    if until is None and not job.keys() & {"JobMaxRetries", "JobSuccessExitCode"}:
+        return {}
+    success = "JobSuccessExitCode" if "JobSuccessExitCode" in job else "0"
+    ends = ["NumJobCompletions > JobMaxRetries", f"ExitCode =?= {success}"]
+    if until is not None:
+        ends.append(f"ExitCode =?= {until}" if str(until).isdecimal() else f"({until})")
+    if "OnExitRemove" in job:
+        ends.append(f"({job['OnExitRemove']})")
+    return {
+        "JobMaxRetries": job.get("JobMaxRetries", _DEFAULT_RETRIES),
+        "OnExitHold": job.get("OnExitHold", False),
+        "OnExitRemove": parse(" || ".join(ends)),
+    }
 
 
 def _concurrency_limits(commands: Commands) -> Attributes:
