@@ -1,6 +1,6 @@
 """A plan and its parts as JSON. A row names its `schedd` only where the pool has several."""
 
-from negotiator.model.memory import Reservation
+from negotiator.model.gang_state import Reservation
 from negotiator.model.plan import Eviction, Match, Plan, Unmatched
 
 Row = dict[str, object]

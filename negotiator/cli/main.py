@@ -7,6 +7,7 @@ from importlib import import_module
 import click
 
 from classads.errors import InputError
+from negotiator.api.errors import DaemonError
 from negotiator.cli.exits import Exit
 from negotiator.cli.spelling import CondorSpelling
 from negotiator.cli.terminal import warn
@@ -14,7 +15,7 @@ from negotiator.cli.terminal import warn
 # The command `name` is the function `name` of `negotiator/cli/name.py`, imported only when it is needed.
 COMMANDS = {
     "Jobs": ("submit", "rm", "hold", "release", "prio"),
-    "Queries": ("q", "status", "userprio", "history", "matches", "evictions"),
+    "Queries": ("q", "status", "userprio", "history", "matches", "evictions", "gangs"),
     "The daemon": ("daemon", "reconfig", "reschedule", "advertise", "demo"),
     "Files, with no daemon": ("match", "config", "eval", "convert"),
 }
@@ -77,7 +78,7 @@ def run(arguments: list[str]) -> int:
     except InputError as error:
         warn(f"error: {error}")
         return Exit.BAD_INPUT
-    except OSError as error:
+    except (DaemonError, OSError) as error:
         warn(f"error: {error}")
         return Exit.FAILED
     return status if isinstance(status, int) else Exit.DONE

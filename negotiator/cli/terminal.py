@@ -1,7 +1,10 @@
 """Writing to the terminal, where users' text must stay text."""
 
+import json
+import os
 import re
 import sys
+from collections.abc import Iterable
 
 # Control characters, bytes that are not UTF-8, and the marks that turn the direction of a line.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\udc80-\udcff]")
@@ -22,6 +25,12 @@ def say(*lines: str) -> None:
     emit("".join(f"{visible(line)}\n" for line in lines))
 
 
+def say_table(lines: Iterable[str], *, wide: bool) -> None:
+    """On a terminal each line is cut to fit, unless the user asks for it wide."""
+    width = None if wide or not sys.stdout.isatty() else os.get_terminal_size().columns or None
+    say(*(line[:width] for line in lines))
+
+
 def emit(data: str) -> None:
     """Print what a program may read back: exact in a file or a pipe, made visible on a terminal."""
     sys.stdout.write(visible(data) if sys.stdout.isatty() else data)
@@ -37,9 +46,12 @@ def warn(message: str) -> None:
     print(visible(message), file=sys.stderr)
 
 
-def _json_text(value: object, indent: str) -> str:
-    import json
+def warn_of(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        warn(f"warning: {warning}")
 
+
+def _json_text(value: object, indent: str) -> str:
     inner = indent + "  "
     if isinstance(value, list) and value:
         return "[\n" + ",\n".join(inner + json.dumps(row) for row in value) + f"\n{indent}]"

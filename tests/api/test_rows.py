@@ -4,14 +4,14 @@ from attrs import evolve
 
 from classads.ad import ClassAd
 from negotiator.api.rows import plan_json
-from negotiator.model.memory import Reservation
+from negotiator.model.gang_state import GangKey, Reservation
 from negotiator.model.plan import Cause, Eviction, Match, Plan, Reason, Unmatched
 
 PLAN = Plan(
     now=100,
     matches=(Match("7.0", "slot1@a", "alice@x", ClassAd(), Cause.RANK, "train", "ps", schedd="ap1"),),
     evictions=(Eviction("3.0", "slot1_2@a", "bob@x", "7.0", Cause.RANK, 160, schedd="ap1"),),
-    reservations=(Reservation("big", ("slot1@b",)),),
+    reservations=(Reservation(GangKey("big", "ann"), "ann@x", ("slot1@b",), ({"cpus": 1},), since=90),),
     unmatched=(Unmatched(("8.0", "8.1"), Reason.TOO_BIG, "No slot has 64 CPUs."),),
     counts={"slots": 2},
 )

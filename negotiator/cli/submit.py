@@ -1,0 +1,64 @@
+"""`negotiator submit`."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import click
+
+from negotiator.api.client import Client
+from negotiator.cli.exits import Exit
+from negotiator.cli.job_files import JobFile, job_file_options
+from negotiator.cli.options import json_option, state_option
+from negotiator.cli.spelling import command
+from negotiator.cli.terminal import emit_json, say
+from negotiator.cli.times import seconds
+from negotiator.cli.waiting import wait_for
+
+
+@command(
+    "negotiator submit job.sub",
+    "negotiator submit job.sub input=run7.dat -terse",
+    "negotiator submit gang.ad --wait --timeout 10m",
+)
+@job_file_options
+@click.option("--terse", is_flag=True, help="Print only the first and last job id.")
+@json_option
+@click.option("--wait", is_flag=True, help="Return when the jobs have ended.")
+@click.option("--timeout", metavar="TIME", type=seconds, help="Wait at most this long (90, 10m, 2h).")
+@click.option("--keep", is_flag=True, help="Leave unfinished jobs in the queue when the time is up.")
+@state_option
+def submit(
+    file: JobFile,
+    terse: bool,
+    as_json: bool,
+    wait: bool,
+    timeout: float | None,
+    keep: bool,
+    state: str | None,
+) -> Exit:
+    """Queue the jobs of a submit file, or job and gang ads: all or none.
+
+    KEY=VALUE defines a macro above the first line of a submit file.
+
+    With --wait the exit status is 0 if every job succeeded, and 1 if one failed. When the time is up,
+    unfinished jobs are removed so that they can be tried elsewhere. The status is then 3 if a job never
+    started, 4 if one was evicted, and 1 if one was simply still running.
+    """
+    client = Client(state)
+    cluster = client.new_cluster()
+    jobs = client.submit(
+        file.read(cluster=cluster, owner=client.info()["caller"], to_run=True), cluster=cluster
+    )
+    if as_json:
+        emit_json({"jobs": jobs})
+    else:
+        say(*_receipts(jobs, terse=terse))
+    if wait or timeout is not None:
+        return wait_for(client, jobs, timeout=timeout, keep=keep)
+    return Exit.DONE
+
+
+def _receipts(jobs: Sequence[str], *, terse: bool) -> Iterator[str]:
+    for cluster, members in groupby(jobs, key=lambda job: job.partition(".")[0]):
+        ids = list(members)
+        yield f"{ids[0]} - {ids[-1]}" if terse else f"{len(ids)} job(s) submitted to cluster {cluster}."

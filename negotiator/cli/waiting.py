@@ -1,0 +1,82 @@
+"""`submit --wait`: follow jobs to their end, and say how they fared."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from classads.ad import ClassAd
+from negotiator.api.client import Client
+from negotiator.cli.exits import Exit
+from negotiator.cli.terminal import warn
+from negotiator.model.jobs import JobStatus, job_id
+
+_READ = ("ClusterId", "ProcId", "JobStatus", "ExitCode", "ExitBySignal", "ExitSignal", "NumJobStarts")
+_VALUES = {
+    name: name for name in (*_READ, "HoldReason", "HoldReasonCode", "RemoveReason", "IdleReasonDetail")
+}
+_HELD_ON_REQUEST = (1, 15)  # by `hold`, or at submission: someone means to release it
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
+# A failure would happen again at another site, so it counts for more than a lack of room.
+_WORST_FIRST = (Exit.FAILED, Exit.EVICTED, Exit.UNAVAILABLE)
+
+
+class Outcome(NamedTuple):
+    status: Exit
+    story: str
+
+
+def wait_for(client: Client, jobs: Sequence[str], *, timeout: float | None, keep: bool) -> Exit:
+    """Wait until the jobs end or the time is up. Those still waiting or running are removed, unless kept."""
+    clusters = sorted({job.partition(".")[0] for job in jobs})
+    queued = _queued_at_the_end(client, clusters, timeout)
+    # A job that ends between the two queries is in both, and history has the later word.
+    latest = {job_id(job): job for job in (*queued, *client.history(*clusters, values=_VALUES))}
+    outcomes = {name: outcome_of(job) for name, job in latest.items()}
+    for name, outcome in outcomes.items():
+        if outcome.status != Exit.DONE:
+            warn(f"Job {name} {outcome.story}")
+    if not keep:
+        for name in (name for name, job in latest.items() if _is_under_way(job)):
+            client.remove(name, reason=f"submit --wait: {outcomes[name].story}")
+    statuses = {outcome.status for outcome in outcomes.values()}
+    return next((status for status in _WORST_FIRST if status in statuses), Exit.DONE)
+
+
+def outcome_of(job: ClassAd) -> Outcome:
+    status, starts = job.integer("JobStatus"), job.integer("NumJobStarts", 0)
+    if status == JobStatus.COMPLETED:
+        if job.flag("ExitBySignal"):
+            return Outcome(Exit.FAILED, f"was killed by signal {job.integer('ExitSignal')}")
+        code = job.integer("ExitCode", 0)
+        return Outcome(Exit.FAILED if code else Exit.DONE, f"exited with status {code}")
+    if status == JobStatus.REMOVED:
+        return Outcome(Exit.FAILED, _because("was removed", job.string("RemoveReason")))
+    if not _is_under_way(job):
+        return Outcome(Exit.FAILED, _because("is held", job.string("HoldReason")))
+    if status == JobStatus.RUNNING and starts <= 1:
+        return Outcome(Exit.FAILED, "was still running when the time was up")
+    if starts:
+        return Outcome(Exit.EVICTED, "was evicted, and did not finish in time")
+    return Outcome(Exit.UNAVAILABLE, _because("did not start in time", job.string("IdleReasonDetail")))
+
+
+def _queued_at_the_end(client: Client, clusters: Sequence[str], timeout: float | None) -> list[ClassAd]:
+    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    pause = _FIRST_PAUSE
+    while True:
+        queued = client.jobs(*clusters, values=_VALUES)
+        left = deadline - time.monotonic()
+        if left <= 0 or not any(map(_is_under_way, queued)):
+            return queued
+        time.sleep(min(pause, left))
+        pause = min(pause * 1.5, _LONGEST_PAUSE)
+
+
+def _is_under_way(job: ClassAd) -> bool:
+    if job.integer("JobStatus") == JobStatus.HELD:
+        return job.integer("HoldReasonCode") in _HELD_ON_REQUEST
+    return job.integer("JobStatus") not in (JobStatus.COMPLETED, JobStatus.REMOVED)
+
+
+def _because(what: str, why: str | None) -> str:
+    return f"{what}: {why}" if why else what
