@@ -17,6 +17,7 @@ from negotiator.api.messages import (
     PREFIX,
     Changed,
     EvictionRow,
+    GangRow,
     Info,
     MatchRow,
     Submitted,
@@ -138,6 +139,10 @@ class Client:
     ) -> list[EvictionRow]:
         """The latest evictions, oldest first. `by` names whom they made room for, or their reason."""
         return cast(list[EvictionRow], self._json("GET", "/evictions", since=since, by=by, limit=limit))
+
+    def gangs(self) -> list[GangRow]:
+        """Each gang as the latest cycle left it."""
+        return cast(list[GangRow], self._json("GET", "/gangs"))
 
     def advertise(self, slots: Iterable[ClassAd]) -> None:
         """Offer slots whose jobs the caller runs. They expire unless they are advertised again."""

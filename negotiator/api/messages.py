@@ -43,6 +43,30 @@ class Changed(TypedDict):
     refused: dict[str, str]  # why not, by job id or by the target that matched nothing
 
 
+class RoleRow(TypedDict):
+    name: str
+    replicas: int
+    minimum: int
+    placed: int
+    waiting: int
+    slots: list[str]
+
+
+class GangRow(TypedDict):
+    gang: str
+    submitter: str
+    first_job: str
+    phase: str  # "waiting", "reserved", "starting", "running" or "broken"
+    minimum: int
+    roles: list[RoleRow]
+    domains: dict[str, str]
+    reason: str | None
+    detail: str | None
+    reserved: list[str]
+    starts_by: int | None
+    schedd: str | None
+
+
 class MatchRow(TypedDict):
     time: int
     job: str

@@ -40,7 +40,7 @@ def enqueue_jobs(cycle: Cycle, jobs: Iterable[ClassAd]) -> None:
         jobs = [job for job in jobs if job_key(job) not in on_their_way]
     for request in group_alike(jobs):
         first = request.jobs[0].ad
-        if is_idle(first) and _admitted(cycle, request):
+        if is_idle(first) and admitted(cycle, request):
             cycle.submitters.enqueue(submitter_of(first, cycle.policy.uid_domain), request)
 
 
@@ -74,7 +74,7 @@ def _overtaken(cycle: Cycle, match: InFlight, row: int) -> bool:
     return not match.victims or (slots.charged_to[row] == match.submitter and "JobId" not in slots.ads[row])
 
 
-def _admitted(cycle: Cycle, request: Request) -> bool:
+def admitted(cycle: Cycle, request: Request) -> bool:
     """Set aside the jobs that `NEGOTIATOR_JOB_CONSTRAINT` keeps out, and say whether any are left."""
     constraint = cycle.policy.negotiator_job_constraint
     if constraint is None:

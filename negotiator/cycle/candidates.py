@@ -12,6 +12,7 @@ from classads.values import is_true
 from negotiator.cycle import carving, merging, preemption
 from negotiator.cycle.allowance import Allowance
 from negotiator.cycle.arrays import TOLERANCE, Reads
+from negotiator.cycle.gangs.backfill import barred, bars
 from negotiator.cycle.limits import limits_in
 from negotiator.cycle.offers import Offer, claim_on
 from negotiator.cycle.overlays import refresh_usage
@@ -54,6 +55,7 @@ class Candidates:
         if (
             not self._cycle.ledger.taken[row]
             and room_for(slots, row, slot, self._job, self.reads) is not None
+            and not bars(self._cycle, self._submitter, self._job, row, self.reads)
         ):
             self._put_back.add(standing_of(slots, row, slot, self._job, Way.IDLE, self.reads))
 
@@ -89,6 +91,8 @@ class Candidates:
         merge = cycle.may_merge and not allowance.idle_only
         if merge:
             on_offer &= ~merging.rolled_up(cycle)
+        if cycle.gangs.holds:
+            on_offer &= ~barred(cycle, self._submitter, job, reads)
         verdict = fit(slots, job, reads)
         matching = verdict.matching & on_offer
         among = matching & ~cycle.held if allowance.idle_only else matching

@@ -102,6 +102,16 @@ def remainder(slot: ClassAd, takes: Resources) -> dict[str, Amount]:
     return {name: max(0, minus(amount, takes[name])) for name, amount in had.items() if amount is not None}
 
 
+def changes_after(
+    slots: Slots, slot: ClassAd, takes: Resources, job: ClassAd | None
+) -> dict[str, Amount | Expr]:
+    """The `remainder` and, given the job, the GPUs that it leaves."""
+    changes: dict[str, Amount | Expr] = dict(remainder(slot, takes))
+    if job is not None and takes.get("gpus") and (devices := gpus_left(slots, slot, job, int(takes["gpus"]))):
+        changes["AvailableGPUs"] = devices
+    return changes
+
+
 def gpus_left(slots: Slots, slot: ClassAd, job: ClassAd, count: int) -> Expr | None:
     """`AvailableGPUs` without the first devices that suit the job, so that the next job sees the others."""
     devices = slot.expr("AvailableGPUs")

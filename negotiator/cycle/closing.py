@@ -4,6 +4,7 @@ from attrs import evolve
 
 from negotiator.cycle.accounts import holding
 from negotiator.cycle.free_room import room_left
+from negotiator.cycle.gangs.closing import close_gangs
 from negotiator.cycle.reasons import explain_idle_jobs
 from negotiator.cycle.state import Cycle
 from negotiator.model.memory import Account, InFlight, Memory
@@ -12,14 +13,17 @@ from negotiator.model.plan import GroupShare, Plan, Share
 
 def plan_of(cycle: Cycle) -> Plan:
     submitters = cycle.submitters.values()
+    gangs = close_gangs(cycle)
     return Plan(
         now=cycle.now,
         matches=tuple(cycle.ledger.matches),
         evictions=tuple(cycle.ledger.evictions),
-        unmatched=(*explain_idle_jobs(cycle), *cycle.set_aside),
+        reservations=gangs.reservations,
+        unmatched=(*explain_idle_jobs(cycle), *gangs.unmatched, *cycle.set_aside),
         shares=_shares(cycle),
         groups=_group_shares(cycle),
-        memory=_next_memory(cycle),
+        gangs=gangs.statuses,
+        memory=evolve(_next_memory(cycle), reservations=gangs.reservations, gangs=gangs.records),
         counts={
             "slots": len(cycle.slots),
             "idle_jobs": sum(submitter.idle_jobs for submitter in submitters),

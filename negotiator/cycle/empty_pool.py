@@ -5,14 +5,8 @@ from functools import reduce
 
 from classads.ad import ClassAd
 from classads.nodes import Expr, ListExpr, Reference
-from negotiator.cycle.slots import Slots
+from negotiator.cycle.slots import Slots, parent_name
 from negotiator.model.resources import Amount, plus, resources_of
-
-
-def parent_name(dynamic_slot: str) -> str:
-    """`slot1_4@a` is carved from `slot1@a`."""
-    slot, at, machine = dynamic_slot.partition("@")
-    return f"{slot.rpartition('_')[0]}{at}{machine}" if "_" in slot else ""
 
 
 def emptied(slots: Slots) -> Slots:

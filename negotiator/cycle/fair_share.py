@@ -85,9 +85,11 @@ def _satiety(cycle: Cycle, submitter: Submitter, limit: float) -> float:
 def _stays(cycle: Cycle, submitter: Submitter, group: Group, allowance: Allowance, first: bool) -> bool:
     if not submitter.idle_jobs:
         return False
-    if not first and allowance.total.limit < cycle.least_weight:
+    # A gang pays only for what it takes of a slot.
+    least_weight = 0.0 if submitter in cycle.gangs.submitters else cycle.least_weight
+    if not first and allowance.total.limit < least_weight:
         return True
     room = headroom(cycle, submitter)
-    if not room or room < cycle.least_weight:
+    if not room or room < least_weight:
         return False
     return Turn(cycle, submitter, group, allowance).run()

@@ -10,7 +10,7 @@ import numpy as np
 
 from classads.ad import ClassAd
 from negotiator.cycle import carving
-from negotiator.cycle.arrays import TOLERANCE, Mask
+from negotiator.cycle.arrays import TOLERANCE, Mask, Rows
 from negotiator.cycle.groups import Group
 from negotiator.cycle.limits import Limits
 from negotiator.cycle.offers import Claim, Offer
@@ -44,6 +44,8 @@ class Ledger:
         self.taken: Mask = np.zeros(len(slots), dtype=bool)
         """Slots that can take no further match in this cycle."""
         self.taken[[row for row, count in self._matches_left.items() if count <= 0]] = True
+        self.carved: Mask = np.zeros(len(slots), dtype=bool)
+        """Of those, the ones that only gangs have divided, and may divide further."""
         self.displaced: dict[str, bool] = defaultdict(bool)
         """By slot name: whether its claim is already being evicted."""
         self.usage: dict[str, float] = defaultdict(float)
@@ -89,7 +91,7 @@ class Ledger:
                 schedd=claim.schedd,
             )
             self.evict(claim, eviction)
-        self.occupy(offer.row, offer.takes, claims, job.ad)
+        self.occupy(offer.row, offer.takes, claims, job.ad, exact=offer.exact)
         self.charge(submitter, offer.cost)
         self.count(offer.limits)
         grouped = bool(self._policy.groups)
@@ -108,6 +110,7 @@ class Ledger:
             limits=dict(offer.limits),
             group=submitter.group.name if grouped else None,
             negotiating_group=negotiating_group.name if grouped else None,
+            numa_node=offer.numa_node,
         )
         self._append(self.matches, match)
 
@@ -122,28 +125,33 @@ class Ledger:
         self._set(self.displaced, claim.slot, True)
         self._add(self.leaving, claim.submitter, claim.weight)
         if claim.row is not None:
-            self._take(claim.row)
+            self.withhold(claim.row)
 
     def occupy(
-        self, row: int, takes: Resources, victims: Iterable[Claim] = (), job: ClassAd | None = None
+        self,
+        row: int,
+        takes: Resources,
+        victims: Iterable[Claim] = (),
+        job: ClassAd | None = None,
+        exact: bool = False,
     ) -> None:
         """Victims' room is used first; what they leave over is not free until they have gone."""
         if row in self._matches_left:
             self._add(self._matches_left, row, -1)
         if not self._slots.divisible[row] or self._matches_left.get(row, 1) <= 0:
-            self._take(row)
+            self.withhold(row)
         if not self._slots.divisible[row]:
-            return
+            if not (exact and self._slots.partitionable[row]):
+                return
+            self._set(self.carved, row, True)
         for victim in victims:
             takes = {
                 name: max(0, minus(amount, victim.resources.get(name, 0))) for name, amount in takes.items()
             }
         table = self._slots.table
         slot = table.ad(row)
-        changes: dict[str, object] = dict(carving.remainder(slot, takes))
-        if job is not None and takes.get("gpus") and self._policy.corrections.fill_slots:
-            devices = carving.gpus_left(self._slots, slot, job, int(takes["gpus"]))
-            changes |= {} if devices is None else {"AvailableGPUs": devices}
+        by_device = job if exact or self._policy.corrections.fill_slots else None
+        changes = carving.changes_after(self._slots, slot, takes, by_device)
         if self._undo is not None:
             self._undo.append(partial(table.replace, row, slot))
         table.update(row, changes)
@@ -187,7 +195,13 @@ class Ledger:
         as_written = group.static_quota is not None and self._policy.negotiator_allow_quota_oversubscription
         return (group.static_quota or 0.0) if as_written else group.subtree_quota
 
-    def _take(self, row: int) -> None:
+    def matches_left(self, most: int) -> Rows:
+        """How many more matches the pool can deliver to each slot."""
+        counts = np.full(len(self._slots), most)
+        counts[list(self._matches_left)] = np.clip(list(self._matches_left.values()), 0, most)
+        return counts
+
+    def withhold(self, row: int) -> None:
         self._set(self.taken, row, True)
 
     def _add(self, totals: dict[_K, float], key: _K, amount: float) -> None:

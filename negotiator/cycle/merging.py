@@ -23,25 +23,44 @@ def rolled_up(cycle: Cycle) -> Mask:
     return cycle.slots.dynamic & cycle.slots.table.attribute("PslotRollupInformation").is_true()
 
 
+class Rights:
+    """Which children of each partitionable slot a job may evict."""
+
+    def __init__(
+        self, cycle: Cycle, submitter: Submitter, job: ClassAd, rank_only: bool, reads: Reads
+    ) -> None:
+        slots = cycle.slots
+        self._cycle = cycle
+        self._ranks = slots.table.attribute("Rank", job, reads).numbers(0.0)
+        self._yielding = np.zeros(len(slots), dtype=bool)
+        if not rank_only:
+            claims = slots.dynamic & cycle.held
+            self._yielding = preemption.yielding_to_priority(cycle, submitter, job, claims, reads)
+
+    def on(self, row: int, after_retirement: bool = False) -> list[tuple[Claim, Way]]:
+        """The lowest rank first; among equals, those whose gangs would not fall with them."""
+        cycle, rank = self._cycle, self._ranks[row]
+        if row not in cycle.children:
+            cycle.children[row] = sorted(children_of(cycle, row), key=self._order)
+        return [
+            (child.claim, Way.RANK if child.rank < rank else Way.PRIORITY)
+            for child in cycle.children[row]
+            if not (cycle.ledger.displaced[child.claim.slot] or _is_in(cycle.ledger.taken, child.claim))
+            and (after_retirement or child.claim.retires_at <= cycle.now)
+            and (child.rank < rank or (child.rank == rank and _is_in(self._yielding, child.claim)))
+        ]
+
+    def _order(self, child: Child) -> tuple[float, float]:
+        return child.rank, 0.0 if child.claim.row is None else self._cycle.slots.collateral[child.claim.row]
+
+
 def merges(
     cycle: Cycle, submitter: Submitter, job: ClassAd, parents: Mask, rank_only: bool, reads: Reads
 ) -> Iterator[tuple[Standing, Offer]]:
     """For each of these partitionable slots: the lowest-ranked children whose room makes the job match."""
-    slots = cycle.slots
-    ranks = slots.table.attribute("Rank", job, reads).numbers(0.0)
-    yielding = np.zeros(len(slots), dtype=bool)
-    if not rank_only:
-        yielding = preemption.yielding_to_priority(cycle, submitter, job, slots.dynamic & cycle.held, reads)
+    rights = Rights(cycle, submitter, job, rank_only, reads)
     for row in np.flatnonzero(parents).tolist():
-        if row not in cycle.children:
-            cycle.children[row] = sorted(children_of(cycle, row), key=lambda child: child.rank)
-        evictable = [
-            (child.claim, Way.RANK if child.rank < ranks[row] else Way.PRIORITY)
-            for child in cycle.children[row]
-            if not cycle.ledger.displaced[child.claim.slot]
-            and child.claim.retires_at <= cycle.now
-            and (child.rank < ranks[row] or (child.rank == ranks[row] and _is_in(yielding, child.claim)))
-        ]
+        evictable = rights.on(row)
         if evictable and (found := _merge(cycle, submitter, job, row, evictable, reads)):
             yield found
 

@@ -3,6 +3,9 @@
 from negotiator.cycle.accounting import account_for_claims, enqueue_jobs
 from negotiator.cycle.closing import plan_of
 from negotiator.cycle.free_room import note_freed_room
+from negotiator.cycle.gangs.casualties import evict_fallen_gangs, note_running_gangs
+from negotiator.cycle.gangs.roster import muster_gangs
+from negotiator.cycle.gangs.serving import serve_holders
 from negotiator.cycle.guarantees import guarantee_floors, hand_out_leftovers
 from negotiator.cycle.overlays import describe_holders
 from negotiator.cycle.quotas import negotiate_groups, size_shares
@@ -21,13 +24,16 @@ def run_cycle(snapshot: Snapshot, policy: Policy) -> Cycle:
     """The cycle after its last decision, for those who want to ask it questions."""
     cycle = Cycle(snapshot, policy)
     account_for_claims(cycle)
-    enqueue_jobs(cycle, snapshot.jobs)
+    enqueue_jobs(cycle, muster_gangs(cycle))
     size_shares(cycle)
     note_freed_room(cycle)
     describe_holders(cycle)
+    note_running_gangs(cycle)
+    serve_holders(cycle)
     if policy.corrections.true_quotas:
         guarantee_floors(cycle)
     negotiate_groups(cycle)
     if policy.corrections.no_stranding:
         hand_out_leftovers(cycle)
+    evict_fallen_gangs(cycle)
     return cycle

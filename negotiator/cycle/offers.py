@@ -46,6 +46,8 @@ class Offer:
     takes: Resources = field(factory=dict)
     victims: tuple[Victim, ...] = ()
     limits: Limits = NO_LIMITS
+    numa_node: int | None = None
+    exact: bool = False  # whether a partitionable slot is divided for it even under `--stock`
 
     @property
     def preempts(self) -> Cause | None:

@@ -39,14 +39,17 @@ def yielding_to_priority(cycle: Cycle, submitter: Submitter, job: ClassAd, among
         claims &= slots.table.evaluate(policy.preemption_requirements, job, reads).is_true()
     if claims.any() and (policy.corrections.settle or policy.corrections.true_quotas):
         spare = np.array([_spare(cycle, name) for name in slots.holder.names] + [0.0])
-        claims &= (slots.weight <= spare[slots.holder.codes]) & _may_gain(cycle, submitter)
+        settles = (slots.weight <= spare[slots.holder.codes]) & _may_gain(cycle, submitter)
+        claims &= settles | cycle.gangs.lent.get(submitter.name, False)
         claims &= ~slots.changing_hands
     return claims
 
 
 def can_spare(cycle: Cycle, submitter: Submitter, claims: list[Claim]) -> bool:
     """Whether priority preemption of these claims leaves their users what the corrections guarantee."""
-    return _may_gain(cycle, submitter) and all(
+    if (lent := cycle.gangs.lent.get(submitter.name)) is not None:
+        claims = [claim for claim in claims if claim.row is None or not lent[claim.row]]
+    return (not claims or _may_gain(cycle, submitter)) and all(
         sum(claim.weight for claim in claims if claim.submitter == name) <= _spare(cycle, name)
         for name in {claim.submitter for claim in claims}
     )

@@ -33,6 +33,7 @@ class Standing(NamedTuple):
     job_rank: float
     post_job_rank: float
     way: float
+    minus_collateral: float
     preemption_rank: float
     minus_row: float  # rows are in order of name, which breaks ties
 
@@ -68,6 +69,7 @@ def best_first(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers, reads: Rea
         job_rank,
         knob_rank(policy.negotiator_post_job_rank),
         ways,
+        -slots.collateral[rows],
         np.where(preempting, preemption_rank, -inf),
         -rows.astype(np.float64),
     )
@@ -89,6 +91,7 @@ def standing_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, way: Way, r
         _number(slots.evaluate_from(job, job_rank, slot, reads), 0.0) if job_rank else 0.0,
         knob_rank(policy.negotiator_post_job_rank),
         way,
+        -float(slots.collateral[row]),
         knob_rank(None if way is Way.IDLE else policy.preemption_rank),
         -row,
     )

@@ -1,34 +1,29 @@
 """The reason that binds, for each job that a cycle left idle."""
 
 from collections import defaultdict
-from typing import NamedTuple
 
 import numpy as np
 
 from classads.ad import ClassAd
 from negotiator.cycle import carving
 from negotiator.cycle.arrays import TOLERANCE, Mask, Reads
+from negotiator.cycle.gangs.backfill import barred
 from negotiator.cycle.limits import fixed_limits, limits_in
 from negotiator.cycle.preemption import ways_in
 from negotiator.cycle.ranking import Way
-from negotiator.cycle.requests import Job
+from negotiator.cycle.requests import GangRequest, Job
 from negotiator.cycle.requirements import Fit, fit
 from negotiator.cycle.slots import Slots
 from negotiator.cycle.state import Cycle
 from negotiator.cycle.submitters import Submitter
-from negotiator.model.plan import Reason, Unmatched
-
-
-class Why(NamedTuple):
-    reason: Reason
-    detail: str
+from negotiator.model.plan import Reason, Unmatched, Why
 
 
 def explain_idle_jobs(cycle: Cycle) -> list[Unmatched]:
     """One row for all jobs of a schedd that wait for the same reason."""
     idle: dict[tuple[Why, str], list[Job]] = defaultdict(list)
     for submitter in cycle.submitters.in_order():
-        requests = submitter.waiting()
+        requests = [request for request in submitter.waiting() if not isinstance(request, GangRequest)]
         for request in requests:
             reads: Reads = set()
             why = why_idle(cycle, submitter, request.jobs[0].ad, reads)
@@ -53,7 +48,8 @@ def why_idle(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> 
     open_to_it = (ways != Way.NONE) & cycle.on_offer
     return (
         _hard_limit(cycle, submitter, job, verdict, open_to_it, reads)
-        or _soft_limit(cycle, submitter, open_to_it)
+        or _reserved(cycle, submitter, job, open_to_it, reads)
+        or (why_past_share(cycle, submitter) if open_to_it.any() else None)
         or _retirement(cycle, (ways != Way.NONE) & cycle.retiring)
         or _no_free_slot(cycle, submitter)
     )
@@ -76,11 +72,11 @@ def why_never(empty: Slots, job: ClassAd, reads: Reads) -> Why | None:
     least = job.updated({f"request{name}": int(name == "cpus") for name in wanted if f"request{name}" in job})
     too_small = fit(empty, least, reads).job_accepts & ~big_enough if big_enough.any() else ~big_enough
     if too_small.any():
-        return Why(Reason.TOO_BIG, _shortfall(wanted, sizes, too_small))
+        return Why(Reason.TOO_BIG, shortfall(wanted, sizes, too_small))
     return Why(Reason.JOB_REQUIREMENTS, f"Its Requirements accept none of the {_count(len(empty))}.")
 
 
-def _shortfall(wanted: carving.Amounts, sizes: carving.Amounts, among: Mask) -> str:
+def shortfall(wanted: carving.Amounts, sizes: carving.Amounts, among: Mask) -> str:
     for name, amounts in wanted.items():
         if (amounts > sizes[name])[among].all():
             asked, most = amounts[among].min(), sizes[name][among].max()
@@ -118,10 +114,22 @@ def _hard_limit(
     return None
 
 
-def _soft_limit(cycle: Cycle, submitter: Submitter, open_to_it: Mask) -> Why | None:
-    """A slot is there for the job, so it was the submitter's turn that ran out."""
-    if not open_to_it.any():
+def _reserved(cycle: Cycle, submitter: Submitter, job: ClassAd, open_to_it: Mask, reads: Reads) -> Why | None:
+    if not (
+        cycle.gangs.holds and open_to_it.any() and barred(cycle, submitter, job, reads)[open_to_it].all()
+    ):
         return None
+    held = next(hold.reservation for hold in cycle.gangs.holds.values() if hold.rows[open_to_it].any())
+    detail = f"The room that it could have is reserved for {held.gang}"
+    if held.starts_by is not None:
+        detail += (
+            f"; with an AllowedExecuteDuration of at most {held.starts_by - cycle.now} s it could use it"
+        )
+    return Why(Reason.RESERVED, f"{detail}.")
+
+
+def why_past_share(cycle: Cycle, submitter: Submitter) -> Why:
+    """A slot is there for the job, so it was the submitter's turn that ran out."""
     group = submitter.group
     usage = cycle.ledger.group_usage[group]
     if cycle.root.children and usage + 1 > group.allocation:

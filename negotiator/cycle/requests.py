@@ -63,6 +63,12 @@ class Request:
         return [Request(jobs, self.keys) for jobs in others]
 
 
+class GangRequest(Request):
+    """The waiting members of one gang, which take their turn together."""
+
+    __slots__ = ()
+
+
 def group_alike(ads: Iterable[ClassAd]) -> list[Request]:
     urgencies: dict[Hashable, tuple[float, ...]] = {}
     parts: dict[Hashable, list[Job]] = defaultdict(list)

@@ -1,6 +1,7 @@
 """The slots of a cycle as one table, in order of name, with the facts about them that hold all cycle long."""
 
 from collections.abc import Iterable
+from copy import copy
 from functools import cached_property
 from random import Random
 
@@ -71,6 +72,8 @@ class Slots:
         self.consuming = self._with_consumption_policy()
         self.divisible: Mask = self.partitionable if policy.corrections.fill_slots else self.consuming
         """The slots that stay on offer after a match, with what is left of them."""
+        self.collateral: Numbers = np.zeros(len(self))
+        """How many more members of its gang the eviction of each claim would take down."""
 
     def __len__(self) -> int:
         return len(self.ads)
@@ -78,6 +81,33 @@ class Slots:
     @cached_property
     def row_of(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self.names)}
+
+    @cached_property
+    def host(self) -> Rows:
+        """The row of each dynamic slot's parent; of any other slot, its own."""
+        hosts = np.arange(len(self))
+        for row in np.flatnonzero(self.dynamic).tolist():
+            hosts[row] = self.row_of.get(parent_name(self.names[row]), row)
+        return hosts
+
+    @cached_property
+    def exact(self) -> "Slots":
+        """The same table with every partitionable slot divisible, which is how gangs see it even under `--stock`."""
+        if self.policy.corrections.fill_slots:
+            return self
+        view = copy(self)
+        view.divisible = self.partitionable
+        vars(view).pop("weighings", None)
+        return view
+
+    def handing_out(self, resources: Iterable[str]) -> "Slots":
+        """The same table, where these resources count too, although no slot lists them."""
+        unlisted = [name for name in resources if name not in self.hands_out]
+        if not unlisted:
+            return self
+        view = copy(self)
+        view.hands_out = self.hands_out | dict.fromkeys(unlisted, np.zeros(len(self), dtype=bool))
+        return view
 
     @cached_property
     def retirement_left(self) -> Numbers:
@@ -152,6 +182,12 @@ class Slots:
 
 def name_of(slot: ClassAd) -> str:
     return slot.string("Name") or slot.string("Machine") or ""
+
+
+def parent_name(dynamic_slot: str) -> str:
+    """`slot1_4@a` is carved from `slot1@a`."""
+    slot, at, machine = dynamic_slot.partition("@")
+    return f"{slot.rpartition('_')[0]}{at}{machine}" if "_" in slot else ""
 
 
 def fetch(ads: Iterable[ClassAd], policy: Policy, now: int, seed: int) -> Slots:

@@ -5,13 +5,15 @@ from functools import cached_property
 import numpy as np
 
 from classads.ad import ClassAd
-from negotiator.cycle.arrays import Mask
+from negotiator.cycle.arrays import Mask, Rows
 from negotiator.cycle.empty_pool import emptied
+from negotiator.cycle.gangs.crew import Book
 from negotiator.cycle.groups import Group, group_tree
 from negotiator.cycle.ledger import Ledger
 from negotiator.cycle.offers import Child
 from negotiator.cycle.slots import Slots, fetch
 from negotiator.cycle.submitters import Submitter, Submitters
+from negotiator.model.jobs import JobKey, job_key
 from negotiator.model.memory import InFlight
 from negotiator.model.plan import Unmatched
 from negotiator.model.snapshot import Snapshot
@@ -29,6 +31,7 @@ class Cycle:
         self.set_aside: list[Unmatched] = []
         """Idle jobs that take no part in the cycle."""
         self.spins = 0
+        self.gangs = Book()
         self.children: dict[int, list[Child]] = {}
         """The dynamic slots of each partitionable slot that has been looked into, lowest rank first."""
         self.usage_described: dict[str, float] = {}
@@ -73,6 +76,16 @@ class Cycle:
     @cached_property
     def empty_pool(self) -> Slots:
         return emptied(self.slots)
+
+    @cached_property
+    def empty_pool_rows(self) -> Rows:
+        """Where each slot of the empty pool is among the present ones."""
+        return np.array([self.slots.row_of[name] for name in self.empty_pool.names], dtype=np.intp)
+
+    @cached_property
+    def bounded_jobs(self) -> dict[JobKey, ClassAd]:
+        """The jobs that say how long they may run."""
+        return {job_key(job): job for job in self.snapshot.jobs if job.entry("allowedexecuteduration")}
 
     def as_presented(self, job: ClassAd, submitter: Submitter, negotiating_group: Group) -> ClassAd:
         """The job with the attributes that the negotiator inserts about its submitter."""

@@ -59,8 +59,10 @@ class Submitters(dict[str, Submitter]):
         return sorted(self.values(), key=lambda submitter: (submitter.priority, submitter.name))
 
     def enqueue(self, name: str, request: Request) -> None:
-        submitter = self[name]
-        submitter.requests.append(request)
+        self[name].requests.append(request)
+        self.add_demand(self[name], request)
+
+    def add_demand(self, submitter: Submitter, request: Request) -> None:
         submitter.idle_jobs += len(request.jobs)
         submitter.idle_weight += len(request.jobs) * self.weight_asked(request.jobs[0].ad)
 

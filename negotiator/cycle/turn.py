@@ -6,9 +6,11 @@ from math import floor, inf
 from classads.ad import ClassAd
 from negotiator.cycle.allowance import Allowance
 from negotiator.cycle.candidates import Candidates
+from negotiator.cycle.gangs.serving import serve_gang
+from negotiator.cycle.gangs.wide_jobs import reserve_if_wide
 from negotiator.cycle.groups import Group
 from negotiator.cycle.limits import fixed_limits
-from negotiator.cycle.requests import Request
+from negotiator.cycle.requests import GangRequest, Request
 from negotiator.cycle.state import Cycle
 from negotiator.cycle.submitters import Submitter
 
@@ -39,6 +41,12 @@ class Turn:
 
     def _serve(self, request: Request) -> bool:
         cycle = self.cycle
+        if isinstance(request, GangRequest):
+            self._list = None
+            self._refused_for_cost |= serve_gang(
+                cycle, cycle.gangs.by_request[request], self.group, self.allowance
+            )
+            return False
         if cycle.ledger.limit_reached(fixed_limits(request.jobs[0].ad)):
             return False
         candidates = self._candidates_for(request)
@@ -46,6 +54,8 @@ class Turn:
         self._split(request, candidates)
         if offer is None:
             self._refused_for_cost |= candidates.refused_for_cost
+            if not (candidates.refused_for_cost or candidates.rank_only):
+                reserve_if_wide(cycle, self.submitter, self.group, request.jobs[0])
             return False
         cycle.ledger.grant(request.jobs.popleft(), self.submitter, offer, self.group)
         self.allowance.spend(offer.cost, idle=not offer.victims)

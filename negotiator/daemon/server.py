@@ -19,14 +19,21 @@ from classads.errors import InputError
 from classads.values import to_bytes
 from negotiator.api.address import socket_address
 from negotiator.api.messages import MAX_BODY_BYTES, MAX_URL_BYTES, PREFIX
-from negotiator.daemon.routes import administration, events, jobs, priorities, slots
+from negotiator.daemon.routes import administration, events, gangs, jobs, priorities, slots
 from negotiator.daemon.routing import JSON, Access, Call, Document, Route
 from negotiator.daemon.service import Service
 from negotiator.pools.embedded.callers import Caller, Denied
 from negotiator.pools.protocol import PoolError
 from negotiator.store.opening import StoreError
 
-ROUTES = [*administration.routes, *jobs.routes, *slots.routes, *priorities.routes, *events.routes]
+ROUTES = [
+    *administration.routes,
+    *jobs.routes,
+    *slots.routes,
+    *priorities.routes,
+    *events.routes,
+    *gangs.routes,
+]
 
 _CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
 _SHUTDOWN_SECONDS = 2

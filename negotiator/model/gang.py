@@ -1,11 +1,12 @@
 """A gang: roles whose members start together, and where they may lie."""
 
 from collections.abc import Iterator
+from math import prod
 
 from attrs import field, frozen
 
 from classads.ad import ClassAd
-from classads.nodes import Expr
+from classads.nodes import Expr, Select
 
 RolePath = tuple[str, ...]
 """The names of the roles that enclose a role, outermost first, and then its own."""
@@ -19,6 +20,12 @@ class Constraint:
     roles: frozenset[RolePath]
     required: bool = True
     max_skew: int | None = None  # None packs
+
+    @property
+    def label(self) -> str:
+        """`Rack`, for `TARGET.Rack`."""
+        is_plain = isinstance(self.by, Select) and str(self.by.base).lower() == "target"
+        return str(self.by).partition(".")[2] if is_plain else str(self.by)
 
 
 @frozen
@@ -79,6 +86,17 @@ class Gang:
     def member_roles(self) -> tuple[Role, ...]:
         """The roles that jobs have: those with no roles inside them."""
         return tuple(role for role in self.walk() if not role.roles)
+
+    def lineage(self, role: Role) -> list[Role]:
+        """The roles that enclose a role, outermost first, and the role itself."""
+        return [outer for outer in self.walk() if role.path[: len(outer.path)] == outer.path]
+
+    def wanted_of(self, role: Role) -> int:
+        """A role's members, through all inner gangs."""
+        return prod(outer.replicas for outer in self.lineage(role))
+
+    def needed_of(self, role: Role) -> int:
+        return prod(outer.min_available for outer in self.lineage(role))
 
     def walk(self) -> Iterator[Role]:
         for role in self.roles:

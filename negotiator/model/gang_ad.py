@@ -27,9 +27,13 @@ def is_gang_ad(ad: ClassAd) -> bool:
     return ad.string("MyType", "").lower() == "gang"
 
 
+def gang_name(ad: ClassAd) -> str:
+    return ad.string("Name") or f"gang-{ad.integer('ClusterId', 0)}"
+
+
 def read_gang(ad: ClassAd) -> Gang:
     """The gang that an ad describes. One with no `Roles` is its own only role."""
-    name = ad.string("Name") or f"gang-{ad.integer('ClusterId', 0)}"
+    name = gang_name(ad)
     try:
         gang = _gang(name, ad)
     except InputError as error:

@@ -3,23 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 from classads.ad import ClassAd, from_record
 from classads.errors import InputError
 from classads.nodes import Expr, Logical, Parentheses, Record, literal
 from negotiator.model.gang import Gang, Role, RolePath, Seat
 from negotiator.model.gang_ad import SOLE_ROLE, is_gang_ad, read_gang, roles_named
+from negotiator.model.gang_state import GangKey
 from negotiator.model.jobs import JobStatus, schedd_of, user_of
-
-
-class GangKey(NamedTuple):
-    """Tells a gang from others of its name. Only a gang submitted as one ad has a cluster."""
-
-    name: str
-    owner: str
-    cluster: int = 0
-    schedd: str = ""
 
 
 def expand(ad: ClassAd) -> list[ClassAd]:
@@ -67,7 +58,7 @@ def seats(gang: Gang) -> Iterator[Seat]:
 
 def seat_of(gang: Gang, role: Role, index: int) -> Seat:
     """The place of a role's member. Indices past the last inner gang make further ones."""
-    enclosing = [outer for outer in gang.walk() if outer.roles and role.path[: len(outer.path)] == outer.path]
+    enclosing = gang.lineage(role)[:-1] if len(role.path) > 1 else []
     inner: list[int] = []
     rest = index // max(role.replicas, 1)
     for outer in reversed(enclosing[1:]):

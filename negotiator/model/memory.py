@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 from attrs import evolve, field, frozen
 
+from negotiator.model.gang_state import GangRecord, Reservation
 from negotiator.model.jobs import JobKey
 from negotiator.model.resources import Resources
 
@@ -40,15 +41,6 @@ class InFlight:
 
 
 @frozen
-class Reservation:
-    """Slots kept for a gang, or for one wide job, that does not fit yet."""
-
-    gang: str
-    slots: tuple[str, ...]
-    starts_by: int | None = None
-
-
-@frozen
 class FreeRoom:
     """How much of a slot was free when last seen, and when that last grew."""
 
@@ -63,6 +55,7 @@ class Memory:
     in_flight: tuple[InFlight, ...] = ()
     reservations: tuple[Reservation, ...] = ()
     free_room: Mapping[str, FreeRoom] = field(factory=dict)
+    gangs: tuple[GangRecord, ...] = ()
 
     def settled(self, jobs: Collection[JobKey]) -> "Memory":
         """Forget the matches of these jobs: the pool refused them, or its slot ads now show them."""

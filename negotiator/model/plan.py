@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from enum import StrEnum
+from typing import NamedTuple
 
 from attrs import field, frozen
 
 from classads.ad import ClassAd
+from negotiator.model.gang_state import GangStatus, Reservation
 from negotiator.model.jobs import JobKey
-from negotiator.model.memory import Memory, Reservation
+from negotiator.model.memory import Memory
 from negotiator.model.resources import Resources
 
 
@@ -27,6 +29,11 @@ class Reason(StrEnum):
     GANG_INCOMPLETE = "gang-incomplete"
     GANG_NO_ROOM = "gang-no-room"
     TOPOLOGY = "topology"
+
+
+class Why(NamedTuple):
+    reason: Reason
+    detail: str
 
 
 class Cause(StrEnum):
@@ -56,6 +63,7 @@ class Match:
     limits: Mapping[str, float] = field(factory=dict)
     group: str | None = None
     negotiating_group: str | None = None
+    numa_node: int | None = None  # a position in the slot's `NumaNodes`
 
     @property
     def key(self) -> JobKey:
@@ -117,5 +125,6 @@ class Plan:
     unmatched: tuple[Unmatched, ...] = ()
     shares: tuple[Share, ...] = ()
     groups: tuple[GroupShare, ...] = ()
+    gangs: tuple[GangStatus, ...] = ()
     memory: Memory = field(factory=Memory)
     counts: Mapping[str, int] = field(factory=dict)  # slots, idle_jobs, requests, submitters, spins

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from fractions import Fraction
 
+from negotiator.model.gang_members import gang_key, gang_of
 from negotiator.model.jobs import is_idle, job_key
 from negotiator.model.plan import Cause
 
@@ -12,6 +13,8 @@ def check_plan(snapshot, policy, plan):
     _no_slot_is_overfilled(snapshot, policy, plan)
     _no_limit_is_passed(snapshot, policy, plan)
     _each_eviction_has_its_match(plan)
+    _no_gang_starts_below_its_minimum(snapshot, plan)
+    _no_slot_is_reserved_twice(plan)
 
 
 def _each_job_is_answered_once(snapshot, plan):
@@ -59,6 +62,22 @@ def _each_eviction_has_its_match(plan):
     for eviction in plan.evictions:
         assert eviction.slot in displaced or eviction.reason in (Cause.GANG, Cause.POLICY)
         assert eviction.retires_at >= plan.now
+
+
+def _no_gang_starts_below_its_minimum(snapshot, plan):
+    started = Counter(gang_key(match.ad) for match in plan.matches if match.gang)
+    gangs = {gang_key(match.ad): gang_of(match.ad) for match in plan.matches if match.gang}
+    earlier = {record.key: set(record.postings) for record in snapshot.memory.gangs}
+    for job in snapshot.jobs if started else ():
+        if not is_idle(job):
+            earlier.setdefault(gang_key(job), set()).add(job_key(job).id)
+    for key, count in started.items():
+        assert count + len(earlier.get(key, ())) >= gangs[key].minimum
+
+
+def _no_slot_is_reserved_twice(plan):
+    reserved = [slot for reservation in plan.reservations for slot in reservation.slots]
+    assert len(reserved) == len(set(reserved))
 
 
 def _exact(amount):

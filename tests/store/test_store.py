@@ -5,8 +5,9 @@ import pytest
 from attrs import evolve
 
 from classads.ad import ClassAd
+from negotiator.model.gang_state import GangKey, GangRecord, Posting, Reservation
 from negotiator.model.jobs import JobKey
-from negotiator.model.memory import Account, FreeRoom, InFlight, Memory, Reservation
+from negotiator.model.memory import Account, FreeRoom, InFlight, Memory
 from negotiator.store import history, opening
 from negotiator.store.database import Database
 from negotiator.store.documents import from_json, to_json
@@ -69,7 +70,9 @@ def test_memory_survives_storage_and_fields_that_were_not_stored_take_their_defa
     flight = InFlight(
         JobKey("1.0", "s"), "slot1@a", "ann", 1.0, 99, {"cpus": 0.1, "memory": 5}, {"x": 2.0}, ("v",)
     )
-    memory = Memory({"ann": Account(2.5, ceiling=3.0)}, (flight,), (Reservation("g", ("a",)),))
+    reservation = Reservation(GangKey("g", "ann"), "ann", ("a",), ({"cpus": 0.5},), since=9)
+    gang = GangRecord(GangKey("h", "ann", 3), {"3.0": Posting(("ps",), 0, "a", 1)}, {"Rack": "r1"})
+    memory = Memory({"ann": Account(2.5, ceiling=3.0)}, (flight,), (reservation,), gangs=(gang,))
     memory = evolve(memory, free_room={"a": FreeRoom(1, 2, 3)})
     assert from_json(to_json(memory), Memory) == memory
     assert from_json('{"accounts": {"ann": {"floor": 2}}}', Memory) == Memory({"ann": Account(floor=2)})

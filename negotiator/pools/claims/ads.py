@@ -67,6 +67,7 @@ def job_attributes(match: Match, copied: tuple[str, ...], now: int) -> ClassAd:
         "RemoteScheddName": match.schedd,
         "JobId": match.job,
         "GlobalJobId": match.ad.string("GlobalJobId"),
+        "AssignedNumaNode": match.numa_node,
         "JobStart": now,
         "TotalJobRunTime": parse("time() - JobStart"),
         "TotalClaimRunTime": parse("time() - JobStart"),

@@ -9,7 +9,7 @@ from attrs import evolve
 from negotiator.cycle.gangs.search.board import PLENTY, ROUNDING, Board, copies, least_of
 from negotiator.cycle.gangs.search.layout import Region
 from negotiator.cycle.gangs.search.matching import Matching
-from negotiator.cycle.gangs.search.problem import Amount, Cell, Lineup, Rule, Shortage, Tie, Vector
+from negotiator.cycle.gangs.search.problem import Cell, Lineup, Rule, Shortage, Tie, Vector
 
 Demands = Mapping[tuple[int, Region], int]
 """Members wanted, by role and by the region that confines them."""
@@ -121,7 +121,7 @@ def _counts(board: Board, demands: Demands) -> Iterator[Shortage]:
                     yield Shortage(names, float(need), float(have), resource=resource)
 
 
-def _usable(room: Vector, fits: Sequence[_Fit], resource: int) -> Amount:
+def _usable(room: Vector, fits: Sequence[_Fit], resource: int) -> int:
     return min(room[resource], sum([places * take[resource] for _, places, take in fits]))
 
 

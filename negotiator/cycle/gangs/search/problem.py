@@ -1,13 +1,11 @@
 """A placement problem and its answers. Slots, roles and domains are numbers; room is a vector."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from fractions import Fraction
 from typing import NamedTuple
 
 from attrs import field, frozen
 
-Amount = int | Fraction
-Vector = tuple[Amount, ...]
+Vector = tuple[int, ...]
 """One amount for each of `Problem.resources`."""
 
 NO_DOMAIN = -1

@@ -1,14 +1,13 @@
 """Which claims must go for the members on a board to fit, and at what price."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from operator import attrgetter
 from typing import NamedTuple
 
 from negotiator.cycle.gangs.search.board import Board, Tier, copies, minus
 from negotiator.cycle.gangs.search.problem import (
-    Amount,
     Claim,
     OutOfSteps,
     Placement,
@@ -29,9 +28,9 @@ class Gap(NamedTuple):
 
     claims: tuple[Claim, ...]
     resource: int
-    amount: Amount
+    amount: int
 
-    def lacks(self, victims: Iterable[Claim]) -> Amount:
+    def lacks(self, victims: Iterable[Claim]) -> int:
         return self.amount - sum(claim.room[self.resource] for claim in victims if claim in self.claims)
 
 
@@ -61,10 +60,10 @@ def pricings(problem: Problem) -> list[Pricing]:
     alone = {claim: price_of([claim]) for claim in members}
     share = {claim: wholes[claim.gang] / len(by_gang[claim.gang]) for claim in members}
     whole = {claim: wholes[claim.gang] for claim in members}
-    return [_priced(prices) for prices in ([alone, share] if alone == whole else [alone, share, whole])]
+    return [_priced(alone), _priced(share), *([] if alone == whole else [_priced(whole)])]
 
 
-def _priced(prices: "dict[Claim, int] | dict[Claim, float]") -> Pricing:
+def _priced(prices: Mapping[Claim, float]) -> Pricing:
     return lambda claim: prices.get(claim, claim.price)
 
 

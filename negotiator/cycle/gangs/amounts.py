@@ -1,0 +1,25 @@
+"""Resources as the whole numbers that the search adds exactly."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from negotiator.cycle.carving import Amounts
+from negotiator.model.resources import Resources
+
+Matrix = NDArray[np.int64]
+"""A row for each slot and a column for each resource, in millionths."""
+
+UNIT = 10**6
+MOST = 10**12  # stands for a resource that a slot does not ration
+
+
+def matrix_of(amounts: Amounts, names: Sequence[str]) -> Matrix:
+    columns = np.nan_to_num(np.stack([amounts[name] for name in names], axis=1), nan=0.0)
+    matrix: Matrix = np.rint(np.clip(columns, 0, MOST) * UNIT).astype(np.int64)
+    return matrix
+
+
+def vector_of(resources: Resources, names: Sequence[str]) -> tuple[int, ...]:
+    return tuple(round(min(max(resources.get(name, 0), 0), MOST) * UNIT) for name in names)

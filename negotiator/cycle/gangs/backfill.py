@@ -1,0 +1,83 @@
+"""Who may use reserved room: a job that ends in time, that could be evicted at once, or that outranks the holder."""
+
+import numpy as np
+
+from classads.ad import ClassAd
+from classads.values import is_true
+from negotiator.cycle import carving
+from negotiator.cycle.arrays import Mask, Reads
+from negotiator.cycle.gangs.crew import Hold
+from negotiator.cycle.ranking import single_precision
+from negotiator.cycle.state import Cycle
+from negotiator.cycle.submitters import Submitter
+from negotiator.model.gang_state import GangKey
+
+
+def duration_of(cycle: Cycle, ad: ClassAd) -> float:
+    """The longest that a job may run."""
+    allowed = cycle.slots.attribute(ad, "allowedexecuteduration")
+    return allowed if isinstance(allowed, int | float) and allowed > 0 else np.inf
+
+
+def barred(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> Mask:
+    """The slots that reservations keep from a lone job. It may still have what a slot has beyond the kept room."""
+    slots, rows = cycle.slots, intrusions(cycle, submitter, job, reads)
+    if (rows & slots.divisible).any():
+        free = carving.free_room(slots)
+        for hold in cycle.gangs.holds.values():
+            free = {name: np.round(room - hold.kept.get(name, 0.0), 9) for name, room in free.items()}
+        rows &= ~(slots.divisible & carving.has_room(free, carving.requested(slots, job, reads)))
+    return rows
+
+
+def bars(cycle: Cycle, submitter: Submitter, job: ClassAd, row: int, reads: Reads) -> bool:
+    is_reserved = any(hold.rows[row] for hold in cycle.gangs.holds.values())
+    return is_reserved and bool(barred(cycle, submitter, job, reads)[row])
+
+
+def intrusions(
+    cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads, own: GangKey | None = None
+) -> Mask:
+    """The reserved slots on which a job would be in the holder's way."""
+    slots = cycle.slots
+    rows = np.zeros(len(slots), dtype=bool)
+    holds = [hold for key, hold in cycle.gangs.holds.items() if key != own]
+    if not holds:
+        return rows
+    reads.add("allowedexecuteduration")
+    ends_at = cycle.now + duration_of(cycle, job)
+    rank = slots.table.attribute("Rank", job, reads).numbers(0.0)
+    unprotected = _without_retirement(cycle, job, reads)
+    for hold in holds:
+        if hold.reservation.starts_by is None or ends_at > hold.reservation.starts_by:
+            yields = (rank < hold.rank) | (unprotected.any() and _yields_to_priority(cycle, hold, submitter))
+            rows |= hold.rows & (rank <= hold.rank) & ~(unprotected & yields)
+    return rows
+
+
+def _without_retirement(cycle: Cycle, job: ClassAd, reads: Reads) -> Mask:
+    """Where the pool could take a slot back from this job with no wait."""
+    slots = cycle.slots
+    carved = slots.partitionable | slots.dynamic
+    rows: Mask = np.where(carved, cycle.may_merge, cycle.may_evict)
+    reads.add("maxjobretirementtime")
+    if slots.attribute(job, "maxjobretirementtime") != 0:
+        rows &= slots.table.attribute("MaxJobRetirementTime", job, reads).numbers(0.0) <= 0
+    return rows
+
+
+def _yields_to_priority(cycle: Cycle, hold: Hold, submitter: Submitter) -> bool:
+    """Whether `PREEMPTION_REQUIREMENTS` would let the holder evict a job of this submitter that had just begun."""
+    if submitter not in hold.displaces:
+        rule = cycle.policy.preemption_requirements
+        claimed = {
+            **dict.fromkeys(("RemoteUser", "RemoteOwner"), submitter.name),
+            **dict.fromkeys(("JobStart", "EnteredCurrentState", "EnteredCurrentActivity"), cycle.now),
+            "TotalJobRunTime": 0,
+            "RemoteUserPrio": single_precision(submitter.priority),
+            "RemoteUserResourcesInUse": cycle.ledger.usage[submitter.name],
+        }
+        slot = cycle.slots.table.ad(int(hold.rows.argmax())).updated(claimed)
+        allowed = rule is None or is_true(cycle.slots.evaluate(rule, slot, hold.job))
+        hold.displaces[submitter] = allowed and submitter.name != hold.reservation.submitter
+    return hold.displaces[submitter]

@@ -1,0 +1,159 @@
+"""Running gangs as victims: one that an eviction takes below its minimum goes whole, and is priced so."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from classads.parser import parse
+from negotiator.cycle.arrays import Numbers
+from negotiator.cycle.gangs.crew import Member, State
+from negotiator.cycle.gangs.search.lineups import headcount, is_whole, lacking
+from negotiator.cycle.gangs.search.problem import Cell, Group, RunningGang, Unit
+from negotiator.cycle.gangs.units import Tree
+from negotiator.cycle.offers import claim_on
+from negotiator.cycle.state import Cycle
+from negotiator.model.plan import Cause, Eviction
+
+_RUN_TIME = parse(
+    "isUndefined(JobStart) ? (TotalJobRunTime ?: time() - EnteredCurrentActivity) : time() - JobStart"
+)
+# A price is CPU-seconds lost and then, to break ties, jobs evicted.
+_CPU_SECOND = 2**20
+_MOST_WORK = 2**40
+
+
+def prices(cycle: Cycle) -> list[int]:
+    """The price of evicting each row's claim alone. It runs on until its retirement ends, and loses that too."""
+    slots = cycle.slots
+    seconds = np.maximum(slots.table.evaluate(_RUN_TIME).numbers(0.0), 0) + np.maximum(
+        slots.retirement_left, 0
+    )
+    work = np.clip(np.nan_to_num(seconds * slots.table.attribute("Cpus").numbers(1.0)), 0, _MOST_WORK)
+    priced: list[int] = (np.rint(work).astype(np.int64) * _CPU_SECOND + 1).tolist()
+    return priced
+
+
+class Footing:
+    """What stands and falls together in a gang that has its minimum."""
+
+    def __init__(self, cycle: Cycle, tree: Tree) -> None:
+        self.crew, self._root = tree.crew, tree.root
+        self.members: dict[int, Member] = {}
+        self._cell_of: dict[int, Cell] = {}
+        self._unit_of: dict[Cell, Unit] = {}
+        self._rows: dict[Unit, list[int]] = {}
+        self._parent: dict[Unit, tuple[Group, Unit]] = {}
+        self._spare: dict[Group, int] = {}
+        self._counted = {unit for unit in tree.root.walk() if is_whole(unit)}
+        self._spare_in_all = headcount(tree.root) - self.crew.gang.min_available
+        rows: dict[Cell, list[int]] = {cell: [] for cell in tree.members}
+        for cell, members in tree.members.items():
+            for member in members:
+                if (
+                    member.state is State.RUNNING
+                    and member.row is not None
+                    and cycle.slots.claimed[member.row]
+                ):
+                    self.members[member.row], self._cell_of[member.row] = member, cell
+                    rows[cell].append(member.row)
+        for unit in tree.root.walk():
+            self._rows[unit] = [row for cell in unit.all_cells() for row in rows[cell]]
+            self._unit_of.update(dict.fromkeys(unit.cells, unit))
+            for group in unit.groups:
+                self._spare[group] = -lacking(group)
+                self._parent.update(dict.fromkeys(group.units, (group, unit)))
+
+    def falling(self, evicted: Iterable[int]) -> set[int] | None:
+        """The rows that go if these are evicted. None stands for all."""
+        rows = set(evicted)
+        losses = Counter(self._cell_of[row] for row in rows)
+        broken = list(
+            {self._unit_of[cell]: 0 for cell, lost in losses.items() if cell.running - lost < cell.minimum}
+        )
+        seen, units_lost = set(broken), Counter[Group]()
+        for unit in broken:
+            if unit is self._root:
+                return None
+            if unit in self._counted:
+                rows.update(self._rows[unit])
+                group, outer = self._parent[unit]
+                units_lost[group] += 1
+                if units_lost[group] > self._spare[group] and outer not in seen:
+                    seen.add(outer)
+                    broken.append(outer)
+        counted = sum(self._unit_of[self._cell_of[row]] in self._counted for row in rows)
+        return None if counted > self._spare_in_all else rows
+
+    def as_victim(self, prices: Sequence[int], gone: list[int]) -> RunningGang:
+        """`gone` are evicted already. What falls with them costs the least that a claim can."""
+        whole = sum(prices[row] for row in self.members)
+
+        def total(rows: Iterable[int]) -> int:
+            falling = self.falling(rows)
+            return whole if falling is None else sum(prices[row] for row in falling)
+
+        sunk = total(gone)
+        return RunningGang(str(self.crew.key), lambda rows: max(total([*gone, *rows]) - sunk, len(rows)))
+
+
+def footings(cycle: Cycle) -> list[Footing]:
+    started = (
+        crew
+        for crew in cycle.gangs.crews
+        if not crew.solo and any(m.state is State.RUNNING for m in crew.members)
+    )
+    return [Footing(cycle, tree) for tree in map(Tree, started) if tree.is_whole]
+
+
+def note_running_gangs(cycle: Cycle) -> None:
+    """Tell the ranking how much else each claim's eviction would take down, so that lone jobs avoid that too."""
+    if not cycle.may_evict:
+        return
+    cycle.gangs.footings = footings(cycle)
+    collateral: Numbers = cycle.slots.collateral
+    for footing in cycle.gangs.footings:
+        for row in footing.members:
+            falling = footing.falling([row])
+            collateral[row] = len(footing.members if falling is None else falling) - 1
+
+
+def victim_gangs(cycle: Cycle, prices: Sequence[int]) -> tuple[Mapping[int, RunningGang], set[int]]:
+    """The gang of each row that runs a member, and the rows that fall anyway."""
+    gangs: dict[int, RunningGang] = {}
+    doomed: set[int] = set()
+    for footing in cycle.gangs.footings:
+        gone = _evicted(cycle, footing)
+        gangs.update(dict.fromkeys(footing.members, footing.as_victim(prices, gone)))
+        falling = footing.falling(gone)
+        doomed.update(footing.members if falling is None else falling)
+    return gangs, doomed
+
+
+def evict_fallen_gangs(cycle: Cycle) -> None:
+    """After the last match: evict the rest of each gang, or inner gang, that lost its minimum."""
+    slots, ledger = cycle.slots, cycle.ledger
+    order = {slots.row_of.get(eviction.slot): eviction for eviction in ledger.evictions}
+    for footing in cycle.gangs.footings:
+        evicted = [row for row in footing.members if row in order]
+        falling = footing.falling(evicted)
+        for row in sorted(footing.members if falling is None else falling):
+            member, claim, cause = footing.members[row], claim_on(slots, row), order[evicted[-1]]
+            member.state = State.AWAY
+            rule = f"gang {footing.crew.gang.name} falls below its minimum without {footing.members[evicted[-1]].id}"
+            eviction = Eviction(
+                member.id,
+                claim.slot,
+                claim.submitter,
+                cause.by,
+                Cause.GANG,
+                claim.retires_at,
+                cause.by_submitter,
+                rule,
+                claim.schedd,
+            )
+            ledger.evict(claim, eviction)
+
+
+def _evicted(cycle: Cycle, footing: Footing) -> list[int]:
+    return [row for row in footing.members if cycle.ledger.displaced[cycle.slots.names[row]]]

@@ -1,0 +1,150 @@
+"""After the last match: why each gang still waits, how it stands, and what to remember of it."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from attrs import evolve
+
+from classads.nodes import Expr
+from negotiator.cycle.gangs import refusals
+from negotiator.cycle.gangs.crew import Crew, Member, Standing, State
+from negotiator.cycle.gangs.domains import Domains
+from negotiator.cycle.gangs.search.problem import Refusal
+from negotiator.cycle.gangs.serving import propose, refuse, settled_reason
+from negotiator.cycle.gangs.survey import Survey
+from negotiator.cycle.gangs.units import Tree
+from negotiator.cycle.reasons import why_past_share
+from negotiator.cycle.state import Cycle
+from negotiator.model.gang import Role, RolePath
+from negotiator.model.gang_state import GangRecord, GangStatus, Phase, Posting, Reservation, RoleStatus
+from negotiator.model.plan import Reason, Unmatched, Why
+
+
+class Outcome(NamedTuple):
+    unmatched: tuple[Unmatched, ...]
+    reservations: tuple[Reservation, ...]
+    statuses: tuple[GangStatus, ...]
+    records: tuple[GangRecord, ...]
+
+
+def close_gangs(cycle: Cycle) -> Outcome:
+    book = cycle.gangs
+    idle: dict[tuple[Why, str], list[str]] = defaultdict(list)
+    statuses, records = list(book.malformed), []
+    for crew in book.crews:
+        tree, waiting = Tree(crew), crew.waiting()
+        why = why_waiting(cycle, crew) if waiting else None
+        if why:
+            idle[why, crew.key.schedd] += [member.id for member in waiting]
+        record = _record(cycle, tree)
+        if not crew.solo:
+            statuses.append(_status(cycle, tree, record, why))
+        if record.reserves_after or (
+            record.postings and not (crew.solo and crew.members[0].numa_node is None)
+        ):
+            records.append(record)
+    return Outcome(
+        tuple(Unmatched(tuple(jobs), *why, schedd or None) for (why, schedd), jobs in idle.items()),
+        tuple(hold.reservation for hold in book.holds.values()),
+        tuple(
+            sorted(statuses, key=lambda status: (status.schedd or "", *map(int, status.first_job.split("."))))
+        ),
+        tuple(records),
+    )
+
+
+def why_waiting(cycle: Cycle, crew: Crew) -> Why:
+    why = crew.why or settled_reason(cycle, crew) or _why_untried(cycle, crew)
+    if hold := cycle.gangs.holds.get(crew.key):
+        count, starts_by = len(hold.reservation.slots), hold.reservation.starts_by
+        until = "" if starts_by is None else f", and starts within {starts_by - cycle.now} s"
+        return Why(
+            why.reason, f"{why.detail} It has reserved room on {count} slot{'s' * (count > 1)}{until}."
+        )
+    return why
+
+
+def _why_untried(cycle: Cycle, crew: Crew) -> Why:
+    """Its turn never came. That binds only if it would have fitted."""
+    survey = Survey(cycle, crew, crew.submitter.group)
+    found = propose(survey, Standing.WITHIN_SHARE, share=float("inf"))
+    if isinstance(found, Refusal):
+        refuse(survey, found, may_reserve=False)
+    elif not found.grants:
+        crew.why = refusals.why_no_more(survey)
+    return crew.why or why_past_share(cycle, crew.submitter)
+
+
+def _record(cycle: Cycle, tree: Tree) -> GangRecord:
+    crew, names = tree.crew, cycle.slots.names
+    postings = {m.id: crew.record.postings[m.id] for m in crew.members if m.id in crew.record.postings}
+    for member in crew.members:
+        if member.is_placed:
+            slot = None if member.row is None else names[cycle.slots.host[member.row]]
+            postings[member.id] = Posting(member.seat.role.path, member.seat.index, slot, member.numa_node)
+    reserves_after = crew.record.reserves_after if crew.record.reserves_after > cycle.now else 0
+    return evolve(
+        crew.record, postings=postings, domains=_domains(cycle, tree), reserves_after=reserves_after
+    )
+
+
+def _domains(cycle: Cycle, tree: Tree) -> dict[str, str]:
+    """The domain of each pack that has members, and has them all in one."""
+    known: dict[Expr, Domains] = {}
+    chosen = {}
+    for binding in tree.bindings:
+        by = binding.constraint.by
+        job = next((member.job for member in binding.members if member.is_placed), None)
+        if job and not binding.constraint.max_skew:
+            if by not in known:
+                known[by] = Domains(cycle.slots, by, job.ad, set())
+            if len(present := known[by].present(tree.crew, binding)) == 1:
+                chosen[binding.name] = known[by].names[next(iter(present))]
+    return chosen
+
+
+def _status(cycle: Cycle, tree: Tree, record: GangRecord, why: Why | None) -> GangStatus:
+    crew = tree.crew
+    hold = cycle.gangs.holds.get(crew.key)
+    by_role: dict[RolePath, list[Member]] = defaultdict(list)
+    for member in crew.members:
+        by_role[member.seat.role.path].append(member)
+    if why is None and not tree.has_arrived:
+        why = refusals.why_incomplete(crew)
+    elif why is None and (crew.awaits_victims or crew.evicts):
+        why = Why(Reason.RETIREMENT, "Its room is held, and it starts when its victims have gone.")
+    return GangStatus(
+        crew.gang.name,
+        crew.submitter.name,
+        min(
+            (member.job for member in crew.members if member.job), key=lambda job: (job.cluster, job.proc)
+        ).id,
+        Phase.RESERVED if hold else _phase(tree),
+        crew.gang.minimum,
+        tuple(_role_status(cycle, crew, role, by_role[role.path]) for role in crew.gang.member_roles),
+        record.domains,
+        why.reason if why else None,
+        why.detail if why else None,
+        hold.reservation.slots if hold else (),
+        hold.reservation.starts_by if hold else None,
+        crew.key.schedd or None,
+    )
+
+
+def _phase(tree: Tree) -> Phase:
+    states = {member.state for member in tree.crew.members}
+    if State.RUNNING in states:
+        return Phase.RUNNING if tree.is_whole else Phase.BROKEN
+    return Phase.STARTING if State.STARTING in states else Phase.WAITING
+
+
+def _role_status(cycle: Cycle, crew: Crew, role: Role, members: list[Member]) -> RoleStatus:
+    rows = sorted({member.row for member in members if member.is_placed and member.row is not None})
+    return RoleStatus(
+        ".".join(role.path),
+        max(crew.gang.wanted_of(role), len(members)),
+        crew.gang.needed_of(role),
+        sum(member.is_placed for member in members),
+        sum(member.state is State.WAITING for member in members),
+        tuple(cycle.slots.names[row] for row in rows),
+    )

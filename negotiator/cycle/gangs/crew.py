@@ -1,0 +1,111 @@
+"""A gang as one cycle sees it, and the cycle's book of them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from enum import Enum, IntEnum, auto
+from typing import TYPE_CHECKING
+
+from attrs import define, field
+
+from classads.ad import ClassAd
+from negotiator.cycle.arrays import Mask, Numbers
+from negotiator.cycle.requests import GangRequest, Job
+from negotiator.cycle.submitters import Submitter
+from negotiator.model.gang import Gang, Seat
+from negotiator.model.gang_state import GangKey, GangRecord, GangStatus, Reservation
+from negotiator.model.plan import Why
+
+if TYPE_CHECKING:
+    from negotiator.cycle.gangs.casualties import Footing
+
+
+class State(Enum):
+    WAITING = auto()
+    STARTING = auto()  # matched, and not yet seen running
+    RUNNING = auto()
+    FINISHED = auto()
+    AWAY = auto()  # held, or being evicted
+
+
+class Standing(IntEnum):
+    """How strong a submitter's turn is. A gang refused in one is not tried again in one no stronger."""
+
+    UNTRIED = 0
+    PAST_SHARE = 1
+    LEFTOVERS = 2
+    WITHIN_SHARE = 3
+
+
+@define(eq=False)
+class Member:
+    """`row` is the slot that runs it or was matched to it. A finished member may have no job any more."""
+
+    id: str
+    seat: Seat
+    state: State
+    job: Job | None = None
+    row: int | None = None
+    numa_node: int | None = None
+
+    @property
+    def is_placed(self) -> bool:
+        return self.state in (State.STARTING, State.RUNNING)
+
+    @property
+    def counts(self) -> bool:
+        """Whether it counts towards the gang's minimum."""
+        return self.is_placed or self.state is State.FINISHED
+
+
+@define(eq=False)
+class Crew:
+    """A gang with its members. A plain job that needs a reservation or a NUMA node is a `solo` gang of one."""
+
+    gang: Gang
+    submitter: Submitter
+    members: list[Member]
+    record: GangRecord
+    solo: bool = False
+    request: GangRequest | None = None
+    refused_in: Standing = Standing.UNTRIED
+    why: Why | None = None
+    awaits_victims: bool = False  # since an earlier cycle
+    evicts: bool = False  # in this one
+
+    @property
+    def key(self) -> GangKey:
+        return self.record.key
+
+    def waiting(self) -> list[Member]:
+        return [member for member in self.members if member.state is State.WAITING]
+
+
+@define(eq=False)
+class Hold:
+    """A reservation in force. `rows` has the dynamic slots of its slots too, and `rank` is theirs for its job."""
+
+    reservation: Reservation
+    job: ClassAd
+    rows: Mask
+    rank: Numbers
+    kept: dict[str, Numbers]
+    displaces: dict[Submitter, bool] = field(factory=dict)  # whose jobs it could preempt by priority
+
+
+@define(eq=False)
+class Book:
+    crews: list[Crew] = field(factory=list)
+    by_request: dict[GangRequest, Crew] = field(factory=dict)
+    submitters: set[Submitter] = field(factory=set)  # of gangs that wait
+    malformed: list[GangStatus] = field(factory=list)
+    footings: list[Footing] = field(factory=list)
+    holds: dict[GangKey, Hold] = field(factory=dict)
+    lent: dict[str, Mask] = field(factory=dict)
+    """By submitter: the claims that began on room that it had reserved."""
+    refusals: dict[Hashable, list[tuple[str, tuple[str, ...], Hashable, Why]]] = field(factory=dict)
+    """By likeness: a refused gang, the attributes that were read, the members' values for them, and the answer."""
+    wide_jobs_seen: dict[Submitter, set[str]] = field(factory=dict)
+    largest_pieces: dict[str, Numbers] = field(factory=dict)
+    on_numa_nodes: dict[int, list[Member]] = field(factory=dict)
+    """By the row of the slot that has the nodes."""

@@ -1,0 +1,57 @@
+"""The domain of each slot under a `Pack` or `Spread`."""
+
+from collections import Counter
+
+import numpy as np
+
+from classads.ad import ClassAd
+from classads.nodes import Expr
+from classads.values import Value, fold_case
+from negotiator.cycle.arrays import Reads
+from negotiator.cycle.gangs.crew import Crew
+from negotiator.cycle.gangs.search.problem import NO_DOMAIN
+from negotiator.cycle.gangs.units import Binding
+from negotiator.cycle.slots import Slots
+
+
+class Domains:
+    """Strings that differ only in case are one domain, as for `==`. A dynamic slot lies where its parent does."""
+
+    def __init__(self, slots: Slots, by: Expr, job: ClassAd, reads: Reads) -> None:
+        self.names: list[str] = []
+        self._numbers: dict[str, int] = {}
+        codes, values = slots.table.evaluate_from(job, by, reads).codes()
+        used, first_rows = np.unique(codes, return_index=True)
+        numbers = np.full(len(values), NO_DOMAIN)
+        for code in used[np.argsort(first_rows)].tolist():
+            numbers[code] = self.number_of(_name_of(values[code]))
+        self.of_rows = numbers[codes][slots.host]
+
+    def number_of(self, name: str | None) -> int:
+        if name is None:
+            return NO_DOMAIN
+        number = self._numbers.setdefault(fold_case(name), len(self.names))
+        if number == len(self.names):
+            self.names.append(name)
+        return number
+
+    def present(self, crew: Crew, binding: Binding) -> Counter[int]:
+        """Placed members by domain. If none of their slots shows one any more, a pack's remembered domain holds."""
+        placed = [member for member in binding.members if member.is_placed]
+        counts = Counter(int(self.of_rows[member.row]) for member in placed if member.row is not None)
+        del counts[NO_DOMAIN]
+        remembered = crew.record.domains.get(binding.name)
+        if placed and not counts and remembered is not None and not binding.constraint.max_skew:
+            counts[self.number_of(remembered)] = 0
+        return counts
+
+
+def _name_of(value: Value) -> str | None:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, list):
+        names = [name for name in map(_name_of, value) if name is not None]
+        return "/".join(names) if len(names) == len(value) else None
+    return str(value) if isinstance(value, str | int | float) else None

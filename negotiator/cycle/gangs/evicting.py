@@ -1,0 +1,137 @@
+"""The claims that a gang's members may evict: just those that each could evict as a lone job."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from attrs import evolve
+
+from negotiator.cycle import merging, offers
+from negotiator.cycle.arrays import Mask
+from negotiator.cycle.gangs import casualties
+from negotiator.cycle.gangs.amounts import vector_of
+from negotiator.cycle.gangs.kinds import Kind
+from negotiator.cycle.gangs.search.problem import Claim, Vector
+from negotiator.cycle.gangs.survey import Stock, Survey
+from negotiator.cycle.ranking import Way
+
+
+class Terms(NamedTuple):
+    by_priority: bool = True
+    after_retirement: bool = False  # to ask what could be evicted later
+
+
+class Evictable:
+    """A claim's id is its row, or a negative number for a child that has no ad of its own."""
+
+    def __init__(self, survey: Survey, terms: Terms) -> None:
+        self._survey, self._terms = survey, terms
+        self._cycle = cycle = survey.cycle
+        self._children: dict[int, offers.Claim] = {}
+        self._ways: dict[int, dict[int, Way]] = defaultdict(dict)
+        self._hosts: dict[int, int] = {}
+        self._usable = ~cycle.ledger.taken & ~(cycle.slots.partitionable & cycle.slots.claimed)
+        if not terms.after_retirement:
+            self._usable &= ~cycle.retiring
+        if cycle.may_evict and cycle.anything_held:
+            for kind in survey.kinds:
+                self._add_children(kind)
+            for kind in survey.kinds:
+                self._add_slots(kind)
+        for member in survey.crew.members:
+            if member.row in self._hosts:
+                del self._hosts[member.row]
+
+    def __bool__(self) -> bool:
+        return bool(self._hosts)
+
+    def claim(self, number: int) -> offers.Claim:
+        return self._children.get(number) or offers.claim_on(self._cycle.slots, number)
+
+    def ways(self, number: int) -> dict[int, Way]:
+        """How each role that may evict a claim would do so."""
+        return self._ways[number]
+
+    def numbers(self) -> Iterator[int]:
+        return iter(self._hosts)
+
+    def rows(self) -> Iterator[int]:
+        return (number for number in self._hosts if number >= 0)
+
+    def added_to(self, stock: Stock) -> Stock:
+        survey, prices = self._survey, casualties.prices(self._cycle)
+        gangs, doomed = casualties.victim_gangs(self._cycle, prices)
+        hosts = self._hosts
+        if not (
+            survey.rules
+            or survey.numa
+            or survey.limit_names
+            or gangs
+            or self._children
+            or survey.hard_room < np.inf
+        ):
+            hosts = self._cheapest(hosts, prices)
+        claims: dict[int, list[Claim]] = defaultdict(list)
+        offered = {kind: rows.copy() for kind, rows in stock.offered.items()}
+        rights: dict[frozenset[int], list[int]] = defaultdict(list)
+        sizes = survey.sizes.tolist()
+        for number, row in hosts.items():
+            roles = frozenset(self._ways[number])
+            price = prices[number] if number >= 0 and number not in doomed else 1
+            claims[row].append(
+                Claim(number, row, self._room(number, row, sizes[row]), roles, price, gangs.get(number))
+            )
+            rights[roles].append(row)
+        for roles, rows in rights.items():
+            for role in roles:
+                offered[survey.kind_of[role]][rows] = True
+        return evolve(stock, offered=offered, claims={row: tuple(own) for row, own in claims.items()})
+
+    def _cheapest(self, hosts: dict[int, int], prices: list[int]) -> dict[int, int]:
+        """With nothing else to consider, no member goes beyond as many claims as there are members."""
+        kept = set()
+        for kind, role in self._survey.number_of.items():
+            rows: Mask = np.zeros(len(prices), dtype=bool)
+            rows[[row for row in hosts if role in self._ways[row]]] = True
+            kept.update(sorted(kind.best_of(rows), key=prices.__getitem__)[: self._survey.waiting])
+        return {row: row for row in sorted(kept)}
+
+    def _room(self, number: int, row: int, size: list[int]) -> Vector:
+        survey = self._survey
+        room = (
+            (1, *size)
+            if number == row
+            else (0, *vector_of(self._children[number].resources, survey.resources))
+        )
+        return room + survey.numa.freed_by(row, number) if survey.numa else room
+
+    def _allows(self, way: Way) -> bool:
+        return way is Way.RANK or (way is Way.PRIORITY and self._terms.by_priority)
+
+    def _add_slots(self, kind: Kind) -> None:
+        cycle, role = self._cycle, self._survey.number_of[kind]
+        rows = self._usable & cycle.held & ~kind.intrudes & ~cycle.slots.partitionable
+        if cycle.may_merge:
+            rows &= ~merging.rolled_up(cycle)
+        for way in filter(self._allows, Way):
+            for row in np.flatnonzero(rows & (kind.ways == way)).tolist():
+                if row not in self._children:
+                    self._ways[row][role], self._hosts[row] = way, row
+
+    def _add_children(self, kind: Kind) -> None:
+        cycle, role = self._cycle, self._survey.number_of[kind]
+        if kind.merges is None:
+            return
+        parents = cycle.slots.partitionable & kind.fits_when_empty & self._usable & ~kind.intrudes
+        unlisted = {claim.slot: number for number, claim in self._children.items() if number < 0}
+        for row in np.flatnonzero(parents).tolist():
+            for claim, way in kind.merges.on(row, after_retirement=self._terms.after_retirement):
+                if self._allows(way):
+                    number = (
+                        unlisted.setdefault(claim.slot, -1 - len(unlisted))
+                        if claim.row is None
+                        else claim.row
+                    )
+                    self._children[number], self._hosts[number] = claim, row
+                    self._ways[number][role] = way

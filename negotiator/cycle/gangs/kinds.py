@@ -1,0 +1,102 @@
+"""Waiting members that no evaluation tells apart, each kind judged against every slot."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from classads.ad import ClassAd
+from negotiator.cycle import carving, merging, preemption
+from negotiator.cycle.arrays import Mask, Numbers, Reads
+from negotiator.cycle.gangs import backfill
+from negotiator.cycle.gangs.amounts import matrix_of
+from negotiator.cycle.gangs.crew import Crew, Member
+from negotiator.cycle.groups import Group
+from negotiator.cycle.limits import Limits, limits_in
+from negotiator.cycle.ranking import Way, best_first
+from negotiator.cycle.requirements import fit
+from negotiator.cycle.slots import Slots
+from negotiator.cycle.state import Cycle
+from negotiator.model.gang import Role
+
+MAX_KINDS = 256
+
+
+class Kind:
+    """`fits` says where the requirements and the size allow a member: in free room, or in place of the claim."""
+
+    def __init__(self, cycle: Cycle, slots: Slots, crew: Crew, role: Role, job: ClassAd) -> None:
+        self._cycle, self._slots = cycle, slots
+        self.role, self.job = role, job
+        self.members: list[Member] = []
+        self.reads: Reads = {"numapolicy", "numaresources", "concurrencylimits", "allowedexecuteduration"}
+        verdict = fit(slots, job, self.reads)
+        wants = carving.requested(slots, job, self.reads)
+        self.takes = matrix_of(wants, list(slots.hands_out))
+        self.has_room = carving.has_room(carving.free_room(slots), wants)
+        self.fits = verdict.matching & self.has_room
+        self.ways = preemption.ways_in(cycle, crew.submitter, job, self.fits, self.reads)
+        self.intrudes = backfill.intrusions(cycle, crew.submitter, job, self.reads, crew.key)
+        self.merges = (
+            merging.Rights(cycle, crew.submitter, job, False, self.reads) if cycle.may_merge else None
+        )
+        self._least_cost = verdict.least_cost
+        self._limits: list[Limits] = [{}]
+        self.limit_codes = np.zeros(len(slots), dtype=np.intp)
+        if expr := job.expr("ConcurrencyLimits"):
+            self.limit_codes, values = slots.table.evaluate_from(job, expr, self.reads).codes()
+            self._limits = [limits_in(value) for value in values]
+
+    @cached_property
+    def fits_when_empty(self) -> Mask:
+        cycle = self._cycle
+        fits: Mask = self.fits & (self._slots.host == np.arange(len(self._slots)))
+        if self._slots.partitionable.any():
+            empty = cycle.empty_pool.exact.handing_out(self._slots.hands_out)
+            accepted = fit(empty, self.job, self.reads).matching & empty.partitionable
+            fits[cycle.empty_pool_rows] |= accepted & ~self.has_room[cycle.empty_pool_rows]
+        return fits
+
+    def best_of(self, rows: Mask, most: int | None = None) -> list[int]:
+        """These rows in the order in which a lone job would take them."""
+        ways = np.where(self._slots.partitionable, float(Way.IDLE), self.ways)
+        ranked = best_first(self._slots, self.job, np.flatnonzero(rows), ways, set())
+        return [standing.row for standing in islice(ranked, most)]
+
+    def limit_names(self) -> set[str]:
+        return {name for limits in self._limits for name in limits}
+
+    def limits_on(self, row: int) -> Limits:
+        return self._limits[int(self.limit_codes[row])]
+
+    def costs(self, rows: list[int]) -> Numbers:
+        """What a member adds to its submitter's usage on each of these rows."""
+        slots, costs = self._slots, self._least_cost[rows]
+        for place in np.flatnonzero((costs <= 0) & slots.partitionable[rows]).tolist():
+            row = rows[place]
+            slot = slots.table.ad(row)
+            costs[place] = carving.cost_of(
+                slots, row, slot, carving.takes_of(slots, row, slot, self.job, set()) or {}
+            )
+        return costs
+
+
+def kinds_of(cycle: Cycle, slots: Slots, crew: Crew, group: Group) -> Iterator[Kind]:
+    by_path: dict[Hashable, list[tuple[Member, ClassAd]]] = defaultdict(list)
+    for member in crew.waiting():
+        if member.job:
+            by_path[member.seat.role.path].append((member, member.job.ad))
+    for role in crew.gang.member_roles:
+        parts = [by_path[role.path]] if role.path in by_path else []
+        for part in parts:
+            kind = Kind(cycle, slots, crew, role, cycle.as_presented(part[0][1], crew.submitter, group))
+            keys = tuple(sorted(kind.reads))
+            alike: dict[Hashable, list[tuple[Member, ClassAd]]] = defaultdict(list)
+            for member, ad in part:
+                alike[ad.signature(keys)].append((member, ad))
+            own, *others = alike.values()
+            kind.members = [member for member, _ in own]
+            parts += others
+            yield kind

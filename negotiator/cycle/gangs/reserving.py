@@ -1,0 +1,178 @@
+"""Reservations: room is kept, visibly and at a charge, for a gang that is next but does not fit yet."""
+
+from bisect import bisect
+from collections import defaultdict
+from functools import cache
+
+import numpy as np
+from attrs import evolve
+
+from negotiator.cycle.arrays import TOLERANCE, Numbers
+from negotiator.cycle.carving import cost_of
+from negotiator.cycle.gangs.amounts import MOST, UNIT, Matrix, vector_of
+from negotiator.cycle.gangs.crew import Crew, Hold
+from negotiator.cycle.gangs.evicting import Evictable, Terms
+from negotiator.cycle.gangs.forecast import Forecast
+from negotiator.cycle.gangs.search.problem import Placement, Refusal
+from negotiator.cycle.gangs.survey import Survey
+from negotiator.cycle.state import Cycle
+from negotiator.cycle.submitters import Submitter
+from negotiator.model.gang_state import Reservation
+
+_MOMENTS_TRIED = 32
+
+
+def may_reserve(cycle: Cycle, submitter: Submitter) -> bool:
+    """A submitter holds one reservation at a time."""
+    holds, policy = cycle.gangs.holds.values(), cycle.policy
+    return (
+        cycle.snapshot.abilities.hold_room
+        and min(policy.reservation_max_fraction, policy.reservation_max_time) > 0
+        and len(holds) < policy.reservation_max_count
+        and all(hold.reservation.submitter != submitter.name for hold in holds)
+    )
+
+
+def reserve(survey: Survey) -> None:
+    """Keep the slots on which the gang's minimum could start soonest, if the knobs allow that much."""
+    cycle, crew = survey.cycle, survey.crew
+    is_due = cycle.ledger.usage[crew.submitter.name] < crew.submitter.due - TOLERANCE
+    if not (is_due and may_reserve(cycle, crew.submitter)) or cycle.now < crew.record.reserves_after:
+        return
+    forecast = _forecast(survey)
+    if (placement := _soonest(survey, forecast)) is None:
+        return
+    takes: dict[int, Matrix] = defaultdict(lambda: np.zeros(len(survey.resources), dtype=np.int64))
+    for cell, row, _ in placement.seats:
+        is_divided = survey.slots.partitionable[row]
+        takes[row] += survey.kind_of[cell.role].takes[row] if is_divided else survey.sizes[row]
+    rows = sorted(takes)
+    reservation = Reservation(
+        crew.key,
+        crew.submitter.name,
+        tuple(survey.slots.names[row] for row in rows),
+        tuple(
+            {
+                n: a / UNIT
+                for n, a in zip(survey.resources, takes[row].tolist(), strict=True)
+                if 0 < a < MOST * UNIT
+            }
+            for row in rows
+        ),
+        since=cycle.now,
+        starts_by=forecast.free_by(rows, np.array([takes[row] for row in rows])),
+    )
+    if (reservation.starts_by or 0) <= cycle.now + cycle.policy.reservation_max_time and _has_room(
+        survey, reservation
+    ):
+        hold_room(survey, reservation)
+        charge(survey)
+
+
+def still_stands(cycle: Cycle, crew: Crew, reservation: Reservation) -> bool:
+    """One that has lasted too long lapses, and its gang may not reserve again for a while."""
+    policy = cycle.policy
+    if cycle.now >= reservation.since + policy.reservation_max_time:
+        crew.record = evolve(crew.record, reserves_after=cycle.now + policy.reservation_retry_delay)
+        return False
+    return may_reserve(cycle, crew.submitter) and all(
+        name in cycle.slots.row_of for name in reservation.slots
+    )
+
+
+def hold_room(survey: Survey, reservation: Reservation) -> None:
+    cycle, slots = survey.cycle, survey.slots
+    rows = [slots.row_of[name] for name in reservation.slots]
+    kept: dict[str, Numbers] = defaultdict(lambda: np.zeros(len(slots)))
+    for row, takes in zip(rows, reservation.takes, strict=True):
+        for name, amount in takes.items():
+            kept[name][row] = amount
+    rank = np.min([slots.table.attribute("Rank", kind.job).numbers(0.0) for kind in survey.kinds], axis=0)
+    covered = np.isin(slots.host, rows)
+    cycle.gangs.holds[reservation.key] = Hold(reservation, survey.kinds[0].job, covered, rank, dict(kept))
+    began_since = slots.table.attribute("JobStart").numbers(0.0) >= reservation.since
+    cycle.gangs.lent[reservation.submitter] = (
+        covered & slots.claimed & began_since & (reservation.since < cycle.now)
+    )
+
+
+def renew(survey: Survey) -> None:
+    """Its slots stay, and its start is never put off while it lies ahead: backfill cannot make it slide."""
+    cycle = survey.cycle
+    hold = cycle.gangs.holds[survey.crew.key]
+    old = hold.reservation
+    if not _has_room(survey, old):
+        release(cycle, survey.crew)
+        return
+    takes = np.array([vector_of(own, survey.resources) for own in old.takes])
+    starts_by = _forecast(survey).free_by([survey.slots.row_of[name] for name in old.slots], takes)
+    if starts_by is not None and old.starts_by is not None and old.starts_by > cycle.now:
+        starts_by = min(starts_by, old.starts_by)
+    hold.reservation = evolve(old, starts_by=starts_by)
+    charge(survey)
+
+
+def release(cycle: Cycle, crew: Crew) -> None:
+    if hold := cycle.gangs.holds.pop(crew.key, None):
+        del cycle.gangs.lent[hold.reservation.submitter]
+
+
+def charge(survey: Survey) -> None:
+    """The holder pays for the room that it keeps idle. Jobs still on the rest pay for that."""
+    cycle, slots = survey.cycle, survey.slots
+    hold = cycle.gangs.holds[survey.crew.key]
+    free = survey.sizes[:, survey.resources.index("cpus")] / UNIT * (cycle.on_offer & ~cycle.held)
+    charged = 0.0
+    for name, takes, weight in zip(
+        hold.reservation.slots, hold.reservation.takes, _weights(survey, hold.reservation), strict=True
+    ):
+        charged += weight * min(1.0, free[slots.row_of[name]] / takes.get("cpus", 1))
+    cycle.ledger.charge(survey.crew.submitter, float(charged))
+    hold.reservation = evolve(hold.reservation, charged=float(charged))
+
+
+def _forecast(survey: Survey) -> Forecast:
+    """Priority may not win a claim in the end, so a reservation counts on that only for one that was lent."""
+    lent = survey.cycle.gangs.lent.get(survey.crew.submitter.name)
+    rows = list(Evictable(survey, Terms(by_priority=False, after_retirement=True)).rows())
+    later = Evictable(survey, Terms(after_retirement=True)).rows()
+    retiring = survey.slots.retirement_left >= 1
+    return Forecast(
+        survey, rows + [row for row in later if retiring[row] or (lent is not None and lent[row])]
+    )
+
+
+def _soonest(survey: Survey, forecast: Forecast) -> Placement | None:
+    """None if no waiting would help, or none is needed: then it is not for want of room that the gang waits."""
+    moments = forecast.moments(_MOMENTS_TRIED)
+
+    @cache
+    def at(moment: float) -> Placement | Refusal:
+        return survey.solve(forecast.stock_at(moment), share=0)
+
+    if isinstance(at(moments[-1]), Refusal):
+        found = survey.solve(forecast.stock_in_the_end(), share=0)
+    else:
+        soonest = bisect(moments, False, key=lambda moment: isinstance(at(moment), Placement))
+        found = at(moments[soonest]) if soonest else Refusal(None)
+    return found if isinstance(found, Placement) and found.seats else None
+
+
+def _weights(survey: Survey, reservation: Reservation) -> list[float]:
+    slots = survey.slots
+    rows = (slots.row_of[name] for name in reservation.slots)
+    return [
+        cost_of(slots, row, slots.ads[row], takes) for row, takes in zip(rows, reservation.takes, strict=True)
+    ]
+
+
+def _has_room(survey: Survey, reservation: Reservation) -> bool:
+    """Whether the holder's hard limits, and the part of the pool that may be reserved, allow it."""
+    cycle = survey.cycle
+    others = (hold.reservation for key, hold in cycle.gangs.holds.items() if key != reservation.key)
+    weight, reserved = (
+        sum(_weights(survey, reservation)),
+        sum(sum(_weights(survey, other)) for other in others),
+    )
+    most = cycle.policy.reservation_max_fraction * cycle.pool_weight
+    return weight <= min(survey.hard_room, most - reserved) + TOLERANCE

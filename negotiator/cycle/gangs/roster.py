@@ -1,0 +1,239 @@
+"""Sort a snapshot's jobs into gangs and plain jobs, and find where each member stands."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import count
+
+import numpy as np
+from attrs import evolve
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from classads.parser import parse
+from negotiator.cycle.accounting import admitted
+from negotiator.cycle.gangs.crew import Crew, Member, State
+from negotiator.cycle.gangs.numa import wants_one_node
+from negotiator.cycle.requests import GangRequest, Job, group_alike
+from negotiator.cycle.state import Cycle
+from negotiator.model.gang import Gang, Role, RolePath, Seat
+from negotiator.model.gang_ad import SOLE_ROLE, gang_name, is_gang_ad
+from negotiator.model.gang_members import as_member, expand, gang_key, gang_of, role_of, seat_of
+from negotiator.model.gang_state import GangKey, GangRecord, GangStatus, Phase
+from negotiator.model.jobs import (
+    JobKey,
+    JobStatus,
+    is_idle,
+    job_id,
+    job_key,
+    schedd_of,
+    submitter_of,
+    user_of,
+)
+from negotiator.model.plan import Reason, Unmatched
+
+_TELLTALES = ("mytype", "gang", "gangname", "gangsize", "numapolicy")
+_DESCRIPTION = ("gang", "gangname", "gangsize", "gangrole", "gangcluster", "user", "owner")
+_LEAVING = parse('State =?= "Preempting" || member(Activity, {"Retiring", "Vacating", "Killing"})')
+_STATES: dict[int, State] = {
+    JobStatus.IDLE: State.WAITING,
+    JobStatus.HELD: State.AWAY,
+    JobStatus.REMOVED: State.AWAY,
+    JobStatus.COMPLETED: State.FINISHED,
+}
+
+
+def muster_gangs(cycle: Cycle) -> list[ClassAd]:
+    """Enter each gang in the book and in its submitter's queue. Returns the plain jobs."""
+    roster = _Roster(cycle)
+    plain, gangs = roster.sort(cycle.snapshot.jobs)
+    for key in sorted(gangs):
+        jobs = _in_order(gangs[key])
+        try:
+            crew = roster.crew_of(key, jobs)
+        except InputError as error:
+            _refuse(cycle, key.name, [job.ad for job in jobs], error)
+        else:
+            _enter(cycle, crew)
+    return plain
+
+
+def solo_crew(cycle: Cycle, job: Job) -> Crew:
+    """A waiting plain job as a gang of one."""
+    key = _solo_key(job.ad)
+    role = Role((SOLE_ROLE,), 1, 1, ClassAd())
+    submitter = cycle.submitters[submitter_of(job.ad, cycle.policy.uid_domain)]
+    member = Member(job.id, Seat(role, 0), State.WAITING, job)
+    return Crew(Gang(key.name, (role,)), submitter, [member], GangRecord(key), solo=True)
+
+
+def _solo_key(job: ClassAd) -> GangKey:
+    return GangKey(job_id(job), user_of(job, "").partition("@")[0], -1, schedd_of(job) or "")
+
+
+def _in_order(ads: Sequence[ClassAd]) -> list[Job]:
+    jobs = (job for request in group_alike(ads) for job in request.jobs)
+    return sorted(jobs, key=lambda job: (job.cluster, job.proc))
+
+
+class _Roster:
+    def __init__(self, cycle: Cycle) -> None:
+        self._cycle = cycle
+        memory = cycle.snapshot.memory
+        self._records = {record.key: record for record in memory.gangs}
+        remembered = (*self._records, *(reservation.key for reservation in memory.reservations))
+        self._solo_jobs = {JobKey(key.name, key.schedd or None) for key in remembered if key.cluster < 0}
+        self._in_flight = {match.job: match for match in cycle.in_flight}
+
+    def sort(self, ads: Sequence[ClassAd]) -> tuple[list[ClassAd], dict[GangKey, list[ClassAd]]]:
+        plain: list[ClassAd] = []
+        gangs: dict[GangKey, list[ClassAd]] = defaultdict(list)
+        is_plain: dict[object, bool] = {}
+        clusters = {int(key.id.partition(".")[0]) for key in self._solo_jobs}
+        for ad in ads:
+            telltales = ad.signature(_TELLTALES)
+            if telltales not in is_plain:
+                is_plain[telltales] = not (is_gang_ad(ad) or gang_key(ad) or wants_one_node(ad))
+            if not is_plain[telltales]:
+                for job in self._expanded(ad):
+                    gangs[gang_key(job) or _solo_key(job)].append(job)
+            elif clusters and ad.integer("ClusterId") in clusters and job_key(ad) in self._solo_jobs:
+                gangs[_solo_key(ad)].append(ad)
+            else:
+                plain.append(ad)
+        return plain, gangs
+
+    def _expanded(self, ad: ClassAd) -> list[ClassAd]:
+        try:
+            return expand(ad)
+        except InputError as error:
+            _refuse(self._cycle, gang_name(ad), [ad], error)
+            return []
+
+    def crew_of(self, key: GangKey, jobs: list[Job]) -> Crew:
+        cycle = self._cycle
+        record = self._records.get(key, GangRecord(key))
+        if not any(job.id in record.postings for job in jobs):  # the name is in use anew
+            record = GangRecord(key, reserves_after=record.reserves_after)
+        if key.cluster < 0:
+            crew = evolve(solo_crew(cycle, jobs[0]), record=record)
+        else:
+            gang = gang_of(jobs[0].ad)
+            members = _seated(gang, jobs, record)
+            first = next(member.job for member in members if member.job)
+            crew = Crew(
+                gang, cycle.submitters[submitter_of(first.ad, cycle.policy.uid_domain)], members, record
+            )
+        for member in crew.members:
+            if member.job:
+                self._locate(crew, member, member.job)
+        return crew
+
+    def _locate(self, crew: Crew, member: Member, job: Job) -> None:
+        slots, posting = self._cycle.slots, crew.record.postings.get(job.id)
+        member.state = _STATES.get(job.ad.integer("JobStatus", JobStatus.IDLE), State.RUNNING)
+        row = self._claims.get(job.key, self._claims.get(JobKey(job.id)))
+        if match := self._in_flight.get(job.key):
+            member.state, member.row = State.STARTING, slots.row_of[match.slot]
+            crew.awaits_victims |= bool(match.victims)
+        elif (
+            member.state is State.WAITING and row is not None and slots.charged_to[row] == crew.submitter.name
+        ):
+            member.state, member.row = State.RUNNING, row
+        elif member.state is State.RUNNING:
+            named = job.ad.string("RemoteHost") or (posting.slot if posting else None)
+            member.row = slots.row_of.get(named or "") if row is None else row
+        if member.state is State.RUNNING and member.row is not None and self._leaving[member.row]:
+            member.state = State.AWAY
+        if member.row is not None:
+            stated = slots.ads[member.row].integer("AssignedNumaNode", job.ad.integer("AssignedNumaNode"))
+            member.numa_node = posting.numa_node if posting and stated is None else stated
+
+    @cached_property
+    def _claims(self) -> dict[JobKey, int]:
+        slots = self._cycle.slots
+        rows = np.flatnonzero(slots.claimed).tolist()
+        return {
+            JobKey(job, schedd_of(slots.ads[row])): row
+            for row in rows
+            if (job := slots.ads[row].string("JobId"))
+        }
+
+    @cached_property
+    def _leaving(self) -> list[bool]:
+        slots, taken = self._cycle.slots, self._cycle.ledger.taken
+        ending = slots.changing_hands | slots.table.evaluate(_LEAVING).is_true()
+        displaced = self._cycle.ledger.displaced
+        ending[[row for row in np.flatnonzero(taken).tolist() if displaced[slots.names[row]]]] = True
+        leaving: list[bool] = (ending & ~slots.partitionable).tolist()
+        return leaving
+
+
+def _seated(gang: Gang, jobs: list[Job], record: GangRecord) -> list[Member]:
+    """A job keeps the index that it states or was posted with; the others take the free ones in order."""
+    roles: dict[object, Role] = {}
+    by_role: dict[RolePath, list[Job]] = defaultdict(list)
+    for job in jobs:
+        description = job.ad.signature(_DESCRIPTION)
+        if description not in roles:
+            if (own := gang_of(job.ad)) != gang:
+                raise InputError(f"gang {gang.name}: jobs {jobs[0].id} and {job.id} describe different gangs")
+            roles[description] = role_of(job.ad, own)
+        by_role[roles[description].path].append(job._replace(ad=as_member(job.ad, roles[description])))
+    members = [
+        member for role in gang.member_roles for member in _of_role(gang, role, by_role[role.path], record)
+    ]
+    present = {job.id for job in jobs}
+    taken = {(member.seat.role.path, member.seat.index) for member in members}
+    paths = {role.path: role for role in gang.member_roles}
+    return members + [
+        Member(name, seat_of(gang, paths[posting.role], posting.index), State.FINISHED)
+        for name, posting in record.postings.items()
+        if name not in present and posting.role in paths and (posting.role, posting.index) not in taken
+    ]
+
+
+def _of_role(gang: Gang, role: Role, jobs: list[Job], record: GangRecord) -> Iterator[Member]:
+    def known(job: Job) -> int:
+        posting = record.postings.get(job.id)
+        stated = job.ad.integer("GangIndex", posting.index if posting else -1)
+        return stated if stated < gang.size + len(jobs) else -1
+
+    indices = list(map(known, jobs))
+    used = set(indices)
+    unused = (index for index in count() if index not in used)
+    for job, index in zip(jobs, indices, strict=True):
+        yield Member(job.id, seat_of(gang, role, next(unused) if index < 0 else index), State.WAITING, job)
+
+
+def _enter(cycle: Cycle, crew: Crew) -> None:
+    book = cycle.gangs
+    book.crews.append(crew)
+    for member in crew.members:
+        if member.row is not None and member.numa_node is not None:
+            book.on_numa_nodes.setdefault(int(cycle.slots.host[member.row]), []).append(member)
+    waiting = crew.waiting()
+    request = GangRequest(sorted(member.job for member in waiting if member.job), frozenset())
+    admitted(cycle, request)
+    kept = {job.id for job in request.jobs}
+    for member in waiting:
+        member.state = State.WAITING if member.id in kept else State.AWAY
+    if request.jobs:
+        crew.request = request
+        book.by_request[request] = crew
+        book.submitters.add(crew.submitter)
+        crew.submitter.requests.append(request)
+        for alike in group_alike(job.ad for job in request.jobs):
+            cycle.submitters.add_demand(crew.submitter, alike)
+
+
+def _refuse(cycle: Cycle, name: str, jobs: Sequence[ClassAd], error: InputError) -> None:
+    detail = f"Malformed {error.cause}" + (f"; {error.fix}." if error.fix else ".")
+    schedd, reason = schedd_of(jobs[0]), Reason.GANG_INCOMPLETE
+    if idle := tuple(job_id(job) for job in jobs if is_idle(job)):
+        cycle.set_aside.append(Unmatched(idle, reason, detail, schedd))
+    submitter = submitter_of(jobs[0], cycle.policy.uid_domain)
+    status = GangStatus(
+        name, submitter, job_id(jobs[0]), Phase.WAITING, 0, reason=reason, detail=detail, schedd=schedd
+    )
+    cycle.gangs.malformed.append(status)

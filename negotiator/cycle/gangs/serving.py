@@ -1,0 +1,183 @@
+"""A gang's turn: its minimum is matched whole or not at all, and otherwise it may reserve."""
+
+from collections import deque
+from collections.abc import Hashable
+from math import inf
+
+import numpy as np
+
+from negotiator.cycle.allowance import Allowance
+from negotiator.cycle.gangs import refusals, reserving
+from negotiator.cycle.gangs.crew import Crew, Standing, State
+from negotiator.cycle.gangs.evicting import Evictable, Terms
+from negotiator.cycle.gangs.granting import Proposal
+from negotiator.cycle.gangs.search.problem import Placement, Refusal
+from negotiator.cycle.gangs.survey import Stock, Survey
+from negotiator.cycle.gangs.units import Tree
+from negotiator.cycle.groups import Group
+from negotiator.cycle.overlays import refresh_usage
+from negotiator.cycle.state import Cycle
+from negotiator.model.plan import Reason, Why
+
+_MOST_CORRECTIONS = 24
+
+
+def serve_holders(cycle: Cycle) -> None:
+    """Those that hold a reservation from an earlier cycle go first: it was their turn then."""
+    crews = {crew.key: crew for crew in cycle.gangs.crews}
+    holders = []
+    for reservation in cycle.snapshot.memory.reservations:
+        crew = crews.get(reservation.key)
+        if crew and _needs_room(crew) and reserving.still_stands(cycle, crew, reservation):
+            reserving.hold_room(Survey(cycle, crew, crew.submitter.group), reservation)
+            holders.append(crew)
+    for crew in holders:
+        survey = Survey(cycle, crew, crew.submitter.group)
+        found = propose(survey, Standing.WITHIN_SHARE, share=0)
+        if isinstance(found, Proposal) and _start(survey, found, Allowance.of(inf)):
+            reserving.release(cycle, crew)
+        else:
+            crew.why = refusals.why_not_now(survey, found if isinstance(found, Refusal) else Refusal(None))
+            crew.refused_in = Standing.WITHIN_SHARE
+            reserving.renew(survey)
+
+
+def serve_gang(cycle: Cycle, crew: Crew, group: Group, allowance: Allowance) -> bool:
+    """Place what can be placed, and say whether the gang could use a larger share."""
+    standing = Standing.LEFTOVERS if allowance.idle_only else Standing.WITHIN_SHARE
+    if allowance.total.spent or allowance.idle.spent:
+        standing = Standing.PAST_SHARE
+    if standing <= crew.refused_in:
+        return standing is Standing.PAST_SHARE and crew.why is None
+    if why := settled_reason(cycle, crew):
+        crew.why, crew.refused_in = why, Standing.WITHIN_SHARE
+        return False
+    refresh_usage(cycle)
+    survey = Survey(cycle, crew, group)
+    if survey.tree.is_whole:
+        return standing is Standing.PAST_SHARE or _grow(survey, allowance)
+    found = propose(survey, standing, _share(allowance))
+    if standing is Standing.PAST_SHARE and not (isinstance(found, Proposal) and _only_evicts(found)):
+        crew.refused_in = standing
+        return True
+    if isinstance(found, Proposal) and _start(survey, found, allowance):
+        return bool(crew.waiting())
+    refuse(survey, found if isinstance(found, Refusal) else Refusal(None), may_reserve=True)
+    crew.refused_in = standing
+    return False
+
+
+def settled_reason(cycle: Cycle, crew: Crew) -> Why | None:
+    """A reason that needs no search: jobs are missing, or a gang just like it was refused in this cycle."""
+    tree = Tree(crew)
+    if not tree.has_arrived:
+        return refusals.why_incomplete(crew)
+    if tree.is_whole and crew.awaits_victims:
+        return Why(Reason.RETIREMENT, f"Gang {crew.gang.name} waits for its victims to go before it grows.")
+    for name, keys, values, why in cycle.gangs.refusals.get(_likeness(crew), ()):
+        if _values(crew, keys) == values:
+            return Why(why.reason, why.detail.replace(f"ang {name}", f"ang {crew.gang.name}", 1))
+    return None
+
+
+def propose(survey: Survey, standing: Standing, share: float) -> Proposal | Refusal:
+    """In free room if that will do; else in free and evictable room together."""
+    stock = survey.free_stock()
+    found = _checked(survey, stock, None, share)
+    if isinstance(found, Refusal) and (
+        evictable := Evictable(survey, Terms(standing is Standing.WITHIN_SHARE))
+    ):
+        return _checked(survey, evictable.added_to(stock), evictable, share)
+    return found
+
+
+def refuse(survey: Survey, refusal: Refusal, *, may_reserve: bool) -> None:
+    crew = survey.crew
+    never = refusals.why_never_placed(survey)
+    crew.why = never or refusals.why_not_now(survey, refusal)
+    if all(member.state is State.WAITING for member in crew.members):
+        keys = tuple(sorted(survey.reads.union(*(kind.reads for kind in survey.kinds))))
+        known = survey.cycle.gangs.refusals.setdefault(_likeness(crew), [])
+        known.append((crew.gang.name, keys, _values(crew, keys), crew.why))
+    if may_reserve and not never:
+        reserving.reserve(survey)
+
+
+def _needs_room(crew: Crew) -> bool:
+    tree = Tree(crew)
+    return tree.has_arrived and not tree.is_whole
+
+
+def _checked(survey: Survey, stock: Stock, evictable: Evictable | None, share: float) -> Proposal | Refusal:
+    for _ in range(_MOST_CORRECTIONS):
+        found = survey.solve(stock, share)
+        if not isinstance(found, Placement):
+            return found
+        proposal = Proposal(survey, found, evictable)
+        if proposal.stands:
+            return proposal
+        stock = proposal.corrected(stock)
+    return Refusal(None, gave_up=True)
+
+
+def _share(allowance: Allowance) -> float:
+    return min(budget.limit - budget.used for budget in (allowance.total, allowance.idle))
+
+
+def _only_evicts(proposal: Proposal) -> bool:
+    """Past its share a submitter gets only what a machine's rank gives it."""
+    evicting = {grant.offer.row for grant in proposal.grants if grant.offer.victims}
+    return all(grant.offer.row in evicting for grant in proposal.grants)
+
+
+def _grow(survey: Survey, allowance: Allowance) -> bool:
+    """Members beyond the minimum keep to the slice, except that a turn's first step may cost anything."""
+    crew, stock = survey.crew, survey.free_stock()
+    share, is_first = _share(allowance), not allowance.total.used
+    found = _checked(survey, stock, None, share)
+    if isinstance(found, Proposal) and not found.grants and is_first:
+        found = _checked(survey, stock, None, _dearest_step(survey, stock))
+    if isinstance(found, Proposal) and found.grants and _start(survey, found, allowance):
+        return bool(crew.waiting())
+    if is_first:
+        crew.why, crew.refused_in = refusals.why_no_more(survey), Standing.WITHIN_SHARE
+    return not is_first
+
+
+def _dearest_step(survey: Survey, stock: Stock) -> float:
+    """The most that one more member, or one more inner gang, could cost."""
+    costs = (
+        kind.costs(np.flatnonzero(stock.offered[kind]).tolist()).max(initial=0.0) for kind in survey.kinds
+    )
+    members = (sum(inner.minimum for inner in role.roles) for role in survey.crew.gang.walk())
+    return float(max(costs, default=inf)) * max(1, *members)
+
+
+def _start(survey: Survey, proposal: Proposal, allowance: Allowance) -> bool:
+    crew, ledger = survey.crew, survey.cycle.ledger
+    if not proposal.enter():
+        return False
+    for grant in proposal.grants:
+        allowance.spend(grant.offer.cost, idle=not grant.offer.victims)
+        crew.evicts |= bool(grant.offer.victims)
+    if crew.request:
+        crew.request.jobs = deque(sorted(member.job for member in crew.waiting() if member.job))
+    # Were its older members evicted in this same cycle, the new ones would start for a gang that is gone.
+    for member in crew.members:
+        if (
+            member.state is State.RUNNING
+            and member.row is not None
+            and not survey.slots.partitionable[member.row]
+        ):
+            ledger.withhold(member.row)
+    crew.why, crew.refused_in = None, Standing.UNTRIED
+    return True
+
+
+def _likeness(crew: Crew) -> Hashable:
+    gang, states = crew.gang, frozenset(member.state for member in crew.members)
+    return crew.submitter, crew.solo, gang.roles, gang.constraints, gang.min_available, states
+
+
+def _values(crew: Crew, keys: tuple[str, ...]) -> Hashable:
+    return tuple((m.seat.role.path, m.seat.inner, m.job.ad.signature(keys)) for m in crew.members if m.job)

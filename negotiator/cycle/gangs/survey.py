@@ -1,0 +1,222 @@
+"""One gang against the pool as it stands: the bridge from ads and the ledger to the search's numbers."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from math import inf
+
+import numpy as np
+from attrs import evolve, field, frozen
+from numpy.typing import NDArray
+
+from negotiator.cycle import carving
+from negotiator.cycle.arrays import Mask, Reads, Rows
+from negotiator.cycle.gangs.amounts import Matrix, matrix_of
+from negotiator.cycle.gangs.crew import Crew
+from negotiator.cycle.gangs.domains import Domains
+from negotiator.cycle.gangs.kinds import MAX_KINDS, Kind, kinds_of
+from negotiator.cycle.gangs.numa import Numa, wants_one_node
+from negotiator.cycle.gangs.search.placement import place
+from negotiator.cycle.gangs.search.problem import Budget, Claim, Offer, Placement, Problem, Refusal, Rule, Tie
+from negotiator.cycle.gangs.units import Binding, Tree
+from negotiator.cycle.groups import Group
+from negotiator.cycle.state import Cycle
+from negotiator.model.gang import Constraint
+
+NO_LIMIT = 10**6
+_DOMAINS_TRIED_FIRST = 4
+_NOT_RESOURCES = ("virtualmemory",)
+
+
+@frozen(eq=False)
+class Stock:
+    """The room on offer. `offered` has the rows for each kind, and `matches` how many members a row may take."""
+
+    free: Matrix
+    matches: NDArray[np.int64]
+    offered: Mapping[Kind, Mask]
+    claims: Mapping[int, tuple[Claim, ...]] = field(factory=dict)
+    emptied: bool = False  # whether NUMA nodes count as unused
+
+
+class Survey:
+    """The search's role numbers begin with the gang's roles; further kinds of a role's members follow."""
+
+    def __init__(self, cycle: Cycle, crew: Crew, group: Group) -> None:
+        self.cycle, self.crew, self.group = cycle, crew, group
+        self.slots = cycle.slots.exact.handing_out(_requests_of(crew))
+        self.resources = tuple(self.slots.hands_out)
+        self.sizes = matrix_of(carving.free_room(self.slots), self.resources)
+        self.kinds = list(islice(kinds_of(cycle, self.slots, crew, group), MAX_KINDS + 1))
+        self.roles = list(crew.gang.member_roles)
+        self.number_of: dict[Kind, int] = {}
+        first = {role.path: number for number, role in enumerate(self.roles)}
+        for kind in self.kinds:
+            self.number_of[kind] = first.pop(kind.role.path, len(self.roles))
+            self.roles += [kind.role] * (self.number_of[kind] == len(self.roles))
+        self.kind_of = {number: kind for kind, number in self.number_of.items()}
+        self.reads: Reads = set()
+        self.rules: dict[Constraint, tuple[Rule, Domains]] = {}
+        self.tree = Tree(
+            crew, {m: self.number_of[kind] for kind in self.kinds for m in kind.members}, self._tie
+        )
+        self.limit_names = sorted({name for kind in self.kinds for name in kind.limit_names()})
+        self.waiting = sum(len(kind.members) for kind in self.kinds)
+        self.numa = None
+        if any(wants_one_node(kind.job) for kind in self.kinds):
+            self.numa = Numa(self.slots, self.resources, cycle.gangs.on_numa_nodes)
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        return ("slots", *self.resources, *(self.numa.names if self.numa else ()))
+
+    @property
+    def hard_room(self) -> float:
+        ledger, submitter = self.cycle.ledger, self.crew.submitter
+        return min(ledger.ceiling_room(submitter), ledger.quota_room(submitter))
+
+    def free_stock(self, *, heed_reservations: bool = True) -> Stock:
+        """The room that is free now."""
+        cycle, slots = self.cycle, self.slots
+        idle = (cycle.on_offer | cycle.ledger.carved) & ~cycle.held
+        free, matches = (
+            self.sizes.copy(),
+            np.where(slots.partitionable, cycle.ledger.matches_left(NO_LIMIT), 1),
+        )
+        if heed_reservations and cycle.gangs.holds:
+            intruding = np.any([kind.intrudes for kind in self.kinds], axis=0)
+            idle &= slots.partitionable | ~intruding
+            for hold in cycle.gangs.holds.values():
+                kept = matrix_of(
+                    {name: hold.kept.get(name, np.zeros(len(slots))) for name in self.resources},
+                    self.resources,
+                )
+                free -= kept * intruding[:, None]
+        offered = {kind: kind.fits & idle for kind in self.kinds}
+        return self.counting_busy_slots(Stock(np.maximum(free, 0) * idle[:, None], matches * idle, offered))
+
+    def counting_busy_slots(self, stock: Stock) -> Stock:
+        """A spread counts the domains that have no room too."""
+        if not any(constraint.max_skew for constraint in self.rules):
+            return stock
+        return evolve(
+            stock, offered={kind: rows | kind.fits_when_empty for kind, rows in stock.offered.items()}
+        )
+
+    @cached_property
+    def empty_stock(self) -> Stock:
+        """The room of the pool if nothing ran in it."""
+        cycle, free = self.cycle, self.sizes.copy()
+        empty = cycle.empty_pool.handing_out(self.resources)
+        free[cycle.empty_pool_rows] = matrix_of(carving.free_room(empty), self.resources)
+        offered = {kind: kind.fits_when_empty for kind in self.kinds}
+        return Stock(free, np.where(self.slots.partitionable, NO_LIMIT, 1), offered, emptied=True)
+
+    def solve(self, stock: Stock, share: float = inf, *, limited: bool = True) -> Placement | Refusal:
+        """Members beyond the minimum are placed while the whole stays within `share`."""
+        if len(self.kinds) > MAX_KINDS:
+            return Refusal(None, gave_up=True)
+        budgets = self._budgets(share) if limited else ()
+        if (few := self._shortlist(stock)) is not None:
+            found = place(self._problem(stock, few, budgets))
+            if isinstance(found, Placement) and (
+                len(found.seats) == self.waiting or not (self.rules or self.numa)
+            ):
+                return found
+        return place(
+            self._problem(stock, {kind: kind.best_of(stock.offered[kind]) for kind in self.kinds}, budgets)
+        )
+
+    def _budgets(self, share: float) -> tuple[Budget, ...]:
+        """First the submitter's weight, then each concurrency limit."""
+        policy, used, hard = self.cycle.policy, self.cycle.ledger.limit_use, self.hard_room
+        rooms = [policy.concurrency_limit(name) - used[name] for name in self.limit_names]
+        soft = min(hard, share) if len(self.crew.members) > self.crew.gang.minimum else hard
+        return (Budget(hard, soft), *(Budget(room, room) for room in rooms)) if rooms or soft < inf else ()
+
+    def _shortlist(self, stock: Stock) -> dict[Kind, list[int]] | None:
+        """The few rows on which a small gang most likely ends up, so that it need not look at a large pool."""
+        if stock.claims or all(np.count_nonzero(rows) <= 2 * self.waiting for rows in stock.offered.values()):
+            return None
+        places = {kind: _places(stock, kind) for kind in self.kinds}
+        if not self.rules:
+            return {kind: kind.best_of(places[kind] > 0, self.waiting) for kind in self.kinds}
+        (rule, domains), *others = self.rules.values()
+        is_simple = rule.required and not rule.max_skew and len(rule.roles) == len(self.roles) and not others
+        if not (is_simple and self.tree.root.ties and self.waiting == len(self.crew.members)):
+            return None
+
+        def by_domain(counts: NDArray[np.int64]) -> Rows:
+            return np.bincount(domains.of_rows + 1, counts, len(domains.names) + 1)[1:]
+
+        room = by_domain(np.max(list(places.values()), axis=0))
+        able = np.all([by_domain(places[kind]) >= len(kind.members) for kind in self.kinds], axis=0)
+        if not able.any():
+            return None
+        tightest = able & (room <= np.sort(room[able])[:_DOMAINS_TRIED_FIRST][-1])
+        rows = np.append(tightest, False)[domains.of_rows]
+        first = self.kinds[0].best_of(rows & (places[self.kinds[0]] > 0))
+        order = sorted(dict.fromkeys(domains.of_rows[first].tolist()), key=room.__getitem__)
+        rows = np.isin(domains.of_rows, order[:_DOMAINS_TRIED_FIRST])
+        return {kind: kind.best_of(rows & stock.offered[kind]) for kind in self.kinds}
+
+    def _problem(self, stock: Stock, rows: Mapping[Kind, list[int]], budgets: tuple[Budget, ...]) -> Problem:
+        offers: list[Mapping[int, Offer]] = [{} for _ in self.roles]
+        for kind, own in rows.items():
+            offers[self.number_of[kind]] = self._offers(kind, own, charged=bool(budgets))
+        every = sorted({row for own in rows.values() for row in own})
+        rooms = np.column_stack((stock.matches[every], stock.free[every])).tolist()
+        free = dict(zip(every, map(tuple, rooms), strict=True))
+        if self.numa:
+            free = {row: room + self.numa.room(row, emptied=stock.emptied) for row, room in free.items()}
+        claims = {row: own for row, own in stock.claims.items() if row in free}
+        return Problem(
+            self.tree.root, self.dimensions, free, offers, claims, budgets, self.crew.gang.min_available
+        )
+
+    def _offers(self, kind: Kind, rows: list[int], *, charged: bool) -> dict[int, Offer]:
+        known: dict[Hashable, Offer] = {}
+        offers = {}
+        costs: Sequence[float | None] = kind.costs(rows).tolist() if charged else [None] * len(rows)
+        codes = kind.limit_codes[rows].tolist()
+        for row, take, cost, code in zip(
+            rows, map(tuple, kind.takes[rows].tolist()), costs, codes, strict=True
+        ):
+            terms = (take, cost, code, self.numa and self.numa.layout_of(row))
+            if terms not in known:
+                on_nodes = self.numa.ways(kind.job, row, take) if self.numa else ((),)
+                limits = (kind.limits_on(row).get(name, 0.0) for name in self.limit_names)
+                known[terms] = Offer(
+                    tuple((1, *take, *way) for way in on_nodes), () if cost is None else (cost, *limits)
+                )
+            offers[row] = known[terms]
+        return offers
+
+    def _tie(self, binding: Binding) -> Tie:
+        constraint = binding.constraint
+        if constraint not in self.rules:
+            bound = frozenset(
+                number for number, role in enumerate(self.roles) if role.path in constraint.roles
+            )
+            job = next((kind for kind in self.kinds if self.number_of[kind] in bound), self.kinds[0]).job
+            domains = Domains(self.slots, constraint.by, job, self.reads)
+            self.rules[constraint] = (
+                Rule(domains.of_rows.tolist(), bound, constraint.required, constraint.max_skew),
+                domains,
+            )
+        rule, domains = self.rules[constraint]
+        return Tie(rule, binding.cells, domains.present(self.crew, binding))
+
+
+def _places(stock: Stock, kind: Kind) -> NDArray[np.int64]:
+    each = np.where(kind.takes > 0, stock.free // np.maximum(kind.takes, 1), NO_LIMIT)
+    places: NDArray[np.int64] = np.minimum(each.min(axis=1), stock.matches) * stock.offered[kind]
+    return places
+
+
+def _requests_of(crew: Crew) -> list[str]:
+    """The resources that members ask for, which may include some that no slot hands out."""
+    jobs = {member.job.ad.layout: member.job.ad for member in crew.waiting() if member.job}
+    asked = {key: job for job in jobs.values() for key in job.layout.index if key.startswith("request")}
+    names = (key.removeprefix("request") for key, job in asked.items() if job.number(key, 0) > 0)
+    return sorted(name for name in names if name and not name.startswith("ed") and name not in _NOT_RESOURCES)

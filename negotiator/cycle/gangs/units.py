@@ -1,0 +1,119 @@
+"""A gang's members as the tree of units, groups and cells that the search works on."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from negotiator.cycle.gangs.crew import Crew, Member, State
+from negotiator.cycle.gangs.search.lineups import has_arrived, headcount, is_whole
+from negotiator.cycle.gangs.search.problem import Cell, Group, Tie, Unit
+from negotiator.model.gang import Constraint, Role, RolePath
+
+Inner = tuple[int, ...]
+
+
+class Binding(NamedTuple):
+    """A constraint of one unit, with the cells and members that it binds."""
+
+    name: str
+    constraint: Constraint
+    cells: tuple[Cell, ...]
+    members: list[Member]
+
+
+class Tree:
+    """`kinds` numbers the waiting members, so that those with one number are alike; without it, roles do."""
+
+    def __init__(
+        self,
+        crew: Crew,
+        kinds: Mapping[Member, int] | None = None,
+        tie: Callable[[Binding], Tie] | None = None,
+    ) -> None:
+        self.crew = crew
+        self.members: dict[Cell, list[Member]] = {}
+        self.bindings: list[Binding] = []
+        self._kinds, self._tie = kinds or {}, tie
+        self._first_kind = {role.path: number for number, role in enumerate(crew.gang.member_roles)}
+        self._paths: dict[Cell, RolePath] = {}
+        self._seated: dict[tuple[RolePath, Inner], list[Member]] = defaultdict(list)
+        self._outermost: Counter[str] = Counter()
+        for member in crew.members:
+            path, inner = member.seat.role.path, member.seat.inner
+            self._seated[path, inner].append(member)
+            if inner:
+                self._outermost[path[0]] = max(self._outermost[path[0]], inner[0] + 1)
+        self.root = self._unit(crew.gang.roles, crew.gang.constraints, (), "")
+
+    @property
+    def is_whole(self) -> bool:
+        return is_whole(self.root) and headcount(self.root) >= self.crew.gang.min_available
+
+    @property
+    def has_arrived(self) -> bool:
+        everyone = {cell: cell.waiting for cell in self.members}
+        return has_arrived(self.root) and headcount(self.root, everyone) >= self.crew.gang.min_available
+
+    def _unit(
+        self, roles: Sequence[Role], constraints: Sequence[Constraint], inner: Inner, name: str
+    ) -> Unit:
+        cells: list[Cell] = []
+        groups: list[Group] = []
+        own = list(constraints)
+        for role in roles:
+            if role.roles:
+                replicas = range(max(role.replicas, 0 if inner else self._outermost[role.name]))
+                units = (
+                    self._unit(role.roles, role.constraints, (*inner, n), f"{name}{role.name}[{n}] ")
+                    for n in replicas
+                )
+                groups.append(Group(role.min_available, tuple(units)))
+            else:
+                self._add_role(role, self._seated[role.path, inner], cells, groups)
+                own += role.constraints
+        unit = Unit(tuple(cells), tuple(groups))
+        bindings = list(self._bindings(unit, own, name))
+        self.bindings += bindings
+        return (
+            Unit(unit.cells, unit.groups, tuple(map(self._tie, bindings))) if self._tie and bindings else unit
+        )
+
+    def _add_role(self, role: Role, members: list[Member], cells: list[Cell], groups: list[Group]) -> None:
+        """Members that differ, of which only some are needed, are so many inner gangs of one."""
+        first, counted = self._first_kind[role.path], [member for member in members if member.counts]
+        waiting: dict[int, list[Member]] = defaultdict(list)
+        for member in members:
+            if member.state is State.WAITING:
+                waiting[self._kinds.get(member, first)].append(member)
+        need = role.min_available - len(counted)
+        if len(waiting) < 2:
+            kind = next(iter(waiting), first)
+            cells.append(self._cell(role, kind, role.min_available, waiting[kind], counted))
+            return
+        cells.append(self._cell(role, first, 0, [], counted))
+        if need <= 0 or need == sum(map(len, waiting.values())):
+            cells += [
+                self._cell(role, kind, len(own) if need > 0 else 0, own, []) for kind, own in waiting.items()
+            ]
+        else:
+            each = (
+                self._cell(role, kind, 1, [member], []) for kind, own in waiting.items() for member in own
+            )
+            groups.append(Group(need, tuple(Unit((cell,)) for cell in each)))
+
+    def _cell(
+        self, role: Role, kind: int, minimum: int, waiting: list[Member], counted: list[Member]
+    ) -> Cell:
+        cell = Cell(kind, minimum, len(waiting), len(counted))
+        self.members[cell], self._paths[cell] = waiting + counted, role.path
+        return cell
+
+    def _bindings(self, unit: Unit, constraints: list[Constraint], name: str) -> Iterator[Binding]:
+        every = list(unit.all_cells()) if constraints else []
+        for constraint in constraints:
+            cells = tuple(cell for cell in every if self._paths[cell] in constraint.roles)
+            roles = "+".join(sorted({path[-1] for path in constraint.roles})) + " "
+            members = [member for cell in cells for member in self.members[cell]]
+            yield Binding(
+                name + roles * (len(cells) < len(every)) + constraint.label, constraint, cells, members
+            )

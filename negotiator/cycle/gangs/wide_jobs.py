@@ -1,0 +1,50 @@
+"""A lone job reserves too if it is wide: no one job's end would make room for it, so smaller ones overtake it."""
+
+import numpy as np
+
+from negotiator.cycle.arrays import Numbers
+from negotiator.cycle.gangs import reserving
+from negotiator.cycle.gangs.roster import solo_crew
+from negotiator.cycle.gangs.survey import Survey
+from negotiator.cycle.groups import Group
+from negotiator.cycle.requests import Job
+from negotiator.cycle.requirements import fit
+from negotiator.cycle.state import Cycle
+from negotiator.cycle.submitters import Submitter
+
+_WIDTHS = ("cpus", "gpus")
+_JOBS_LOOKED_AT = 4  # of one submitter in one cycle
+
+
+def reserve_if_wide(cycle: Cycle, submitter: Submitter, group: Group, job: Job) -> None:
+    """For a job that found no slot on its submitter's turn. Stock HTCondor keeps nothing for it."""
+    if not cycle.policy.corrections.fill_slots or not cycle.slots.partitionable.any():
+        return
+    asked = {name: amount for name in _WIDTHS if (amount := job.ad.number(f"Request{name}", 0)) > 1}
+    seen = cycle.gangs.wide_jobs_seen.setdefault(submitter, set())
+    if (
+        not asked
+        or job.id in seen
+        or len(seen) >= _JOBS_LOOKED_AT
+        or not reserving.may_reserve(cycle, submitter)
+    ):
+        return
+    seen.add(job.id)
+    presented = cycle.as_presented(job.ad, submitter, group)
+    rows = cycle.empty_pool_rows[fit(cycle.empty_pool, presented, set()).matching]
+    if not len(rows) or not cycle.slots.partitionable[rows].all():
+        return
+    if np.any([_largest_pieces(cycle, name)[rows] < amount for name, amount in asked.items()], axis=0).all():
+        reserving.reserve(Survey(cycle, solo_crew(cycle, job), group))
+
+
+def _largest_pieces(cycle: Cycle, resource: str) -> Numbers:
+    """Of each slot, the most that one job held, or that was free, when the cycle began.
+
+    A job that would have fitted then has lost to fair share, and not to smaller jobs.
+    """
+    slots, known = cycle.slots, cycle.gangs.largest_pieces
+    if resource not in known:
+        known[resource] = np.zeros(len(slots))
+        np.maximum.at(known[resource], slots.host, [ad.number(resource, 0) for ad in slots.ads])
+    return known[resource]

@@ -1,0 +1,94 @@
+"""What is remembered and reported of gangs."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import NamedTuple
+
+from attrs import field, frozen
+
+from negotiator.model.resources import Resources
+
+
+class GangKey(NamedTuple):
+    """Tells a gang from others of its name. Only a gang submitted as one ad has a cluster."""
+
+    name: str
+    owner: str
+    cluster: int = 0
+    schedd: str = ""
+
+
+@frozen
+class Reservation:
+    """Room kept for a gang, or for one wide job, that does not fit yet. `takes` has an entry for each slot."""
+
+    key: GangKey
+    submitter: str
+    slots: tuple[str, ...]
+    takes: tuple[Resources, ...]
+    since: int
+    starts_by: int | None = None  # None if a job in its way has no known end
+    charged: float = 0.0  # the weight of the room that it holds idle
+
+    @property
+    def gang(self) -> str:
+        """The gang's name, or the job's id."""
+        return self.key.name
+
+
+@frozen
+class Posting:
+    """Where a member was last sent."""
+
+    role: tuple[str, ...]
+    index: int
+    slot: str | None = None
+    numa_node: int | None = None
+
+
+@frozen
+class GangRecord:
+    """A member that was posted and has since left the queue has done its part: the gang does not wait for it."""
+
+    key: GangKey
+    postings: Mapping[str, Posting] = field(factory=dict)  # by job id
+    domains: Mapping[str, str] = field(factory=dict)  # by the name of the pack
+    reserves_after: int = 0
+
+
+class Phase(StrEnum):
+    WAITING = "waiting"
+    RESERVED = "reserved"
+    STARTING = "starting"
+    RUNNING = "running"
+    BROKEN = "broken"  # it has members running, but fewer than its minimum
+
+
+@frozen
+class RoleStatus:
+    """Counts of members. Those that are `placed` run, or are about to."""
+
+    name: str
+    replicas: int
+    minimum: int
+    placed: int
+    waiting: int
+    slots: tuple[str, ...]
+
+
+@frozen
+class GangStatus:
+    """A gang as a cycle left it. `reason` and `detail` say what its waiting members wait for."""
+
+    gang: str
+    submitter: str
+    first_job: str
+    phase: Phase
+    minimum: int
+    roles: tuple[RoleStatus, ...] = ()
+    domains: Mapping[str, str] = field(factory=dict)
+    reason: str | None = None
+    detail: str | None = None
+    reserved: tuple[str, ...] = ()
+    starts_by: int | None = None
+    schedd: str | None = None
