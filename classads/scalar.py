@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from classads.ad import ClassAd
 from classads.compiler import compiled
-from classads.limits import Abandoned
+from classads.limits import MAX_STEPS, Abandoned
 from classads.nodes import Expr
 from classads.scopes import Evaluation, LazyList, NestedAd, Reads
 from classads.values import ERROR, Value
@@ -42,3 +42,6 @@ def evaluate(
         return run.force(value) if type(value) is LazyList else value
     except (Abandoned, RecursionError):
         return ERROR
+    finally:
+        if reads is not None:
+            reads.steps = MAX_STEPS - run.steps

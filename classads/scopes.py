@@ -27,15 +27,17 @@ IMPLICIT_NAMES = frozenset((*_OWN_AD, *_OUTERMOST_AD, "parent", "currenttime"))
 class Reads:
     """The lower-cased names looked up in each of the two ads, whether they were there or not.
 
-    `clock` and `random` say whether the time, or a random number, was asked for.
+    `clock` and `random` say whether the time, or a random number, was asked for. `steps` is the work of
+    the latest evaluation.
     """
 
-    __slots__ = ("clock", "my", "random", "target")
+    __slots__ = ("clock", "my", "random", "steps", "target")
 
     def __init__(self) -> None:
         self.my: set[str] = set()
         self.target: set[str] = set()
         self.clock = self.random = False
+        self.steps = 0
 
 
 class NestedAd(ClassAd):

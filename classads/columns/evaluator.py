@@ -1,10 +1,12 @@
 """Evaluates an expression for all rows at once, node by node, remembering each node's column."""
 
 from collections.abc import Callable, Hashable
+from functools import partial
 
 from classads import nodes
 from classads.ad import ClassAd
 from classads.columns import arrays, distinct
+from classads.columns.allowance import Allowance
 from classads.columns.attributes import Attribute, Attributes
 from classads.columns.building import chosen, from_truth
 from classads.columns.column import Column, Constant
@@ -135,6 +137,7 @@ class Evaluator(Tracker):
             column = self._scalar(entry.value, entry.token)
         else:
             self._other_reads = 0
+            self._steps += entry.expr.size
             column = self._remembered(Evaluator._evaluate, entry.expr, Side.OTHER, wanted)
             if self._other_reads & bit:
                 raise Irregular
@@ -168,6 +171,7 @@ class Evaluator(Tracker):
                 (attribute.strays, self._where(attribute.strays, Evaluator._strays, key, side, wanted))
             )
         self._row_reads |= bit
+        self._steps += max([expr.size for expr in attribute.groups], default=0)
         return chosen(attribute.literals, choices)
 
     def _strays(self, key: str, side: Side, wanted: Mask) -> Column:
@@ -238,9 +242,8 @@ class Evaluator(Tracker):
             )
         if not function.pure:
             return self._one_by_one(expr, side, wanted)
-        return self._applied(
-            function.call, [self._evaluate(each, side, wanted) for each in expr.arguments], wanted
-        )
+        call = partial(Allowance().call, function) if function.metered else function.call
+        return self._applied(call, [self._evaluate(each, side, wanted) for each in expr.arguments], wanted)
 
     def _list(self, expr: nodes.ListExpr, side: Side, wanted: Mask) -> Column:
         return self._constant(value_of(expr)) if is_constant(expr) else self._one_by_one(expr, side, wanted)

@@ -20,6 +20,7 @@ class Result:
     """A column as it was at `stamp`, except in the `unknown` rows, which nobody wanted.
 
     A `costly` one took scalar calls, so it is mended where rows have changed and not computed anew.
+    `steps` is about the most that the scalar evaluator would spend on the attributes behind it.
     """
 
     column: Column
@@ -28,6 +29,7 @@ class Result:
     other_reads: NameSet
     stamp: int
     costly: bool
+    steps: int
 
 
 # What was evaluated -> the names that it read from the other ad -> that ad's signature on them.

@@ -2,20 +2,21 @@
 
 import enum
 from collections.abc import Hashable
-from itertools import pairwise, repeat
+from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
 
 from classads.ad import ClassAd
+from classads.columns.allowance import Allowance
 from classads.columns.building import from_rows
 from classads.columns.column import Column, Constant, deduplicated, renumbered
 from classads.columns.masks import Indices, Mask, full, rows_of
 from classads.columns.rows import Rows
 from classads.nodes import Expr
 from classads.scalar import Reads, evaluate
-from classads.values import Value
+from classads.values import ERROR, Value
 
 # An ad may give these names a meaning of its own, so every `MY.x` and `TARGET.x` depends on them.
 SCOPES = frozenset(("my", "target"))
@@ -51,6 +52,7 @@ class _Question(NamedTuple):
     expr: Expr
     side: Side
     other: ClassAd
+    allowance: Allowance
 
 
 class _Numbering:
@@ -90,7 +92,7 @@ class Rowwise:
         """The column, the rows that were left out of it, and what it depends on."""
         size, rows = len(self._rows), rows_of(wanted)
         codes = np.zeros(size, np.intp)
-        values, findings = self._answers(_Question(expr, side, other), rows, codes)
+        values, findings = self._answers(_Question(expr, side, other, Allowance()), rows, codes)
         if side is Side.OTHER or findings.other_keys:
             findings.other_keys |= SCOPES
         if not findings.unrepeatable and all(map(self._is_uniform, findings.row_keys)):
@@ -127,23 +129,22 @@ class Rowwise:
         return values + answers, findings
 
     def _one_by_one(self, question: _Question, rows: list[int]) -> tuple[list[Value], Findings]:
-        expr, side, other = question
-        ads, now, rng, reads, found = (
-            list(map(self._rows.ad, rows)),
-            self._now,
-            self._rng,
-            Reads(),
-            Findings(),
+        expr, side, other, allowance = question
+        reads, found, values = Reads(), Findings(), list[Value]()
+        from_other, partner = side is Side.OTHER, None if side is Side.LONE_ROW else other
+        reads.my, reads.target = (
+            (found.other_keys, found.row_keys) if from_other else (found.row_keys, found.other_keys)
         )
-        if side is Side.OTHER:
-            reads.my, reads.target = found.other_keys, found.row_keys
-            values = [evaluate(expr, other, ad, now, rng=rng, reads=reads) for ad in ads]
-        else:
-            reads.my, reads.target = found.row_keys, found.other_keys
-            target = other if side is Side.ROW else None
-            values = [evaluate(expr, ad, target, now, rng=rng, reads=reads) for ad in ads]
+        for ad in map(self._rows.ad, rows):
+            if allowance.is_spent:
+                values.append(ERROR)
+                continue
+            my, target = (other, ad) if from_other else (ad, partner)
+            values.append(evaluate(expr, my, target, self._now, rng=self._rng, reads=reads))
+            allowance.charge(reads.steps)
+            found.unrepeatable |= _holds(values[-1], ad, other)
         found.clock = reads.clock
-        found.unrepeatable = reads.random or any(map(_holds, values, ads, repeat(other)))
+        found.unrepeatable |= reads.random
         return values, found
 
     def _split(self, rows: Indices, keys: list[str]) -> tuple[list[Indices], list[int]]:

@@ -1,6 +1,7 @@
 """Many ads as the rows of a table, judged against one other ad at a time."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import replace
 from operator import is_
 
 import numpy as np
@@ -11,7 +12,6 @@ from classads.columns.building import taken, taken_mask
 from classads.columns.column import Column
 from classads.columns.evaluator import Evaluator
 from classads.columns.masks import Indices, pack, rows_of
-from classads.columns.memo import Result
 from classads.columns.rows import Overlay, Rows
 from classads.columns.rowwise import Side
 from classads.columns.tracking import NOBODY
@@ -112,9 +112,7 @@ class Table:
                 gaps = old.unknown | rows.versions.changed_rows(old.row_reads, old.stamp)
                 unknown = taken_mask(gaps, len(rows), sources) | new_rows
                 if unknown.bit_count() < len(sources):
-                    kept = Result(
-                        taken(old.column, sources), unknown, old.row_reads, old.other_reads, 0, True
-                    )
+                    kept = replace(old, column=taken(old.column, sources), unknown=unknown, stamp=0)
                     self._evaluator.memo.keep(topic, signature, kept)
 
 

@@ -5,6 +5,7 @@ in it is read; the rows that would have taken it are noted as unknown.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Final, Self, TypeAlias, TypeVar
 
 from classads.ad import ClassAd
@@ -15,6 +16,7 @@ from classads.columns.masks import Mask, full, minus
 from classads.columns.memo import Memo, Result, Signatures
 from classads.columns.rowwise import Side
 from classads.columns.versions import UNREPEATABLE, Names, Versions
+from classads.limits import MAX_STEPS
 from classads.nodes import Expr
 from classads.values import UNDEFINED
 
@@ -29,7 +31,7 @@ NOBODY: Final = ClassAd({})
 
 
 class Irregular(Exception):
-    """A reference runs in a circle or too deep. What that gives depends on the path, which columns forget."""
+    """References run in a circle, too deep or too often. Only the scalar evaluator knows what that gives."""
 
 
 class Tracker:
@@ -42,28 +44,31 @@ class Tracker:
         self._all = full(versions.size)
         self._undefined = Constant(versions.size, UNDEFINED)
         self._other, self._signatures = NOBODY, Signatures(NOBODY, other_names)
-        self._depth = self._row_reads = self._other_reads = self._unknown = 0
+        self._depth = self._steps = self._row_reads = self._other_reads = self._unknown = 0
         self._costly = False
 
     def _begin(self, other: ClassAd) -> None:
         if other is not self._other:
             self._other, self._signatures = other, Signatures(other, self.other_names)
-        self._depth = self._row_reads = self._other_reads = self._unknown = 0
+        self._depth = self._steps = self._row_reads = self._other_reads = self._unknown = 0
 
     def _remembered(self, step: Step[Self], subject: Subject, side: Side, wanted: Mask) -> Column:
         topic = step, subject, side
         result = self.memo.find(topic, self._signatures)
         if result is None or result.stamp != self._versions.stamp or result.unknown & wanted:
-            outer = self._row_reads, self._other_reads, self._unknown, self._costly
+            outer = self._row_reads, self._other_reads, self._unknown, self._steps, self._costly
             if result is not None and result.costly:
                 result = self._mended(result, step, subject, side, wanted)
             else:
                 result = self._computed(step, subject, side, wanted)
-            self._row_reads, self._other_reads, self._unknown, self._costly = outer
+            self._row_reads, self._other_reads, self._unknown, self._steps, self._costly = outer
             if not result.row_reads & UNREPEATABLE:
                 self.memo.keep(topic, self._signatures[result.other_reads], result)
         self._row_reads |= result.row_reads
         self._other_reads |= result.other_reads
+        self._steps += result.steps
+        if self._steps > MAX_STEPS:
+            raise Irregular
         if result.unknown:
             self._unknown |= result.unknown
         return result.column
@@ -71,13 +76,21 @@ class Tracker:
     def _computed(self, step: Step[Self], subject: Subject, side: Side, wanted: Mask) -> Result:
         if self._depth > MAX_DEPTH:
             raise Irregular
-        self._row_reads = self._other_reads = self._unknown = 0
+        self._steps = self._row_reads = self._other_reads = self._unknown = 0
         self._costly = False
         self._depth += 1
         column = step(self, subject, side, wanted)
         self._depth -= 1
         unknown = self._unknown and minus(self._unknown, wanted)
-        return Result(column, unknown, self._row_reads, self._other_reads, self._versions.stamp, self._costly)
+        return Result(
+            column,
+            unknown,
+            self._row_reads,
+            self._other_reads,
+            self._versions.stamp,
+            self._costly,
+            self._steps,
+        )
 
     def _mended(self, old: Result, step: Step[Self], subject: Subject, side: Side, wanted: Mask) -> Result:
         """An earlier result, computed again for just those wanted rows that have changed or were unknown."""
@@ -85,7 +98,7 @@ class Tracker:
         if gaps == self._all:
             return self._computed(step, subject, side, wanted)
         if not gaps & wanted:
-            return Result(old.column, gaps, old.row_reads, old.other_reads, self._versions.stamp, True)
+            return replace(old, unknown=gaps, stamp=self._versions.stamp)
         new = self._computed(step, subject, side, gaps & wanted)
         filled = minus(gaps, new.unknown)
         return Result(
@@ -95,6 +108,7 @@ class Tracker:
             old.other_reads | new.other_reads,
             new.stamp,
             True,
+            max(old.steps, new.steps),
         )
 
     def _where(self, rows: Mask, step: Step[Self], subject: Subject, side: Side, wanted: Mask) -> Column:

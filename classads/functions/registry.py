@@ -43,6 +43,7 @@ class Function:
     """A built-in. If it is `pure`, its result depends only on the values of its arguments."""
 
     pure = False
+    metered = False
     _implicit_parameters = 0
 
     def __init__(self, name: str, body: Callable[..., Value], undefined: Undefined) -> None:
@@ -60,8 +61,11 @@ class Function:
 
     def call(self, *values: Value) -> Value:
         """Apply a pure function to plain values."""
+        return self.call_within(Budget(), values)
+
+    def call_within(self, budget: Budget, values: tuple[Value, ...]) -> Value:
         try:
-            return self._apply(Budget(), values) if self.accepts(len(values)) else ERROR
+            return self._apply(budget, values) if self.accepts(len(values)) else ERROR
         except Abandoned:
             return ERROR
 
@@ -100,6 +104,7 @@ class _Pure(Function):
 
 
 class _Metered(_Pure):
+    metered = True
     _implicit_parameters = 1
 
 

@@ -4,8 +4,8 @@ import tracemalloc
 
 import pytest
 
-from classads import UNDEFINED, ClassAd
-from classads.columns import memo, rowwise
+from classads import ERROR, UNDEFINED, ClassAd
+from classads.columns import allowance, memo, rowwise
 from classads.columns.table import Table
 from classads.formats.reading import read
 from classads.parser import parse
@@ -123,6 +123,27 @@ def test_random_differs_by_row_and_by_call_and_follows_the_seed():
 
     assert len(set(draws(1))) == 40
     assert draws(1) == draws(1) != draws(2)
+
+
+def doubling(base, times):
+    """An ad whose `a0` costs twice as much with each further attribute."""
+    doubles = {f"a{level}": parse(f"a{level + 1} + a{level + 1}") for level in range(times)}
+    return ClassAd(doubles | {f"a{times}": parse(base)})
+
+
+def test_work_past_the_limit_is_error_here_too_and_is_not_repeated_for_every_row(scalar_runs, monkeypatch):
+    monkeypatch.setattr(allowance, "MAX_COLUMN_STEPS", 1)
+    job = doubling(f'TARGET.Cpus + size("{"x" * 16_000}")', times=15)
+    column = Table(slots("[ Cpus = # ]"), now=0).evaluate_from(job, parse("a0"))
+    assert values(column) == [ERROR] * 100
+    assert len(scalar_runs) == 1
+
+
+def test_a_runaway_pattern_is_not_tried_on_every_row(monkeypatch):
+    monkeypatch.setattr(allowance, "MAX_COLUMN_STEPS", 1)
+    names = ["a" * 40 + "!", "a"]
+    table = Table([ClassAd({"Name": name}) for name in names], now=0)
+    assert table.evaluate(parse('regexp("^(a+)+$", Name)')).value(1) is ERROR
 
 
 def test_a_table_without_rows_gives_empty_arrays():
