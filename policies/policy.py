@@ -117,6 +117,20 @@ class Policy:
         BOOLEAN, "true", "Whether `PREEMPTION_RANK` keeps its value through a cycle.", implied=True
     )
 
+    # Guards against thrash
+    guest_min_share: float = knob(
+        real(0, 1), "0", "The part of the pool's weight that guests get first, and that no sponsor evicts."
+    )
+    evicted_job_guarantee: int = knob(
+        integer(), "0", "Seconds for which a job that was evicted once cannot be preempted on its next run."
+    )
+    evicted_job_guarantee_growth: float = knob(
+        real(1, 1000), "2", "What each further eviction multiplies that time by."
+    )
+    max_evictions_per_hour: int | None = knob(
+        optional(integer()), "", "The most jobs to preempt in any hour. If empty, there is no limit."
+    )
+
     # Reservations
     reservation_max_count: int = knob(
         integer(),

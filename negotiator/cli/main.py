@@ -70,15 +70,15 @@ def run(arguments: list[str]) -> int:
     """Run one command line, and give its exit status."""
     try:
         status = program.main(arguments, prog_name="negotiator", standalone_mode=False)
-    except click.ClickException as error:
+    except click.UsageError as error:
         error.show()
-        return error.exit_code
+        return Exit.BAD_INPUT
     except click.Abort:
         return Exit.INTERRUPTED
     except InputError as error:
         warn(f"error: {error}")
         return Exit.BAD_INPUT
-    except (DaemonError, OSError) as error:
+    except (click.ClickException, DaemonError, OSError) as error:
         warn(f"error: {error}")
         return Exit.FAILED
     return status if isinstance(status, int) else Exit.DONE
