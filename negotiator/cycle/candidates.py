@@ -42,7 +42,7 @@ class Candidates:
         """The best slot that the submitter's limits allow now. Those passed over do not come again."""
         while (standing := self._pop()) is not None:
             offer = self._offer(standing)
-            if offer and self._within_hard_limits(offer):
+            if offer and self._within_hard_limits(offer) and self._cycle.guards.allow(self._job, offer.victims):
                 if self._affordable(offer):
                     return offer
                 self.refused_for_cost = True

@@ -59,7 +59,7 @@ def _group_shares(cycle: Cycle) -> tuple[GroupShare, ...]:
 
 def _next_memory(cycle: Cycle) -> Memory:
     return evolve(
-        cycle.snapshot.memory,
+        cycle.guards.remembered(cycle.snapshot.memory),
         accounts=_accounts(cycle),
         in_flight=(*cycle.in_flight, *_new_in_flight(cycle)),
         free_room=room_left(cycle),

@@ -1,4 +1,4 @@
-"""The two steps that corrections add around fair share: floors before it, and leftover slots after it."""
+"""The steps around fair share: floors and the guests' share before it, and leftover slots after it."""
 
 from collections import defaultdict
 
@@ -19,6 +19,28 @@ def guarantee_floors(cycle: Cycle) -> None:
             Turn(cycle, submitter, submitter.group, allowance).run()
             if not allowance.total.used:
                 break
+
+
+def guarantee_guests_share(cycle: Cycle) -> None:
+    """`GUEST_MIN_SHARE`: idle slots go to guests first, while they hold less than that."""
+    lacking = cycle.guards.guests_due - cycle.guards.guests_hold()
+    if lacking <= TOLERANCE:
+        return
+    guests = [each for each in cycle.submitters.in_order() if _waits_as_guest(cycle, each)]
+    while guests and lacking > TOLERANCE:
+        for submitter, part in _parts(cycle, guests, lacking):
+            allowance = Allowance.of(part, idle_only=True)
+            if lacking > TOLERANCE:
+                Turn(cycle, submitter, submitter.group, allowance).run()
+            lacking -= allowance.total.used
+            if not allowance.total.used:
+                guests.remove(submitter)
+
+
+def _waits_as_guest(cycle: Cycle, submitter: Submitter) -> bool:
+    idle = cycle.on_offer & ~cycle.held
+    ranks = (cycle.slots.table.attribute("Rank", request.jobs[0].ad) for request in submitter.waiting())
+    return bool(submitter.waiting()) and not any((rank.numbers(0.0)[idle] > 0).any() for rank in ranks)
 
 
 def hand_out_leftovers(cycle: Cycle) -> None:

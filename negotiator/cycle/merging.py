@@ -36,6 +36,11 @@ class Rights:
         if not rank_only:
             claims = slots.dynamic & cycle.held
             self._yielding = preemption.yielding_to_priority(cycle, submitter, job, claims, reads)
+        self._shielded = np.zeros(len(slots), dtype=bool)
+        if cycle.guards.active:
+            lead = self._ranks[slots.host] - slots.table.attribute("CurrentRank").numbers(0.0)
+            outranked = slots.dynamic & cycle.held & ((lead > 0) | ((lead == 0) & self._yielding))
+            self._shielded = cycle.guards.shielded(job, outranked & cycle.on_offer, reads)
 
     def on(self, row: int, after_retirement: bool = False) -> list[tuple[Claim, Way]]:
         """The lowest rank first; among equals, those whose gangs would not fall with them."""
@@ -46,6 +51,7 @@ class Rights:
             (child.claim, Way.RANK if child.rank < rank else Way.PRIORITY)
             for child in cycle.children[row]
             if not (cycle.ledger.displaced[child.claim.slot] or _is_in(cycle.ledger.taken, child.claim))
+            and not _is_in(self._shielded, child.claim)
             and (after_retirement or child.claim.retires_at <= cycle.now)
             and (child.rank < rank or (child.rank == rank and _is_in(self._yielding, child.claim)))
         ]

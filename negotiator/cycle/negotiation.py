@@ -6,7 +6,7 @@ from negotiator.cycle.free_room import note_freed_room
 from negotiator.cycle.gangs.casualties import evict_fallen_gangs, note_running_gangs
 from negotiator.cycle.gangs.roster import muster_gangs
 from negotiator.cycle.gangs.serving import serve_holders
-from negotiator.cycle.guarantees import guarantee_floors, hand_out_leftovers
+from negotiator.cycle.guarantees import guarantee_floors, guarantee_guests_share, hand_out_leftovers
 from negotiator.cycle.overlays import describe_holders
 from negotiator.cycle.quotas import negotiate_groups, size_shares
 from negotiator.cycle.state import Cycle
@@ -32,6 +32,8 @@ def run_cycle(snapshot: Snapshot, policy: Policy) -> Cycle:
     serve_holders(cycle)
     if policy.corrections.true_quotas:
         guarantee_floors(cycle)
+    if policy.guest_min_share:
+        guarantee_guests_share(cycle)
     negotiate_groups(cycle)
     if policy.corrections.no_stranding:
         hand_out_leftovers(cycle)

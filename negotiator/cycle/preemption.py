@@ -28,6 +28,8 @@ def ways_in(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads
     by_priority = yielding_to_priority(cycle, submitter, job, held & ~by_rank, reads)
     if by_priority.any():
         ways[by_priority & table.evaluate(_RANKS_NO_LOWER, job, reads).is_true()] = Way.PRIORITY
+    if cycle.guards.active:
+        ways[cycle.guards.shielded(job, held & cycle.on_offer & (ways != Way.NONE), reads)] = Way.NONE
     return ways
 
 

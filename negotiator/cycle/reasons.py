@@ -16,6 +16,7 @@ from negotiator.cycle.requirements import Fit, fit
 from negotiator.cycle.slots import Slots
 from negotiator.cycle.state import Cycle
 from negotiator.cycle.submitters import Submitter
+from negotiator.model.jobs import job_key
 from negotiator.model.plan import Reason, Unmatched, Why
 
 
@@ -49,6 +50,7 @@ def why_idle(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> 
     return (
         _hard_limit(cycle, submitter, job, verdict, open_to_it, reads)
         or _reserved(cycle, submitter, job, open_to_it, reads)
+        or (cycle.guards.stopped.get(job_key(job)) if cycle.guards.active else None)
         or (why_past_share(cycle, submitter) if open_to_it.any() else None)
         or _retirement(cycle, (ways != Way.NONE) & cycle.retiring)
         or _no_free_slot(cycle, submitter)

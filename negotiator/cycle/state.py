@@ -9,6 +9,7 @@ from negotiator.cycle.arrays import Mask, Rows
 from negotiator.cycle.empty_pool import emptied
 from negotiator.cycle.gangs.crew import Book
 from negotiator.cycle.groups import Group, group_tree
+from negotiator.cycle.guards import Guards
 from negotiator.cycle.ledger import Ledger
 from negotiator.cycle.offers import Child
 from negotiator.cycle.slots import Slots, fetch
@@ -42,6 +43,7 @@ class Cycle:
             counted = slots.table.evaluate(policy.negotiator_slot_poolsize_constraint).is_true()
         self.counted: Mask = counted
         self.pool_weight = float(slots.weight[counted].sum())
+        self.guards = Guards(snapshot, slots, self.ledger, self.gangs, self.pool_weight)
         # A slot that is filled job by job is not charged whole, so its weight is no least cost.
         filled = slots.partitionable & policy.corrections.fill_slots
         self.least_weight = float(

@@ -50,12 +50,24 @@ class FreeRoom:
 
 
 @frozen
+class Setback:
+    """How often a job that is still in the pool has been evicted."""
+
+    job: JobKey
+    evictions: int
+    run_began_at: int | None  # of the last run that was evicted
+    seen_at: int
+
+
+@frozen
 class Memory:
     accounts: Mapping[str, Account] = field(factory=dict)
     in_flight: tuple[InFlight, ...] = ()
     reservations: tuple[Reservation, ...] = ()
     free_room: Mapping[str, FreeRoom] = field(factory=dict)
     gangs: tuple[GangRecord, ...] = ()
+    setbacks: tuple[Setback, ...] = ()
+    evicted_at: tuple[int, ...] = ()  # the times of the last hour's evictions
 
     def settled(self, jobs: Collection[JobKey]) -> "Memory":
         """Forget the matches of these jobs: the pool refused them, or its slot ads now show them."""

@@ -145,7 +145,16 @@ class Proposal:
                     if Way.PRIORITY in evictable.ways(n).values() and evictable.claim(n).submitter == name
                 }
                 spared |= theirs - {self._numbers[claim.slot] for claim in claims[:most]}
-        return spared
+        return spared or self._guarded()
+
+    def _guarded(self) -> set[int]:
+        """If the guards object to the victims: all claims but the chosen that they allow."""
+        guards, job = self._survey.cycle.guards, self._survey.kinds[0].job
+        victims = [victim for grant in self.grants for victim in grant.offer.victims]
+        if self._evictable is None or guards.allow(job, victims):
+            return set()
+        most = bisect(range(len(victims)), False, key=lambda n: not guards.allow(job, victims[: n + 1]))
+        return set(self._evictable.numbers()) - {self._numbers[each.claim.slot] for each in victims[:most]}
 
 
 def _pairs(survey: Survey, placement: Placement) -> Iterator[tuple[Seat, Member]]:

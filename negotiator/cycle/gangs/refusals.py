@@ -12,6 +12,7 @@ from negotiator.cycle.gangs.search.problem import Placement, Refusal, Shortage
 from negotiator.cycle.gangs.survey import Survey
 from negotiator.cycle.reasons import shortfall, why_never
 from negotiator.cycle.requirements import fit
+from negotiator.model.jobs import job_key
 from negotiator.model.plan import Reason, Why
 
 
@@ -29,9 +30,9 @@ def why_incomplete(crew: Crew) -> Why:
     )
 
 
-def why_never_placed(survey: Survey) -> Why | None:
-    """What would keep the gang out even of the empty pool."""
-    found = survey.solve(survey.empty_stock, share=0)
+def why_never_placed(survey: Survey, refusal: Refusal) -> Why | None:
+    """What would keep a gang that is refused now out even of the empty pool."""
+    found = refusal if survey.finds_all_free else survey.solve(survey.empty_stock, share=0)
     if isinstance(found, Placement) or found.gave_up:
         return None
     roles = found.shortage.roles if found.shortage else ()
@@ -50,6 +51,9 @@ def why_not_now(survey: Survey, refusal: Refusal) -> Why:
     ):
         holders = ", ".join(key.name for key in cycle.gangs.holds if key != survey.crew.key)
         return Why(Reason.RESERVED, f"{who} would fit, but the room is reserved for {holders}.")
+    for kind in survey.kinds:
+        if guarded := cycle.guards.stopped.get(job_key(kind.job)):
+            return guarded
     is_protected = (survey.slots.retirement_left >= 1).any()
     if is_protected and (later := Evictable(survey, Terms(after_retirement=True))):
         found = survey.solve(later.added_to(survey.free_stock()), share=0)
