@@ -54,6 +54,8 @@ def names_of_job(job: ClassAd) -> tuple[str, ...]:
 
 def jobs_named(targets: Sequence[str], jobs: Iterable[ClassAd]) -> Iterable[ClassAd]:
     wanted = set(targets)
+    if clusters := clusters_named(targets):  # a quicker test, to begin with
+        jobs = (job for job in jobs if job.integer("ClusterId") in clusters)
     return (job for job in jobs if not wanted.isdisjoint(names_of_job(job))) if wanted else jobs
 
 
@@ -69,8 +71,8 @@ def _projection(call: Call) -> Callable[[ClassAd], ClassAd]:
     values = {name: _parsed(text, "an expression") for name, _, text in pairs}
 
     def project(ad: ClassAd) -> ClassAd:
-        kept = ad.projected(attributes)
-        return kept.updated({name: evaluate(expr, ad, now=now) for name, expr in values.items()})
+        results = {name: evaluate(expr, ad, now=now) for name, expr in values.items()}
+        return ad.projected(attributes).updated(results) if results else ad.projected(attributes)
 
     return project if attributes or values else lambda ad: ad
 

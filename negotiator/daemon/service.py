@@ -11,7 +11,6 @@ from pathlib import Path
 
 from attrs import frozen
 
-import classads
 from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.daemon.cycles import Cycles, Stores
@@ -26,6 +25,7 @@ from negotiator.store.database import Database
 from negotiator.store.events import EventLog
 from negotiator.store.keeper import Keeper
 from negotiator.store.memory import Edit, KeptMemory
+from negotiator.workloads.reading import read_slots
 from policies.policy import Policy
 
 _PRUNE_INTERVAL = 3600
@@ -51,7 +51,7 @@ class Service:
         self.machine = socket.gethostname()
         self.started_at = int(time.time())
         self.policy = options.load_policy()
-        self._file_slots = self._read_slots()
+        file_slots = self._read_slots()
         self._reconfiguring = threading.Lock()
         self.metrics = Metrics()
         self.timer = Timer(lambda: self.cycles.run(self.policy))
@@ -65,7 +65,7 @@ class Service:
         cleanup.callback(self.pool.close)
         self.cycles: Cycles = Cycles(self.pool, Stores(self.keeper, self.memory, self.events), self.metrics)
         cleanup.callback(self.timer.stop)
-        self._follow_policy()
+        self._follow_policy(file_slots)
 
     @property
     def embedded(self) -> EmbeddedPool:
@@ -92,11 +92,8 @@ class Service:
                 self.metrics.refused_reconfigs.inc()
                 _log.error("The new policy is refused, and the last good one stays:\n%s", error)
                 raise
-            gone = _names(self._file_slots) - _names(file_slots)
-            self.policy, self._file_slots = policy, file_slots
-            if gone:
-                self.embedded.withdraw(sorted(gone))
-            self._follow_policy()
+            self.policy = policy
+            self._follow_policy(file_slots)
         _log.info("Reloaded the policy")
 
     def _open_pool(self) -> Pool:
@@ -107,8 +104,7 @@ class Service:
             self.policy, self.database, self.keeper, self.events, self.reschedule, own_slots=own_slots
         )
 
-    def _follow_policy(self) -> None:
-        self._advertise_file()
+    def _follow_policy(self, file_slots: Sequence[ClassAd]) -> None:
         self._prune()
         policy, pool, timer = self.policy, self.pool, self.timer
         delay, spacing = policy.negotiator_cycle_delay, policy.negotiator_min_interval
@@ -118,8 +114,7 @@ class Service:
             spacing = spacing if policy.is_set("NEGOTIATOR_MIN_INTERVAL") else 0
             timer.repeat("clock tick", pool.tick, 1)
             timer.repeat("check of job policies", self._apply_job_policies, policy.periodic_expr_interval)
-            refresh = min(policy.negotiator_interval, policy.classad_lifetime / 3)
-            timer.repeat("advertising of --slots", self._advertise_file, refresh)
+            pool.advertise(file_slots, lasting=True)
         timer.repeat("pruning", self._prune, _PRUNE_INTERVAL)
         timer.pace(policy.negotiator_interval, delay, spacing)
         timer.wake()
@@ -131,17 +126,13 @@ class Service:
         path = self.options.slots_file
         if path is None:
             return ()
-        slots = classads.read(path)
+        slots = read_slots(path)
         for number, slot in enumerate(slots, 1):
             if not slot.string("Name"):
                 raise InputError(
                     f"slot ad {number} has no Name", file=path, fix="give each slot its own Name"
                 )
         return slots
-
-    def _advertise_file(self) -> None:
-        if self._file_slots:
-            self.embedded.advertise(self._file_slots)
 
     def _prune(self) -> None:
         def prune() -> None:
@@ -150,7 +141,3 @@ class Service:
             history.prune(self.database, now - self.policy.history_lifetime)
 
         self.keeper.record(prune)
-
-
-def _names(slots: Sequence[ClassAd]) -> set[str]:
-    return {slot.string("Name", "") for slot in slots}

@@ -6,12 +6,13 @@ Each distinct attribute is listed once, and an ad is a list of positions.
 """
 
 import json
-import math
 from collections.abc import Hashable, Iterable
+from functools import lru_cache
 
 from classads.ad import ClassAd
 from classads.entries import Entry, ExpressionEntry, entry_for
 from classads.errors import InputError
+from classads.nodes import Expr, Literal
 from classads.values import UNDEFINED
 
 
@@ -37,7 +38,8 @@ class _Positions(dict[Entry, int]):
         self._by_meaning: dict[Hashable, int] = {}
 
     def __missing__(self, entry: Entry) -> int:
-        position = self[entry] = self._by_meaning.setdefault((entry.name, entry.token), len(self.attributes))
+        meaning = entry.name, entry.source, entry.source or entry.token  # a token would parse the source
+        position = self[entry] = self._by_meaning.setdefault(meaning, len(self.attributes))
         if position == len(self.attributes):
             self.attributes.append((entry.name, _content(entry)))
         return position
@@ -45,17 +47,20 @@ class _Positions(dict[Entry, int]):
 
 def _content(entry: Entry) -> object:
     value = entry.value
-    if isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value)):
+    if isinstance(value, int | float | str):
         return value
     if value is UNDEFINED:
         return None
-    if entry.source is not None:
-        return {"long": entry.source}
+    return _spelled(entry.expr) if entry.source is None else {"long": entry.source}
+
+
+@lru_cache(maxsize=4096)
+def _spelled(expr: Expr) -> dict[str, str]:
     from classads.unparser import unparse
 
-    new = unparse(entry.expr)
+    new = unparse(expr)
     # The long form cannot spell every string that needs an escape.
-    return {"new": new} if "\\" in new or value is not None else {"long": unparse(entry.expr, old=True)}
+    return {"new": new} if "\\" in new or isinstance(expr, Literal) else {"long": unparse(expr, old=True)}
 
 
 def _entry(name: str, content: object, checked: bool) -> Entry:

@@ -3,7 +3,8 @@
 On disk a job is its differences from the first job of its cluster, so a large cluster costs little.
 """
 
-from collections import Counter
+import json
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
@@ -13,6 +14,7 @@ from negotiator.store.database import Database
 from negotiator.store.documents import load_document, save_document
 
 _LAST_CLUSTER = "last_cluster"
+_DELETE_JOBS = "DELETE FROM jobs WHERE cluster = ? AND proc IN (SELECT value FROM json_each(?))"
 
 
 def id_of(job: ClassAd) -> tuple[int, int]:
@@ -59,9 +61,12 @@ class JobTable:
         """Move jobs, in their last state, from the queue to the history."""
         rows = [(None, now, *id_of(job), pack([job])) for job in jobs]
         self._database.put("history", rows)
+        gone: dict[int, list[int]] = defaultdict(list)
         for _, _, cluster, proc, _ in rows:
             self._change(cluster, proc, None)
-            self._database.write("DELETE FROM jobs WHERE cluster = ? AND proc = ?", cluster, proc)
+            gone[cluster].append(proc)
+        for cluster, procs in gone.items():
+            self._database.write(_DELETE_JOBS, cluster, json.dumps(procs))
             if cluster not in self._sizes:
                 self._database.write("DELETE FROM clusters WHERE cluster = ?", cluster)
                 self._database.after_commit(partial(self._bases.pop, cluster))

@@ -8,7 +8,7 @@ import pytest
 from tests.daemon.running import shell_job, until
 
 STATIC = "NUM_CPUS = 1\nNUM_SLOTS = 1\n"
-PARTITIONABLE = "NUM_CPUS = 1\nALLOW_PSLOT_PREEMPTION = true\n"
+PARTITIONABLE = "NUM_CPUS = 1\n"
 on_both_kinds_of_slot = pytest.mark.parametrize(
     "slots", [STATIC, PARTITIONABLE], ids=["static", "partitionable"]
 )
@@ -17,7 +17,7 @@ SPONSOR_FIRST = """
 RANK = TARGET.VO =?= "cms"
 MAXJOBRETIREMENTTIME = {retirement}
 MachineMaxVacateTime = 2
-NEGOTIATOR_CONSIDER_EARLY_PREEMPTION = true
+NEGOTIATOR_CONSIDER_EARLY_PREEMPTION = {early}
 """
 # It notes SIGTERM and goes on, and so does a child in its process group.
 STUBBORN = """
@@ -54,8 +54,9 @@ def test_a_guest_waits_out_the_start_delay_and_a_sponsor_does_not(start_daemon, 
 
 
 @on_both_kinds_of_slot
-def test_a_sponsor_evicts_a_guest_only_after_its_retirement(start_daemon, slots):
-    daemon = start_daemon(slots + SPONSOR_FIRST.format(retirement=6))
+@pytest.mark.parametrize("early", [False, True], ids=["matched-after", "matched-early"])
+def test_a_sponsor_evicts_a_guest_only_after_its_retirement(start_daemon, slots, early):
+    daemon = start_daemon(slots + SPONSOR_FIRST.format(retirement=6, early=early))
     [guest] = daemon.submit(shell_job(STUBBORN, 'VO = "d0"'))
     until((daemon.directory / "ready").exists)
     began = daemon.job(guest)["JobStartDate"]
@@ -94,8 +95,16 @@ def test_a_sponsor_evicts_a_guest_only_after_its_retirement(start_daemon, slots)
     )
 
 
+def test_a_slot_can_evict_by_its_own_rule_and_have_the_job_held(start_daemon):
+    daemon = start_daemon('PREEMPT = time() > JobStart\nWANT_HOLD = true\nWANT_HOLD_REASON = "too slow"')
+    [job] = daemon.submit(shell_job("sleep 600"))
+    held = daemon.wait_for(job, "JobStatus == 5")
+    assert (held["HoldReason"], held["HoldReasonCode"]) == ("too slow", 21)
+    assert [(row["job"], row["by"]) for row in daemon.client.evictions(by="policy")] == [(job, None)]
+
+
 def test_a_guest_is_spared_when_the_sponsor_is_removed_or_it_ends_in_time(start_daemon):
-    daemon = start_daemon(STATIC + SPONSOR_FIRST.format(retirement=3600))
+    daemon = start_daemon(STATIC + SPONSOR_FIRST.format(retirement=3600, early=True))
     [guest] = daemon.submit(shell_job("until [ -e enough ]; do sleep 0.1; done"))
     daemon.wait_for(guest, "JobStatus == 2")
     [first] = daemon.submit(shell_job("true", 'VO = "cms"'))

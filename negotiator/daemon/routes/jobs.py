@@ -1,7 +1,7 @@
 """The queue and its history."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import lru_cache
 
 from classads.ad import ClassAd
@@ -47,8 +47,13 @@ def list_history(service: Service, call: Call) -> Document:
 def list_submitters(service: Service, call: Call) -> Document:
     counts: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)
     domain = service.policy.uid_domain
+    alike: dict[Hashable, list[ClassAd]] = defaultdict(list)
     for job in service.pool.jobs():
-        counts[submitter_of(job, domain), user_of(job, domain)][job.integer("JobStatus", 0)] += 1
+        alike[job.signature(("owner", "user", "accountinggroup", "jobstatus"))].append(job)
+    for job, *others in alike.values():
+        counts[submitter_of(job, domain), user_of(job, domain)][job.integer("JobStatus", 0)] += 1 + len(
+            others
+        )
     return answer_query(call, [_submitter_ad(service, *names, counts[names]) for names in sorted(counts)])
 
 

@@ -12,6 +12,7 @@ from attrs import evolve
 
 from classads.ad import ClassAd
 from classads.errors import InputError
+from classads.parser import parse
 from negotiator.model.jobs import JobKey, schedd_of
 from negotiator.model.resources import plus, resources_of
 from negotiator.pools.claims.ads import empty_slot
@@ -20,6 +21,7 @@ from negotiator.pools.claims.state import Claim, Slot, parent_name
 from negotiator.pools.claims.step import Step
 from negotiator.pools.claims.terms import Judge, as_number, review, seconds
 
+_ALWAYS = 2**53  # when a lasting slot counts as last heard from
 _WHO = ("RemoteUser", "RemoteOwner", "AccountingGroup")
 _OF_THE_CLAIM = (
     *_WHO,
@@ -30,8 +32,10 @@ _OF_THE_CLAIM = (
 )
 
 
-def advertise(step: Step, ads: Sequence[ClassAd]) -> None:
-    named = {_checked_name(step, ad): ad.updated({"LastHeardFrom": step.now}) for ad in ads}
+def advertise(step: Step, ads: Sequence[ClassAd], lasting: bool) -> None:
+    heard_at = _ALWAYS if lasting else step.now
+    stamp = ClassAd({"LastHeardFrom": parse("time()") if lasting else step.now})
+    named = {_checked_name(step, ad): ad.updated(stamp) for ad in ads}
     children: dict[str, list[ClassAd]] = defaultdict(list)
     for name in list(named):
         parent = parent_name(name) or ""
@@ -44,8 +48,11 @@ def advertise(step: Step, ads: Sequence[ClassAd]) -> None:
     for ad in chain(*children.values()):
         if (name := ad.string("Name", "")) in step.registry.slots:
             step.remove_slot(name, f"{name} is now a dynamic slot")
+    if lasting:
+        earlier = {name for name, slot in step.registry.slots.items() if slot.heard_at == _ALWAYS}
+        withdraw(step, sorted(earlier - named.keys()))
     for name, ad in named.items():
-        _advertise_slot(step, ad, children.pop(name, []))
+        _advertise_slot(step, ad, children.pop(name, []), heard_at)
     for name, shown in children.items():
         _advertise_children(step, step.registry.slots[name], shown)
 
@@ -78,7 +85,7 @@ def _check_amounts(ad: ClassAd) -> None:
             raise InputError(f"{name} has {amount} of {resource}", fix="give an amount of 0 or more")
 
 
-def _advertise_slot(step: Step, ad: ClassAd, children: list[ClassAd]) -> None:
+def _advertise_slot(step: Step, ad: ClassAd, children: list[ClassAd], heard_at: int) -> None:
     new = empty_slot(ad, ad.integer("EnteredCurrentState", step.now))
     shown = children
     if new.partitionable:
@@ -94,7 +101,7 @@ def _advertise_slot(step: Step, ad: ClassAd, children: list[ClassAd]) -> None:
     elif old is not None:
         idle_since = max(old.idle_since, ad.integer("EnteredCurrentState", 0))
         new = evolve(new, claims=old.claims, holds=old.holds, idle_since=idle_since)
-    step.registry.put(evolve(new, heard_at=step.now))
+    step.registry.put(evolve(new, heard_at=heard_at))
     _reconcile(step, new.name, [ad for ad in shown if _is_claimed(ad)])
 
 

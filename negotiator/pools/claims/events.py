@@ -57,6 +57,7 @@ class Advertised:
     """Another program's slots. A partitionable slot comes together with all of its dynamic slots."""
 
     slots: Sequence[ClassAd]
+    lasting: bool = False  # they never expire, and take the place of all earlier lasting slots
 
 
 @frozen

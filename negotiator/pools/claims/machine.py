@@ -36,7 +36,7 @@ class ClaimMachine:
             case events.Configured():
                 own.configure(step, event)
             case events.Advertised():
-                advertised.advertise(step, event.slots)
+                advertised.advertise(step, event.slots, event.lasting)
             case events.Withdrawn():
                 advertised.withdraw(step, event.names)
             case events.Restarted():

@@ -8,9 +8,8 @@ from cattrs.preconf.json import make_converter
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from classads.formats.reading import read_ads
-from classads.formats.writing import write
 from negotiator.model.jobs import JobKey
+from negotiator.model.packing import pack, unpack
 from negotiator.pools.claims.events import Settings
 from negotiator.pools.claims.registry import Registry
 from negotiator.pools.claims.state import Booking, Claim, Slot
@@ -18,8 +17,8 @@ from negotiator.pools.claims.state import Booking, Claim, Slot
 VERSION = 1
 
 _converter = make_converter()
-_converter.register_unstructure_hook(ClassAd, lambda ad: write([ad], "json") if len(ad) else "")
-_converter.register_structure_hook(ClassAd, lambda text, _: read_ads(text)[0] if text else ClassAd())
+_converter.register_unstructure_hook(ClassAd, lambda ad: pack([ad]))
+_converter.register_structure_hook(ClassAd, lambda text, _: unpack(text)[0])
 
 
 class Journal:

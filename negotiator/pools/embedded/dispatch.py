@@ -12,7 +12,7 @@ from negotiator.pools.claims.machine import ClaimMachine
 from negotiator.pools.embedded import job_policy, job_states
 from negotiator.pools.embedded.callers import OWNER_UID
 from negotiator.pools.embedded.eviction_log import EvictionLog
-from negotiator.pools.embedded.job_states import ASSIGNMENT, Assignment, Hold, is_placed, status_of
+from negotiator.pools.embedded.job_states import ASSIGNMENT, Assignment, Hold, HoldCode, is_placed, status_of
 from negotiator.pools.embedded.queue import Queue
 from negotiator.pools.embedded.runner import Exit, Runner
 from negotiator.store.claims import load_claims, save_claims
@@ -123,9 +123,18 @@ class Dispatcher:
         self.time_limits.pop(action.job.id, None)
         job = job_states.off_its_slot(job, ending, now)
         if status_of(job) is JobStatus.RUNNING:
-            is_requeued = isinstance(action, actions.Requeue)
-            job = job_states.vacated(job, action.why, now) if is_requeued else _after_run(job, ending, now)
+            if isinstance(action, actions.Requeue):
+                job = _after_losing_slot(job, action, now)
+            else:
+                job = _after_run(job, ending, now)
         self._queue.file([job], now)
+
+
+def _after_losing_slot(job: ClassAd, requeue: actions.Requeue, now: int) -> ClassAd:
+    job = job_states.vacated(job, requeue.why, now)
+    if requeue.hold_reason is None:
+        return job
+    return job_states.held(job, Hold(requeue.hold_reason, HoldCode.STARTD_HELD_JOB), now)
 
 
 def _after_run(job: ClassAd, ending: Exit | None, now: int) -> ClassAd:

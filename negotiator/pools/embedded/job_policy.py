@@ -25,7 +25,7 @@ def overrun_at(job: ClassAd) -> int | None:
 
 def periodically(job: ClassAd, now: int) -> ClassAd | None:
     """The job as its rules now want it, or None if they leave it alone."""
-    if _RULES.isdisjoint(job.layout.index):
+    if job.layout.index.keys().isdisjoint(_RULES):
         return None
     status = status_of(job)
     if status is JobStatus.REMOVED:

@@ -92,8 +92,8 @@ class EmbeddedPool:
     def reconfigure(self, policy: Policy) -> None:
         self._apply(policy, self._configuration(policy))
 
-    def advertise(self, slots: Sequence[ClassAd]) -> None:
-        self._keeper.record(partial(self._dispatcher.handle, events.Advertised(slots)))
+    def advertise(self, slots: Sequence[ClassAd], *, lasting: bool = False) -> None:
+        self._keeper.record(partial(self._dispatcher.handle, events.Advertised(slots, lasting)))
         self._wake()
 
     def withdraw(self, names: Sequence[str]) -> None:
