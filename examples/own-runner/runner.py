@@ -15,7 +15,8 @@ SLOT = ClassAd(f"""[
     MyType = "Machine"; Name = "slot1@{MACHINE}"; Machine = "{MACHINE}";
     Arch = "X86_64"; OpSys = "LINUX"; State = "Unclaimed"; Activity = "Idle";
     PartitionableSlot = true; Cpus = 8; Memory = 16384; Disk = 100000000;
-    HasFileTransfer = true; Pretends = true;
+    HasFileTransfer = true; CondorVersion = "$CondorVersion: 25.0.0 $";  // submit files ask for these
+    Pretends = true;
     Requirements = TARGET.WantsPretence =?= true
 ]""")
 

@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 @click.argument("knobs", metavar="[KNOB]...", nargs=-1)
 @policy_option
 @click.option(
-    "--subsystem", metavar="NAME", default="NEGOTIATOR", help="Read as this daemon. Default: NEGOTIATOR."
+    "--subsystem",
+    metavar="NAME",
+    default="TOOL",
+    help="Read as NEGOTIATOR, STARTD or another. Default: TOOL.",
 )
 @click.option("--verbose", "-v", is_flag=True, help="Also where each value was defined, and its text there.")
 @click.option("--dump", is_flag=True, help="Every knob that is set, or those whose names contain a KNOB.")

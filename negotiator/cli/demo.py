@@ -9,13 +9,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
 from negotiator.api.client import Client
-from negotiator.api.errors import DaemonError, NotRunning
+from negotiator.api.errors import NotRunning
 from negotiator.cli.spelling import command
 from negotiator.cli.terminal import say
 
@@ -122,9 +122,7 @@ class _Stage:
                 raise self._failure("the daemon did not start")
             yield
         finally:
-            with suppress(DaemonError):
-                self.client.remove(constraint="true")
-            process.terminate()
+            process.terminate()  # it stops its jobs
             process.wait()
 
     def await_jobs(self, count: int, constraint: str) -> None:

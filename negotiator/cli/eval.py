@@ -30,7 +30,7 @@ from negotiator.cli.terminal import say
 def eval(expression: str, my: str | None, target: str | None, now: int | None, as_json: bool) -> None:
     """Evaluate a ClassAd expression.
 
-    Put -- before an expression that looks like an option, such as -Memory.
+    Put -- before an expression that could be taken for an option, such as -now.
     """
     from classads.parser import parse
     from classads.scalar import evaluate
@@ -42,6 +42,9 @@ def eval(expression: str, my: str | None, target: str | None, now: int | None, a
         say(*(json.dumps(holder["Value"]) for holder in holders))
     else:
         say(*map(unparse, values))
+
+
+eval.ignore_unknown_options = True  # -Memory is an expression
 
 
 def _ads(path: str | None) -> Sequence[ClassAd | None]:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 import click
 
 from classads.ad import ClassAd
-from classads.formats.writing import write
 from negotiator.cli.options import json_option, option_group
 from negotiator.cli.spelling import WordsOption
 from negotiator.cli.terminal import emit
@@ -64,6 +63,8 @@ class Listing:
 
 def emit_ads(ads: Sequence[ClassAd], form: str) -> None:
     """Where condor's tools print nothing as JSON, this prints an empty array, which programs can read."""
+    from classads.formats.writing import write
+
     emit(write(ads, form) if ads or form != "json" else "[]\n")
 
 

@@ -19,7 +19,7 @@ from negotiator.cli.terminal import emit_json, say_table
 @wide_option
 @json_option
 def match(files: PoolFiles, wide: bool, as_json: bool) -> None:
-    """Run one cycle on files or on a live pool, and print what it decides.
+    """Show what one cycle would decide, on files or a live pool.
 
     Nothing is started or changed. Running jobs among --jobs tell which claims form gangs.
     Beside --pool, a file takes the place of that part of the pool.

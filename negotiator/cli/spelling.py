@@ -35,13 +35,13 @@ class CondorSpelling(click.Command):
             word = words.popleft()
             if word == "--":
                 break
-            if spelled := _OPTION.fullmatch(word):
-                options += _with_values(self._option_for(ctx, spelled), spelled, words)
+            if (spelled := _OPTION.fullmatch(word)) and (option := self._option_for(ctx, spelled)):
+                options += _with_values(option, spelled, words)
             else:
                 operands.append(word)
         return [*options, "--", *operands, *words]
 
-    def _option_for(self, ctx: click.Context, spelled: re.Match[str]) -> click.Option:
+    def _option_for(self, ctx: click.Context, spelled: re.Match[str]) -> click.Option | None:
         known = {
             flag.lstrip("-"): param
             for param in self.get_params(ctx)
@@ -51,6 +51,8 @@ class CondorSpelling(click.Command):
         name = spelled["name"].lower()
         meant = {known[name]} if name in known else {known[flag] for flag in known if flag.startswith(name)}
         if not meant:
+            if self.ignore_unknown_options and not spelled[0].startswith("--"):
+                return None
             from difflib import get_close_matches
 
             near = [known[flag].opts[0] for flag in get_close_matches(name, known, n=1)]

@@ -6,8 +6,10 @@ import re
 import sys
 from collections.abc import Iterable
 
+from classads.values import from_bytes, to_bytes
+
 # Control characters, bytes that are not UTF-8, and the marks that turn the direction of a line.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\udc80-\udcff]")
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def visible(text: str) -> str:
@@ -33,7 +35,7 @@ def say_table(lines: Iterable[str], *, wide: bool) -> None:
 
 def emit(data: str) -> None:
     """Print what a program may read back: exact in a file or a pipe, made visible on a terminal."""
-    sys.stdout.write(visible(data) if sys.stdout.isatty() else data)
+    sys.stdout.write(visible(data) if sys.stdout.isatty() else from_bytes(to_bytes(data)))
     sys.stdout.flush()
 
 

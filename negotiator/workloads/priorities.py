@@ -11,6 +11,7 @@ from classads.files import FilePath, display_name, read_text
 from classads.formats.reading import read_ads
 from negotiator.model.memory import BEST_PRIORITY, Account
 
+_COMMENT_LINE = re.compile(r"^[ \t]*+(?:#|//).*", re.MULTILINE)
 _KEYED_JSON = re.compile(r'\s*\{\s*(?:\}|"[^"]*"\s*:\s*\{)')
 _SETTINGS = ("priority", "factor", "ceiling", "floor")
 _EXAMPLE = '{"alice@example.org": {"priority": 2.5, "factor": 1000}}'
@@ -22,8 +23,8 @@ def read_priorities(path: FilePath) -> dict[str, Account]:
     """Accounts by submitter, exactly as the file has them: they carry no time, so they do not decay."""
     source, text = display_name(path), read_text(path)
     try:
-        if _KEYED_JSON.match(text):
-            return {name: _from_json(name, settings) for name, settings in json.loads(text).items()}
+        if _KEYED_JSON.match(bare := _COMMENT_LINE.sub("", text)):
+            return {name: _from_json(name, settings) for name, settings in json.loads(bare).items()}
         return accounts_from_ads([ad for ad in read_ads(text, source=source) if ad])
     except json.JSONDecodeError as error:
         raise InputError(
@@ -39,7 +40,9 @@ def read_priorities(path: FilePath) -> dict[str, Account]:
 def _from_json(name: str, given: object) -> Account:
     if not isinstance(given, dict):
         raise InputError(f"{name} has no object of settings", fix=f"write it like {_EXAMPLE}")
-    settings = {key.lower(): value for key, value in given.items() if value is not None}
+    settings = {key.lower(): value for key, value in given.items()}
+    if settings.get("ceiling", 0) is None:
+        del settings["ceiling"]
     if unknown := settings.keys() - set(_SETTINGS):
         raise InputError(
             f"{name} has the unknown setting {min(unknown)!r}", fix=f"use {', '.join(_SETTINGS)}"

@@ -23,7 +23,8 @@ def write(**files):
         ("1/0", "error"),
         ("'time()' -now 77", "77"),
         ("'Memory - TARGET.Memory' -my slots -target job", "6\n14"),
-        ("-my job -- -Memory", "-2"),
+        ("-Memory -my job", "-2"),
+        ("-- -now", "undefined"),
         ("'{1, \"a\", undefined, [b = true]}' -json", '[1, "a", null, {"b": true}]'),
     ],
 )
@@ -81,6 +82,11 @@ def test_convert_goes_there_and_back(cli, flag):
     write(ads='A = 1\nB = A + 2\n\nC = "x"\n')
     write(converted=cli(f"convert ads {flag}").out)
     assert cli("convert converted").out == 'A = 1\nB = A + 2\n\nC = "x"\n\n'
+
+
+def test_convert_survives_half_a_character(cli):
+    write(ads=r'[{"A": "\ud800x"}]')
+    assert cli("convert ads") == (0, 'A = "?x"\n\n', "")
 
 
 @pytest.fixture

@@ -39,7 +39,7 @@ def test_ads_give_effective_priorities_that_do_not_decay(read, text):
 
 
 def test_json_as_people_save_it(read):
-    saved = gzip.compress('\r\n{"a@x":\r\n {"Priority": 2}}\r\n'.encode("utf-16"))
+    saved = gzip.compress('// today\r\n{"a@x":\r\n {"Priority": 2, "ceiling": null}}\r\n'.encode("utf-16"))
     assert read(saved) == {"a@x": Account(real_priority=2)}
 
 
@@ -66,6 +66,7 @@ def test_a_collectors_dump_with_other_ads_and_only_a_group():
         ('{"a@x": {"prio": 1}}', "unknown setting 'prio'"),
         ('{"a@x": {"priority": "high"}}', "priority of a@x is not a number"),
         ('{"a@x": {"priority": NaN}}', "not a number"),
+        ('{"a@x": {"priority": null}}', "not a number"),
         ('{"a@x": {"priority": 1' + "0" * 400 + "}}", "too large"),
         ('{"a@x": {"factor": 0}}', "above zero"),
         ('{"a@x": {}, "b@x": 3}', "b@x has no object"),
