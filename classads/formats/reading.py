@@ -50,7 +50,7 @@ def _read(chunks: Iterator[str], source: str | None, *, checked: bool) -> list[C
     try:
         head = next(chunks, "")
         form = format_of(head)
-        with _without_collection():
+        with without_collection():
             if form == "long":
                 return long.read(chain([head], chunks), checked=checked)
             start = _preamble_end(head)
@@ -76,7 +76,7 @@ def _read_whole(form: str, text: str) -> list[ClassAd]:
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
+def without_collection() -> Iterator[None]:
     """Ads hold no cycles, and the collector would walk all that were read so far again and again."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -1,5 +1,6 @@
 """Accounts as the Accounting ads that `condor_userprio` reads."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from classads.ad import ClassAd
@@ -17,14 +18,27 @@ def accounting_ads(accounts: Mapping[str, Account], plan: Plan, policy: Policy) 
     groups = {group.name.lower(): group for group in policy.groups}
     shares = {share.submitter: share for share in plan.shares}
     group_names = {share.group for share in plan.groups}
+    members: dict[Group | None, list[Account]] = defaultdict(list)
     for name in sorted((accounts.keys() | shares.keys()) - group_names):
         group, share = _group_of(name, groups), shares.get(name)
-        ad = _ad(name, accounts.get(name, Account()), group, plan, policy)
+        members[group].append(account := accounts.get(name, Account()))
+        ad = _ad(name, account, group, plan, policy)
         yield ad.updated({"SubmitterLimit": float(share.due), "IdleJobs": share.idle_jobs}) if share else ad
     for standing in plan.groups:
         name = standing.group
-        group, account = groups.get(name.lower()), accounts.get(name, Account(usage=standing.usage))
+        group = groups.get(name.lower())
+        account = accounts.get(name) or _pooled(members[group], standing.usage)
         yield _ad(name, account, group, plan, policy).updated(_quotas(standing, group))
+
+
+def _pooled(members: list[Account], usage: float) -> Account:
+    """A group's history is that of its submitters. Without one, `condor_userprio` takes it for inactive."""
+    return Account(
+        usage=usage,
+        accumulated_usage=sum(member.accumulated_usage for member in members),
+        first_used_at=min(filter(None, (member.first_used_at for member in members)), default=None),
+        last_used_at=max(filter(None, (member.last_used_at for member in members)), default=None),
+    )
 
 
 def _group_of(submitter: str, groups: Mapping[str, Group]) -> Group | None:

@@ -35,10 +35,7 @@ def import_if_changed(site: Site, host: Host, state: Path) -> None:
     receipt = json.dumps({"version": _RECEIPT_VERSION, "sha256": digest}).encode()
     if (state / _RECEIPT).exists() and (state / _RECEIPT).read_bytes() == receipt:
         return
-    groups = {group.name for group in site.policy.groups}
-    accounts = {
-        name: each for name, each in read_accounts(text, str(path)).items() if "@" in name or name in groups
-    }
+    accounts = read_accounts(text, str(path))
     host.edit_accounts(lambda _: accounts)
     (state / _RECEIPT).write_bytes(receipt)
     _log.info("Imported %d accounts from %s", len(accounts), path)
@@ -56,10 +53,8 @@ def read_accounts(text: str, source: str) -> dict[str, Account]:
         else:
             records.get(key, {}).pop(rest[0].lower(), None)
     updated_at = int(_number(records.get("Accountant.", {}), "lastupdatetime")) or None
-    customers = {
-        key.removeprefix(_CUSTOMER): each for key, each in records.items() if key.startswith(_CUSTOMER)
-    }
-    return {name: _account(record, updated_at) for name, record in customers.items()}
+    submitters = [key for key in records if key.startswith(_CUSTOMER) and "@" in key]  # the others are groups
+    return {key.removeprefix(_CUSTOMER): _account(records[key], updated_at) for key in submitters}
 
 
 def _committed(text: str, source: str) -> Iterator[list[str]]:

@@ -24,6 +24,7 @@ from negotiator.pools.protocol import PoolError
 
 # A schedd runs further jobs on a claim, and on what is left of its slot, unless it is another user's.
 _FENCE = {"RestrictToAuthenticatedIdentity": True, "AuthenticatedIdentity": "one job only"}
+_NO_SLOT = ClassAd()
 _POLL_SECONDS = 0.1
 _WAVE_PATIENCE = 10.0
 
@@ -44,6 +45,11 @@ class Parcel:
 class _Sent:
     claim: str = field(repr=False)
     at: float
+    last_start: int | None  # of its job, which may yet start and be back in the queue before we look
+
+
+def _last_start(offer: Offer) -> int | None:
+    return offer.job.integer("JobCurrentStartDate")
 
 
 class Courier:
@@ -86,11 +92,11 @@ class Courier:
                 return delivered
 
     def _is_over(self, match: InFlight, sent: _Sent) -> bool:
-        slot = self.slots.get(match.slot, ClassAd())
+        slot = self.slots.get(match.slot, _NO_SLOT)
         if "PreemptingUser" in slot and match.victims:
             return False
         offer = self.offers.get(match.job)
-        still_wanted = offer is not None and NODE_OF not in offer.job
+        still_wanted = offer and NODE_OF not in offer.job and _last_start(offer) == sent.last_start
         answered = not self.claim_ids.is_listed(slot, sent.claim)
         return (answered and not still_wanted) or time.monotonic() > sent.at + GRACE_SECONDS
 
@@ -104,7 +110,7 @@ class Courier:
         return {name: ad for name, ad in ads if name in names and self._is_same_slot(name, ad)}
 
     def _is_same_slot(self, name: str, ad: WireAd) -> bool:
-        return ad.field("MyAddress") == self.slots.get(name, ClassAd()).string("MyAddress")
+        return ad.field("MyAddress") == self.slots.get(name, _NO_SLOT).string("MyAddress")
 
     def _can_send(self, match: Match, whole_ads: Mapping[str, WireAd]) -> bool:
         needed = (self.slots.get(name) for name in {match.slot, *match.victims})
@@ -132,7 +138,7 @@ class Courier:
         # Without the last space, a startd overlooks the last of the dynamic slots that it is to merge.
         claims = " ".join([claim, *filter(None, merged), ""]) if any(merged) else claim
         additions = self._additions(match) | (_FENCE if match.key in fenced else {})
-        self._sent[match.key] = _Sent(claim, time.monotonic())
+        self._sent[match.key] = _Sent(claim, time.monotonic(), _last_start(self.offers[match.key]))
         return Permission(claims, whole_ads[match.slot], additions)
 
     def _additions(self, match: Match) -> dict[str, object]:

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from classads.ad import ClassAd
-from negotiator.model.gang_members import GangKey, gang_key
+from negotiator.model.gang_members import gang_key
+from negotiator.model.gang_state import GangKey
 from negotiator.model.jobs import is_idle, job_key, submitter_of
 from negotiator.model.memory import Memory
 from negotiator.model.plan import Eviction, Match, Plan
@@ -47,7 +48,7 @@ class Dispatcher:
         self._courier.claim_ids.refresh(self._collector)
         survey, now = self._surveyor.survey(), int(time.time())
         self._courier.take_note(survey)
-        self._note_gangs(by_gang(member for queue in survey.queues for member in queue.members), now)
+        self._note_gangs(by_gang(member for queue in survey.queues for member in queue.members))
         memory = self._lobby.holding_room(memory.settled(self._courier.settled(memory.in_flight)))
         jobs = self._without_resting_gangs(survey.jobs, now)
         abilities = Abilities(matches_per_slot=dict(self._capacities()))
@@ -66,11 +67,10 @@ class Dispatcher:
         parcels = [Parcel(matches, fenced=True) for matches in (*released, *ready)]
         parcels += self._single_parcels(singles, plan)
         sent = self._courier.deliver(parcels, plan.unmatched)
-        self._watch.note_started(sent)
 
         taken = {match.key for match in (*sent, *held)}
         accepted = tuple(match for match in plan.matches if match.key in taken)
-        evictions = self._evictions(plan, accepted) + self._watch.undo(
+        evictions = self._evictions(plan, accepted) + self._watch.review(
             self._gangs, slots.values(), plan, site
         )
         members = (member for gang in self._gangs.values() for member in gang)
@@ -80,15 +80,15 @@ class Dispatcher:
         lost = {match.key for gang in released for match in gang} - taken
         return Delivery(accepted, tuple(evictions), lost)
 
-    def _note_gangs(self, gangs: dict[GangKey, list[ClassAd]], now: int) -> None:
+    def _note_gangs(self, gangs: dict[GangKey, list[ClassAd]]) -> None:
         self._gangs = gangs
         self._waves.restart_for_newcomers(gangs, self.slots)
-        self._watch.inspect(gangs, now)
         domain = self._collector.site.policy.uid_domain
         self._gang_submitters.update(submitter_of(members[0], domain) for members in gangs.values())
 
     def _without_resting_gangs(self, jobs: list[ClassAd], now: int) -> list[ClassAd]:
-        resting = (members for key, members in self._gangs.items() if self._watch.is_resting(key, now))
+        site = self._collector.site
+        resting = (members for key, members in self._gangs.items() if self._watch.is_resting(key, now, site))
         if keys := {job_key(member) for members in resting for member in members if is_idle(member)}:
             return [job for job in jobs if job_key(job) not in keys]
         return jobs

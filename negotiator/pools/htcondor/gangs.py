@@ -1,25 +1,26 @@
 """Gangs where claims are not atomic: start members together, watch them, and undo what stays partial."""
 
 import logging
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from attrs import evolve
+from attrs import define, evolve
 
 from classads.ad import ClassAd
-from classads.errors import InputError
-from negotiator.model.gang_members import GangKey, gang_key, gang_of, role_of
+from negotiator.model.gang_members import gang_key
+from negotiator.model.gang_state import GangKey, GangStatus, Phase
 from negotiator.model.jobs import JobKey, JobStatus, is_idle, job_key
 from negotiator.model.memory import Memory
 from negotiator.model.plan import Cause, Eviction, Match, Plan, Reason
 from negotiator.pools.htcondor import startd
 from negotiator.pools.htcondor.cedar.errors import printable
+from negotiator.pools.htcondor.claim_ids import GRACE_SECONDS
 from negotiator.pools.htcondor.site import Site
 
 _STEPS = (2, 4, 8, 64)
 _MAX_REST_SECONDS = 3600
 _LACKING_ROOM = (Reason.GANG_NO_ROOM, Reason.TOPOLOGY, Reason.TOO_BIG)
-_ACTIVE = (JobStatus.RUNNING, 6, 7)  # also while it transfers output, or is suspended
 
 _log = logging.getLogger(__name__)
 
@@ -116,7 +117,7 @@ class Lobby:
         """The gangs whose victims have all gone, as plain matches."""
 
         def is_clear(matches: Sequence[Match]) -> bool:
-            victims = (slots.get(name, ClassAd()) for match in matches for name in match.victims)
+            victims = (slots[name] for match in matches for name in match.victims if name in slots)
             return all(victim.string("State") not in ("Claimed", "Preempting") for victim in victims)
 
         clear = [matches for matches in self._gangs if is_clear(matches)]
@@ -124,86 +125,77 @@ class Lobby:
         return [[evolve(match, victims=()) for match in matches] for matches in clear]
 
 
+@define
+class _History:
+    was_started: bool = False  # whole, or by us
+    short_since: int | None = None
+    times_undone: int = 0
+    undone_at: float = -math.inf
+
+
 class Watch:
     """Filling a gap is the cycle's work. This ends a gang whose gap stays open, and rests a repeater."""
 
     def __init__(self) -> None:
-        self._broken_since: dict[GangKey, int] = {}
-        self._started: set[GangKey] = set()  # by us
-        self._undone: Counter[GangKey] = Counter()
-        self._rests_until: dict[GangKey, int] = {}
+        self._histories: dict[GangKey, _History] = {}
 
     @property
     def is_anxious(self) -> bool:
-        return bool(self._broken_since)
+        return any(history.short_since is not None for history in self._histories.values())
 
-    def note_started(self, matches: Iterable[Match]) -> None:
-        self._started.update(key for match in matches if (key := gang_key(match.ad)))
+    def is_resting(self, key: GangKey, now: int, site: Site) -> bool:
+        """Not after its first undoing, and then twice as long each time."""
+        history = self._histories.get(key, _History())
+        rest: float = site.knobs.gang_repair_time * (2 ** min(history.times_undone - 1, 16) - 1)
+        return now < history.undone_at + min(rest, _MAX_REST_SECONDS)
 
-    def is_resting(self, key: GangKey, now: int) -> bool:
-        return now < self._rests_until.get(key, 0)
-
-    def inspect(self, gangs: Mapping[GangKey, Sequence[ClassAd]], now: int) -> None:
-        broken = [key for key, members in gangs.items() if _is_broken(members)]
-        self._broken_since = {key: self._broken_since.get(key, now) for key in broken}
-        self._started &= gangs.keys()
-        self._undone = Counter({key: times for key, times in self._undone.items() if key in gangs})
-        self._rests_until = {key: until for key, until in self._rests_until.items() if until > now}
-
-    def undo(
-        self, gangs: Mapping[GangKey, Sequence[ClassAd]], slots: Iterable[ClassAd], plan: Plan, site: Site
+    def review(
+        self, gangs: Mapping[GangKey, Sequence[ClassAd]], slots: Collection[ClassAd], plan: Plan, site: Site
     ) -> list[Eviction]:
         """Members that a schedd started by itself, on a claim that it reused, get no time for a repair."""
-        patience = site.knobs.gang_repair_time
-        due = [
-            key
-            for key, since in self._broken_since.items()
-            if plan.now >= since + patience or key not in self._started
-        ]
-        if not due:
-            return []
-        # A job's own word on where it runs is its owner's to edit.
-        hosts = {slot.string("GlobalJobId"): slot for slot in slots if slot.string("State") == "Claimed"}
+        self._histories = {key: self._histories.get(key) or _History() for key in gangs}
+        statuses = {JobKey(status.first_job, status.schedd): status for status in plan.gangs}
         on_their_way = {match.job for match in plan.memory.in_flight}
         evictions = []
-        for key in due:
-            if not any(is_idle(member) and job_key(member) in on_their_way for member in gangs[key]):
-                placed = [(job, hosts.get(job.string("GlobalJobId", ""))) for job in gangs[key]]
-                evictions += self._vacate(key, [(job, slot) for job, slot in placed if slot], plan.now, site)
+        for key, members in gangs.items():
+            history = self._histories[key]
+            status = next(filter(None, map(statuses.get, map(job_key, members))), None)
+            is_mending = any(is_idle(member) and job_key(member) in on_their_way for member in members)
+            history.was_started |= is_mending or (status is not None and status.phase is Phase.RUNNING)
+            if not (status and _is_short(status, members, is_mending)):
+                history.short_since = None
+                continue
+            history.short_since = history.short_since or plan.now
+            patience = site.knobs.gang_repair_time * history.was_started + GRACE_SECONDS * is_mending
+            is_news = plan.now > history.undone_at + GRACE_SECONDS  # else the ads may be from before
+            if is_news and plan.now >= history.short_since + patience:
+                evictions += self._undo(key, members, slots, plan.now, site)
         return evictions
 
-    def _vacate(
-        self, key: GangKey, placed: list[tuple[ClassAd, ClassAd]], now: int, site: Site
+    def _undo(
+        self, key: GangKey, members: Sequence[ClassAd], slots: Iterable[ClassAd], now: int, site: Site
     ) -> list[Eviction]:
-        vacated = startd.vacate(site, [slot for _, slot in placed], at_once=True)
-        if not vacated:
-            return []
-        _log.warning(
-            "Gang %s of %s runs below its minimum, and is undone", printable(key.name), printable(key.owner)
-        )
-        rest = min(site.knobs.gang_repair_time * (2 ** min(self._undone[key], 16) - 1), _MAX_REST_SECONDS)
-        self._rests_until[key] = now + int(rest)
-        self._undone[key] += 1
-        self._started.discard(key)
-        return [_eviction(key, job, slot, now) for job, slot in placed if slot.string("Name") in vacated]
+        # The slots say where a job runs. Its own word on that is its owner's to edit.
+        jobs = {member.string("GlobalJobId", ""): member for member in _running(members)}
+        hosts = [slot for slot in slots if slot.string("GlobalJobId") in jobs]
+        vacated = startd.vacate(site, hosts, at_once=True)
+        if vacated:
+            _log.warning(
+                "Gang %s runs below its minimum, and is undone", printable(f"{key.owner}/{key.name}")
+            )
+            self._histories[key] = _History(times_undone=self._histories[key].times_undone + 1, undone_at=now)
+        gone = (slot for slot in hosts if slot.string("Name") in vacated)
+        return [_eviction(key, jobs[slot.string("GlobalJobId", "")], slot, now) for slot in gone]
 
 
-def _is_broken(members: Sequence[ClassAd]) -> bool:
-    """Some run while others that are needed wait. Members that have left the queue are taken to be done."""
-    running = [member for member in members if member.integer("JobStatus") in _ACTIVE]
-    waiting = [
-        member for member in members if member.integer("JobStatus") in (JobStatus.IDLE, JobStatus.HELD)
-    ]
-    if not (running and waiting):
-        return False
-    try:
-        gang = gang_of(running[0])
-        present = Counter(role_of(member, gang).path for member in running)
-        absent = {role_of(member, gang).path for member in waiting}
-    except InputError:
-        return False
-    short_roles = (role for role in gang.roles if role.path in absent and present[role.path] < role.minimum)
-    return len(running) < gang.minimum or any(short_roles)
+def _is_short(status: GangStatus, members: Sequence[ClassAd], is_mending: bool) -> bool:
+    """The cycle counts on every match that it has made. A repair may fail again and again, so we do not."""
+    is_hopeful = is_mending or status.phase is Phase.RESERVED
+    return status.phase is Phase.BROKEN or (is_hopeful and 0 < len(_running(members)) < status.minimum)
+
+
+def _running(members: Iterable[ClassAd]) -> list[ClassAd]:
+    return [member for member in members if member.integer("JobStatus") == JobStatus.RUNNING]
 
 
 def _eviction(key: GangKey, job: ClassAd, slot: ClassAd, now: int) -> Eviction:

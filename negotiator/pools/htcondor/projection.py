@@ -19,6 +19,7 @@ from negotiator.pools.htcondor.cedar.handshake import words
 from negotiator.pools.htcondor.site import Site
 
 _MAX_NAMES = 2000
+_OVER_GROUPS = "group_sort_expr"
 
 
 def _names(text: str) -> frozenset[str]:
@@ -32,6 +33,7 @@ _OF_SLOTS = _names("""
     AccountingGroup RemoteGroup RemoteNegotiatingGroup RemoteAutoregroup ConcurrencyLimits PreemptingUser
     PreemptingAccountingGroup PreemptingRank PreemptingConcurrencyLimits GlobalJobId JobId JobStart
     RetirementTimeRemaining MaxJobRetirementTime MachineMaxVacateTime
+    AssignedNumaNode TotalJobRunTime EnteredCurrentActivity AllowedExecuteDuration
 """)
 _OF_MERGING = _names("""
     PslotRollupInformation NumDynamicSlots ChildName ChildCurrentRank ChildRemoteUser ChildRemoteOwner
@@ -42,7 +44,7 @@ _OF_JOBS = _names("""
     AcctGroup VO x509UserProxyVOName JobPrio PreJobPrio1 PreJobPrio2 PostJobPrio1 PostJobPrio2 Requirements
     Rank ConcurrencyLimits RequestCpus RequestMemory RequestDisk RequestGPUs RequireGPUs
     AllowedExecuteDuration MaxJobRetirementTime NumaPolicy NumaResources Gang GangName GangSize GangRole
-    GangIndex
+    GangIndex GangCluster RemoteHost JobCurrentStartDate
 """)
 _PER_JOB = _names("""
     ClusterId ProcId GlobalJobId JobId AutoClusterId QDate EnteredCurrentStatus JobCurrentStartDate
@@ -71,7 +73,7 @@ class Projection:
     """It only grows, so that a cycle seldom has to ask twice."""
 
     def __init__(self, site: Site) -> None:
-        knobs = attrs.astuple(site.policy, recurse=False)
+        knobs = attrs.astuple(site.policy, recurse=False, filter=attrs.filters.exclude(_OVER_GROUPS))
         mentions = [_mentions(str(knob)) for knob in knobs if isinstance(knob, Expr)]
         in_policy = {name for found in mentions for name in found.theirs | found.others}
         self._slots = in_policy | _OF_SLOTS | (_OF_MERGING if site.policy.allow_pslot_preemption else set())

@@ -19,8 +19,9 @@ NODE_OF = "NodeOfProcId"
 _PARALLEL = 11
 _MAX_NODES = 100_000
 _IN_GANG = "Gang =!= undefined || GangName =!= undefined || GangSize =!= undefined"
+_WILL_END = "JobStatus == 2 && AllowedExecuteDuration =!= undefined"
 # Scheduler and local jobs run at the schedd, and grid jobs are sent elsewhere.
-WANTED = parse(f"!member(JobUniverse, {{7, 9, 12}}) && (JobStatus == 1 || {_IN_GANG})")
+WANTED = parse(f"!member(JobUniverse, {{7, 9, 12}}) && (JobStatus == 1 || {_WILL_END} || {_IN_GANG})")
 
 _GANG_KEYS = frozenset({"gang", "gangname", "gangsize"})
 _ACCOUNT = ("user", "owner", "accountinggroup")
@@ -69,7 +70,7 @@ def offered(jobs: Sequence[ClassAd], requests: Mapping[Submitter, Sequence[Class
     for member in filter(is_idle, members):
         if known := submitters.get(member.signature(_ACCOUNT)):
             routes.setdefault(job_key(member), Offer(member, known))
-    started = [member for member in members if not is_idle(member)]
+    started = [job for kind in kinds.values() if not is_idle(kind[0]) for job in kind]
     return Queue([offer.job for offer in routes.values()] + started, routes, members)
 
 

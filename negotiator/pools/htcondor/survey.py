@@ -7,6 +7,7 @@ from functools import partial
 from attrs import frozen
 
 from classads.ad import ClassAd
+from classads.formats.reading import without_collection
 from negotiator.pools.htcondor import queue
 from negotiator.pools.htcondor.cedar.ads import AdDecoder
 from negotiator.pools.htcondor.collector import SLOTS, SUBMITTERS, Collector
@@ -42,6 +43,7 @@ class Surveyor:
         self._job_decoders: dict[str, AdDecoder] = {}
         self._errands: Errands[Queue] = Errands("read the jobs of")
 
+    @without_collection()
     def survey(self, patience: float = SCHEDD_PATIENCE) -> Survey:
         """Either kind of ad is read again whenever the other turns out to mention more of it."""
         projection, submitters = self._projection, self._submitters()

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from attrs import field, frozen
 
@@ -42,12 +43,20 @@ class Session:
         return cls(found["id"], session_key(to_bytes(found["secret"]))) if found else None
 
 
+class _Use(NamedTuple):
+    """What a session is kept for. One that nobody vouched for must never carry a secret."""
+
+    address: Address
+    command: int
+    may_be_anonymous: bool
+
+
 class Connector:
     """Keeps the sessions that it has made. Threads may share it."""
 
     def __init__(self, credentials: Credentials) -> None:
         self._credentials = credentials
-        self._sessions: dict[tuple[Address, int], Session] = {}
+        self._sessions: dict[_Use, Session] = {}
 
     def open(
         self,
@@ -59,68 +68,45 @@ class Connector:
         may_be_anonymous: bool = False,
     ) -> Channel:
         """An encrypted channel, ready for the command's payload."""
-        for known in filter(None, (session, self._sessions.get((address, command)))):
+        use = _Use(address, command, may_be_anonymous)
+        for known in filter(None, (session, self._sessions.get(use))):
             if known.expires_at > time.monotonic() and (channel := _resumed(address, command, limits, known)):
                 return channel
-        self._sessions.pop((address, command), None)
+        self._sessions.pop(use, None)
+        methods = names_of(self._credentials.methods) + ",ANONYMOUS" * may_be_anonymous
         try:
-            return self._negotiated(address, command, limits, anonymous=False)
+            return self._negotiated(use, limits, f"{methods},{_METHODS_WE_LACK}")
         except AuthenticationError as error:
             if not may_be_anonymous:
                 raise
-            try:
-                return self._negotiated(address, command, limits, anonymous=True)
+            try:  # from version 24 on, a daemon can encrypt without any method
+                return self._negotiated(use, limits, methods="")
             except PeerError:
                 raise error from None
 
-    def _negotiated(self, address: Address, command: int, limits: Limits, *, anonymous: bool) -> Channel:
-        channel = Channel.connect(address, limits)
+    def _negotiated(self, use: _Use, limits: Limits, methods: str) -> Channel:
+        channel = Channel.connect(use.address, limits)
         try:
             exchange = KeyExchange()
-            terms = self._agree(channel, command, exchange, anonymous=anonymous)
+            terms = _agree(channel, use.command, exchange, methods)
             key = exchange.key(terms.get("ecdhpublickey", ""))
             if terms.get("authentication") == "YES":
-                _stay_anonymous(channel) if anonymous else self._authenticate(channel, terms)
+                self._authenticate(channel, terms, use)
                 channel.receive()  # an empty key exchange, superseded by ECDH
+            elif not use.may_be_anonymous:
+                raise AuthenticationError("it will not authenticate")
             channel.encrypt(key)
-            self._keep(address, key, _verdict(channel))
+            self._keep(use, key, _verdict(channel))
         except BaseException:
             channel.close()
             raise
         return channel
 
-    def _agree(
-        self, channel: Channel, command: int, exchange: KeyExchange, *, anonymous: bool
-    ) -> dict[str, str]:
-        methods = "ANONYMOUS" if anonymous else f"{names_of(self._credentials.methods)},{_METHODS_WE_LACK}"
-        offer = {
-            "Command": command,
-            "AuthMethods": methods,
-            "CryptoMethods": "AES",
-            "Authentication": "OPTIONAL" if anonymous else "REQUIRED",
-            "Encryption": "REQUIRED",
-            "Integrity": "REQUIRED",
-            "OutgoingNegotiation": "REQUIRED",
-            "NewSession": "YES",
-            "Enact": "NO",
-            "NegotiatedSession": True,
-            "SessionDuration": str(SESSION_SECONDS),
-            "SessionLease": SESSION_SECONDS,
-            "RemoteVersion": VERSION,
-            "ECDHPublicKey": exchange.public,
-        }
-        channel.send(channel.message().integer(DC_AUTHENTICATE).ad(offer))
-        try:
-            terms = channel.receive().fields()
-        except PeerGone as error:
-            raise PeerGone(f"{error}: it is not running, or forbids encryption") from None
-        if terms.get("encryption") != "YES" or words(terms.get("cryptomethods", ""))[:1] != ["AES"]:
-            raise PeerError("it will not encrypt with AES, and we never talk in clear text")
-        return terms
-
-    def _authenticate(self, channel: Channel, terms: Mapping[str, str]) -> None:
+    def _authenticate(self, channel: Channel, terms: Mapping[str, str], use: _Use) -> None:
         accepted = terms.get("authmethodslist", "")
         proofs, failures = self._proofs(channel, terms)
+        if use.may_be_anonymous and "ANONYMOUS" in words(accepted):
+            proofs[_ANONYMOUS] = lambda: channel.receive().integer() == 1
         while proofs:
             channel.send(channel.message().integer(sum(proofs)))
             chosen = channel.receive().integer()
@@ -128,7 +114,7 @@ class Connector:
                 break
             if proofs.pop(chosen)():
                 return
-            failures.append(f"it refused our {Method(chosen).name} proof")
+            failures.append(f"it refused our {Method(chosen).name or 'anonymous'} proof")
         why = "; ".join(failures) or "only FS and IDTOKENS are supported"
         raise AuthenticationError(f"it accepts the authentication methods {printable(accepted)}, but {why}")
 
@@ -151,22 +137,39 @@ class Connector:
                 obstacles.append(f"we hold no IDTOKEN issued by {printable(issuer)}")
         return proofs, obstacles
 
-    def _keep(self, address: Address, key: bytes, verdict: Mapping[str, str]) -> None:
+    def _keep(self, use: _Use, key: bytes, verdict: Mapping[str, str]) -> None:
         now = time.monotonic()
         session = Session(verdict.get("sid", ""), key, now + SESSION_SECONDS * 0.9)
         commands = [int(word) for word in re.findall(r"\d{1,9}", verdict.get("validcommands", ""))]
-        live = {use: kept for use, kept in self._sessions.copy().items() if kept.expires_at > now}
-        self._sessions = live | {(address, command): session for command in commands}
+        live = {each: kept for each, kept in self._sessions.copy().items() if kept.expires_at > now}
+        self._sessions = live | {use._replace(command=command): session for command in commands}
 
 
-def _stay_anonymous(channel: Channel) -> None:
-    """Before version 24, encryption needs some method to have run, if only this one."""
-    channel.send(channel.message().integer(_ANONYMOUS))
-    if channel.receive().integer() == _ANONYMOUS:
-        channel.send(channel.message().integer(1))
-        if channel.receive().integer() == 1:
-            return
-    raise AuthenticationError("it serves nobody who is anonymous")
+def _agree(channel: Channel, command: int, exchange: KeyExchange, methods: str) -> dict[str, str]:
+    offer = {
+        "Command": command,
+        "AuthMethods": methods or "ANONYMOUS",
+        "CryptoMethods": "AES",
+        "Authentication": "REQUIRED" if methods else "OPTIONAL",
+        "Encryption": "REQUIRED",
+        "Integrity": "REQUIRED",
+        "OutgoingNegotiation": "REQUIRED",
+        "NewSession": "YES",
+        "Enact": "NO",
+        "NegotiatedSession": True,
+        "SessionDuration": str(SESSION_SECONDS),
+        "SessionLease": SESSION_SECONDS,
+        "RemoteVersion": VERSION,
+        "ECDHPublicKey": exchange.public,
+    }
+    channel.send(channel.message().integer(DC_AUTHENTICATE).ad(offer))
+    try:
+        terms = channel.receive().fields()
+    except PeerGone as error:
+        raise PeerGone(f"{error}: it is not running, or forbids encryption") from None
+    if terms.get("encryption") != "YES" or words(terms.get("cryptomethods"))[:1] != ["AES"]:
+        raise PeerError("it will not encrypt with AES, and we never talk in clear text")
+    return terms
 
 
 def _verdict(channel: Channel) -> dict[str, str]:

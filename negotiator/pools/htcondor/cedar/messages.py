@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple, Self
 
+from classads.ad import ClassAd
 from classads.entries import entry_for
-from classads.formats.long import value_text
+from classads.formats.long import lines_of, value_text
 from classads.values import from_bytes, to_bytes
 from negotiator.pools.htcondor.cedar.errors import PeerError
 
@@ -56,6 +57,11 @@ def _fields(lines: list[str]) -> dict[str, str]:
     return fields
 
 
+def _line(attribute: tuple[str, object]) -> str:
+    name, value = attribute
+    return f"{name} = {value if type(value) is int else value_text(entry_for(name, value))}"
+
+
 class Writer:
     """Builds one message."""
 
@@ -78,11 +84,12 @@ class Writer:
 
     def ad(self, attributes: Mapping[str, object], *, over: WireAd | None = None, typed: bool = True) -> Self:
         """`attributes` replace those of the same name in `over`, since a reader keeps the last."""
-        self.integer(len(attributes) + (over.size if over else 0))
+        lines = lines_of(attributes) if isinstance(attributes, ClassAd) else [*map(_line, attributes.items())]
+        self.integer(len(lines) + (over.size if over else 0))
         if over:
             self._parts.append(over.body)
-        for name, value in attributes.items():
-            self.string(f"{name} = {value_text(entry_for(name, value))}")
+        for line in lines:
+            self.string(line)
         return self.string("").string("") if typed else self
 
     def __bytes__(self) -> bytes:

@@ -1,0 +1,105 @@
+"""A peer that fails costs only its own part."""
+
+from threading import Event
+
+import pytest
+
+from classads.errors import InputError
+from negotiator.cli.main import run
+from negotiator.pools.htcondor.cedar.access import Level
+from negotiator.pools.htcondor.cedar.errors import PeerError
+from negotiator.pools.htcondor.cedar.server import Service
+from negotiator.pools.htcondor.collector import Collector
+from negotiator.pools.htcondor.commands import Command
+from negotiator.pools.htcondor.errands import Errands
+from negotiator.pools.htcondor.reading import Reader
+from negotiator.pools.htcondor.site import Site
+from policies.loading import load_text
+from tests.cycle.scenario import jobs, slot
+from tests.pools.htcondor.cedar.peers import misbehaving, serving
+
+ONLY_FS = "SEC_CLIENT_AUTHENTICATION_METHODS = FS"
+
+
+def answering(*ads):
+    def answer(channel):
+        channel.receive()
+        message = channel.message()
+        for ad in ads:
+            message.integer(1).ad(ad)
+        channel.send(message.integer(0))
+
+    return Service(Level.READ, answer)
+
+
+def schedd_with(*messages):
+    def answer(channel):
+        channel.receive()
+        channel.send(*(write(channel.message()) for write in messages))
+
+    return serving({Command.QUERY_JOB_ADS: Service(Level.READ, answer)})
+
+
+def test_a_garbled_schedd_and_a_dead_collector_cost_only_their_own(caplog):
+    (job,) = jobs("alice")
+    with (
+        schedd_with(lambda m: m.ad(job), lambda m: m.ad({"Owner": 0})) as sound,
+        schedd_with(
+            lambda m: m.ad(job), lambda m: m.integer(1).string("???").string("").string("")
+        ) as garbled,
+        misbehaving(lambda connection: None) as dead,
+    ):
+        places = {"sound": sound, "garbled": garbled, "nowhere": "<>"}
+        submitters = [
+            {"Name": "alice", "ScheddName": name, "ScheddIpAddr": str(at)} for name, at in places.items()
+        ]
+        services = {
+            Command.QUERY_STARTD_ADS: answering(slot("slot1@a")),
+            Command.QUERY_SUBMITTOR_ADS: answering(*submitters),
+            Command.QUERY_NEGOTIATOR_ADS: answering(),
+            Command.QUERY_ACCOUNTING_ADS: answering(),
+        }
+        with serving(services) as collector:
+            snapshot = Reader(Collector(f"{dead}, {collector}", Site(load_text(ONLY_FS)))).snapshot()
+
+    assert (snapshot.slots, snapshot.jobs) == ((slot("slot1@a"),), (job,))
+    assert f"the schedd garbled at {garbled}: it sent a garbled ad" in caplog.text
+    assert "the schedd nowhere" in caplog.text
+
+
+def test_a_late_peer_is_not_called_again_until_it_has_answered(caplog):
+    errands, released, calls = Errands("ask"), Event(), []
+
+    def late():
+        calls.append(released.wait(60))
+
+    assert errands.run({"late": late}, patience=0.01) == {}
+    assert errands.run({"late": late, "prompt": lambda: 1}, patience=60) == {"prompt": 1}
+    released.set()
+    assert "Could not ask late: it has yet to answer the last call" in caplog.text
+    assert len(calls) <= 1
+
+
+def test_a_failure_is_told_once(caplog):
+    def failing():
+        raise PeerError("it hung up")
+
+    errands = Errands("ask")
+    for _ in range(3):
+        errands.run({"peer": failing}, patience=60)
+
+    assert caplog.text.count("it hung up") == 1
+
+
+@pytest.mark.parametrize("command", ["status", "q", "match"])
+def test_a_collector_that_is_not_there_is_one_line(command, capsys, monkeypatch):
+    monkeypatch.setenv("_CONDOR_SEC_CLIENT_AUTHENTICATION_METHODS", "FS")
+    with misbehaving(lambda connection: None) as dead:
+        assert run([command, "--pool", str(dead)]) == 1
+    assert capsys.readouterr().err.startswith(f"error: the collector at {dead} failed")
+    assert run([command, "--pool", "not/a/host"]) == 2
+
+
+def test_a_configuration_with_only_methods_that_we_lack_names_them():
+    with pytest.raises(InputError, match="only the authentication methods KERBEROS, SSL"):
+        Site(load_text("SEC_DEFAULT_AUTHENTICATION_METHODS = KERBEROS, SSL"))
