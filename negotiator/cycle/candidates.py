@@ -31,6 +31,11 @@ class Candidates:
         self.refused_for_cost = False
         self._merges: dict[int, Offer] = {}
         self._put_back: SortedList[Standing] = SortedList()
+        self._in_front: Standing | None = None
+        self._reused = False
+        # Two accidents of a list that HTCondor reuses: see `put_back` and `_affordable`.
+        self._misplaces = not cycle.policy.corrections.fill_slots and cycle.reuses_lists
+        self._miscounts = not cycle.policy.corrections.settle and cycle.reuses_lists
 
         refresh_usage(cycle)
         self._ranked = self._judge()
@@ -42,8 +47,13 @@ class Candidates:
         """The best slot that the submitter's limits allow now. Those passed over do not come again."""
         while (standing := self._pop()) is not None:
             offer = self._offer(standing)
-            if offer and self._within_hard_limits(offer) and self._cycle.guards.allow(self._job, offer.victims):
+            if (
+                offer
+                and self._within_hard_limits(offer)
+                and self._cycle.guards.allow(self._job, offer.victims)
+            ):
                 if self._affordable(offer):
+                    self._reused = True
                     return offer
                 self.refused_for_cost = True
         return None
@@ -57,15 +67,21 @@ class Candidates:
             and room_for(slots, row, slot, self._job, self.reads) is not None
             and not bars(self._cycle, self._submitter, self._job, row, self.reads)
         ):
-            self._put_back.add(standing_of(slots, row, slot, self._job, Way.IDLE, self.reads))
+            standing = standing_of(slots, row, slot, self._job, Way.IDLE, self.reads)
+            # HTCondor sorts it in the wrong way round: ahead of better slots, and behind worse ones.
+            if self._misplaces and self._next is not None and standing[:-1] <= self._next[:-1]:
+                self._in_front = standing
+            else:
+                self._put_back.add(standing)
 
     def still_valid(self, presented: Callable[[], ClassAd]) -> bool:
         """Whether the next job, presented with the usage as it is now, can go by this list."""
         cycle, head = self._cycle, self._next
         policy = cycle.policy
-        if self._merges or self.rank_only != self._allowance.total.spent:
+        merges_are_stale = self._merges and (policy.corrections.fill_slots or not self._miscounts)
+        if merges_are_stale or self.rank_only != self._allowance.total.spent:
             return False
-        if not policy.negotiator_matchlist_caching:
+        if not cycle.reuses_lists:
             return not refresh_usage(cycle) and not any(name.endswith("inuse") for name in self.reads)
         if policy.preemption_requirements_stable and policy.preemption_rank_stable:
             return True
@@ -80,10 +96,15 @@ class Candidates:
         return policy.preemption_rank_stable or now.preemption_rank == head.preemption_rank
 
     def _pop(self) -> Standing | None:
-        if self._put_back and (self._next is None or self._put_back[-1] > self._next):
+        if self._in_front:
+            head, self._in_front = self._in_front, None
+            return head
+        if self._put_back and self._next is None:
+            return self._put_back.pop(0 if self._misplaces else -1)
+        if self._put_back and self._next and not self._misplaces and self._put_back[-1] > self._next:
             return self._put_back.pop()
-        head, self._next = self._next, next(self._ranked, None)
-        return head
+        best, self._next = self._next, next(self._ranked, None)
+        return best
 
     def _judge(self) -> Iterator[Standing]:
         cycle, job, allowance, reads = self._cycle, self._job, self._allowance, self.reads
@@ -116,12 +137,16 @@ class Candidates:
 
         parents = on_offer & slots.partitionable & ~verdict.matching
         found = list(merging.merges(cycle, self._submitter, job, parents, self.rank_only, reads))
+        self.refused_for_cost |= not all(self._affordable(offer) for _, offer in found)
+        found = [(standing, offer) for standing, offer in found if self._affordable(offer)]
         self._merges = {offer.row: offer for _, offer in found}
         return heapq.merge(ranked, sorted((standing for standing, _ in found), reverse=True), reverse=True)
 
     def _offer(self, standing: Standing) -> Offer | None:
         cycle, job, row = self._cycle, self._job, standing.row
         slots = cycle.slots
+        if self._merges and self._overlaps_a_merge(row):
+            return None
         slot = slots.table.ad(row)
         limits = limits_in(slots.job_attribute(job, "concurrencylimits", slot, self.reads))
         if row in self._merges:
@@ -139,10 +164,18 @@ class Candidates:
             None if takes is None else Offer(row, carving.cost_of(slots, row, slot, takes), takes, (), limits)
         )
 
+    def _overlaps_a_merge(self, row: int) -> bool:
+        """A child that is a candidate of its own may have gone with its parent, or the other way round."""
+        ledger = self._cycle.ledger
+        victims = self._merges[row].victims if row in self._merges else ()
+        return bool(ledger.taken[row]) or any(ledger.displaced[victim.claim.slot] for victim in victims)
+
     def _affordable(self, offer: Offer) -> bool:
         total, idle = self._allowance.total, self._allowance.idle
         if offer.preempts is None:
             return idle.overrun(offer.cost) <= 0
+        if self._miscounts and self._reused:  # either budget will do, but even rank preemption needs one
+            return total.overrun(offer.cost) <= 0 or idle.overrun(offer.cost) <= 0
         return offer.preempts is Cause.RANK or total.overrun(offer.cost) <= 0
 
     def _within_hard_limits(self, offer: Offer) -> bool:

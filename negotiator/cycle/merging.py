@@ -16,6 +16,8 @@ from negotiator.cycle.state import Cycle
 from negotiator.cycle.submitters import Submitter
 from negotiator.model.resources import plus, resources_of
 
+_SEVERAL_USERS = "various_dSlot_users"  # what the rank knobs see as a merged slot's RemoteUser
+
 
 def rolled_up(cycle: Cycle) -> Mask:
     """The dynamic slots that are reached only through their parent."""
@@ -66,8 +68,10 @@ def merges(
     """For each of these partitionable slots: the lowest-ranked children whose room makes the job match."""
     rights = Rights(cycle, submitter, job, rank_only, reads)
     for row in np.flatnonzero(parents).tolist():
-        evictable = rights.on(row)
+        evictable = [(claim, way) for claim, way in rights.on(row) if claim.slot not in cycle.spoken_for]
         if evictable and (found := _merge(cycle, submitter, job, row, evictable, reads)):
+            if not cycle.policy.corrections.fill_slots:
+                cycle.spoken_for.update(victim.claim.slot for victim in found[1].victims)
             yield found
 
 
@@ -120,7 +124,8 @@ def _merge(
             victims = tuple(
                 preemption.victim(cycle, claim, way, submitter, job, slot) for claim, way in chosen
             )
-            standing = standing_of(slots, row, slot, job, min(way for _, way in chosen), reads)
+            occupied = slot.updated({"RemoteUser": _SEVERAL_USERS})
+            standing = standing_of(slots, row, occupied, job, min(way for _, way in chosen), reads)
             return standing, Offer(row, carving.cost_of(slots, row, slot, takes), takes, victims)
     return None
 

@@ -97,7 +97,7 @@ def _round(cycle: Cycle, members: dict[Group, list[Submitter]]) -> None:
         for group in order:
             served = usage[group] >= group.allocation and not policy.negotiator_consider_preemption
             if group.allocation > 0 and members[group] and not served:
-                quota = _quota_so_far(cycle, group, usage[group], step / widest if widest else 1.0)
+                quota = _quota_so_far(cycle, group, usage[group], step / widest if widest else None)
                 share_out(
                     cycle, Pie(group, quota, capped=not (group is root and root.autoregroup)), members[group]
                 )
@@ -105,8 +105,13 @@ def _round(cycle: Cycle, members: dict[Group, list[Submitter]]) -> None:
             return
 
 
-def _quota_so_far(cycle: Cycle, group: Group, usage: float, progress: float) -> float:
+def _quota_so_far(cycle: Cycle, group: Group, usage: float, progress: float | None) -> float:
+    """`progress` is None in a round in which no group lacks any of its allocation."""
     target = max(group.allocation, group.quota)
+    if progress is None:
+        if target > usage and not cycle.policy.corrections.true_quotas:
+            return 0  # HTCondor divides zero by zero here
+        progress = 1.0
     more = (target - usage) * progress if target > usage else target - usage
     if cycle.policy.negotiator_strict_enforce_quota:
         more = min(more, cycle.ledger.tightest_quota(group)[0])

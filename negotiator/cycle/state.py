@@ -11,6 +11,7 @@ from negotiator.cycle.gangs.crew import Book
 from negotiator.cycle.groups import Group, group_tree
 from negotiator.cycle.guards import Guards
 from negotiator.cycle.ledger import Ledger
+from negotiator.cycle.list_reuse import reuses_lists
 from negotiator.cycle.offers import Child
 from negotiator.cycle.slots import Slots, fetch
 from negotiator.cycle.submitters import Submitter, Submitters
@@ -35,6 +36,8 @@ class Cycle:
         self.gangs = Book()
         self.children: dict[int, list[Child]] = {}
         """The dynamic slots of each partitionable slot that has been looked into, lowest rank first."""
+        self.spoken_for: set[str] = set()
+        """HTCondor weighs a dynamic slot for one merge in a cycle, even if the job then goes elsewhere."""
         self.usage_described: dict[str, float] = {}
         """The usage that the slots' `...InUse` attributes show."""
 
@@ -65,6 +68,10 @@ class Cycle:
         # A partitionable slot that is itself claimed belongs to the schedd that claimed it.
         out = self.retiring | (self.slots.partitionable & self.slots.claimed)
         return ~out if self.may_evict else ~(out | self.held)
+
+    @cached_property
+    def reuses_lists(self) -> bool:
+        return reuses_lists(self.slots)
 
     @cached_property
     def anything_held(self) -> bool:
