@@ -17,7 +17,7 @@ COMMANDS = {
     "Jobs": ("submit", "rm", "hold", "release", "prio"),
     "Queries": ("q", "status", "userprio", "history", "matches", "evictions", "gangs"),
     "The daemon": ("daemon", "reconfig", "reschedule", "advertise", "demo"),
-    "Files, with no daemon": ("match", "config", "eval", "convert"),
+    "Files, with no daemon": ("match", "simulate", "config", "eval", "convert"),
 }
 
 

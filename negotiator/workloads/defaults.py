@@ -9,6 +9,9 @@ from classads.parser import parse
 from negotiator.model.gang_members import gang_key, gang_of, role_of
 from negotiator.model.jobs import JobStatus
 
+# For slots: the Requirements that condor_submit writes compare this, and fail if it is absent.
+CONDOR_VERSION = "$CondorVersion: 25.14.1 2026-10-16 $"
+
 _VANILLA_UNIVERSE = 5
 
 

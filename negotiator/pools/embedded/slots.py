@@ -9,11 +9,10 @@ from classads.parser import parse
 from negotiator.pools.claims.devices import properties_name
 from negotiator.pools.claims.events import Configured, Settings
 from negotiator.pools.embedded.host import Host, detect
+from negotiator.workloads.defaults import CONDOR_VERSION
 from policies.policy import Policy
 from policies.startd import Machine, SlotDefinition, SlotRules, divide
 
-# The Requirements that condor_submit writes compare this, and fail if it is absent.
-_CONDOR_VERSION = "$CondorVersion: 25.14.1 2026-10-16 $"
 _JOB_ATTRIBUTES = ("ImageSize", "ExecutableSize", "JobUniverse", "NiceUser", "DiskUsage")
 
 _log = logging.getLogger(__name__)
@@ -59,7 +58,7 @@ def _machine_attributes(policy: Policy, host: Host, machine: Machine) -> dict[st
         "Machine": host.name,
         "Arch": host.arch,
         "OpSys": host.opsys,
-        "CondorVersion": _CONDOR_VERSION,
+        "CondorVersion": CONDOR_VERSION,
         "FileSystemDomain": policy.lookup("FILESYSTEM_DOMAIN", "STARTD") or host.name,
         "UidDomain": policy.lookup("UID_DOMAIN", "STARTD") or host.name,
         "HasFileTransfer": True,  # a job runs where its files are, so it has them

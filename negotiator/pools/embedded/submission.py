@@ -91,6 +91,11 @@ class Submission:
         return job_states.held(job, _ON_HOLD, self.now) if on_hold else job
 
 
+def as_new(job: ClassAd) -> ClassAd:
+    """An idle job with no past, whatever its ad says of one."""
+    return with_submit_defaults(job.without(*_DROPPED)).updated(_FRESH)
+
+
 def _by_cluster(ads: Sequence[ClassAd]) -> list[list[ClassAd]]:
     if not ads:
         raise InputError("there is no job to submit", fix="give a job ad, a gang ad or a submit file")

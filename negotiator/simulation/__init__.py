@@ -1,0 +1,1 @@
+"""The real cycle and the real claim machine, on a virtual clock."""

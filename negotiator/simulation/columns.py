@@ -1,0 +1,43 @@
+"""The figures of a run as people read them, in the terminal and in the report."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from negotiator.simulation.results import Figures
+
+_UNITS = (("d", 86400, 2), ("h", 3600, 1), ("min", 60, 2))
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    for unit, length, least in _UNITS:
+        if seconds >= least * length:
+            return f"{seconds / length:.1f}".removesuffix(".0") + f" {unit}"
+    return f"{seconds:.0f} s"
+
+
+def _cpu_hours(seconds: float) -> str:
+    return f"{seconds / 3600:,.{0 if seconds >= 360_000 else 1}f}"
+
+
+class Column(NamedTuple):
+    heading: str  # of two lines
+    cell: Callable[[Figures], str]
+
+
+POOL_COLUMNS: Sequence[Column] = (
+    Column("Jobs\ncompleted", lambda each: f"{each.completed}/{each.jobs}"),
+    Column("Wait\nmedian", lambda each: duration(each.wait_median)),
+    Column("Wait\n95%", lambda each: duration(each.wait_p95)),
+    Column("Pool\nused", lambda each: f"{each.utilization:.1%}"),
+    Column("Useful\nCPU-h", lambda each: _cpu_hours(each.useful_cpu_seconds)),
+    Column("Evictions\nin all", lambda each: str(each.evictions)),
+    Column("Most of\none job", lambda each: str(each.most_evictions_of_one_job)),
+    Column("Lost\nCPU-h", lambda each: _cpu_hours(each.lost_cpu_seconds)),
+)
+VO_COLUMNS: Sequence[Column] = (
+    *POOL_COLUMNS,
+    Column("Share\nreceived", lambda each: f"{each.share_received:.1%}"),
+    Column("Share\ndue", lambda each: f"{each.share_due:.1%}"),
+)

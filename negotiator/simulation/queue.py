@@ -1,0 +1,118 @@
+"""The simulated schedd and its jobs: it does what the claim machine asks, and no process is run."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from classads.ad import ClassAd
+from negotiator.model.jobs import JobKey
+from negotiator.pools.claims import actions
+from negotiator.pools.claims.registry import Agenda
+from negotiator.pools.embedded import job_states
+from negotiator.simulation.jobs import Job
+from negotiator.simulation.results import Stay
+from negotiator.simulation.tally import Tally
+
+MOST_EVICTIONS_IN_A_STALL = 200
+"""Of one job, while no job arrives or completes."""
+MOST_EVICTIONS = 10_000
+
+
+class _Running(NamedTuple):
+    job: Job
+    start: actions.Start
+    began_at: int
+    weight: float
+    overruns: bool
+
+
+class Queue:
+    def __init__(self, tally: Tally, weighted: bool) -> None:
+        self.idle: dict[JobKey, Job] = {}
+        self.running: dict[JobKey, _Running] = {}
+        self.exits: Agenda[JobKey] = Agenda()
+        self._described: dict[JobKey, ClassAd] = {}
+        self._stall: Counter[JobKey] = Counter()
+        self._usage: dict[str, float] = defaultdict(float)
+        self._tally, self._weighted = tally, weighted
+
+    def ads(self) -> list[ClassAd]:
+        return [*(job.ad for job in self.idle.values()), *self._described.values()]
+
+    def usage(self) -> dict[str, float]:
+        """The slot weight that each submitter holds."""
+        return {submitter: weight for submitter, weight in self._usage.items() if weight}
+
+    def submit(self, job: Job, now: int) -> None:
+        self._tally.arrived(job)
+        self._stall.clear()
+        self._enqueue(job, now)
+
+    def give_up(self, key: JobKey, reason: str, detail: str) -> None:
+        self._tally.gave_up(self.idle.pop(key), reason, detail)
+
+    def carry_out(self, action: actions.Action, now: int) -> None:
+        match action:
+            case actions.Start():
+                self._start(action, now)
+            case actions.Terminate(key):
+                self._exit_by(key, now + self.running[key].job.vacate_time)
+            case actions.Kill(key):
+                self._exit_by(key, now)
+            case actions.Finished(key):
+                self._finish(key, now)
+            case actions.Requeue(key):
+                self._requeue(self._leave(key, now, evicted=True), action, now)
+
+    def _enqueue(self, job: Job, now: int) -> None:
+        job.idle_since = now
+        self.idle[job.key] = job
+
+    def _start(self, start: actions.Start, now: int) -> None:
+        job = self.idle.pop(start.match.key)
+        job.starts += 1
+        job.waited += now - job.idle_since
+        allowed = job.ad.integer("AllowedExecuteDuration", 0)
+        overruns = 0 < allowed < job.runtime
+        weight = start.slot_ad.number("SlotWeight", 1) if self._weighted else 1
+        self.running[job.key] = _Running(job, start, now, weight, overruns)
+        self._charge(job, weight)
+        self.exits.set(job.key, now + (allowed if overruns else job.runtime))
+        if job.describes_its_claim:
+            self._described[job.key] = job_states.started(job.ad, start, now)
+
+    def _exit_by(self, key: JobKey, time: int) -> None:
+        if (planned := self.exits.get(key)) is not None:
+            self.exits.set(key, min(planned, time))
+
+    def _finish(self, key: JobKey, now: int) -> None:
+        run = self._leave(key, now, evicted=False)
+        self._stall.clear()
+        if run.overruns:
+            self._tally.gave_up(run.job, "held", "It ran past its AllowedExecuteDuration.")
+        else:
+            self._tally.completed(run.job)
+
+    def _leave(self, key: JobKey, now: int, evicted: bool) -> _Running:
+        run = self.running.pop(key)
+        self._described.pop(key, None)
+        self._charge(run.job, -run.weight)
+        cpus = run.start.slot_ad.number("Cpus", 1)
+        stay = Stay(key.id, run.job.vo, run.start.slot, cpus, run.began_at, now, evicted)
+        self._tally.stayed(stay, run.weight, useful=not (evicted or run.overruns))
+        return run
+
+    def _requeue(self, run: _Running, requeue: actions.Requeue, now: int) -> None:
+        job = run.job
+        job.evictions += 1
+        self._stall[job.key] += 1
+        if requeue.hold_reason is not None:
+            self._tally.gave_up(job, "held", requeue.hold_reason)
+        elif self._stall[job.key] >= MOST_EVICTIONS_IN_A_STALL or job.evictions >= MOST_EVICTIONS:
+            self._tally.gave_up(job, "thrash", f"It is restarted without end. Last {requeue.why}.")
+        else:
+            ran = job_states.off_its_slot(job_states.started(job.ad, run.start, run.began_at), None, now)
+            job.ad = job_states.vacated(ran, requeue.why, now)
+            self._enqueue(job, now)
+
+    def _charge(self, job: Job, weight: float) -> None:
+        self._usage[job.submitter] = round(self._usage[job.submitter] + weight, 9)

@@ -1,0 +1,179 @@
+"""A workload through the cycle and the claim machine, as the daemon drives them, but on a virtual clock."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+
+from attrs import evolve
+
+from classads.ad import ClassAd
+from negotiator.cycle.accounts import aged, holding
+from negotiator.cycle.negotiation import negotiate
+from negotiator.model.gang_members import gang_key
+from negotiator.model.jobs import JobKey
+from negotiator.model.memory import Account, Memory
+from negotiator.model.plan import Plan, Reason
+from negotiator.model.snapshot import Snapshot
+from negotiator.pools.claims import actions, events
+from negotiator.pools.claims.machine import ClaimMachine
+from negotiator.simulation.foresight import Foresight
+from negotiator.simulation.jobs import submissions
+from negotiator.simulation.queue import Queue
+from negotiator.simulation.results import Run
+from negotiator.simulation.slots import pool_of
+from negotiator.simulation.tally import Tally
+from negotiator.workloads.traces.trace import Trace
+from policies.policy import Policy
+
+Progress = Callable[[int, int], None]
+"""Is told how many jobs have left the queue, and of how many."""
+
+_WAKING = actions.Start | actions.Booked | actions.Finished | actions.Requeue
+
+
+class Pace:
+    """When cycles run: on the embedded pool's terms, in whole seconds."""
+
+    def __init__(self, policy: Policy, now: int) -> None:
+        knobs = {
+            "NEGOTIATOR_CYCLE_DELAY": policy.negotiator_cycle_delay,
+            "NEGOTIATOR_MIN_INTERVAL": policy.negotiator_min_interval,
+        }
+        self._gap = math.ceil(max((gap for name, gap in knobs.items() if policy.is_set(name)), default=0))
+        self.period = max(math.ceil(policy.negotiator_interval), self._gap)
+        self.due: int | None = None
+        self._last = now - self._gap
+
+    def ran(self, now: int) -> None:
+        self._last, self.due = now, None
+
+    def wake(self, now: int) -> None:
+        """Have a cycle as soon as the last one, run or skipped, allows."""
+        since = now - self._last
+        self.want(now if since and not since % self.period else now + max(0, self._gap - since % self.period))
+
+    def tick(self, now: int) -> None:
+        """Do not skip the next regular cycle."""
+        self.want(max(now + (self._last - now) % self.period, self._last + self.period))
+
+    def want(self, time: int | None) -> None:
+        self.due = _earliest(self.due, time)
+
+
+class Simulator:
+    def __init__(self, trace: Trace, slots: Sequence[ClassAd] | None, policy: Policy) -> None:
+        pool = pool_of(policy, slots, trace.cpus)
+        sizes = [slot.number("Cpus", 1) for slot in pool.slots]
+        jobs = submissions(trace.ads, policy.uid_domain, max(sizes, default=0))
+        self._policy, self._cpus, self._total = policy, sum(sizes), len(jobs)
+        self._now = self._active_at = jobs[0].arrives_at if jobs else 0
+        self._arrivals = deque(jobs)
+        self._machine = ClaimMachine()
+        self._machine.handle(pool, self._now)
+        self._tally = Tally(self._now)
+        self._queue = Queue(self._tally, policy.negotiator_use_slot_weights)
+        self._pace = Pace(policy, self._now)
+        self._foresight = Foresight(policy, self._machine, jobs, self._pace.period)
+        self._memory = Memory()
+        self._plan = Plan(self._now)
+        self._refusals: dict[JobKey, str] = {}
+
+    def run(self, name: str, progress: Progress | None = None) -> Run:
+        while (
+            now := _earliest(self._next_event(), self._machine.next_deadline(), self._pace.due)
+        ) is not None:
+            self._now = now
+            self._pass_time()
+            if self._pace.due == now:
+                self._pace.ran(now)
+                self._cycle()
+            if progress:
+                progress(self._tally.settled, self._total)
+        self._give_up_on_the_rest()
+        return self._tally.run(name, self._cpus)
+
+    def _next_event(self) -> int | None:
+        return _earliest(self._arrivals[0].arrives_at if self._arrivals else None, self._queue.exits.first())
+
+    def _pass_time(self) -> None:
+        now = self._now
+        while self._arrivals and self._arrivals[0].arrives_at <= now:
+            self._queue.submit(self._arrivals.popleft(), now)
+            self._wake()
+        while now in (self._queue.exits.first(), self._machine.next_deadline()):
+            ending = next(self._queue.exits.take_due(now), None)
+            for action in self._handle(events.Exited(ending) if ending else events.TimePassed()):
+                self._wake() if isinstance(action, actions.Refused) else self._pace.tick(now)
+
+    def _handle(self, event: events.Event) -> list[actions.Action]:
+        taken = self._machine.handle(event, self._now)
+        for action in taken:
+            self._queue.carry_out(action, self._now)
+        if any(isinstance(action, _WAKING) for action in taken):
+            self._wake()
+        return taken
+
+    def _wake(self) -> None:
+        self._active_at = self._now
+        self._pace.wake(self._now)
+
+    def _cycle(self) -> None:
+        queue, now = self._queue, self._now
+        if not queue.idle and not self._foresight.minds_freed_room:
+            self._settle_accounts()
+            self._tally.note_dues(queue.usage(), now)
+            return
+        reserved = _reserved(self._memory)
+        memory = evolve(self._memory, in_flight=self._machine.in_flight())
+        snapshot = Snapshot(self._machine.slot_ads(), queue.ads(), now, seed=now, memory=memory)
+        plan = self._plan = negotiate(snapshot, self._policy)
+        self._memory = plan.memory
+        taken = self._handle(events.Planned(plan.matches, plan.evictions))
+        self._refusals = {each.match.key: each.why for each in taken if isinstance(each, actions.Refused)}
+        if self._refusals:
+            self._settle_accounts()
+        self._tally.note_shares(plan.shares, bool(queue.running), now)
+        self._turn_away_the_too_big()
+        if len(taken) > len(self._refusals) or _reserved(plan.memory) != reserved:
+            self._pace.tick(now)
+        elif queue.idle and self._pace.due is None:
+            idle = list(queue.idle.values())
+            self._pace.want(self._foresight.next_chance(plan, idle, self._next_event(), self._active_at))
+
+    def _settle_accounts(self) -> None:
+        """All that a cycle does when no job waits."""
+        usage, half_life = self._queue.usage(), self._policy.priority_halflife
+        for match in self._machine.in_flight():
+            usage[match.submitter] = usage.get(match.submitter, 0) + match.cost
+        accounts = dict(self._memory.accounts)
+        for name in sorted(accounts.keys() | usage.keys()):
+            account = accounts.get(name, Account())
+            if account.usage != usage.get(name, 0):
+                accounts[name] = holding(aged(account, self._now, half_life), usage.get(name, 0), self._now)
+        self._memory = evolve(self._memory, accounts=accounts)
+
+    def _turn_away_the_too_big(self) -> None:
+        """No slot will ever grow, and to judge these again would only slow each cycle."""
+        for row in self._plan.unmatched:
+            if row.reason is Reason.TOO_BIG and self._foresight.steady:
+                for key in (JobKey(job, row.schedd) for job in row.jobs):
+                    if key in self._queue.idle and gang_key(self._queue.idle[key].ad) is None:
+                        self._queue.give_up(key, row.reason, row.detail)
+                        self._pace.wake(self._now)
+
+    def _give_up_on_the_rest(self) -> None:
+        rows = {JobKey(job, row.schedd): row for row in self._plan.unmatched for job in row.jobs}
+        for key in list(self._queue.idle):
+            if key in rows:
+                self._queue.give_up(key, rows[key].reason, rows[key].detail)
+            else:
+                detail = f"Its match is refused when it claims the slot: {self._refusals.get(key)}."
+                self._queue.give_up(key, Reason.SLOT_REQUIREMENTS, detail)
+
+
+def _reserved(memory: Memory) -> list[object]:
+    return [(reservation.key, reservation.slots) for reservation in memory.reservations]
+
+
+def _earliest(*times: int | None) -> int | None:
+    return min((time for time in times if time is not None), default=None)

@@ -1,0 +1,80 @@
+"""The slots of a simulated pool."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from classads.nodes import Expr, Logical, Parentheses, reference, walk
+from negotiator.cycle.state import Cycle
+from negotiator.model.snapshot import Snapshot
+from negotiator.pools.claims.events import Configured
+from negotiator.pools.embedded.host import Host, detect
+from negotiator.pools.embedded.slots import configure, rule_attributes
+from policies.config import Config
+from policies.policy import Policy
+from policies.startd import divide
+
+_MEMORY_PER_CPU = 4096  # MB
+_DISK_PER_CPU = 100 * 2**20  # KB
+_OTHER_KNOBS = {"SlotWeight": "SLOT_WEIGHT", "MachineMaxVacateTime": "MaxVacateTime"}
+# What an ad says of the moment at which it was taken.
+_OF_ITS_TIME = """
+    AccountingGroup Activity ClientMachine ConcurrencyLimits DynamicSlot GlobalJobId JobId JobStart MyCurrentTime
+    PreemptingAccountingGroup PreemptingConcurrencyLimits PreemptingOwner PreemptingRank PreemptingUser
+    RemoteGroup RemoteNegotiatingGroup RemoteOwner RemoteScheddName RemoteUser RoomFreedAt State
+    TotalClaimRunTime TotalJobRunTime
+"""
+
+
+def pool_of(policy: Policy, given: Sequence[ClassAd] | None, cpus: int | None) -> Configured:
+    """The slots given, emptied and under the policy's rules; or else those that it makes of one machine."""
+    if given is None:
+        return configure(policy, _host(policy, cpus or detect().cpus))
+    one_slot = policy.overridden({"NUM_SLOTS": "1"})
+    host = _host(one_slot, 1)
+    rules = _stated_rules(one_slot, host)
+    slots = [_under(rules, ad.without(*_OF_ITS_TIME.split())) for ad in _emptied(given, policy)]
+    return evolve(configure(one_slot, host), slots=slots)
+
+
+def _host(policy: Policy, cpus: int) -> Host:
+    """Memory and disk are ample, so that a result does not depend on the machine that computes it."""
+    stated = int(divide(policy, cpus=cpus, memory=2**40, disk=2**50).totals["Cpus"])
+    return Host("simulated", cpus, stated * _MEMORY_PER_CPU, stated * _DISK_PER_CPU)
+
+
+def _emptied(ads: Sequence[ClassAd], policy: Policy) -> Sequence[ClassAd]:
+    named = [
+        ad if ad.string("Name") else ad.updated({"Name": f"slot{place}@{ad.string('Machine', 'simulated')}"})
+        for place, ad in enumerate(ads, 1)
+    ]
+    for name, times in Counter(ad.string("Name") for ad in named).most_common(1):
+        if times > 1:
+            raise InputError(f"{times} slots are named {name}", fix="give each a Name of its own")
+    unconstrained = policy.overridden({"NEGOTIATOR_SLOT_CONSTRAINT": ""})
+    return Cycle(Snapshot(named, (), 0), unconstrained).empty_pool.ads
+
+
+def _stated_rules(policy: Policy, host: Host) -> dict[str, Expr]:
+    """What the policy leaves at its default stays as the slot's ad has it."""
+    slot = divide(policy, cpus=host.cpus, memory=host.memory, disk=host.disk).slots[0]
+    config = policy.startd_config
+    assert isinstance(config, Config)
+    return dict(slot.attributes) | {
+        name: expr
+        for name, expr in rule_attributes(slot.rules).items()
+        if config.is_set(name) or config.is_set(_OTHER_KNOBS.get(name, name))
+    }
+
+
+def _under(rules: dict[str, Expr], slot: ClassAd) -> ClassAd:
+    slot = slot.updated(rules)
+    requirements = slot.expr("Requirements")
+    if requirements is None:
+        return slot.updated({"Requirements": reference("Start") if "Start" in slot else True})
+    if "Start" in rules and not any(getattr(node, "key", None) == "start" for node in walk(requirements)):
+        return slot.updated({"Requirements": Logical("&&", (reference("Start"), Parentheses(requirements)))})
+    return slot

@@ -1,0 +1,53 @@
+"""Alibaba's openb trace: one CSV file of pods, and one of nodes."""
+
+from collections.abc import Iterable
+
+from classads.ad import ClassAd
+from classads.parser import parse
+from negotiator.workloads.traces.machines import machine_ad
+from negotiator.workloads.traces.rows import Row
+from negotiator.workloads.traces.trace import RUNTIME, Trace
+
+POD_COLUMNS = frozenset({"cpu_milli", "memory_mib", "creation_time", "deletion_time"})
+NODE_COLUMNS = frozenset({"sn", "cpu_milli", "memory_mib"})
+
+
+def read_pods(rows: Iterable[Row]) -> Trace:
+    return Trace(tuple(_pod(row, cluster) for cluster, row in enumerate(rows, 1)))
+
+
+def read_nodes(rows: Iterable[Row]) -> list[ClassAd]:
+    return [
+        machine_ad(
+            row.text("sn"),
+            _thousandths(row.amount("cpu_milli")),
+            row.amount("memory_mib"),
+            row.amount("gpu", 0),
+            GpuModel=row.text("model"),
+        )
+        for row in rows
+    ]
+
+
+def _pod(row: Row, cluster: int) -> ClassAd:
+    """Pods have no owner, so their class of service stands in. One that never ran runs for its lifetime."""
+    created = row.amount("creation_time")
+    attributes: dict[str, object] = {
+        "ClusterId": cluster,
+        "ProcId": 0,
+        "Owner": row.text("qos") or "unknown",
+        "QDate": int(created),
+        RUNTIME: max(0, row.amount("deletion_time") - row.amount("scheduled_time", created)),
+        "RequestCpus": _thousandths(row.amount("cpu_milli")),
+        "RequestMemory": row.amount("memory_mib"),
+        "RequestDisk": 0,
+        "RequestGpus": _thousandths(row.amount("num_gpu", 0) * row.amount("gpu_milli", 1000)),
+    }
+    if models := row.text("gpu_spec"):
+        attributes["GpuModels"] = models
+        attributes["Requirements"] = parse('stringListMember(TARGET.GpuModel, MY.GpuModels, "|")')
+    return ClassAd(attributes)
+
+
+def _thousandths(amount: float) -> float:
+    return amount / 1000 if amount % 1000 else int(amount // 1000)

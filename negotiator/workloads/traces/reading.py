@@ -1,0 +1,55 @@
+"""Workloads and slots for a simulation, from a file of any kind that we know, recognised by its content."""
+
+import os
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from classads.files import FilePath, display_name, read_chunks, read_text
+from classads.formats.reading import MAX_FILE_BYTES, read_ads
+from negotiator.workloads.numbering import numbered
+from negotiator.workloads.reading import read_jobs, read_slots
+from negotiator.workloads.traces import history, openb, swf
+from negotiator.workloads.traces.rows import header_line, rows_under
+from negotiator.workloads.traces.trace import Trace
+
+
+def read_trace(path: FilePath) -> Trace:
+    file = _File(path)
+    if (header := header_line(file.head, openb.POD_COLUMNS)) is not None:
+        return openb.read_pods(rows_under(file.text(), header, file.name))
+    if (header := header_line(file.head, history.TABLE_COLUMNS)) is not None:
+        return history.from_table(rows_under(file.text(), header, file.name), file.name)
+    if swf.is_log(file.head):
+        return swf.read_log(file.text(), file.name)
+    if header_line(file.head, openb.NODE_COLUMNS) is not None or swf.is_machine_list(file.head):
+        raise InputError("it lists machines, not jobs", file=file.name, fix="give it as --slots")
+    if file.is_pipe:
+        return history.from_ads(numbered(read_ads(file.head, file.name), 1), file.name)
+    workload = read_jobs(path)
+    trace = history.from_ads(workload.ads, file.name)
+    return Trace(trace.ads, (*workload.warnings, *trace.warnings))
+
+
+def read_machines(path: FilePath) -> list[ClassAd]:
+    file = _File(path)
+    if (header := header_line(file.head, openb.NODE_COLUMNS)) is not None:
+        return openb.read_nodes(rows_under(file.text(), header, file.name))
+    if swf.is_machine_list(file.head):
+        return swf.read_machines(file.text(), file.name)
+    if header_line(file.head, openb.POD_COLUMNS) is not None or swf.is_log(file.head):
+        raise InputError("it lists jobs, not machines", file=file.name, fix="give it as --workload")
+    return read_ads(file.head, file.name) if file.is_pipe else read_slots(path)
+
+
+class _File:
+    """A pipe can be read only once, so its head is all of it."""
+
+    def __init__(self, path: FilePath) -> None:
+        self._path = path
+        self.name = display_name(path)
+        self.is_pipe = os.fspath(path) == "-" or not os.path.isfile(path)
+        chunks = read_chunks(path, MAX_FILE_BYTES)
+        self.head = "".join(chunks) if self.is_pipe else next(chunks, "")
+
+    def text(self) -> str:
+        return self.head if self.is_pipe else read_text(self._path, MAX_FILE_BYTES)

@@ -1,0 +1,22 @@
+"""What a log is read into."""
+
+from attrs import frozen
+
+from classads.ad import ClassAd
+
+RUNTIME = "SimulatedRuntime"
+PARALLEL = "SimulatedParallel"
+"""True of a job whose processors may be on several machines. It counts once, even when run as a gang."""
+
+
+@frozen
+class Trace:
+    """Job and gang ads, each with `QDate` and `SimulatedRuntime`."""
+
+    ads: tuple[ClassAd, ...]
+    warnings: tuple[str, ...] = ()
+    cpus: int | None = None  # of the cluster that it was recorded on
+
+
+def left_out(source: str, count: int, why: str) -> tuple[str, ...]:
+    return (f"{source}: left out {count} {'job' if count == 1 else 'jobs'} {why}",) if count else ()
