@@ -49,6 +49,16 @@ def single_precision(number: float) -> float:
 
 def best_first(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers, reads: Reads) -> Iterator[Standing]:
     """These rows in order. They are judged now, and sorted only as far as they are taken."""
+    return _descending(_keys(slots, job, rows, ways, reads), np.arange(len(rows)), 0, _FIRST_BATCH)
+
+
+def all_in_order(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers) -> Rows:
+    """`best_first` for those who want every row."""
+    return rows[np.lexsort(_keys(slots, job, rows, ways, set())[::-1])[::-1]]
+
+
+def _keys(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers, reads: Reads) -> tuple[Numbers, ...]:
+    """A column for each field of `Standing`."""
     policy, table = slots.policy, slots.table
 
     def knob_rank(expr: Expr | None) -> Numbers:
@@ -64,7 +74,7 @@ def best_first(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers, reads: Rea
     ways = ways[rows]
     preempting = ways != Way.IDLE
     preemption_rank = knob_rank(policy.preemption_rank if preempting.any() else None)
-    keys = (
+    return (
         knob_rank(policy.negotiator_pre_job_rank),
         job_rank,
         knob_rank(policy.negotiator_post_job_rank),
@@ -73,7 +83,6 @@ def best_first(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers, reads: Rea
         np.where(preempting, preemption_rank, -inf),
         -rows.astype(np.float64),
     )
-    return _descending(keys, np.arange(len(rows)), 0, _FIRST_BATCH)
 
 
 def standing_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, way: Way, reads: Reads) -> Standing:

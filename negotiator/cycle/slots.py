@@ -1,8 +1,9 @@
 """The slots of a cycle as one table, in order of name, with the facts about them that hold all cycle long."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import copy
 from functools import cached_property
+from itertools import count, repeat
 from random import Random
 
 import numpy as np
@@ -10,13 +11,13 @@ import numpy as np
 from classads import scopes
 from classads.ad import ClassAd
 from classads.columns.table import Table
-from classads.nodes import Expr, Literal, literal, reference
+from classads.nodes import Expr, reference
 from classads.parser import parse
 from classads.scalar import evaluate
-from classads.values import UNDEFINED, Value, is_true
+from classads.values import UNDEFINED, Value
 from negotiator.cycle.arrays import Mask, Numbers, Reads, Rows
+from negotiator.cycle.listing import Listing
 from negotiator.model.resources import resource_names
-from policies.policy import Policy
 
 _CLAIMED = parse('State =?= "Claimed" || State =?= "Preempting"')
 _CHANGING_HANDS = parse('State =?= "Preempting" || isString(PreemptingUser)')
@@ -49,14 +50,16 @@ class Labels:
 
 
 class Slots:
-    def __init__(self, ads: Iterable[ClassAd], policy: Policy, now: int, seed: int) -> None:
-        self.policy, self.now, self.seed = policy, now, seed
+    def __init__(self, listing: Listing, ads: Sequence[ClassAd], now: int, seed: int) -> None:
+        self.policy = policy = listing.policy
+        self.now, self.seed = now, seed
         self._random = Random(seed)
         self._noted, self._noted_from = scopes.Reads(), scopes.Reads()
-        self.ads = sorted((_prepared(ad, policy) for ad in ads), key=name_of)
+        self._listed = listed = listing.rows(ads, now, seed)
+        self.ads = [row.ad for row in listed]
         """The ads as the cycle found them. `table.ad(row)` has them as they are now."""
-        self.names = [name_of(ad) for ad in self.ads]
-        self.table = table = Table(self.ads, now, seed)
+        self.names = [row.name for row in listed]
+        self.table = table = listing.table(self.ads, now, seed)
 
         self.partitionable = table.attribute("PartitionableSlot").is_true()
         self.dynamic = table.attribute("DynamicSlot").is_true()
@@ -69,7 +72,9 @@ class Slots:
 
         self.hands_out = self._resources_handed_out()
         """For each resource, the partitionable slots that divide it."""
-        self.consuming = self._with_consumption_policy()
+        self.consuming = self.partitionable & np.array(
+            [row.has_consumption_policy for row in listed], dtype=bool
+        )
         self.divisible: Mask = self.partitionable if policy.corrections.fill_slots else self.consuming
         """The slots that stay on offer after a match, with what is left of them."""
         self.collateral: Numbers = np.zeros(len(self))
@@ -80,19 +85,22 @@ class Slots:
 
     @cached_property
     def row_of(self) -> dict[str, int]:
-        return {name: row for row, name in enumerate(self.names)}
+        return dict(zip(self.names, count()))
+
+    def rows_named(self, names: Sequence[str]) -> Rows:
+        """-1 stands for a slot that is not there."""
+        return np.fromiter(map(self.row_of.get, names, repeat(-1)), np.intp, len(names))
 
     @cached_property
     def host(self) -> Rows:
         """The row of each dynamic slot's parent; of any other slot, its own."""
-        hosts = np.arange(len(self))
-        for row in np.flatnonzero(self.dynamic).tolist():
-            hosts[row] = self.row_of.get(parent_name(self.names[row]), row)
+        hosts, children = np.arange(len(self)), np.flatnonzero(self.dynamic).tolist()
+        hosts[children] = [self.row_of.get(self._listed[row].parent, row) for row in children]
         return hosts
 
     @cached_property
     def exact(self) -> "Slots":
-        """The same table with every partitionable slot divisible, which is how gangs see it even under `--stock`."""
+        """The same table with every partitionable slot divisible, as gangs see it even under `--stock`."""
         if self.policy.corrections.fill_slots:
             return self
         view = copy(self)
@@ -116,13 +124,14 @@ class Slots:
     @cached_property
     def weighings(self) -> dict[Expr, Mask]:
         """The divisible slots, by their `SlotWeight` expression."""
-        masks: dict[Expr, Mask] = {}
-        for row in np.flatnonzero(self.divisible).tolist():
-            if (expr := self.ads[row].expr("SlotWeight")) and not isinstance(expr, Literal):
-                if expr not in masks:
-                    masks[expr] = np.zeros(len(self), dtype=bool)
-                masks[expr][row] = True
-        return masks
+        by_row = [row.weighing for row in self._listed]
+        exprs = dict.fromkeys(by_row)
+        if len(exprs) == 1:
+            codes = np.zeros(len(self), dtype=np.intp)
+        else:
+            codes = np.fromiter(map(dict(zip(exprs, count())).__getitem__, by_row), np.intp, len(self))
+        masks = {expr: self.divisible & (codes == code) for code, expr in enumerate(exprs) if expr}
+        return {expr: rows for expr, rows in masks.items() if rows.any()}
 
     def present_weight(self) -> Numbers:
         if not self.policy.negotiator_use_slot_weights:
@@ -170,41 +179,3 @@ class Slots:
             for name in resource_names(listed):
                 masks[name] = masks[name] | rows if name in masks else rows
         return masks
-
-    def _with_consumption_policy(self) -> Mask:
-        consuming = np.zeros(len(self), dtype=bool)
-        for row in np.flatnonzero(self.partitionable).tolist():
-            ad = self.ads[row]
-            listed = ad.string("MachineResources")
-            consuming[row] = bool(listed) and all(f"consumption{r}" in ad for r in resource_names(listed))
-        return consuming
-
-
-def name_of(slot: ClassAd) -> str:
-    return slot.string("Name") or slot.string("Machine") or ""
-
-
-def parent_name(dynamic_slot: str) -> str:
-    """`slot1_4@a` is carved from `slot1@a`."""
-    slot, at, machine = dynamic_slot.partition("@")
-    return f"{slot.rpartition('_')[0]}{at}{machine}" if "_" in slot else ""
-
-
-def fetch(ads: Iterable[ClassAd], policy: Policy, now: int, seed: int) -> Slots:
-    """The slots that the policy lets this negotiator see. Templates are not slots yet."""
-    real = [ad for ad in ads if ad.string("MyType", "").lower() != "slottemplate"]
-    if (constraint := policy.negotiator_slot_constraint) is not None:
-        real = [ad for ad in real if is_true(evaluate(constraint, ad, None, now, rng=Random(seed)))]
-    return Slots(real, policy, now, seed)
-
-
-def _prepared(ad: ClassAd, policy: Policy) -> ClassAd:
-    """The ad with the attributes that stand in for others during matchmaking put in their place."""
-    changes: dict[str, Expr] = {}
-    if ad.entry("slotweight") is None:
-        changes["SlotWeight"] = policy.slot_weight or literal(1)
-    if stand_in := ad.entry("negotiatorrequirements"):
-        changes["Requirements"] = stand_in.expr
-    if stand_in := ad.entry("preemptingrank"):
-        changes["CurrentRank"] = stand_in.expr
-    return ad.updated(changes) if changes else ad

@@ -20,6 +20,7 @@ class Constraint:
     roles: frozenset[RolePath]
     required: bool = True
     max_skew: int | None = None  # None packs
+    is_cap: bool = False  # `MaxPerDomain`: the skew counts from zero, not from the emptiest domain
 
     @property
     def label(self) -> str:
@@ -86,6 +87,9 @@ class Gang:
     def member_roles(self) -> tuple[Role, ...]:
         """The roles that jobs have: those with no roles inside them."""
         return tuple(role for role in self.walk() if not role.roles)
+
+    def all_constraints(self) -> list[Constraint]:
+        return [*self.constraints, *(constraint for role in self.walk() for constraint in role.constraints)]
 
     def lineage(self, role: Role) -> list[Role]:
         """The roles that enclose a role, outermost first, and the role itself."""

@@ -13,7 +13,8 @@ from negotiator.model.gang import Constraint, Gang, Role, RolePath
 
 MAX_MEMBERS = 100_000
 MAX_ROLES = 100
-MAX_CONSTRAINTS = 16  # in one `Pack` or `Spread`
+MAX_CONSTRAINTS = 128
+MAX_LISTED_CONSTRAINTS = 16  # in one `Pack` or `Spread`
 MAX_NESTING = 4
 SOLE_ROLE = "member"
 
@@ -35,10 +36,9 @@ def read_gang(ad: ClassAd) -> Gang:
     """The gang that an ad describes. One with no `Roles` is its own only role."""
     name = gang_name(ad)
     try:
-        gang = _gang(name, ad)
+        return _gang(name, ad)
     except InputError as error:
         raise InputError(f"gang {name}: {error.cause}", fix=error.fix) from None
-    return gang
 
 
 def roles_named(roles: Sequence[Role], name: str) -> list[Role]:
@@ -52,7 +52,9 @@ def _gang(name: str, ad: ClassAd) -> Gang:
     where = "the gang"
     if ad.expr("Roles") is None:
         ad = ad.updated({"Name": SOLE_ROLE})
-        roles, total, constraints = (_role(ad, (), optional=False),), None, tuple[Constraint, ...]()
+        roles: tuple[Role, ...] = (_role(ad, (), optional=False),)
+        constraints: tuple[Constraint, ...] = ()
+        total = None
         ads = {roles[0].path: ad}
     else:
         if _count(ad, "Replicas", where) not in (None, 1):
@@ -147,7 +149,7 @@ def _constraints(ad: ClassAd, roles: Sequence[Role], where: str) -> tuple[Constr
     return tuple(
         _constraint(entry, kind, roles, f"{kind} of {where}")
         for kind in ("Pack", "Spread")
-        for entry in _records(ad, kind, where, MAX_CONSTRAINTS)
+        for entry in _records(ad, kind, where, MAX_LISTED_CONSTRAINTS)
     )
 
 
@@ -158,16 +160,20 @@ def _constraint(ad: ClassAd, kind: str, roles: Sequence[Role], where: str) -> Co
     required = ad.get("Required", True)
     if not isinstance(required, int):
         raise InputError(f"Required in {where} must be true or false")
-    skew = _count(ad, "MaxSkew", where)
+    is_cap = kind == "Spread" and "MaxPerDomain" in ad
+    if is_cap and "MaxSkew" in ad:
+        raise InputError(f"{where} has both MaxSkew and MaxPerDomain", fix="give each an entry of its own")
+    limit = "MaxPerDomain" if is_cap else "MaxSkew"
+    skew = _count(ad, limit, where)
     if skew == 0:
-        raise InputError(f"MaxSkew in {where} must be at least 1")
+        raise InputError(f"{limit} in {where} must be at least 1")
     named = [role for name in _names(ad, "Roles", where) for role in _known(roles, name, where)]
     bound = frozenset(inner.path for role in named or roles for inner in role.walk() if not inner.roles)
-    return Constraint(by, bound, bool(required), (skew or 1) if kind == "Spread" else None)
+    return Constraint(by, bound, bool(required), (skew or 1) if kind == "Spread" else None, is_cap)
 
 
 def _with_start_order(role: Role, roles: Sequence[Role], ads: dict[RolePath, ClassAd]) -> Role:
-    """Resolve `StartsAfter`. A name that several roles have means the one beside this role, if there is one."""
+    """Resolve `StartsAfter`. A name that several roles have means the one beside this role, if any."""
     where = f"StartsAfter of role {role.name}"
     earlier: list[RolePath] = []
     for name in _names(ads[role.path], "StartsAfter", f"role {role.name}"):
@@ -199,6 +205,10 @@ def _check_size(gang: Gang) -> None:
         raise InputError(f"it has {gang.size} members, more than the limit of {MAX_MEMBERS}")
     if sum(1 for _ in gang.walk()) > MAX_ROLES:
         raise InputError(f"it has more than {MAX_ROLES} roles")
+    if sum(gang.wanted_of(role) for role in gang.walk() if role.roles) > MAX_MEMBERS:
+        raise InputError(f"it has more than {MAX_MEMBERS} inner gangs")
+    if len(gang.all_constraints()) > MAX_CONSTRAINTS:
+        raise InputError(f"it has more than {MAX_CONSTRAINTS} entries of Pack and Spread")
     if gang.min_available > gang.size:
         raise InputError(f"MinAvailable = {gang.min_available} is above its {gang.size} Replicas in all")
 

@@ -14,7 +14,7 @@ from negotiator.model.jobs import JobStatus, schedd_of, user_of
 
 
 def expand(ad: ClassAd) -> list[ClassAd]:
-    """The jobs that an ad stands for: the members of a gang ad, numbered as written, or else the ad itself."""
+    """The jobs that an ad stands for: a gang ad's members, numbered as written, or else the ad itself."""
     if not is_gang_ad(ad):
         return [ad]
     gang = read_gang(ad)
@@ -70,12 +70,12 @@ def seat_of(gang: Gang, role: Role, index: int) -> Seat:
 def gang_key(job: ClassAd) -> GangKey | None:
     """Which gang a job belongs to, if any, even a malformed one."""
     carried = job.expr("Gang")
-    if not isinstance(carried, Record) and job.expr("GangName") is None and job.expr("GangSize") is None:
+    if not isinstance(carried, Record) and not (job.get("GangName") or job.get("GangSize")):
         return None
     name = job.string("GangName") or (_name_in(carried) if isinstance(carried, Record) else None)
     owner = user_of(job, "").partition("@")[0]
     name = name or f"gang-{job.integer('ClusterId', 0)}"
-    return GangKey(name, owner, job.integer("GangCluster", 0), schedd_of(job) or "")
+    return GangKey(name, owner, max(0, job.integer("GangCluster", 0)), schedd_of(job) or "")
 
 
 def gang_of(job: ClassAd) -> Gang:

@@ -10,7 +10,7 @@ from negotiator.model.resources import Resources
 
 
 class GangKey(NamedTuple):
-    """Tells a gang from others of its name. Only a gang submitted as one ad has a cluster."""
+    """Tells a gang from others of its name. The cluster is a gang ad's, 0 for plain jobs, -1 for a lone job."""
 
     name: str
     owner: str
@@ -20,7 +20,7 @@ class GangKey(NamedTuple):
 
 @frozen
 class Reservation:
-    """Room kept for a gang, or for one wide job, that does not fit yet. `takes` has an entry for each slot."""
+    """Room kept for a gang, or for one wide job, that does not fit yet. `takes` goes by slot."""
 
     key: GangKey
     submitter: str
@@ -48,7 +48,7 @@ class Posting:
 
 @frozen
 class GangRecord:
-    """A member that was posted and has since left the queue has done its part: the gang does not wait for it."""
+    """A member that was posted and has since left the queue has done its part: nobody waits for it."""
 
     key: GangKey
     postings: Mapping[str, Posting] = field(factory=dict)  # by job id

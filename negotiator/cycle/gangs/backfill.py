@@ -1,4 +1,4 @@
-"""Who may use reserved room: a job that ends in time, that could be evicted at once, or that outranks the holder."""
+"""Who may use reserved room: a job that ends in time, could be evicted at once, or outranks the holder."""
 
 import numpy as np
 
@@ -20,7 +20,7 @@ def duration_of(cycle: Cycle, ad: ClassAd) -> float:
 
 
 def barred(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> Mask:
-    """The slots that reservations keep from a lone job. It may still have what a slot has beyond the kept room."""
+    """The slots that reservations keep from a lone job. It may have room beyond what is kept."""
     slots, rows = cycle.slots, intrusions(cycle, submitter, job, reads)
     if (rows & slots.divisible).any():
         free = carving.free_room(slots)
@@ -67,7 +67,7 @@ def _without_retirement(cycle: Cycle, job: ClassAd, reads: Reads) -> Mask:
 
 
 def _yields_to_priority(cycle: Cycle, hold: Hold, submitter: Submitter) -> bool:
-    """Whether `PREEMPTION_REQUIREMENTS` would let the holder evict a job of this submitter that had just begun."""
+    """Whether `PREEMPTION_REQUIREMENTS` would let the holder evict this submitter's newly begun job."""
     if submitter not in hold.displaces:
         rule = cycle.policy.preemption_requirements
         claimed = {

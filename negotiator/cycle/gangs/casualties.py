@@ -24,7 +24,7 @@ _MOST_WORK = 2**40
 
 
 def prices(cycle: Cycle) -> list[int]:
-    """The price of evicting each row's claim alone. It runs on until its retirement ends, and loses that too."""
+    """The price of evicting each row's claim alone. What it runs in its retirement is lost too."""
     slots = cycle.slots
     seconds = np.maximum(slots.table.evaluate(_RUN_TIME).numbers(0.0), 0) + np.maximum(
         slots.retirement_left, 0
@@ -107,7 +107,7 @@ def footings(cycle: Cycle) -> list[Footing]:
 
 
 def note_running_gangs(cycle: Cycle) -> None:
-    """Tell the ranking how much else each claim's eviction would take down, so that lone jobs avoid that too."""
+    """Tell the ranking how much else each claim's eviction would take down, for lone jobs to avoid."""
     if not cycle.may_evict:
         return
     cycle.gangs.footings = footings(cycle)
@@ -140,7 +140,8 @@ def evict_fallen_gangs(cycle: Cycle) -> None:
         for row in sorted(footing.members if falling is None else falling):
             member, claim, cause = footing.members[row], claim_on(slots, row), order[evicted[-1]]
             member.state = State.AWAY
-            rule = f"gang {footing.crew.gang.name} falls below its minimum without {footing.members[evicted[-1]].id}"
+            lost = footing.members[evicted[-1]].id
+            rule = f"its part of gang {footing.crew.gang.name} falls below its minimum without {lost}"
             eviction = Eviction(
                 member.id,
                 claim.slot,

@@ -60,7 +60,7 @@ class Member:
 
 @define(eq=False)
 class Crew:
-    """A gang with its members. A plain job that needs a reservation or a NUMA node is a `solo` gang of one."""
+    """A gang with its members. A plain job with a reservation or a NUMA policy is a `solo` gang of one."""
 
     gang: Gang
     submitter: Submitter
@@ -83,7 +83,7 @@ class Crew:
 
 @define(eq=False)
 class Hold:
-    """A reservation in force. `rows` has the dynamic slots of its slots too, and `rank` is theirs for its job."""
+    """A reservation in force. `rows` includes dynamic slots; `rank` is each slot's for the holder."""
 
     reservation: Reservation
     job: ClassAd
@@ -104,7 +104,7 @@ class Book:
     lent: dict[str, Mask] = field(factory=dict)
     """By submitter: the claims that began on room that it had reserved."""
     refusals: dict[Hashable, list[tuple[str, tuple[str, ...], Hashable, Why]]] = field(factory=dict)
-    """By likeness: a refused gang, the attributes that were read, the members' values for them, and the answer."""
+    """By likeness: a refused gang, the attributes read, the members' values for them, and the answer."""
     wide_jobs_seen: dict[Submitter, set[str]] = field(factory=dict)
     largest_pieces: dict[str, Numbers] = field(factory=dict)
     on_numa_nodes: dict[int, list[Member]] = field(factory=dict)

@@ -15,7 +15,7 @@ from negotiator.cycle.slots import Slots
 
 
 class Domains:
-    """Strings that differ only in case are one domain, as for `==`. A dynamic slot lies where its parent does."""
+    """Case makes no difference, as for `==`. A dynamic slot lies where its parent does."""
 
     def __init__(self, slots: Slots, by: Expr, job: ClassAd, reads: Reads) -> None:
         self.names: list[str] = []
@@ -36,7 +36,7 @@ class Domains:
         return number
 
     def present(self, crew: Crew, binding: Binding) -> Counter[int]:
-        """Placed members by domain. If none of their slots shows one any more, a pack's remembered domain holds."""
+        """Placed members by domain. If none of their slots shows one, a pack's remembered domain holds."""
         placed = [member for member in binding.members if member.is_placed]
         counts = Counter(int(self.of_rows[member.row]) for member in placed if member.row is not None)
         del counts[NO_DOMAIN]

@@ -13,7 +13,8 @@ from negotiator.cycle.gangs import casualties
 from negotiator.cycle.gangs.amounts import vector_of
 from negotiator.cycle.gangs.kinds import Kind
 from negotiator.cycle.gangs.search.problem import Claim, Vector
-from negotiator.cycle.gangs.survey import Stock, Survey
+from negotiator.cycle.gangs.stock import Stock
+from negotiator.cycle.gangs.survey import Survey
 from negotiator.cycle.ranking import Way
 
 

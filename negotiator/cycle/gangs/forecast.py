@@ -1,17 +1,18 @@
 """When the room that is in use will be free, as far as jobs say how long they may run."""
 
-from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from attrs import evolve
 
 from classads.ad import ClassAd
 from classads.nodes import reference
-from negotiator.cycle.arrays import Mask, Numbers
-from negotiator.cycle.gangs.amounts import Matrix, vector_of
+from negotiator.cycle.arrays import Mask, Numbers, Rows
+from negotiator.cycle.gangs.amounts import MOST, UNIT, Matrix, vector_of
 from negotiator.cycle.gangs.backfill import duration_of
 from negotiator.cycle.gangs.search.problem import Claim
-from negotiator.cycle.gangs.survey import Stock, Survey
+from negotiator.cycle.gangs.stock import Stock
+from negotiator.cycle.gangs.survey import Survey
 from negotiator.cycle.slots import Labels
 from negotiator.cycle.state import Cycle
 from negotiator.model.jobs import JobKey, is_idle, schedd_of
@@ -19,53 +20,40 @@ from negotiator.model.jobs import JobKey, is_idle, schedd_of
 _NEVER = np.inf
 
 
-class Forecast:
-    """Each occupant has a host row, room and an end. Use that no claim or match explains is one more, with no end."""
+class _Occupants(NamedTuple):
+    """What uses room, one to a row of each array."""
 
-    def __init__(self, survey: Survey, evictable_rows: Iterable[int]) -> None:
+    rows: Rows
+    room: Matrix
+    ends: Numbers
+
+
+class Forecast:
+    """`evictable_rows` are claims that the gang can end, once their retirement has."""
+
+    def __init__(self, survey: Survey, evictable_rows: list[int]) -> None:
         cycle, slots = survey.cycle, survey.slots
         self._survey, self._empty = survey, survey.empty_stock
-        ends = _ends_of_claims(cycle)
-        evictable = list(evictable_rows)
-        ends[evictable] = np.minimum(
-            ends[evictable], cycle.now + np.maximum(slots.retirement_left[evictable], 0)
-        )
-        claims = np.flatnonzero((slots.claimed | cycle.held) & ~slots.partitionable & ~_displaced(cycle))
-        ads = {match.key: match.ad for match in cycle.ledger.matches}
-        coming = [(m.slot, m.takes, ads[m.key]) for m in cycle.ledger.matches]
-        coming += [(m.slot, m.takes, cycle.bounded_jobs.get(m.job, ClassAd())) for m in cycle.in_flight]
-        rows = [slots.row_of[name] for name, _, _ in coming]
-        rooms = [
-            vector_of(takes, survey.resources) if slots.partitionable[row] else survey.sizes[row]
-            for row, (_, takes, _) in zip(rows, coming, strict=True)
-        ]
-        hosts = slots.host[np.array([*claims.tolist(), *rows], dtype=np.intp)]
-        room: Matrix = np.array([*survey.sizes[claims], *rooms], dtype=np.int64).reshape(
-            len(hosts), len(survey.resources)
-        )
-
         self._free_now = survey.sizes * (slots.partitionable | (cycle.on_offer & ~cycle.held))[:, None]
-        unexplained = self._empty.free - self._free_now
-        np.subtract.at(unexplained, hosts, room)
-        unknown = np.flatnonzero((unexplained > 0).any(axis=1) & (slots.host == np.arange(len(slots))))
-        self._hosts = np.concatenate((hosts, unknown))
-        self._room = np.concatenate((room, np.maximum(unexplained[unknown], 0)))
-        durations = [duration_of(cycle, ad) for _, _, ad in coming]
-        self._ends = np.concatenate(
-            (ends[claims], cycle.now + np.array(durations), np.full(len(unknown), _NEVER))
-        )
+        known = _joined(_claims(survey, evictable_rows), _matches(survey))
+        rows, self._room, self._ends = _joined(known, self._unexplained(known))
+        self._hosts = slots.host[rows]
         own = [member.row for member in survey.crew.members if member.is_placed and member.row is not None]
-        self._waited_for = np.concatenate(
-            (~np.isin(claims, own), ~np.isin(rows, own), np.ones(len(unknown), dtype=bool))
-        )
+        self._waited_for = ~np.isin(rows, own) | (np.arange(len(rows)) >= len(known.rows))
+
+    def _unexplained(self, known: _Occupants) -> _Occupants:
+        """Use that no claim or match accounts for has no known end."""
+        host = self._survey.slots.host
+        used = self._empty.free - self._free_now
+        np.subtract.at(used, host[known.rows], known.room)
+        rows = np.flatnonzero((used > 0).any(axis=1) & (host == np.arange(len(host))))
+        return _Occupants(rows, np.maximum(used[rows], 0), np.full(len(rows), _NEVER))
 
     def moments(self, most: int) -> list[float]:
         """Times at which room comes free, evenly picked, from now to the last that is known."""
-        now = self._survey.cycle.now
-        known = np.unique(np.append(self._ends[self._ends < _NEVER], now))
-        moments: list[float] = known[
-            np.unique(np.linspace(0, len(known) - 1, most).round().astype(int))
-        ].tolist()
+        known = np.unique(np.append(self._ends[self._ends < _NEVER], self._survey.cycle.now))
+        picks = np.unique(np.linspace(0, len(known) - 1, most).round().astype(int))
+        moments: list[float] = known[picks].tolist()
         return moments
 
     def stock_at(self, moment: float) -> Stock:
@@ -107,6 +95,31 @@ class Forecast:
         others = [hold.rows for key, hold in survey.cycle.gangs.holds.items() if key != survey.crew.key]
         matches = self._empty.matches * ~np.any(others, axis=0) if others else self._empty.matches
         return evolve(self._empty, free=free, matches=matches)
+
+
+def _joined(first: _Occupants, second: _Occupants) -> _Occupants:
+    return _Occupants(*map(np.concatenate, zip(first, second, strict=True)))
+
+
+def _claims(survey: Survey, evictable: list[int]) -> _Occupants:
+    cycle, slots = survey.cycle, survey.slots
+    ends = _ends_of_claims(cycle)
+    ends[evictable] = np.minimum(ends[evictable], cycle.now + np.maximum(slots.retirement_left[evictable], 0))
+    rows = np.flatnonzero((slots.claimed | cycle.held) & ~slots.partitionable & ~_displaced(cycle))
+    is_unrationed = (survey.sizes[rows] >= MOST * UNIT) & (slots.host[rows] != rows)[:, None]
+    return _Occupants(rows, np.where(is_unrationed, 0, survey.sizes[rows]), ends[rows])
+
+
+def _matches(survey: Survey) -> _Occupants:
+    """Those of this cycle and those in flight, taken to start now."""
+    cycle, slots = survey.cycle, survey.slots
+    matches = [(match.slot, match.takes, match.ad) for match in cycle.ledger.matches]
+    matches += [(m.slot, m.takes, cycle.bounded_jobs.get(m.job, ClassAd())) for m in cycle.in_flight]
+    rows = np.array([slots.row_of[name] for name, _, _ in matches], dtype=np.intp)
+    room = survey.sizes[rows]
+    for place in np.flatnonzero(slots.partitionable[rows]).tolist():
+        room[place] = vector_of(matches[place][1], survey.resources)
+    return _Occupants(rows, room, cycle.now + np.array([duration_of(cycle, job) for _, _, job in matches]))
 
 
 def _displaced(cycle: Cycle) -> Mask:

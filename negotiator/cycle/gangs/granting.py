@@ -13,7 +13,8 @@ from negotiator.cycle.arrays import TOLERANCE
 from negotiator.cycle.gangs.crew import Member, State
 from negotiator.cycle.gangs.evicting import Evictable
 from negotiator.cycle.gangs.search.problem import Claim, Placement, Seat
-from negotiator.cycle.gangs.survey import Stock, Survey
+from negotiator.cycle.gangs.stock import Stock
+from negotiator.cycle.gangs.survey import Survey
 from negotiator.cycle.offers import Offer, Victim
 from negotiator.cycle.ranking import Way
 from negotiator.cycle.requirements import room_for
@@ -86,7 +87,7 @@ class Proposal:
         return True
 
     def _seat_on(self, row: int, seated: list[tuple[Seat, Member]], claims: list[Claim]) -> None:
-        """Members with the fewest rights go first, into the free room. The first that may evict a claim does."""
+        """Members with the fewest rights go first. The first that may evict a claim does."""
         survey, slots = self._survey, self._survey.slots
         slot = slots.table.ad(row)
         seated.sort(key=lambda pair: sum(pair[0].cell.role in claim.roles for claim in claims))
@@ -125,7 +126,7 @@ class Proposal:
         )
 
     def _overdrawn(self) -> set[int]:
-        """Of each submitter that would lose too much by priority: all claims but the chosen that it can spare."""
+        """Of each submitter that would lose too much by priority: all claims but those that it can spare."""
         cycle, submitter, evictable = self._survey.cycle, self._survey.crew.submitter, self._evictable
         by_holder = defaultdict(list)
         for victim in (victim for grant in self.grants for victim in grant.offer.victims):
@@ -158,7 +159,7 @@ class Proposal:
 
 
 def _pairs(survey: Survey, placement: Placement) -> Iterator[tuple[Seat, Member]]:
-    """A cell's first members get its seats, in the order of the slots' names, so that neighbours stay near."""
+    """A cell's first members get its seats, in order of name, so that neighbours stay near."""
     seats = defaultdict(list)
     for seat in placement.seats:
         seats[seat.cell].append(seat)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 
@@ -12,20 +11,20 @@ from negotiator.cycle import carving, merging, preemption
 from negotiator.cycle.arrays import Mask, Numbers, Reads
 from negotiator.cycle.gangs import backfill
 from negotiator.cycle.gangs.amounts import matrix_of
-from negotiator.cycle.gangs.crew import Crew, Member
+from negotiator.cycle.gangs.crew import Crew, Member, State
 from negotiator.cycle.groups import Group
 from negotiator.cycle.limits import Limits, limits_in
-from negotiator.cycle.ranking import Way, best_first
+from negotiator.cycle.ranking import Way, all_in_order
 from negotiator.cycle.requirements import fit
 from negotiator.cycle.slots import Slots
 from negotiator.cycle.state import Cycle
-from negotiator.model.gang import Role
+from negotiator.model.gang import Role, RolePath
 
 MAX_KINDS = 256
 
 
 class Kind:
-    """`fits` says where the requirements and the size allow a member: in free room, or in place of the claim."""
+    """`fits` says where requirements and size allow a member: in free room, or in place of the claim."""
 
     def __init__(self, cycle: Cycle, slots: Slots, crew: Crew, role: Role, job: ClassAd) -> None:
         self._cycle, self._slots = cycle, slots
@@ -62,8 +61,8 @@ class Kind:
     def best_of(self, rows: Mask, most: int | None = None) -> list[int]:
         """These rows in the order in which a lone job would take them."""
         ways = np.where(self._slots.partitionable, float(Way.IDLE), self.ways)
-        ranked = best_first(self._slots, self.job, np.flatnonzero(rows), ways, set())
-        return [standing.row for standing in islice(ranked, most)]
+        best: list[int] = all_in_order(self._slots, self.job, np.flatnonzero(rows), ways)[:most].tolist()
+        return best
 
     def limit_names(self) -> set[str]:
         return {name for limits in self._limits for name in limits}
@@ -84,14 +83,22 @@ class Kind:
 
 
 def kinds_of(cycle: Cycle, slots: Slots, crew: Crew, group: Group) -> Iterator[Kind]:
-    by_path: dict[Hashable, list[tuple[Member, ClassAd]]] = defaultdict(list)
-    for member in crew.waiting():
-        if member.job:
-            by_path[member.seat.role.path].append((member, member.job.ad))
+    """A role with nobody waiting gets a kind with no members if a spread counts the domains open to it."""
+    waiting: dict[RolePath, list[tuple[Member, ClassAd]]] = defaultdict(list)
+    placed: dict[RolePath, ClassAd] = {}
+    for member in crew.members:
+        if member.job and member.state is State.WAITING:
+            waiting[member.seat.role.path].append((member, member.job.ad))
+        elif member.job:
+            placed[member.seat.role.path] = member.job.ad
+
+    def judged(role: Role, job: ClassAd) -> Kind:
+        return Kind(cycle, slots, crew, role, cycle.as_presented(job, crew.submitter, group))
+
     for role in crew.gang.member_roles:
-        parts = [by_path[role.path]] if role.path in by_path else []
+        parts = [waiting[role.path]] if role.path in waiting else []
         for part in parts:
-            kind = Kind(cycle, slots, crew, role, cycle.as_presented(part[0][1], crew.submitter, group))
+            kind = judged(role, part[0][1])
             keys = tuple(sorted(kind.reads))
             alike: dict[Hashable, list[tuple[Member, ClassAd]]] = defaultdict(list)
             for member, ad in part:
@@ -100,3 +107,9 @@ def kinds_of(cycle: Cycle, slots: Slots, crew: Crew, group: Group) -> Iterator[K
             kind.members = [member for member, _ in own]
             parts += others
             yield kind
+    spread = {
+        path for constraint in crew.gang.all_constraints() if constraint.max_skew for path in constraint.roles
+    }
+    for role in crew.gang.member_roles:
+        if role.path in spread and role.path in placed and role.path not in waiting:
+            yield judged(role, placed[role.path])

@@ -23,7 +23,7 @@ def wants_one_node(job: ClassAd) -> bool:
 
 
 class Numa:
-    """A slot with no `NumaNodes` is one node, and a resource that none of its nodes lists is not bound to any."""
+    """A slot with no `NumaNodes` is one node. A resource that no node lists is bound to none."""
 
     def __init__(self, slots: Slots, resources: Sequence[str], users: Mapping[int, list[Member]]) -> None:
         self._slots, self._resources, self._users = slots, resources, users
@@ -46,7 +46,7 @@ class Numa:
         return next(map(self._use, members), (0,) * len(self.names))
 
     def ways(self, job: ClassAd, row: int, take: Vector) -> tuple[Vector, ...]:
-        """What a job takes of the nodes' dimensions, if it lies on the first node, on the second, and so on."""
+        """What a job takes of the nodes' dimensions, for each node that it could lie on."""
         if not self.binds(job, row):
             return ((0,) * len(self.names),)
         return tuple(self._on_node(job, row, take, node) for node in range(len(self._nodes[row])))
@@ -74,7 +74,7 @@ class Numa:
 
 
 def _bound_by(job: ClassAd, resources: Sequence[str]) -> set[str]:
-    """`NumaResources` is a list or a string of names. Kubernetes' `cpu` and `nvidia.com/gpu` are understood."""
+    """`NumaResources` is a list or a string. Kubernetes' `cpu` and `nvidia.com/gpu` are understood."""
     listed = job.get("NumaResources")
     words = listed.replace(",", " ").split() if isinstance(listed, str) else listed
     if not isinstance(words, list):

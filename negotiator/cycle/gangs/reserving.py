@@ -20,6 +20,7 @@ from negotiator.cycle.submitters import Submitter
 from negotiator.model.gang_state import Reservation
 
 _MOMENTS_TRIED = 32
+_PATIENCE = 900  # seconds for which room that is all free, but refuses its holder, stays reserved
 
 
 def may_reserve(cycle: Cycle, submitter: Submitter) -> bool:
@@ -97,19 +98,21 @@ def hold_room(survey: Survey, reservation: Reservation) -> None:
 
 
 def renew(survey: Survey) -> None:
-    """Its slots stay, and its start is never put off while it lies ahead: backfill cannot make it slide."""
+    """Its slots stay. Its start is never put off while it lies ahead, so backfill cannot make it slide."""
     cycle = survey.cycle
     hold = cycle.gangs.holds[survey.crew.key]
     old = hold.reservation
-    if not _has_room(survey, old):
-        release(cycle, survey.crew)
-        return
     takes = np.array([vector_of(own, survey.resources) for own in old.takes])
     starts_by = _forecast(survey).free_by([survey.slots.row_of[name] for name in old.slots], takes)
-    if starts_by is not None and old.starts_by is not None and old.starts_by > cycle.now:
+    is_free = starts_by == cycle.now
+    if starts_by is not None and old.starts_by is not None and (old.starts_by > cycle.now or is_free):
         starts_by = min(starts_by, old.starts_by)
-    hold.reservation = evolve(old, starts_by=starts_by)
-    charge(survey)
+    is_unusable = is_free and cycle.now - (starts_by or 0) > _PATIENCE
+    if is_unusable or not _has_room(survey, old):
+        release(cycle, survey.crew)
+    else:
+        hold.reservation = evolve(old, starts_by=starts_by)
+        charge(survey)
 
 
 def release(cycle: Cycle, crew: Crew) -> None:
@@ -143,7 +146,7 @@ def _forecast(survey: Survey) -> Forecast:
 
 
 def _soonest(survey: Survey, forecast: Forecast) -> Placement | None:
-    """None if no waiting would help, or none is needed: then it is not for want of room that the gang waits."""
+    """None if no waiting would help, or none is needed: then room is not what the gang lacks."""
     moments = forecast.moments(_MOMENTS_TRIED)
 
     @cache

@@ -83,18 +83,15 @@ class _Roster:
         self._records = {record.key: record for record in memory.gangs}
         remembered = (*self._records, *(reservation.key for reservation in memory.reservations))
         self._solo_jobs = {JobKey(key.name, key.schedd or None) for key in remembered if key.cluster < 0}
+        self._plain: dict[object, bool] = {}
         self._in_flight = {match.job: match for match in cycle.in_flight}
 
     def sort(self, ads: Sequence[ClassAd]) -> tuple[list[ClassAd], dict[GangKey, list[ClassAd]]]:
         plain: list[ClassAd] = []
         gangs: dict[GangKey, list[ClassAd]] = defaultdict(list)
-        is_plain: dict[object, bool] = {}
         clusters = {int(key.id.partition(".")[0]) for key in self._solo_jobs}
-        for ad in ads:
-            telltales = ad.signature(_TELLTALES)
-            if telltales not in is_plain:
-                is_plain[telltales] = not (is_gang_ad(ad) or gang_key(ad) or wants_one_node(ad))
-            if not is_plain[telltales]:
+        for ad, is_plain in zip(ads, self._cycle.cache.plain_jobs.of(ads, self._is_plain), strict=True):
+            if not is_plain:
                 for job in self._expanded(ad):
                     gangs[gang_key(job) or _solo_key(job)].append(job)
             elif clusters and ad.integer("ClusterId") in clusters and job_key(ad) in self._solo_jobs:
@@ -102,6 +99,12 @@ class _Roster:
             else:
                 plain.append(ad)
         return plain, gangs
+
+    def _is_plain(self, ad: ClassAd) -> bool:
+        telltales = ad.signature(_TELLTALES)
+        if (plain := self._plain.get(telltales)) is None:
+            plain = self._plain[telltales] = not (is_gang_ad(ad) or gang_key(ad) or wants_one_node(ad))
+        return plain
 
     def _expanded(self, ad: ClassAd) -> list[ClassAd]:
         try:
@@ -174,7 +177,7 @@ def _seated(gang: Gang, jobs: list[Job], record: GangRecord) -> list[Member]:
     roles: dict[object, Role] = {}
     by_role: dict[RolePath, list[Job]] = defaultdict(list)
     for job in jobs:
-        description = job.ad.signature(_DESCRIPTION)
+        description = job.ad.signature(_DESCRIPTION), job.ad.string("GangRole")  # it may depend on ProcId
         if description not in roles:
             if (own := gang_of(job.ad)) != gang:
                 raise InputError(f"gang {gang.name}: jobs {jobs[0].id} and {job.id} describe different gangs")

@@ -12,7 +12,8 @@ from negotiator.cycle.gangs.crew import Crew, Standing, State
 from negotiator.cycle.gangs.evicting import Evictable, Terms
 from negotiator.cycle.gangs.granting import Proposal
 from negotiator.cycle.gangs.search.problem import Placement, Refusal
-from negotiator.cycle.gangs.survey import Stock, Survey
+from negotiator.cycle.gangs.stock import Stock
+from negotiator.cycle.gangs.survey import Survey
 from negotiator.cycle.gangs.units import Tree
 from negotiator.cycle.groups import Group
 from negotiator.cycle.overlays import refresh_usage
@@ -93,7 +94,7 @@ def propose(survey: Survey, standing: Standing, share: float) -> Proposal | Refu
 
 def refuse(survey: Survey, refusal: Refusal, *, may_reserve: bool) -> None:
     crew = survey.crew
-    never = refusals.why_never_placed(survey)
+    never = refusals.why_never_placed(survey, refusal)
     crew.why = never or refusals.why_not_now(survey, refusal)
     if all(member.state is State.WAITING for member in crew.members):
         keys = tuple(sorted(survey.reads.union(*(kind.reads for kind in survey.kinds))))

@@ -6,37 +6,24 @@ from itertools import islice
 from math import inf
 
 import numpy as np
-from attrs import evolve, field, frozen
-from numpy.typing import NDArray
+from attrs import evolve
 
 from negotiator.cycle import carving
-from negotiator.cycle.arrays import Mask, Reads, Rows
-from negotiator.cycle.gangs.amounts import Matrix, matrix_of
+from negotiator.cycle.arrays import Reads
+from negotiator.cycle.gangs.amounts import matrix_of
 from negotiator.cycle.gangs.crew import Crew
 from negotiator.cycle.gangs.domains import Domains
 from negotiator.cycle.gangs.kinds import MAX_KINDS, Kind, kinds_of
 from negotiator.cycle.gangs.numa import Numa, wants_one_node
 from negotiator.cycle.gangs.search.placement import place
-from negotiator.cycle.gangs.search.problem import Budget, Claim, Offer, Placement, Problem, Refusal, Rule, Tie
+from negotiator.cycle.gangs.search.problem import Budget, Offer, Placement, Problem, Refusal, Rule, Tie
+from negotiator.cycle.gangs.stock import NO_LIMIT, Stock
 from negotiator.cycle.gangs.units import Binding, Tree
 from negotiator.cycle.groups import Group
 from negotiator.cycle.state import Cycle
 from negotiator.model.gang import Constraint
 
-NO_LIMIT = 10**6
-_DOMAINS_TRIED_FIRST = 4
 _NOT_RESOURCES = ("virtualmemory",)
-
-
-@frozen(eq=False)
-class Stock:
-    """The room on offer. `offered` has the rows for each kind, and `matches` how many members a row may take."""
-
-    free: Matrix
-    matches: NDArray[np.int64]
-    offered: Mapping[Kind, Mask]
-    claims: Mapping[int, tuple[Claim, ...]] = field(factory=dict)
-    emptied: bool = False  # whether NUMA nodes count as unused
 
 
 class Survey:
@@ -112,6 +99,16 @@ class Survey:
         offered = {kind: kind.fits_when_empty for kind in self.kinds}
         return Stock(free, np.where(self.slots.partitionable, NO_LIMIT, 1), offered, emptied=True)
 
+    @property
+    def finds_all_free(self) -> bool:
+        """Whether every slot that the gang could ever use is as it would be in the empty pool."""
+        now, empty = self.free_stock(), self.empty_stock
+        rows = np.any(list(empty.offered.values()), axis=0)
+        is_same = (now.free[rows] == empty.free[rows]).all() and (
+            now.matches[rows] == empty.matches[rows]
+        ).all()
+        return bool(is_same) and all((now.offered[kind] == empty.offered[kind]).all() for kind in self.kinds)
+
     def solve(self, stock: Stock, share: float = inf, *, limited: bool = True) -> Placement | Refusal:
         """Members beyond the minimum are placed while the whole stays within `share`."""
         if len(self.kinds) > MAX_KINDS:
@@ -135,30 +132,17 @@ class Survey:
         return (Budget(hard, soft), *(Budget(room, room) for room in rooms)) if rooms or soft < inf else ()
 
     def _shortlist(self, stock: Stock) -> dict[Kind, list[int]] | None:
-        """The few rows on which a small gang most likely ends up, so that it need not look at a large pool."""
-        if stock.claims or all(np.count_nonzero(rows) <= 2 * self.waiting for rows in stock.offered.values()):
+        """The few rows on which a simple gang most likely ends up, which spare it a look at all."""
+        if stock.claims or all(np.count_nonzero(rows) <= self.waiting for rows in stock.offered.values()):
             return None
-        places = {kind: _places(stock, kind) for kind in self.kinds}
         if not self.rules:
-            return {kind: kind.best_of(places[kind] > 0, self.waiting) for kind in self.kinds}
+            return stock.best_rows(self.waiting)
         (rule, domains), *others = self.rules.values()
-        is_simple = rule.required and not rule.max_skew and len(rule.roles) == len(self.roles) and not others
-        if not (is_simple and self.tree.root.ties and self.waiting == len(self.crew.members)):
+        is_pack = rule.required and not rule.max_skew and len(rule.roles) == len(self.roles)
+        if others or not (is_pack and self.tree.root.ties and self.waiting == len(self.crew.members)):
             return None
-
-        def by_domain(counts: NDArray[np.int64]) -> Rows:
-            return np.bincount(domains.of_rows + 1, counts, len(domains.names) + 1)[1:]
-
-        room = by_domain(np.max(list(places.values()), axis=0))
-        able = np.all([by_domain(places[kind]) >= len(kind.members) for kind in self.kinds], axis=0)
-        if not able.any():
-            return None
-        tightest = able & (room <= np.sort(room[able])[:_DOMAINS_TRIED_FIRST][-1])
-        rows = np.append(tightest, False)[domains.of_rows]
-        first = self.kinds[0].best_of(rows & (places[self.kinds[0]] > 0))
-        order = sorted(dict.fromkeys(domains.of_rows[first].tolist()), key=room.__getitem__)
-        rows = np.isin(domains.of_rows, order[:_DOMAINS_TRIED_FIRST])
-        return {kind: kind.best_of(rows & stock.offered[kind]) for kind in self.kinds}
+        rows = stock.tightest_domain(domains)
+        return None if rows is None else stock.best_rows(self.waiting, rows)
 
     def _problem(self, stock: Stock, rows: Mapping[Kind, list[int]], budgets: tuple[Budget, ...]) -> Problem:
         offers: list[Mapping[int, Offer]] = [{} for _ in self.roles]
@@ -201,17 +185,11 @@ class Survey:
             job = next((kind for kind in self.kinds if self.number_of[kind] in bound), self.kinds[0]).job
             domains = Domains(self.slots, constraint.by, job, self.reads)
             self.rules[constraint] = (
-                Rule(domains.of_rows.tolist(), bound, constraint.required, constraint.max_skew),
+                Rule(domains.of_rows.tolist(), bound, constraint.required, constraint.max_skew, constraint.is_cap),
                 domains,
             )
         rule, domains = self.rules[constraint]
         return Tie(rule, binding.cells, domains.present(self.crew, binding))
-
-
-def _places(stock: Stock, kind: Kind) -> NDArray[np.int64]:
-    each = np.where(kind.takes > 0, stock.free // np.maximum(kind.takes, 1), NO_LIMIT)
-    places: NDArray[np.int64] = np.minimum(each.min(axis=1), stock.matches) * stock.offered[kind]
-    return places
 
 
 def _requests_of(crew: Crew) -> list[str]:

@@ -1,4 +1,4 @@
-"""A lone job reserves too if it is wide: no one job's end would make room for it, so smaller ones overtake it."""
+"""A lone job reserves too if it is wide: no one job's end makes room for it, so smaller ones overtake it."""
 
 import numpy as np
 

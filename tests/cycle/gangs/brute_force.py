@@ -1,4 +1,4 @@
-"""Small random placement problems, and what trying everything says about them. It shares no code with the search."""
+"""Small random placement problems, and what trying everything, with none of the search's code, says."""
 
 import random
 from collections import Counter, defaultdict

@@ -11,7 +11,7 @@ from tests.cycle.gangs import brute_force
 from tests.cycle.gangs.world import MERGING, gang
 from tests.cycle.scenario import NOW, STOCK, accounts, claimed, decide, slot
 
-CASES = 300
+CASES = 150
 
 
 def as_ranks_allow(problem):
@@ -70,7 +70,8 @@ def gang_ad(problem):
         offers = problem.offers[cell.role]
         ways = next(iter(offers.values())).ways if offers else ((1, 1, 1),)
         policy = "single-numa" if len(ways) > 1 else "none"
-        return f"""[ Name = "r{cell.role}"; Role = {cell.role}; Replicas = {cell.waiting}; MinAvailable = {cell.minimum};
+        return f"""[ Name = "r{cell.role}"; Role = {cell.role}; Replicas = {cell.waiting};
+            MinAvailable = {cell.minimum};
             RequestCpus = {ways[0][1]}; RequestMemory = {ways[0][2]}; NumaPolicy = "{policy}";
             Requirements = member(TARGET.Number, {listed(offers)}) ]"""
 

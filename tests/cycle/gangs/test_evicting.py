@@ -110,7 +110,8 @@ class TestARunningGangAsVictim:
         assert list(victims(plan).values()) == [Cause.RANK]
 
     def test_only_the_inner_gang_goes_if_the_others_suffice(self, sponsor):
-        pairs = 'Roles = { [ Name = "pair"; Replicas = 2; MinAvailable = 1; Roles = { [ Name = "w"; Replicas = 2 ] } ] }'
+        pairs = """Roles = { [ Name = "pair"; Replicas = 2; MinAvailable = 1;
+                               Roles = { [ Name = "w"; Replicas = 2 ] } ] }"""
 
         plan = decide(busy(slots(1, Rank=SPONSORED) + slots(3, "safe"), [5] * 4), running(pairs) + sponsor)
 

@@ -40,7 +40,8 @@ def test_a_role_leaves_alone_the_slots_that_only_another_can_use():
 
 @pytest.mark.parametrize("policy", ["", STOCK])
 def test_members_of_different_sizes_fill_machines_exactly(policy):
-    roles = 'Roles = { [ Name = "a"; Replicas = 20; RequestCpus = 4 ], [ Name = "b"; Replicas = 40; RequestCpus = 3 ] }'
+    roles = """Roles = { [ Name = "a"; Replicas = 20; RequestCpus = 4 ],
+                         [ Name = "b"; Replicas = 40; RequestCpus = 3 ] }"""
 
     plan = decide([pslot(f"slot1@n{n}", 10) for n in range(20)], [gang(roles)], policy)
 
@@ -161,7 +162,8 @@ def test_each_inner_gang_is_whole_and_in_a_domain_of_its_own():
 
 def test_plain_jobs_that_carry_a_gang_ad_inherit_from_their_role():
     carried = parse(
-        '[ Name = "g"; Roles = { [ Name = "ps"; Requirements = TARGET.Rack == "b" ], [ Name = "w"; Replicas = 2 ] } ]'
+        '[ Name = "g"; Roles = { [ Name = "ps"; Requirements = TARGET.Rack == "b" ],'
+        ' [ Name = "w"; Replicas = 2 ] } ]'
     )
     workers, ps = (
         jobs("ann", 2, 1, Gang=carried, GangRole="w"),
@@ -298,3 +300,13 @@ def test_the_plan_is_the_same_in_any_input_order():
 
     assert len(plans[0].matches) == 11
     assert all(plan == plans[0] for plan in plans)
+
+
+def test_later_members_keep_a_spread_even_over_the_domains_of_roles_that_are_placed():
+    roles = """Roles = { [ Name = "a"; Requirements = TARGET.Rack == "a" ],
+                         [ Name = "b"; Replicas = 4; MinAvailable = 1; Requirements = Rack == "b" ] }"""
+    world = World(racks(1, 4))
+    world.submit([gang(f"{roles}; Spread = {{ [ By = TARGET.Rack ] }}")])
+
+    assert racks_of(world.cycle()) == "abb"
+    assert world.stands_still()

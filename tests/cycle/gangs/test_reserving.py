@@ -162,3 +162,12 @@ def test_one_wide_job_is_not_starved_by_narrow_ones(policy, starts):
 
     assert ("1.0" in world.running) == starts
     assert world.plan.reservations == ()
+
+
+def test_room_that_is_free_but_refuses_its_holder_is_given_up():
+    world = waiting_for_one_slot()
+    world.configure(slots(1, "a") + slots(2, "b", Requirements='TARGET.Owner == "bob"'))
+    world.finish("1.0")
+
+    assert world.cycle().reservations
+    assert not world.cycle(after=1000).reservations

@@ -16,7 +16,8 @@ MERGING = "ALLOW_PSLOT_PREEMPTION = true\n"
 
 
 def gang(text, user="ann", cluster=7, name="train"):
-    basics = f'MyType = "Gang"; Name = "{name}"; ClusterId = {cluster}; Owner = "{user}"; User = "{user}@example.org"'
+    basics = f'MyType = "Gang"; Name = "{name}"; ClusterId = {cluster}'
+    basics += f'; Owner = "{user}"; User = "{user}@example.org"'
     return ClassAd(f"[ {basics}; RequestCpus = 1; RequestMemory = 64; {text} ]")
 
 

@@ -181,6 +181,24 @@ class Board:
             return copies(tiers[0].left, ways[0])
         return min(sum(_copies(role, tiers, way) for way in ways), _copies(role, tiers, least_of(ways)))
 
+    def places_on(self, role: int, slots: Iterable[int]) -> list[int]:
+        """`places` of many slots, most of which are untouched."""
+        free, offers, touched, claims = self.problem.free, self.problem.offers[role], self._tiers, self.claims
+        return [
+            copies(free[slot], ways[0])
+            if len(ways := offers[slot].ways) == 1 and slot not in touched and slot not in claims
+            else self.places(role, slot)
+            for slot in slots
+        ]
+
+    def room(self, slot: int) -> Vector:
+        """What is left of a slot for all roles together."""
+        return (
+            self.tiers(slot)[-1].left
+            if slot in self._tiers or slot in self.claims
+            else self.problem.free[slot]
+        )
+
     def ways(self, role: int, slot: int) -> list[int]:
         """The ways in which one more member fits a slot and the budgets, the tightest first."""
         offer, tiers = self.problem.offers[role][slot], self.tiers(slot)
@@ -217,7 +235,7 @@ class Board:
     def ceiling(self, spread: Tie) -> int:
         """The most members that a domain may have, as the emptiest one stands."""
         domains, skew = self.eligible(spread), spread.rule.max_skew or 0
-        if len(spread.present) + len(self.added[spread]) < len(domains):
+        if spread.rule.is_cap or len(spread.present) + len(self.added[spread]) < len(domains):
             return skew
         return skew + min((self.count(spread, domain) for domain in domains), default=0)
 

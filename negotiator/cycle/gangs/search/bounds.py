@@ -65,7 +65,7 @@ def rooms(board: Board, demands: Demands, rule: Rule) -> dict[int, int]:
     served: Counter[int] = Counter()
     for (role, region), count in demands.items():
         for domain, slots in board.layout.split(role, region, rule).items():
-            own = [board.places(role, slot) for slot in slots]
+            own = board.places_on(role, slots)
             if sum(own) >= count:
                 served[domain] += count > 0
                 most = places[domain]
@@ -78,11 +78,11 @@ def rooms(board: Board, demands: Demands, rule: Rule) -> dict[int, int]:
 def _supply(board: Board, demands: Demands) -> _Supply:
     fits: dict[int, list[_Fit]] = defaultdict(list)
     for demand, (role, region) in enumerate(demands):
-        offers = board.problem.offers[role]
-        for slot in board.layout.slots(role, region):
-            if places := board.places(role, slot):
+        offers, slots = board.problem.offers[role], board.layout.slots(role, region)
+        for slot, places in zip(slots, board.places_on(role, slots), strict=True):
+            if places:
                 fits[slot].append((demand, places, least_of(offers[slot].ways)))
-    return Counter((board.tiers(slot)[-1].left, tuple(own)) for slot, own in fits.items())
+    return Counter((board.room(slot), tuple(own)) for slot, own in fits.items())
 
 
 def _together(room: Vector, fits: Sequence[_Fit]) -> int:
@@ -126,7 +126,7 @@ def _usable(room: Vector, fits: Sequence[_Fit], resource: int) -> int:
 
 
 def _rivals(supply: _Supply, needs: Sequence[int]) -> Iterator[tuple[int, ...]]:
-    """Sets of demands worth counting together: all sets of a few, or else the one that a matching finds crowded."""
+    """Sets of demands worth counting together: all sets of a few, else one that a matching finds crowded."""
     every = range(len(needs))
     if len(needs) <= _MOST_DEMANDS_COMBINED:
         yield from (chosen for size in every for chosen in combinations(every, size + 1))
@@ -181,7 +181,7 @@ def _spreads(board: Board, lineup: Lineup) -> Iterator[Shortage]:
         fullest = {domain: board.count(tie, domain) + places[domain] for domain in domains}
         if domains:
             limiting = min(domains, key=fullest.__getitem__)
-            ceiling = fullest[limiting] + (tie.rule.max_skew or 0)
+            ceiling = (0 if tie.rule.is_cap else fullest[limiting]) + (tie.rule.max_skew or 0)
             have = sum(min(places[domain], max(0, ceiling - board.count(tie, domain))) for domain in domains)
             yield Shortage(
                 tuple(sorted(tie.rule.roles)), sum(demands.values()), have, rule=tie.rule, domain=limiting
@@ -189,12 +189,8 @@ def _spreads(board: Board, lineup: Lineup) -> Iterator[Shortage]:
 
 
 def _places_in(board: Board, demands: Demands, rule: Rule, domain: int) -> int:
-    fits: dict[int, list[_Fit]] = defaultdict(list)
-    for role, region in demands:
-        for slot in board.layout.split(role, region, rule).get(domain, ()):
-            if places := board.places(role, slot):
-                fits[slot].append((role, places, least_of(board.problem.offers[role][slot].ways)))
-    return sum(_together(board.tiers(slot)[-1].left, own) for slot, own in fits.items())
+    supply = _supply(board, _within(demands, rule, domain))
+    return sum(slots * _together(room, fits) for (room, fits), slots in supply.items())
 
 
 def _packs(board: Board, lineup: Lineup) -> Iterator[Shortage]:
@@ -218,7 +214,7 @@ def nearest_miss(board: Board, demands: Demands, rule: Rule) -> Shortage:
     served: Counter[int] = Counter()
     for (role, region), count in demands.items():
         for domain, slots in board.layout.split(role, region, rule).items():
-            served[domain] += min(count, sum(board.places(role, slot) for slot in slots))
+            served[domain] += min(count, sum(board.places_on(role, slots)))
     nothing = Shortage(tuple(sorted({role for role, _ in demands})), sum(demands.values()), 0, rule=rule)
     for domain, _ in served.most_common(1):
         short = first_short(_counts(board, _within(demands, rule, domain)))

@@ -16,7 +16,7 @@ _Domains = tuple[int, ...]  # one for each spread
 
 
 class Filler:
-    """Slots are ordered by price, by the harm to roles under `pressure`, by preferred packs, and then as offered."""
+    """Slots go by price, by harm to the roles under `pressure`, by preferred packs, and then as offered."""
 
     def __init__(
         self, board: Board, pricing: Pricing, pressure: Mapping[int, float], steps: Steps, *, prefers: bool
@@ -33,7 +33,7 @@ class Filler:
         return [tie for tie in ties if self.prefers or tie.rule in self.board.layout.hard]
 
     def fill(self, cell: Cell, count: int, *, uneven: bool = False, for_free: bool = False) -> int:
-        """Seat up to `count` members and say how many. With `uneven`, other cells may yet even out a spread."""
+        """Seat up to `count` members and say how many. With `uneven`, others may yet even out a spread."""
         board = self.board
         spreads = self.heeded(board.layout.spreads[cell])
         yielding = [t for t in spreads if t.rule not in board.layout.hard or (uneven and len(t.cells) > 1)]
@@ -127,21 +127,19 @@ class Filler:
         board = self.board
         pack = next(pack for pack in board.layout.packs[cell] if pack.rule is rule)
         split = board.layout.split(cell.role, board.region_of(cell), rule)
-        room = {
-            domain: sum(board.places(cell.role, slot) for slot in slots) for domain, slots in split.items()
-        }
+        room = {domain: sum(board.places_on(cell.role, slots)) for domain, slots in split.items()}
         ordered = sorted(room, key=lambda domain: (-board.count(pack, domain), -room[domain]))
         return {domain: rank for rank, domain in enumerate(ordered)}
 
     def is_matching(self, cells: Sequence[Cell]) -> bool:
-        """Whether these cells have no spread and no slot could hold two members, so that matching is exact."""
+        """Whether matching is exact: these cells have no spread, and no slot could hold two members."""
         board = self.board
         return not any(self.heeded(board.layout.spreads[cell]) for cell in cells) and all(
             board.places(cell.role, slot) <= 1 for cell in cells for slot in board.slots(cell)
         )
 
     def match(self, lineup: Lineup, total: int = 0) -> bool:
-        """Seat a line-up, and further members up to `total`, as if any member filled one place on its slot."""
+        """Seat a line-up, and further members up to `total`, as if each filled one place on its slot."""
         board, cells = self.board, list(lineup)
         total = max(total, sum(lineup.values()))
         berths = self._berths(cells, total)

@@ -48,7 +48,7 @@ class Layout:
         return self._split[key]
 
     def eligible(self, rule: Rule, region: Region) -> frozenset[int]:
-        """The domains that a spread counts: those of the region with a slot for one of its roles, busy or not."""
+        """The domains that a spread counts: the region's with a slot for one of its roles, busy or not."""
         if (rule, region) not in self._eligible:
             domains = (domain for role in rule.roles for domain in self._offered(role, region, rule))
             self._eligible[rule, region] = frozenset(domains) - {NO_DOMAIN}

@@ -8,9 +8,9 @@ Takers = tuple[int, ...]
 
 
 class Matching:
-    """Berths are tried in the order given and never dropped, so if they are sorted by price the result is cheapest.
+    """Berths are tried in order and never dropped, so if they are sorted by price the result is cheapest.
 
-    Berths with the same takers are one node of the graph, so a path is found in time independent of their number.
+    Berths with the same takers are one node of the graph, so their number does not slow the search.
     """
 
     def __init__(self, demands: int, berths: Sequence[Takers]) -> None:

@@ -34,6 +34,7 @@ from negotiator.cycle.gangs.search.victims import Pricing, own_price, pricings, 
 SEARCH_STEPS = 200_000
 _POLISH_SHARE = 10  # bettering a placement gets this fraction of the steps that finding one does
 _QUICK_STEPS_PER_SLOT = 40
+_SMALL_DOMAIN = 64
 _UNBEATEN = float("inf")
 
 
@@ -118,7 +119,7 @@ def _quick_steps(problem: Problem, slots: int) -> Steps:
 
 
 class _Attempt:
-    """A search under one set of hard rules. Each domain of the packs that bind the whole gang is searched apart."""
+    """A search under one set of hard rules. Each domain of the whole gang's packs is searched apart."""
 
     def __init__(self, layout: Layout, steps: int) -> None:
         self._layout = layout
@@ -204,12 +205,12 @@ class _Attempt:
 
     def _signature(self, packs: Sequence[Tie]) -> object:
         """Small domains, of which a pool has many, often mirror each other."""
-        if len(packs) > 1:
-            return tuple(self._board.bound[pack] for pack in packs)
-        return self._layout.signature(self._layout.members[packs[0].rule][self._board.bound[packs[0]]])
+        domains = tuple(self._board.bound[pack] for pack in packs)
+        slots = self._layout.members[packs[0].rule][domains[0]]
+        return self._layout.signature(slots) if len(packs) == 1 and len(slots) <= _SMALL_DOMAIN else domains
 
     def _options(self, packs: Sequence[Tie]) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
-        """Domains for these packs, with their order: the tightest that holds every member, else the roomiest."""
+        """Domains for these packs, in order: the tightest that holds every member, else the roomiest."""
         board = self._board
         if not packs:
             yield (), ()
@@ -236,7 +237,7 @@ class _Attempt:
         slots = 0
         for (role, region), count in demands_of(board, self._waiting.items()).items():
             wanted[role] += count
-            places[role] += sum(board.places(role, slot) for slot in board.layout.slots(role, region))
+            places[role] += sum(board.places_on(role, board.layout.slots(role, region)))
             slots = max(slots, len(board.layout.slots(role, region)))
         pressure = {role: count / max(1, places[role] - count + 1) for role, count in wanted.items()}
         for thrifty in (False, True):

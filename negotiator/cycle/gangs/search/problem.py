@@ -12,7 +12,7 @@ NO_DOMAIN = -1
 
 
 class Offer(NamedTuple):
-    """What a member takes from a slot (one of `ways`: there is one for each NUMA node) and from each budget."""
+    """What a member takes from a slot (one of `ways`, one for each NUMA node) and from each budget."""
 
     ways: tuple[Vector, ...]
     charges: tuple[float, ...] = ()
@@ -46,6 +46,7 @@ class Rule:
     roles: frozenset[int]
     required: bool = True
     max_skew: int | None = None
+    is_cap: bool = False  # the skew counts from zero, not from the emptiest domain
 
 
 @frozen(eq=False)

@@ -1,4 +1,4 @@
-"""One pass over the gang that never takes back a finished part. It is near-linear, and nearly always enough."""
+"""One pass over the gang that never takes back a finished part. It is near-linear, and usually enough."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -137,7 +137,7 @@ class QuickPass:
         return pack.rule not in self._board.layout.hard and self._tried(partial(seat_in, NO_DOMAIN))
 
     def _pack_anew(self, pack: Tie, lineup: Lineup, seat_in: Callable[[int], bool]) -> bool:
-        """Try the cheapest domains, and of those the tightest. The next like pack goes on where this one ends."""
+        """Try the cheapest domains, and of those the tightest. The next like pack goes on from here."""
         board = self._board
         demands = demands_of(board, lineup.items())
         name = (pack.rule, *demands.items())

@@ -60,11 +60,12 @@ class ThoroughSearch:
 
     def _lineups(self) -> _Branches:
         board = self._board
-        for self._lineup in Lineups(board.layout, self._steps):
+        for lineup in Lineups(board.layout, self._steps):
+            self._lineup = lineup
             places: dict[int, int] = {}
             for cell in self._lineup:
                 if cell.role not in places:
-                    places[cell.role] = sum(board.places(cell.role, slot) for slot in board.slots(cell))
+                    places[cell.role] = sum(board.places_on(cell.role, board.slots(cell)))
             is_flat = len(places) == len(self._lineup)
             self._cells = sorted(self._lineup, key=lambda cell: places[cell.role] if is_flat else 0)
             self._seen = set()
@@ -172,7 +173,7 @@ class ThoroughSearch:
     def _members(
         self, index: int, stops: list[_Stop], ceilings: dict[Tie, int], price: int, start: int = 0
     ) -> _Branches:
-        """Seat one more member, at `start` or later. A slot never gets more than the one before that mirrors it."""
+        """Seat one more member, at `start` or later. No slot gets more than a mirror of it before it."""
         board, cell = self._board, self._cells[index]
         wanted = self._lineup[cell] - board.placed[cell]
         if not wanted:

@@ -51,7 +51,7 @@ def price_of(victims: Iterable[Claim]) -> int:
 
 
 def pricings(problem: Problem) -> list[Pricing]:
-    """Ways to price a claim by itself. A running gang has no one right way: by a member, by a share, or whole."""
+    """Ways to price a claim by itself. A running gang's may go by the member, by a share, or whole."""
     by_gang = _by_gang(claim for claims in problem.claims.values() for claim in claims if claim.gang)
     if not by_gang:
         return [own_price]

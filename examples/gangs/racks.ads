@@ -1,0 +1,16 @@
+[ Name = "slot1@r1n1"; Machine = "r1n1"; Rack = "r1"; PartitionableSlot = true;
+  Cpus = 16; Memory = 65536; GPUs = 4; Requirements = true ]
+[ Name = "slot1@r1n2"; Machine = "r1n2"; Rack = "r1"; PartitionableSlot = true;
+  Cpus = 16; Memory = 65536; GPUs = 4; Requirements = true ]
+[ Name = "slot1@r1n3"; Machine = "r1n3"; Rack = "r1"; PartitionableSlot = true;
+  Cpus = 16; Memory = 65536; GPUs = 4; Requirements = true ]
+[ Name = "slot1@r1n4"; Machine = "r1n4"; Rack = "r1"; PartitionableSlot = true;
+  Cpus = 16; Memory = 65536; GPUs = 4; Requirements = true ]
+[ Name = "slot1@r2n1"; Machine = "r2n1"; Rack = "r2"; PartitionableSlot = true;
+  Cpus = 16; Memory = 65536; GPUs = 4; Requirements = true ]
+[ Name = "slot1@r2n2"; Machine = "r2n2"; Rack = "r2"; PartitionableSlot = true;
+  Cpus = 16; Memory = 65536; GPUs = 4; Requirements = true ]
+[ Name = "slot1@r2n3"; Machine = "r2n3"; Rack = "r2"; PartitionableSlot = true;
+  Cpus = 16; Memory = 65536; GPUs = 4; Requirements = true ]
+[ Name = "slot1@r3n1"; Machine = "r3n1"; Rack = "r3"; PartitionableSlot = true;
+  Cpus = 16; Memory = 65536; GPUs = 4; Requirements = true ]

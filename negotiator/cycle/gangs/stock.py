@@ -1,0 +1,58 @@
+"""The room that one search may use: that of now, of some later moment, or of the empty pool."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from attrs import field, frozen
+from numpy.typing import NDArray
+
+from negotiator.cycle.arrays import Mask, Rows
+from negotiator.cycle.gangs.amounts import Matrix
+from negotiator.cycle.gangs.domains import Domains
+from negotiator.cycle.gangs.kinds import Kind
+from negotiator.cycle.gangs.search.problem import Claim
+
+Counts = NDArray[np.int64]
+
+NO_LIMIT = 10**6
+
+
+@frozen(eq=False)
+class Stock:
+    """`offered` has the rows for each kind, and `matches` how many members a row may take."""
+
+    free: Matrix
+    matches: Counts
+    offered: Mapping[Kind, Mask]
+    claims: Mapping[int, tuple[Claim, ...]] = field(factory=dict)
+    emptied: bool = False  # whether NUMA nodes count as unused
+
+    def places(self, kind: Kind) -> Counts:
+        """How many members of a kind each row's free room holds."""
+        each = np.where(kind.takes > 0, self.free // np.maximum(kind.takes, 1), NO_LIMIT)
+        places: Counts = np.minimum(each.min(axis=1), self.matches) * self.offered[kind]
+        return places
+
+    def best_rows(self, most: int, among: Mask | bool = True) -> dict[Kind, list[int]]:
+        return {kind: kind.best_of(among & (self.places(kind) > 0), most) for kind in self.offered}
+
+    def tightest_domain(self, domains: Domains) -> Mask | None:
+        """The rows of the domain that the search would try first for a pack of every member."""
+
+        def by_domain(counts: Counts) -> Rows:
+            return np.bincount(domains.of_rows + 1, counts, len(domains.names) + 1)[1:]
+
+        kinds = list(self.offered)
+        places, wanted = (
+            np.array([self.places(kind) for kind in kinds]),
+            [len(kind.members) for kind in kinds],
+        )
+        able = [by_domain(own) >= count for own, count in zip(places, wanted, strict=True)]
+        able.append(by_domain(places.sum(axis=0)) >= sum(wanted))
+        room = np.where(np.all(able, axis=0), by_domain(places.max(axis=0)), np.inf)
+        if room.min(initial=np.inf) == np.inf:
+            return None
+        tightest = np.append(room == room.min(), False)[domains.of_rows]
+        (best,) = kinds[0].best_of(tightest & (places[0] > 0), 1)
+        rows: Mask = domains.of_rows == domains.of_rows[best]
+        return rows
