@@ -11,6 +11,7 @@ from classads.columns.building import chosen, from_codes, from_rows, patched
 from classads.columns.column import Column, deduplicated, spread
 from classads.columns.lifting import Lifter, Parameter, filled, value_of
 from classads.columns.masks import Indices, Mask, mask_of, minus, pack
+from classads.columns.moving import Move
 from classads.columns.rows import Overlay, Rows
 from classads.entries import Entry, entry_for
 from classads.nodes import Expr
@@ -20,6 +21,7 @@ from classads.values import UNDEFINED, Value
 _MIN_GROUP = 8
 _TABLE_ROWS_PER_GROUP_ROW = 2000
 _ALWAYS_GROUPED = 4
+_ROWS_BUILT_PER_ROW_PATCHED = 4
 
 
 class Attribute(NamedTuple):
@@ -43,11 +45,12 @@ class Attributes:
         self._rows = rows
         self._own: dict[str, Attribute] = {}
         self._overlaid: dict[str, tuple[Overlay, Attribute, Attribute]] = {}
+        self._earlier: tuple[dict[str, Attribute], Move] | None = None
 
     def get(self, key: str) -> Attribute:
         own = self._own.get(key)
         if own is None:
-            own = self._own[key] = self._built(key)
+            own = self._own[key] = self._inherited(key) or self._built(key)
             self._rows.stale[key] = set()
         elif stale := self._rows.stale[key]:
             own = self._own[key] = self._patched(own, key, list(stale))
@@ -59,6 +62,28 @@ class Attributes:
         if known is None or known[0] is not overlay or known[1] is not own:
             known = self._overlaid[key] = overlay, own, _overlaid(own, overlay)
         return known[2]
+
+    def inherit(self, earlier: Attributes, move: Move) -> None:
+        """Takes over the attributes that have no more than one expression, each when it is first read."""
+        templated = {parameter.key for parameter in earlier.parameters}
+        simple = {
+            key: attribute
+            for key, attribute in earlier._own.items()
+            if len(attribute.groups) <= 1 and not attribute.strays and key not in templated
+        }
+        if len(move.new_rows) * _ROWS_BUILT_PER_ROW_PATCHED < len(self._rows):
+            self._earlier = simple, move
+
+    def _inherited(self, key: str) -> Attribute | None:
+        if self._earlier is None or (old := self._earlier[0].pop(key, None)) is None:
+            return None
+        move = self._earlier[1]
+        groups = {expr: move.mask(rows) for expr, rows in old.groups.items()}
+        moved = Attribute(move.mask(old.present), move.column(old.literals), groups, 0)
+        if changed := list(self._rows.altered.union(move.new_rows)):
+            moved = self._patched(moved, key, changed)
+        groups = {expr: rows for expr, rows in moved.groups.items() if rows}
+        return moved._replace(groups=groups) if len(groups) <= 1 else None
 
     def _built(self, key: str) -> Attribute:
         ads = self._rows.own_ads()

@@ -17,7 +17,7 @@ from classads.columns.column import (
     spread,
     tag_of,
 )
-from classads.columns.masks import Floats, Indices, Mask, full, mask_of, minus, pack, unpack
+from classads.columns.masks import Floats, Indices, Mask, full, mask_of, minus, unpack
 from classads.values import ERROR, UNDEFINED, Special, Value
 
 _FEW_ROWS = 32
@@ -60,6 +60,8 @@ def largest(numbers: Floats) -> float:
 
 def patched(column: Column, rows: list[int], values: list[Value]) -> Column:
     """The column with other values in some rows."""
+    if len(rows) <= _FEW_ROWS and all(map(_same_value, map(column.value, rows), values)):
+        return column
     if len(rows) <= _FEW_ROWS and isinstance(column, Numbers) and all(map(fits_numbers, values)):
         return _patched_numbers(column, rows, values)
     changes = from_rows(column.size, np.array(rows, np.intp), *deduplicated(values))
@@ -96,9 +98,12 @@ def chosen(default: Column, choices: Sequence[tuple[Mask, Column]]) -> Column:
 
 def _same(one: Column, other: Column) -> bool:
     if isinstance(one, Constant) and isinstance(other, Constant):
-        first, second = one.constant, other.constant
-        return first is second or (type(first) is type(second) in (int, str) and first == second)
+        return _same_value(one.constant, other.constant)
     return one is other
+
+
+def _same_value(one: Value, other: Value) -> bool:
+    return one is other or (type(one) is type(other) in (int, str) and one == other)
 
 
 def _is_logical(column: Column) -> bool:
@@ -143,20 +148,3 @@ def _chosen_codes(parts: list[tuple[Mask, Column]]) -> Column:
 def coded(column: Column) -> tuple[Indices, list[Value]]:
     """Like `column.codes()`, but spared the work of making the values distinct."""
     return (column.indices, column.values) if isinstance(column, Coded) else column.codes()
-
-
-def taken(column: Column, sources: Indices) -> Column:
-    """The column whose rows are these rows of another."""
-    if isinstance(column, Constant):
-        return Constant(len(sources), column.constant)
-    if isinstance(column, Truths):
-        return from_truth(len(sources), *(taken_mask(mask, column.size, sources) for mask in column.truth()))
-    if isinstance(column, Numbers):
-        tags = [taken_mask(mask, column.size, sources) for mask in column.tags()]
-        return Numbers(len(sources), column.data[sources], column.bound, *tags)
-    codes, values = coded(column)
-    return Coded(codes[sources], values)
-
-
-def taken_mask(mask: Mask, size: int, sources: Indices) -> Mask:
-    return pack(unpack(mask, size)[sources]) if mask else 0

@@ -1,12 +1,13 @@
 """Remembers the column of each sub-expression, under the values that it read from the other ad."""
 
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from classads.ad import ClassAd
 from classads.columns.column import Column
 from classads.columns.masks import Mask
+from classads.columns.moving import Move
 from classads.columns.versions import Names, NameSet, Versions
 
 _BASE_BYTES = 2**25
@@ -58,12 +59,17 @@ class Memo:
         self._unweighed: Column | None = None
         self._young: _Generation = {}
         self._old: _Generation = {}
+        self._inherited: _Generation = {}
+        self._inherited_from: tuple[Versions, Move] | None = None
 
     def find(self, topic: Hashable, other: Signatures) -> Result | None:
         """The latest result for an ad like the other. Its stamp is the present one if it still holds."""
         latest = self._latest(self._young.get(topic), other)
         if latest is None and (latest := self._latest(self._old.get(topic), other)):
             self.keep(topic, other[latest.other_reads], latest)
+        if latest is None and topic in self._inherited and (moved := self._moved(topic, other)):
+            self.keep(topic, other[moved.other_reads], moved)
+            return self.find(topic, other)
         return latest
 
     def _latest(
@@ -99,9 +105,19 @@ class Memo:
         self._unweighed = None if signature in results else result.column
         results[signature] = result
 
-    def results(self) -> Iterator[tuple[Hashable, Hashable, Result]]:
-        """Each topic and signature with its result, the older first."""
-        for topic, read_sets in (*self._old.items(), *self._young.items()):
-            for results in read_sets.values():
-                for signature, result in results.items():
-                    yield topic, signature, result
+    def inherit(self, earlier: "Memo", move: Move) -> None:
+        """Takes over the costly results, each when it is asked for. The rest are as soon computed."""
+        for topic, read_sets in (*earlier._old.items(), *earlier._young.items()):
+            for names, results in read_sets.items():
+                if costly := {signature: result for signature, result in results.items() if result.costly}:
+                    self._inherited.setdefault(topic, {}).setdefault(names, {}).update(costly)
+        self._inherited_from = earlier._versions, move
+
+    def _moved(self, topic: Hashable, other: Signatures) -> Result | None:
+        read_sets = self._inherited[topic]
+        found = [old for names, results in read_sets.items() if (old := results.pop(other[names], None))]
+        if not found or self._inherited_from is None:
+            return None
+        old, (versions, move) = max(found, key=lambda result: result.stamp), self._inherited_from
+        unknown = move.mask(old.unknown | versions.changed_rows(old.row_reads, old.stamp)) | move.new
+        return replace(old, column=move.column(old.column), unknown=unknown, stamp=0)

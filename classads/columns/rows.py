@@ -1,7 +1,7 @@
 """The ads of a table, with the changes made to them and the overlays that lie over them."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import compress
+from itertools import compress, count, repeat
 from operator import is_not
 
 import numpy as np
@@ -49,6 +49,7 @@ class Rows:
         self.versions = Versions(len(ads), names)
         self.overlays: dict[str, Overlay] = {}
         self.stale: dict[str, set[int]] = {}
+        self.altered: set[int] = set()
         self._ads = list(ads)
         self._updates: dict[int, dict[str, Entry]] = {}
         self._watched = names.bits
@@ -84,6 +85,7 @@ class Rows:
         return entry and entry.token
 
     def update(self, row: int, entries: Iterable[Entry]) -> None:
+        self.altered.add(row)
         for entry in entries:
             key = entry.key
             if key in self.overlays:
@@ -96,6 +98,7 @@ class Rows:
     def replace(self, row: int, ad: ClassAd) -> None:
         old = self.own_ad(row)
         self._ads[row] = ad
+        self.altered.add(row)
         if old.layout is ad.layout:
             suspects: Iterable[Entry] = compress(ad.entries, map(is_not, ad.entries, old.entries))
         else:
@@ -111,10 +114,15 @@ class Rows:
         if key in self._watched:
             self.versions.touch(self._watched[key], overlay.codes >= 0)
 
-    def restore(self) -> None:
-        """Undoes every change and overlay."""
-        for row in compress(range(len(self)), map(is_not, self.own_ads(), self.originals)):
-            self.replace(row, self.originals[row])
+    def sources_of(self, ads: Sequence[ClassAd]) -> Indices:
+        """The row that has had each of these ads all along, or -1."""
+        places = dict(zip(map(id, self.originals), count()))
+        for row in self.altered:
+            places.pop(id(self.originals[row]), None)
+        return np.fromiter(map(places.get, map(id, ads), repeat(-1)), np.intp, len(ads))
+
+    def uncover(self) -> None:
+        """Takes the overlays off."""
         for key, overlay in self.overlays.items():
             if key in self._watched:
                 self.versions.touch(self._watched[key], overlay.codes >= 0)

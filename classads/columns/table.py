@@ -1,17 +1,15 @@
 """Many ads as the rows of a table, judged against one other ad at a time."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import replace
 from operator import is_
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from classads.ad import ClassAd
-from classads.columns.building import taken, taken_mask
 from classads.columns.column import Column
 from classads.columns.evaluator import Evaluator
-from classads.columns.masks import Indices, pack, rows_of
+from classads.columns.moving import Move
 from classads.columns.rows import Overlay, Rows
 from classads.columns.rowwise import Side
 from classads.columns.tracking import NOBODY
@@ -86,41 +84,21 @@ class Table:
         """Becomes `Table(ads, now, seed)`, keeping what is still valid for ads that are the same objects."""
         ads = tuple(ads)
         rows, evaluator = self._rows, self._evaluator
-        rows.restore()
+        rows.uncover()
         if now != self.now:
             rows.versions.touch(CLOCK, slice(None))
         if not ads or not len(rows) or self._knows_too_many_names():
             self._start(ads, now, seed, Names(), Names())
-        elif len(ads) == len(rows) and all(map(is_, ads, rows.originals)):
+        elif not rows.altered and len(ads) == len(rows) and all(map(is_, ads, rows.originals)):
             self.now = now
             evaluator.set_time(now, seed)
         else:
-            sources = _sources(ads, rows, evaluator)
+            move = Move(rows.sources_of(ads), len(rows))
             self._start(ads, now, seed, rows.versions.names, evaluator.other_names)
-            self._inherit(rows, evaluator, sources)
+            self._evaluator.attributes.inherit(evaluator.attributes, move)
+            self._evaluator.memo.inherit(evaluator.memo, move)
 
     def _knows_too_many_names(self) -> bool:
         """Names are never forgotten one by one, and ads that come and go bring new ones."""
         known = len(self.rows_read) + len(self._evaluator.other_names.bits)
         return known > _MAX_NAMES + 4 * len(self)
-
-    def _inherit(self, rows: Rows, evaluator: Evaluator, sources: Indices) -> None:
-        """Takes over the costly results, in the new order of rows. The rest are as quickly computed again."""
-        new_rows = pack(sources < 0)
-        for topic, signature, old in evaluator.memo.results():
-            if old.costly:
-                gaps = old.unknown | rows.versions.changed_rows(old.row_reads, old.stamp)
-                unknown = taken_mask(gaps, len(rows), sources) | new_rows
-                if unknown.bit_count() < len(sources):
-                    kept = replace(old, column=taken(old.column, sources), unknown=unknown, stamp=0)
-                    self._evaluator.memo.keep(topic, signature, kept)
-
-
-def _sources(ads: Sequence[ClassAd], rows: Rows, evaluator: Evaluator) -> Indices:
-    """The row in which each ad was, or -1."""
-    places = {id(ad): row for row, ad in enumerate(rows.originals)}
-    # Parameters were lifted from the rows as they were at the time, which may not be as they began.
-    lifted = rows.versions.names.set_of(parameter.key for parameter in evaluator.attributes.parameters)
-    for row in rows_of(rows.versions.changed_rows(lifted, 0)).tolist():
-        places.pop(id(rows.originals[row]), None)
-    return np.array([places.get(id(ad), -1) for ad in ads], np.intp)

@@ -1,7 +1,7 @@
 """Opening the books: who holds what, what is already on its way, and who waits."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,10 +10,10 @@ from classads.nodes import reference
 from classads.values import is_true
 from negotiator.cycle.limits import limits_in
 from negotiator.cycle.offers import claim_on
-from negotiator.cycle.requests import Request, group_alike
+from negotiator.cycle.requests import Filing, Request, requests_of
 from negotiator.cycle.slots import Labels
 from negotiator.cycle.state import Cycle
-from negotiator.model.jobs import is_idle, job_key, schedd_of, submitter_of
+from negotiator.model.jobs import is_idle, schedd_of, submitter_of
 from negotiator.model.memory import InFlight
 from negotiator.model.plan import Reason, Unmatched
 
@@ -35,10 +35,11 @@ def account_for_claims(cycle: Cycle) -> None:
         ledger.leaving[name] += weight
 
 
-def enqueue_jobs(cycle: Cycle, jobs: Iterable[ClassAd]) -> None:
+def enqueue_jobs(cycle: Cycle, jobs: Sequence[ClassAd]) -> None:
+    filed = cycle.cache.filed_jobs.of(jobs, Filing().file)
     if on_their_way := {match.job for match in cycle.in_flight}:
-        jobs = [job for job in jobs if job_key(job) not in on_their_way]
-    for request in group_alike(jobs):
+        filed = [each for each in filed if each.job.key not in on_their_way]
+    for request in requests_of(filed):
         first = request.jobs[0].ad
         if is_idle(first) and admitted(cycle, request):
             cycle.submitters.enqueue(submitter_of(first, cycle.policy.uid_domain), request)

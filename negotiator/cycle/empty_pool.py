@@ -1,27 +1,37 @@
 """The pool as it would be if no job ran in it."""
 
 from collections import defaultdict
+from collections.abc import Hashable
 from functools import reduce
+
+import numpy as np
 
 from classads.ad import ClassAd
 from classads.nodes import Expr, ListExpr, Reference
-from negotiator.cycle.slots import Slots, parent_name
+from negotiator.cycle.cache import Cache
+from negotiator.cycle.slots import Slots
 from negotiator.model.resources import Amount, plus, resources_of
 
 
-def emptied(slots: Slots) -> Slots:
+def emptied(slots: Slots, cache: Cache) -> Slots:
     """Partitionable slots take back their children. A dynamic slot whose parent is missing stays as it is."""
     if not slots.partitionable.any():
         return slots
-    children: dict[str, list[ClassAd]] = defaultdict(list)
-    kept: list[tuple[str, ClassAd]] = []
-    for name, ad, dynamic in zip(slots.names, slots.ads, slots.dynamic.tolist(), strict=True):
-        if dynamic and (parent := parent_name(name)) in slots.row_of:
-            children[parent].append(ad)
-        else:
-            kept.append((name, ad))
-    ads = (_whole(ad, children[name]) if ad.flag("PartitionableSlot") else ad for name, ad in kept)
-    return Slots(ads, slots.policy, slots.now, slots.seed)
+    ads, is_child = slots.ads, slots.host != np.arange(len(slots))
+    children: dict[int, list[ClassAd]] = defaultdict(list)
+    for row, parent in zip(np.flatnonzero(is_child).tolist(), slots.host[is_child].tolist(), strict=True):
+        children[parent].append(ads[row])
+    families: list[Hashable] = list(map(id, ads))
+    for parent, own in children.items():
+        families[parent] = families[parent], *map(id, own)
+    kept = np.flatnonzero(~is_child).tolist()
+
+    def without_jobs(place: int) -> ClassAd:
+        row = kept[place]
+        return _whole(ads[row], children[row]) if ads[row].flag("PartitionableSlot") else ads[row]
+
+    empty = cache.emptied_slots.by_keys([families[row] for row in kept], ads, without_jobs)
+    return Slots(cache.empty_pool, empty, slots.now, slots.seed)
 
 
 def _whole(parent: ClassAd, children: list[ClassAd]) -> ClassAd:

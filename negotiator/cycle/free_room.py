@@ -2,31 +2,32 @@
 
 import numpy as np
 
+from negotiator.cycle.arrays import Numbers
 from negotiator.cycle.state import Cycle
 from negotiator.model.memory import FreeRoom
 
 
 def note_freed_room(cycle: Cycle) -> None:
-    slots, before = cycle.slots, cycle.snapshot.memory.free_room
-    stated = slots.table.attribute("RoomFreedAt").numbers(cycle.now).tolist()
-    times = []
-    for name, first_seen, cpus, memory in zip(slots.names, stated, *_free(cycle), strict=True):
-        if (last := before.get(name)) is None:
-            times.append(int(first_seen) if 0 <= first_seen <= cycle.now else cycle.now)
-        else:
-            times.append(cycle.now if cpus > last.cpus or memory > last.memory else last.freed_at)
-    distinct, codes = np.unique(np.array(times, dtype=np.int64), return_inverse=True)
+    slots, before, now = cycle.slots, cycle.snapshot.memory.free_room, cycle.now
+    stated = slots.table.attribute("RoomFreedAt").numbers(now)
+    times = np.where((stated >= 0) & (stated <= now), stated, now).astype(np.intp)
+    rows = slots.rows_named(before.slots)
+    cpus, memory = _free(cycle)
+    if (known := rows >= 0).any():
+        grown = (cpus[rows] > np.array(before.cpus, float)) | (memory[rows] > np.array(before.memory, float))
+        times[rows[known]] = np.where(grown, now, np.array(before.freed_at, np.intp))[known]
+    cycle.room_freed_at = times
+    distinct, codes = np.unique(times, return_inverse=True)
     slots.table.overlay("RoomFreedAt", codes, distinct.tolist())
 
 
-def room_left(cycle: Cycle) -> dict[str, FreeRoom]:
+def room_left(cycle: Cycle) -> FreeRoom:
     """The free room after this cycle's matches, which the next cycle compares with."""
-    freed_at = cycle.slots.table.attribute("RoomFreedAt").numbers(cycle.now).astype(np.int64).tolist()
-    return dict(zip(cycle.slots.names, map(FreeRoom, *_free(cycle), freed_at), strict=True))
+    cpus, memory = (tuple(amounts.tolist()) for amounts in _free(cycle))
+    return FreeRoom(tuple(cycle.slots.names), cpus, memory, tuple(cycle.room_freed_at.tolist()))
 
 
-def _free(cycle: Cycle) -> list[list[float]]:
+def _free(cycle: Cycle) -> list[Numbers]:
     slots = cycle.slots
     busy = (slots.claimed | cycle.ledger.taken) & ~slots.partitionable
-    amounts = (slots.table.attribute(name).numbers(1.0) for name in ("Cpus", "Memory"))
-    return [np.where(busy, 0.0, amount).tolist() for amount in amounts]
+    return [np.where(busy, 0.0, slots.table.attribute(name).numbers(1.0)) for name in ("Cpus", "Memory")]

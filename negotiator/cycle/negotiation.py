@@ -1,6 +1,7 @@
 """The cycle from top to bottom."""
 
 from negotiator.cycle.accounting import account_for_claims, enqueue_jobs
+from negotiator.cycle.cache import Cache
 from negotiator.cycle.closing import plan_of
 from negotiator.cycle.free_room import note_freed_room
 from negotiator.cycle.gangs.casualties import evict_fallen_gangs, note_running_gangs
@@ -20,9 +21,25 @@ def negotiate(snapshot: Snapshot, policy: Policy) -> Plan:
     return plan_of(run_cycle(snapshot, policy))
 
 
-def run_cycle(snapshot: Snapshot, policy: Policy) -> Cycle:
+class Negotiator:
+    """`negotiate` for those who run cycle after cycle: the same plans, sooner for ads that it has seen."""
+
+    def __init__(self) -> None:
+        self._cache: Cache | None = None
+
+    def negotiate(self, snapshot: Snapshot, policy: Policy) -> Plan:
+        # A cycle that fails half way leaves no cache behind.
+        cache, self._cache = self._cache, None
+        if cache is None or cache.policy is not policy:
+            cache = Cache(policy)
+        plan = plan_of(run_cycle(snapshot, policy, cache))
+        self._cache = cache
+        return plan
+
+
+def run_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -> Cycle:
     """The cycle after its last decision, for those who want to ask it questions."""
-    cycle = Cycle(snapshot, policy)
+    cycle = Cycle(snapshot, policy, cache or Cache(policy))
     account_for_claims(cycle)
     enqueue_jobs(cycle, muster_gangs(cycle))
     size_shares(cycle)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable
+from itertools import count
 from typing import NamedTuple
 
 from classads.ad import ClassAd
@@ -14,6 +15,8 @@ _FIRST_KEYS = (
     *("jobstatus", "user", "owner", "accountinggroup"),
     *("requirements", "rank", "concurrencylimits", "requestcpus", "requestmemory", "requestdisk"),
 )
+_FIRST_KEYS_AND_PRIORITIES = _FIRST_KEYS + _PRIORITIES
+_arrivals = count()
 
 
 class Job(NamedTuple):
@@ -69,16 +72,37 @@ class GangRequest(Request):
     __slots__ = ()
 
 
-def group_alike(ads: Iterable[ClassAd]) -> list[Request]:
-    urgencies: dict[Hashable, tuple[float, ...]] = {}
+class Filed(NamedTuple):
+    """A job, and a key that is equal for the jobs that start out in one request."""
+
+    kind: Hashable
+    job: Job
+
+
+class Filing:
+    """Reads from a job's ad where it stands in its queue. What jobs share is read once, and stored once."""
+
+    def __init__(self) -> None:
+        self._kinds: dict[Hashable, Hashable] = {}
+        self._shared: dict[Hashable, tuple[Hashable, tuple[float, ...]]] = {}
+
+    def file(self, ad: ClassAd) -> Filed:
+        signature = ad.signature(_FIRST_KEYS_AND_PRIORITIES)
+        if (shared := self._shared.get(signature)) is None:
+            kind = ad.signature(_FIRST_KEYS)
+            urgency = tuple(-ad.number(name, 0) for name in _PRIORITIES)
+            shared = self._shared[signature] = self._kinds.setdefault(kind, kind), urgency
+        cluster, proc = ad.integer("ClusterId", 0), ad.integer("ProcId", 0)
+        return Filed(shared[0], Job(shared[1], cluster, proc, schedd_of(ad) or "", next(_arrivals), ad))
+
+
+def requests_of(filed: Iterable[Filed]) -> list[Request]:
     parts: dict[Hashable, list[Job]] = defaultdict(list)
-    for arrival, ad in enumerate(ads):
-        priorities = ad.signature(_PRIORITIES)
-        if (urgency := urgencies.get(priorities)) is None:
-            urgency = urgencies[priorities] = tuple(-ad.number(name, 0) for name in _PRIORITIES)
-        job = Job(
-            urgency, ad.integer("ClusterId", 0), ad.integer("ProcId", 0), schedd_of(ad) or "", arrival, ad
-        )
-        parts[ad.signature(_FIRST_KEYS)].append(job)
+    for kind, job in filed:
+        parts[kind].append(job)
     keys = frozenset(_FIRST_KEYS)
     return sorted(Request(sorted(jobs), keys) for jobs in parts.values())
+
+
+def group_alike(ads: Iterable[ClassAd]) -> list[Request]:
+    return requests_of(map(Filing().file, ads))

@@ -6,6 +6,7 @@ import numpy as np
 
 from classads.ad import ClassAd
 from negotiator.cycle.arrays import Mask, Rows
+from negotiator.cycle.cache import Cache
 from negotiator.cycle.empty_pool import emptied
 from negotiator.cycle.gangs.crew import Book
 from negotiator.cycle.groups import Group, group_tree
@@ -13,7 +14,7 @@ from negotiator.cycle.guards import Guards
 from negotiator.cycle.ledger import Ledger
 from negotiator.cycle.list_reuse import reuses_lists
 from negotiator.cycle.offers import Child
-from negotiator.cycle.slots import Slots, fetch
+from negotiator.cycle.slots import Slots
 from negotiator.cycle.submitters import Submitter, Submitters
 from negotiator.model.jobs import JobKey, job_key
 from negotiator.model.memory import InFlight
@@ -23,9 +24,10 @@ from policies.policy import Policy
 
 
 class Cycle:
-    def __init__(self, snapshot: Snapshot, policy: Policy) -> None:
+    def __init__(self, snapshot: Snapshot, policy: Policy, cache: Cache) -> None:
         self.snapshot, self.policy, self.now = snapshot, policy, snapshot.now
-        self.slots = slots = fetch(snapshot.slots, policy, snapshot.now, snapshot.seed)
+        self.cache = cache
+        self.slots = slots = Slots(cache.slots, snapshot.slots, snapshot.now, snapshot.seed)
         self.root = group_tree(policy)
         self.submitters = Submitters(snapshot, policy, self.root)
         self.ledger = Ledger(slots, snapshot.abilities)
@@ -38,6 +40,7 @@ class Cycle:
         """The dynamic slots of each partitionable slot that has been looked into, lowest rank first."""
         self.spoken_for: set[str] = set()
         """HTCondor weighs a dynamic slot for one merge in a cycle, even if the job then goes elsewhere."""
+        self.room_freed_at: Rows = np.zeros(0, dtype=np.intp)
         self.usage_described: dict[str, float] = {}
         """The usage that the slots' `...InUse` attributes show."""
 
@@ -84,12 +87,12 @@ class Cycle:
 
     @cached_property
     def empty_pool(self) -> Slots:
-        return emptied(self.slots)
+        return emptied(self.slots, self.cache)
 
     @cached_property
     def empty_pool_rows(self) -> Rows:
         """Where each slot of the empty pool is among the present ones."""
-        return np.array([self.slots.row_of[name] for name in self.empty_pool.names], dtype=np.intp)
+        return self.slots.rows_named(self.empty_pool.names)
 
     @cached_property
     def bounded_jobs(self) -> dict[JobKey, ClassAd]:

@@ -8,7 +8,7 @@ from functools import partial
 from attrs import field, frozen
 
 from classads.ad import ClassAd
-from negotiator.cycle.negotiation import negotiate
+from negotiator.cycle.negotiation import Negotiator
 from negotiator.daemon.metrics import Metrics
 from negotiator.model.events import Evicted, Matched
 from negotiator.model.jobs import JobKey
@@ -44,6 +44,7 @@ class Stores:
 class Cycles:
     def __init__(self, pool: Pool, stores: Stores, metrics: Metrics) -> None:
         self.last = LastCycle()
+        self._negotiator = Negotiator()
         self._pool = pool
         self._stores = stores
         self._metrics = metrics
@@ -61,7 +62,7 @@ class Cycles:
         with phase("snapshot"):
             snapshot = self._pool.snapshot(policy, keeper.record(self._stores.memory.lend))
         with phase("negotiate"):
-            plan = negotiate(snapshot, policy)
+            plan = self._negotiator.negotiate(snapshot, policy)
         with phase("deliver"):
             if isinstance(self._pool, EmbeddedPool):  # one transaction, so that no job starts unrecorded
                 delivery = keeper.record(lambda: self._keep(snapshot, plan, self._pool.deliver(plan)))

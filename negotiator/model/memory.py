@@ -42,11 +42,12 @@ class InFlight:
 
 @frozen
 class FreeRoom:
-    """How much of a slot was free when last seen, and when that last grew."""
+    """For each of `slots`, in that order: how much of it was free when last seen, and when that last grew."""
 
-    cpus: float
-    memory: float
-    freed_at: int
+    slots: tuple[str, ...] = ()
+    cpus: tuple[float, ...] = ()
+    memory: tuple[float, ...] = ()
+    freed_at: tuple[int, ...] = ()
 
 
 @frozen
@@ -64,7 +65,7 @@ class Memory:
     accounts: Mapping[str, Account] = field(factory=dict)
     in_flight: tuple[InFlight, ...] = ()
     reservations: tuple[Reservation, ...] = ()
-    free_room: Mapping[str, FreeRoom] = field(factory=dict)
+    free_room: FreeRoom = FreeRoom()
     gangs: tuple[GangRecord, ...] = ()
     setbacks: tuple[Setback, ...] = ()
     evicted_at: tuple[int, ...] = ()  # the times of the last hour's evictions

@@ -73,7 +73,7 @@ def test_memory_survives_storage_and_fields_that_were_not_stored_take_their_defa
     reservation = Reservation(GangKey("g", "ann"), "ann", ("a",), ({"cpus": 0.5},), since=9)
     gang = GangRecord(GangKey("h", "ann", 3), {"3.0": Posting(("ps",), 0, "a", 1)}, {"Rack": "r1"})
     memory = Memory({"ann": Account(2.5, ceiling=3.0)}, (flight,), (reservation,), gangs=(gang,))
-    memory = evolve(memory, free_room={"a": FreeRoom(1, 2, 3)})
+    memory = evolve(memory, free_room=FreeRoom(("a",), (1,), (2,), (3,)))
     assert from_json(to_json(memory), Memory) == memory
     assert from_json('{"accounts": {"ann": {"floor": 2}}}', Memory) == Memory({"ann": Account(floor=2)})
 
