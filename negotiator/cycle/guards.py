@@ -113,7 +113,7 @@ class Guards:
         until = np.full(len(self._slots), -np.inf)
         for job, setback in self._setbacks.items():
             began = self._began_at(job)
-            if began is not None and began != setback.run_began_at:
+            if began is not None and began >= setback.ordered_at:
                 until[self._running[job]] = began + guarantee_after(setback.evictions, self._policy)
         return until
 
@@ -145,8 +145,8 @@ class Guards:
                     setbacks[setback.job] = evolve(setback, seen_at=self._now)
         for job in (JobKey(each.job, each.schedd) for each in self._ledger.evictions if each.job):
             began, last = self._began_at(job), setbacks.get(job)
-            if last is None or last.run_began_at != began:
-                setbacks[job] = Setback(job, last.evictions + 1 if last else 1, began, self._now)
+            if last is None or began is None or began >= last.ordered_at:
+                setbacks[job] = Setback(job, last.evictions + 1 if last else 1, self._now, self._now)
         return tuple(setbacks.values())
 
     def _over_budget(self) -> Why:

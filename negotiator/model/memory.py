@@ -56,7 +56,7 @@ class Setback:
 
     job: JobKey
     evictions: int
-    run_began_at: int | None  # of the last run that was evicted
+    ordered_at: int  # the last of them
     seen_at: int
 
 

@@ -45,7 +45,7 @@ def stacked(title: str, series: Series, top: float, seconds: int, height: int) -
         marks.append(f'<path class="grid" d="M{_LEFT} {y:.1f}h{_SPAN}"/>')
         marks.append(_text(_LEFT - 6, y + 4, f"{value:,.10g}", "end"))
     marks += [
-        _text(_LEFT + _SPAN * time / seconds, floor + 16, duration(time), "middle")
+        _text(_LEFT + _SPAN * time / seconds, floor + 16, duration(time) if time else "0", "middle")
         for time in range(0, seconds + 1, _time_step(seconds))
     ]
     below: NDArray[np.float64] | float = 0.0
@@ -53,7 +53,8 @@ def stacked(title: str, series: Series, top: float, seconds: int, height: int) -
         below = below + values
         width = _SPAN / len(values)
         columns = "".join(
-            f"M{_LEFT + place * width:.1f} {floor - peak * scale:.1f}h{width:.2f}v{value * scale:.1f}h-{width:.2f}z"
+            f"M{_LEFT + place * width:.1f} {floor - peak * scale:.1f}"
+            f"h{width:.2f}v{value * scale:.1f}h-{width:.2f}z"
             for place, (peak, value) in enumerate(zip(below.tolist(), values.tolist(), strict=True))
             if value * scale >= 0.05
         )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from negotiator.simulation.results import Figures
 
-_UNITS = (("d", 86400, 2), ("h", 3600, 1), ("min", 60, 2))
+_UNITS = (("d", 86400, 1), ("h", 3600, 1), ("min", 60, 2))
 
 
 def duration(seconds: float | None) -> str:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
-
 from classads.ad import ClassAd
-from classads.columns.table import Table
 from classads.nodes import Call, Expr, Literal, Reference, Select, walk
+from classads.parser import parse
+from classads.scalar import Reads, evaluate
+from classads.values import is_true
 from negotiator.cycle.guards import BUDGET_PERIOD, guarantee_after
 from negotiator.cycle.requirements import requirements_of
 from negotiator.model.memory import Memory
@@ -20,6 +20,7 @@ PATIENCE = 35 * 86400
 """How long an empty pool, with nothing more to arrive, is watched for a job that it might yet accept."""
 _LONGEST_STRIDE = 300
 _TRIES_OF_LUCK = 1000
+_MOST_PAIRS = 2000  # beyond that, a cycle is as quick
 
 _CLOCK = frozenset(
     {"time", "currenttime", "daytime", "abstime", "formattime", "timezoneoffset", "lastheardfrom"}
@@ -27,7 +28,7 @@ _CLOCK = frozenset(
 )
 # Only a cycle can tell what these come to.
 _OPAQUE = frozenset({"random", "eval", "submitteruserprio", "submittorprio", "remoteuserprio"})
-_ACCEPTING = tuple(map(Reference, ("Requirements", "Rank")))
+_OPEN = parse("(isUndefined(MY.RemoteUser) || (MY.Rank > MY.CurrentRank) =?= true) && MY.Requirements")
 _ASKING = tuple(map(Reference, ("RequestCpus", "RequestMemory", "RequestDisk", "RequestGpus")))
 
 
@@ -48,13 +49,13 @@ class Foresight:
     def __init__(self, policy: Policy, machine: ClaimMachine, jobs: Sequence[Job], period: int) -> None:
         self._policy, self._machine, self._period = policy, machine, period
         ads = [*machine.slot_ads(), *(job.ad for job in jobs)]
-        accepting = mentioned(_ACCEPTING, ads)
+        accepting = mentioned([_OPEN], ads)
         others = mentioned(
             (*_ASKING, policy.negotiator_slot_constraint, policy.negotiator_job_constraint), ads
         )
         ranks = (policy.negotiator_pre_job_rank, policy.negotiator_post_job_rank, policy.preemption_rank)
         choosing = mentioned((*ranks, policy.preemption_requirements), ads)
-        self._job_keys = tuple(sorted(accepting))
+        self._keys = tuple(sorted(accepting))
         self._timed = bool(accepting & _CLOCK)
         self._opaque = bool(accepting & _OPAQUE or others & (_CLOCK | _OPAQUE))
         self.steady = not (self._timed or self._opaque)
@@ -77,9 +78,7 @@ class Foresight:
             (at for at in self._deadlines(plan.memory, claims) if now < at < horizon), default=None
         )
         if self._timed:
-            watch = _Watch(self._machine, self._policy, plan, self._kinds(idle))
-            change = watch.first_change(deadline or horizon, self._period, hurried=next_event is None)
-            deadline = change or deadline
+            deadline = self._first_change(plan, idle, deadline or horizon, next_event is None) or deadline
         return None if deadline is None else deadline + (now - deadline) % self._period
 
     def _claims(self) -> list[Claim]:
@@ -111,50 +110,59 @@ class Foresight:
             yield reservation.starts_by or 0
         yield from (record.reserves_after for record in memory.gangs)
 
-    def _kinds(self, idle: Sequence[Job]) -> list[ClassAd]:
-        return list({job.ad.signature(self._job_keys): job.ad for job in idle}.values())
+    def _first_change(self, plan: Plan, idle: Sequence[Job], before: int, hurried: bool) -> int | None:
+        """Watch the pairs of slot and job whose judgement reads the clock. That costs far less than cycles.
 
-
-class _Watch:
-    """Evaluates the requirements and ranks alone as the clock moves, which costs far less than a cycle."""
-
-    def __init__(self, machine: ClaimMachine, policy: Policy, plan: Plan, jobs: Sequence[ClassAd]) -> None:
-        slots = list(machine.slot_ads())
-        if policy.allow_pslot_preemption:  # evictions could give a partitionable slot all of its room back
-            states = machine.registry.slots
-            divided = [ad for ad in slots if ad.integer("NumDynamicSlots")]
-            slots += [ad.updated(states[ad.string("Name", "")].total) for ad in divided]
-        rooms = (plan.memory.free_room.get(ad.string("Name", "")) for ad in slots)
-        self._slots = [
-            ad.updated({"RoomFreedAt": room.freed_at}) if room else ad
-            for ad, room in zip(slots, rooms, strict=True)
-        ]
-        self._jobs, self._now = jobs, plan.now
-        self._table = Table(self._slots, plan.now)
-
-    def first_change(self, before: int, period: int, hurried: bool) -> int | None:
-        """If `hurried`, the looks grow apart as time goes by, up to five minutes."""
-        if self._now + period >= before:
+        If `hurried`, the looks grow apart as time goes by, up to five minutes.
+        """
+        now, period = plan.now, self._period
+        if now + period >= before:
             return None
-        present, time = self._verdicts(self._now), self._now
-        while True:
-            stride = min((time - self._now) // 100, _LONGEST_STRIDE) if hurried else 0
+        slots, jobs = self._kinds(self._offers(plan.memory)), self._kinds(job.ad for job in idle)
+        if len(slots) * len(jobs) > _MOST_PAIRS and not hurried:
+            return now + period
+        pairs = [(slot, job) for slot in slots for job in jobs if _reads_clock(slot, job, now)]
+        present = [_verdict(slot, job, now) for slot, job in pairs]
+
+        def differs(time: int) -> bool:
+            return [_verdict(slot, job, time) for slot, job in pairs] != present
+
+        time = now
+        while pairs:
+            stride = min((time - now) // 100, _LONGEST_STRIDE) if hurried else 0
             last, time = time, time + period * max(1, stride // period)
             if time >= before:
-                return None
-            if self._verdicts(time) != present:
-                return next(
-                    (at for at in range(last + period, time, period) if self._verdicts(at) != present), time
-                )
+                break
+            if differs(time):
+                return next(filter(differs, range(last + period, time, period)), time)
+        return None
 
-    def _verdicts(self, time: int) -> list[bytes]:
-        table = self._table
-        table.advance(self._slots, time)
-        verdicts = []
-        for job in self._jobs:
-            matching = table.attribute("Requirements", job).is_true()
-            if matching.any():
-                matching = matching & table.evaluate_from(job, requirements_of(job)).is_true()
-            ranks = table.attribute("Rank", job).numbers(0.0)[matching] if matching.any() else np.empty(0)
-            verdicts.append(matching.tobytes() + ranks.tobytes())
-        return verdicts
+    def _offers(self, memory: Memory) -> Iterator[ClassAd]:
+        """The slots as a cycle sees them, and each partitionable one as evictions could leave it."""
+        freed_at = dict(zip(memory.free_room.slots, memory.free_room.freed_at, strict=True))
+        for ad in self._machine.slot_ads():
+            name = ad.string("Name", "")
+            ad = ad.updated({"RoomFreedAt": freed_at.get(name)}) if self.minds_freed_room else ad
+            yield ad
+            if self._policy.allow_pslot_preemption and ad.integer("NumDynamicSlots"):
+                slot = self._machine.registry.slots[name]
+                weakest = min(claim.rank for claim in slot.claims)
+                yield ad.updated({**slot.total, "RemoteUser": "", "CurrentRank": weakest})
+
+    def _kinds(self, ads: Iterable[ClassAd]) -> list[ClassAd]:
+        return list({ad.signature(self._keys): ad for ad in ads}.values())
+
+
+def _verdict(slot: ClassAd, job: ClassAd, now: int, reads: Reads | None = None) -> bool:
+    """Whether the job could have the slot, if idle or by its rank."""
+
+    def holds(expr: Expr, my: ClassAd, target: ClassAd) -> bool:
+        return is_true(evaluate(expr, my, target, now, reads=reads))
+
+    return holds(_OPEN, slot, job) and holds(requirements_of(job), job, slot)
+
+
+def _reads_clock(slot: ClassAd, job: ClassAd, now: int) -> bool:
+    reads = Reads()
+    _verdict(slot, job, now, reads)
+    return reads.clock

@@ -21,7 +21,8 @@ def page(runs: Sequence[Run], workload: str) -> str:
     style = files(__package__).joinpath("report.css").read_text("utf-8")
     title = f"Simulation of {escape(workload)}"
     return f"""<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>{title}</title><style>{style}</style></head><body>
 <h1>{title}</h1>

@@ -8,7 +8,7 @@ from attrs import evolve
 
 from classads.ad import ClassAd
 from negotiator.cycle.accounts import aged, holding
-from negotiator.cycle.negotiation import negotiate
+from negotiator.cycle.negotiation import Negotiator
 from negotiator.model.gang_members import gang_key
 from negotiator.model.jobs import JobKey
 from negotiator.model.memory import Account, Memory
@@ -74,6 +74,7 @@ class Simulator:
         self._queue = Queue(self._tally, policy.negotiator_use_slot_weights)
         self._pace = Pace(policy, self._now)
         self._foresight = Foresight(policy, self._machine, jobs, self._pace.period)
+        self._negotiator = Negotiator()
         self._memory = Memory()
         self._plan = Plan(self._now)
         self._refusals: dict[JobKey, str] = {}
@@ -126,7 +127,7 @@ class Simulator:
         reserved = _reserved(self._memory)
         memory = evolve(self._memory, in_flight=self._machine.in_flight())
         snapshot = Snapshot(self._machine.slot_ads(), queue.ads(), now, seed=now, memory=memory)
-        plan = self._plan = negotiate(snapshot, self._policy)
+        plan = self._plan = self._negotiator.negotiate(snapshot, self._policy)
         self._memory = plan.memory
         taken = self._handle(events.Planned(plan.matches, plan.evictions))
         self._refusals = {each.match.key: each.why for each in taken if isinstance(each, actions.Refused)}

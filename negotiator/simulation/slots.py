@@ -8,11 +8,12 @@ from attrs import evolve
 from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.nodes import Expr, Logical, Parentheses, reference, walk
-from negotiator.cycle.state import Cycle
+from negotiator.cycle.negotiation import run_cycle
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.claims.events import Configured
 from negotiator.pools.embedded.host import Host, detect
-from negotiator.pools.embedded.slots import configure, rule_attributes
+from negotiator.pools.embedded.slots import configure
+from negotiator.workloads.slot_ads import rule_attributes
 from policies.config import Config
 from policies.policy import Policy
 from policies.startd import divide
@@ -22,10 +23,10 @@ _DISK_PER_CPU = 100 * 2**20  # KB
 _OTHER_KNOBS = {"SlotWeight": "SLOT_WEIGHT", "MachineMaxVacateTime": "MaxVacateTime"}
 # What an ad says of the moment at which it was taken.
 _OF_ITS_TIME = """
-    AccountingGroup Activity ClientMachine ConcurrencyLimits DynamicSlot GlobalJobId JobId JobStart MyCurrentTime
+    AccountingGroup Activity ClientMachine ConcurrencyLimits DynamicSlot GlobalJobId JobId JobStart
     PreemptingAccountingGroup PreemptingConcurrencyLimits PreemptingOwner PreemptingRank PreemptingUser
     RemoteGroup RemoteNegotiatingGroup RemoteOwner RemoteScheddName RemoteUser RoomFreedAt State
-    TotalClaimRunTime TotalJobRunTime
+    MyCurrentTime TotalClaimRunTime TotalJobRunTime
 """
 
 
@@ -36,7 +37,7 @@ def pool_of(policy: Policy, given: Sequence[ClassAd] | None, cpus: int | None) -
     one_slot = policy.overridden({"NUM_SLOTS": "1"})
     host = _host(one_slot, 1)
     rules = _stated_rules(one_slot, host)
-    slots = [_under(rules, ad.without(*_OF_ITS_TIME.split())) for ad in _emptied(given, policy)]
+    slots = [under_rules(rules, ad.without(*_OF_ITS_TIME.split())) for ad in _emptied(given, policy)]
     return evolve(configure(one_slot, host), slots=slots)
 
 
@@ -55,7 +56,7 @@ def _emptied(ads: Sequence[ClassAd], policy: Policy) -> Sequence[ClassAd]:
         if times > 1:
             raise InputError(f"{times} slots are named {name}", fix="give each a Name of its own")
     unconstrained = policy.overridden({"NEGOTIATOR_SLOT_CONSTRAINT": ""})
-    return Cycle(Snapshot(named, (), 0), unconstrained).empty_pool.ads
+    return run_cycle(Snapshot(named, (), 0), unconstrained).empty_pool.ads
 
 
 def _stated_rules(policy: Policy, host: Host) -> dict[str, Expr]:
@@ -70,7 +71,7 @@ def _stated_rules(policy: Policy, host: Host) -> dict[str, Expr]:
     }
 
 
-def _under(rules: dict[str, Expr], slot: ClassAd) -> ClassAd:
+def under_rules(rules: dict[str, Expr], slot: ClassAd) -> ClassAd:
     slot = slot.updated(rules)
     requirements = slot.expr("Requirements")
     if requirements is None:

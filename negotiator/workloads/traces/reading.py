@@ -38,7 +38,10 @@ def read_machines(path: FilePath) -> list[ClassAd]:
         return swf.read_machines(file.text(), file.name)
     if header_line(file.head, openb.POD_COLUMNS) is not None or swf.is_log(file.head):
         raise InputError("it lists jobs, not machines", file=file.name, fix="give it as --workload")
-    return read_ads(file.head, file.name) if file.is_pipe else read_slots(path)
+    ads = read_ads(file.head, file.name) if file.is_pipe else read_slots(path)
+    if all("QDate" in ad for ad in ads):
+        raise InputError("it holds no slot", file=file.name, fix="give the output of condor_status -long")
+    return ads
 
 
 class _File:

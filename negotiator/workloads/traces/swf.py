@@ -86,6 +86,8 @@ def _rows(text: str, source: str, fields: Sequence[str], optional: Sequence[str]
 
 def _job(row: Row, cluster: int, epoch: int) -> ClassAd | None:
     submitted, runtime, limit = (row.number(name) for name in ("submit time", "run time", "time asked"))
+    if runtime < 0:
+        runtime = row.number("cpu time")  # for each processor, so nearly the same
     given = row.number("processors given")
     cpus = given if given > 0 else row.number("processors asked")
     if submitted < 0 or runtime < 0 or cpus <= 0:

@@ -1,0 +1,67 @@
+"""Cycles in which nothing could change are skipped, and no others."""
+
+from random import Random
+
+import pytest
+
+from negotiator.simulation.foresight import Foresight
+from tests.simulation.scenario import ONE_SLOT, SPONSORED, START, gang, job, simulate, static, stays
+
+DAY = 86400
+DELAY = "use POLICY : DelayedGuestStart(200)\n"
+POLICIES = {
+    "retirement": static(3) + SPONSORED + "MAXJOBRETIREMENTTIME = 500",
+    "early": static(3)
+    + SPONSORED
+    + "MAXJOBRETIREMENTTIME = 900\nNEGOTIATOR_CONSIDER_EARLY_PREEMPTION = true",
+    "delay": "NUM_CPUS = 3\n" + SPONSORED + DELAY,
+    "window": "NUM_CPUS = 3\n" + SPONSORED + "START = time() % 900 < 200",
+    "rank-by-age": static(3) + "RANK = time() - TARGET.QDate > 700",
+    "priority": static(3)
+    + "PRIORITY_HALFLIFE = 600\nPREEMPTION_REQUIREMENTS = RemoteUserPrio > 1.2 * SubmitterUserPrio",
+    "guards": static(3) + SPONSORED + "EVICTED_JOB_GUARANTEE = 300\nMAX_EVICTIONS_PER_HOUR = 3",
+}
+
+
+def test_a_long_wait_costs_no_cycles():
+    run = simulate(ONE_SLOT, job("a", 0, 300 * DAY), job("b", 1, 10))
+    assert stays(run, "b") == [(300 * DAY, 300 * DAY + 10)]
+    assert run.cycles < 6
+
+
+def test_the_end_of_a_retirement_is_not_missed():
+    policy = ONE_SLOT + SPONSORED + "use POLICY : GuaranteedRunTime"
+    run = simulate(policy, job("d0", 0, 3 * DAY), job("cms", 600, 10))
+    assert stays(run, "cms") == [(2 * DAY, 2 * DAY + 10)]
+    assert run.cycles < 10
+
+
+@pytest.mark.parametrize("slots", [ONE_SLOT, "NUM_CPUS = 1\n"], ids=["static", "partitionable"])
+def test_a_start_delay_counts_from_when_the_room_came_free(slots):
+    ads = job("cms", 0, 1000), job("d0", 1100, 50), job("d0", 5000, 50)
+    assert stays(simulate(slots + SPONSORED + DELAY, *ads), "d0") == [(1220, 1270), (5000, 5050)]
+
+
+def test_a_short_window_days_away_is_not_missed():
+    opens = START + 6 * DAY
+    run = simulate(ONE_SLOT + f"START = time() >= {opens} && time() < {opens + 600}", job("a", 0, 10))
+    assert stays(run, "a") == [(6 * DAY, 6 * DAY + 10)]
+    assert run.cycles < 5
+
+
+def test_a_job_may_wait_for_its_own_hour():
+    run = simulate(ONE_SLOT, job("a", 0, 10, "Requirements = time() - QDate >= 7200"))
+    assert stays(run, "a") == [(7200, 7210)]
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_skipping_changes_nothing(policy, monkeypatch):
+    dice = Random(policy)
+    ads = [job(vo, dice.randrange(1500), dice.randrange(100, 1200)) for vo in ("d0", "d0", "cms", "bio") * 2]
+    ads.append(gang("ml", dice.randrange(1500), 300, "Replicas = 2"))
+    skipping = simulate(POLICIES[policy], *ads)
+    monkeypatch.setattr(Foresight, "next_chance", lambda self, plan, *_: plan.now + 60)
+    plodding = simulate(POLICIES[policy], *ads)
+    assert skipping.pool.completed == 10
+    assert skipping.stays == plodding.stays
+    assert skipping.cycles <= plodding.cycles
