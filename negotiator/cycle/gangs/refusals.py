@@ -143,7 +143,9 @@ def _shortage(survey: Survey, short: Shortage) -> str:
                     f"it needs room for {need:g} inner gangs, each in one {by}, and there is room for {lack}"
                 )
             if constraint.is_cap:
-                return f"{who} {need:g} {what}, at most {constraint.max_skew} in each {by}, and there are {lack}"
+                return (
+                    f"{who} {need:g} {what}, at most {constraint.max_skew} in each {by}, and there are {lack}"
+                )
             if constraint.max_skew:
                 return f"{who} {need:g} {what} spread by {by}, and {best} holds the spread to {lack}"
             where = f"the best, {best}, has" if best else "they have"

@@ -185,7 +185,13 @@ class Survey:
             job = next((kind for kind in self.kinds if self.number_of[kind] in bound), self.kinds[0]).job
             domains = Domains(self.slots, constraint.by, job, self.reads)
             self.rules[constraint] = (
-                Rule(domains.of_rows.tolist(), bound, constraint.required, constraint.max_skew, constraint.is_cap),
+                Rule(
+                    domains.of_rows.tolist(),
+                    bound,
+                    constraint.required,
+                    constraint.max_skew,
+                    constraint.is_cap,
+                ),
                 domains,
             )
         rule, domains = self.rules[constraint]

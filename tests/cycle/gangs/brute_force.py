@@ -84,7 +84,8 @@ def _gang(rng, slots, roles, topology):
             by_machine = rng.random() < 0.3
             domains = [slot if by_machine else rng.choice((0, 0, 0, 1, 1, 1, 2, -1)) for slot in slots]
             some = frozenset(rng.sample(bound, rng.randint(1, len(bound))) if rng.random() < 0.5 else bound)
-            yield Rule(domains, some, rng.random() < 0.8, rng.choice((None, None, None, 1, 1, 2)))
+            required, skew = rng.random() < 0.8, rng.choice((None, None, None, 1, 1, 2))
+            yield Rule(domains, some, required, skew, is_cap=bool(skew) and sum(domains) % 3 == 0)
 
     def unit(shapes, groups, own_rules):
         cells = []
@@ -149,7 +150,8 @@ def keeps(problem, seats, tie):
     offered = [slot for role in tie.rule.roles for slot in problem.offers[role]]
     eligible = {tie.rule.domains[slot] for slot in offered if all(pack[slot] == pack[one] for pack in around)}
     counts = Counter(domains) + Counter(tie.present)
-    return max(counts[d] for d in domains) - min(counts[d] for d in eligible - {-1}) <= tie.rule.max_skew
+    least = 0 if tie.rule.is_cap else min(counts[d] for d in eligible - {-1})
+    return max(counts[d] for d in domains) - least <= tie.rule.max_skew
 
 
 def is_allowed(problem, seats):

@@ -78,7 +78,8 @@ def gang_ad(problem):
     def constraint(rule):
         names = listed(f'"r{role}"' for role in rule.roles)
         by = f"By = TARGET.Domain{rules.index(rule)}"
-        return f"[ {by}; Roles = {names}; Required = {rule.required}; MaxSkew = {rule.max_skew or 1} ]"
+        limit = "MaxPerDomain" if rule.is_cap else "MaxSkew"
+        return f"[ {by}; Roles = {names}; Required = {rule.required}; {limit} = {rule.max_skew or 1} ]"
 
     def body(unit):
         inner = [

@@ -141,9 +141,8 @@ class ThoroughSearch:
         ceilings = {}
         for spread in self._hard(self._board.layout.spreads[cell]):
             total = sum(spread.present.values()) + sum(self._lineup.get(each, 0) for each in spread.cells)
-            ceilings[spread] = total // max(1, len(self._board.eligible(spread))) + (
-                spread.rule.max_skew or 0
-            )
+            mean = total // max(1, len(self._board.eligible(spread)))
+            ceilings[spread] = (0 if spread.rule.is_cap else mean) + (spread.rule.max_skew or 0)
         return ceilings
 
     def _stops(self, cell: Cell) -> list[_Stop]:
