@@ -13,6 +13,7 @@ from policies.knobs import Knob, declared
 from policies.language.conditions import HTCONDOR_VERSION
 from policies.limits import LIMIT, SCOPE_DEFAULT
 from policies.local_files import LOCAL_KNOBS
+from policies.manifests import ManifestKnobs
 from policies.policy import Policy
 from policies.real_pool import PoolKnobs
 from policies.startd import MACHINE_KNOBS, SlotRules
@@ -24,6 +25,7 @@ SECTIONS: dict[str, list[Knob[object]]] = {
     "In an HTCondor pool": [*declared(PoolKnobs).values()],
     "Dividing the machine": MACHINE_KNOBS,
     "Slot rules": [*declared(SlotRules).values()],
+    "Manifests": [*declared(ManifestKnobs).values()],
     "Further files": LOCAL_KNOBS,
 }
 

@@ -30,6 +30,7 @@ class Info(TypedDict):
     cycles: int
     last_cycle_at: int | None
     policy_files: list[str]
+    manifest_knobs: dict[str, str]  # what a client needs of the policy to read a manifest
 
 
 class Submitted(TypedDict):

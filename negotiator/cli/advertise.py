@@ -5,7 +5,7 @@ import click
 from negotiator.api.client import Client
 from negotiator.cli.options import state_option
 from negotiator.cli.spelling import command
-from negotiator.cli.terminal import say
+from negotiator.cli.terminal import say, warn_of
 
 
 @command("negotiator advertise slots.ads", "condor_status -long | negotiator advertise -")
@@ -18,6 +18,7 @@ def advertise(file: str, state: str | None) -> None:
     """
     from negotiator.workloads.reading import read_slots
 
-    slots = read_slots(file)
-    Client(state).advertise(slots)
+    client = Client(state)
+    slots = read_slots(file, client.info()["manifest_knobs"], warn_of)
+    client.advertise(slots)
     say(f"{len(slots)} slot(s) advertised.")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import click
 
@@ -21,6 +21,7 @@ class JobFile:
         queue: str | None,
         batch_name: str | None,
         allow_commands: bool,
+        run_on_host: bool,
     ) -> None:
         self._assignments = [word for word in words if _ASSIGNMENT.match(word) and not os.path.exists(word)]
         paths = [word for word in words if word not in self._assignments]
@@ -31,8 +32,11 @@ class JobFile:
         self._queue = queue
         self._batch_name = batch_name
         self._allow_commands = allow_commands
+        self._run_on_host = run_on_host
 
-    def read(self, *, cluster: int = 1, owner: str | None = None, to_run: bool = False) -> Sequence[ClassAd]:
+    def read(
+        self, knobs: Mapping[str, str], *, cluster: int = 1, owner: str | None = None, to_run: bool = False
+    ) -> Sequence[ClassAd]:
         """Only jobs that are `to_run` need their executable and input to exist."""
         from negotiator.workloads.reading import read_jobs
 
@@ -46,6 +50,8 @@ class JobFile:
             assignments=self._assignments,
             appended=self._append,
             queue=self._queue,
+            knobs=knobs,
+            run_on_host=self._run_on_host,
         )
         warn_of(workload.warnings)
         if self._batch_name is None:
@@ -63,4 +69,5 @@ job_file_options = option_group(
     click.option("--queue", metavar="ITEMS", help="The queue statement, for a file that has none."),
     click.option("--batch-name", metavar="NAME", help="The name under which `q` shows these jobs."),
     allow_commands_option,
+    click.option("--run-on-host", is_flag=True, help="Run a manifest's commands, outside any container."),
 )

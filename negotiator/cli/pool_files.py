@@ -53,9 +53,12 @@ class PoolFiles(NamedTuple):
         from negotiator.model.snapshot import Snapshot
         from negotiator.workloads.priorities import read_priorities
         from negotiator.workloads.reading import read_slots
+        from policies.manifests import manifest_knobs
 
         live = live_pool.snapshot(self.pool, policy) if self.pool else Snapshot((), (), int(time.time()))
-        slots = [slot for path in self.slot_files for slot in read_slots(path)]
+        slots = [
+            slot for path in self.slot_files for slot in read_slots(path, manifest_knobs(policy), warn_of)
+        ]
         return Snapshot(
             slots if self.slot_files else live.slots,
             self._jobs(policy) if self.job_files else live.jobs,
@@ -65,6 +68,7 @@ class PoolFiles(NamedTuple):
 
     def _jobs(self, policy: Policy) -> list[ClassAd]:
         from negotiator.workloads.reading import read_jobs
+        from policies.manifests import manifest_knobs
 
         jobs: list[ClassAd] = []
         for path in self.job_files:
@@ -73,6 +77,7 @@ class PoolFiles(NamedTuple):
                 first_cluster=max((job.integer("ClusterId", 0) for job in jobs), default=0) + 1,
                 file_system_domain=policy.lookup("FILESYSTEM_DOMAIN"),
                 allow_commands=self.allow_commands,
+                knobs=manifest_knobs(policy),
             )
             warn_of(workload.warnings)
             jobs += workload.ads
@@ -85,11 +90,15 @@ def _files(flag: str, name: str, text: str) -> Decorator:
     )
 
 
+slots_option = _files("--slots", "slot_files", "Slot ads in any format, or Nodes. May be given again.")
+jobs_option = _files(
+    "--jobs", "job_files", "Job and gang ads, a submit file or a manifest. May be given again."
+)
 pool_files_options = option_group(
     "files",
     PoolFiles,
-    _files("--slots", "slot_files", "Slot ads, in any format. May be given again."),
-    _files("--jobs", "job_files", "Job and gang ads, or a submit file. May be given again."),
+    slots_option,
+    jobs_option,
     policy_option,
     click.option(
         "--priorities",

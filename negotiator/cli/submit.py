@@ -36,7 +36,7 @@ def submit(
     keep: bool,
     state: str | None,
 ) -> Exit:
-    """Queue the jobs of a submit file, or job and gang ads: all or none.
+    """Queue the jobs of a submit file or a manifest, or job and gang ads: all or none.
 
     KEY=VALUE defines a macro above the first line of a submit file.
 
@@ -45,9 +45,9 @@ def submit(
     started, 4 if one was evicted, and 1 if one was simply still running.
     """
     client = Client(state)
-    cluster = client.new_cluster()
+    info, cluster = client.info(), client.new_cluster()
     jobs = client.submit(
-        file.read(cluster=cluster, owner=client.info()["caller"], to_run=True), cluster=cluster
+        file.read(info["manifest_knobs"], cluster=cluster, owner=info["caller"], to_run=True), cluster=cluster
     )
     if as_json:
         emit_json({"jobs": jobs})

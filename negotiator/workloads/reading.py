@@ -6,7 +6,7 @@ import getpass
 import os
 import platform
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -14,8 +14,11 @@ from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.files import FilePath, display_name, read_chunks
 from classads.formats.reading import MAX_FILE_BYTES, format_of, read, read_ads
+from negotiator.workloads.manifests.recognition import is_manifest
 from negotiator.workloads.numbering import numbered
 from negotiator.workloads.workload import Additions, Submission, Workload
+
+MAX_MANIFEST_LENGTH = 2**26
 
 _SNIFFED = 200_000
 # Lines that a submit file has and a long-form ad has not.
@@ -40,38 +43,83 @@ def read_jobs(
     assignments: Sequence[str] = (),
     appended: Sequence[str] = (),
     queue: str | None = None,
+    knobs: Mapping[str, str] | None = None,
+    run_on_host: bool = False,
 ) -> Workload:
     """The jobs of a submit file, or the ads of a file as they are, but with the ids they lack if `add_ids`.
 
     A submit file is one cluster, `first_cluster`, and its paths start from `cwd`. Its executable, input and
-    `initialdir` must exist only with `check_files`. The last three options are those of `Additions`.
+    `initialdir` must exist only with `check_files`. `assignments`, `appended` and `queue` are those of
+    `Additions`. A manifest gives a cluster for each workload and, without `add_ids`, its Nodes too.
     """
     additions = Additions(assignments, appended, queue)
     chunks = read_chunks(path, MAX_FILE_BYTES)
     head = next(chunks, "")
-    if format_of(head) == "long" and (queue is not None or _SUBMIT_LINE.search(head, 0, _SNIFFED)):
-        from negotiator.workloads.submit.file import read_submit_file
-
-        submission = Submission(
-            owner=owner or getpass.getuser(),
-            cwd=Path(os.path.abspath(cwd)),
-            first_cluster=first_cluster,
-            environment=os.environ if environment is None else environment,
-            file_system_domain=file_system_domain or platform.node(),
-            allow_commands=allow_commands,
-            check_files=check_files,
-            additions=additions,
-        )
-        return read_submit_file("".join(chain([head], chunks)), display_name(path), submission)
-    if additions:
+    is_submit_file = format_of(head) == "long" and (
+        queue is not None or _SUBMIT_LINE.search(head, 0, _SNIFFED)
+    )
+    if additions and (is_manifest(head) or not is_submit_file):
         raise InputError(
-            "submit commands cannot be added to ads", file=display_name(path), fix="edit the ads"
+            "submit commands cannot be added to ads or a manifest",
+            file=display_name(path),
+            fix="edit the file",
         )
-    # A file is read afresh, a piece at a time; a pipe cannot be.
+    if not (is_manifest(head) or is_submit_file):
+        ads = _ads(path, head, chunks)
+        return Workload(tuple(numbered(ads, first_cluster) if add_ids else ads))
+    submission = Submission(
+        owner=owner or getpass.getuser(),
+        cwd=Path(os.path.abspath(cwd)),
+        first_cluster=first_cluster,
+        environment=os.environ if environment is None else environment,
+        file_system_domain=file_system_domain or platform.node(),
+        allow_commands=allow_commands,
+        check_files=check_files,
+        additions=additions,
+        knobs=knobs or {},
+        run_on_host=run_on_host,
+    )
+    if is_manifest(head):
+        from negotiator.workloads.manifests.file import read_workloads
+
+        return read_workloads(
+            _manifest(path, head, chunks), display_name(path), submission, with_slots=not add_ids
+        )
+    from negotiator.workloads.submit.file import read_submit_file
+
+    return read_submit_file("".join(chain([head], chunks)), display_name(path), submission)
+
+
+def read_slots(
+    path: FilePath,
+    knobs: Mapping[str, str] | None = None,
+    warn: Callable[[Sequence[str]], None] | None = None,
+) -> list[ClassAd]:
+    """The ads of a file as they are, or the Nodes of a manifest, whose warnings go to `warn`."""
+    chunks = read_chunks(path, MAX_FILE_BYTES)
+    head = next(chunks, "")
+    if not is_manifest(head):
+        return _ads(path, head, chunks)
+    from negotiator.workloads.manifests.file import read_nodes
+
+    nodes = read_nodes(_manifest(path, head, chunks), display_name(path), knobs or {})
+    if warn:
+        warn(nodes.warnings)
+    return list(nodes.ads)
+
+
+def _ads(path: FilePath, head: str, rest: Iterator[str]) -> list[ClassAd]:
+    """A file is read afresh, a piece at a time; a pipe cannot be."""
     is_file = os.fspath(path) != "-" and os.path.isfile(path)
-    ads = read(path) if is_file else read_ads("".join(chain([head], chunks)), display_name(path))
-    return Workload(tuple(numbered(ads, first_cluster) if add_ids else ads))
+    return read(path) if is_file else read_ads("".join(chain([head], rest)), display_name(path))
 
 
-def read_slots(path: FilePath) -> list[ClassAd]:
-    return read(path)
+def _manifest(path: FilePath, head: str, rest: Iterator[str]) -> str:
+    pieces, length = [], 0
+    for piece in chain([head], rest):
+        pieces.append(piece)
+        length += len(piece)
+        if length > MAX_MANIFEST_LENGTH:
+            cause = f"a manifest may have at most {MAX_MANIFEST_LENGTH:,} characters"
+            raise InputError(cause, file=display_name(path), fix="split the file")
+    return "".join(pieces)

@@ -37,6 +37,10 @@ class Submission:
     allow_commands: bool
     check_files: bool
     additions: Additions
+    knobs: Mapping[str, str] = attrs.field(factory=dict)
+    """What the policy says about manifests: see `policies.manifests.manifest_knobs`."""
+    run_on_host: bool = False
+    """Whether a manifest's commands become the jobs' own."""
 
 
 @attrs.frozen

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from negotiator.api.messages import Info
 from negotiator.daemon.routing import Access, Call, Document, Routes
 from negotiator.daemon.service import Service
+from policies.manifests import manifest_knobs
 
 routes = Routes()
 
@@ -27,6 +28,7 @@ def info(service: Service, call: Call) -> Info:
         "cycles": last.number,
         "last_cycle_at": last.plan.now or None,
         "policy_files": list(service.options.policy_files),
+        "manifest_knobs": manifest_knobs(service.policy),
     }
 
 

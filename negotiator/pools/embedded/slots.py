@@ -4,14 +4,15 @@ import logging
 import math
 
 from classads.ad import ClassAd
-from classads.nodes import Expr, reference
+from classads.nodes import reference
 from classads.parser import parse
 from negotiator.pools.claims.devices import properties_name
 from negotiator.pools.claims.events import Configured, Settings
 from negotiator.pools.embedded.host import Host, detect
 from negotiator.workloads.defaults import CONDOR_VERSION
+from negotiator.workloads.slot_ads import rule_attributes, within_limits
 from policies.policy import Policy
-from policies.startd import Machine, SlotDefinition, SlotRules, divide
+from policies.startd import Machine, SlotDefinition, divide
 
 _JOB_ATTRIBUTES = ("ImageSize", "ExecutableSize", "JobUniverse", "NiceUser", "DiskUsage")
 
@@ -33,22 +34,6 @@ def configure(policy: Policy, host: Host | None = None) -> Configured:
         job_attrs=(*_JOB_ATTRIBUTES, *machine.job_attributes),
     )
     return Configured(tuple(_slot_ad(shared, host, slot) for slot in machine.slots), settings)
-
-
-def rule_attributes(rules: SlotRules) -> dict[str, Expr]:
-    """A slot's policy, under the names that the claim machine and the cycle read."""
-    return {
-        "Start": rules.start,
-        "Rank": rules.rank,
-        "MaxJobRetirementTime": rules.maxjobretirementtime,
-        "MachineMaxVacateTime": rules.machinemaxvacatetime,
-        "PREEMPT": rules.preempt,
-        "WANT_VACATE": rules.want_vacate,
-        "KILL": rules.kill,
-        "WANT_HOLD": rules.want_hold,
-        "WANT_HOLD_REASON": rules.want_hold_reason,
-        "SlotWeight": rules.slot_weight,
-    }
 
 
 def _machine_attributes(policy: Policy, host: Host, machine: Machine) -> dict[str, object]:
@@ -79,7 +64,7 @@ def _slot_ad(shared: ClassAd, host: Host, slot: SlotDefinition) -> ClassAd:
         **slot.resources,
         **{f"TotalSlot{name}": amount for name, amount in slot.resources.items()},
         **rule_attributes(slot.rules),
-        "WithinResourceLimits": parse(" && ".join(map(_fits, slot.resources))),
+        "WithinResourceLimits": within_limits(slot.resources),
         "Requirements": parse("Start && WithinResourceLimits"),
     }
     if slot.partitionable:
@@ -89,8 +74,3 @@ def _slot_ad(shared: ClassAd, host: Host, slot: SlotDefinition) -> ClassAd:
         attributes[f"Available{resource}"] = [reference(properties_name(resource, name)) for name in devices]
         shared = shared.updated({properties_name(resource, name): {"Id": name} for name in devices})
     return shared.updated(slot.attributes).updated(attributes)
-
-
-def _fits(resource: str) -> str:
-    default = 1 if resource == "Cpus" else 0
-    return f"(TARGET.Request{resource} ?: {default}) <= MY.{resource}"

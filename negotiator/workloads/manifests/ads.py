@@ -1,0 +1,75 @@
+"""A draft as one gang ad, or as plain job ads."""
+
+from collections.abc import Iterator, Sequence
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from classads.nodes import literal
+from negotiator.model.gang_ad import read_gang
+from negotiator.model.jobs import JobStatus
+from negotiator.workloads.manifests.drafts import Draft, Role, Tie
+
+
+def ads_of(draft: Draft, owner: str, cluster: int) -> list[ClassAd]:
+    identity = {
+        "ClusterId": cluster,
+        "Owner": owner,
+        "JobBatchName": draft.name,
+        "Namespace": draft.namespace,
+    }
+    shared = ClassAd({**identity, "JobStatus": int(JobStatus.IDLE), **draft.attributes})
+    if draft.is_gang:
+        return [_gang_ad(draft, shared)]
+    return [job.updated({"ProcId": proc}) for proc, job in enumerate(_plain_jobs(draft, shared))]
+
+
+def _plain_jobs(draft: Draft, shared: ClassAd) -> Iterator[ClassAd]:
+    for role, pods in draft.templates():
+        for rule in pods.neighbours:
+            rule.origin.warn("is not honoured: it selects no other pod that is placed with this one")
+        lost = {"topology": pods.ties, "bounds for scaling": role.bounds, "start order": role.starts_after}
+        for what in filter(lost.__getitem__, lost):
+            role.origin.warn(f"is not a whole gang, and so loses its {what}")
+        job = shared.updated(pods.attributes).updated({"MyType": "Job", "ReplicaType": role.name})
+        yield from [job] * role.replicas
+
+
+def _gang_ad(draft: Draft, shared: ClassAd) -> ClassAd:
+    roles = [_role_ad(role) for role in draft.roles]
+    ad = shared.updated({"MyType": "Gang", "Name": draft.name, "Roles": roles, **_ties(draft.ties)})
+    try:
+        read_gang(ad)
+    except InputError as error:
+        raise draft.origin.error(f"makes no valid {error.cause}", error.fix) from None
+    return ad
+
+
+def _role_ad(role: Role) -> ClassAd:
+    shape = {
+        "Name": role.name,
+        "Replicas": role.replicas,
+        "MinAvailable": role.minimum,
+        **role.bounds,
+        "StartsAfter": role.starts_after or None,
+        "Roles": [literal(_role_ad(inner)) for inner in role.roles] or None,
+        **_ties([*role.ties, *(role.pods.ties if role.pods else ())]),
+    }
+    attributes = role.pods.attributes if role.pods else ClassAd()
+    return attributes.updated({name: value for name, value in shape.items() if value is not None})
+
+
+def _ties(ties: Sequence[Tie]) -> dict[str, object]:
+    packs = [_tie(tie) for tie in ties if tie.packs]
+    spreads = [_tie(tie) for tie in ties if not tie.packs]
+    return {name: entries for name, entries in (("Pack", packs), ("Spread", spreads)) if entries}
+
+
+def _tie(tie: Tie) -> dict[str, object]:
+    entry = {
+        "By": tie.by,
+        "Required": None if tie.required else False,
+        "Roles": tie.roles or None,
+        "MaxSkew": tie.max_skew,
+        "MaxPerDomain": tie.max_per_domain,
+    }
+    return {name: value for name, value in entry.items() if value is not None}

@@ -1,0 +1,75 @@
+"""Priority classes and queues."""
+
+from classads.ad import ClassAd
+from classads.scalar import evaluate
+from negotiator.workloads.manifests.expressions import identifier
+from negotiator.workloads.manifests.fields import Field
+from negotiator.workloads.manifests.manifest import Manifest, Object
+from policies.language.values import quoted
+
+_BUILT_IN = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+_LEAST = -(2**31)
+
+
+def priority_attributes(named: Field, manifest: Manifest) -> dict[str, object]:
+    if not named.text(""):
+        return {}
+    name = named.text()
+    value = _value_of(name, manifest)
+    if value is None:
+        named.warn(f"{quoted(name)} has no value: neither this file nor PRIORITY_CLASSES defines the class")
+    return {"PriorityClassName": name} | ({} if value is None else _ranked(value))
+
+
+def default_priority(spec: Field, manifest: Manifest) -> dict[str, object]:
+    """For a pod that names no class: the priority that it was given, else that of the default class."""
+    if value := spec["priority"].number(0, _LEAST):
+        return _ranked(value)
+    default = next(
+        (each for each in manifest.all("priorityclass") if each.field["globalDefault"].flag()), None
+    )
+    return priority_attributes(default.metadata["name"], manifest) if default else {}
+
+
+def check_class(priority_class: Object, manifest: Manifest) -> None:
+    """A class does nothing without the policy that ranks by it."""
+    _stated_value(priority_class)
+    priority_class.field["globalDefault"].flag()
+    check_preemption_policy(priority_class.field["preemptionPolicy"])
+    if manifest.knobs.priority_classes is None:
+        manifest.source.warn(
+            "a class orders only one user's jobs, unless the policy has `use POLICY : PriorityClasses`",
+            priority_class.field.value.line,
+        )
+
+
+def check_preemption_policy(field: Field) -> None:
+    if field.choice("Never", "PreemptLowerPriority", default="") == "Never":
+        field.warn("is not honoured: the pool's policy decides who evicts")
+
+
+def queue_attributes(named: Field, manifest: Manifest) -> dict[str, object]:
+    """A queue is an accounting group."""
+    if manifest.submission is None or named.text("default") == "default":
+        return {}
+    group, owner = identifier(named.text()), manifest.submission.owner
+    return {"AcctGroup": group, "AcctGroupUser": owner, "AccountingGroup": f"{group}.{owner}"}
+
+
+def _ranked(value: int) -> dict[str, object]:
+    return {"PriorityClassValue": value, "JobPrio": value}
+
+
+def _value_of(name: str, manifest: Manifest) -> int | None:
+    expr = manifest.knobs.priority_classes
+    listed = evaluate(expr, now=0) if expr else None
+    if isinstance(listed, ClassAd) and name in listed:
+        return listed.integer(name)
+    defined = manifest.find("priorityclass", name) or manifest.find("workloadpriorityclass", name)
+    return _stated_value(defined) if defined else _BUILT_IN.get(name)
+
+
+def _stated_value(priority_class: Object) -> int:
+    value = priority_class.field["value"]
+    value.text()
+    return value.number(0, _LEAST)

@@ -1,0 +1,135 @@
+"""A field of a manifest: typed access, with errors and warnings that name its file, line and path."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import TypeVar
+
+from attrs import define, field, frozen
+
+from classads.errors import InputError
+from negotiator.workloads.manifests.parsing import Value
+from policies.language.values import quoted
+
+_T = TypeVar("_T")
+_WHOLE_NUMBER = re.compile(r"[-+]?[0-9]{1,18}(?:\.0*)?")
+_INT32 = 2**31 - 1
+
+
+@define
+class Source:
+    """A file and its warnings. One that many objects earn is given once."""
+
+    name: str
+    _lines: dict[str, int] = field(factory=dict)
+    _counts: Counter[str] = field(factory=Counter)
+
+    def warn(self, message: str, line: int) -> None:
+        self._lines.setdefault(message, line)
+        self._counts[message] += 1
+
+    def warnings(self) -> Iterator[str]:
+        for message, line in sorted(self._lines.items(), key=lambda pair: pair[1]):
+            times = self._counts[message]
+            yield f"{self.name}:{line}: {message}" + (f" ({times} times)" if times > 1 else "")
+
+
+@frozen(eq=False)
+class Field:
+    """A field that is absent or null is false, and has only absent fields in it.
+
+    Looking a field up marks it as read, so that what no reader asked for can be reported.
+    """
+
+    value: Value
+    path: str
+    source: Source
+
+    def __bool__(self) -> bool:
+        return self.value.content is not None
+
+    def __getitem__(self, name: str) -> Field:
+        """A field of the schema, in any letter case."""
+        members = self._members()
+        if name not in members:
+            name = next((key for key in members if key.lower() == name.lower()), name)
+        return self.entry(name)
+
+    def entry(self, key: str) -> Field:
+        """The value of a key that the user chose, such as a label."""
+        value = self._members().get(key) or Value(None, self.value.line)
+        value.is_read = True
+        return Field(value, f"{self.path}.{key}" if self.path else key, self.source)
+
+    def entries(self) -> dict[str, Field]:
+        return {key: self.entry(key) for key in self._members()}
+
+    def strings(self) -> dict[str, str]:
+        """A mapping of texts, none of which counts as read."""
+        members = self._members().items()
+        return {key: Field(value, f"{self.path}.{key}", self.source).text("") for key, value in members}
+
+    def items(self) -> list[Field]:
+        content = self.value.content
+        if content is not None and not isinstance(content, list):
+            raise self.error("must be a list")
+        for value in content or ():
+            value.is_read = True
+        return [Field(value, f"{self.path}[]", self.source) for value in content or ()]
+
+    def texts(self) -> list[str]:
+        return [item.text("") for item in self.items()]
+
+    def text(self, default: str | None = None) -> str:
+        """Without a default, the field is required."""
+        content = self.value.content
+        if isinstance(content, list | dict):
+            raise self.error("must be a single value")
+        if content:
+            return content
+        if default is None:
+            raise self.error("is missing")
+        return default
+
+    def number(self, default: _T, least: int = 0, most: int = _INT32) -> int | _T:
+        if not self:
+            return default
+        text = self.text("").strip()
+        if not _WHOLE_NUMBER.fullmatch(text) or not least <= int(text.partition(".")[0]) <= most:
+            raise self.error(f"must be a whole number from {least} to {most}, not {quoted(text)}")
+        return int(text.partition(".")[0])
+
+    def flag(self) -> bool:
+        return self.choice("true", "false", "yes", "no", "on", "off", default="false") in (
+            "true",
+            "yes",
+            "on",
+        )
+
+    def choice(self, *choices: str, default: str | None = None) -> str:
+        text = self.text(default)
+        chosen = next((choice for choice in choices if choice.lower() == text.lower()), None)
+        if chosen is None and text != default:
+            raise self.error(f"cannot be {quoted(text)}", f"use one of: {', '.join(choices)}")
+        return chosen or text
+
+    def settle(self) -> Field:
+        """Nothing in this field is to be reported as unread."""
+        self.value.is_settled = True
+        return self
+
+    def warn(self, message: str) -> None:
+        self.source.warn(f"{self.path} {message}".strip(), self.settle().value.line)
+
+    def error(self, cause: str, fix: str | None = None) -> InputError:
+        return InputError(
+            f"{self.path} {cause}".strip(), file=self.source.name, line=self.value.line, fix=fix
+        )
+
+    def _members(self) -> dict[str, Value]:
+        content = self.value.content
+        if content is not None and not isinstance(content, dict):
+            raise self.error("must be a mapping, with `key: value` lines")
+        return content or {}

@@ -1,0 +1,98 @@
+"""The objects of a file, and what the policy and the user say about reading them."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from attrs import frozen
+
+from negotiator.workloads.manifests.fields import Field, Source
+from negotiator.workloads.manifests.parsing import documents
+from negotiator.workloads.workload import Submission
+from policies.language.values import quoted
+from policies.manifests import ManifestKnobs
+from policies.policy import Policy
+
+_NAME = re.compile(r"[A-Za-z0-9][\w.:-]{0,252}", re.ASCII)
+
+
+@frozen(eq=False)
+class Object:
+    """One Kubernetes object. `kind` is in lower case, and `group` is its `apiVersion` without the version."""
+
+    field: Field
+    kind: str
+    group: str
+
+    @property
+    def metadata(self) -> Field:
+        return self.field["metadata"]
+
+    @property
+    def spec(self) -> Field:
+        return self.field["spec"]
+
+    @property
+    def name(self) -> str:
+        stem = self.metadata["generateName"]
+        return (
+            name_in(stem).rstrip("-")
+            if stem and not self.metadata["name"]
+            else name_in(self.metadata["name"])
+        )
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata["namespace"].text("default")
+
+
+def name_in(field: Field) -> str:
+    if not _NAME.fullmatch(field.text()):
+        raise field.error(f"is not a name: {quoted(field.text())}", "use up to 253 letters, digits, - and .")
+    return field.text()
+
+
+class Manifest:
+    """`submission` is None where only slots are wanted."""
+
+    def __init__(self, text: str, file: str, policy: Policy, submission: Submission | None = None) -> None:
+        self.source, self.policy, self.submission = Source(file), policy, submission
+        self.knobs = ManifestKnobs.read(policy.config)
+        roots = (Field(value, "", self.source) for value in documents(text, file))
+        self.objects = [found for root in roots for found in _objects(root)]
+        self.referred_to: set[Object] = set()
+        self._by_kind: dict[str, list[Object]] = defaultdict(list)
+        for found in self.objects:
+            self._by_kind[found.kind].append(found)
+
+    def all(self, kind: str) -> list[Object]:
+        return self._by_kind[kind]
+
+    def find(self, kind: str, name: str, namespace: str = "default") -> Object | None:
+        found = self._by_name.get((kind, name, namespace))
+        if found:
+            self.referred_to.add(found)
+        return found
+
+    @cached_property
+    def _by_name(self) -> dict[tuple[str, str, str], Object]:
+        return {(each.kind, each.metadata["name"].text(""), each.namespace): each for each in self.objects}
+
+
+def _objects(field: Field, listed_kind: str | None = None) -> Iterator[Object]:
+    """The objects of a document. Those in a `PodList` need not repeat their kind."""
+    if isinstance(field.value.content, list):
+        for item in field.items():
+            yield from _objects(Field(item.value, "", field.source), listed_kind)
+    elif isinstance(field.value.content, str):
+        raise field.error("this document is not a Kubernetes object", "start a comment with #")
+    elif field:
+        kind = field["kind"].text(listed_kind or None)
+        if kind.lower().endswith("list"):
+            yield from _objects(field["items"], kind[: -len("list")])
+        else:
+            group = field["apiVersion"].text("").rpartition("/")[0]
+            yield Object(Field(field.value, kind[:80], field.source), kind.lower(), group)

@@ -1,0 +1,62 @@
+"""A job lists its `Tolerations`, and a tainted slot looks among them for one that fits."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from classads.nodes import Expr, reference
+from negotiator.workloads.manifests.expressions import all_of, any_of, binary, call, target, total
+from negotiator.workloads.manifests.fields import Field
+
+SHUNNING = "UntoleratedTaints"
+"""On a slot: how many of its `PreferNoSchedule` taints the job does not tolerate."""
+
+_SOFT = "PreferNoSchedule"
+_EFFECTS = ("NoSchedule", "NoExecute", _SOFT)
+
+
+class Taint(NamedTuple):
+    key: str
+    value: str = ""
+    effect: str = "NoSchedule"
+
+    def is_tolerated(self) -> Expr:
+        key, operator, value, effect = map(reference, ("Key", "Operator", "Value", "Effect"))
+        fits = all_of(
+            [
+                any_of([binary(key, "is", ""), binary(key, "is", self.key)]),
+                any_of([binary(operator, "is", "Exists"), binary(value, "is", self.value)]),
+                any_of([binary(effect, "is", ""), binary(effect, "is", self.effect)]),
+            ]
+        )
+        return binary(call("countMatches", fits, target("Tolerations")), ">", 0)
+
+
+def read_taints(field: Field) -> list[Taint]:
+    return [
+        Taint(item["key"].text(), item["value"].text(""), item.settle()["effect"].choice(*_EFFECTS))
+        for item in field.items()
+    ]
+
+
+def admission(taints: Iterable[Taint]) -> Expr:
+    return all_of(taint.is_tolerated() for taint in taints if taint.effect != _SOFT)
+
+
+def shunning(taints: Iterable[Taint]) -> dict[str, Expr]:
+    counts = [call("ifThenElse", taint.is_tolerated(), 0, 1) for taint in taints if taint.effect == _SOFT]
+    return {SHUNNING: total(counts)} if counts else {}
+
+
+def tolerations(field: Field) -> list[dict[str, str]]:
+    return [_toleration(item) for item in field.items()]
+
+
+def _toleration(field: Field) -> dict[str, str]:
+    key, value = field["key"].text(""), field["value"].text("")
+    operator = field["operator"].choice("Equal", "Exists", default="Equal")
+    if operator == "Exists" and value:
+        raise field["value"].error("must be empty when the operator is Exists")
+    if operator == "Equal" and not key:
+        raise field.error("has no key", "name one, or tolerate every taint with `operator: Exists`")
+    effect = field["effect"].choice(*_EFFECTS, default="")
+    return {"Key": key, "Operator": operator, "Value": value, "Effect": effect}
