@@ -11,7 +11,7 @@ from classads.errors import InputError
 from policies import catalog
 from policies.config import DETECTED, Config
 from policies.language.lines import Location
-from policies.language.macros import Macros
+from policies.language.macros import Definition, Macros
 from policies.language.reader import Reader
 from policies.language.sources import Sources
 from policies.local_files import LocalFiles
@@ -31,6 +31,30 @@ def load(
     """
     sources = Sources(allow_commands)
     return _policy(_texts(paths, sources), sources, os.environ if environment is None else environment)
+
+
+def load_on_top(policy: Policy, *paths: str | os.PathLike[str], allow_commands: bool = False) -> Policy:
+    """The policy with more files read after it."""
+    sources = Sources(allow_commands)
+    texts = _texts(paths, sources)
+
+    def extended(config: Config) -> Config:
+        variables = {**os.environ, **config.environment}
+        macros = Macros(config.subsystem, dict(config.definitions), config.defaults, variables)
+        for name, text in catalog.detected().items():
+            macros.definitions.setdefault(name.lower(), Definition(name, text, DETECTED))
+        reader = Reader(macros, sources)
+        for file, text in texts:
+            reader.read_text(text, file)
+        warnings = (*config.warnings, *reader.warnings)
+        return Config(
+            config.subsystem, macros.definitions, macros.defaults, _mentioned(macros), config.seed, warnings
+        )
+
+    startd = policy.startd_config
+    return Policy.from_configs(
+        extended(policy.config), extended(startd) if isinstance(startd, Config) else startd
+    )
 
 
 def load_text(text: str, *, source: str = "<text>") -> Policy:

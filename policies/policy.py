@@ -50,6 +50,9 @@ class Policy:
     )
     event_lifetime: int = knob(integer(0), "2592000", "Seconds for which matches and evictions are kept.")
     history_lifetime: int = knob(integer(0), "2592000", "Seconds for which finished jobs are kept.")
+    saved_cycles_max_mb: float = knob(
+        real(0, 2**30), "100", "Megabytes of recent cycles that are kept for `replay`; 0 keeps none."
+    )
 
     match_timeout: int = knob(
         integer(1), "120", "Seconds that a match holds its slot before it is seen running."

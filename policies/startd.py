@@ -130,6 +130,19 @@ def divide(policy: Policy, *, cpus: int, memory: int, disk: int = 0) -> Machine:
     )
 
 
+def common_rules(policy: Policy) -> tuple[SlotRules, dict[str, Expr]]:
+    """The rules and added attributes of a slot that has none of its own."""
+    config = _config(policy)
+    return SlotRules(**read_fields(SlotRules, config)), _attributes(config, (), [])
+
+
+def makes_partitionable_slots(config: Config) -> bool | None:
+    """None if the configuration does not say how to divide a machine."""
+    if not (config.is_set(NUM_SLOTS.name) or TYPE_COUNT.members(config) or PARTITIONABLE.members(config)):
+        return None
+    return any(_partitionable(config, type_id) for type_id in set(_slot_types(config, 1)))
+
+
 def _config(policy: Policy) -> Config:
     if isinstance(policy.startd_config, InputError):
         raise policy.startd_config

@@ -13,8 +13,19 @@ from policies.config import Config
 from policies.language.lines import Location
 from policies.language.macros import Definition
 from policies.policy import Policy
+from policies.startd import common_rules
+from policies.tracing import part_read
 
 VERSION = 1
+
+
+def essence(policy: Policy) -> Policy:
+    """The policy without the macros that neither a cycle nor a slot's rules read. Those may hold secrets."""
+    startd = policy.startd_config
+    if isinstance(startd, Config):
+        startd = part_read(startd, lambda config: common_rules(attrs.evolve(policy, startd_config=config)))
+    config = part_read(policy.config, lambda config: Policy.from_configs(config, startd))
+    return attrs.evolve(policy, config=config, startd_config=startd)
 
 
 def dumps(policy: Policy) -> str:

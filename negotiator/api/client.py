@@ -31,8 +31,8 @@ _BAD_INPUT = (400, 413)
 class Client:
     """The daemon of a state directory.
 
-    A *target* is a job ("7.0"), a cluster ("7") or a user. Ad queries take a `constraint`, a `limit`, and
-    either `attributes` to keep or `values`: expressions by name, of which each ad returned holds the results.
+    A *target* is a job ("7.0"), a cluster ("7"), a gang or a user. Ad queries take a `constraint`, a `limit`,
+    and either `attributes` to keep or `values`: expressions by name, whose results each ad returned holds.
     Bad input raises `InputError`; a refusal or a failure raises `DaemonError`.
     """
 
@@ -53,8 +53,11 @@ class Client:
         answer = self._json("POST", "/jobs", body, format="packed", cluster=cluster, directory=os.getcwd())
         return cast(Submitted, answer)["jobs"]
 
-    def remove(self, *targets: str, constraint: str | None = None, reason: str | None = None) -> Changed:
-        return self._change("remove", targets, constraint, reason=reason)
+    def remove(
+        self, *targets: str, constraint: str | None = None, reason: str | None = None, timed_out: bool = False
+    ) -> Changed:
+        """Jobs that have `timed_out` go down in history as unavailable, evicted or failed, not as removed."""
+        return self._change("remove", targets, constraint, reason=reason, timed_out=timed_out)
 
     def hold(self, *targets: str, constraint: str | None = None, reason: str | None = None) -> Changed:
         return self._change("hold", targets, constraint, reason=reason)
@@ -141,8 +144,25 @@ class Client:
         return cast(list[EvictionRow], self._json("GET", "/evictions", since=since, by=by, limit=limit))
 
     def gangs(self) -> list[GangRow]:
-        """Each gang as the latest cycle left it."""
+        """Each gang's phase, counts and conditions, and where the latest cycle left it."""
         return cast(list[GangRow], self._json("GET", "/gangs"))
+
+    def site(self) -> ClassAd:
+        """What a guest can expect here: sponsors, run time, start delay, capacity and eviction rate."""
+        return self._ads("/site", (), None)[0]
+
+    def scale(self, gang: str, replicas: int, *, role: str | None = None) -> list[str]:
+        """Set a role's replicas, in the gang of this name or cluster. Returns the ids of all its members."""
+        answer = self._json("POST", "/gangs/scale", gang=gang, role=role, replicas=replicas)
+        return cast(Submitted, answer)["jobs"]
+
+    def update(self, gangs: Iterable[ClassAd]) -> None:
+        """Start to roll out each gang ad over the queued gang of its name."""
+        self._json("POST", "/gangs/update", pack(gangs).encode(), format="packed", directory=os.getcwd())
+
+    def report(self, job: str, values: Mapping[str, float]) -> None:
+        """Put numbers and booleans into a running job's ad."""
+        self._json("POST", "/jobs/report", pack([ClassAd(values)]).encode(), format="packed", job=job)
 
     def advertise(self, slots: Iterable[ClassAd]) -> None:
         """Offer slots whose jobs the caller runs. They expire unless they are advertised again."""

@@ -44,7 +44,7 @@ def has_several_schedds(plan: Plan) -> bool:
     return len({part.schedd for part in parts} - {None}) > 1
 
 
-def plan_json(plan: Plan, *, read_seconds: float, cycle_seconds: float) -> Row:
+def plan_rows(plan: Plan) -> Row:
     several = has_several_schedds(plan)
     return {
         "now": plan.now,
@@ -52,6 +52,12 @@ def plan_json(plan: Plan, *, read_seconds: float, cycle_seconds: float) -> Row:
         "evictions": [eviction_row(eviction, with_schedd=several) for eviction in plan.evictions],
         "reservations": [reservation_row(reservation) for reservation in plan.reservations],
         "unmatched": [unmatched_row(unmatched, with_schedd=several) for unmatched in plan.unmatched],
+    }
+
+
+def plan_json(plan: Plan, *, read_seconds: float, cycle_seconds: float) -> Row:
+    return {
+        **plan_rows(plan),
         "stats": {
             "cpu_seconds": {"read": round(read_seconds, 4), "cycle": round(cycle_seconds, 4)},
             **plan.counts,

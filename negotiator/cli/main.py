@@ -14,10 +14,10 @@ from negotiator.cli.terminal import warn
 
 # The command `name` is the function `name` of `negotiator/cli/name.py`, imported only when it is needed.
 COMMANDS = {
-    "Jobs": ("submit", "rm", "hold", "release", "prio"),
-    "Queries": ("q", "status", "userprio", "history", "matches", "evictions", "gangs"),
+    "Jobs": ("submit", "rm", "hold", "release", "prio", "scale", "update", "report"),
+    "Queries": ("q", "status", "userprio", "history", "matches", "evictions", "gangs", "site"),
     "The daemon": ("daemon", "reconfig", "reschedule", "advertise", "demo"),
-    "Files, with no daemon": ("match", "simulate", "config", "eval", "convert"),
+    "Files, with no daemon": ("match", "check", "simulate", "replay", "config", "eval", "convert"),
 }
 
 

@@ -37,8 +37,8 @@ class Negotiator:
         return plan
 
 
-def run_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -> Cycle:
-    """The cycle after its last decision, for those who want to ask it questions."""
+def open_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -> Cycle:
+    """The cycle before its first decision."""
     cycle = Cycle(snapshot, policy, cache or Cache(policy))
     account_for_claims(cycle)
     enqueue_jobs(cycle, muster_gangs(cycle))
@@ -46,6 +46,12 @@ def run_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) ->
     note_freed_room(cycle)
     describe_holders(cycle)
     note_running_gangs(cycle)
+    return cycle
+
+
+def run_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -> Cycle:
+    """The cycle after its last decision, for those who want to ask it questions."""
+    cycle = open_cycle(snapshot, policy, cache)
     serve_holders(cycle)
     if policy.corrections.true_quotas:
         guarantee_floors(cycle)

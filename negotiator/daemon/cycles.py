@@ -16,11 +16,14 @@ from negotiator.model.plan import Plan, Reason, Unmatched
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.embedded.pool import EmbeddedPool
 from negotiator.pools.protocol import Delivery, Pool, PoolError
+from negotiator.store.cycle_archive import CycleArchive
 from negotiator.store.events import EventLog
 from negotiator.store.keeper import Keeper
 from negotiator.store.memory import KeptMemory
 from negotiator.store.opening import StoreError
 from policies.policy import Policy
+
+_TIMES_KEPT = 120
 
 _log = logging.getLogger(__name__)
 
@@ -32,6 +35,8 @@ class LastCycle:
     number: int = 0
     plan: Plan = field(factory=lambda: Plan(now=0))
     waiting: Mapping[JobKey, Unmatched] = field(factory=dict)
+    slots: tuple[ClassAd, ...] = ()
+    seconds: tuple[float, ...] = ()  # that it and those just before it took, oldest first
 
 
 @frozen
@@ -39,6 +44,7 @@ class Stores:
     keeper: Keeper
     memory: KeptMemory
     events: EventLog
+    archive: CycleArchive
 
 
 class Cycles:
@@ -68,7 +74,9 @@ class Cycles:
                 delivery = keeper.record(lambda: self._keep(snapshot, plan, self._pool.deliver(plan)))
             else:
                 delivery = keeper.record(partial(self._keep, snapshot, plan, self._pool.deliver(plan)))
-        self.last = LastCycle(self.last.number + 1, plan, _waiting(plan, snapshot))
+        seconds = (*self.last.seconds, time.monotonic() - started)[-_TIMES_KEPT:]
+        self.last = LastCycle(self.last.number + 1, plan, _waiting(plan, snapshot), snapshot.slots, seconds)
+        self._stores.archive.offer(snapshot, policy, plan)
         self._metrics.cycle_ended(plan, self.last.waiting)
         _log.log(
             logging.INFO if delivery.matches else logging.DEBUG,
@@ -77,7 +85,7 @@ class Cycles:
             len(delivery.matches),
             len(plan.evictions),
             len(self.last.waiting),
-            time.monotonic() - started,
+            seconds[-1],
         )
 
     def _keep(self, snapshot: Snapshot, plan: Plan, delivery: Delivery) -> Delivery:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
 
-from attrs import frozen
+from attrs import field, frozen
 
 from classads.ad import ClassAd
 from classads.errors import InputError
@@ -32,6 +32,7 @@ class Document:
 
     text: str
     content_type: str = TEXT
+    headers: Mapping[str, str] = field(factory=dict)
 
 
 @frozen

@@ -19,7 +19,7 @@ from classads.errors import InputError
 from classads.values import to_bytes
 from negotiator.api.address import socket_address
 from negotiator.api.messages import MAX_BODY_BYTES, MAX_URL_BYTES, PREFIX
-from negotiator.daemon.routes import administration, events, gangs, jobs, priorities, slots
+from negotiator.daemon.routes import administration, events, gangs, jobs, page, priorities, site, slots
 from negotiator.daemon.routing import JSON, Access, Call, Document, Route
 from negotiator.daemon.service import Service
 from negotiator.pools.embedded.callers import Caller, Denied
@@ -33,6 +33,8 @@ ROUTES = [
     *priorities.routes,
     *events.routes,
     *gangs.routes,
+    *site.routes,
+    *page.routes,
 ]
 
 _CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
@@ -46,7 +48,7 @@ _log = logging.getLogger(__name__)
 async def serving(service: Service) -> AsyncIterator[None]:
     application = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[_problems_as_json])
     for route in ROUTES:
-        for prefix in (PREFIX, "") if route.path == "/metrics" else (PREFIX,):
+        for prefix in (PREFIX, "") if route.path in ("/", "/metrics") else (PREFIX,):
             application.router.add_route(route.method, prefix + route.path, partial(_handle, service, route))
     runner = web.AppRunner(
         application, access_log=None, max_line_size=MAX_URL_BYTES + 64, shutdown_timeout=_SHUTDOWN_SECONDS
@@ -112,7 +114,7 @@ def _response(answer: object, status: int = HTTPStatus.OK) -> web.Response:
     if not isinstance(answer, Document):
         answer = Document(json.dumps({} if answer is None else answer), JSON)
     headers = {"Content-Type": f"{answer.content_type}; charset=utf-8", "X-Content-Type-Options": "nosniff"}
-    return web.Response(body=to_bytes(answer.text), status=status, headers=headers)
+    return web.Response(body=to_bytes(answer.text), status=status, headers={**headers, **answer.headers})
 
 
 @web.middleware

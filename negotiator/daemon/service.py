@@ -14,6 +14,7 @@ from attrs import frozen
 from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.daemon.cycles import Cycles, Stores
+from negotiator.daemon.life_metrics import LifeMetrics
 from negotiator.daemon.metrics import Metrics
 from negotiator.daemon.timer import Timer
 from negotiator.model.memory import Account
@@ -21,11 +22,13 @@ from negotiator.pools.embedded.callers import Denied
 from negotiator.pools.embedded.pool import EmbeddedPool
 from negotiator.pools.protocol import Host, Pool
 from negotiator.store import history
+from negotiator.store.cycle_archive import CycleArchive
 from negotiator.store.database import Database
 from negotiator.store.events import EventLog
 from negotiator.store.keeper import Keeper
 from negotiator.store.memory import Edit, KeptMemory
 from negotiator.workloads.reading import read_slots
+from policies.manifests import manifest_knobs
 from policies.policy import Policy
 
 _PRUNE_INTERVAL = 3600
@@ -51,7 +54,7 @@ class Service:
         self.machine = socket.gethostname()
         self.started_at = int(time.time())
         self.policy = options.load_policy()
-        file_slots = self._read_slots()
+        file_slots = self._read_slots(self.policy)
         self._reconfiguring = threading.Lock()
         self.metrics = Metrics()
         self.timer = Timer(lambda: self.cycles.run(self.policy))
@@ -63,7 +66,11 @@ class Service:
         self.events = EventLog(self.database, self.metrics.observe)
         self.pool = self._open_pool()
         cleanup.callback(self.pool.close)
-        self.cycles: Cycles = Cycles(self.pool, Stores(self.keeper, self.memory, self.events), self.metrics)
+        archive = CycleArchive(options.state)
+        cleanup.callback(archive.close)
+        stores = Stores(self.keeper, self.memory, self.events, archive)
+        self.cycles: Cycles = Cycles(self.pool, stores, self.metrics)
+        self.metrics.register(LifeMetrics(self.pool, lambda: self.cycles.last.plan))
         cleanup.callback(self.timer.stop)
         self._follow_policy(file_slots)
 
@@ -86,7 +93,8 @@ class Service:
     def reconfigure(self) -> None:
         with self._reconfiguring:
             try:
-                policy, file_slots = self.options.load_policy(), self._read_slots()
+                policy = self.options.load_policy()
+                file_slots = self._read_slots(policy)
                 self.pool.reconfigure(policy)
             except InputError as error:
                 self.metrics.refused_reconfigs.inc()
@@ -122,11 +130,11 @@ class Service:
     def _apply_job_policies(self) -> None:
         self.embedded.queue.apply_job_policies(self.pool.jobs())
 
-    def _read_slots(self) -> Sequence[ClassAd]:
+    def _read_slots(self, policy: Policy) -> Sequence[ClassAd]:
         path = self.options.slots_file
         if path is None:
             return ()
-        slots = read_slots(path)
+        slots = read_slots(path, manifest_knobs(policy), _log_warnings)
         for number, slot in enumerate(slots, 1):
             if not slot.string("Name"):
                 raise InputError(
@@ -141,3 +149,8 @@ class Service:
             history.prune(self.database, now - self.policy.history_lifetime)
 
         self.keeper.record(prune)
+
+
+def _log_warnings(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        _log.warning("%s", warning)

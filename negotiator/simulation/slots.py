@@ -16,7 +16,7 @@ from negotiator.pools.embedded.slots import configure
 from negotiator.workloads.slot_ads import rule_attributes
 from policies.config import Config
 from policies.policy import Policy
-from policies.startd import divide
+from policies.startd import common_rules, divide
 
 _MEMORY_PER_CPU = 4096  # MB
 _DISK_PER_CPU = 100 * 2**20  # KB
@@ -34,11 +34,9 @@ def pool_of(policy: Policy, given: Sequence[ClassAd] | None, cpus: int | None) -
     """The slots given, emptied and under the policy's rules; or else those that it makes of one machine."""
     if given is None:
         return configure(policy, _host(policy, cpus or detect().cpus))
-    one_slot = policy.overridden({"NUM_SLOTS": "1"})
-    host = _host(one_slot, 1)
-    rules = _stated_rules(one_slot, host)
+    rules = _stated_rules(policy)
     slots = [under_rules(rules, ad.without(*_OF_ITS_TIME.split())) for ad in _emptied(given, policy)]
-    return evolve(configure(one_slot, host), slots=slots)
+    return evolve(configure(policy, _host(policy, detect().cpus)), slots=slots)
 
 
 def _host(policy: Policy, cpus: int) -> Host:
@@ -59,14 +57,14 @@ def _emptied(ads: Sequence[ClassAd], policy: Policy) -> Sequence[ClassAd]:
     return run_cycle(Snapshot(named, (), 0), unconstrained).empty_pool.ads
 
 
-def _stated_rules(policy: Policy, host: Host) -> dict[str, Expr]:
+def _stated_rules(policy: Policy) -> dict[str, Expr]:
     """What the policy leaves at its default stays as the slot's ad has it."""
-    slot = divide(policy, cpus=host.cpus, memory=host.memory, disk=host.disk).slots[0]
+    rules, attributes = common_rules(policy)
     config = policy.startd_config
     assert isinstance(config, Config)
-    return dict(slot.attributes) | {
+    return attributes | {
         name: expr
-        for name, expr in rule_attributes(slot.rules).items()
+        for name, expr in rule_attributes(rules).items()
         if config.is_set(name) or config.is_set(_OTHER_KNOBS.get(name, name))
     }
 

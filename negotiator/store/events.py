@@ -36,6 +36,15 @@ class EventLog:
         for (body,) in self._database.read(query, _KINDS[kind], since):
             yield from_json(body, kind)
 
+    def count(self, kind: type[Event], since: int) -> int:
+        query = "SELECT count(*) FROM events WHERE kind = ? AND time >= ?"
+        [(count,)] = self._database.read(query, _KINDS[kind], since)
+        return int(count)
+
+    def first_time(self) -> int | None:
+        rows = list(self._database.read("SELECT time FROM events ORDER BY id LIMIT 1"))
+        return int(rows[0][0]) if rows else None
+
     def retiring(self) -> Iterator[tuple[int, Evicted]]:
         """The evictions that have not ended, with their ids."""
         query = "SELECT id, body FROM events WHERE kind = ? AND json_extract(body, '$.outcome') = ?"

@@ -1,0 +1,1 @@
+"""Advice that comes from the real cycle: why, admission, and what a policy means for a pool."""

@@ -1,0 +1,155 @@
+"""A policy held against a pool's ads."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from classads.ad import ClassAd
+from classads.nodes import Expr, Literal, Logical, Parentheses
+from classads.values import ERROR, UNDEFINED, is_true
+from negotiator.cycle.negotiation import open_cycle
+from negotiator.model.jobs import submitter_of
+from negotiator.model.snapshot import Snapshot
+from policies.language.values import quoted
+from policies.lint.checking import PoolFacts, lint
+from policies.lint.findings import Finding, misspelling
+from policies.lint.names import nearest
+from policies.lint.rules import Rule, mentions, names_in, published, reads_clock, rules_of
+from policies.policy import Policy
+
+_CONDITIONS = frozenset(
+    {"START", "PREEMPTION_REQUIREMENTS", "NEGOTIATOR_SLOT_CONSTRAINT", "NEGOTIATOR_JOB_CONSTRAINT"}
+    | {"NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT", "GROUP_DYNAMIC_MACH_CONSTRAINT"}
+)
+_NUMBERS = frozenset(
+    {"RANK", "NEGOTIATOR_PRE_JOB_RANK", "NEGOTIATOR_POST_JOB_RANK", "PREEMPTION_RANK", "SLOT_WEIGHT"}
+    | {"MAXJOBRETIREMENTTIME"}
+)
+_OF_CLAIMS = frozenset({"PREEMPTION_REQUIREMENTS", "PREEMPTION_RANK", "MAXJOBRETIREMENTTIME"})
+_WITHOUT_JOB = ("_CONSTRAINT", "_WEIGHT")
+# A condition on an attribute that ends so is false for now, not for good.
+_PASSING = ("prio", "inuse", "runtime", "remaining", "idle", "loadavg", "state", "activity", "random")
+_MOST_KINDS_OF_JOB = 200
+
+
+def check_against(policy: Policy, snapshot: Snapshot) -> list[Finding]:
+    """The checks that need no pool, sharpened by this one, and those that do need it."""
+    pool = _Pool(policy, snapshot)
+    findings = lint(policy, pool.facts)
+    misspelt = {each.location for each in findings if each.code in ("unknown-attribute", "unknown-function")}
+    for rule in rules_of(policy):
+        explained = any(rule.place_of(name) in misspelt for name in names_in(rule.expr))
+        if rule.knob in _CONDITIONS | _NUMBERS and not explained:
+            findings += _judged(pool, rule)
+    return [*findings, *_misspelt_groups(policy, snapshot.jobs)]
+
+
+class _Pool:
+    def __init__(self, policy: Policy, snapshot: Snapshot) -> None:
+        self.cycle = cycle = open_cycle(snapshot, policy)
+        self.jobs = snapshot.jobs
+        samples = {ad.layout: ad for ad in (*snapshot.slots, *snapshot.jobs)}.values()
+        self.facts = PoolFacts(
+            {entry.key: entry.name for ad in samples for entry in ad.entries},
+            cycle.pool_weight or None,
+            bool(cycle.slots.partitionable.any()) if len(cycle.slots) else None,
+        )
+
+    @cached_property
+    def not_yet_published(self) -> set[str]:
+        return published(self.cycle.policy) - self.facts.attributes.keys()
+
+    def values(self, rule: Rule, expr: Expr) -> set[Hashable]:
+        """Each of true, false, undefined and error that comes up. Empty if this pool cannot tell."""
+        if names_in(expr) & self.not_yet_published:
+            return set()
+        if rule.knob.endswith(("JOB_CONSTRAINT", "SLOT_CONSTRAINT")):  # the cycle has dropped those who fail
+            ads = self.jobs if "JOB" in rule.knob else self.cycle.snapshot.slots
+            return {_outcome(self.cycle.slots.evaluate(expr, ad)) for ad in ads}
+        if rule.knob.endswith(_WITHOUT_JOB):
+            return self._on_slots(rule, expr, ClassAd(), set())
+        reads: set[str] = set()
+        if not self.jobs:
+            values = self._on_slots(rule, expr, ClassAd(), reads)
+            return set() if any(name.lower() in reads for name, _ in mentions(expr)) else values
+        return self._on_pairs(rule, expr, reads)
+
+    def _on_pairs(self, rule: Rule, expr: Expr, reads: set[str]) -> set[Hashable]:
+        cycle = self.cycle
+        keys: tuple[str, ...] = ("accountinggroup", "owner")
+        values: set[Hashable] = set()
+        seen: set[Hashable] = set()
+        for job in self.jobs:
+            if (keys, job.signature(keys)) in seen:
+                continue
+            submitter = cycle.submitters.peek(submitter_of(job, cycle.policy.uid_domain))
+            values |= self._on_slots(rule, expr, cycle.as_presented(job, submitter, submitter.group), reads)
+            if True in values:
+                break
+            keys = tuple(sorted({*keys, *reads}))
+            seen.add((keys, job.signature(keys)))
+            if len(seen) > _MOST_KINDS_OF_JOB:
+                return set()
+        return values
+
+    def _on_slots(self, rule: Rule, expr: Expr, job: ClassAd, reads: set[str]) -> set[Hashable]:
+        cycle = self.cycle
+        if rule.knob in _OF_CLAIMS:
+            codes, values = cycle.slots.table.evaluate(expr, job, reads).codes()
+            return {_outcome(values[code]) for code in np.unique(codes[cycle.slots.claimed]).tolist()}
+        # The emptied pool lacks what the negotiator inserts, so it can only clear a rule.
+        now, emptied = (each.table.evaluate(expr, job, reads) for each in (cycle.slots, cycle.empty_pool))
+        codes, values = now.codes()
+        found = {_outcome(values[code]) for code in np.unique(codes).tolist()}
+        return found | {True} if emptied.is_true().any() else found
+
+
+def _outcome(value: object) -> Hashable:
+    if value is UNDEFINED:
+        return UNDEFINED
+    return is_true(value) if isinstance(value, int | float) else ERROR
+
+
+def _judged(pool: _Pool, rule: Rule) -> Iterator[Finding]:
+    """The first clause, or else the whole, that never has a useful value."""
+    is_condition = rule.knob in _CONDITIONS
+    for part in dict.fromkeys([*(_clauses(rule.expr) if is_condition else ()), rule.expr]):
+        if isinstance(rule.expr, Literal) or not (values := pool.values(rule, part)) or True in values:
+            continue
+        what = rule.name if part is rule.expr else f"the clause {quoted(str(part))} of {rule.name}"
+        absent = [name for name, _ in mentions(part) if name.lower() not in pool.facts.attributes]
+        place = rule.place_of(absent[0]) if absent else rule.location
+        if False not in values:
+            kind = "undefined" if UNDEFINED in values else "an error"
+            fix = f"no ad has {', '.join(absent)}: publish it, or give a default with ?:" if absent else None
+            yield Finding("always-undefined", place, f"{what} is always {kind} in this pool", fix)
+            return
+        if is_condition and not (
+            reads_clock(part) or any(name.endswith(_PASSING) for name in names_in(part))
+        ):
+            fix = f"no ad has {', '.join(absent)}" if absent else None
+            yield Finding("always-false", place, f"{what} is always false in this pool", fix)
+            return
+
+
+def _clauses(expr: Expr) -> Iterator[Expr]:
+    while isinstance(expr, Parentheses):
+        expr = expr.inner
+    if isinstance(expr, Logical) and expr.operator == "&&":
+        for operand in expr.operands:
+            yield from _clauses(operand)
+    else:
+        yield expr
+
+
+def _misspelt_groups(policy: Policy, jobs: Sequence[ClassAd]) -> Iterator[Finding]:
+    """A group that jobs name, and that the policy all but lists."""
+    listed = {group.name.lower(): group.name for group in policy.groups}
+    named = {job.string("AccountingGroup", "").partition("@")[0].rpartition(".")[0] for job in jobs}
+    unused = [name for key, name in listed.items() if key not in set(map(str.lower, named))]
+    if definition := policy.config.definition("GROUP_NAMES"):
+        for group in sorted(named):
+            if group.lower() not in listed and (near := nearest(group, unused)):
+                message = f"no job names the group {near}, but some name {group}, which has no quota"
+                yield misspelling("unknown-group", definition.location, message, group)

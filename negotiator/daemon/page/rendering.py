@@ -1,0 +1,72 @@
+"""The page as HTML. It loads nothing and runs no script, and the template escapes every value."""
+
+import base64
+import hashlib
+import re
+import time
+from importlib.resources import files
+from itertools import islice
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from negotiator.daemon.page import figures
+from negotiator.daemon.service import Service
+from negotiator.model.events import Evicted
+from negotiator.simulation.columns import duration
+
+_MOST_ROWS = 20
+_MOST_CHARACTERS = 400
+# Control characters, bytes that are not UTF-8, and the marks that turn the direction of a line.
+_UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_STYLE = files(__package__).joinpath("status.css").read_text("utf-8")
+_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+
+HEADERS = {
+    "Content-Security-Policy": f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; img-src data:;"
+    " base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+def _shown(value: object) -> object:
+    if value is None:
+        return "\N{EN DASH}"
+    if isinstance(value, Markup) or not isinstance(value, str):
+        return value
+    cut = value[:_MOST_CHARACTERS] + "\N{HORIZONTAL ELLIPSIS}" * (len(value) > _MOST_CHARACTERS)
+    return _UNSHOWABLE.sub("\N{REPLACEMENT CHARACTER}", cut)
+
+
+def _amount(number: float) -> str:
+    return f"{number:,.2f}".rstrip("0").rstrip(".")
+
+
+def _cycle_time(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+
+
+_environment = Environment(
+    autoescape=True, undefined=StrictUndefined, finalize=_shown, trim_blocks=True, lstrip_blocks=True
+)
+_environment.filters |= {"amount": _amount, "duration": duration, "cycle_time": _cycle_time}
+_template = _environment.from_string(files(__package__).joinpath("status.html").read_text("utf-8"))
+
+
+def status_page(service: Service) -> str:
+    last = service.cycles.last
+    return _template.render(
+        style=Markup(_STYLE),
+        most=_MOST_ROWS,
+        now=int(time.time()),
+        machine=service.machine,
+        pool=service.pool.name,
+        started_at=service.started_at,
+        last=last,
+        occupancy=figures.occupancy(last.slots, last.plan),
+        waits=figures.waits((job.id, why) for job, why in last.waiting.items()),
+        evictions=list(islice(service.events.newest_first(Evicted), _MOST_ROWS)),
+        evictions_in_hour=service.events.count(Evicted, int(time.time()) - 3600),
+    )

@@ -1,0 +1,103 @@
+"""A saved cycle decided again, and how the two outcomes differ."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Generic, TypeVar
+
+from attrs import evolve, frozen
+
+from classads.ad import ClassAd
+from classads.nodes import Expr
+from negotiator.cycle.negotiation import negotiate
+from negotiator.model.decisions import Decisions, Ousted, Placed
+from negotiator.model.jobs import JobKey, job_key, schedd_of
+from negotiator.model.plan import Plan
+from negotiator.model.snapshot import Snapshot
+from negotiator.pools.claims.terms import Judge, review
+from negotiator.simulation.slots import under_rules
+from negotiator.store.saved_cycles import SavedCycle
+from negotiator.workloads.slot_ads import rule_attributes
+from policies.policy import Policy
+from policies.startd import common_rules
+
+D = TypeVar("D", Placed, Ousted)
+
+
+@frozen
+class Change(Generic[D]):
+    """One of the two is None where only the other cycle decided it."""
+
+    before: D | None
+    after: D | None
+
+
+@frozen
+class Replay:
+    plan: Plan
+    matches: list[Change[Placed]]
+    evictions: list[Change[Ousted]]
+
+
+def replay(saved: SavedCycle, policy: Policy) -> Replay:
+    snapshot = saved.snapshot
+    if policy is not saved.policy and (rules := _changed_rules(saved.policy, policy)):
+        snapshot = _with_rules(snapshot, rules)
+    plan = negotiate(snapshot, policy)
+    before, after = saved.decisions, Decisions.of(plan)
+    return Replay(
+        plan,
+        _changes(before.matches, after.matches, lambda match: (match.job, match.schedd)),
+        _changes(before.evictions, after.evictions, lambda eviction: eviction.slot),
+    )
+
+
+def _changes(before: Iterable[D], after: Iterable[D], key: Callable[[D], Hashable]) -> list[Change[D]]:
+    old, new = ({key(decision): decision for decision in decisions} for decisions in (before, after))
+    return [Change(old.get(each), new.get(each)) for each in old | new if old.get(each) != new.get(each)]
+
+
+def _changed_rules(saved: Policy, other: Policy) -> dict[str, Expr]:
+    """A rule on which the policies agree stays as each slot's ad has it."""
+    before, after = (
+        {**rule_attributes(rules), **added} for rules, added in map(common_rules, (saved, other))
+    )
+    return {name: expr for name, expr in after.items() if expr is not before.get(name)}
+
+
+def _with_rules(snapshot: Snapshot, rules: dict[str, Expr]) -> Snapshot:
+    jobs = {job_key(job): job for job in snapshot.jobs}
+    slots = [_claim_judged(under_rules(rules, slot), rules, jobs, snapshot.now) for slot in snapshot.slots]
+    by_name = {slot.string("Name", ""): slot for slot in slots}
+    return evolve(snapshot, slots=[_rolled_up(slot, by_name) for slot in slots])
+
+
+def _claim_judged(
+    slot: ClassAd, rules: Mapping[str, Expr], jobs: Mapping[JobKey, ClassAd], now: int
+) -> ClassAd:
+    """What the slot would say of its running job, had the rules been these all along."""
+    if "RemoteUser" not in slot:
+        return slot
+    # A real pool's running jobs are in no snapshot, and the slot's ad is all that is known of them.
+    known = slot.updated({"Owner": slot.string("RemoteUser", "").partition("@")[0]})
+    job = jobs.get(JobKey(slot.string("JobId", ""), schedd_of(slot)))
+    changes: dict[str, float] = {}
+    if job or "Rank" in rules:
+        changes["CurrentRank"] = Judge(slot, job or known, now).rank()
+    if job or "MaxJobRetirementTime" in rules:
+        terms, _ = review(
+            slot, job or known.without("MaxJobRetirementTime"), slot.integer("JobStart", now), now
+        )
+        changes |= {"RetiresAt": terms.retires_at, "RetirementTimeRemaining": max(0, terms.retires_at - now)}
+    return slot.updated(changes)
+
+
+def _rolled_up(parent: ClassAd, slots: Mapping[str, ClassAd]) -> ClassAd:
+    names = parent.get("ChildName")
+    children = [slots.get(str(name)) for name in names] if isinstance(names, list) else []
+    if not children or not all(children):
+        return parent
+    return parent.updated(
+        {
+            f"Child{name}": [child.number(name, 0) for child in children if child]
+            for name in ("CurrentRank", "RetirementTimeRemaining")
+        }
+    )

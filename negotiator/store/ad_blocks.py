@@ -1,0 +1,64 @@
+"""Many ads as two lines of JSON, written a column at a time and without their secrets.
+
+Ads with the same attributes form blocks. A block has one ad of what all of its ads share, a list of values
+for each other attribute that is a plain literal, and one ad apiece of whatever remains.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from operator import attrgetter
+
+from classads.ad import ClassAd
+from classads.entries import Entry, Layout, entry_for
+from negotiator.model.packing import pack, unpack
+from negotiator.store.secrets import cleaned, may_be_secret
+
+_BLOCK_SIZE = 250
+_PLAIN = {int, str, bool, float}
+_value, _entries = attrgetter("value"), attrgetter("entries")
+
+
+def to_lines(ads: Iterable[ClassAd]) -> tuple[str, str]:
+    """Neither the order of the ads nor that of their attributes is kept."""
+    alike: dict[Layout, list[ClassAd]] = defaultdict(list)
+    for ad in ads:
+        alike[ad.layout].append(ad)
+    parts: list[ClassAd] = []
+    blocks = [
+        json.dumps(_block(group[start : start + _BLOCK_SIZE], parts), separators=(",", ":"))
+        for group in alike.values()
+        for start in range(0, len(group), _BLOCK_SIZE)
+    ]
+    return f"[{','.join(blocks)}]", pack(parts)
+
+
+def from_lines(blocks: str, packed: str) -> list[ClassAd]:
+    parts, ads = iter(unpack(packed)), []
+    for block in json.loads(blocks):
+        shared, count = next(parts), block["count"]
+        rests = list(islice(parts, count)) if block["rest"] else None
+        for row in range(count):
+            own = [entry_for(name, values[row]) for name, values in block["values"].items()]
+            ads.append(shared.with_entries([*own, *(rests[row].entries if rests else ())]))
+    return ads
+
+
+def _block(ads: Sequence[ClassAd], parts: list[ClassAd]) -> dict[str, object]:
+    """Adds the block's ads to `parts`."""
+    shared: list[Entry | None] = []
+    values: dict[str, list[object]] = {}
+    rest: list[Iterable[Entry | None]] = []
+    for column in zip(*map(_entries, ads), strict=True):
+        first = column[0]
+        if column.count(first) == len(ads):
+            shared.append(cleaned(first))
+        elif not may_be_secret(first.key) and _PLAIN.issuperset(
+            map(type, plain := list(map(_value, column)))
+        ):
+            values[first.name] = plain
+        else:
+            rest.append(map({entry: cleaned(entry) for entry in set(column)}.__getitem__, column))
+    parts += [ClassAd.from_entries(filter(None, row)) for row in (shared, *zip(*rest, strict=True))]
+    return {"count": len(ads), "values": values, "rest": bool(rest)}

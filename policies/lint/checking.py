@@ -1,0 +1,34 @@
+"""All of the checks that need no ads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import attrs
+
+from policies.lint.expressions import unknown_names
+from policies.lint.findings import Finding
+from policies.lint.knob_names import idle_knobs
+from policies.lint.quotas import bad_quotas
+from policies.lint.rules import rules_of
+from policies.lint.traps import traps
+from policies.policy import Policy
+
+
+@attrs.frozen
+class PoolFacts:
+    """What is known of the pool that the policy is for. By default, nothing."""
+
+    attributes: Mapping[str, str] = attrs.field(factory=dict)  # by their lower-case spelling
+    weight: float | None = None
+    has_partitionable: bool | None = None
+
+
+def lint(policy: Policy, pool: PoolFacts) -> list[Finding]:
+    rules = rules_of(policy)
+    return [
+        *idle_knobs(policy),
+        *unknown_names(policy, rules, pool.attributes),
+        *bad_quotas(policy, pool.weight),
+        *traps(policy, rules, pool.has_partitionable),
+    ]

@@ -1,0 +1,74 @@
+"""Names in expressions that stand for nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from classads.functions.registry import builtins
+from classads.nodes import Call, Chain, Literal, Reference, Select, walk
+from policies.lint.findings import Finding, Severity, misspelling
+from policies.lint.names import nearest, usual_attributes
+from policies.lint.rules import Rule, mentions, published
+from policies.policy import Policy
+
+_GROUP_ATTRIBUTES = frozenset(
+    {"acctgroup", "submittergroup", "remotegroup", "submitternegotiatinggroup", "remotenegotiatinggroup"}
+)
+
+
+def unknown_names(policy: Policy, rules: Sequence[Rule], in_pool: Mapping[str, str]) -> Iterator[Finding]:
+    """`in_pool` has the attributes of the pool's ads, by their lower-case spelling."""
+    attributes = {**in_pool, **usual_attributes()}
+    for name in published(policy) - attributes.keys():
+        definition = policy.config.definition(name)
+        attributes[name] = definition.name if definition else name
+    for rule in rules:
+        yield from _functions(rule)
+        yield from _attributes(policy, rule, attributes)
+        yield from _groups(policy, rule)
+
+
+def _functions(rule: Rule) -> Iterator[Finding]:
+    functions = builtins()
+    for call in (node for node in walk(rule.expr) if isinstance(node, Call)):
+        place, count = rule.place_of(call.name), len(call.arguments)
+        if (function := functions.get(call.key)) is None:
+            meant = nearest(call.name, (each.name for each in functions.values()), len(call.name) // 3 + 1)
+            message = f"{rule.name} calls {call.name}(), which is no function, and so gives an error"
+            fix = meant and f"did you mean {meant}?"
+            yield Finding("unknown-function", place, message, fix, meant, Severity.ERROR)
+        elif not function.accepts(count):
+            takes = [str(number) for number in range(count + 4) if function.accepts(number)]
+            message = f"{rule.name} calls {function.name}() with {count} arguments, which gives an error"
+            yield Finding("arguments", place, message, f"give it {' or '.join(takes)}", None, Severity.ERROR)
+
+
+def _attributes(policy: Policy, rule: Rule, attributes: Mapping[str, str]) -> Iterator[Finding]:
+    for name, scope in mentions(rule.expr):
+        if name.lower() in attributes:
+            continue
+        place = rule.place_of(name)
+        if scope != "target" and policy.is_set(name):
+            message = f"{rule.name} reads {name} as an attribute, but it is a macro"
+            fix = f"write $({name}), or add it to STARTD_ATTRS"
+            yield Finding("unknown-attribute", place, message, fix, f"$({name})")
+        elif meant := nearest(name, attributes.values()):
+            message = f"{rule.name} reads {name}, which is no known attribute"
+            yield misspelling("unknown-attribute", place, message, meant)
+
+
+def _groups(policy: Policy, rule: Rule) -> Iterator[Finding]:
+    groups = {group.name.lower(): group.name for group in policy.groups}
+    for chain in (node for node in walk(rule.expr) if isinstance(node, Chain)):
+        if not any(
+            isinstance(one, Reference | Select) and one.key in _GROUP_ATTRIBUTES for one in chain.operands
+        ):
+            continue
+        for text in (one.value for one in chain.operands if isinstance(one, Literal)):
+            if (
+                isinstance(text, str)
+                and text.lower() not in groups
+                and (meant := nearest(text, groups.values()))
+            ):
+                message = f"{rule.name} names the group {text}, which is not in GROUP_NAMES"
+                yield misspelling("unknown-group", rule.place_of(text), message, meant)

@@ -1,0 +1,151 @@
+"""Knobs that have no effect: misspelt ones, those of groups that do not exist, and those that we ignore."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterator
+
+from policies import catalog
+from policies.config import DETECTED, Config
+from policies.groups import GROUP_NAMES, Group
+from policies.knobs import declared
+from policies.language.macros import Definition
+from policies.lint.findings import Finding, Severity, misspelling, place_of_name
+from policies.lint.names import htcondor_knobs, nearest, usual_attributes
+from policies.lint.rules import SLOT_PREFIX
+from policies.policy import Policy
+
+_OUR_PREFIXES = ("NEGOTIATOR_", "PREEMPTION_", "GROUP_QUOTA", "GROUP_ACCEPT", "GROUP_PRIO")
+_OF_OTHER_DAEMONS = re.compile(
+    r".*_(DEBUG|LOG|LOCK|ARGS|ATTRS|EXPRS|FILE|HOST|ENVIRONMENT)|(MAX|SEC|ALLOW|DENY)_.*|.*_CLASSAD_USER_MAP.*"
+)
+_SHORTEST_FOREIGN_KNOB = 12
+
+_UNTIMED = "a cycle is bounded by steps, never by the clock"
+_WHOLE_QUEUES = "each queue is read whole, once a cycle"
+# Ignoring these can change who gets a slot.
+_IGNORED = {
+    "NEGOTIATOR_DEPTH_FIRST": "the correction fill-slots and `use POLICY : Pack` fill one machine first",
+    "NEGOTIATOR_CROSS_SLOT_PRIOS": "no slot is told the priorities of the other slots' users",
+    "NEGOTIATOR_DISCOUNT_SUSPENDED_RESOURCES": "suspended claims are charged in full",
+    "NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD": "use NEGOTIATOR_SLOT_CONSTRAINT to leave such slots out",
+    "USE_GLOBAL_JOB_PRIOS": "a submitter's jobs are always taken as one queue",
+    "FORCE_NEGOTIATOR_SLOT_WEIGHT": "a slot's own SlotWeight always counts",
+    "STARTD_AD_REEVAL_EXPR": "slot ads are taken as they come",
+    "MATCH_WORKING_CM_SLOTS": "slots are matched whichever manager they report to",
+    "HFS_MAX_ALLOCATION_ROUNDS": "write GROUP_QUOTA_MAX_ALLOCATION_ROUNDS",
+    "HFS_ROUND_ROBIN_RATE": "write GROUP_QUOTA_ROUND_ROBIN_RATE",
+    "NEGOTIATOR_CLASSAD_USER_MAP_NAMES": "userMap() has no maps",
+    "NEGOTIATOR_READ_CONFIG_BEFORE_CYCLE": "run `negotiator reconfig` after a change",
+    "NEGOTIATOR_MAX_TIME_PER_CYCLE": _UNTIMED,
+    "NEGOTIATOR_MAX_TIME_PER_SUBMITTER": _UNTIMED,
+    "NEGOTIATOR_MAX_TIME_PER_PIESPIN": _UNTIMED,
+}
+# These tune condor_negotiator's own machinery.
+_NEEDLESS = {
+    "NEGOTIATOR_DEBUG": "the log has one level",
+    "NEGOTIATOR_LOG": "the daemon's --log names its log",
+    "NEGOTIATOR_MATCH_LOG": "`negotiator matches` lists the matches",
+    "NEGOTIATOR_NUM_THREADS": "a cycle runs on one thread",
+    "NEGOTIATOR_INFORM_STARTD": "a startd hears of a match from the schedd",
+    "NEGOTIATOR_USE_NONBLOCKING_STARTD_CONTACT": "a startd hears of a match from the schedd",
+    "NEGOTIATOR_SOCKET_CACHE_SIZE": "there is no such cache",
+    "NEGOTIATOR_UPDATE_AFTER_CYCLE": "NEGOTIATOR_UPDATE_INTERVAL paces the updates",
+    "NEGOTIATOR_ADVERTISE_ACCOUNTING": "Accounting ads are always published",
+    "NEGOTIATION_CYCLE_STATS_LENGTH": "the metrics hold the history of cycles",
+    "MAX_ACCOUNTANT_DATABASE_SIZE": "accounts are kept in the state directory",
+    "REMOVE_SIGNIFICANT_ATTRIBUTES_REGEX": "list the names in REMOVE_SIGNIFICANT_ATTRIBUTES",
+    "USE_RESOURCE_REQUEST_COUNTS": _WHOLE_QUEUES,
+    "NEGOTIATOR_RESOURCE_REQUEST_LIST_SIZE": _WHOLE_QUEUES,
+    "NEGOTIATOR_PREFETCH_REQUESTS": _WHOLE_QUEUES,
+    "NEGOTIATOR_PREFETCH_REQUESTS_MAX_TIME": _WHOLE_QUEUES,
+    "NEGOTIATOR_PREFETCH_REQUESTS_TIMEOUT": _WHOLE_QUEUES,
+}
+
+
+def idle_knobs(policy: Policy) -> Iterator[Finding]:
+    configs = [config for config in (policy.config, policy.startd_config) if isinstance(config, Config)]
+    definitions = {key: one for config in configs for key, one in config.definitions.items()}
+    used = {word.upper() for one in definitions.values() for word in re.findall(r"[\w.]+", one.text)}
+    groups = GROUP_NAMES.read(policy.config)
+    ours = _our_knobs(groups)
+    known = {*map(str.upper, (*ours, *catalog.defaults(), *usual_attributes())), *htcondor_knobs()}
+    for definition in definitions.values():
+        name = re.sub(r"(?i)^(negotiator|startd)\.", "", definition.name)
+        if definition.location == DETECTED or definition.location.template:
+            continue
+        if name.upper() in _IGNORED | _NEEDLESS:
+            yield from _ignored(definition, name.upper())
+        elif name.upper() not in known and name.upper() not in used:
+            yield from _unknown(definition, name, ours, groups, known)
+
+
+def _our_knobs(groups: tuple[str, ...]) -> list[str]:
+    plain = [knob.name for section in catalog.SECTIONS.values() for knob in section if "<" not in knob.name]
+    of_groups = [family.spelled(group) for family in declared(Group).values() for group in groups]
+    return [*plain, *of_groups, *_IGNORED, *_NEEDLESS]
+
+
+def _ignored(definition: Definition, knob: str) -> Iterator[Finding]:
+    if definition.text:
+        message = f"{knob} is ignored by this negotiator: {(_IGNORED | _NEEDLESS)[knob]}"
+        severity = Severity.WARNING if knob in _IGNORED else Severity.NOTE
+        yield Finding("ignored-knob", place_of_name(definition), message, severity=severity)
+
+
+def _unknown(
+    definition: Definition, name: str, ours: list[str], groups: tuple[str, ...], known: set[str]
+) -> Iterator[Finding]:
+    place, message = place_of_name(definition), f"{name} is no knob, and nothing uses it"
+    prefix = found[0] if (found := SLOT_PREFIX.match(name)) else ""
+    numbered = _numbered_knobs(name)
+    if name.upper() in numbered or name[len(prefix) :].upper() in known or _is_of_open_family(name):
+        return
+    stem, _, last = name.rpartition("_")
+    limits = [f"{stem}_LIMIT"] if stem and nearest(last, ["LIMIT"]) else []
+    meant = nearest(name, [*ours, *numbered, *limits, *(prefix + knob for knob in ours if prefix)])
+    if (group := _group_named_in(name)) and not (meant and not meant.lower().endswith(_tails(groups, group))):
+        yield _unknown_group(definition, name, group, groups)
+    elif meant:
+        yield misspelling("unknown-knob", place, message, meant)
+    elif "." in name or _OF_OTHER_DAEMONS.fullmatch(name.upper()):
+        return
+    elif len(name) >= _SHORTEST_FOREIGN_KNOB and (meant := nearest(name, sorted(htcondor_knobs()), slips=1)):
+        yield misspelling("unknown-knob", place, message, meant)
+    elif name.upper().startswith(_OUR_PREFIXES):
+        by_upper = {knob.upper(): knob for knob in ours}
+        [closest] = difflib.get_close_matches(name.upper(), by_upper, n=1, cutoff=0)
+        yield misspelling("unknown-knob", place, message, by_upper[closest])
+
+
+def _tails(groups: tuple[str, ...], written: str) -> tuple[str, ...]:
+    """How a knob ends if it is of a listed group other than the one that was written."""
+    return tuple(f"_{group.lower()}" for group in groups if not written.lower().endswith(f"_{group.lower()}"))
+
+
+def _numbered_knobs(name: str) -> list[str]:
+    families = [knob for section in catalog.SECTIONS.values() for knob in section if "<n>" in knob.name]
+    return [family.spelled(number) for number in re.findall("[0-9]+", name)[:1] for family in families]
+
+
+def _is_of_open_family(name: str) -> bool:
+    """Such as a concurrency limit, whose name is the site's to choose."""
+    families = (knob.name for section in catalog.SECTIONS.values() for knob in section)
+    patterns = (re.sub(r"<\w+>", ".+", each) for each in families if re.search(r"<(?!n>|group>)", each))
+    return any(re.fullmatch(pattern, name, re.IGNORECASE) for pattern in patterns)
+
+
+def _group_named_in(name: str) -> str | None:
+    stems = sorted((family.spelled("") for family in declared(Group).values()), key=len, reverse=True)
+    return next((name[len(stem) :] for stem in stems if name.upper().startswith(stem)), None)
+
+
+def _unknown_group(definition: Definition, name: str, group: str, groups: tuple[str, ...]) -> Finding:
+    place = place_of_name(definition).shifted(len(definition.name) - len(group))
+    message = f"{name} has no effect: {group} is not in GROUP_NAMES"
+    if meant := nearest(group, groups, slips=max(1, len(group.lower().removeprefix("group_")) // 3)):
+        return misspelling("unknown-group", place, message, meant)
+    if meant := next((each for each in groups if each.lower().endswith(group.lower())), None):
+        return misspelling("unknown-group", place, message, meant)
+    return Finding("unknown-group", place, message, f"add {group} to GROUP_NAMES")
