@@ -19,6 +19,6 @@ def advertise(file: str, state: str | None) -> None:
     from negotiator.workloads.reading import read_slots
 
     client = Client(state)
-    slots = read_slots(file, client.info()["manifest_knobs"], warn_of)
+    slots = read_slots(file, lambda: client.info()["manifest_knobs"], warn_of)
     client.advertise(slots)
     say(f"{len(slots)} slot(s) advertised.")

@@ -92,17 +92,22 @@ def read_jobs(
 
 def read_slots(
     path: FilePath,
-    knobs: Mapping[str, str] | None = None,
+    knobs: Mapping[str, str] | Callable[[], Mapping[str, str]] = dict,
     warn: Callable[[Sequence[str]], None] | None = None,
 ) -> list[ClassAd]:
-    """The ads of a file as they are, or the Nodes of a manifest, whose warnings go to `warn`."""
+    """The ads of a file as they are, or the Nodes of a manifest, whose warnings go to `warn`.
+
+    `knobs` that take a call to the daemon can be a function, which only a manifest calls.
+    """
     chunks = read_chunks(path, MAX_FILE_BYTES)
     head = next(chunks, "")
     if not is_manifest(head):
         return _ads(path, head, chunks)
     from negotiator.workloads.manifests.file import read_nodes
 
-    nodes = read_nodes(_manifest(path, head, chunks), display_name(path), knobs or {})
+    nodes = read_nodes(
+        _manifest(path, head, chunks), display_name(path), knobs() if callable(knobs) else knobs
+    )
     if warn:
         warn(nodes.warnings)
     return list(nodes.ads)
