@@ -76,17 +76,19 @@ def simulate(
     from negotiator.simulation.simulator import Simulator
     from negotiator.workloads.traces.reading import read_machines, read_trace
     from policies.loading import load
+    from policies.manifests import manifest_knobs
 
     if report and not Path(report).absolute().parent.is_dir():
         raise InputError("there is no such directory", file=report, fix="name a file in one that exists")
     layers: list[Sequence[str]] = [(), *((path,) for path in compared)]
     policies = [load(*policy_files, *layer, allow_commands=allow_commands) for layer in layers]
     warn_of(dict.fromkeys(warning for policy in policies for warning in policy.warnings))
-    trace = read_trace(workload)
+    knobs = manifest_knobs(policies[0])
+    trace = read_trace(workload, knobs)
     warn_of(trace.warnings)
     if not trace.ads:
         raise InputError("it holds no job", file=display_name(workload))
-    slots = [slot for path in slot_files for slot in read_machines(path)] if slot_files else None
+    slots = [slot for path in slot_files for slot in read_machines(path, knobs)] if slot_files else None
     simulators = [Simulator(trace, slots, policy.stock() if stock else policy) for policy in policies]
     gc.freeze()  # the ads live until we exit, so the collector need not walk them
 

@@ -29,6 +29,7 @@ _CLOCK = frozenset(
 # Only a cycle can tell what these come to.
 _OPAQUE = frozenset({"random", "eval", "submitteruserprio", "submittorprio", "remoteuserprio"})
 _OPEN = parse("(isUndefined(MY.RemoteUser) || (MY.Rank > MY.CurrentRank) =?= true) && MY.Requirements")
+_TERMS = tuple(map(Reference, ("ConcurrencyLimits", "MaxJobRetirementTime", "RequireGPUs")))
 _ASKING = tuple(map(Reference, ("RequestCpus", "RequestMemory", "RequestDisk", "RequestGpus")))
 
 
@@ -54,13 +55,14 @@ class Foresight:
             (*_ASKING, policy.negotiator_slot_constraint, policy.negotiator_job_constraint), ads
         )
         ranks = (policy.negotiator_pre_job_rank, policy.negotiator_post_job_rank, policy.preemption_rank)
-        choosing = mentioned((*ranks, policy.preemption_requirements), ads)
+        self.names = accepting | others | mentioned((*ranks, policy.preemption_requirements, *_TERMS), ads)
+        """All that a cycle's expressions could read."""
         self._keys = tuple(sorted(accepting))
         self._timed = bool(accepting & _CLOCK)
         self._opaque = bool(accepting & _OPAQUE or others & (_CLOCK | _OPAQUE))
         self.steady = not (self._timed or self._opaque)
         """Whether a job and a slot judge each other alike at all times."""
-        self.minds_freed_room = not {"roomfreedat", "eval"}.isdisjoint(accepting | others | choosing)
+        self.minds_freed_room = not {"roomfreedat", "eval"}.isdisjoint(self.names)
         """Whether a cycle must see each slot come free, even with no job waiting."""
 
     def next_chance(

@@ -35,9 +35,14 @@ class Job:
     evictions: int = 0
 
     @property
+    def stands_apart(self) -> bool:
+        """Whether it is placed as a gang is, and not as one of many like it."""
+        return gang_key(self.ad) is not None or "NumaPolicy" in self.ad
+
+    @property
     def describes_its_claim(self) -> bool:
         """Whether a cycle needs its ad while it runs."""
-        return gang_key(self.ad) is not None or "AllowedExecuteDuration" in self.ad or "NumaPolicy" in self.ad
+        return self.stands_apart or "AllowedExecuteDuration" in self.ad
 
 
 def submissions(ads: Sequence[ClassAd], domain: str, widest_slot: float) -> list[Job]:

@@ -8,6 +8,7 @@ from negotiator.model.jobs import JobKey
 from negotiator.pools.claims import actions
 from negotiator.pools.claims.registry import Agenda
 from negotiator.pools.embedded import job_states
+from negotiator.simulation.backlog import Backlog
 from negotiator.simulation.jobs import Job
 from negotiator.simulation.results import Stay
 from negotiator.simulation.tally import Tally
@@ -26,8 +27,8 @@ class _Running(NamedTuple):
 
 
 class Queue:
-    def __init__(self, tally: Tally, weighted: bool) -> None:
-        self.idle: dict[JobKey, Job] = {}
+    def __init__(self, idle: Backlog, tally: Tally, weighted: bool) -> None:
+        self.idle = idle
         self.running: dict[JobKey, _Running] = {}
         self.exits: Agenda[JobKey] = Agenda()
         self._described: dict[JobKey, ClassAd] = {}
@@ -36,7 +37,7 @@ class Queue:
         self._tally, self._weighted = tally, weighted
 
     def ads(self) -> list[ClassAd]:
-        return [*(job.ad for job in self.idle.values()), *self._described.values()]
+        return [*(job.ad for job in self.idle.shown()), *self._described.values()]
 
     def usage(self) -> dict[str, float]:
         """The slot weight that each submitter holds."""
@@ -48,7 +49,9 @@ class Queue:
         self._enqueue(job, now)
 
     def give_up(self, key: JobKey, reason: str, detail: str) -> None:
-        self._tally.gave_up(self.idle.pop(key), reason, detail)
+        """On a job, and on all that wait and are just like it."""
+        for job in self.idle.alike(key):
+            self._tally.gave_up(self.idle.pop(job.key), reason, detail)
 
     def carry_out(self, action: actions.Action, now: int) -> None:
         match action:
@@ -65,7 +68,7 @@ class Queue:
 
     def _enqueue(self, job: Job, now: int) -> None:
         job.idle_since = now
-        self.idle[job.key] = job
+        self.idle.add(job)
 
     def _start(self, start: actions.Start, now: int) -> None:
         job = self.idle.pop(start.match.key)

@@ -9,13 +9,13 @@ from attrs import evolve
 from classads.ad import ClassAd
 from negotiator.cycle.accounts import aged, holding
 from negotiator.cycle.negotiation import Negotiator
-from negotiator.model.gang_members import gang_key
 from negotiator.model.jobs import JobKey
 from negotiator.model.memory import Account, Memory
 from negotiator.model.plan import Plan, Reason
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.claims import actions, events
 from negotiator.pools.claims.machine import ClaimMachine
+from negotiator.simulation.backlog import Backlog
 from negotiator.simulation.foresight import Foresight
 from negotiator.simulation.jobs import submissions
 from negotiator.simulation.queue import Queue
@@ -71,9 +71,10 @@ class Simulator:
         self._machine = ClaimMachine()
         self._machine.handle(pool, self._now)
         self._tally = Tally(self._now)
-        self._queue = Queue(self._tally, policy.negotiator_use_slot_weights)
         self._pace = Pace(policy, self._now)
         self._foresight = Foresight(policy, self._machine, jobs, self._pace.period)
+        backlog = Backlog(pool.slots, jobs, self._foresight.names)
+        self._queue = Queue(backlog, self._tally, policy.negotiator_use_slot_weights)
         self._negotiator = Negotiator()
         self._memory = Memory()
         self._plan = Plan(self._now)
@@ -138,7 +139,7 @@ class Simulator:
         if len(taken) > len(self._refusals) or _reserved(plan.memory) != reserved:
             self._pace.tick(now)
         elif queue.idle and self._pace.due is None:
-            idle = list(queue.idle.values())
+            idle = list(queue.idle.shown())
             self._pace.want(self._foresight.next_chance(plan, idle, self._next_event(), self._active_at))
 
     def _settle_accounts(self) -> None:
@@ -158,18 +159,17 @@ class Simulator:
         for row in self._plan.unmatched:
             if row.reason is Reason.TOO_BIG and self._foresight.steady:
                 for key in (JobKey(job, row.schedd) for job in row.jobs):
-                    if key in self._queue.idle and gang_key(self._queue.idle[key].ad) is None:
+                    if any(not job.stands_apart for job in self._queue.idle.alike(key)):
                         self._queue.give_up(key, row.reason, row.detail)
                         self._pace.wake(self._now)
 
     def _give_up_on_the_rest(self) -> None:
-        rows = {JobKey(job, row.schedd): row for row in self._plan.unmatched for job in row.jobs}
-        for key in list(self._queue.idle):
-            if key in rows:
-                self._queue.give_up(key, rows[key].reason, rows[key].detail)
-            else:
-                detail = f"Its match is refused when it claims the slot: {self._refusals.get(key)}."
-                self._queue.give_up(key, Reason.SLOT_REQUIREMENTS, detail)
+        for key, why in self._refusals.items():
+            detail = f"Its match is refused when it claims the slot: {why}."
+            self._queue.give_up(key, Reason.SLOT_REQUIREMENTS, detail)
+        for row in self._plan.unmatched:
+            for job in row.jobs:
+                self._queue.give_up(JobKey(job, row.schedd), row.reason, row.detail)
 
 
 def _reserved(memory: Memory) -> list[object]:

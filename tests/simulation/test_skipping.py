@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from negotiator.simulation.backlog import Backlog
 from negotiator.simulation.foresight import Foresight
 from tests.simulation.scenario import ONE_SLOT, SPONSORED, START, gang, job, simulate, static, stays
 
@@ -65,3 +66,15 @@ def test_skipping_changes_nothing(policy, monkeypatch):
     assert skipping.pool.completed == 10
     assert skipping.stays == plodding.stays
     assert skipping.cycles <= plodding.cycles
+
+
+@pytest.mark.parametrize("slots", [static(2), "NUM_CPUS = 2\n"], ids=["static", "partitionable"])
+def test_a_cycle_need_not_see_all_of_a_backlog(slots, monkeypatch):
+    dice = Random(1)
+    ads = [job(vo, dice.randrange(200), dice.randrange(50, 300)) for vo in ("d0", "d0", "cms", "bio") * 10]
+    ads += [job("big", 0, 10, "RequestCpus = 3")] * 9 + [job("picky", 0, 10, "Requirements = false")] * 9
+    abridged = simulate(slots + SPONSORED, *ads)
+    monkeypatch.setattr(Backlog, "_enough", lambda self, job: None)
+    whole = simulate(slots + SPONSORED, *ads)
+    assert (abridged.stays, abridged.vos) == (whole.stays, whole.vos)
+    assert [len(group.jobs) for group in abridged.unfinished] == [9, 9]

@@ -1,6 +1,7 @@
 """Workloads and slots for a simulation, from a file of any kind that we know, recognised by its content."""
 
 import os
+from collections.abc import Mapping
 
 from classads.ad import ClassAd
 from classads.errors import InputError
@@ -13,7 +14,7 @@ from negotiator.workloads.traces.rows import header_line, rows_under
 from negotiator.workloads.traces.trace import Trace
 
 
-def read_trace(path: FilePath) -> Trace:
+def read_trace(path: FilePath, knobs: Mapping[str, str] | None = None) -> Trace:
     file = _File(path)
     if (header := header_line(file.head, openb.POD_COLUMNS)) is not None:
         return openb.read_pods(rows_under(file.text(), header, file.name))
@@ -25,12 +26,12 @@ def read_trace(path: FilePath) -> Trace:
         raise InputError("it lists machines, not jobs", file=file.name, fix="give it as --slots")
     if file.is_pipe:
         return history.from_ads(numbered(read_ads(file.head, file.name), 1), file.name)
-    workload = read_jobs(path)
+    workload = read_jobs(path, knobs=knobs)
     trace = history.from_ads(workload.ads, file.name)
     return Trace(trace.ads, (*workload.warnings, *trace.warnings))
 
 
-def read_machines(path: FilePath) -> list[ClassAd]:
+def read_machines(path: FilePath, knobs: Mapping[str, str] | None = None) -> list[ClassAd]:
     file = _File(path)
     if (header := header_line(file.head, openb.NODE_COLUMNS)) is not None:
         return openb.read_nodes(rows_under(file.text(), header, file.name))
@@ -38,7 +39,7 @@ def read_machines(path: FilePath) -> list[ClassAd]:
         return swf.read_machines(file.text(), file.name)
     if header_line(file.head, openb.POD_COLUMNS) is not None or swf.is_log(file.head):
         raise InputError("it lists jobs, not machines", file=file.name, fix="give it as --workload")
-    ads = read_ads(file.head, file.name) if file.is_pipe else read_slots(path)
+    ads = read_ads(file.head, file.name) if file.is_pipe else read_slots(path, knobs)
     if all("QDate" in ad for ad in ads):
         raise InputError("it holds no slot", file=file.name, fix="give the output of condor_status -long")
     return ads

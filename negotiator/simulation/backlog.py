@@ -1,0 +1,69 @@
+"""The idle jobs, kept so that a cycle costs no more for a backlog of any length."""
+
+import math
+from collections.abc import Hashable, Iterator, Sequence, Set
+
+from sortedcontainers import SortedKeyList
+
+from classads.ad import ClassAd
+from negotiator.model.jobs import JobKey
+from negotiator.simulation.jobs import Job
+
+# What a cycle reads of a job even if no expression names it, besides its requests.
+_READ_BY_NAME = (
+    *("user", "owner", "accountinggroup", "requirements", "rank", "concurrencylimits", "requiregpus"),
+    *("prejobprio1", "prejobprio2", "jobprio", "postjobprio1", "postjobprio2"),
+    *("allowedexecuteduration", "maxjobretirementtime"),
+)
+
+
+class Backlog:
+    """Of jobs that a cycle cannot tell apart, it is shown the first, enough to fill the pool twice.
+
+    It could neither match more of them, nor count their demand for more than the whole pool.
+    """
+
+    def __init__(self, slots: Sequence[ClassAd], jobs: Sequence[Job], mentioned: Set[str]) -> None:
+        requests = {key for job in jobs for key in job.ad.layout.index if key.startswith("request")}
+        self._keys = tuple(sorted({*mentioned, *requests, *_READ_BY_NAME}))
+        self._slots = len(slots)
+        self._cpus = sum(slot.number("Cpus", 1) for slot in slots)
+        by_cpus = all("ConsumptionCpus" not in slot and slot.text("SlotWeight") == "Cpus" for slot in slots)
+        self._abridged = by_cpus and "eval" not in mentioned
+        self._kinds: dict[Hashable, SortedKeyList[Job, tuple[int, int, str]]] = {}
+        self._jobs: dict[JobKey, tuple[Job, Hashable]] = {}
+
+    def __len__(self) -> int:
+        return len(self._jobs)
+
+    def add(self, job: Job) -> None:
+        kind = job.key if job.stands_apart else job.ad.signature(self._keys)
+        if kind not in self._kinds:
+            self._kinds[kind] = SortedKeyList(key=_turn)
+        self._kinds[kind].add(job)
+        self._jobs[job.key] = job, kind
+
+    def pop(self, key: JobKey) -> Job:
+        job, kind = self._jobs.pop(key)
+        self._kinds[kind].remove(job)
+        if not self._kinds[kind]:
+            del self._kinds[kind]
+        return job
+
+    def shown(self) -> Iterator[Job]:
+        for alike in self._kinds.values():
+            yield from alike.islice(stop=self._enough(alike[0])) if len(alike) > self._slots else alike
+
+    def alike(self, key: JobKey) -> list[Job]:
+        """The job, if it waits, with those that it stands for."""
+        return list(self._kinds[self._jobs[key][1]]) if key in self._jobs else []
+
+    def _enough(self, job: Job) -> int | None:
+        cpus = job.ad.number("RequestCpus", 0)
+        if not self._abridged or not cpus > 0:
+            return None
+        return 2 * max(self._slots, math.ceil(self._cpus / cpus)) + 1
+
+
+def _turn(job: Job) -> tuple[int, int, str]:
+    return job.ad.integer("ClusterId", 0), job.ad.integer("ProcId", 0), job.key.schedd or ""
