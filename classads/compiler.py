@@ -15,12 +15,13 @@ def compiled(expr: Expr) -> Code:
     if expr.code is None:
         # Children first, so that compiling never recurses.
         for node in nodes.walk(expr, skip=lambda node: node.code):
-            node.code = _compile(node)
+            node.code = compile_node(node, compiled)
     assert expr.code is not None
     return expr.code
 
 
-def _compile(expr: Expr) -> Code:
+def compile_node(expr: Expr, compiled: Callable[[Expr], Code]) -> Code:
+    """The closure of one node, given those of its children."""
     match expr:
         case nodes.Literal(value):
             return _constant(value)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from classads.columns.building import chosen, from_codes, from_rows, patched
-from classads.columns.column import Column, deduplicated, spread
+from classads.columns.column import Column, Constant, deduplicated, spread
 from classads.columns.lifting import Lifter, Parameter, filled, value_of
-from classads.columns.masks import Indices, Mask, mask_of, minus, pack
+from classads.columns.masks import Indices, Mask, mask_of, minus, numbered, pack
 from classads.columns.moving import Move
 from classads.columns.rows import Overlay, Rows
 from classads.entries import Entry, entry_for
@@ -86,23 +87,32 @@ class Attributes:
         return moved._replace(groups=groups) if len(groups) <= 1 else None
 
     def _built(self, key: str) -> Attribute:
-        ads = self._rows.own_ads()
-        per_row = [None if (at := ad.layout.index.get(key)) is None else ad.entries[at] for ad in ads]
-        numbering = {entry: code for code, entry in enumerate(dict.fromkeys(per_row))}
-        codes = np.fromiter(map(numbering.__getitem__, per_row), np.intp, len(per_row))
-        entries = list(numbering)
+        per_row = self._rows.own_entries(key)
+        if per_row is None:
+            return Attribute(0, Constant(len(self._rows), UNDEFINED), {}, 0)
+        codes, entries = numbered(per_row)
         present = spread([entry is not None for entry in entries], codes)
         literals = _literals(codes, entries)
         if not any(entry and entry.value is None for entry in entries):
             return Attribute(present, literals, {}, 0)
-        members: dict[Expr, list[int]] = defaultdict(list)
-        for row, entry in enumerate(per_row):
-            if entry is not None and entry.value is None:
-                members[entry.expr].append(row)
+        if len(entries) == 1 and entries[0]:
+            return Attribute(present, literals, {entries[0].expr: present}, 0)
+        expr_codes, exprs = numbered(
+            [entry.expr if entry and entry.value is None else None for entry in entries]
+        )
+        by_row = expr_codes[codes]
+        order, ends = by_row.argsort(kind="stable").tolist(), np.bincount(by_row).cumsum().tolist()
+        members = {
+            expr: order[start:end]
+            for expr, (start, end) in zip(exprs, pairwise([0, *ends]), strict=True)
+            if expr
+        }
         return Attribute(present, literals, *self._grouped(key, members))
 
     def _grouped(self, key: str, members: dict[Expr, list[int]]) -> tuple[dict[Expr, Mask], Mask]:
         size = len(self._rows)
+        if len(members) == 1:
+            return {expr: mask_of(rows, size) for expr, rows in members.items()}, 0
         lifter = Lifter()
         families: dict[Expr, list[Expr]] = defaultdict(list)
         for expr in members:
@@ -144,6 +154,9 @@ class Attributes:
     def _patched(self, old: Attribute, key: str, rows: list[int]) -> Attribute:
         size = len(self._rows)
         entries = [self._rows.own_entry(row, key) for row in rows]
+        if not old.present and not any(entries):
+            return old
+        literals = patched(old.literals, rows, list(map(_literal, entries)))
         changed = mask_of(rows, size)
         absent = [row for row, entry in zip(rows, entries, strict=True) if entry is None]
         groups = {expr: minus(mask, changed) for expr, mask in old.groups.items()}
@@ -155,7 +168,6 @@ class Attributes:
                 groups[entry.expr] = groups.get(entry.expr, 0) | 1 << row
             else:
                 strays |= 1 << row
-        literals = patched(old.literals, rows, list(map(_literal, entries)))
         return Attribute(minus(old.present | changed, mask_of(absent, size)), literals, groups, strays)
 
 

@@ -53,6 +53,13 @@ def from_rows(size: int, rows: Indices, codes: Indices, values: list[Value]) -> 
     return from_codes(everywhere, values)
 
 
+def kinds_in(column: Column) -> set[type]:
+    """The types that a column's values may have."""
+    if isinstance(column, Constant):
+        return {type(column.constant)}
+    return set(map(type, column.values)) if isinstance(column, Coded) else {bool, int, float, Special}
+
+
 def largest(numbers: Floats) -> float:
     """The size of the largest number; NaN if there is one."""
     return float(np.abs(numbers).max(initial=0.0))
@@ -60,12 +67,38 @@ def largest(numbers: Floats) -> float:
 
 def patched(column: Column, rows: list[int], values: list[Value]) -> Column:
     """The column with other values in some rows."""
-    if len(rows) <= _FEW_ROWS and all(map(_same_value, map(column.value, rows), values)):
-        return column
-    if len(rows) <= _FEW_ROWS and isinstance(column, Numbers) and all(map(fits_numbers, values)):
-        return _patched_numbers(column, rows, values)
+    if isinstance(column, Constant):
+        if all(_same_value(column.constant, value) for value in values):
+            return column
+    elif len(rows) <= _FEW_ROWS:
+        if isinstance(column, Numbers) and all(map(fits_numbers, values)):
+            return _patched_numbers(column, rows, values)
+        if isinstance(column, Truths) and all(isinstance(value, (bool, Special)) for value in values):
+            return _patched_truths(column, rows, values)
+        if isinstance(column, Coded) and len(column.values) <= _FEW_ROWS + column.size // 8:
+            return _patched_codes(column, rows, values)
     changes = from_rows(column.size, np.array(rows, np.intp), *deduplicated(values))
     return chosen(column, [(mask_of(rows, column.size), changes)])
+
+
+def _patched_truths(column: Truths, rows: list[int], values: list[Value]) -> Column:
+    changed = mask_of(rows, column.size)
+    true, undefined, error = (
+        minus(mask, changed) | sum(1 << row for row, value in zip(rows, values, strict=True) if value is each)
+        for each, mask in zip((True, UNDEFINED, ERROR), column.truth(), strict=True)
+    )
+    return from_truth(column.size, true, undefined, error)
+
+
+def _patched_codes(column: Coded, rows: list[int], values: list[Value]) -> Coded:
+    indices, known = column.indices.copy(), column.values.copy()
+    for row, value in zip(rows, values, strict=True):
+        if isinstance(value, (str, Special)) and value in known:
+            indices[row] = known.index(value)
+        else:
+            indices[row] = len(known)
+            known.append(value)
+    return Coded(indices, known)
 
 
 def _patched_numbers(column: Numbers, rows: list[int], values: list[Value]) -> Numbers:

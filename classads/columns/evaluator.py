@@ -8,12 +8,13 @@ from classads.ad import ClassAd
 from classads.columns import arrays, distinct
 from classads.columns.allowance import Allowance
 from classads.columns.attributes import Attribute, Attributes
-from classads.columns.building import chosen, from_truth
+from classads.columns.building import chosen, from_truth, kinds_in
 from classads.columns.column import Column, Constant
 from classads.columns.lifting import Parameter, is_constant, is_if_then_else, value_of
 from classads.columns.masks import Mask, minus
+from classads.columns.memo import Result, Signatures
 from classads.columns.rows import Rows
-from classads.columns.rowwise import SCOPES, Rowwise, Side
+from classads.columns.rowwise import SCOPES, Findings, Rowwise, Side
 from classads.columns.tracking import Irregular, Step, Subject, Tracker
 from classads.columns.versions import CLOCK, UNREPEATABLE, Names
 from classads.entries import token_of
@@ -23,8 +24,10 @@ from classads.operators import BINARY, UNARY
 from classads.scopes import IMPLICIT_NAMES
 from classads.values import ERROR, Scalar, Value
 
-_AD_NAMES = (IMPLICIT_NAMES | {"target", "other"}) - {"currenttime"}
+AD_NAMES = (IMPLICIT_NAMES | {"target", "other"}) - {"currenttime"}
 _MAX_CONSTANTS = 1024
+# Up to here the scalar evaluator is done with all rows sooner than numpy is started for each node.
+FEW_ROWS = 8
 
 
 class Evaluator(Tracker):
@@ -38,14 +41,16 @@ class Evaluator(Tracker):
 
     def set_time(self, now: int, seed: int) -> None:
         self._now = now
-        self._rowwise = Rowwise(self._rows, now, seed)
+        self.rowwise = Rowwise(self._rows, now, seed)
 
     def run(self, subject: Subject, side: Side, other: ClassAd, reads: set[str] | None) -> Column:
         if not self._all:
             return self._undefined
         self._begin(other)
         try:
-            if isinstance(subject, str):
+            if self._size <= FEW_ROWS:
+                column = self._remembered(Evaluator._each_row, subject, side, self._all)
+            elif isinstance(subject, str):
                 column = self._row_attribute(subject, side, self._all)
             else:
                 column = self._evaluate(subject, side, self._all)
@@ -80,6 +85,11 @@ class Evaluator(Tracker):
             column = self._constants[token] = Constant(self._size, value)
         return column
 
+    def known(self, subject: Subject, side: Side, other: Signatures) -> Result | None:
+        """The latest result for an attribute of the rows or for an inner node, if one is remembered."""
+        step = Evaluator._expressions if isinstance(subject, str) else _BRANCHES.get(type(subject))
+        return self.memo.find((step or Evaluator._one_by_one, subject, side), other)
+
     # Names
 
     def _literal(self, expr: nodes.Literal, side: Side, wanted: Mask) -> Column:
@@ -92,7 +102,7 @@ class Evaluator(Tracker):
 
     def _reference(self, expr: nodes.Reference, side: Side, wanted: Mask) -> Column:
         key = expr.key
-        if key in _AD_NAMES:
+        if key in AD_NAMES:
             return self._remembered(Evaluator._one_by_one, expr, side, wanted)
         if key == "currenttime":
             return (
@@ -112,7 +122,7 @@ class Evaluator(Tracker):
 
     def _select(self, expr: nodes.Select, side: Side, wanted: Mask) -> Column:
         key, scope = expr.key, expr.base.key if type(expr.base) is nodes.Reference else ""
-        if scope not in SCOPES or key in _AD_NAMES or self._is_defined(scope, side):
+        if scope not in SCOPES or key in AD_NAMES or self._is_defined(scope, side):
             return self._remembered(Evaluator._one_by_one, expr, side, wanted)
         if side is Side.LONE_ROW and scope == "target":
             return self._undefined
@@ -242,8 +252,10 @@ class Evaluator(Tracker):
             )
         if not function.pure:
             return self._one_by_one(expr, side, wanted)
-        call = partial(Allowance().call, function) if function.metered else function.call
-        return self._applied(call, [self._evaluate(each, side, wanted) for each in expr.arguments], wanted)
+        arguments = [self._evaluate(each, side, wanted) for each in expr.arguments]
+        if function.metered:
+            return self._applied(partial(Allowance().call, function), arguments, wanted)
+        return self._applied(function.call_for(map(kinds_in, arguments)), arguments, wanted)
 
     def _list(self, expr: nodes.ListExpr, side: Side, wanted: Mask) -> Column:
         return self._constant(value_of(expr)) if is_constant(expr) else self._one_by_one(expr, side, wanted)
@@ -257,13 +269,21 @@ class Evaluator(Tracker):
         return column
 
     def _one_by_one(self, expr: Expr, side: Side, wanted: Mask) -> Column:
-        column, left_out, findings = self._rowwise.evaluate(expr, side, self._other, wanted)
+        column, left_out, findings = self.rowwise.evaluate(expr, side, self._other, wanted)
         self._unknown |= left_out
+        self._note(findings)
+        self._costly = True
+        return column
+
+    def _each_row(self, subject: Subject, side: Side, wanted: Mask) -> Column:
+        column, findings = self.rowwise.evaluate_each(subject, side, self._other)
+        self._note(findings)
+        return column
+
+    def _note(self, findings: Findings) -> None:
         self._row_reads |= self._versions.names.rough_set_of(findings.row_keys)
         self._row_reads |= CLOCK * findings.clock | UNREPEATABLE * findings.unrepeatable
         self._other_reads |= self.other_names.set_of(findings.other_keys)
-        self._costly = True
-        return column
 
     def _irregular(self, subject: Subject, side: Side, wanted: Mask) -> Column:
         if not isinstance(subject, str):

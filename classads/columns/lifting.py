@@ -41,7 +41,7 @@ def value_of(constant: Expr) -> Value:
     return constant.value if isinstance(constant, nodes.Literal) else evaluate(constant)
 
 
-def _is_transparent(expr: Expr) -> bool:
+def is_transparent(expr: Expr) -> bool:
     """Whether its children are evaluated as columns. The scalar evaluator must meet no `Parameter`."""
     if isinstance(expr, nodes.Call):
         function = lookup(expr.key)
@@ -62,7 +62,7 @@ class Lifter:
             return lifted
         if is_constant(expr):
             lifted = _BLANK, (expr,)
-        elif expr.height > MAX_DEPTH or not _is_transparent(expr):
+        elif expr.height > MAX_DEPTH or not is_transparent(expr):
             lifted = expr, ()
         else:
             parts = [self.lift(child) for child in nodes.children(expr)]
@@ -75,7 +75,7 @@ class Lifter:
 def filled(skeleton: Expr, fillings: Iterator[Expr]) -> Expr:
     if skeleton is _BLANK:
         return next(fillings)
-    if skeleton.height > MAX_DEPTH or not _is_transparent(skeleton):
+    if skeleton.height > MAX_DEPTH or not is_transparent(skeleton):
         return skeleton
     return nodes.with_children(
         skeleton, tuple([filled(child, fillings) for child in nodes.children(skeleton)])

@@ -1,6 +1,8 @@
 """Sets of rows, as the bits of a Python int: smaller than arrays, and faster to combine and to test."""
 
-from typing import TypeAlias
+from collections.abc import Hashable, Sequence
+from itertools import count
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +13,7 @@ Indices: TypeAlias = NDArray[np.intp]
 Floats: TypeAlias = NDArray[np.float64]
 
 _FEW = 8
+_Item = TypeVar("_Item", bound=Hashable)
 
 
 def full(size: int) -> Mask:
@@ -37,6 +40,14 @@ def mask_of(rows: list[int] | Indices, size: int) -> Mask:
     flags = np.zeros(size, np.bool_)
     flags[rows] = True
     return pack(flags)
+
+
+def numbered(items: Sequence[_Item]) -> tuple[Indices, list[_Item]]:
+    """Each item's index among the distinct ones, and those in the order first met."""
+    numbering = dict(zip(dict.fromkeys(items), count()))
+    if len(numbering) == 1:
+        return np.zeros(len(items), np.intp), list(numbering)
+    return np.fromiter(map(numbering.__getitem__, items), np.intp, len(items)), list(numbering)
 
 
 def rows_of(mask: Mask) -> Indices:

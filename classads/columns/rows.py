@@ -1,15 +1,16 @@
 """The ads of a table, with the changes made to them and the overlays that lie over them."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
 from itertools import compress, count, repeat
-from operator import is_not
+from operator import getitem, is_not
 
 import numpy as np
 
 from classads.ad import ClassAd
-from classads.columns.masks import Indices
+from classads.columns.masks import Indices, numbered
 from classads.columns.versions import Names, Versions
-from classads.entries import Entry, entry_for
+from classads.entries import Entry, Layout, entry_for
 
 
 class Overlay:
@@ -53,6 +54,7 @@ class Rows:
         self._ads = list(ads)
         self._updates: dict[int, dict[str, Entry]] = {}
         self._watched = names.bits
+        self._all_ads: list[ClassAd] | None = None
 
     def __len__(self) -> int:
         return len(self._ads)
@@ -64,6 +66,12 @@ class Rows:
         laid = [entry for overlay in self.overlays.values() if (entry := overlay.entry(row)) is not None]
         return ad.with_entries(laid) if laid else ad
 
+    def all_ads(self) -> list[ClassAd]:
+        """A copy of each row that has an overlay, so it is for small tables."""
+        if self._all_ads is None:
+            self._all_ads = list(map(self.ad, range(len(self))))
+        return self._all_ads
+
     def own_ad(self, row: int) -> ClassAd:
         """A row without the overlays."""
         updates = self._updates.pop(row, None)
@@ -71,21 +79,40 @@ class Rows:
             self._ads[row] = self._ads[row].with_entries(updates.values())
         return self._ads[row]
 
-    def own_ads(self) -> list[ClassAd]:
-        for row in list(self._updates):
-            self.own_ad(row)
-        return self._ads
+    def own_entries(self, key: str) -> list[Entry | None] | None:
+        """`own_entry` of every row, with no step in Python for each. None if no row has one."""
+        layouts, layout_codes, entries = self._storage
+        places = [layout.index.get(key, -1) for layout in layouts]
+        if max(places) < 0 and not any(self.own_entry(row, key) for row in self.altered):
+            return None
+        by_row = np.array(places)[layout_codes]
+        found: list[Entry | None] = list(map(getitem, entries, by_row.tolist()))
+        for row in (by_row < 0).nonzero()[0].tolist():
+            found[row] = None
+        for row in self.altered:
+            found[row] = self.own_entry(row, key)
+        return found
+
+    @cached_property
+    def _storage(self) -> tuple[list[Layout], Indices, list[Sequence[Entry | None]]]:
+        codes, layouts = numbered([ad.layout for ad in self.originals])
+        return layouts, codes, [ad.entries or (None,) for ad in self.originals]
+
+    def entry(self, row: int, key: str) -> Entry | None:
+        return (key in self.overlays and self.overlays[key].entry(row)) or self.own_entry(row, key)
 
     def own_entry(self, row: int, key: str) -> Entry | None:
         updates = self._updates.get(row)
         return updates[key] if updates and key in updates else self._ads[row].entry(key)
 
     def token(self, row: int, key: str) -> Hashable:
-        entry = (key in self.overlays and self.overlays[key].entry(row)) or self.own_entry(row, key)
+        entry = self.entry(row, key)
         return entry and entry.token
 
     def update(self, row: int, entries: Iterable[Entry]) -> None:
         self.altered.add(row)
+        self._all_ads = None
+        updates = self._updates.setdefault(row, {})
         for entry in entries:
             key = entry.key
             if key in self.overlays:
@@ -93,12 +120,13 @@ class Rows:
                 self._touch(row, key)
             elif key in self._watched and _differ(self.own_entry(row, key), entry):
                 self._touch(row, key)
-            self._updates.setdefault(row, {})[key] = entry
+            updates[key] = entry
 
     def replace(self, row: int, ad: ClassAd) -> None:
         old = self.own_ad(row)
         self._ads[row] = ad
         self.altered.add(row)
+        self._all_ads = None
         if old.layout is ad.layout:
             suspects: Iterable[Entry] = compress(ad.entries, map(is_not, ad.entries, old.entries))
         else:
@@ -108,7 +136,7 @@ class Rows:
                 self._touch(row, key)
 
     def lay(self, overlay: Overlay) -> None:
-        key = overlay.name.lower()
+        key, self._all_ads = overlay.name.lower(), None
         earlier = self.overlays.get(key)
         self.overlays[key] = overlay if earlier is None else overlay.over(earlier)
         if key in self._watched:
@@ -127,6 +155,7 @@ class Rows:
             if key in self._watched:
                 self.versions.touch(self._watched[key], overlay.codes >= 0)
         self.overlays.clear()
+        self._all_ads = None
 
     def _touch(self, row: int, key: str) -> None:
         if key in self._watched:

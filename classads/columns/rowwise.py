@@ -1,7 +1,8 @@
 """The scalar evaluator, for what has no column form. It runs once for rows that agree on what it read."""
 
 import enum
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
+from functools import cached_property
 from itertools import pairwise
 from random import Random
 from typing import NamedTuple
@@ -10,13 +11,13 @@ import numpy as np
 
 from classads.ad import ClassAd
 from classads.columns.allowance import Allowance
-from classads.columns.building import from_rows
+from classads.columns.building import from_codes, from_rows
 from classads.columns.column import Column, Constant, deduplicated, renumbered
-from classads.columns.masks import Indices, Mask, full, rows_of
+from classads.columns.masks import Indices, Mask, full, numbered, rows_of
 from classads.columns.rows import Rows
-from classads.nodes import Expr
+from classads.nodes import Expr, reference
 from classads.scalar import Reads, evaluate
-from classads.values import ERROR, Value
+from classads.values import ERROR, UNDEFINED, Value
 
 # An ad may give these names a meaning of its own, so every `MY.x` and `TARGET.x` depends on them.
 SCOPES = frozenset(("my", "target"))
@@ -49,7 +50,7 @@ class Findings:
 
 
 class _Question(NamedTuple):
-    expr: Expr
+    subject: Expr | str
     side: Side
     other: ClassAd
     allowance: Allowance
@@ -63,7 +64,12 @@ class _Numbering:
         self._key = key
         self._stamp = rows.versions.stamp
         self._known: dict[Hashable, int] = {}
-        self.codes = np.array(self._codes_of(list(range(len(rows)))), np.intp)
+        if key in rows.overlays:
+            self.codes = np.array(self._codes_of(list(range(len(rows)))), np.intp)
+        else:
+            codes, entries = numbered(rows.own_entries(key) or [None] * len(rows))
+            tokens = [self._known.setdefault(entry and entry.token, len(self._known)) for entry in entries]
+            self.codes = np.array(tokens, np.intp)[codes]
 
     def __len__(self) -> int:
         return len(self._known)
@@ -85,8 +91,12 @@ class Rowwise:
     def __init__(self, rows: Rows, now: int, seed: int) -> None:
         self._rows = rows
         self._now = now
-        self._rng = Random(seed)
+        self._seed = seed
         self._numberings: dict[str, _Numbering] = {}
+
+    @cached_property
+    def _rng(self) -> Random:
+        return Random(self._seed)
 
     def evaluate(self, expr: Expr, side: Side, other: ClassAd, wanted: Mask) -> tuple[Column, Mask, Findings]:
         """The column, the rows that were left out of it, and what it depends on."""
@@ -100,6 +110,36 @@ class Rowwise:
         merged, distinct = deduplicated(values)
         return from_rows(size, rows, merged[codes[rows]], distinct), full(size) ^ wanted, findings
 
+    def evaluate_each(self, subject: Expr | str, side: Side, other: ClassAd) -> tuple[Column, Findings]:
+        """An expression, or the rows' attribute of some name, in a table too small for columns to pay."""
+        question = _Question(subject, side, other, Allowance())
+        if not isinstance(subject, str):
+            values, findings = self._one_by_one(question, self._rows.all_ads())
+        else:
+            entries = [self._rows.entry(row, subject) for row in range(len(self._rows))]
+            computed = [
+                self._rows.all_ads()[row]
+                for row, entry in enumerate(entries)
+                if entry and entry.value is None
+            ]
+            answers, findings = self._one_by_one(question, computed)
+            findings.row_keys.add(subject)
+            values = [
+                UNDEFINED if entry is None else answers.pop(0) if entry.value is None else entry.value
+                for entry in entries
+            ]
+        if side is Side.OTHER or findings.other_keys:
+            findings.other_keys |= SCOPES
+        return from_codes(*deduplicated(values)), findings
+
+    def value(self, subject: Expr | str, side: Side, other: ClassAd, row: int) -> tuple[Value, Findings]:
+        if isinstance(subject, str) and self._rows.entry(row, subject) is None:
+            return UNDEFINED, Findings()
+        (value,), findings = self._one_by_one(
+            _Question(subject, side, other, Allowance()), [self._rows.ad(row)]
+        )
+        return value, findings
+
     def _answers(self, question: _Question, wanted: Indices, codes: Indices) -> tuple[list[Value], Findings]:
         """Tries one row of a group, and splits the group by what that read. Fills in each row's code."""
         values: list[Value] = []
@@ -109,7 +149,7 @@ class Rowwise:
         while pending:
             rows, agreed = pending.pop()
             first = rows.item(0)
-            answer, found = self._one_by_one(question, [first])
+            answer, found = self._one_by_one(question, [self._rows.ad(first)])
             findings.add(found)
             codes[first] = len(values)
             if found.unrepeatable:
@@ -123,19 +163,20 @@ class Rowwise:
                     else:
                         pending.append((alike, agreed | found.row_keys))
             values += answer
-        answers, found = self._one_by_one(question, loners)
+        answers, found = self._one_by_one(question, map(self._rows.ad, loners))
         findings.add(found)
         codes[loners] = np.arange(len(values), len(values) + len(loners))
         return values + answers, findings
 
-    def _one_by_one(self, question: _Question, rows: list[int]) -> tuple[list[Value], Findings]:
-        expr, side, other, allowance = question
+    def _one_by_one(self, question: _Question, ads: Iterable[ClassAd]) -> tuple[list[Value], Findings]:
+        subject, side, other, allowance = question
+        expr = reference(subject) if isinstance(subject, str) else subject
         reads, found, values = Reads(), Findings(), list[Value]()
         from_other, partner = side is Side.OTHER, None if side is Side.LONE_ROW else other
         reads.my, reads.target = (
             (found.other_keys, found.row_keys) if from_other else (found.row_keys, found.other_keys)
         )
-        for ad in map(self._rows.ad, rows):
+        for ad in ads:
             if allowance.is_spent:
                 values.append(ERROR)
                 continue

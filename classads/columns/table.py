@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 from classads.ad import ClassAd
 from classads.columns.column import Column
 from classads.columns.evaluator import Evaluator
+from classads.columns.following import Follower
 from classads.columns.moving import Move
 from classads.columns.rows import Overlay, Rows
 from classads.columns.rowwise import Side
 from classads.columns.tracking import NOBODY
 from classads.columns.versions import CLOCK, Names
-from classads.entries import entry_for
+from classads.entries import Entry, entry_for
 from classads.nodes import Expr
 
 _MAX_NAMES = 4096
@@ -60,6 +61,14 @@ class Table:
     def evaluate_from(self, other: ClassAd, expr: Expr, reads: set[str] | None = None) -> Column:
         """With `other` as MY and the row as TARGET."""
         return self._evaluator.run(expr, Side.OTHER, other, reads)
+
+    def follower(self, other: ClassAd, changing: Iterable[str], reads: set[str]) -> Follower:
+        """For judging single rows against `other` again and again, while these lower-cased names change."""
+        return Follower(self._evaluator, self._rows, other, changing, reads)
+
+    def entry(self, row: int, key: str) -> Entry | None:
+        """`ad(row).entry(key)`, without the cost of the ad."""
+        return self._rows.entry(row, key)
 
     def ad(self, row: int) -> ClassAd:
         """A row with its changes and overlays."""

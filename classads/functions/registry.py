@@ -9,16 +9,17 @@ from __future__ import annotations
 import enum
 import sys
 import types
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from importlib import import_module
+from itertools import zip_longest
 from typing import Any, TypeVar, cast, get_args, get_origin
 
 from classads.ad import ClassAd
 from classads.limits import CHARACTERS_PER_STEP, Abandoned, Budget
 from classads.nodes import Expr
 from classads.scopes import Code, Evaluation, LazyList
-from classads.values import ERROR, UNDEFINED, Value
+from classads.values import ERROR, UNDEFINED, Special, Value
 
 Body = TypeVar("Body", bound=Callable[..., Any])
 
@@ -63,6 +64,15 @@ class Function:
         """Apply a pure function to plain values."""
         return self.call_within(Budget(), values)
 
+    def call_for(self, kinds: Iterable[set[type]]) -> Callable[..., Value]:
+        """`call` for many tuples whose arguments have these types. It checks them now, and not each time."""
+        for types_given, allowed in zip_longest(list(kinds), self._types):
+            if types_given and (
+                Special in types_given or (allowed and not types_given <= {*allowed} - {bool})
+            ):
+                return self.call
+        return partial(_unless_abandoned, self._body) if self.pure and not self.metered else self.call
+
     def call_within(self, budget: Budget, values: tuple[Value, ...]) -> Value:
         try:
             return self._apply(budget, values) if self.accepts(len(values)) else ERROR
@@ -97,6 +107,13 @@ class Function:
             if allowed and (not isinstance(value, allowed) or type(value) is bool):
                 return ERROR
         return self._body(run, *values) if self._implicit_parameters else self._body(*values)
+
+
+def _unless_abandoned(body: Callable[..., Value], *values: Value) -> Value:
+    try:
+        return body(*values)
+    except Abandoned:
+        return ERROR
 
 
 class _Pure(Function):

@@ -1,5 +1,7 @@
 """Names for the arrays that hold one value for each slot."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,3 +14,13 @@ Reads = set[str]
 
 TOLERANCE = 1e-9
 """Weights are sums of floats; a difference below this is rounding."""
+
+
+@lru_cache(maxsize=4096)
+def uniform(number: float, size: int) -> Numbers:
+    """The same number for each slot, stored once."""
+    return np.broadcast_to(number, size)
+
+
+def is_uniform(numbers: Numbers) -> bool:
+    return numbers.strides == (0,) and len(numbers) > 0

@@ -1,25 +1,27 @@
 """The slots that a request may have, best first. Look-alike jobs in a row share one list."""
 
 import heapq
+from bisect import insort
 from collections.abc import Callable, Iterator
+from math import inf
 
 import numpy as np
 from attrs import evolve
-from sortedcontainers import SortedList
 
 from classads.ad import ClassAd
 from classads.values import is_true
 from negotiator.cycle import carving, merging, preemption
 from negotiator.cycle.allowance import Allowance
-from negotiator.cycle.arrays import TOLERANCE, Reads
+from negotiator.cycle.arrays import TOLERANCE, Mask, Reads, Rows
 from negotiator.cycle.gangs.backfill import barred, bars
 from negotiator.cycle.limits import limits_in
-from negotiator.cycle.offers import Offer, claim_on
+from negotiator.cycle.offers import Offer, Victim, claim_on
 from negotiator.cycle.overlays import refresh_usage
 from negotiator.cycle.ranking import Standing, Way, best_first, standing_of
-from negotiator.cycle.requirements import fit, room_for
+from negotiator.cycle.requirements import Fit, fit
 from negotiator.cycle.state import Cycle
 from negotiator.cycle.submitters import Submitter
+from negotiator.cycle.suitor import Suitor
 from negotiator.model.plan import Cause
 
 
@@ -28,9 +30,10 @@ class Candidates:
         self._cycle, self._submitter, self._job, self._allowance = cycle, submitter, job, allowance
         self.rank_only = allowance.total.spent
         self.reads: Reads = set()
+        self._suitor = Suitor(cycle.slots, job, self.reads)
         self.refused_for_cost = False
         self._merges: dict[int, Offer] = {}
-        self._put_back: SortedList[Standing] = SortedList()
+        self._put_back: list[Standing] = []
         self._in_front: Standing | None = None
         self._reused = False
         # Two accidents of a list that HTCondor reuses: see `put_back` and `_affordable`.
@@ -60,19 +63,17 @@ class Candidates:
 
     def put_back(self, row: int) -> None:
         """Judge a slot again that has just given a job part of itself."""
-        slots = self._cycle.slots
-        slot = slots.table.ad(row)
-        if (
-            not self._cycle.ledger.taken[row]
-            and room_for(slots, row, slot, self._job, self.reads) is not None
-            and not bars(self._cycle, self._submitter, self._job, row, self.reads)
+        cycle = self._cycle
+        standing = None if cycle.ledger.taken[row] else self._suitor.standing_after_match(row)
+        if standing is None or (
+            cycle.gangs.holds and bars(cycle, self._submitter, self._job, row, self.reads)
         ):
-            standing = standing_of(slots, row, slot, self._job, Way.IDLE, self.reads)
-            # HTCondor sorts it in the wrong way round: ahead of better slots, and behind worse ones.
-            if self._misplaces and self._next is not None and standing[:-1] <= self._next[:-1]:
-                self._in_front = standing
-            else:
-                self._put_back.add(standing)
+            return
+        # HTCondor sorts it in the wrong way round: ahead of better slots, and behind worse ones.
+        if self._misplaces and self._next is not None and standing[:-1] <= self._next[:-1]:
+            self._in_front = standing
+        else:
+            insort(self._put_back, standing)
 
     def still_valid(self, presented: Callable[[], ClassAd]) -> bool:
         """Whether the next job, presented with the usage as it is now, can go by this list."""
@@ -117,21 +118,7 @@ class Candidates:
         verdict = fit(slots, job, reads)
         matching = verdict.matching & on_offer
         among = matching & ~cycle.held if allowance.idle_only else matching
-        ways = preemption.ways_in(cycle, self._submitter, job, among, reads)
-
-        if self.rank_only:
-            allowed = ways == Way.RANK
-        else:
-            idle, cost = ways == Way.IDLE, verdict.least_cost
-            if cycle.policy.corrections.true_quotas:
-                ways[idle & (cost > self._hard_room() + TOLERANCE)] = Way.NONE
-                idle = ways == Way.IDLE
-            too_dear = idle & (allowance.idle.overrun(cost) > 0)
-            too_dear |= (ways == Way.PRIORITY) & (allowance.total.overrun(cost) > 0)
-            self.refused_for_cost = bool(too_dear.any())
-            allowed = (ways != Way.NONE) & ~too_dear
-        rows = np.flatnonzero(allowed)
-        ranked = best_first(slots, job, rows, ways, reads) if len(rows) else iter(())
+        ranked = self._rank(among, verdict) if among.any() else iter(())
         if not merge:
             return ranked
 
@@ -142,27 +129,59 @@ class Candidates:
         self._merges = {offer.row: offer for _, offer in found}
         return heapq.merge(ranked, sorted((standing for standing, _ in found), reverse=True), reverse=True)
 
+    def _rank(self, among: Mask, verdict: Fit) -> Iterator[Standing]:
+        """Of the slots that match, those that the job has a way into and can pay for."""
+        cycle, allowance = self._cycle, self._allowance
+        all_ways = preemption.ways_in(cycle, self._submitter, self._job, among, self.reads)
+        rows = np.flatnonzero(all_ways != 0)
+        ways = all_ways[rows]
+        if self.rank_only:
+            rows = rows[ways == float(Way.RANK)]
+        else:
+            idle, cost = ways == float(Way.IDLE), verdict.least_cost[rows]
+            most = self._hard_room() + TOLERANCE if cycle.policy.corrections.true_quotas else inf
+            too_big = idle & (cost > most)
+            too_dear = idle & ~too_big & (allowance.idle.overrun(cost) > 0)
+            too_dear |= (ways == float(Way.PRIORITY)) & (allowance.total.overrun(cost) > 0)
+            self.refused_for_cost = bool(too_dear.any())
+            rows = rows[~(too_big | too_dear)]
+        rows = self._within_limits(rows)
+        return best_first(cycle.slots, self._job, rows, all_ways, self.reads) if len(rows) else iter(())
+
+    def _within_limits(self, rows: Rows) -> Rows:
+        """Concurrency limits that depend on the slot may rule most slots out, so they are judged at once."""
+        cycle, entry = self._cycle, self._job.entry("concurrencylimits")
+        if entry is None or entry.value is not None or not len(rows):
+            return rows
+        codes, values = cycle.slots.table.evaluate_from(self._job, entry.expr, self.reads).codes()
+        has_room = np.array([not cycle.ledger.limit_reached(limits_in(value)) for value in values])
+        within: Rows = rows[has_room[codes[rows]]]
+        return within
+
     def _offer(self, standing: Standing) -> Offer | None:
-        cycle, job, row = self._cycle, self._job, standing.row
-        slots = cycle.slots
+        slots, row = self._cycle.slots, standing.row
         if self._merges and self._overlaps_a_merge(row):
             return None
-        slot = slots.table.ad(row)
-        limits = limits_in(slots.job_attribute(job, "concurrencylimits", slot, self.reads))
+        limits = self._suitor.limits(row)
         if row in self._merges:
             return evolve(self._merges[row], limits=limits)
         if standing.way != Way.IDLE:
-            claim, way = claim_on(slots, row), Way(int(standing.way))
-            if way is Way.PRIORITY and not preemption.can_spare(cycle, self._submitter, [claim]):
-                return None
-            victim = preemption.victim(cycle, claim, way, self._submitter, job, slot)
-            return Offer(row, claim.weight, {}, (victim,), limits)
+            victim = self._victim(row, standing.way)
+            return victim and Offer(row, victim.claim.weight, {}, (victim,), limits)
         if not slots.partitionable[row]:
             return Offer(row, float(slots.weight[row]), limits=limits)
-        takes = carving.takes_of(slots, row, slot, job, self.reads)
+        takes = self._suitor.takes(row)
         return (
-            None if takes is None else Offer(row, carving.cost_of(slots, row, slot, takes), takes, (), limits)
+            None if takes is None else Offer(row, carving.present_cost(slots, row, takes), takes, (), limits)
         )
+
+    def _victim(self, row: int, way: float) -> Victim | None:
+        cycle, submitter = self._cycle, self._submitter
+        claim = claim_on(cycle.slots, row)
+        if way == Way.RANK:
+            return preemption.outranked(claim, cycle.slots.ads[row], self._suitor.machine_rank(row))
+        spared = preemption.can_spare(cycle, submitter, [claim])
+        return preemption.outprioritized(cycle, claim, submitter) if spared else None
 
     def _overlaps_a_merge(self, row: int) -> bool:
         """A child that is a candidate of its own may have gone with its parent, or the other way round."""

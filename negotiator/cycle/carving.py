@@ -1,20 +1,23 @@
 """What a job takes out of a partitionable slot, whether that fits, and what it costs."""
 
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, reduce
 from math import inf
+from operator import and_, or_
 
 import numpy as np
 
 from classads.ad import ClassAd
 from classads.nodes import Expr, ListExpr, Reference, Select, reference, walk
 from classads.values import Value, is_true
-from negotiator.cycle.arrays import Mask, Numbers, Reads
+from negotiator.cycle.arrays import Mask, Numbers, Reads, is_uniform, uniform
 from negotiator.cycle.slots import Slots
-from negotiator.model.resources import Amount, Resources, minus, resource_names, resources_of
+from negotiator.model.resources import Amount, Resources, minus, resources_of
 
 Amounts = dict[str, Numbers]
 """For each resource, one amount for each slot."""
+Has = Callable[[str], Amount | None]
+"""Gives what one slot has of a resource, if it says."""
 
 # A slot that does not state one of these does not ration it. Of any other resource it has none.
 _UNRATIONED_IF_UNSTATED = ("cpus", "memory", "disk")
@@ -32,46 +35,60 @@ def free_room(slots: Slots) -> Amounts:
 def requested(slots: Slots, job: ClassAd, reads: Reads) -> Amounts:
     """What the job would take of each slot. NaN stands for a consumption policy that gives no amount."""
     amounts = {}
-    filled = _with_every_request(slots, job) if slots.consuming.any() else None
+    filled = with_every_request(slots, job) if slots.any_consuming else None
     for name, handed_out in slots.hands_out.items():
-        reads.add(f"request{name}")
-        expr = job.expr(f"request{name}")
-        asked = slots.table.evaluate_from(job, expr, reads).numbers(0.0) if expr else np.zeros(len(slots))
-        amount = np.where(asked > 0, asked, 1.0 if name == "cpus" else 0.0)
+        amount = _requested(slots, job, name, reads)
         if filled is not None:
-            consumed = slots.table.attribute(f"consumption{name}", filled, reads).numbers(np.nan)
-            amount = np.where(slots.consuming, np.where(handed_out, consumed, 0.0), amount)
+            consumes = slots.table.attribute(f"consumption{name}", filled, reads).numbers(np.nan)
+            amount = np.where(slots.consuming, np.where(handed_out, consumes, 0.0), amount)
         amounts[name] = amount
     return amounts
 
 
+def _requested(slots: Slots, job: ClassAd, name: str, reads: Reads) -> Numbers:
+    reads.add(key := f"request{name}")
+    entry, least = job.entry(key), 1.0 if name == "cpus" else 0.0
+    if entry is None or entry.value is not None:
+        return uniform(float((entry and _amount(entry.value)) or least), len(slots))
+    amounts = slots.table.evaluate_from(job, entry.expr, reads).numbers(0.0)
+    return np.where(amounts > 0, amounts, least)
+
+
 def has_room(free: Amounts, amounts: Amounts) -> Mask:
-    fits = [(amount >= 0) & (amount <= free[name]) for name, amount in amounts.items()]
-    room: Mask = np.all(fits, axis=0) & np.any([amount > 0 for amount in amounts.values()], axis=0)
+    room: Mask = reduce(and_, (amount <= free[name] for name, amount in amounts.items()))
+    if all(is_uniform(amount) and amount[0] >= 0 for amount in amounts.values()):
+        return room if any(amount[0] for amount in amounts.values()) else np.zeros_like(room)
+    room &= reduce(and_, (amount >= 0 for amount in amounts.values()))
+    room &= reduce(or_, (amount > 0 for amount in amounts.values()))
     return room
 
 
 def takes_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, reads: Reads) -> dict[str, Amount] | None:
     """`requested` for one slot, exactly. None if its consumption policy gives no amount."""
     if not slots.consuming[row]:
-        asked = {
-            name: _amount(slots.job_attribute(job, f"request{name}", slot, reads)) for name in slots.hands_out
-        }
-        return {"cpus": 1} | {name: amount for name, amount in asked.items() if amount}
-    filled = _with_every_request(slots, job)
-    takes = {}
-    for name in resource_names(slot.string("MachineResources")):
-        amount = _amount(slots.attribute(slot, f"consumption{name}", filled, reads))
-        if amount is None:
-            return None
-        takes[name] = amount
-    return takes
+        return asked(
+            {name: slots.job_attribute(job, f"request{name}", slot, reads) for name in slots.hands_out}
+        )
+    filled, names = with_every_request(slots, job), slots.resources_listed(row)
+    return consumed({name: slots.attribute(slot, f"consumption{name}", filled, reads) for name in names})
 
 
-def fits(slot: ClassAd, takes: Resources) -> bool:
-    return any(takes.values()) and all(
-        amount <= slot.number(name, _unstated(name)) for name, amount in takes.items()
-    )
+def asked(requests: dict[str, Value]) -> dict[str, Amount]:
+    """What a job takes, given the values of its `Request...` attributes."""
+    return {"cpus": 1} | {name: amount for name, value in requests.items() if (amount := _amount(value))}
+
+
+def consumed(consumption: dict[str, Value]) -> dict[str, Amount] | None:
+    """What a job takes, given the values of a slot's `Consumption...` attributes."""
+    takes = {name: amount for name, value in consumption.items() if (amount := _amount(value)) is not None}
+    return takes if len(takes) == len(consumption) else None
+
+
+def fits(has: Has, takes: Resources) -> bool:
+    for name, amount in takes.items():
+        if amount > (_unstated(name) if (left := has(name)) is None else left):
+            return False
+    return any(takes.values())
 
 
 def standing_in(job: ClassAd, takes: Resources) -> ClassAd:
@@ -96,17 +113,20 @@ def alike_in(amounts: Amounts, among: Mask) -> Iterator[tuple[Mask, dict[str, Am
         among &= ~alike
 
 
-def remainder(slot: ClassAd, takes: Resources) -> dict[str, Amount]:
+def remainder(has: Has, takes: Resources) -> dict[str, Amount]:
     """The resources of a partitionable slot that change when this is taken, with their new amounts."""
-    had = {name: slot.number(name) for name, amount in takes.items() if amount}
-    return {name: max(0, minus(amount, takes[name])) for name, amount in had.items() if amount is not None}
+    return {
+        name: max(0, minus(left, amount))
+        for name, amount in takes.items()
+        if amount and (left := has(name)) is not None
+    }
 
 
 def changes_after(
     slots: Slots, slot: ClassAd, takes: Resources, job: ClassAd | None
 ) -> dict[str, Amount | Expr]:
     """The `remainder` and, given the job, the GPUs that it leaves."""
-    changes: dict[str, Amount | Expr] = dict(remainder(slot, takes))
+    changes: dict[str, Amount | Expr] = dict(remainder(slot.number, takes))
     if job is not None and takes.get("gpus") and (devices := gpus_left(slots, slot, job, int(takes["gpus"]))):
         changes["AvailableGPUs"] = devices
     return changes
@@ -136,18 +156,28 @@ def cost_of(slots: Slots, row: int, slot: ClassAd, takes: Resources) -> float:
     if (resource := _weighing_resource(slot.expr("SlotWeight"))) in takes:
         return float(takes[resource])
     if slots.consuming[row]:
-        return slots.weight_of(slot) - slots.weight_of(slot.updated(remainder(slot, takes)))
+        return slots.weight_of(slot) - slots.weight_of(slot.updated(remainder(slot.number, takes)))
     return slots.weight_of(slot.updated(dict.fromkeys(resources_of(slot), 0) | dict(takes)))
+
+
+def present_cost(slots: Slots, row: int, takes: Resources) -> float:
+    """`cost_of` for a slot as it stands. The usual weights need no ad."""
+    if not slots.divisible[row]:
+        return float(slots.weight[row])
+    resource = _weighing_resource(slots.weighing(row))
+    if resource in takes and slots.policy.negotiator_use_slot_weights:
+        return float(takes[resource])
+    return cost_of(slots, row, slots.table.ad(row), takes)
 
 
 def least_costs(slots: Slots, amounts: Amounts) -> Numbers:
     """`cost_of` for all slots at once where it is cheap to know, and zero elsewhere."""
-    costs = np.where(slots.divisible, 0.0, slots.weight)
     if not slots.policy.negotiator_use_slot_weights:
         return slots.weight
+    costs = np.where(slots.divisible, 0.0, slots.weight)
     for expr, rows in slots.weighings.items():
         if (resource := _weighing_resource(expr)) in amounts:
-            costs = np.where(rows, amounts[resource], costs)
+            np.copyto(costs, amounts[resource], where=rows)
         elif _names_in(expr) <= amounts.keys():
             for alike, takes in alike_in(amounts, rows & ~slots.consuming):
                 costs[alike] = slots.weight_of(ClassAd({**takes, "SlotWeight": expr}))
@@ -166,10 +196,10 @@ def _names_in(expr: Expr) -> frozenset[str]:
     return frozenset(node.key for node in named if node is not reference("MY"))
 
 
-def _amount(value: Value) -> Amount | None:
-    return value + 0 if isinstance(value, int | float) and value >= 0 else None
+def _amount(value: object) -> Amount | None:
+    return value + 0 if isinstance(value, (int, float)) and value >= 0 else None
 
 
-def _with_every_request(slots: Slots, job: ClassAd) -> ClassAd:
+def with_every_request(slots: Slots, job: ClassAd) -> ClassAd:
     missing = {f"request{name}": 0 for name in slots.hands_out if job.entry(f"request{name}") is None}
     return job.updated(missing) if missing else job

@@ -1,7 +1,7 @@
 """The only thing that changes during a cycle: what is left of each slot, share, quota and limit."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from math import inf
 from typing import Protocol, TypeVar
@@ -9,6 +9,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from classads.ad import ClassAd
+from classads.nodes import Expr
 from negotiator.cycle import carving
 from negotiator.cycle.arrays import TOLERANCE, Mask, Rows
 from negotiator.cycle.groups import Group
@@ -18,7 +19,7 @@ from negotiator.cycle.requests import Job
 from negotiator.cycle.slots import Slots
 from negotiator.cycle.submitters import Submitter
 from negotiator.model.plan import Eviction, Match
-from negotiator.model.resources import Resources, minus
+from negotiator.model.resources import Amount, Resources, minus
 from negotiator.model.snapshot import Abilities
 
 _K = TypeVar("_K", contravariant=True)
@@ -148,12 +149,15 @@ class Ledger:
             takes = {
                 name: max(0, minus(amount, victim.resources.get(name, 0))) for name, amount in takes.items()
             }
-        table = self._slots.table
-        slot = table.ad(row)
-        by_device = job if exact or self._policy.corrections.fill_slots else None
-        changes = carving.changes_after(self._slots, slot, takes, by_device)
+        slots, table = self._slots, self._slots.table
+        changes: Mapping[str, Amount | Expr]
+        if takes.get("gpus") and (exact or self._policy.corrections.fill_slots):
+            changes = carving.changes_after(slots, table.ad(row), takes, job)
+        else:
+            changes = carving.remainder(partial(slots.amount, row), takes)
         if self._undo is not None:
-            self._undo.append(partial(table.replace, row, slot))
+            before = ClassAd.from_entries(filter(None, (table.entry(row, name.lower()) for name in changes)))
+            self._undo.append(partial(table.update, row, before))
         table.update(row, changes)
 
     def charge(self, submitter: Submitter, weight: float) -> None:
@@ -205,7 +209,9 @@ class Ledger:
         self._set(self.taken, row, True)
 
     def _add(self, totals: dict[_K, float], key: _K, amount: float) -> None:
-        self._set(totals, key, totals[key] + amount)
+        if self._undo is not None:
+            self._undo.append(partial(totals.__setitem__, key, totals[key]))
+        totals[key] += amount
 
     def _set(self, store: _Store[_K, _V], key: _K, value: _V) -> None:
         if self._undo is not None:

@@ -23,6 +23,7 @@ class Listed(NamedTuple):
     ad: ClassAd  # as matchmaking sees it
     parent: str  # by its name, were it a dynamic slot
     weighing: Expr | None  # its `SlotWeight`, unless that is a literal
+    resources: tuple[str, ...]
     has_consumption_policy: bool
 
 
@@ -51,8 +52,9 @@ class Listing:
         ad, name = _prepared(source, self.policy), name_of(source)
         weight = ad.entry("slotweight")
         weighing = weight.expr if weight and weight.value is None else None
-        consuming = _consumes_all(ad.layout, ad.string("MachineResources"))
-        return Listed(name, source, ad, parent_name(name), weighing, consuming)
+        listed = ad.string("MachineResources")
+        consuming = bool(listed) and _consumes_all(ad.layout, listed)
+        return Listed(name, source, ad, parent_name(name), weighing, resource_names(listed), consuming)
 
 
 def name_of(slot: ClassAd) -> str:
@@ -67,8 +69,7 @@ def parent_name(dynamic_slot: str) -> str:
 
 @lru_cache(maxsize=256)
 def _consumes_all(layout: Layout, machine_resources: str | None) -> bool:
-    names = resource_names(machine_resources)
-    return bool(machine_resources) and all(f"consumption{name}" in layout.index for name in names)
+    return all(f"consumption{name}" in layout.index for name in resource_names(machine_resources))
 
 
 def _prepared(ad: ClassAd, policy: Policy) -> ClassAd:

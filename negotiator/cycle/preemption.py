@@ -1,9 +1,12 @@
 """Which claims a job may displace, and by which rule."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from classads.ad import ClassAd
 from classads.parser import parse
+from classads.unparser import unparse
 from classads.values import Value
 from negotiator.cycle.arrays import TOLERANCE, Mask, Numbers, Reads
 from negotiator.cycle.offers import Claim, Victim
@@ -14,20 +17,21 @@ from negotiator.model.plan import Cause
 
 _RANKS_HIGHER = parse("MY.Rank > MY.CurrentRank")
 _RANKS_NO_LOWER = parse("MY.Rank >= MY.CurrentRank")
+_text = lru_cache(maxsize=256)(unparse)
 
 
 def ways_in(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads: Reads) -> Numbers:
     """The `Way` in which the job could get each of these slots, were the requirements met."""
-    ways = np.where(among & ~cycle.held, float(Way.IDLE), float(Way.NONE))
+    ways = (among & ~cycle.held) * float(Way.IDLE)
     held = among & cycle.held
     if not cycle.may_evict or not held.any():
         return ways
     table = cycle.slots.table
     by_rank = held & table.evaluate(_RANKS_HIGHER, job, reads).is_true()
-    ways[by_rank] = Way.RANK
+    ways[by_rank] = float(Way.RANK)
     by_priority = yielding_to_priority(cycle, submitter, job, held & ~by_rank, reads)
     if by_priority.any():
-        ways[by_priority & table.evaluate(_RANKS_NO_LOWER, job, reads).is_true()] = Way.PRIORITY
+        ways[by_priority & table.evaluate(_RANKS_NO_LOWER, job, reads).is_true()] = float(Way.PRIORITY)
     if cycle.guards.active:
         ways[cycle.guards.shielded(job, held & cycle.on_offer & (ways != Way.NONE), reads)] = Way.NONE
     return ways
@@ -60,12 +64,24 @@ def can_spare(cycle: Cycle, submitter: Submitter, claims: list[Claim]) -> bool:
 def victim(cycle: Cycle, claim: Claim, way: Way, submitter: Submitter, job: ClassAd, slot: ClassAd) -> Victim:
     """The claim with the rule that evicts it, in words. `slot` is the ad whose `Rank` judged the job."""
     if way is Way.RANK:
-        rank = _shown(cycle.slots.attribute(slot, "rank", job))
-        rule = f"the slot's RANK ({slot.text('Rank')}) gives the new job {rank}, more than the running one"
-        return Victim(claim, Cause.RANK, rule)
-    theirs = cycle.submitters.peek(claim.submitter).priority
+        return outranked(claim, slot, cycle.slots.attribute(slot, "rank", job))
+    return outprioritized(cycle, claim, submitter)
+
+
+def outranked(claim: Claim, slot: ClassAd, rank: Value) -> Victim:
+    entry = slot.entry("rank")
+    text = entry and _text(entry.expr)
+    rule = f"the slot's RANK ({text}) gives the new job {_shown(rank)}, more than the running one"
+    return Victim(claim, Cause.RANK, rule)
+
+
+def outprioritized(cycle: Cycle, claim: Claim, submitter: Submitter) -> Victim:
+    theirs, requirements = (
+        cycle.submitters.peek(claim.submitter).priority,
+        cycle.policy.preemption_requirements,
+    )
     rule = (
-        f"PREEMPTION_REQUIREMENTS ({cycle.policy.preemption_requirements or 'unset'}) allows it:"
+        f"PREEMPTION_REQUIREMENTS ({_text(requirements) if requirements else 'unset'}) allows it:"
         f" priority {submitter.priority:.2f} against {theirs:.2f}"
     )
     return Victim(claim, Cause.PRIORITY, rule)

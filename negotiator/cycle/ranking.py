@@ -10,7 +10,7 @@ import numpy as np
 
 from classads.ad import ClassAd
 from classads.nodes import Expr
-from classads.values import Value
+from classads.values import UNDEFINED, Value
 from negotiator.cycle.arrays import Numbers, Reads, Rows
 from negotiator.cycle.slots import Slots
 
@@ -69,10 +69,10 @@ def _keys(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers, reads: Reads) -
         return np.fmax(ranks, -inf, dtype=np.float64)
 
     job_rank = np.zeros(len(rows))
-    if expr := _job_rank(slots, job):
+    if expr := job_rank_of(slots, job):
         job_rank = np.fmax(table.evaluate_from(job, expr, reads).numbers(0.0)[rows], -inf)
     ways = ways[rows]
-    preempting = ways != Way.IDLE
+    preempting = ways != float(Way.IDLE)
     preemption_rank = knob_rank(policy.preemption_rank if preempting.any() else None)
     return (
         knob_rank(policy.negotiator_pre_job_rank),
@@ -89,29 +89,34 @@ def standing_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, way: Way, r
     """`best_first` for one slot, in the state given."""
     policy = slots.policy
 
-    def knob_rank(expr: Expr | None) -> float:
-        return (
-            -inf if expr is None else single_precision(_number(slots.evaluate(expr, slot, job, reads), -inf))
-        )
+    def knob(expr: Expr | None) -> Value:
+        return slots.evaluate(expr, slot, job, reads) if expr else UNDEFINED
 
-    job_rank = _job_rank(slots, job)
-    return Standing(
-        knob_rank(policy.negotiator_pre_job_rank),
-        _number(slots.evaluate_from(job, job_rank, slot, reads), 0.0) if job_rank else 0.0,
-        knob_rank(policy.negotiator_post_job_rank),
-        way,
-        -float(slots.collateral[row]),
-        knob_rank(None if way is Way.IDLE else policy.preemption_rank),
-        -row,
-    )
+    pre_job_rank, own = knob(policy.negotiator_pre_job_rank), job_rank_of(slots, job)
+    job_rank = slots.evaluate_from(job, own, slot, reads) if own else UNDEFINED
+    standing = idle_standing(slots, row, pre_job_rank, job_rank, knob(policy.negotiator_post_job_rank))
+    if way is Way.IDLE:
+        return standing
+    return standing._replace(way=way, preemption_rank=_knob_rank(knob(policy.preemption_rank)))
 
 
-def _job_rank(slots: Slots, job: ClassAd) -> Expr | None:
+def idle_standing(
+    slots: Slots, row: int, pre_job_rank: Value, job_rank: Value, post_job_rank: Value
+) -> Standing:
+    ranks = _knob_rank(pre_job_rank), _number(job_rank, 0.0), _knob_rank(post_job_rank)
+    return Standing(*ranks, Way.IDLE, -slots.collateral.item(row), -inf, -row)
+
+
+def job_rank_of(slots: Slots, job: ClassAd) -> Expr | None:
     return None if slots.policy.negotiator_ignore_job_ranks else job.expr("Rank")
 
 
+def _knob_rank(value: Value) -> float:
+    return single_precision(_number(value, -inf))
+
+
 def _number(value: Value, default: float) -> float:
-    if not isinstance(value, int | float):
+    if not isinstance(value, (int, float)):
         return default
     return float(value) if value == value else -inf
 

@@ -1,7 +1,10 @@
 """Whether a job and a slot accept each other, whoever holds the slot."""
 
+from collections.abc import Callable
+from functools import cached_property, partial
+
 import numpy as np
-from attrs import frozen
+from attrs import define
 
 from classads.ad import ClassAd
 from classads.nodes import Expr, literal
@@ -16,43 +19,51 @@ _ANY_SLOT = literal(True)
 _ROWS_WORTH_A_COLUMN = 8
 
 
-@frozen
+@define(slots=False)
 class Fit:
     """One job against every slot."""
 
     job_accepts: Mask
     slot_accepts: Mask
     has_room: Mask  # true of every slot that is not divisible: there the requirements alone decide
-    least_cost: Numbers
+    _costs: Callable[[], Numbers]
 
     @property
     def matching(self) -> Mask:
         return self.job_accepts & self.slot_accepts & self.has_room
 
+    @cached_property
+    def least_cost(self) -> Numbers:
+        return self._costs()
+
 
 def fit(slots: Slots, job: ClassAd, reads: Reads) -> Fit:
     job_accepts, slot_accepts = _accepting(slots, job, reads)
     if not slots.divisible.any():
-        return Fit(job_accepts, slot_accepts, ~slots.divisible, slots.weight)
+        return Fit(job_accepts, slot_accepts, ~slots.divisible, lambda: slots.weight)
 
     amounts = carving.requested(slots, job, reads)
     has_room = carving.has_room(carving.free_room(slots), amounts) | ~slots.divisible
+    costs = partial(carving.least_costs, slots, amounts)
+    if not slots.any_consuming:
+        return Fit(job_accepts, slot_accepts, has_room, costs)
     job_accepts, slot_accepts = job_accepts.copy(), slot_accepts.copy()
     for alike, takes in carving.alike_in(amounts, slots.consuming & has_room):
         stand_in = carving.standing_in(job, takes)
         if np.count_nonzero(alike) >= _ROWS_WORTH_A_COLUMN:
             by_job, by_slot = _accepting(slots, stand_in, reads)
-            job_accepts[alike], slot_accepts[alike] = by_job[alike], by_slot[alike]
+            job_accepts = (job_accepts & ~alike) | (by_job & alike)
+            slot_accepts = (slot_accepts & ~alike) | (by_slot & alike)
             continue
         for row in np.flatnonzero(alike).tolist():
             job_accepts[row], slot_accepts[row] = _accept(slots, slots.table.ad(row), stand_in, reads)
-    return Fit(job_accepts, slot_accepts, has_room, carving.least_costs(slots, amounts))
+    return Fit(job_accepts, slot_accepts, has_room, costs)
 
 
 def room_for(slots: Slots, row: int, slot: ClassAd, job: ClassAd, reads: Reads) -> Resources | None:
     """`fit` for one partitionable slot, in the state given: what the job takes of it, if they match."""
     takes = carving.takes_of(slots, row, slot, job, reads)
-    if takes is None or (slots.divisible[row] and not carving.fits(slot, takes)):
+    if takes is None or (slots.divisible[row] and not carving.fits(slot.number, takes)):
         return None
     seen = carving.standing_in(job, takes) if slots.consuming[row] else job
     return takes if all(_accept(slots, slot, seen, reads)) else None

@@ -10,6 +10,7 @@ import numpy as np
 
 from classads import scopes
 from classads.ad import ClassAd
+from classads.columns.masks import numbered
 from classads.columns.table import Table
 from classads.nodes import Expr, reference
 from classads.parser import parse
@@ -17,7 +18,7 @@ from classads.scalar import evaluate
 from classads.values import UNDEFINED, Value
 from negotiator.cycle.arrays import Mask, Numbers, Reads, Rows
 from negotiator.cycle.listing import Listing
-from negotiator.model.resources import resource_names
+from negotiator.model.resources import Amount, resource_names
 
 _CLAIMED = parse('State =?= "Claimed" || State =?= "Preempting"')
 _CHANGING_HANDS = parse('State =?= "Preempting" || isString(PreemptingUser)')
@@ -53,7 +54,6 @@ class Slots:
     def __init__(self, listing: Listing, ads: Sequence[ClassAd], now: int, seed: int) -> None:
         self.policy = policy = listing.policy
         self.now, self.seed = now, seed
-        self._random = Random(seed)
         self._noted, self._noted_from = scopes.Reads(), scopes.Reads()
         self._listed = listed = listing.rows(ads, now, seed)
         self.ads = [row.ad for row in listed]
@@ -75,6 +75,7 @@ class Slots:
         self.consuming = self.partitionable & np.array(
             [row.has_consumption_policy for row in listed], dtype=bool
         )
+        self.any_consuming = bool(self.consuming.any())
         self.divisible: Mask = self.partitionable if policy.corrections.fill_slots else self.consuming
         """The slots that stay on offer after a match, with what is left of them."""
         self.collateral: Numbers = np.zeros(len(self))
@@ -82,6 +83,10 @@ class Slots:
 
     def __len__(self) -> int:
         return len(self.ads)
+
+    @cached_property
+    def _random(self) -> Random:
+        return Random(self.seed)
 
     @cached_property
     def row_of(self) -> dict[str, int]:
@@ -124,14 +129,23 @@ class Slots:
     @cached_property
     def weighings(self) -> dict[Expr, Mask]:
         """The divisible slots, by their `SlotWeight` expression."""
-        by_row = [row.weighing for row in self._listed]
-        exprs = dict.fromkeys(by_row)
-        if len(exprs) == 1:
-            codes = np.zeros(len(self), dtype=np.intp)
-        else:
-            codes = np.fromiter(map(dict(zip(exprs, count())).__getitem__, by_row), np.intp, len(self))
+        codes, exprs = numbered([row.weighing for row in self._listed])
         masks = {expr: self.divisible & (codes == code) for code, expr in enumerate(exprs) if expr}
         return {expr: rows for expr, rows in masks.items() if rows.any()}
+
+    def weighing(self, row: int) -> Expr | None:
+        return self._listed[row].weighing
+
+    def resources_listed(self, row: int) -> tuple[str, ...]:
+        return self._listed[row].resources
+
+    def amount(self, row: int, resource: str) -> Amount | None:
+        """What a slot has of a resource now."""
+        entry = self.table.entry(row, resource)
+        if entry is None:
+            return None
+        value = entry.value
+        return value if type(value) is int or type(value) is float else self.table.ad(row).number(resource)
 
     def present_weight(self) -> Numbers:
         if not self.policy.negotiator_use_slot_weights:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from fractions import Fraction
+from functools import lru_cache
 
 from classads.ad import ClassAd
 
@@ -23,9 +24,10 @@ def plus(left: Amount, right: Amount) -> Amount:
 
 
 def minus(left: Amount, right: Amount) -> Amount:
-    return plus(left, -right)
+    return left - right if type(left) is int is type(right) else plus(left, -right)
 
 
+@lru_cache(maxsize=256)
 def resource_names(machine_resources: str | None) -> tuple[str, ...]:
     """The resources that a slot hands out, given its `MachineResources`."""
     if machine_resources is None:

@@ -105,8 +105,8 @@ class Trial:
     def begin(self, ads):
         self.originals, self.ads, self.laid = ads, list(ads), [{} for _ in ads]
 
-    def update(self):
-        row, name = self.random.randrange(len(self.ads)), self.random.choice(NAMES)
+    def update(self, names=NAMES):
+        row, name = self.random.randrange(len(self.ads)), self.random.choice(names)
         changes = {name: self.make.attribute(name) or 7}
         self.table.update(row, changes)
         self.ads[row] = self.ads[row].updated(changes)
@@ -160,6 +160,28 @@ class Trial:
             twin = self.make.ad().without(*reads).updated(other.projected(reads))
             assert exactly(list(self.scalar(question, twin, from_other))) == exactly(expected)
 
+    def follow(self):
+        other, changing = self.random.choice(self.others[1:]), self.random.sample(NAMES, 2)
+        question, reads = self.random.choice(self.questions), set()
+        from_other = isinstance(question, Expr) and self.random.random() < 0.5
+        follower = self.table.follower(other, [name.lower() for name in changing], reads)
+        if from_other:
+            self.table.evaluate_from(other, question)
+            reader = follower.evaluate_from(question)
+        elif isinstance(question, Expr):
+            self.table.evaluate(question, other)
+            reader = follower.evaluate(question)
+        else:
+            self.table.attribute(question, other)
+            reader = follower.attribute(question.lower())
+        for _ in range(3):
+            self.update(changing)
+            expected = exactly(list(self.scalar(question, other, from_other)))
+            assert exactly(list(map(reader, range(len(self.ads))))) == expected, f"{question} against {other}"
+        if "size(" not in str([question, other, self.make.choices]):
+            twin = self.make.ad().without(*reads).updated(other.projected(reads))
+            assert exactly(list(self.scalar(question, twin, from_other))) == expected
+
 
 def assert_holds(column, expected, context):
     assert exactly([column.value(row) for row in range(len(expected))]) == exactly(expected), context
@@ -173,7 +195,8 @@ def assert_holds(column, expected, context):
 
 def run_trial(seed):
     trial = Trial(seed)
-    steps = [trial.check] * 14 + [trial.update] * 4 + [trial.replace] * 2 + [trial.overlay, trial.advance]
+    steps = [trial.check] * 11 + [trial.update] * 3 + [trial.replace] * 2
+    steps += [trial.overlay, trial.advance, trial.follow]
     for _ in range(60 if len(trial.ads) < 100 else 15):
         trial.random.choice(steps)()
     assert [trial.table.ad(row) for row in range(len(trial.ads))] == list(

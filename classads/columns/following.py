@@ -1,0 +1,180 @@
+"""Judges single rows again as some of their attributes change, evaluating only what reads those.
+
+What reads none of them is looked up in the column that judging all rows has left in the memo.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TypeAlias
+
+from classads import nodes
+from classads.ad import ClassAd
+from classads.columns.column import Constant
+from classads.columns.evaluator import AD_NAMES, Evaluator
+from classads.columns.lifting import Parameter, is_if_then_else, is_transparent
+from classads.columns.memo import Result, Signatures
+from classads.columns.rows import Rows
+from classads.columns.rowwise import SCOPES, Side
+from classads.columns.tracking import Subject
+from classads.compiler import compile_node, compiled
+from classads.limits import MAX_STEPS, Abandoned
+from classads.nodes import Expr
+from classads.scopes import Code, Evaluation
+from classads.values import UNDEFINED, Value
+
+Reader: TypeAlias = Callable[[int], Value]
+"""Gives the present value for a row."""
+
+
+class _Unforeseen(Exception):
+    """The row takes a path that the columns did not. The scalar evaluator then judges it whole."""
+
+
+class Follower:
+    """Its readers hold for as long as a row changes in no attributes but the `changing` ones."""
+
+    def __init__(
+        self, evaluator: Evaluator, rows: Rows, other: ClassAd, changing: Iterable[str], reads: set[str]
+    ) -> None:
+        self._evaluator, self._rows, self._other, self._reads = evaluator, rows, other, reads
+        self._changing = rows.versions.names.set_of(changing)
+        self._signatures = Signatures(other, evaluator.other_names)
+        self._run = Evaluation(compiled, other, None, None, None, None)
+        self._row = 0
+
+    def attribute(self, key: str) -> Reader:
+        """As `Table.attribute`, for a name in lower case."""
+        return self._reader(key, Side.ROW, self._in_row(key, _undefined))
+
+    def evaluate(self, expr: Expr) -> Reader:
+        return self._reader(expr, Side.ROW, self._code(expr, Side.ROW))
+
+    def evaluate_from(self, expr: Expr) -> Reader:
+        return self._reader(expr, Side.OTHER, self._code(expr, Side.OTHER))
+
+    def _reader(self, subject: Subject, side: Side, code: Code) -> Reader:
+        other, run = self._other, self._run
+
+        def read(row: int) -> Value:
+            self._row, run.steps = row, MAX_STEPS
+            try:
+                return code(other, run)
+            except (_Unforeseen, Abandoned, RecursionError):
+                value, findings = self._evaluator.rowwise.value(subject, side, other, row)
+                self._reads |= findings.other_keys
+                return value
+
+        return read
+
+    def _code(self, expr: Expr, side: Side) -> Code:
+        while type(expr) is nodes.Parentheses:
+            expr = expr.inner
+        if type(expr) is nodes.Literal:
+            return compiled(expr)
+        if type(expr) is Parameter:
+            column = self._evaluator.attributes.parameters[expr][0]
+            return lambda ad, run: column.value(self._row)
+        if isinstance(expr, nodes.Reference | nodes.Select):
+            return self._name(expr, side)
+        known = self._evaluator.known(expr, side, self._signatures)
+        if known and self._is_settled(known):
+            return self._looked_up(known)
+        if not known or not is_transparent(expr):
+            return _unforeseen
+        if isinstance(expr, nodes.Call) and is_if_then_else(expr):
+            expr = nodes.Conditional(*expr.arguments)
+        if isinstance(expr, nodes.Chain | nodes.Unary):
+            return compile_node(expr, lambda child: self._code(child, side))
+        return compile_node(expr, lambda child: _when_reached(lambda: self._code(child, side)))
+
+    def _name(self, expr: nodes.Reference | nodes.Select, side: Side) -> Code:
+        key = expr.key
+        if key in AD_NAMES or key == "currenttime":
+            return _unforeseen
+        if isinstance(expr, nodes.Reference):
+            if side is Side.OTHER:
+                return self._in_other(key, self._in_row(key, _undefined))
+            return self._in_row(key, _when_reached(lambda: self._in_other(key, _undefined)))
+        scope = expr.base.key if type(expr.base) is nodes.Reference else ""
+        if scope not in SCOPES or self._is_defined(scope, side):
+            return _unforeseen
+        in_other = (scope == "my") == (side is Side.OTHER)
+        return self._in_other(key, _undefined) if in_other else self._in_row(key, _undefined)
+
+    def _is_defined(self, scope: str, side: Side) -> bool:
+        if side is Side.OTHER:
+            self._reads.add(scope)
+            return scope in self._other.layout.index
+        return bool(self._evaluator.attributes.get(scope).present)
+
+    def _in_other(self, key: str, if_absent: Code) -> Code:
+        self._reads.add(key)
+        entry = self._other.entry(key)
+        if entry is None:
+            return if_absent
+        if (value := entry.value) is not None:
+            return lambda ad, run: value
+        return _when_reached(lambda: self._code(entry.expr, Side.OTHER))
+
+    def _in_row(self, key: str, if_absent: Code) -> Code:
+        entry_of, computed = self._rows.entry, _when_reached(lambda: self._row_expression(key))
+
+        def code(ad: ClassAd, run: Evaluation) -> Value:
+            entry = entry_of(self._row, key)
+            if entry is None:
+                return if_absent(ad, run)
+            return computed(ad, run) if entry.value is None else entry.value
+
+        return code
+
+    def _row_expression(self, key: str) -> Code:
+        known = self._evaluator.known(key, Side.ROW, self._signatures)
+        if not known or self._rows.versions.names.bit(key) & self._changing:
+            return _unforeseen
+        if self._is_settled(known):
+            return self._looked_up(known)
+        groups = [
+            (rows, _when_reached(partial(self._code, expr, Side.ROW)))
+            for expr, rows in self._evaluator.attributes.get(key).groups.items()
+        ]
+        if len(groups) == 1 and not self._evaluator.attributes.get(key).strays:
+            return groups[0][1]
+
+        def code(ad: ClassAd, run: Evaluation) -> Value:
+            return next((own for rows, own in groups if rows >> self._row & 1), _unforeseen)(ad, run)
+
+        return code
+
+    def _is_settled(self, known: Result) -> bool:
+        return known.stamp == self._rows.versions.stamp and not known.row_reads & self._changing
+
+    def _looked_up(self, known: Result) -> Code:
+        self._reads.update(self._evaluator.other_names.keys(known.other_reads))
+        column, unknown = known.column, known.unknown
+        if unknown:
+            return lambda ad, run: (
+                _unforeseen(ad, run) if unknown >> self._row & 1 else column.value(self._row)
+            )
+        if isinstance(column, Constant):
+            return lambda ad, run: column.constant
+        return lambda ad, run: column.value(self._row)
+
+
+def _when_reached(make: Callable[[], Code]) -> Code:
+    """A branch that no row takes reads nothing, and costs nothing to prepare."""
+
+    def first(ad: ClassAd, run: Evaluation) -> Value:
+        nonlocal code
+        code = make()
+        return code(ad, run)
+
+    code: Code = first
+    return lambda ad, run: code(ad, run)
+
+
+def _undefined(ad: ClassAd, run: Evaluation) -> Value:
+    return UNDEFINED
+
+
+def _unforeseen(ad: ClassAd, run: Evaluation) -> Value:
+    raise _Unforeseen

@@ -1,0 +1,112 @@
+"""One job facing slot after slot, as they stand at the moment. It is all that a single match evaluates."""
+
+from collections.abc import Hashable
+from functools import cached_property, partial
+
+from classads.ad import ClassAd
+from classads.columns.following import Follower, Reader
+from classads.values import UNDEFINED, Value, is_true
+from negotiator.cycle import carving
+from negotiator.cycle.arrays import Reads
+from negotiator.cycle.limits import Limits, limits_in
+from negotiator.cycle.ranking import Standing, idle_standing, job_rank_of
+from negotiator.cycle.requirements import requirements_of
+from negotiator.cycle.slots import Slots
+from negotiator.model.resources import Resources
+
+
+class Suitor:
+    """It is fast only if the job has just been judged against all slots, whose columns it then reads."""
+
+    def __init__(self, slots: Slots, job: ClassAd, reads: Reads) -> None:
+        self._slots, self._job, self._reads = slots, job, reads
+        self._requirements: dict[Hashable, tuple[Reader, Reader]] = {}
+        self._takes: dict[int, Resources] = {}
+
+    def limits(self, row: int) -> Limits:
+        return limits_in(self._limits(row))
+
+    def machine_rank(self, row: int) -> Value:
+        return self._machine_rank(row)
+
+    def takes(self, row: int) -> Resources | None:
+        """What it would take of a partitionable slot. None if a consumption policy gives no amount."""
+        return self._takes.pop(row, None) or self._takes_now(row)
+
+    def standing_after_match(self, row: int) -> Standing | None:
+        """Where a divisible slot stands that has just given part of itself. None if it no longer matches."""
+        slots, takes = self._slots, self._takes_now(row)
+        if takes is None or not carving.fits(partial(slots.amount, row), takes):
+            return None
+        job_accepts, slot_accepts = self._requirements_given(takes if slots.consuming[row] else {})
+        if not (is_true(job_accepts(row)) and is_true(slot_accepts(row))):
+            return None
+        self._takes[row] = takes
+        pre_job_rank, job_rank, post_job_rank = self._ranks
+        return idle_standing(slots, row, pre_job_rank(row), job_rank(row), post_job_rank(row))
+
+    def _takes_now(self, row: int) -> Resources | None:
+        if self._slots.consuming[row]:
+            readers = self._consumption
+            return carving.consumed({name: readers[name](row) for name in self._slots.resources_listed(row)})
+        return carving.asked({name: reader(row) for name, reader in self._requests.items()})
+
+    def _requirements_given(self, consumed: Resources) -> tuple[Reader, Reader]:
+        key = tuple(consumed.items())
+        if key not in self._requirements:
+            job = carving.standing_in(self._job, consumed) if consumed else self._job
+            follower = self._following(job)
+            self._requirements[key] = (
+                follower.evaluate_from(requirements_of(job)),
+                follower.attribute("requirements"),
+            )
+        return self._requirements[key]
+
+    def _following(self, job: ClassAd) -> Follower:
+        return self._slots.table.follower(job, (*self._slots.hands_out, "availablegpus"), self._reads)
+
+    @cached_property
+    def _follower(self) -> Follower:
+        return self._following(self._job)
+
+    @cached_property
+    def _limits(self) -> Reader:
+        return self._job_attribute("concurrencylimits")
+
+    @cached_property
+    def _machine_rank(self) -> Reader:
+        return self._follower.attribute("rank")
+
+    @cached_property
+    def _requests(self) -> dict[str, Reader]:
+        return {name: self._job_attribute(f"request{name}") for name in self._slots.hands_out}
+
+    @cached_property
+    def _consumption(self) -> dict[str, Reader]:
+        follower = self._following(carving.with_every_request(self._slots, self._job))
+        return {name: follower.attribute(f"consumption{name}") for name in self._slots.hands_out}
+
+    @cached_property
+    def _ranks(self) -> list[Reader]:
+        policy, follower = self._slots.policy, self._follower
+        pre, own, post = (
+            policy.negotiator_pre_job_rank,
+            job_rank_of(self._slots, self._job),
+            policy.negotiator_post_job_rank,
+        )
+        return [
+            follower.evaluate(pre) if pre else _always(UNDEFINED),
+            follower.evaluate_from(own) if own else _always(UNDEFINED),
+            follower.evaluate(post) if post else _always(UNDEFINED),
+        ]
+
+    def _job_attribute(self, key: str) -> Reader:
+        self._reads.add(key)
+        entry = self._job.entry(key)
+        if entry is None:
+            return _always(UNDEFINED)
+        return self._follower.evaluate_from(entry.expr) if entry.value is None else _always(entry.value)
+
+
+def _always(value: Value) -> Reader:
+    return lambda row: value
