@@ -50,7 +50,10 @@ class PoolKnobs:
         TEXT, "/etc/condor/passwords.d", "The keys that sign tokens.", implied=True
     )
     sec_token_pool_signing_key_file: str | None = knob(
-        _OPTIONAL_TEXT, "", "The key `POOL`, if it is not in that directory."
+        _OPTIONAL_TEXT,
+        "$(SEC_PASSWORD_FILE)",
+        "The key `POOL`, if it is not in that directory.",
+        implied=True,
     )
     sec_token_revocation_expr: Expr | None = knob(
         optional(EXPRESSION), "", "Tokens for whose claims this is true are refused."

@@ -17,8 +17,8 @@ def advice(site: Site) -> Iterator[str]:
 
     if setting("CONSUMPTION_POLICY", "STARTD") != "true":
         yield (
-            "CONSUMPTION_POLICY = true on execution points would let members that share a partitionable slot "
-            "start at once, not a second apart"
+            "CONSUMPTION_POLICY = true on execution points would start members that share a partitionable "
+            "slot a second sooner, and together even where we cannot reach the startd"
         )
     if setting("CLAIM_WORKLIFE", "STARTD") != "0" and not site.knobs.negotiator_fence_all:
         yield (

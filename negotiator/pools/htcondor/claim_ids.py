@@ -37,6 +37,9 @@ class ClaimIds:
             self._spent_at[claim] = time.monotonic()
         return claim
 
+    def take_back(self, claim: str) -> None:
+        del self._spent_at[claim]
+
     def is_listed(self, slot: ClassAd, claim: str) -> bool:
         """A startd replaces a claim id once it has been presented, so the slot's ad tells what came of it."""
         return claim in self._of(slot)

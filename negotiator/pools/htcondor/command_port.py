@@ -113,7 +113,12 @@ class CommandPort:
     def _resources(self, channel: Channel) -> None:
         name = channel.receive().string()
         rows = (
-            ClassAd({"Name": slot.string("Name", ""), "StartTime": slot.integer("JobStart", 0)})
+            ClassAd(
+                {
+                    "Name": f"{slot.get('Name')}@{slot.get('MyAddress')}",
+                    "StartTime": slot.integer("JobStart", 0),
+                }
+            )
             for slot in self._records.claimed_slots()
             if name == (slot.string("AccountingGroup") or slot.string("RemoteUser"))
         )

@@ -27,6 +27,7 @@ class Command(IntEnum):
     SEND_RESOURCE_REQUEST_LIST = 518
 
     # To a startd
+    REQUEST_CLAIM = 442
     VACATE_CLAIM = 465
     VACATE_CLAIM_FAST = 475
 

@@ -2,17 +2,18 @@
 
 import logging
 import time
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from classads.ad import ClassAd
 from classads.scalar import evaluate
-from negotiator.model.jobs import JobKey
+from negotiator.model.jobs import JobKey, job_key
 from negotiator.model.memory import InFlight
 from negotiator.model.plan import Match, Unmatched
+from negotiator.pools.htcondor.carving import Order, carve
 from negotiator.pools.htcondor.cedar.messages import WireAd
 from negotiator.pools.htcondor.claim_ids import GRACE_SECONDS, ClaimIds
 from negotiator.pools.htcondor.collector import SLOTS, Collector, named
@@ -43,6 +44,7 @@ class Parcel:
 
 @frozen
 class _Sent:
+    slot: str
     claim: str = field(repr=False)
     at: float
     last_start: int | None  # of its job, which may yet start and be back in the queue before we look
@@ -74,25 +76,51 @@ class Courier:
         self._sent = {match.job: record for match, record in sent if match.job not in over}
         return over
 
-    def deliver(self, parcels: Sequence[Parcel], unmatched: Iterable[Unmatched]) -> list[Match]:
-        """The matches that were sent. A slot with too few claim ids takes them in waves, a second apart."""
+    def deliver(self, parcels: Sequence[Parcel], unmatched: Iterable[Unmatched]) -> set[JobKey]:
+        """The jobs whose matches were sent. A slot that is short of claim ids takes them a second apart."""
+        parcels = self._carved([parcel for parcel in parcels if all(map(self._can_send, parcel.matches))])
         whole_ads = self._whole_ads({match.slot for parcel in parcels for match in parcel.matches})
-        parcels = [parcel for parcel in parcels if all(self._can_send(m, whole_ads) for m in parcel.matches)]
+        parcels = [parcel for parcel in parcels if all(match.slot in whole_ads for match in parcel.matches)]
         waiting = [match for parcel in parcels for match in parcel.matches]
         fenced = {match.key for parcel in parcels if parcel.fenced for match in parcel.matches}
-        fenced |= self._sharing_claim_ids(waiting)
-        delivered: list[Match] = []
+        # Unfenced, the first match on such a slot would take the room of the others.
+        fenced.update(match.key for matches in self._crowds(waiting).values() for match in matches)
+        delivered: set[JobKey] = set()
         refusals = self._refusals(unmatched)
         while True:
             permissions = {match.key: self._permission(match, whole_ads, fenced) for match in waiting}
-            taken = self._send({key: each for key, each in permissions.items() if each}, refusals)
-            delivered += [match for match in waiting if match.key in taken]
+            delivered |= self._send({key: each for key, each in permissions.items() if each}, refusals)
             waiting, refusals = [match for match in waiting if not permissions[match.key]], {}
-            if not waiting or not self._await_claim_ids({match.slot for match in waiting}):
+            if not waiting or not self._await_claim_ids({match.slot for match in waiting}, any):
                 return delivered
 
+    def _carved(self, parcels: list[Parcel]) -> list[Parcel]:
+        """With members of gangs moved from the slots that they would share to dynamic slots of their own."""
+        members = [match for parcel in parcels for match in parcel.matches if match.gang]
+        orders = {}
+        for name, matches in self._crowds(members).items():
+            slot = self.slots[name]
+            if not any(match.victims for match in matches) and (claim := self.claim_ids.spend(slot)):
+                offers = [self.offers[match.key] for match in matches]
+                orders[name] = Order(slot.string("MyAddress", ""), claim, offers)
+        if not orders:
+            return parcels
+        places = carve(self.collector.site, orders)
+        parents = {places[match.key]: self.slots[match.slot] for match in members if match.key in places}
+        self.slots = self.slots | {name: parent.updated({"Name": name}) for name, parent in parents.items()}
+        for order in orders.values():
+            if not any(job_key(offer.job) in places for offer in order.offers):
+                self.claim_ids.take_back(order.claim)
+        if parents:
+            self._await_claim_ids(parents, all)
+
+        def moved(match: Match) -> Match:
+            return evolve(match, slot=places.get(match.key, match.slot))
+
+        return [evolve(parcel, matches=list(map(moved, parcel.matches))) for parcel in parcels]
+
     def _is_over(self, match: InFlight, sent: _Sent) -> bool:
-        slot = self.slots.get(match.slot, _NO_SLOT)
+        slot = self.slots.get(sent.slot, _NO_SLOT)
         if "PreemptingUser" in slot and match.victims:
             return False
         offer = self.offers.get(match.job)
@@ -112,21 +140,20 @@ class Courier:
     def _is_same_slot(self, name: str, ad: WireAd) -> bool:
         return ad.field("MyAddress") == self.slots.get(name, _NO_SLOT).string("MyAddress")
 
-    def _can_send(self, match: Match, whole_ads: Mapping[str, WireAd]) -> bool:
+    def _can_send(self, match: Match) -> bool:
         needed = (self.slots.get(name) for name in {match.slot, *match.victims})
-        return (
-            match.key in self.offers
-            and match.slot in whole_ads
-            and all(slot is not None and self.claim_ids.unspent(slot) for slot in needed)
-        )
+        return match.key in self.offers and all(slot and self.claim_ids.unspent(slot) for slot in needed)
 
-    def _sharing_claim_ids(self, matches: Sequence[Match]) -> set[JobKey]:
-        """Unfenced, the first of these would take the room of those that wait for a later wave."""
-        counts = Counter(match.slot for match in matches)
-        short = {
-            name for name, n in counts.items() if n > 1 and n > len(self.claim_ids.unspent(self.slots[name]))
-        }
-        return {match.key for match in matches if match.slot in short}
+    def _crowds(self, matches: Iterable[Match]) -> dict[str, list[Match]]:
+        """The slots that have several of these matches, and too few claim ids for them."""
+        by_slot = defaultdict(list)
+        for match in matches:
+            by_slot[match.slot].append(match)
+        shared = ((name, crowd) for name, crowd in by_slot.items() if len(crowd) > 1)
+        return {name: crowd for name, crowd in shared if len(crowd) > len(self._unspent(name))}
+
+    def _unspent(self, name: str) -> list[str]:
+        return self.claim_ids.unspent(self.slots[name])
 
     def _permission(
         self, match: Match, whole_ads: Mapping[str, WireAd], fenced: Collection[JobKey]
@@ -138,7 +165,9 @@ class Courier:
         # Without the last space, a startd overlooks the last of the dynamic slots that it is to merge.
         claims = " ".join([claim, *filter(None, merged), ""]) if any(merged) else claim
         additions = self._additions(match) | (_FENCE if match.key in fenced else {})
-        self._sent[match.key] = _Sent(claim, time.monotonic(), _last_start(self.offers[match.key]))
+        self._sent[match.key] = _Sent(
+            match.slot, claim, time.monotonic(), _last_start(self.offers[match.key])
+        )
         return Permission(claims, whole_ads[match.slot], additions)
 
     def _additions(self, match: Match) -> dict[str, object]:
@@ -182,13 +211,13 @@ class Courier:
     def _answer(self, answers: _Answers) -> None:
         Schedd(next(iter(answers)).address, self.collector.site, self._significant).answer(answers)
 
-    def _await_claim_ids(self, names: Collection[str]) -> bool:
+    def _await_claim_ids(self, names: Collection[str], enough: Callable[[Iterable[object]], bool]) -> bool:
         deadline = time.monotonic() + _WAVE_PATIENCE
         try:
             while time.monotonic() < deadline:
                 time.sleep(_POLL_SECONDS)
                 self.claim_ids.refresh_some(self.collector, names)
-                if any(self.claim_ids.unspent(self.slots[name]) for name in names):
+                if enough(map(self._unspent, names)):
                     return True
         except PoolError as error:
             _log.warning("Some matches were not delivered: %s", error)

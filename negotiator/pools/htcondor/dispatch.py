@@ -1,7 +1,7 @@
 """From the pool to a snapshot, and from a plan to the pool, for the one who negotiates."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from classads.ad import ClassAd
@@ -14,11 +14,11 @@ from negotiator.model.snapshot import Abilities, Snapshot
 from negotiator.pools.htcondor import startd
 from negotiator.pools.htcondor.collector import Collector
 from negotiator.pools.htcondor.courier import Courier, Parcel
-from negotiator.pools.htcondor.gangs import Lobby, Watch, Waves, by_gang
+from negotiator.pools.htcondor.gangs import Lobby, Watch, by_gang
 from negotiator.pools.htcondor.survey import Surveyor
 from negotiator.pools.protocol import Delivery
 
-_WAVES_TO_FILL_SLOTS = 8
+_MOST_WAVES = 4  # of plain jobs onto one slot, for each of which a cycle waits a second
 
 
 class Dispatcher:
@@ -28,7 +28,7 @@ class Dispatcher:
         self._collector = collector
         self._surveyor = Surveyor(collector, negotiating=True)
         self._courier = Courier(collector)
-        self._waves, self._lobby, self._watch = Waves(), Lobby(), Watch()
+        self._lobby, self._watch = Lobby(), Watch()
         self._gangs: dict[GangKey, list[ClassAd]] = {}
         self._gang_submitters: set[str] = set()
 
@@ -68,21 +68,17 @@ class Dispatcher:
         parcels += self._single_parcels(singles, plan)
         sent = self._courier.deliver(parcels, plan.unmatched)
 
-        taken = {match.key for match in (*sent, *held)}
+        taken = sent | {match.key for match in held}
         accepted = tuple(match for match in plan.matches if match.key in taken)
-        evictions = self._evictions(plan, accepted) + self._watch.review(
-            self._gangs, slots.values(), plan, site
-        )
-        members = (member for gang in self._gangs.values() for member in gang)
-        may_fit_next_time = self._waves.widen_if_needed(plan, members)
+        evictions = self._evictions(plan, accepted)
+        evictions += self._watch.review(self._gangs, slots.values(), plan, site)
         sent_fenced = any(parcel.fenced for parcel in parcels)
-        self.is_unfinished = may_fit_next_time or sent_fenced or bool(self._lobby) or self._watch.is_anxious
+        self.is_unfinished = sent_fenced or bool(self._lobby) or self._watch.is_anxious
         lost = {match.key for gang in released for match in gang} - taken
         return Delivery(accepted, tuple(evictions), lost)
 
     def _note_gangs(self, gangs: dict[GangKey, list[ClassAd]]) -> None:
         self._gangs = gangs
-        self._waves.restart_for_newcomers(gangs, self.slots)
         domain = self._collector.site.policy.uid_domain
         self._gang_submitters.update(submitter_of(members[0], domain) for members in gangs.values())
 
@@ -94,29 +90,26 @@ class Dispatcher:
         return jobs
 
     def _capacities(self) -> Iterator[tuple[str, int]]:
-        """A match needs a claim id. A partitionable slot gets a new one about a second after each match."""
-        fills_slots = self._collector.site.policy.corrections.fill_slots
-        waves = max(self._waves.allowed, _WAVES_TO_FILL_SLOTS if fills_slots else 1)
+        """A match needs a claim id. A partitionable slot makes more as it is divided."""
         for name, slot in self._courier.slots.items():
             claims = len(self._courier.claim_ids.unspent(slot))
-            if not claims:
-                yield name, 0
-            elif slot.flag("PartitionableSlot"):
-                yield name, claims if "ConsumptionCpus" in slot else waves
+            if not claims or "ConsumptionCpus" in slot:
+                yield name, claims
 
     def _single_parcels(self, matches: Sequence[Match], plan: Plan) -> list[Parcel]:
         """Unfenced, a match could start a lone member of a gang, or take room that is promised to one."""
         site = self._collector.site
         promised = self._lobby.slots.union(*(reservation.slots for reservation in plan.reservations))
         promised.update(match.slot for match in plan.matches if match.gang)
-
-        def is_fenced(match: Match) -> bool:
-            is_carved = (
-                site.policy.corrections.fill_slots and "PartitionableSlot" in self._courier.slots[match.slot]
-            )
-            return is_carved or match.slot in promised or match.submitter in self._gang_submitters
-
-        return [Parcel([match], site.knobs.negotiator_fence_all or is_fenced(match)) for match in matches]
+        is_fenced = site.knobs.negotiator_fence_all or site.policy.corrections.fill_slots
+        per_slot: Counter[str] = Counter()
+        parcels = []
+        for match in matches:
+            per_slot[match.slot] += 1
+            if per_slot[match.slot] <= _MOST_WAVES or "ConsumptionCpus" in self._courier.slots[match.slot]:
+                for_gangs = match.slot in promised or match.submitter in self._gang_submitters
+                parcels.append(Parcel([match], is_fenced or for_gangs))
+        return parcels
 
     def _evictions(self, plan: Plan, taken: Sequence[Match]) -> list[Eviction]:
         """A match evicts its own victims. Others, such as the rest of a victim's gang, need an order."""

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from attrs import define, evolve
@@ -12,15 +12,13 @@ from negotiator.model.gang_members import gang_key
 from negotiator.model.gang_state import GangKey, GangStatus, Phase
 from negotiator.model.jobs import JobKey, JobStatus, is_idle, job_key
 from negotiator.model.memory import Memory
-from negotiator.model.plan import Cause, Eviction, Match, Plan, Reason
+from negotiator.model.plan import Cause, Eviction, Match, Plan
 from negotiator.pools.htcondor import startd
 from negotiator.pools.htcondor.cedar.errors import printable
 from negotiator.pools.htcondor.claim_ids import GRACE_SECONDS
 from negotiator.pools.htcondor.site import Site
 
-_STEPS = (2, 4, 8, 64)
 _MAX_REST_SECONDS = 3600
-_LACKING_ROOM = (Reason.GANG_NO_ROOM, Reason.TOPOLOGY, Reason.TOO_BIG)
 
 _log = logging.getLogger(__name__)
 
@@ -31,47 +29,6 @@ def by_gang(members: Iterable[ClassAd]) -> dict[GangKey, list[ClassAd]]:
         if key := gang_key(member):
             gangs[key].append(member)
     return gangs
-
-
-class Waves:
-    """How many members may share a slot that has one claim id, and so must start one after the other.
-
-    A new gang is first tried with the fewest that the free CPUs allow, then with more in each cycle.
-    """
-
-    def __init__(self) -> None:
-        self.allowed = 1
-        self._waiting: set[GangKey] = set()
-
-    def restart_for_newcomers(
-        self, gangs: Mapping[GangKey, Sequence[ClassAd]], slots: Collection[ClassAd]
-    ) -> None:
-        waiting = {key: idle for key, members in gangs.items() if (idle := list(filter(is_idle, members)))}
-        if newcomers := waiting.keys() - self._waiting:
-            free = [slot for slot in slots if slot.string("State") == "Unclaimed"]
-            fewest = max(_fewest_waves(waiting[key], free) for key in newcomers)
-            self.allowed = fewest if self.allowed == _STEPS[-1] else max(fewest, self.allowed)
-        self._waiting = set(waiting)
-
-    def widen_if_needed(self, plan: Plan, members: Iterable[ClassAd]) -> bool:
-        """Whether the next cycle may place a gang that this one could not."""
-        lacking = (group for group in plan.unmatched if group.reason in _LACKING_ROOM)
-        keys = {JobKey(job, group.schedd) for group in lacking for job in group.jobs}
-        is_needed = bool(plan.reservations) or not keys.isdisjoint(map(job_key, members))
-        wider = next((step for step in _STEPS if step > self.allowed), self.allowed)
-        earlier, self.allowed = self.allowed, wider if is_needed else 1
-        return self.allowed > earlier
-
-
-def _fewest_waves(members: Sequence[ClassAd], free: Iterable[ClassAd]) -> int:
-    """A guess from CPUs alone. One if no number would do."""
-    cpus = max(1, members[0].number("RequestCpus", 1))
-    room = Counter(
-        int(min(slot.number("Cpus", 0) // cpus, _STEPS[-1] if slot.flag("PartitionableSlot") else 1))
-        for slot in free
-    )
-    seats = (sum(min(waves, each) * slots for each, slots in room.items()) for waves in range(1, _STEPS[-1]))
-    return next((waves for waves, count in enumerate(seats, 1) if count >= len(members)), 1)
 
 
 class Lobby:

@@ -45,7 +45,6 @@ class Office:
         self._news, self._sending = threading.Event(), threading.Lock()
         self._address = ""
         self._server = self._listen()
-        threading.Thread(target=self._keep_advertising, name="advertising", daemon=True).start()
 
     def use(self, collector: Collector) -> None:
         self._collector, self._server.rules = collector, collector.site.rules()
@@ -65,13 +64,15 @@ class Office:
                 "or use --shadow, or set NEGOTIATOR_ALLOW_OTHERS = true if they are to share the pool"
             )
 
-    def announce(self) -> None:
-        self._news.set()
+    def open(self) -> None:
+        """Be found before the first cycle, so that no schedd's call for another goes astray."""
+        self._advertise()
+        threading.Thread(target=self._keep_advertising, name="advertising", daemon=True).start()
 
     def note_cycle(self, plan: Plan, slots: Iterable[ClassAd], figures: Mapping[str, object]) -> None:
         self._plan, self._slots = plan, slots
         self._cycles.appendleft(dict(figures))
-        self.announce()
+        self._news.set()
 
     def negotiator_ad(self) -> ClassAd:
         site = self._collector.site
@@ -118,7 +119,7 @@ class Office:
             pass  # a pattern, or the name of a device
         port, services = (
             site.knobs.negotiator_command_port,
-            CommandPort(self._host, self, self.announce).services(),
+            CommandPort(self._host, self, self._news.set).services(),
         )
         try:
             server = Server(host, port, services, site.rules())
@@ -140,14 +141,16 @@ class Office:
         return True
 
     def _keep_advertising(self) -> None:
-        self._news.wait()
         while not self._is_closed:
+            self._news.wait(self._collector.site.knobs.negotiator_update_interval)
             time.sleep(_GATHER_SECONDS)
             self._news.clear()
-            with self._sending:
-                if not (self._is_closed or self._rivals):
-                    self._collector.tell(self._updates())
-            self._news.wait(self._collector.site.knobs.negotiator_update_interval)
+            self._advertise()
+
+    def _advertise(self) -> None:
+        with self._sending:
+            if not (self._is_closed or self._rivals):
+                self._collector.tell(self._updates())
 
     def _updates(self) -> list[_Update]:
         accounts = self.accounting_ads()

@@ -42,7 +42,7 @@ class HTCondorPool:
         except BaseException:
             self._office.close()
             raise
-        self._office.announce()
+        self._office.open()
         for sentence in advice(site):
             _log.info("For gangs: %s", sentence)
 

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from attrs import field, frozen
@@ -17,7 +18,7 @@ NODE_OF = "NodeOfProcId"
 """In a node of a parallel job, which needs an id of its own: the `ProcId` that the schedd knows."""
 
 _PARALLEL = 11
-_MAX_NODES = 100_000
+_MAX_NODES = 20_000
 _IN_GANG = "Gang =!= undefined || GangName =!= undefined || GangSize =!= undefined"
 _WILL_END = "JobStatus == 2 && AllowedExecuteDuration =!= undefined"
 # Scheduler and local jobs run at the schedd, and grid jobs are sent elsewhere.
@@ -82,9 +83,9 @@ def listed(jobs: Sequence[ClassAd], schedd: str) -> Queue:
         _confined(job, name)
         for job in jobs
         if _is_parallel(job) and is_idle(job)
-        for _ in range(min(job.integer("MinHosts", 1), _MAX_NODES))
+        for _ in range(job.integer("MinHosts", 1))
     )
-    return Queue([*plain, *_nodes(asked, name)], members=gang_members(jobs))
+    return Queue([*plain, *_nodes(islice(asked, _MAX_NODES), name)], members=gang_members(jobs))
 
 
 def gang_members(jobs: Iterable[ClassAd]) -> list[ClassAd]:

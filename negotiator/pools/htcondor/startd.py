@@ -10,7 +10,7 @@ from negotiator.pools.htcondor.commands import Command
 from negotiator.pools.htcondor.errands import Errands
 from negotiator.pools.htcondor.site import Site
 
-_PATIENCE = 5.0
+STARTD_PATIENCE = 5.0
 
 
 def vacate(site: Site, slots: Iterable[ClassAd], *, at_once: bool = False) -> set[str]:
@@ -30,4 +30,8 @@ def vacate(site: Site, slots: Iterable[ClassAd], *, at_once: bool = False) -> se
         return by_startd[address]
 
     errands = {", ".join(names): partial(order, address) for address, names in by_startd.items()}
-    return {name for names in Errands[list[str]]("vacate").run(errands, _PATIENCE).values() for name in names}
+    return {
+        name
+        for names in Errands[list[str]]("vacate").run(errands, STARTD_PATIENCE).values()
+        for name in names
+    }

@@ -24,6 +24,8 @@ STARTD2.EXECUTE = $(LOCAL_DIR)/execute2
 STARTD2.STARTD_LOG = $(LOG)/StartLog2
 STARTD2.STARTD_ADDRESS_FILE = $(LOG)/.startd2_address
 UNUSED_CLAIM_TIMEOUT = 5
+# We are let in by the session that each schedd hands the collector, as condor_negotiator is.
+SCHEDD2.ALLOW_NEGOTIATOR = nobody@*
 
 NUM_CPUS = 7
 MEMORY = 7000

@@ -8,6 +8,7 @@ from classads.errors import InputError
 from negotiator.cli.main import run
 from negotiator.pools.htcondor.cedar.access import Level
 from negotiator.pools.htcondor.cedar.errors import PeerError
+from negotiator.pools.htcondor.cedar.handshake import Method
 from negotiator.pools.htcondor.cedar.server import Service
 from negotiator.pools.htcondor.collector import Collector
 from negotiator.pools.htcondor.commands import Command
@@ -98,6 +99,12 @@ def test_a_collector_that_is_not_there_is_one_line(command, capsys, monkeypatch)
         assert run([command, "--pool", str(dead)]) == 1
     assert capsys.readouterr().err.startswith(f"error: the collector at {dead} failed")
     assert run([command, "--pool", "not/a/host"]) == 2
+
+
+def test_methods_may_be_added_to_the_default_ones():
+    site = Site(load_text("SEC_DEFAULT_AUTHENTICATION_METHODS = SSL, $(SEC_DEFAULT_AUTHENTICATION_METHODS)"))
+
+    assert site.rules().credentials.methods == (Method.FS, Method.TOKEN)
 
 
 def test_a_configuration_with_only_methods_that_we_lack_names_them():

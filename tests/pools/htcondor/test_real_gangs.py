@@ -1,5 +1,7 @@
 """Gangs of ordinary jobs, on startds and schedds that know nothing of gangs."""
 
+from contextlib import contextmanager
+
 import pytest
 
 from tests.pools.htcondor.private_pool import PROMPT, SUITES, private_pool, until
@@ -26,12 +28,13 @@ def test_members_start_together_and_an_oversized_gang_starts_none(pool, negotiat
     daemon = negotiate(PARTITIONABLE)
     pool.running(plain, 1)
 
-    cluster = pool.submit("bob", gang("ring", 4), count=4)
+    cluster = pool.submit("bob", gang("ring", 7), count=7)
 
-    assert spread(pool.running(cluster, 4)) <= 2
-    assert [row["gang"] for row in daemon.client.matches()] == [None, *["ring"] * 4]
+    assert spread(pool.running(cluster, 7)) <= 2  # although four share a slot that has one claim id
+    assert [row["gang"] for row in daemon.client.matches()] == [None, *["ring"] * 7]
     assert not pool.jobs(f"ClusterId == {oversized} && JobCurrentStartDate =!= undefined")
-    assert "For gangs: CONSUMPTION_POLICY = true" in daemon.log
+    assert "For gangs: NEGOTIATOR_FENCE_ALL = true" in daemon.log
+    assert "WARNING" not in daemon.log
 
 
 def test_a_lost_claim_is_replaced_and_a_gap_that_stays_undoes_the_gang(pool, negotiate):
@@ -83,16 +86,35 @@ def test_a_member_that_a_schedd_starts_on_an_older_claim_is_vacated(pool, negoti
     pool.running(cluster, 0)
 
 
-@pytest.mark.parametrize("suite", SUITES)
-def test_with_a_consumption_policy_one_slot_takes_a_whole_gang_at_once(suite, tmp_path):
-    one_machine = "DAEMON_LIST = MASTER COLLECTOR SCHEDD STARTD\nNUM_CPUS = 6\nMEMORY = 6000\n"
-    with private_pool(suite, f"{PROMPT}{one_machine}CONSUMPTION_POLICY = true", tmp_path) as pool:
-        until(lambda: pool.slots() and pool.attempt("condor_q").returncode == 0)
-        cluster = pool.submit("alice", gang("ring", 5), count=5)
-        daemon = pool.daemon(tmp_path).start()
+@contextmanager
+def one_machine(suite, config, directory):
+    """A pool of one partitionable slot, and our daemon."""
+    machine = "DAEMON_LIST = MASTER COLLECTOR SCHEDD STARTD\nNUM_CPUS = 6\nMEMORY = 6000\n"
+    with private_pool(suite, PROMPT + machine + config, directory) as pool:
+        daemon = pool.daemon(directory).start()
         try:
-            assert spread(pool.running(cluster, 5)) <= 2
-            assert "CONSUMPTION_POLICY" not in daemon.log
+            until(lambda: pool.slots() and pool.attempt("condor_q").returncode == 0)
+            yield pool, daemon
         finally:
             daemon.stop()
             print(daemon.log)
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_with_a_consumption_policy_one_slot_takes_a_whole_gang_at_once(suite, tmp_path):
+    with one_machine(suite, "CONSUMPTION_POLICY = true", tmp_path) as (pool, _):
+        cluster = pool.submit("alice", gang("ring", 5), count=5)
+
+        assert spread(pool.running(cluster, 5)) <= 2
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_slots_carved_for_matches_that_the_schedd_drops_are_freed(suite, tmp_path):
+    choosy = "START_VANILLA_UNIVERSE = SLOT.DynamicSlot =!= true\nMAX_CLAIM_ALIVES_MISSED = 1"
+    with one_machine(suite, choosy, tmp_path) as (pool, daemon):
+        pool.submit("alice", gang("pair", 2), count=2)
+        until(lambda: len(pool.slots()) == 3)
+        daemon.stop()
+
+        until(lambda: len(pool.slots()) == 1)
+        assert not pool.jobs("JobCurrentStartDate =!= undefined")

@@ -29,6 +29,13 @@ if version < 24.0
 endif
 """
 )
+NOT_ONE_OF_HTCONDORS = """
+if version >= 25.0
+  DC_DAEMON_LIST = -NEGOTIATOR
+else
+  DC_DAEMON_LIST = MASTER STARTD SCHEDD COLLECTOR SHARED_PORT
+endif
+"""
 ALICE = "alice@example.org"
 
 
@@ -106,7 +113,7 @@ def test_switching_under_condor_master_and_back(stock, tmp_path):
     program.write_text(f'#!/bin/sh\nexec /usr/sbin/chroot /proc/1/root {shlex.join(NEGOTIATOR)} "$@"\n')
     program.chmod(0o755)
     arguments = f"daemon --pool {COLLECTOR} --policy {stock.config} --state {state} --log {log}"
-    switched = f"NEGOTIATOR = {program}\nNEGOTIATOR_ARGS = {arguments}\nDC_DAEMON_LIST = -NEGOTIATOR\n"
+    switched = f"NEGOTIATOR = {program}\nNEGOTIATOR_ARGS = {arguments}\n{NOT_ONE_OF_HTCONDORS}"
     stock.config.write_text(f"{original}{switched}SCHEDD_SEND_RESCHEDULE = true\n")
     stock.run("condor_restart", "-master", "-fast")
     try:
@@ -147,6 +154,8 @@ def use_the_tools(pool, client, log):
     assert [row["job"] for row in client.matches()] == [f"{cluster}.0"]
     assert re.search(rf"^{ALICE} .* 12\.50 +1 ", pool.run("condor_userprio", "-negotiator"), re.M)
 
+    until(lambda: client.reschedule() or "@localhost" in pool.run("condor_userprio", "-getreslist", ALICE))
+
     pool.run("condor_reconfig")
     until(lambda: log.read_text().count("Reloaded the policy") == 1)
     pool.run("condor_reconfig", "-daemon", "negotiator")
@@ -154,5 +163,11 @@ def use_the_tools(pool, client, log):
 
     pool.run("condor_userprio", "-setfactor", "gone@example.org", 5)
     until(lambda: factor_of(pool, "gone@example.org", "-collector"))
+    for setter in ("-setprio", "-setfloor", "-setaccum", "-setbegin", "-setlast"):
+        pool.run("condor_userprio", setter, "gone@example.org", 3)
+    set_to_three = "Floor == 3 && AccumulatedUsage == 3 && BeginUsageTime == 3 && LastUsageTime == 3"
+    until(lambda: client.user_priorities(constraint=f"{set_to_three} && round(Priority) == 15"))
+    pool.run("condor_userprio", "-resetall")
+    until(lambda: not client.user_priorities(constraint=set_to_three))
     pool.run("condor_userprio", "-delete", "gone@example.org")
     until(lambda: not factor_of(pool, "gone@example.org", "-collector"))

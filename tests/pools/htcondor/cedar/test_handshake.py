@@ -23,7 +23,7 @@ from tests.pools.htcondor.cedar.peers import misbehaving, packet, serving, wait_
 
 ASK, ORDER = 1, 2
 LIMITS = Limits()
-ADMINISTRATORS = Access({Level.READ: ("*",), Level.ADMINISTRATOR: ("condor@example.org", "ann@*")})
+ADMINISTRATORS = Access({Level.READ: ("*",), Level.ADMINISTRATOR: ("condor@password", "ann@*")})
 
 
 def echo(channel):
