@@ -44,22 +44,42 @@ class Changed(TypedDict):
     refused: dict[str, str]  # why not, by job id or by the target that matched nothing
 
 
-class RoleRow(TypedDict):
-    name: str
+class ReplicaCounts(TypedDict):
     replicas: int
+    scheduled_replicas: int
+    ready_replicas: int
+    updated_replicas: int
+    schedule_gated_replicas: int
+    initializing_replicas: int
+
+
+class ConditionRow(TypedDict):
+    type: str  # "Available", "Progressing" or "ReplicaFailure"
+    status: bool
+    reason: str
+    message: str
+    since: int | None
+
+
+class RoleRow(ReplicaCounts):
+    name: str
+    phase: str
+    wanted: int
     minimum: int
-    placed: int
-    waiting: int
     slots: list[str]
 
 
-class GangRow(TypedDict):
+class GangRow(ReplicaCounts):
     gang: str
     submitter: str
     first_job: str
-    phase: str  # "waiting", "reserved", "starting", "running" or "broken"
+    phase: str  # "Creating", "Scheduling", "Starting", "Ready", "Updating", "Terminating" or "Failed"
+    placement: str  # "waiting", "reserved", "starting", "running" or "broken"
     minimum: int
     roles: list[RoleRow]
+    conditions: list[ConditionRow]
+    requeues: int
+    requeue_at: int | None
     domains: dict[str, str]
     reason: str | None
     detail: str | None

@@ -16,7 +16,7 @@ from negotiator.cli.views.gangs import gang_tables
 @json_option
 @state_option
 def gangs(names: tuple[str, ...], wide: bool, as_json: bool, state: str | None) -> None:
-    """Show each gang, its roles, where it is, and what it waits for."""
+    """Show each gang's phase, its roles, where it is, and what it waits for."""
     rows = [row for row in Client(state).gangs() if not names or not _names_of(row).isdisjoint(names)]
     if as_json:
         emit_json(rows)

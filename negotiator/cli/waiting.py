@@ -9,18 +9,25 @@ from negotiator.api.client import Client
 from negotiator.cli.exits import Exit
 from negotiator.cli.terminal import warn
 from negotiator.model.jobs import JobStatus, job_id
+from negotiator.model.outcomes import OUTCOME, Outcome, when_given_up
 
 _READ = ("ClusterId", "ProcId", "JobStatus", "ExitCode", "ExitBySignal", "ExitSignal", "NumJobStarts")
 _VALUES = {
-    name: name for name in (*_READ, "HoldReason", "HoldReasonCode", "RemoveReason", "IdleReasonDetail")
+    name: name
+    for name in (*_READ, "HoldReason", "HoldReasonCode", "RemoveReason", "IdleReasonDetail", OUTCOME)
 }
 _HELD_ON_REQUEST = (1, 15)  # by `hold`, or at submission: someone means to release it
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 # A failure would happen again at another site, so it counts for more than a lack of room.
 _WORST_FIRST = (Exit.FAILED, Exit.EVICTED, Exit.UNAVAILABLE)
+_EXITS: dict[str | None, Exit] = {
+    Outcome.UNAVAILABLE: Exit.UNAVAILABLE,
+    Outcome.EVICTED: Exit.EVICTED,
+    Outcome.RETIRED: Exit.DONE,
+}
 
 
-class Outcome(NamedTuple):
+class Verdict(NamedTuple):
     status: Exit
     story: str
 
@@ -37,27 +44,29 @@ def wait_for(client: Client, jobs: Sequence[str], *, timeout: float | None, keep
             warn(f"Job {name} {outcome.story}")
     if not keep:
         for name in (name for name, job in latest.items() if _is_under_way(job)):
-            client.remove(name, reason=f"submit --wait: {outcomes[name].story}")
+            client.remove(name, reason=f"submit --wait: {outcomes[name].story}", timed_out=True)
     statuses = {outcome.status for outcome in outcomes.values()}
     return next((status for status in _WORST_FIRST if status in statuses), Exit.DONE)
 
 
-def outcome_of(job: ClassAd) -> Outcome:
-    status, starts = job.integer("JobStatus"), job.integer("NumJobStarts", 0)
+def outcome_of(job: ClassAd) -> Verdict:
+    status = job.integer("JobStatus")
     if status == JobStatus.COMPLETED:
         if job.flag("ExitBySignal"):
-            return Outcome(Exit.FAILED, f"was killed by signal {job.integer('ExitSignal')}")
+            return Verdict(Exit.FAILED, f"was killed by signal {job.integer('ExitSignal')}")
         code = job.integer("ExitCode", 0)
-        return Outcome(Exit.FAILED if code else Exit.DONE, f"exited with status {code}")
+        return Verdict(Exit.FAILED if code else Exit.DONE, f"exited with status {code}")
     if status == JobStatus.REMOVED:
-        return Outcome(Exit.FAILED, _because("was removed", job.string("RemoveReason")))
+        status = _EXITS.get(job.string(OUTCOME), Exit.FAILED)
+        return Verdict(status, _because("was removed", job.string("RemoveReason")))
     if not _is_under_way(job):
-        return Outcome(Exit.FAILED, _because("is held", job.string("HoldReason")))
-    if status == JobStatus.RUNNING and starts <= 1:
-        return Outcome(Exit.FAILED, "was still running when the time was up")
-    if starts:
-        return Outcome(Exit.EVICTED, "was evicted, and did not finish in time")
-    return Outcome(Exit.UNAVAILABLE, _because("did not start in time", job.string("IdleReasonDetail")))
+        return Verdict(Exit.FAILED, _because("is held", job.string("HoldReason")))
+    outcome = when_given_up(job)
+    if outcome is Outcome.FAILED:
+        return Verdict(Exit.FAILED, "was still running when the time was up")
+    if outcome is Outcome.EVICTED:
+        return Verdict(Exit.EVICTED, "was evicted, and did not finish in time")
+    return Verdict(Exit.UNAVAILABLE, _because("did not start in time", job.string("IdleReasonDetail")))
 
 
 def _queued_at_the_end(client: Client, clusters: Sequence[str], timeout: float | None) -> list[ClassAd]:

@@ -46,6 +46,9 @@ class Metrics(Collector):
             self._lost.labels(cause)
         self.cycle_ended(self._plan, {})
 
+    def register(self, collector: Collector) -> None:
+        self._registry.register(collector)
+
     def phase(self, name: str) -> AbstractContextManager[object]:
         return self._cycle_seconds.labels(name).time()
 
@@ -71,12 +74,12 @@ class Metrics(Collector):
         plan = self._plan
         yield GaugeMetricFamily("negotiator_last_cycle_timestamp_seconds", "When it began", plan.now)
         yield GaugeMetricFamily("negotiator_slots", "Slots in the last cycle", plan.counts.get("slots", 0))
-        yield from _largest(
+        yield from largest(
             "submitter",
             {"usage": "Slot weight held", "due": "Slot weight due by fair share"},
             {share.submitter: (share.usage, share.due) for share in plan.shares},
         )
-        yield from _largest(
+        yield from largest(
             "group",
             {"usage": "Slot weight held", "quota": "Own quota", "demand": "Slot weight wanted"},
             {share.group: (share.usage, share.quota, share.demand) for share in plan.groups},
@@ -86,7 +89,7 @@ class Metrics(Collector):
         return Counter(f"negotiator_{name}", meaning, labels, registry=self._registry)
 
 
-def _largest(
+def largest(
     label: str, meanings: Mapping[str, str], rows: Mapping[str, tuple[float, ...]]
 ) -> Iterable[Metric]:
     """A gauge for each column. Rows past the largest are summed under one name."""

@@ -49,7 +49,7 @@ def clusters_named(targets: Sequence[str]) -> set[int]:
 def names_of_job(job: ClassAd) -> tuple[str, ...]:
     """Every target that means this job."""
     name = job_id(job)
-    return name, name.partition(".")[0], job.string("Owner", ""), job.string("User", "")
+    return name, name.partition(".")[0], *(job.string(each, "") for each in ("Owner", "User", "GangName"))
 
 
 def jobs_named(targets: Sequence[str], jobs: Iterable[ClassAd]) -> Iterable[ClassAd]:

@@ -26,3 +26,7 @@ def load_document(database: Database, name: str, default: T) -> T:
 
 def save_document(database: Database, name: str, value: object) -> None:
     database.put("documents", [(name, to_json(value))])
+
+
+def delete_document(database: Database, name: str) -> None:
+    database.write("DELETE FROM documents WHERE name = ?", name)

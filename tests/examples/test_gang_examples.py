@@ -31,13 +31,14 @@ def test_two_pairs_run_each_in_a_rack_and_gangs_shows_what_the_third_waits_for(c
     for _ in range(3):
         assert cli(f"submit {GANGS}/pair.sub").status == 0
 
-    until(lambda: [gang["phase"] for gang in daemon.client.gangs()] == ["running", "running", "waiting"])
+    until(lambda: [gang["phase"] for gang in daemon.client.gangs()] == ["Ready", "Ready", "Scheduling"])
+    daemon.wait_for_cycle()
 
     first, second, third = cli("gangs -json").json
     assert {first["domains"]["Rack"], second["domains"]["Rack"]} == {"left", "right"}
     assert third["reason"] == "gang-no-room"
     shown = cli("gangs pair-3")
-    assert shown.rows[1][3:7] == ["waiting", "0/2", "2", "2"]
+    assert shown.rows[1][3:7] == ["Scheduling", "0/2", "2", "2"]
     assert "2 short" in shown.out
     assert "pair-1" not in shown.out
 

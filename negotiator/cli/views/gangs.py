@@ -2,35 +2,40 @@
 
 from collections.abc import Iterator, Sequence
 
-from negotiator.api.messages import GangRow
+from negotiator.api.messages import GangRow, ReplicaCounts
 from negotiator.cli.views.table import plain_table, some_of
 
 
 def gang_tables(gangs: Sequence[GangRow]) -> list[str]:
-    """A line for each gang and one for each of its roles; then what the waiting ones wait for."""
+    """A line for each gang and one for each of its roles; then what is amiss with any."""
     lines = plain_table(
-        "GANG ID SUBMITTER PHASE PLACED WAITING MIN WHERE", (row for gang in gangs for row in _rows(gang))
+        "GANG ID SUBMITTER PHASE PLACED WAITING MIN READY UPDATED WHERE",
+        (row for gang in gangs for row in _rows(gang)),
     )
-    waits = [[gang["gang"], gang["reason"], gang["detail"]] for gang in gangs if gang["reason"]]
-    return [*lines, "", *plain_table("GANG WAITS_FOR DETAIL", waits)] if waits else lines
+    notes = [[gang["gang"], *note] for gang in gangs for note in _notes(gang)]
+    return [*lines, "", *plain_table("GANG REASON DETAIL", notes)] if notes else lines
 
 
 def _rows(gang: GangRow) -> Iterator[list[object]]:
-    roles = gang["roles"]
-    placed = f"{sum(role['placed'] for role in roles)}/{sum(role['replicas'] for role in roles)}"
-    waiting = sum(role["waiting"] for role in roles)
+    cluster, wanted = gang["first_job"].partition(".")[0], sum(role["wanted"] for role in gang["roles"])
     where = some_of(gang["reserved"] or [f"{pack}={domain}" for pack, domain in gang["domains"].items()])
-    cluster = gang["first_job"].partition(".")[0]
-    yield [
-        gang["gang"],
-        cluster,
-        gang["submitter"],
-        gang["phase"],
-        placed,
-        waiting,
-        gang["minimum"],
-        where or None,
-    ]
-    for role in roles:
-        placed, where = f"{role['placed']}/{role['replicas']}", some_of(role["slots"])
-        yield [f"  {role['name']}", "", "", "", placed, role["waiting"], role["minimum"], where or None]
+    counts = _counts(gang, wanted, gang["minimum"])
+    yield [gang["gang"], cluster, gang["submitter"], gang["phase"], *counts, where or None]
+    for role in gang["roles"]:
+        counts = _counts(role, role["wanted"], role["minimum"])
+        yield [f"  {role['name']}", "", "", role["phase"], *counts, some_of(role["slots"]) or None]
+
+
+def _counts(row: ReplicaCounts, wanted: int, minimum: int) -> list[object]:
+    placed = row["scheduled_replicas"]
+    waiting = row["replicas"] - placed
+    return [f"{placed}/{wanted}", waiting, minimum, row["ready_replicas"], row["updated_replicas"]]
+
+
+def _notes(gang: GangRow) -> Iterator[tuple[str, str | None]]:
+    if gang["reason"]:
+        yield gang["reason"], gang["detail"]
+    for condition in gang["conditions"]:
+        is_failure = condition["type"] == "ReplicaFailure" and condition["status"]
+        if is_failure or condition["reason"] in ("StartsAfter", "NotReady"):
+            yield condition["reason"], condition["message"]

@@ -2,12 +2,54 @@
 
 from attrs import asdict
 
-from negotiator.daemon.routing import Call, Routes
+from negotiator.api.messages import Submitted
+from negotiator.daemon.gang_lives import lives_and_placements
+from negotiator.daemon.routing import Access, Call, Routes
 from negotiator.daemon.service import Service
+from negotiator.model.gang_state import GangStatus, RoleStatus
+from negotiator.pools.life.status import Life, RoleLife
 
 routes = Routes()
 
 
 @routes.get("/gangs")
 def list_gangs(service: Service, call: Call) -> list[dict[str, object]]:
-    return [asdict(status) for status in service.cycles.last.plan.gangs]
+    return [_gang_row(*pair) for pair in lives_and_placements(service.pool, service.cycles.last.plan)]
+
+
+@routes.post("/gangs/scale", Access.USERS)
+def scale(service: Service, call: Call) -> Submitted:
+    call.required("replicas")
+    gang, role, replicas = call.required("gang"), call.text("role"), call.integer("replicas", least=0) or 0
+    return {"jobs": service.embedded.gangs.scale(call.caller, gang, role, replicas)}
+
+
+@routes.post("/gangs/update", Access.USERS)
+def update(service: Service, call: Call) -> Submitted:
+    return {"jobs": service.embedded.gangs.update(call.caller, call.ads(), call.text("directory"))}
+
+
+def _gang_row(life: Life, placement: GangStatus) -> dict[str, object]:
+    placed = {role.name: role for role in placement.roles}
+    return {
+        **asdict(placement),
+        "phase": life.phase,
+        "placement": placement.phase,
+        "minimum": life.minimum,
+        **asdict(life.counts),
+        "roles": [_role_row(name, role, placed.get(name)) for name, role in life.roles.items()],
+        "conditions": [asdict(condition) for condition in life.conditions],
+        "requeues": life.requeues,
+        "requeue_at": life.requeue_at,
+    }
+
+
+def _role_row(name: str, role: RoleLife, placed: RoleStatus | None) -> dict[str, object]:
+    return {
+        "name": name,
+        "phase": role.phase,
+        "wanted": role.wanted,
+        "minimum": role.minimum,
+        **asdict(role.counts),
+        "slots": placed.slots if placed else (),
+    }

@@ -70,7 +70,8 @@ def submit(service: Service, call: Call) -> Submitted:
 
 @routes.post("/jobs/remove", Access.USERS)
 def remove(service: Service, call: Call) -> Changed:
-    return _change(service, call, queue.removal(_reason(call, "rm")))
+    removal = queue.giving_up if call.flag("timed_out") else queue.removal
+    return _change(service, call, removal(_reason(call, "rm")))
 
 
 @routes.post("/jobs/hold", Access.USERS)
@@ -88,6 +89,14 @@ def prioritize(service: Service, call: Call) -> Changed:
     call.required("priority")
     priority = call.integer("priority") or 0
     return _change(service, call, queue.prioritizing(priority, relative=call.flag("relative")))
+
+
+@routes.post("/jobs/report", Access.USERS)
+def report(service: Service, call: Call) -> None:
+    ads = call.ads()
+    if len(ads) != 1:
+        raise InputError("a report is one ad", fix="send, say, [ Ready = true ]")
+    service.embedded.queue.report(call.caller, call.required("job"), ads[0])
 
 
 def _reason(call: Call, command: str) -> str:

@@ -22,7 +22,7 @@ def properties_name(resource: str, device: str) -> str:
 
 
 def choose_devices(slot: Slot, hold: Hold, now: int) -> dict[str, tuple[str, ...]]:
-    """Free devices, those first whose properties meet the job's `Require<R>`."""
+    """Free devices, those first whose properties meet the job's `Require<R>`, and then its NUMA node's."""
     chosen = {}
     for resource, devices in slot.free_devices().items():
         wanted = hold.match.ad.expr(f"Require{resource}") or literal(True)
@@ -32,5 +32,16 @@ def choose_devices(slot: Slot, hold: Hold, now: int) -> dict[str, tuple[str, ...
             if isinstance(properties, ClassAd) and not is_true(evaluate(wanted, properties, now=now)):
                 unsuited.add(device)
         count = math.ceil(hold.takes.get(resource, 0))
-        chosen[resource] = tuple(sorted(devices, key=unsuited.__contains__)[:count])
+        near = _of_numa_node(slot, resource, hold.match.numa_node)
+        ranked = sorted((device in unsuited, device not in near, n) for n, device in enumerate(devices))
+        chosen[resource] = tuple(devices[n] for _, _, n in ranked[:count])
     return chosen
+
+
+def _of_numa_node(slot: Slot, resource: str, node: int | None) -> tuple[str, ...]:
+    """The slot's devices are dealt to its `NumaNodes` in the order of both lists."""
+    nodes = None if node is None else slot.ad.get("NumaNodes")
+    if node is None or not isinstance(nodes, list) or node >= len(nodes):
+        return ()
+    counts = [each.integer(resource, 0) for each in nodes if isinstance(each, ClassAd)]
+    return slot.devices[resource][sum(counts[:node]) : sum(counts[: node + 1])]

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from types import MappingProxyType
 
 from classads.ad import ClassAd
+from negotiator.model.jobs import JobKey
 from negotiator.model.memory import InFlight
 from negotiator.pools.claims import advertised, events, own
 from negotiator.pools.claims.actions import Action
+from negotiator.pools.claims.ads import claim_ad
 from negotiator.pools.claims.plans import take_plan
 from negotiator.pools.claims.publisher import Publisher
 from negotiator.pools.claims.records import Journal
@@ -54,6 +56,11 @@ class ClaimMachine:
         ads = self._publisher.publish(self.registry.unpublished)
         self.registry.unpublished.clear()
         return ads
+
+    def slot_of(self, job: JobKey) -> tuple[ClassAd, bool]:
+        """The ad of the static or dynamic slot that a job has, and whether it is an advertised one."""
+        slot, claim = self.registry.locate(job)
+        return claim_ad(slot, claim), slot.advertised
 
     def in_flight(self) -> tuple[InFlight, ...]:
         """The matches that wait for their victims. They take no more room: the slot ads already lack it."""

@@ -1,10 +1,13 @@
 """Drives the claim state machine: events go in, and its actions reach the queue, the log and the runner."""
 
+import shutil
+import sysconfig
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from classads.ad import ClassAd
+from negotiator.model.gang_members import gang_key
 from negotiator.model.jobs import JobKey, JobStatus, job_key
 from negotiator.pools.claims import actions
 from negotiator.pools.claims.events import Cancelled, Event, Exited
@@ -12,9 +15,19 @@ from negotiator.pools.claims.machine import ClaimMachine
 from negotiator.pools.embedded import job_policy, job_states
 from negotiator.pools.embedded.callers import OWNER_UID
 from negotiator.pools.embedded.eviction_log import EvictionLog
-from negotiator.pools.embedded.job_states import ASSIGNMENT, Assignment, Hold, HoldCode, is_placed, status_of
+from negotiator.pools.embedded.job_states import (
+    ASSIGNMENT,
+    GATED,
+    Assignment,
+    Hold,
+    HoldCode,
+    is_placed,
+    status_of,
+)
 from negotiator.pools.embedded.queue import Queue
 from negotiator.pools.embedded.runner import Exit, Runner
+from negotiator.pools.life.reports import without_reports
+from negotiator.pools.life.starting import replaced_if_lost
 from negotiator.store.claims import load_claims, save_claims
 from negotiator.store.database import Database
 from negotiator.store.events import EventLog
@@ -36,6 +49,11 @@ class Dispatcher:
         self._evictions = EvictionLog(events, queue.table)
         self._runner = runner
         self._wake = wake
+        command = shutil.which("negotiator", path=sysconfig.get_path("scripts")) or shutil.which("negotiator")
+        self._way_back = {
+            "NEGOTIATOR_STATE": str(database.path.parent.absolute()),
+            "NEGOTIATOR_COMMAND": command or "negotiator",
+        }
         for job in filter(is_placed, queue.table.published.values()):
             self._watch_time(job)
 
@@ -62,6 +80,12 @@ class Dispatcher:
         for job in jobs:
             if is_placed(job) or (booked and job_key(job) in booked):
                 self.handle(Cancelled(job_key(job)))
+
+    def launch(self, job: ClassAd, environment: Mapping[str, str], now: int) -> None:
+        """Start a gated member."""
+        slot_ad, advertised = self.machine.slot_of(job_key(job))
+        told = {**environment, **self._way_back, "NEGOTIATOR_JOB": job_key(job).id}
+        self._run(job_states.launched(job, now, advertised=advertised), slot_ad, told, now)
 
     def queued(self, key: JobKey) -> ClassAd | None:
         """An advertised slot may run a job that is not ours, and has the id of one that is."""
@@ -94,13 +118,18 @@ class Dispatcher:
         if job is None or not job_states.may_start(job):  # held or removed, and the news is still on its way
             self._unwanted.append(start.match.key)
             return
-        job = job_states.started(job, start, now)
+        if gang_key(job):
+            self._queue.file([job_states.placed(job, start, now).updated({GATED: True})], now)
+        else:
+            self._run(job_states.started(job, start, now), start.slot_ad, {}, now)
+
+    def _run(self, job: ClassAd, slot_ad: ClassAd, environment: Mapping[str, str], now: int) -> None:
         self._queue.file([job], now)
         self._watch_time(job)
-        if not start.advertised:
-            self.processes.add(start.match.key)
-            uid = int(job.number(OWNER_UID, -1))
-            self._database.after_commit(partial(self._runner.start, start.match.key, job, start.slot_ad, uid))
+        if ASSIGNMENT not in job:
+            key, uid = job_key(job), int(job.number(OWNER_UID, -1))
+            self.processes.add(key)
+            self._database.after_commit(partial(self._runner.start, key, job, slot_ad, uid, environment))
 
     def _watch_time(self, job: ClassAd) -> None:
         if (limit := job_policy.overrun_at(job)) is not None:
@@ -109,9 +138,12 @@ class Dispatcher:
     def _signal(
         self, key: JobKey, advertised: bool, order: Assignment, send: Callable[[JobKey], None]
     ) -> None:
-        if not advertised:
+        job = self.queued(key)
+        if job and GATED in job:  # there is no process to wait for
+            self._unwanted.append(key)
+        elif not advertised:
             self._database.after_commit(partial(send, key))
-        elif job := self.queued(key):
+        elif job:
             self._queue.table.put([job.updated({ASSIGNMENT: order.value})])
 
     def _leave(
@@ -127,6 +159,8 @@ class Dispatcher:
                 job = _after_losing_slot(job, action, now)
             else:
                 job = _after_run(job, ending, now)
+        if status_of(job) in (JobStatus.IDLE, JobStatus.HELD):
+            job = without_reports(job)
         self._queue.file([job], now)
 
 
@@ -142,4 +176,6 @@ def _after_run(job: ClassAd, ending: Exit | None, now: int) -> ClassAd:
         return job_states.held(job, Hold(failure.reason, failure.code, failure.subcode), now)
     if ending is None or (ending.code is None and ending.signal is None):
         return job_states.vacated(job, "its slot gave it back", now)
-    return job_policy.on_exit(job_states.exited(job, ending), now)
+    ended = job_states.exited(job, ending)
+    after = job_policy.on_exit(ended, now)
+    return (status_of(after) is JobStatus.COMPLETED and replaced_if_lost(ended, now)) or after

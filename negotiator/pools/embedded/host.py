@@ -10,6 +10,8 @@ from pathlib import Path
 
 from attrs import frozen
 
+from negotiator.pools.embedded.numa import Node, detect_nodes
+
 _MEGABYTE = 1024 * 1024
 _ARCHES = {"x86_64": "X86_64", "amd64": "X86_64", "i386": "INTEL", "i686": "INTEL", "arm64": "aarch64"}
 
@@ -22,6 +24,7 @@ class Host:
     disk: int  # KB
     arch: str = "X86_64"
     opsys: str = "LINUX"
+    numa_nodes: tuple[Node, ...] = ()
 
 
 def detect(directory: Path = Path("."), root: Path = Path("/")) -> Host:
@@ -38,6 +41,7 @@ def detect(directory: Path = Path("."), root: Path = Path("/")) -> Host:
         disk=shutil.disk_usage(directory).free // 1024,
         arch=_ARCHES.get(platform.machine().lower(), platform.machine()),
         opsys=platform.system().upper(),
+        numa_nodes=detect_nodes(root),
     )
 
 

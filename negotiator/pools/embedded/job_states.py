@@ -6,11 +6,14 @@ from attrs import frozen
 
 from classads.ad import ClassAd
 from negotiator.model.jobs import JobStatus, is_idle
+from negotiator.model.outcomes import OUTCOME, Outcome
 from negotiator.pools.claims.actions import Start
 from negotiator.pools.embedded.runner import Exit
 
 ASSIGNMENT = "Assignment"
-_OF_ONE_RUN = ("RemoteHost", "RemoteSlotID", "MatchedSlot", "ShadowBday", ASSIGNMENT)
+GATED = "GangGated"  # a member has its slot, and is not yet started
+_GIVEN = ("AssignedGPUs", "AssignedNumaNode")
+_OF_ONE_RUN = ("RemoteHost", "RemoteSlotID", "MatchedSlot", "ShadowBday", ASSIGNMENT, GATED, *_GIVEN)
 _OF_ONE_HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 
 
@@ -47,6 +50,11 @@ def is_placed(job: ClassAd) -> bool:
     return "remotehost" in job.layout.index
 
 
+def is_stopping(job: ClassAd) -> bool:
+    """Whether it is back in the queue before its processes are gone."""
+    return is_placed(job) and is_idle(job)
+
+
 def may_start(job: ClassAd | None) -> bool:
     return job is not None and is_idle(job) and not is_placed(job)
 
@@ -56,10 +64,19 @@ def is_halted(job: ClassAd) -> bool:
     return status_of(job) is not JobStatus.RUNNING and not may_start(job)
 
 
+def has_succeeded(job: ClassAd) -> bool:
+    """Of a job that has exited."""
+    return job.integer("ExitCode") == 0
+
+
 def started(job: ClassAd, start: Start, now: int) -> ClassAd:
+    return launched(placed(job, start, now), now, advertised=start.advertised)
+
+
+def placed(job: ClassAd, start: Start, now: int) -> ClassAd:
+    """On its slot, with no process yet."""
     slot = start.slot_ad
     provisioned = {f"{name}Provisioned": slot.number(name, 0) for name in ("Cpus", "Memory", "Disk", "GPUs")}
-    first = {"JobStartDate": now, "InitialWaitDuration": now - job.integer("QDate", now)}
     return _entering(job, JobStatus.RUNNING, now).updated(
         {
             "RemoteHost": start.slot,
@@ -69,12 +86,23 @@ def started(job: ClassAd, start: Start, now: int) -> ClassAd:
             "LastMatchTime": now,
             "ShadowBday": now,
             "JobCurrentStartDate": now,
-            "JobCurrentStartExecutingDate": now,
             "MachineAttrSlotWeight0": start.match.cost,
             **provisioned,
-            **_counted(job, "NumJobStarts", "NumJobMatches", "NumShadowStarts", "JobRunCount"),
+            **{name: slot[name] for name in _GIVEN if isinstance(slot.get(name), str | int)},
+            **_counted(job, "NumJobMatches", "NumShadowStarts", "JobRunCount"),
+        }
+    )
+
+
+def launched(job: ClassAd, now: int, *, advertised: bool) -> ClassAd:
+    first = {"JobStartDate": now, "InitialWaitDuration": now - job.integer("QDate", now)}
+    return (job.without(GATED) if GATED in job else job).updated(
+        {
+            "JobCurrentStartDate": now,
+            "JobCurrentStartExecutingDate": now,
+            **_counted(job, "NumJobStarts"),
             **({} if "JobStartDate" in job else first),
-            **({ASSIGNMENT: Assignment.RUN.value} if start.advertised else {}),
+            **({ASSIGNMENT: Assignment.RUN.value} if advertised else {}),
         }
     )
 
@@ -113,7 +141,8 @@ def exited(job: ClassAd, ending: Exit) -> ClassAd:
 
 
 def completed(job: ClassAd, now: int) -> ClassAd:
-    return _entering(job, JobStatus.COMPLETED, now).updated({"CompletionDate": now})
+    outcome = Outcome.COMPLETED if has_succeeded(job) else Outcome.FAILED
+    return _entering(job, JobStatus.COMPLETED, now).updated({"CompletionDate": now, OUTCOME: outcome.value})
 
 
 def requeued(job: ClassAd, now: int) -> ClassAd:
@@ -134,8 +163,8 @@ def released(job: ClassAd, why: str, now: int) -> ClassAd:
     return _entering(job, JobStatus.IDLE, now).updated({"ReleaseReason": why})
 
 
-def removed(job: ClassAd, why: str, now: int) -> ClassAd:
-    return _entering(job, JobStatus.REMOVED, now).updated({"RemoveReason": why})
+def removed(job: ClassAd, why: str, now: int, outcome: Outcome = Outcome.REMOVED) -> ClassAd:
+    return _entering(job, JobStatus.REMOVED, now).updated({"RemoveReason": why, OUTCOME: outcome.value})
 
 
 def _entering(job: ClassAd, status: JobStatus, now: int) -> ClassAd:

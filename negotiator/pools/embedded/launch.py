@@ -13,6 +13,7 @@ from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.formats.writing import write
 from negotiator.pools.claims.ads import as_of
+from negotiator.pools.embedded import numa
 from negotiator.pools.embedded.supervisor import Identity, Launch
 from negotiator.workloads import command_line
 
@@ -49,6 +50,7 @@ def launch_of(job: ClassAd, slot: ClassAd, uid: int, environment: Mapping[str, s
         input=job.string("In") or os.devnull,
         output=job.string("Out") or os.devnull,
         error=job.string("Err") or os.devnull,
+        cpus=numa.cpus_for(slot, numa.detect_nodes()) if "AssignedNumaNode" in slot else [],
         identity=_identity(uid) if os.geteuid() == 0 else None,
     )
 
@@ -98,8 +100,10 @@ def _facts(slot: ClassAd, directory: str, scratch: str) -> dict[str, str]:
     for resource in slot.string("MachineResources", "").split():
         if devices := slot.string(f"Assigned{resource}"):
             facts[f"_CONDOR_Assigned{resource}"] = devices
+    if (node := slot.integer("AssignedNumaNode")) is not None:
+        facts["_CONDOR_AssignedNumaNode"] = str(node)
     if slot.number("TotalGPUs"):
         gpus = slot.string("AssignedGPUs", "").split(",")
-        if any(gpus) or not slot.number("GPUs"):  # GPUs that are only counted have no names to tell
+        if any(gpus) or not slot.number("GPUs"):  # fractions of GPUs have no names to tell
             facts["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.removeprefix("CUDA") for gpu in gpus)
     return facts

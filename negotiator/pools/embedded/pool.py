@@ -9,16 +9,17 @@ from attrs import evolve
 
 from classads.ad import ClassAd
 from negotiator.model.gang_members import gang_key
-from negotiator.model.jobs import is_idle, job_key
-from negotiator.model.memory import InFlight, Memory
+from negotiator.model.jobs import job_key
+from negotiator.model.memory import Memory
 from negotiator.model.plan import Match, Plan
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.claims import actions, events
 from negotiator.pools.claims.ads import as_of
 from negotiator.pools.embedded.callers import Denied
 from negotiator.pools.embedded.dispatch import Dispatcher
+from negotiator.pools.embedded.gangs import Gangs
 from negotiator.pools.embedded.host import detect
-from negotiator.pools.embedded.job_states import ASSIGNMENT, is_halted, is_placed, may_start
+from negotiator.pools.embedded.job_states import ASSIGNMENT, is_halted, is_stopping, may_start
 from negotiator.pools.embedded.queue import Queue
 from negotiator.pools.embedded.runner import Exit, Runner
 from negotiator.pools.embedded.slots import configure
@@ -55,28 +56,37 @@ class EmbeddedPool:
         self._all_exited = threading.Event()
         configured = self._configuration(policy)
         self._runner = Runner(database.path.parent, self._on_exit)
-        self.queue = Queue(database, keeper, lambda jobs: self._dispatcher.withdraw(jobs), wake)
+        self.queue = Queue(
+            database,
+            keeper,
+            lambda jobs: self._dispatcher.withdraw(jobs),
+            lambda jobs: self.gangs.notice(jobs),
+            wake,
+        )
         self._dispatcher: Dispatcher = Dispatcher(database, self.queue, log, self._runner, wake)
+        self.gangs: Gangs = Gangs(database, keeper, self.queue, self._dispatcher)
         keeper.record(partial(self._dispatcher.handle, events.Restarted()))
         self._apply(policy, configured)
         keeper.record(self._withdraw_halted)
+        keeper.record(self.gangs.attend)
 
     def snapshot(self, policy: Policy, memory: Memory) -> Snapshot:
-        def look() -> tuple[Sequence[ClassAd], Sequence[ClassAd], tuple[InFlight, ...]]:
+        def look() -> tuple[Sequence[ClassAd], Sequence[ClassAd], Memory]:
             machine = self._dispatcher.machine
-            return machine.slot_ads(), self.jobs(), machine.in_flight()
+            known = evolve(self.gangs.for_the_cycle(memory), in_flight=machine.in_flight())
+            return machine.slot_ads(), self.jobs(), known
 
         self._keeper.record(self._pass_time)
         # As a request, this fails while the disk is full, and so nothing is planned that cannot be stored.
-        slots, jobs, in_flight = self._keeper.request(look)
-        still_stopping = {id(job) for job in filter(is_placed, jobs) if is_idle(job)}
+        slots, jobs, known = self._keeper.request(look)
+        still_stopping = {id(job) for job in filter(is_stopping, jobs)}
         now = int(time.time())
         return Snapshot(
             slots,
             [job for job in jobs if id(job) not in still_stopping] if still_stopping else jobs,
             now,
             seed=now,
-            memory=evolve(memory, in_flight=in_flight),
+            memory=known,
         )
 
     def deliver(self, plan: Plan) -> Delivery:
@@ -146,6 +156,7 @@ class EmbeddedPool:
             taken = self._dispatcher.handle(events.TimePassed())
             if any(isinstance(action, actions.Refused) for action in taken):
                 self._database.after_commit(self._wake)
+        self.gangs.attend()
 
     def _deliver(self, plan: Plan) -> Delivery:
         if self._closing or not (plan.matches or plan.evictions):
@@ -154,6 +165,7 @@ class EmbeddedPool:
         dropped = {match.job for match in plan.matches} - {match.job for match in matches}
         evictions = [eviction for eviction in plan.evictions if eviction.by not in dropped]
         taken = self._dispatcher.handle(events.Planned(matches, evictions))
+        self.gangs.attend()
         accepted = {
             action.match.job for action in taken if isinstance(action, actions.Booked | actions.Start)
         }
@@ -186,6 +198,7 @@ class EmbeddedPool:
 
     def _terminate_all(self) -> bool:
         self._closing = True
+        self.gangs.close()
         for job in self._dispatcher.processes:
             self._runner.terminate(job)
         return bool(self._dispatcher.processes)

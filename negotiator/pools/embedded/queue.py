@@ -1,6 +1,7 @@
 """What users, and jobs' own rules, do to the queue. Any thread may call; the keeper does the work."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
@@ -9,11 +10,13 @@ from attrs import Factory, frozen
 from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.model.jobs import JobStatus, job_id
+from negotiator.model.outcomes import OUTCOME, when_given_up
 from negotiator.pools.embedded import job_policy, job_states
 from negotiator.pools.embedded.callers import Caller, Denied
 from negotiator.pools.embedded.job_states import Hold, HoldCode, is_placed, status_of
 from negotiator.pools.embedded.runner import may_run_as
 from negotiator.pools.embedded.submission import Submission
+from negotiator.pools.life.reports import with_report
 from negotiator.store.database import Database
 from negotiator.store.jobs import JobTable
 from negotiator.store.keeper import Keeper
@@ -32,20 +35,24 @@ class Result:
 
 
 class Queue:
-    """`withdraw` is told of jobs that may no longer start or run, and `wake` of work for a cycle."""
+    """`withdraw` is told of jobs that may no longer start or run, `notice` of all that are stored, and `wake`
+    of work for a cycle."""
 
     def __init__(
         self,
         database: Database,
         keeper: Keeper,
         withdraw: Callable[[Sequence[ClassAd]], None],
+        notice: Callable[[Sequence[ClassAd]], None],
         wake: Callable[[], None],
     ) -> None:
         self.table = JobTable(database)
         self.schedd = self.domain = ""
+        self.outcomes: Counter[str] = Counter()  # of the jobs that have left since the daemon started
         self._database = database
         self._keeper = keeper
         self._withdraw = withdraw
+        self._notice = notice
         self._wake = wake
         self._reserved: dict[int, int] = {}  # the uid that each unused cluster id was given to
 
@@ -72,6 +79,7 @@ class Queue:
             submission = Submission(caller, self.domain, self.schedd, directory, int(time.time()))
             jobs = submission.jobs(ads, lambda: reserved.pop() if reserved else self.table.new_cluster())
             self.table.put(jobs)
+            self._notice(jobs)
             self._database.after_commit(self._wake)
             return [job_id(job) for job in jobs]
 
@@ -86,10 +94,24 @@ class Queue:
                     result.changed.append(name)
                 except Denied as refusal:
                     result.refused[name] = str(refusal)
-            self._replace(jobs, now)
+            self.replace(jobs, now)
             return result
 
         return self._keeper.request(apply)
+
+    def report(self, caller: Caller, name: str, report: ClassAd) -> None:
+        """This brings no cycle, as jobs may report often."""
+
+        def apply() -> None:
+            job = self._controlled(caller, name)
+            if status_of(job) is not JobStatus.RUNNING or job_states.GATED in job:
+                raise Denied("it is not running")
+            self.file([with_report(job, report)], int(time.time()))
+
+        try:
+            self._keeper.request(apply)
+        except Denied as refusal:
+            raise Denied(f"job {name[:40]} cannot report: {refusal}") from None
 
     def apply_job_policies(self, jobs: Iterable[ClassAd]) -> None:
         """Judged on the caller's thread, and carried out on the jobs that have not changed meanwhile."""
@@ -97,7 +119,7 @@ class Queue:
         verdicts = [(job, after) for job in jobs if (after := job_policy.periodically(job, now))]
 
         def apply() -> None:
-            self._replace([after for job, after in verdicts if self.table.get(job_id(job)) is job], now)
+            self.replace([after for job, after in verdicts if self.table.get(job_id(job)) is job], now)
 
         if verdicts:
             self._keeper.request(apply)
@@ -105,9 +127,13 @@ class Queue:
     def file(self, jobs: Sequence[ClassAd], now: int) -> None:
         """On the keeper's thread: store jobs, in the history if they are done with."""
         self.table.put([job for job in jobs if not _is_done(job)])
-        self.table.archive(filter(_is_done, jobs), now)
+        if done := list(filter(_is_done, jobs)):
+            self.table.archive(done, now)
+            self._database.after_commit(lambda: self.outcomes.update(job.string(OUTCOME, "") for job in done))
+        self._notice(jobs)
 
-    def _replace(self, jobs: Sequence[ClassAd], now: int) -> None:
+    def replace(self, jobs: Sequence[ClassAd], now: int) -> None:
+        """As `file`, and the jobs that may no longer run are stopped."""
         self.file(jobs, now)
         if halted := list(filter(job_states.is_halted, jobs)):
             self._database.after_commit(partial(self._withdraw, halted))
@@ -133,6 +159,10 @@ class Queue:
 
 def removal(why: str) -> Change:
     return lambda job, now: job_states.removed(job, why, now)
+
+
+def giving_up(why: str) -> Change:
+    return lambda job, now: job_states.removed(job, why, now, when_given_up(job))
 
 
 def holding(why: str) -> Change:

@@ -2,19 +2,32 @@
 
 import logging
 import math
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+
+from attrs import evolve
 
 from classads.ad import ClassAd
 from classads.nodes import reference
 from classads.parser import parse
 from negotiator.pools.claims.devices import properties_name
 from negotiator.pools.claims.events import Configured, Settings
+from negotiator.pools.embedded import numa
 from negotiator.pools.embedded.host import Host, detect
 from negotiator.workloads.defaults import CONDOR_VERSION
 from negotiator.workloads.slot_ads import rule_attributes, within_limits
 from policies.policy import Policy
 from policies.startd import Machine, SlotDefinition, divide
 
-_JOB_ATTRIBUTES = ("ImageSize", "ExecutableSize", "JobUniverse", "NiceUser", "DiskUsage")
+_JOB_ATTRIBUTES = (
+    "ImageSize",
+    "ExecutableSize",
+    "JobUniverse",
+    "NiceUser",
+    "DiskUsage",
+    "AllowedExecuteDuration",
+)
+_MOST_NAMED = 1024
 
 _log = logging.getLogger(__name__)
 
@@ -26,6 +39,8 @@ def configure(policy: Policy, host: Host | None = None) -> Configured:
     for warning in machine.warnings:
         _log.warning("%s", warning)
     shared = ClassAd(_machine_attributes(policy, host, machine))
+    if len(host.numa_nodes) > 1 and len(machine.slots) == 1:
+        shared = shared.updated({"NumaNodes": numa.shares(host.numa_nodes, machine.slots[0].resources)})
     settings = Settings(
         classad_lifetime=int(policy.classad_lifetime),
         polling_interval=math.ceil(machine.polling_interval),
@@ -33,7 +48,21 @@ def configure(policy: Policy, host: Host | None = None) -> Configured:
         killing_timeout=machine.killing_timeout,
         job_attrs=(*_JOB_ATTRIBUTES, *machine.job_attributes),
     )
-    return Configured(tuple(_slot_ad(shared, host, slot) for slot in machine.slots), settings)
+    return Configured(
+        tuple(_slot_ad(shared, host, slot) for slot in _with_gpu_names(machine.slots)), settings
+    )
+
+
+def _with_gpu_names(slots: Sequence[SlotDefinition]) -> Iterator[SlotDefinition]:
+    """GPUs that the policy only counts go by their CUDA indices."""
+    names = (f"CUDA{index}" for index in count())
+    for slot in slots:
+        counted = {
+            name: tuple(islice(names, int(amount)))
+            for name, amount in slot.resources.items()
+            if name.lower() == "gpus" and name not in slot.devices and 0 < amount <= _MOST_NAMED
+        }
+        yield evolve(slot, devices={**slot.devices, **counted})
 
 
 def _machine_attributes(policy: Policy, host: Host, machine: Machine) -> dict[str, object]:

@@ -12,7 +12,7 @@ from negotiator.model.jobs import JobStatus
 from negotiator.pools.embedded import job_states
 from negotiator.pools.embedded.callers import OWNER_UID, Caller
 from negotiator.pools.embedded.job_states import Hold, HoldCode
-from negotiator.workloads.defaults import with_submit_defaults
+from negotiator.workloads.defaults import submit_defaults, with_submit_defaults
 
 MAX_JOBS_PER_SUBMISSION = 200_000
 
@@ -43,6 +43,7 @@ _NOT_THE_USERS = """
     NumJobMatches NumShadowStarts NumVacates OsUser ReleaseReason RemoteHost RemoteSlotID RemoveReason
     ShadowBday SubmitterAutoregroup SubmitterGroup SubmitterGroupQuota SubmitterGroupResourcesInUse
     SubmitterNegotiatingGroup SubmitterUserPrio SubmitterUserResourcesInUse SubmittorPrio VacateReason
+    AssignedGPUs AssignedNumaNode BeforeReports GangGated GangOutdated Outcome
 """
 _DROPPED = frozenset(_NOT_THE_USERS.lower().split())
 
@@ -69,15 +70,15 @@ class Submission:
     def _cluster(self, ads: list[ClassAd], cluster: int) -> list[ClassAd]:
         name = self.caller.name
         identity = ClassAd({"ClusterId": cluster, "Owner": name, "User": f"{name}@{self.domain}"})
+        place = ClassAd({"Iwd": self.directory} if self.directory else {})
         if is_gang_ad(ads[0]):
-            members = expand(ads[0].updated(identity))
+            members = expand(place.updated(ads[0]).updated(identity))
         else:
             members = [_checked_plain_job(ad, identity) for ad in ads]
         times = {"QDate": self.now, "EnteredCurrentStatus": self.now}
         stamp = _FRESH.updated(identity).updated(
             {**times, OWNER_UID: self.caller.uid, "TotalSubmitProcs": len(members)}
         )
-        place = ClassAd({"Iwd": self.directory} if self.directory else {})
         return [self._job(ad, place, stamp, cluster, proc) for proc, ad in enumerate(members)]
 
     def _job(self, ad: ClassAd, place: ClassAd, stamp: ClassAd, cluster: int, proc: int) -> ClassAd:
@@ -94,6 +95,11 @@ class Submission:
 def as_new(job: ClassAd) -> ClassAd:
     """An idle job with no past, whatever its ad says of one."""
     return with_submit_defaults(job.without(*_DROPPED)).updated(_FRESH)
+
+
+def is_the_queues(key: str) -> bool:
+    """Whether the queue sets the attribute of this lower-cased name, or gives it a default."""
+    return key in _DROPPED or key in _FRESH or key in submit_defaults()
 
 
 def _by_cluster(ads: Sequence[ClassAd]) -> list[list[ClassAd]]:

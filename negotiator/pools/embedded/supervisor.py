@@ -42,6 +42,7 @@ class Launch(TypedDict):
     input: str
     output: str
     error: str
+    cpus: list[int]  # to bind it to; empty for any
     identity: Identity | None  # None stays the daemon's user
 
 
@@ -68,6 +69,9 @@ def _become_job(launch: Launch, supervisor: int) -> None:
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    if launch["cpus"]:
+        with _trying("bind the job to its NUMA node", CANNOT_START):
+            os.sched_setaffinity(0, launch["cpus"])
     if identity := launch["identity"]:
         with _trying(f"become user {identity['uid']}", CANNOT_START):
             os.setgroups(identity["groups"])

@@ -1,0 +1,189 @@
+"""Applies the rules of a gang's life to the queue, whenever a member changes or a deadline comes."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+
+from attrs import evolve
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from negotiator.model.gang_ad import gang_name, is_gang_ad
+from negotiator.model.gang_members import gang_key
+from negotiator.model.gang_state import GangKey, GangRecord
+from negotiator.model.jobs import JobStatus, job_id, submitter_of
+from negotiator.model.memory import Memory
+from negotiator.pools.embedded.callers import Caller, Denied
+from negotiator.pools.embedded.dispatch import Dispatcher
+from negotiator.pools.embedded.job_states import is_stopping, status_of
+from negotiator.pools.embedded.queue import Queue
+from negotiator.pools.life import postings, reshaping
+from negotiator.pools.life.autoscaling import autoscale
+from negotiator.pools.life.company import Company, departure_of
+from negotiator.pools.life.deadlines import keep_deadlines
+from negotiator.pools.life.record import LifeRecord
+from negotiator.pools.life.starting import free_to_start
+from negotiator.pools.life.status import Life, describe
+from negotiator.store.database import Database
+from negotiator.store.documents import delete_document, load_document, save_document
+from negotiator.store.keeper import Keeper
+
+_MARKS = frozenset({"gang", "gangname", "gangsize"})
+
+_log = logging.getLogger(__name__)
+
+
+class Gangs:
+    """Any thread may use `scale`, `update` and `published`. The rest is for the keeper's."""
+
+    def __init__(self, database: Database, keeper: Keeper, queue: Queue, dispatcher: Dispatcher) -> None:
+        self.published: Mapping[GangKey, Life] = {}
+        self._database, self._keeper, self._queue, self._dispatcher = database, keeper, queue, dispatcher
+        self._ids: dict[GangKey, dict[str, None]] = {}
+        self._lives: dict[GangKey, Life] = {}
+        self._due: dict[GangKey, int] = {}
+        self._touched: set[GangKey] = set()
+        self._closed = False
+        for job in queue.table.published.values():
+            if key := _key_of(job):
+                self._ids.setdefault(key, {})[job_id(job)] = None
+        self._records = {key: load_document(database, _document(key), LifeRecord()) for key in self._ids}
+        self._touched.update(self._ids)
+
+    def notice(self, jobs: Iterable[ClassAd]) -> None:
+        """Call with each job that enters, changes in or leaves the queue."""
+        was_idle = not self._touched
+        for job in jobs:
+            if key := _key_of(job):
+                self._touched.add(key)
+                self._enrol(key, job_id(job))
+                if status_of(job) is JobStatus.COMPLETED:
+                    record = self._record(key)
+                    departures = {**record.departures, job_id(job): departure_of(job)}
+                    self._store(key, evolve(record, departures=departures))
+        if was_idle and self._touched:
+            self._keeper.post(self.attend)
+
+    def attend(self) -> None:
+        """Review the gangs that have changed or are due. What that changes brings another review."""
+        now = int(time.time())
+        keys = self._touched | {key for key, due in self._due.items() if due <= now}
+        self._touched = set()
+        if keys and not self._closed:
+            for key in sorted(keys):
+                try:
+                    self._review(key, now)
+                except Exception:  # one gang's fault must not keep the others from starting
+                    _log.exception("Gang %s could not be reviewed", key.name)
+            self._database.after_commit(self._publish)
+
+    def close(self) -> None:
+        self._closed = True
+
+    def for_the_cycle(self, memory: Memory) -> Memory:
+        records = {record.key: record for record in memory.gangs}
+        for key in self._ids:
+            life = self._record(key)
+            if key in records or life.departures:
+                shown = [job for job in self._jobs(key) if not is_stopping(job)]
+                records[key] = postings.corrected(records.get(key, GangRecord(key)), shown, life)
+        return evolve(memory, gangs=tuple(records.values()))
+
+    def scale(self, caller: Caller, name: str, role_name: str | None, replicas: int) -> list[str]:
+        """Returns the ids of the members that the gang now has."""
+
+        def scaled(company: Company) -> ClassAd:
+            role = reshaping.role_to_scale(company.gang, role_name)
+            return reshaping.scaled(reshaping.gang_ad_of(company), role, replicas)
+
+        return self._keeper.request(partial(self._reshape, caller, name, scaled))
+
+    def update(self, caller: Caller, ads: Sequence[ClassAd], directory: str | None) -> list[str]:
+        """Each ad takes the place of that of the queued gang of its name: all of them, or none."""
+        if not ads or not all(map(is_gang_ad, ads)):
+            raise InputError("an update takes gang ads, and nothing else", fix="submit other jobs anew")
+        place = ClassAd({"Iwd": directory} if directory else {})
+
+        def one(ad: ClassAd) -> list[str]:
+            return self._reshape(caller, gang_name(ad), lambda _: place.updated(ad))
+
+        return self._keeper.request(lambda: [job for ad in ads for job in one(ad)])
+
+    def _review(self, key: GangKey, now: int) -> None:
+        self._due.pop(key, None)
+        jobs = self._jobs(key)
+        if not jobs:
+            for known in (self._ids, self._lives, self._records):
+                known.pop(key, None)
+            delete_document(self._database, _document(key))
+            return
+        self._ids[key] = dict.fromkeys(map(job_id, jobs))
+        company = Company(jobs, self._record(key), now)
+        for rule in (keep_deadlines, reshaping.roll_out, autoscale):
+            if not company.changed:
+                rule(company)
+        self._lives[key] = describe(company, submitter_of(jobs[0], self._queue.domain))
+        self._carry_out(key, company)
+        if company.due is not None:
+            self._due[key] = company.due
+        if not company.changed:
+            for job, environment in free_to_start(company):
+                self._dispatcher.launch(job, environment, now)
+
+    def _reshape(self, caller: Caller, name: str, new_ad: Callable[[Company], ClassAd]) -> list[str]:
+        key = self._find(caller, name)
+        company = Company(self._jobs(key), self._record(key), int(time.time()))
+        reshaping.reshape(company, new_ad(company))
+        company.record.slack = {}
+        self._carry_out(key, company)
+        return [name for name, job in company.changed.items() if status_of(job) is not JobStatus.REMOVED]
+
+    def _find(self, caller: Caller, name: str) -> GangKey:
+        """By name or cluster. The caller's own gang goes before others' of the same name."""
+        named = [key for key in self._ids if name in (key.name, str(key.cluster)) and self._is_live(key)]
+        keys = [key for key in named if key.owner == caller.name] or named
+        if not keys:
+            raise Denied(f"no gang {name} is in the queue")
+        if len(keys) > 1:
+            clusters = ", ".join(str(key.cluster) for key in keys)
+            raise InputError(f"several gangs are named {name}", fix=f"name one by its cluster: {clusters}")
+        if not caller.controls(self._jobs(keys[0])[0]):
+            raise Denied(f"permission denied: gang {name} belongs to {keys[0].owner}")
+        return keys[0]
+
+    def _is_live(self, key: GangKey) -> bool:
+        return any(status_of(job) is not JobStatus.REMOVED for job in self._jobs(key))
+
+    def _carry_out(self, key: GangKey, company: Company) -> None:
+        if company.record != self._record(key):
+            self._store(key, company.record)
+        self._queue.replace(list(company.changed.values()), company.now)
+
+    def _jobs(self, key: GangKey) -> list[ClassAd]:
+        return [job for job in map(self._queue.table.get, self._ids.get(key, ())) if job is not None]
+
+    def _enrol(self, key: GangKey, job: str) -> None:
+        ids = self._ids.setdefault(key, {})
+        if job not in ids:
+            ids[job] = None
+            self._database.on_rollback(partial(ids.pop, job))
+
+    def _record(self, key: GangKey) -> LifeRecord:
+        return self._records.get(key) or LifeRecord()
+
+    def _store(self, key: GangKey, record: LifeRecord) -> None:
+        self._database.on_rollback(partial(self._records.__setitem__, key, self._record(key)))
+        self._records[key] = record
+        save_document(self._database, _document(key), record)
+
+    def _publish(self) -> None:
+        self.published = self._lives.copy()
+
+
+def _key_of(job: ClassAd) -> GangKey | None:
+    return None if job.layout.index.keys().isdisjoint(_MARKS) else gang_key(job)
+
+
+def _document(key: GangKey) -> str:
+    return f"gang {tuple(key)!a}"

@@ -1,0 +1,82 @@
+"""`DesiredReplicas`: a role grows at once, and shrinks to the most that it desired in a whole window."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from statistics import fmean
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from negotiator.model.gang import Role
+from negotiator.model.gang_ad import MAX_MEMBERS
+from negotiator.pools.life.company import Company, Member
+from negotiator.pools.life.record import Slack
+from negotiator.pools.life.reports import reports_of
+from negotiator.pools.life.reshaping import gang_ad_of, reshape, scaled
+
+DEFAULT_SCALE_WINDOW = 300
+
+
+def autoscale(company: Company) -> None:
+    """Only a gang that is ready has anything to go by. One role is scaled at a time."""
+    record = company.record
+    if not company.ready.is_whole or not any(member.is_ready for member in company.members):
+        record.slack = {}
+        return
+    for role in company.gang.walk():
+        replicas = _steadied(company, role, _desired(company, role))
+        if replicas != role.replicas and (ad := _nearest(company, role, replicas)):
+            record.slack.pop(".".join(role.path), None)
+            reshape(company, ad)
+            return
+
+
+def _desired(company: Company, role: Role) -> int:
+    if role.desired_replicas is None:
+        return role.replicas
+    value = company.value(role.desired_replicas, _scope(company, role))
+    if isinstance(value, bool) or not isinstance(value, int | float) or math.isnan(value):
+        return role.replicas
+    least = 1 if role.min_replicas is None else role.min_replicas
+    most = MAX_MEMBERS if role.max_replicas is None else role.max_replicas
+    return math.ceil(min(max(value, least), most))
+
+
+def _steadied(company: Company, role: Role, desired: int) -> int:
+    name, slack = ".".join(role.path), company.record.slack
+    earlier = slack.pop(name, Slack(company.now, desired))
+    if desired >= role.replicas:
+        return desired
+    slack[name] = Slack(earlier.since, min(max(earlier.most, desired), role.replicas - 1))
+    window = role.attributes.integer("ScaleWindow", DEFAULT_SCALE_WINDOW)
+    return slack[name].most if company.has_come(earlier.since + window) else role.replicas
+
+
+def _nearest(company: Company, role: Role, replicas: int) -> ClassAd | None:
+    """The gang ad with that many replicas, or with as few as its minimums allow."""
+    gang = company.gang
+    missing = gang.min_available - (gang.size - role.size)
+    for_total = math.ceil(missing * role.replicas / role.size) if role.size else 0
+    for allowed in (replicas, max(replicas, for_total), max(replicas, for_total, role.min_available)):
+        try:
+            return None if allowed == role.replicas else scaled(gang_ad_of(company), role, allowed)
+        except InputError:
+            continue
+    return None
+
+
+def _scope(company: Company, role: Role) -> ClassAd:
+    """A reported name is the mean over the role's members, or over the gang's if none of them reports it."""
+    own = [member for member in company.members if member.seat.role.path[: len(role.path)] == role.path]
+    lists = _gathered(company.members) | _gathered(own)
+    counts = {"Replicas": role.replicas, "ReadyReplicas": sum(member.is_ready for member in own)}
+    means = {name: fmean(values) for name, values in lists.items()}
+    return role.attributes.updated({**means, **counts, "Reports": ClassAd(lists)})
+
+
+def _gathered(members: Iterable[Member]) -> dict[str, list[float]]:
+    lists = defaultdict(list)
+    for member in members:
+        for name, value in reports_of(member.ad).items() if member.is_placed else ():
+            lists[name].append(value)
+    return lists

@@ -1,0 +1,85 @@
+"""Whether some of a gang's seats make up its minimum, or that of a part of it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+from negotiator.model.gang import Gang, Role, RolePath, Seat
+
+Inner = tuple[int, ...]
+Place = tuple[RolePath, int]
+
+
+def place_of(seat: Seat) -> Place:
+    return seat.role.path, seat.index
+
+
+class Unit(NamedTuple):
+    """The gang itself, or one inner gang."""
+
+    name: str
+    roles: Sequence[Role]
+    inner: Inner
+
+    @property
+    def key(self) -> tuple[RolePath, Inner]:
+        return self.roles[0].path[:-1], self.inner
+
+
+def units_of(gang: Gang) -> Iterator[Unit]:
+    """Each one before those inside it."""
+
+    def within(unit: Unit) -> Iterator[Unit]:
+        yield unit
+        for role in unit.roles:
+            for replica in range(role.replicas if role.roles else 0):
+                name = f"{unit.name} {role.name}[{replica}]".lstrip()
+                yield from within(Unit(name, role.roles, (*unit.inner, replica)))
+
+    return within(Unit("", gang.roles, ()))
+
+
+class Census:
+    """A seat counts once, though a member and its successor may both be in it."""
+
+    def __init__(self, gang: Gang, seats: Iterable[Seat]) -> None:
+        self._gang = gang
+        distinct = {place_of(seat): seat for seat in seats}
+        self.size = len(distinct)
+        self._counts = Counter((seat.role.path, seat.inner) for seat in distinct.values())
+
+    @property
+    def is_whole(self) -> bool:
+        return self.size >= self._gang.min_available and self._satisfies(self._gang.roles, ())
+
+    def fills(self, unit: Unit) -> bool:
+        return self._satisfies(unit.roles, unit.inner) if unit.inner else self.is_whole
+
+    def fills_role(self, role: Role) -> bool:
+        return self._has_minimum(role, (), at_least=0)
+
+    def awaited_by(self, seat: Seat) -> list[Role]:
+        """The roles of its `StartsAfter` that lack their minimum, or have nobody, in its own inner gang."""
+        paths = {path for outer in self._gang.lineage(seat.role) for path in outer.starts_after}
+        awaited = []
+        for role in (role for role in self._gang.walk() if role.path in paths):
+            shared = sum(role.path[:n] == seat.role.path[:n] for n in range(1, len(role.path)))
+            if not self._has_minimum(role, seat.inner[:shared], at_least=min(1, role.size)):
+                awaited.append(role)
+        return awaited
+
+    def _has_minimum(self, role: Role, inner: Inner, *, at_least: int) -> bool:
+        lineage = self._gang.lineage(role)[len(inner) :]
+        deeper = product(*(range(outer.replicas) for outer in lineage[:-1]))
+        present = sum(self._replicas(role, inner + rest) for rest in deeper)
+        return present >= max(at_least, prod(outer.min_available for outer in lineage))
+
+    def _satisfies(self, roles: Sequence[Role], inner: Inner) -> bool:
+        return all(self._replicas(role, inner) >= role.min_available for role in roles)
+
+    def _replicas(self, role: Role, inner: Inner) -> int:
+        if not role.roles:
+            return self._counts[role.path, inner]
+        return sum(self._satisfies(role.roles, (*inner, replica)) for replica in range(role.replicas))

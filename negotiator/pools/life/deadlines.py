@@ -1,0 +1,96 @@
+"""`ScheduleTimeout` and `TerminationDelay`: how long a gang may wait, and how long it may be broken."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from negotiator.model.gang import RolePath
+from negotiator.model.jobs import JobStatus
+from negotiator.model.outcomes import Outcome, when_given_up
+from negotiator.pools.embedded import job_states
+from negotiator.pools.life.census import Inner, Unit, units_of
+from negotiator.pools.life.company import Company, Member
+
+DEFAULT_TERMINATION_DELAY = 4 * 3600
+WHOLE_GANG = ""
+
+
+def keep_deadlines(company: Company) -> None:
+    _note_breaches(company)
+    if company.is_doomed:
+        _end_doomed(company)
+    else:
+        _limit_waiting(company)
+        _requeue_broken(company)
+
+
+def requeue_at(company: Company, unit: str) -> int:
+    delay = _seconds(company, company.gang.termination_delay, "TerminationDelay")
+    return _after(company.record.broken_since[unit], DEFAULT_TERMINATION_DELAY if delay is None else delay)
+
+
+def _note_breaches(company: Company) -> None:
+    """A unit that holds slots is broken if too few are placed, or if it has ceased to be ready."""
+    record, was_ready = company.record, set(company.record.was_ready)
+    since, record.broken_since, record.was_ready = record.broken_since, {}, []
+    for unit, _ in _placed_units(company):
+        is_ready = company.ready.fills(unit)
+        if is_ready or unit.name in was_ready:
+            record.was_ready.append(unit.name)
+        if not is_ready and (unit.name in was_ready or not company.placed.fills(unit)):
+            record.broken_since[unit.name] = since.get(unit.name, company.now)
+
+
+def _requeue_broken(company: Company) -> None:
+    record = company.record
+    for unit, members in _placed_units(company) if record.broken_since else ():
+        if unit.name in record.broken_since and company.has_come(requeue_at(company, unit.name)):
+            name = f"gang {company.gang.name} {unit.name}".rstrip()
+            why = f"{name} was below its minimum for its TerminationDelay"
+            for member in members:
+                company.put(job_states.vacated(member.ad, why, company.now))
+            if unit.name == WHOLE_GANG:
+                record.requeues += 1
+
+
+def _limit_waiting(company: Company) -> None:
+    """The clock stands at zero while the gang is placed, and while holds keep it from being placed."""
+    record = company.record
+    timeout = _seconds(company, company.gang.schedule_timeout, "ScheduleTimeout")
+    unheld = [member for member in company.members if member.status is not JobStatus.HELD]
+    is_held = len(unheld) < len(company.members) and not company.census(unheld).is_whole
+    if timeout is None or is_held or not unheld or any(member.is_placed for member in unheld):
+        record.waiting_since = None
+        return
+    if record.waiting_since is None:
+        record.waiting_since = company.now
+    if company.has_come(_after(record.waiting_since, max(1, timeout))):
+        why = f"gang {company.gang.name} was not placed within its ScheduleTimeout of {timeout} s"
+        for member in company.members:
+            company.remove(member, why, when_given_up(member.ad))
+
+
+def _end_doomed(company: Company) -> None:
+    """To requeue it would be of no use. Members that run have the usual delay to end by themselves."""
+    runs = any(member.is_placed and not member.is_gated for member in company.members)
+    if not runs or company.has_come(requeue_at(company, WHOLE_GANG)):
+        why = f"gang {company.gang.name} cannot have its minimum, as job {company.failed[0]} failed"
+        for member in company.members:
+            company.remove(member, why, Outcome.FAILED)
+
+
+def _placed_units(company: Company) -> Sequence[tuple[Unit, list[Member]]]:
+    inside: dict[tuple[RolePath, Inner], list[Member]] = defaultdict(list)
+    for member in company.members:
+        for depth in range(len(member.seat.role.path) if member.is_placed else 0):
+            inside[member.seat.role.path[:depth], member.seat.inner[:depth]].append(member)
+    return [(unit, inside[unit.key]) for unit in units_of(company.gang) if unit.key in inside]
+
+
+def _seconds(company: Company, of_gang: int | None, name: str) -> int | None:
+    """Jobs that have only a `GangSize` state it themselves."""
+    return company.jobs[0].integer(name) if of_gang is None else of_gang
+
+
+def _after(since: int, seconds: int) -> int:
+    """`since` is rounded down, so one more second makes sure that the whole time has passed."""
+    return since + seconds + (seconds > 0)

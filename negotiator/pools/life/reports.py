@@ -1,0 +1,65 @@
+"""What a running job says of itself. It stands in the job's ad until the job is to run again."""
+
+import math
+import re
+
+from classads.ad import ClassAd, from_record
+from classads.errors import InputError
+from classads.nodes import Literal, Record, literal
+from classads.values import UNDEFINED
+from negotiator.pools.embedded.submission import is_the_queues
+
+MAX_REPORTED = 64
+
+_BEFORE = "BeforeReports"  # each reported name, with what the job had under it
+_NAME = re.compile(r"[a-z_][a-z0-9_]{0,63}")
+# What places, ranks, limits or ends a job.
+_STEERING = re.compile(
+    r"(request|require|gang|job|periodic|onexit|allowed|numa|acct|accounting|concurrency|priority|submitt"
+    r"|remote|assigned|cumulative|niceuser|x509|want).*"
+    r"|(cluster|proc)id|globaljobid|qdate|enteredcurrentstatus|totalsubmitprocs|owner(uid)?|user|vo|my|target"
+    r"|timerremove|killsig|max(jobretirementtime|restarts|retries)|scheduletimeout|terminationdelay"
+    r"|scalewindow|cmd|iwd|in|out|err|args|arguments|env|environment"
+)
+
+
+def with_report(job: ClassAd, report: ClassAd) -> ClassAd:
+    """Raises InputError unless the report gives numbers and booleans to names that are the job's own."""
+    before = _before(job)
+    for entry in report.entries:
+        _check(job, report, entry.name)
+        if entry.key not in before:
+            before = before.updated({entry.name: job.expr(entry.key) or literal(UNDEFINED)})
+    if len(before) > MAX_REPORTED:
+        raise InputError(f"a job may report at most {MAX_REPORTED} attributes")
+    return job.updated({name: report[name] for name in report} | {_BEFORE: before})
+
+
+def without_reports(job: ClassAd) -> ClassAd:
+    if _BEFORE not in job:
+        return job
+    before = _before(job)
+    restored = [entry for entry in before.entries if entry.expr is not Literal(UNDEFINED)]
+    return job.without(_BEFORE, *before).with_entries(restored)
+
+
+def reports_of(job: ClassAd) -> dict[str, float]:
+    """By lower-cased name, and as reals, so that no division rounds them."""
+    return {name.lower(): float(job.number(name, 0)) for name in _before(job)}
+
+
+def _before(job: ClassAd) -> ClassAd:
+    record = job.expr(_BEFORE)
+    return from_record(record) if isinstance(record, Record) else ClassAd()
+
+
+def _check(job: ClassAd, report: ClassAd, name: str) -> None:
+    key, value = name.lower(), report[name]
+    if not _NAME.fullmatch(key):
+        raise InputError(f"{name[:80]!r} cannot be reported", fix="use up to 64 letters, digits and _")
+    if is_the_queues(key) or _STEERING.fullmatch(key) or isinstance(job.get(key), str | list | ClassAd):
+        raise InputError(
+            f"{name} is not the job's to report", fix=f"use a name of your own, such as My{name}"
+        )
+    if not isinstance(value, int | float) or not abs(value) < math.ldexp(1, 63):
+        raise InputError(f"{name} must be a number, true or false, not {str(report.text(name))[:40]}")
