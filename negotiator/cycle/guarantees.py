@@ -47,7 +47,7 @@ def hand_out_leftovers(cycle: Cycle) -> None:
     """`no-stranding`: idle slots go to whoever can use them within hard limits, the least served first."""
     waiting = [submitter for submitter in cycle.submitters.in_order() if submitter.waiting()]
     while waiting and (idle := cycle.on_offer & ~cycle.held).any():
-        free = max(float(cycle.slots.present_weight()[idle].sum()), 1.0)
+        free = max(float(cycle.slots.present_weight()[idle].sum()) + cycle.snapshot.unlisted_weight, 1.0)
         done = set()
         for submitter, part in _parts(cycle, waiting, free):
             allowance = Allowance.of(part, idle_only=True)

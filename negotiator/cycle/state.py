@@ -48,7 +48,7 @@ class Cycle:
         if policy.negotiator_slot_poolsize_constraint:
             counted = slots.table.evaluate(policy.negotiator_slot_poolsize_constraint).is_true()
         self.counted: Mask = counted
-        self.pool_weight = float(slots.weight[counted].sum())
+        self.pool_weight = float(slots.weight[counted].sum()) + snapshot.unlisted_weight
         self.guards = Guards(snapshot, slots, self.ledger, self.gangs, self.pool_weight)
         # A slot that is filled job by job is not charged whole, so its weight is no least cost.
         filled = slots.partitionable & policy.corrections.fill_slots

@@ -32,3 +32,5 @@ class Snapshot:
     seed: int = field(default=0, kw_only=True)
     abilities: Abilities = field(factory=Abilities, kw_only=True)
     memory: Memory = field(factory=Memory, kw_only=True)
+    # Of idle slots that were left out, since enough just like them are listed. They count toward shares.
+    unlisted_weight: float = field(default=0.0, kw_only=True)

@@ -65,6 +65,9 @@ class Queue:
                 self._finish(key, now)
             case actions.Requeue(key):
                 self._requeue(self._leave(key, now, evicted=True), action, now)
+            case actions.Stopped(key, slot):
+                broken = actions.Requeue(key, slot, "its gang was below its minimum")
+                self._requeue(self._leave(key, now, evicted=True), broken, now)
 
     def _enqueue(self, job: Job, now: int) -> None:
         job.idle_since = now

@@ -17,10 +17,12 @@ from negotiator.pools.claims import actions, events
 from negotiator.pools.claims.machine import ClaimMachine
 from negotiator.simulation.backlog import Backlog
 from negotiator.simulation.foresight import Foresight
+from negotiator.simulation.gangs import Gangs
 from negotiator.simulation.jobs import submissions
 from negotiator.simulation.queue import Queue
 from negotiator.simulation.results import Run
 from negotiator.simulation.slots import pool_of
+from negotiator.simulation.spares import Spares
 from negotiator.simulation.tally import Tally
 from negotiator.workloads.traces.trace import Trace
 from policies.policy import Policy
@@ -28,7 +30,8 @@ from policies.policy import Policy
 Progress = Callable[[int, int], None]
 """Is told how many jobs have left the queue, and of how many."""
 
-_WAKING = actions.Start | actions.Booked | actions.Finished | actions.Requeue
+_WAKING = actions.Start | actions.Booked | actions.Finished | actions.Requeue | actions.Stopped
+_REFUSING = (Reason.JOB_REQUIREMENTS, Reason.SLOT_REQUIREMENTS)
 
 
 class Pace:
@@ -75,6 +78,10 @@ class Simulator:
         self._foresight = Foresight(policy, self._machine, jobs, self._pace.period)
         backlog = Backlog(pool.slots, jobs, self._foresight.names)
         self._queue = Queue(backlog, self._tally, policy.negotiator_use_slot_weights)
+        self._gangs = Gangs(self._queue)
+        self._spares = Spares(self._machine.slot_ads(), policy, self._foresight.names)
+        if any(job.stands_apart for job in jobs):  # a gang tells slots apart by where they are
+            self._spares.list_all()
         self._negotiator = Negotiator()
         self._memory = Memory()
         self._plan = Plan(self._now)
@@ -95,22 +102,28 @@ class Simulator:
         return self._tally.run(name, self._cpus)
 
     def _next_event(self) -> int | None:
-        return _earliest(self._arrivals[0].arrives_at if self._arrivals else None, self._queue.exits.first())
+        arrival = self._arrivals[0].arrives_at if self._arrivals else None
+        return _earliest(arrival, self._queue.exits.first(), self._gangs.deadlines.first())
 
     def _pass_time(self) -> None:
         now = self._now
         while self._arrivals and self._arrivals[0].arrives_at <= now:
-            self._queue.submit(self._arrivals.popleft(), now)
+            self._queue.submit(job := self._arrivals.popleft(), now)
+            self._gangs.arrived(job, now)
             self._wake()
         while now in (self._queue.exits.first(), self._machine.next_deadline()):
             ending = next(self._queue.exits.take_due(now), None)
             for action in self._handle(events.Exited(ending) if ending else events.TimePassed()):
                 self._wake() if isinstance(action, actions.Refused) else self._pace.tick(now)
+        for halted in self._gangs.review(now):
+            self._handle(events.Cancelled(halted))
+            self._wake()
 
     def _handle(self, event: events.Event) -> list[actions.Action]:
         taken = self._machine.handle(event, self._now)
         for action in taken:
             self._queue.carry_out(action, self._now)
+            self._gangs.note(action, self._now)
         if any(isinstance(action, _WAKING) for action in taken):
             self._wake()
         return taken
@@ -126,9 +139,7 @@ class Simulator:
             self._tally.note_dues(queue.usage(), now)
             return
         reserved = _reserved(self._memory)
-        memory = evolve(self._memory, in_flight=self._machine.in_flight())
-        snapshot = Snapshot(self._machine.slot_ads(), queue.ads(), now, seed=now, memory=memory)
-        plan = self._plan = self._negotiator.negotiate(snapshot, self._policy)
+        plan = self._plan = self._negotiate()
         self._memory = plan.memory
         taken = self._handle(events.Planned(plan.matches, plan.evictions))
         self._refusals = {each.match.key: each.why for each in taken if isinstance(each, actions.Refused)}
@@ -141,6 +152,20 @@ class Simulator:
         elif queue.idle and self._pace.due is None:
             idle = list(queue.idle.shown())
             self._pace.want(self._foresight.next_chance(plan, idle, self._next_event(), self._active_at))
+
+    def _negotiate(self) -> Plan:
+        spares, now = self._spares, self._now
+        jobs = self._queue.ads()
+        slots = spares.listed(self._machine.slot_ads(), len(self._queue.idle))
+        memory = evolve(self._memory, in_flight=self._machine.in_flight())
+        snapshot = Snapshot(slots, jobs, now, seed=now, memory=memory, unlisted_weight=spares.weight)
+        plan = self._negotiator.negotiate(snapshot, self._policy)
+        if spares.weight and any(row.reason in _REFUSING for row in plan.unmatched):
+            spares.list_all()  # these reasons count the slots
+            return self._negotiate()
+        for match in plan.matches:
+            spares.use(match.slot)
+        return plan
 
     def _settle_accounts(self) -> None:
         """All that a cycle does when no job waits."""

@@ -4,8 +4,10 @@ from random import Random
 
 import pytest
 
+from negotiator.simulation import spares
 from negotiator.simulation.backlog import Backlog
 from negotiator.simulation.foresight import Foresight
+from tests.cycle.scenario import pslot, slot
 from tests.simulation.scenario import ONE_SLOT, SPONSORED, START, gang, job, simulate, static, stays
 
 DAY = 86400
@@ -78,3 +80,18 @@ def test_a_cycle_need_not_see_all_of_a_backlog(slots, monkeypatch):
     whole = simulate(slots + SPONSORED, *ads)
     assert (abridged.stays, abridged.vos) == (whole.stays, whole.vos)
     assert [len(group.jobs) for group in abridged.unfinished] == [9, 9]
+
+
+@pytest.mark.parametrize("kind", [slot, pslot])
+@pytest.mark.parametrize("policy", ["", "use POLICY : Spread", "NEGOTIATOR_CORRECTIONS = none"])
+def test_a_cycle_need_not_see_all_unused_slots(kind, policy, monkeypatch):
+    dice = Random(1)
+    slots = [kind(f"slot1@n{number:02}", dice.choice((2, 4))) for number in range(30)]
+    ads = [
+        job(vo, 100 * dice.randrange(6), dice.randrange(50, 900), f"RequestCpus = {dice.randint(1, 4)}")
+        for vo in ("d0", "d0", "cms", "bio") * 7
+    ]
+    abridged = simulate(policy + "\n" + SPONSORED, *ads, slots=slots)
+    monkeypatch.setattr(spares, "_TELLING", {"requirements"})
+    whole = simulate(policy + "\n" + SPONSORED, *ads, slots=slots)
+    assert (abridged.stays, abridged.vos) == (whole.stays, whole.vos)

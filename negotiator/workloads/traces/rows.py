@@ -11,6 +11,7 @@ from classads.errors import InputError
 
 _BANNER_LINES = 20
 _LARGEST = 2**53
+_NO_DATA = re.compile(r"#.*|totals?:?", re.IGNORECASE)
 _WORD = re.compile(r"\w+")
 
 
@@ -64,7 +65,7 @@ def rows_under(text: str, header: int, source: str) -> Iterator[Row]:
         columns = [name.strip().lower() for name in next(reader)]
         for cells in reader:
             is_heading = [cell.strip().lower() for cell in cells] == columns
-            if not "".join(cells).strip() or cells[0].startswith("#") or is_heading:
+            if not "".join(cells).strip() or is_heading or _NO_DATA.fullmatch(cells[0]):
                 continue
             row = Row(dict(zip(columns, cells, strict=False)), source, header + reader.line_num)
             if "".join(cells[len(columns) :]).strip() or any(columns[len(cells) : -1]):

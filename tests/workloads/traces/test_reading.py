@@ -44,7 +44,7 @@ def values(ads, names):
         PODS,
         gzip.compress(PODS.encode()),
         PODS.replace("\n", "\r\n").encode("utf-16"),
-        "Pods of March\n\n" + PODS.replace(",", ";") + ";;;\n",
+        "Pods of March\n\n" + PODS.replace(",", ";") + ";;;\nTotal;9500\n",
         PODS.replace("cpu_milli", "CPU_Milli").replace(",", ", "),
     ],
 )
