@@ -10,7 +10,7 @@ from negotiator.model.resources import Resources
 
 
 class GangKey(NamedTuple):
-    """Tells a gang from others of its name. The cluster is a gang ad's, 0 for plain jobs, -1 for a lone job."""
+    """Tells a gang from others of its name. The cluster is its ad's, 0 for plain jobs, -1 for a lone job."""
 
     name: str
     owner: str
@@ -54,6 +54,9 @@ class GangRecord:
     postings: Mapping[str, Posting] = field(factory=dict)  # by job id
     domains: Mapping[str, str] = field(factory=dict)  # by the name of the pack
     reserves_after: int = 0
+    unposted: tuple[
+        str, ...
+    ] = ()  # the ids of its other members, by which it is known once the rest are gone
 
 
 class Phase(StrEnum):

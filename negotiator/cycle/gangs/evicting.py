@@ -1,13 +1,15 @@
 """The claims that a gang's members may evict: just those that each could evict as a lone job."""
 
+from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from attrs import evolve
 
-from negotiator.cycle import merging, offers
+from negotiator.cycle import merging, offers, preemption
 from negotiator.cycle.arrays import Mask
 from negotiator.cycle.gangs import casualties
 from negotiator.cycle.gangs.amounts import vector_of
@@ -16,6 +18,7 @@ from negotiator.cycle.gangs.search.problem import Claim, Vector
 from negotiator.cycle.gangs.stock import Stock
 from negotiator.cycle.gangs.survey import Survey
 from negotiator.cycle.ranking import Way
+from negotiator.model.plan import Cause
 
 
 class Terms(NamedTuple):
@@ -54,25 +57,15 @@ class Evictable:
         """How each role that may evict a claim would do so."""
         return self._ways[number]
 
-    def numbers(self) -> Iterator[int]:
-        return iter(self._hosts)
-
     def rows(self) -> Iterator[int]:
         return (number for number in self._hosts if number >= 0)
 
     def added_to(self, stock: Stock) -> Stock:
         survey, prices = self._survey, casualties.prices(self._cycle)
         gangs, doomed = casualties.victim_gangs(self._cycle, prices)
-        hosts = self._hosts
-        if not (
-            survey.rules
-            or survey.numa
-            or survey.limit_names
-            or gangs
-            or self._children
-            or survey.hard_room < np.inf
-        ):
-            hosts = self._cheapest(hosts, prices)
+        hosts = (
+            self._cheapest(self._hosts, prices) if not gangs and self._only_price_counts() else self._hosts
+        )
         claims: dict[int, list[Claim]] = defaultdict(list)
         offered = {kind: rows.copy() for kind, rows in stock.offered.items()}
         rights: dict[frozenset[int], list[int]] = defaultdict(list)
@@ -88,6 +81,36 @@ class Evictable:
             for role in roles:
                 offered[survey.kind_of[role]][rows] = True
         return evolve(stock, offered=offered, claims={row: tuple(own) for row, own in claims.items()})
+
+    def off_limits(self, chosen: Mapping[int, offers.Victim]) -> set[int]:
+        """The claims to withdraw if these victims, each allowed singly, are too many together.
+
+        `settle` bounds what one submitter loses by priority, and the guards bound the whole.
+        """
+        cycle, survey = self._cycle, self._survey
+        by_holder: dict[str, dict[int, offers.Victim]] = defaultdict(dict)
+        for number, victim in chosen.items():
+            if victim.cause is Cause.PRIORITY:
+                by_holder[victim.claim.submitter][number] = victim
+
+        def can_spare(victims: list[offers.Victim]) -> bool:
+            return preemption.can_spare(cycle, survey.crew.submitter, [victim.claim for victim in victims])
+
+        withdrawn: set[int] = set()
+        for name, own in by_holder.items():
+            if len(kept := _most_allowed(own, can_spare)) < len(own):
+                by_priority = (n for n in self._hosts if Way.PRIORITY in self._ways[n].values())
+                withdrawn |= {n for n in by_priority if self.claim(n).submitter == name} - kept
+        if withdrawn:
+            return withdrawn
+        kept = _most_allowed(chosen, partial(cycle.guards.allow, survey.kinds[0].job))
+        return set(self._hosts) - kept if len(kept) < len(chosen) else set()
+
+    def _only_price_counts(self) -> bool:
+        survey = self._survey
+        is_bounded = survey.limit_names or survey.hard_room < np.inf or self._cycle.guards.active
+        by_priority = any(Way.PRIORITY in ways.values() for ways in self._ways.values())
+        return not (is_bounded or by_priority or survey.rules or survey.numa or self._children)
 
     def _cheapest(self, hosts: dict[int, int], prices: list[int]) -> dict[int, int]:
         """With nothing else to consider, no member goes beyond as many claims as there are members."""
@@ -136,3 +159,13 @@ class Evictable:
                     )
                     self._children[number], self._hosts[number] = claim, row
                     self._ways[number][role] = way
+
+
+def _most_allowed(
+    victims: Mapping[int, offers.Victim], allows: Callable[[list[offers.Victim]], bool]
+) -> set[int]:
+    """The numbers of as many of the first victims as may go together."""
+    listed = list(victims.values())
+    if allows(listed):
+        return set(victims)
+    return set(list(victims)[: bisect(range(len(listed)), False, key=lambda n: not allows(listed[: n + 1]))])

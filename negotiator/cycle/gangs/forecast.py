@@ -98,7 +98,8 @@ class Forecast:
 
 
 def _joined(first: _Occupants, second: _Occupants) -> _Occupants:
-    return _Occupants(*map(np.concatenate, zip(first, second, strict=True)))
+    rows, ends = np.concatenate((first.rows, second.rows)), np.concatenate((first.ends, second.ends))
+    return _Occupants(rows, np.concatenate((first.room, second.room)), ends)
 
 
 def _claims(survey: Survey, evictable: list[int]) -> _Occupants:

@@ -15,6 +15,10 @@ from negotiator.cycle.requirements import fit
 from negotiator.model.jobs import job_key
 from negotiator.model.plan import Reason, Why
 
+GAVE_UP = "the search reached its step bound"
+
+GAVE_UP = "the search reached its step bound, so a placement may exist"
+
 
 def why_incomplete(crew: Crew) -> Why:
     here = Counter(member.seat.role.path for member in crew.members if member.state is not State.AWAY)
@@ -74,10 +78,9 @@ def why_no_more(survey: Survey) -> Why:
     placed = sum(member.is_placed for member in survey.crew.members)
     has = f"Gang {survey.crew.gang.name} has its minimum, with {placed} members"
     if not _fits(survey.solve(survey.free_stock(), limited=False)):
-        where = (
-            " where its constraints allow" if any(constraint.required for constraint in survey.rules) else ""
-        )
-        return Why(Reason.GANG_NO_ROOM, f"{has}; there is no free room for more{where}.")
+        if survey.rules and _fits(survey.solve_without_rules(survey.free_stock())):
+            return Why(Reason.TOPOLOGY, f"{has}; there is no free room for more where its constraints allow.")
+        return Why(Reason.GANG_NO_ROOM, f"{has}; there is no free room for more.")
     ledger = survey.cycle.ledger
     reached = (ledger.limit_reached(kind.limits_on(int(kind.fits.argmax()))) for kind in survey.kinds)
     name = next(filter(None, reached), None)
@@ -111,9 +114,7 @@ def _described(survey: Survey, refusal: Refusal, when: str, for_lone_job: Reason
         reason, limit = _limit(survey, short.budget)
         return Why(reason, f"{who} needs {short.need:g}, and {limit} leaves {short.have:g}.")
     if refusal.gave_up:
-        return Why(
-            reason, f"{who} was not placed: the search reached its step bound, so a placement may exist."
-        )
+        return Why(reason, f"{who} was not placed: {GAVE_UP}, so a placement may exist.")
     if survey.crew.solo:
         return Why(reason, f"No {'one NUMA node' if survey.numa else 'slot'} has room for it {when}.")
     if short:

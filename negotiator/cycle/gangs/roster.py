@@ -116,7 +116,7 @@ class _Roster:
     def crew_of(self, key: GangKey, jobs: list[Job]) -> Crew:
         cycle = self._cycle
         record = self._records.get(key, GangRecord(key))
-        if not any(job.id in record.postings for job in jobs):  # the name is in use anew
+        if {*record.postings, *record.unposted}.isdisjoint(job.id for job in jobs):  # the name is in use anew
             record = GangRecord(key, reserves_after=record.reserves_after)
         if key.cluster < 0:
             crew = evolve(solo_crew(cycle, jobs[0]), record=record)

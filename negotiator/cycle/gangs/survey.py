@@ -44,9 +44,8 @@ class Survey:
         self.kind_of = {number: kind for kind, number in self.number_of.items()}
         self.reads: Reads = set()
         self.rules: dict[Constraint, tuple[Rule, Domains]] = {}
-        self.tree = Tree(
-            crew, {m: self.number_of[kind] for kind in self.kinds for m in kind.members}, self._tie
-        )
+        self._numbers = {member: self.number_of[kind] for kind in self.kinds for member in kind.members}
+        self.tree = Tree(crew, self._numbers, self._tie)
         self.limit_names = sorted({name for kind in self.kinds for name in kind.limit_names()})
         self.waiting = sum(len(kind.members) for kind in self.kinds)
         self.numa = None
@@ -123,6 +122,11 @@ class Survey:
         return place(
             self._problem(stock, {kind: kind.best_of(stock.offered[kind]) for kind in self.kinds}, budgets)
         )
+
+    def solve_without_rules(self, stock: Stock) -> Placement | Refusal:
+        """For telling whether it is the constraints that bind."""
+        problem = self._problem(stock, stock.best_rows(self.waiting), ())
+        return place(evolve(problem, gang=Tree(self.crew, self._numbers).root))
 
     def _budgets(self, share: float) -> tuple[Budget, ...]:
         """First the submitter's weight, then each concurrency limit."""

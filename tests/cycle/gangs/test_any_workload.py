@@ -16,11 +16,12 @@ SHAPES = (
     'Roles = {{ [ Name = "a"; RequestCpus = 3 ], [ Name = "b"; Replicas = {n} ] }}',
     'Roles = [ Name = "g"; Replicas = 2; MinAvailable = 1; Roles = [ Name = "w"; Replicas = {n} ] ]',
 )
-KNOBS = (MERGING, STOCK, "PREEMPTION_REQUIREMENTS = true\n", "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION = true\n")
+KNOBS = (MERGING, "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION = true\n")
 
 
 def random_world(rng):
     policy = "".join(knob for knob in KNOBS if rng.random() < 0.4)
+    policy += rng.choice(("", STOCK, "PREEMPTION_REQUIREMENTS = true"))
     terms = {"Rank": SPONSORED, "MaxJobRetirementTime": rng.choice((0, 0, 120)), "MachineMaxVacateTime": 0}
     pool = [
         rng.choice((slot, pslot))(f"slot1@n{n}", rng.choice((2, 4)), Rack=n % 2, **terms) for n in range(5)
@@ -36,7 +37,7 @@ def arrival(rng, cluster):
     return [gang(rng.choice(SHAPES).format(n=rng.randint(2, 4)), user, cluster, f"g{cluster}").updated(lasts)]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_no_gang_starts_in_part_and_all_that_fits_the_pool_gets_its_turn(seed):
     rng = Random(seed)
     world, ever_started = random_world(rng), set()

@@ -75,6 +75,14 @@ def test_priority_takes_no_more_from_a_submitter_than_it_has_beyond_its_share(si
     assert list(victims(plan).values()) == [Cause.PRIORITY] * evicted
 
 
+def test_what_one_submitter_cannot_spare_is_taken_from_another():
+    pool = busy(slots(6), [5] * 6) + [claimed(ad, "bob", JobStart=NOW - 900) for ad in slots(6, "z")]
+
+    plan = decide(pool, [gang("Replicas = 4")], "PREEMPTION_REQUIREMENTS = true")
+
+    assert sorted(eviction.submitter[0] for eviction in plan.evictions) == ["b", "b", "g", "g"]
+
+
 @pytest.mark.parametrize("policy", ["", EARLY])
 def test_room_is_held_while_victims_retire_and_all_members_start_together(policy):
     world = World(slots(3, Rank=SPONSORED, MaxJobRetirementTime=600, MachineMaxVacateTime=0), policy)

@@ -83,7 +83,7 @@ def test_members_beyond_the_minimum_start_as_they_fit_and_join_the_domain():
     world.submit([gang(f'Replicas = 5; MinAvailable = 2; Rank = TARGET.Rack == "a"; {BY_RACK}')])
 
     assert racks_of(world.cycle()) == "aa"
-    assert reasons(world.plan)["7.4"] is Reason.GANG_NO_ROOM
+    assert reasons(world.plan)["7.4"] is Reason.TOPOLOGY
     world.finish("1.0")
     assert racks_of(world.cycle()) == "a"
     assert world.plan.gangs[0].domains == {"Rack": "a"}
@@ -191,6 +191,15 @@ def test_gangs_of_one_name_but_different_owners_stay_apart():
     queue = jobs("ann", 1, 1, GangName="g", GangSize=2) + jobs("bob", 1, 2, GangName="g", GangSize=2)
 
     assert decide(slots(2), queue).matches == ()
+
+
+def test_the_last_member_of_an_elastic_gang_starts_after_the_others_have_finished():
+    world = World(slots(2))
+    world.submit([gang("Replicas = 3; MinAvailable = 2")])
+    world.cycle()
+    world.finish("7.0", "7.1")
+
+    assert list(pairs(world.cycle())) == ["7.2"]
 
 
 def test_a_member_that_has_finished_is_not_waited_for():
