@@ -3,7 +3,7 @@
 import json
 import os
 import socket
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import cast
 from urllib.parse import urlencode
 
@@ -15,8 +15,10 @@ from negotiator.api.messages import (
     MAX_BODY_BYTES,
     MAX_URL_BYTES,
     PREFIX,
+    AssessmentRow,
     Changed,
     EvictionRow,
+    ExplanationRow,
     GangRow,
     Info,
     MatchRow,
@@ -47,11 +49,33 @@ class Client:
         """Reserve an id for `submit`, for ads that must name their cluster before they are queued."""
         return cast(dict[str, int], self._json("POST", "/clusters"))["cluster"]
 
-    def submit(self, ads: Iterable[ClassAd], *, cluster: int | None = None) -> list[str]:
-        """Queue job and gang ads, all or none, and return the job ids. `Iwd` defaults to this directory."""
-        body = pack(ads).encode()
-        answer = self._json("POST", "/jobs", body, format="packed", cluster=cluster, directory=os.getcwd())
-        return cast(Submitted, answer)["jobs"]
+    def submit(
+        self,
+        ads: Iterable[ClassAd],
+        *,
+        cluster: int | None = None,
+        admission: str | None = None,
+        on_warning: Callable[[str], object] | None = None,
+    ) -> list[str]:
+        """Queue job and gang ads, all or none, and return the job ids. `Iwd` defaults to this directory.
+
+        `admission` is "strict", "warn" or "off". If strict, jobs that can never run raise `DaemonError`.
+        """
+        query = {"format": "packed", "cluster": cluster, "directory": os.getcwd(), "admission": admission}
+        answer = cast(Submitted, self._json("POST", "/jobs", pack(ads).encode(), **query))
+        if on_warning:
+            for warning in answer["warnings"]:
+                on_warning(warning)
+        return answer["jobs"]
+
+    def admit(self, ads: Iterable[ClassAd], *, admission: str | None = None) -> AssessmentRow:
+        """What `submit` would make of these ads. Nothing is queued."""
+        answer = self._json("POST", "/admit", pack(ads).encode(), format="packed", admission=admission)
+        return cast(AssessmentRow, answer)
+
+    def why(self, *names: str) -> list[ExplanationRow]:
+        """An explanation for each job, cluster, gang or slot."""
+        return cast(list[ExplanationRow], self._json("GET", "/why", target=names))
 
     def remove(
         self, *targets: str, constraint: str | None = None, reason: str | None = None, timed_out: bool = False
@@ -156,9 +180,12 @@ class Client:
         answer = self._json("POST", "/gangs/scale", gang=gang, role=role, replicas=replicas)
         return cast(Submitted, answer)["jobs"]
 
-    def update(self, gangs: Iterable[ClassAd]) -> None:
-        """Start to roll out each gang ad over the queued gang of its name."""
-        self._json("POST", "/gangs/update", pack(gangs).encode(), format="packed", directory=os.getcwd())
+    def update(self, gangs: Iterable[ClassAd]) -> list[str]:
+        """Start to roll out each gang ad over the queued gang of its name. Returns admission's warnings."""
+        answer = self._json(
+            "POST", "/gangs/update", pack(gangs).encode(), format="packed", directory=os.getcwd()
+        )
+        return cast(Submitted, answer)["warnings"]
 
     def report(self, job: str, values: Mapping[str, float]) -> None:
         """Put numbers and booleans into a running job's ad."""

@@ -4,7 +4,7 @@ from negotiator.api.client import Client
 from negotiator.cli.job_files import JobFile, job_file_options
 from negotiator.cli.options import state_option
 from negotiator.cli.spelling import command
-from negotiator.cli.terminal import say
+from negotiator.cli.terminal import say, warn_of
 
 
 @command("negotiator update train.ad")
@@ -19,5 +19,5 @@ def update(file: JobFile, state: str | None) -> None:
     client = Client(state)
     info = client.info()
     ads = file.read(info["manifest_knobs"], owner=info["caller"], to_run=True)
-    client.update(ads)
+    warn_of(client.update(ads))
     say(f"{len(ads)} gang(s) updated.")

@@ -19,6 +19,7 @@ from negotiator.simulation.backlog import Backlog
 from negotiator.simulation.foresight import Foresight
 from negotiator.simulation.gangs import Gangs
 from negotiator.simulation.jobs import submissions
+from negotiator.simulation.polls import Polls
 from negotiator.simulation.queue import Queue
 from negotiator.simulation.results import Run
 from negotiator.simulation.slots import pool_of
@@ -31,6 +32,7 @@ Progress = Callable[[int, int], None]
 """Is told how many jobs have left the queue, and of how many."""
 
 _WAKING = actions.Start | actions.Booked | actions.Finished | actions.Requeue | actions.Stopped
+_NEVER = 2**62
 _REFUSING = (Reason.JOB_REQUIREMENTS, Reason.SLOT_REQUIREMENTS)
 
 
@@ -72,7 +74,8 @@ class Simulator:
         self._now = self._active_at = jobs[0].arrives_at if jobs else 0
         self._arrivals = deque(jobs)
         self._machine = ClaimMachine()
-        self._machine.handle(pool, self._now)
+        self._machine.handle(evolve(pool, settings=evolve(pool.settings, polling_interval=_NEVER)), self._now)
+        self._polls = Polls(self._machine.registry, pool.settings.polling_interval)
         self._tally = Tally(self._now)
         self._pace = Pace(policy, self._now)
         self._foresight = Foresight(policy, self._machine, jobs, self._pace.period)
@@ -88,9 +91,7 @@ class Simulator:
         self._refusals: dict[JobKey, str] = {}
 
     def run(self, name: str, progress: Progress | None = None) -> Run:
-        while (
-            now := _earliest(self._next_event(), self._machine.next_deadline(), self._pace.due)
-        ) is not None:
+        while (now := self._next_moment()) is not None:
             self._now = now
             self._pass_time()
             if self._pace.due == now:
@@ -100,6 +101,11 @@ class Simulator:
                 progress(self._tally.settled, self._total)
         self._give_up_on_the_rest()
         return self._tally.run(name, self._cpus)
+
+    def _next_moment(self) -> int | None:
+        return _earliest(
+            self._next_event(), self._machine.next_deadline(), self._polls.first(), self._pace.due
+        )
 
     def _next_event(self) -> int | None:
         arrival = self._arrivals[0].arrives_at if self._arrivals else None
@@ -111,19 +117,25 @@ class Simulator:
             self._queue.submit(job := self._arrivals.popleft(), now)
             self._gangs.arrived(job, now)
             self._wake()
-        while now in (self._queue.exits.first(), self._machine.next_deadline()):
-            ending = next(self._queue.exits.take_due(now), None)
-            for action in self._handle(events.Exited(ending) if ending else events.TimePassed()):
-                self._wake() if isinstance(action, actions.Refused) else self._pace.tick(now)
-        for halted in self._gangs.review(now):
-            self._handle(events.Cancelled(halted))
-            self._wake()
+        while event := self._event_due():
+            taken = self._handle(event)
+            if any(isinstance(action, actions.Refused) for action in taken):
+                self._wake()
+            self._pace.tick(now)
+
+    def _event_due(self) -> events.Event | None:
+        if ending := next(self._queue.exits.take_due(self._now), None):
+            return events.Exited(ending)
+        if polled := next(self._polls.take_due(self._now), None):
+            return events.Polled(polled)
+        return events.TimePassed() if self._machine.next_deadline() == self._now else None
 
     def _handle(self, event: events.Event) -> list[actions.Action]:
         taken = self._machine.handle(event, self._now)
         for action in taken:
             self._queue.carry_out(action, self._now)
-            self._gangs.note(action, self._now)
+        for job in dict.fromkeys(filter(None, map(_job_in, (event, *taken)))):
+            self._polls.plan(job, self._now, self._queue.exits.get(job))
         if any(isinstance(action, _WAKING) for action in taken):
             self._wake()
         return taken
@@ -195,6 +207,18 @@ class Simulator:
         for row in self._plan.unmatched:
             for job in row.jobs:
                 self._queue.give_up(JobKey(job, row.schedd), row.reason, row.detail)
+
+
+def _job_in(happening: events.Event | actions.Action) -> JobKey | None:
+    """The running job whose claim it changes."""
+    match happening:
+        case actions.Start(match):
+            return match.key
+        case actions.Retiring(record):
+            return record.job
+        case events.Polled(job) | events.Exited(job) | actions.Terminate(job) | actions.Spared(job):
+            return job
+    return None
 
 
 def _reserved(memory: Memory) -> list[object]:

@@ -3,6 +3,7 @@
 from attrs import asdict
 
 from negotiator.api.messages import Submitted
+from negotiator.daemon.advising import let_in
 from negotiator.daemon.gang_lives import lives_and_placements
 from negotiator.daemon.routing import Access, Call, Routes
 from negotiator.daemon.service import Service
@@ -21,12 +22,14 @@ def list_gangs(service: Service, call: Call) -> list[dict[str, object]]:
 def scale(service: Service, call: Call) -> Submitted:
     call.required("replicas")
     gang, role, replicas = call.required("gang"), call.text("role"), call.integer("replicas", least=0) or 0
-    return {"jobs": service.embedded.gangs.scale(call.caller, gang, role, replicas)}
+    return {"jobs": service.embedded.gangs.scale(call.caller, gang, role, replicas), "warnings": []}
 
 
 @routes.post("/gangs/update", Access.USERS)
 def update(service: Service, call: Call) -> Submitted:
-    return {"jobs": service.embedded.gangs.update(call.caller, call.ads(), call.text("directory"))}
+    pool, ads = service.embedded, call.ads()
+    warnings = let_in(service, call, ads)
+    return {"jobs": pool.gangs.update(call.caller, ads, call.text("directory")), "warnings": warnings}
 
 
 def _gang_row(life: Life, placement: GangStatus) -> dict[str, object]:

@@ -19,10 +19,9 @@ from negotiator.pools.embedded.dispatch import Dispatcher
 from negotiator.pools.embedded.job_states import is_stopping, status_of
 from negotiator.pools.embedded.queue import Queue
 from negotiator.pools.life import postings, reshaping
-from negotiator.pools.life.autoscaling import autoscale
 from negotiator.pools.life.company import Company, departure_of
-from negotiator.pools.life.deadlines import keep_deadlines
 from negotiator.pools.life.record import LifeRecord
+from negotiator.pools.life.rules import apply_rules
 from negotiator.pools.life.starting import free_to_start
 from negotiator.pools.life.status import Life, describe
 from negotiator.store.database import Database
@@ -120,9 +119,7 @@ class Gangs:
             return
         self._ids[key] = dict.fromkeys(map(job_id, jobs))
         company = Company(jobs, self._record(key), now)
-        for rule in (keep_deadlines, reshaping.roll_out, autoscale):
-            if not company.changed:
-                rule(company)
+        apply_rules(company)
         self._lives[key] = describe(company, submitter_of(jobs[0], self._queue.domain))
         self._carry_out(key, company)
         if company.due is not None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from classads.ad import ClassAd, from_record
 from classads.errors import InputError
-from classads.nodes import ListExpr, Record, literal
+from classads.nodes import ListExpr, Literal, Record, literal
 from classads.parser import parse
 from negotiator.model.gang import Gang, Role, RolePath, Seat
 from negotiator.model.gang_ad import read_gang, roles_named
@@ -44,14 +44,14 @@ def role_to_scale(gang: Gang, name: str | None) -> Role:
 
 def scaled(ad: ClassAd, role: Role, replicas: int) -> ClassAd:
     """The gang ad with another number of replicas. Raises InputError if that is outside the role's bounds."""
-    changes: dict[str, object] = {"Replicas": replicas}
     # A minimum of "all" must not grow, or the gang would be broken until the new members are placed.
-    defaults = ClassAd({"MinAvailable": parse(f"min({{Replicas, {role.min_available}}})")})
+    capped = {"MinAvailable": parse(f"min({{Replicas, {role.min_available}}})")}
 
     def edited(outer: ClassAd, path: RolePath) -> ClassAd:
         listed = outer.expr("Roles")
         if not path or listed is None:
-            return (outer if "MinAvailable" in outer else outer.updated(defaults)).updated(changes)
+            is_stated = isinstance(outer.expr("MinAvailable"), Literal)
+            return outer.updated({"Replicas": replicas, **({} if is_stated else capped)})
         items = listed.items if isinstance(listed, ListExpr) else (listed,)
         inner = [from_record(item) for item in items if isinstance(item, Record)]
         roles = [edited(each, path[1:]) if each.string("Name") == path[0] else each for each in inner]

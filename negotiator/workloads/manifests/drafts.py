@@ -74,7 +74,7 @@ class Role:
     pods: Pods | None = None
     roles: list[Role] = field(factory=list)
     minimum: int | None = None
-    bounds: Mapping[str, int] = field(factory=dict)
+    bounds: Mapping[str, object] = field(factory=dict)
     starts_after: list[str] = field(factory=list)
     ties: list[Tie] = field(factory=list)
     membership: Membership | None = None

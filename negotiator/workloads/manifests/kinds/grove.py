@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from attrs import evolve
 
+from negotiator.workloads.manifests.autoscaling import desired_replicas
 from negotiator.workloads.manifests.classes import priority_attributes
 from negotiator.workloads.manifests.drafts import Draft, Role, named_in
 from negotiator.workloads.manifests.fields import Field
@@ -111,14 +112,13 @@ def _clique(
     )
 
 
-def _bounds(scaling: Field, replicas: int) -> dict[str, int]:
+def _bounds(scaling: Field, replicas: int) -> dict[str, object]:
     if not scaling:
         return {}
-    if scaling["metrics"].items():
-        scaling["metrics"].warn("is not honoured: use `negotiator scale`, or DesiredReplicas in a gang ad")
     return {
         "MinReplicas": scaling["minReplicas"].number(replicas, most=replicas),
         "MaxReplicas": scaling["maxReplicas"].number(replicas, least=replicas),
+        "DesiredReplicas": desired_replicas(scaling["metrics"]),
     }
 
 

@@ -1,0 +1,96 @@
+"""`ScheduleTimeout` and `TerminationDelay`, by the embedded pool's rules. A member that runs is ready."""
+
+from collections.abc import Iterator
+
+from attrs import Factory, define
+
+from classads.ad import ClassAd
+from negotiator.model.gang_members import gang_key, gang_of, role_of
+from negotiator.model.gang_state import GangKey
+from negotiator.model.jobs import JobKey, JobStatus, job_id, job_key
+from negotiator.model.outcomes import OUTCOME
+from negotiator.pools.claims import actions
+from negotiator.pools.claims.registry import Agenda
+from negotiator.pools.embedded.job_states import status_of
+from negotiator.pools.life.company import Company
+from negotiator.pools.life.deadlines import keep_deadlines
+from negotiator.pools.life.record import Departure, LifeRecord
+from negotiator.simulation.jobs import Job
+from negotiator.simulation.queue import Queue
+
+
+@define
+class _Gang:
+    jobs: dict[JobKey, Job] = Factory(dict)
+    record: LifeRecord = Factory(LifeRecord)
+    is_timed: bool = False  # no other is worth a review
+
+
+class Gangs:
+    def __init__(self, queue: Queue) -> None:
+        self.deadlines: Agenda[GangKey] = Agenda()
+        self._queue = queue
+        self._gangs: dict[GangKey, _Gang] = {}
+        self._keys: dict[JobKey, GangKey] = {}
+        self._stopping: set[JobKey] = set()
+
+    def arrived(self, job: Job, now: int) -> None:
+        if key := gang_key(job.ad):
+            gang = self._gangs.setdefault(key, _Gang())
+            gang.jobs[job.key], self._keys[job.key] = job, key
+            gang.is_timed |= gang_of(job.ad).schedule_timeout is not None or "ScheduleTimeout" in job.ad
+            self._touch(key, now)
+
+    def note(self, action: actions.Action, now: int) -> None:
+        if isinstance(action, actions.Start):
+            job = action.match.key
+        elif isinstance(action, actions.Finished | actions.Requeue | actions.Stopped):
+            job = action.job
+        else:
+            return
+        if key := self._keys.get(job):
+            gang = self._gangs[key]
+            self._stopping.discard(job)
+            if isinstance(action, actions.Finished):
+                ad = gang.jobs.pop(job).ad
+                role, index = role_of(ad, gang_of(ad)), ad.integer("GangIndex", -len(gang.jobs) - 1)
+                gang.record.departures[job.id] = Departure(role.path, index, succeeded=True)
+            gang.is_timed |= isinstance(action, actions.Requeue)
+            self._touch(key, now)
+
+    def review(self, now: int) -> Iterator[JobKey]:
+        """Give up on the gangs that have waited too long. Yields each job whose claim or booking must go."""
+        for key in list(self.deadlines.take_due(now)):
+            gang = self._gangs[key]
+            ads = [ad for job in gang.jobs.values() if (ad := self._ad_of(job)) is not None]
+            if not ads:
+                gang.record = LifeRecord()
+                continue
+            company = Company(ads, gang.record, now)
+            keep_deadlines(company)
+            gang.record = company.record
+            self.deadlines.set(key, company.due)
+            for before in ads:
+                after = company.changed.get(job_id(before), before)
+                if status_of(after) is not status_of(before):
+                    self._halt(after)
+                    self._touch(key, now)
+                    yield job_key(after)
+
+    def _halt(self, job: ClassAd) -> None:
+        if status_of(job) is JobStatus.REMOVED and job_key(job) not in self._queue.running:
+            why = job.string("RemoveReason", "")
+            self._queue.give_up(job_key(job), job.string(OUTCOME, ""), f"The {why}.")
+        else:
+            self._stopping.add(job_key(job))
+
+    def _ad_of(self, job: Job) -> ClassAd | None:
+        if job.key in self._stopping:
+            return job.ad.updated({"JobStatus": int(JobStatus.HELD)})  # neither placed nor waiting
+        if job.key in self._queue.running:
+            return job.ad.updated({"JobStatus": int(JobStatus.RUNNING), "Ready": True})
+        return job.ad if self._queue.idle.alike(job.key) else None
+
+    def _touch(self, key: GangKey, now: int) -> None:
+        if self._gangs[key].is_timed:
+            self.deadlines.set(key, now)

@@ -1,0 +1,20 @@
+from tests.simulation.scenario import gang, job, simulate, static, stays
+
+
+def test_a_gang_gives_up_after_its_schedule_timeout_and_not_before():
+    patient, hasty = (f"Replicas = 2; ScheduleTimeout = {seconds}" for seconds in (500, 50))
+    run = simulate(
+        static(2), job("a", 0, 100), gang("patient", 1, 1000, patient), gang("hasty", 2, 10, hasty)
+    )
+    assert (stays(run, "patient"), stays(run, "hasty")) == ([(100, 1100)] * 2, [])
+    assert [(group.reason, len(group.jobs)) for group in run.unfinished] == [("unavailable", 2)]
+
+
+def test_a_broken_gang_frees_its_slots_after_its_termination_delay():
+    second_slot_closes = """
+    SLOT2_START = time() < 1800000100 || time() >= 1800000500
+    SLOT2_PREEMPT = time() >= 1800000100 && time() < 1800000500
+    NEGOTIATOR_INTERVAL = 10
+    """
+    run = simulate(static(2) + second_slot_closes, gang("ml", 0, 1000, "Replicas = 2; TerminationDelay = 60"))
+    assert stays(run, "ml") == [(0, 100), (0, 161), (501, 1501), (501, 1501)]  # cycles from 161 on
