@@ -8,6 +8,7 @@ import attrs
 
 from classads.errors import InputError
 from classads.nodes import Expr
+from policies.admission import ADMISSION, Admission
 from policies.config import Config
 from policies.corrections import CORRECTIONS, Corrections
 from policies.groups import Group, read_groups
@@ -50,12 +51,28 @@ class Policy:
     )
     event_lifetime: int = knob(integer(0), "2592000", "Seconds for which matches and evictions are kept.")
     history_lifetime: int = knob(integer(0), "2592000", "Seconds for which finished jobs are kept.")
+    max_request_rate: float = knob(
+        real(0.1), "500", "Requests a second from one user or TCP address. Administrators have no limit."
+    )
     saved_cycles_max_mb: float = knob(
         real(0, 2**30), "100", "Megabytes of recent cycles that are kept for `replay`; 0 keeps none."
     )
 
     match_timeout: int = knob(
         integer(1), "120", "Seconds that a match holds its slot before it is seen running."
+    )
+
+    # Admission
+    negotiator_admission: Admission = knob(
+        ADMISSION,
+        "strict",
+        "Whether a job that can never run is refused, let in with a warning, or not looked at.",
+    )
+    negotiator_admission_enforced: bool = knob(
+        BOOLEAN, "false", "Whether users may ask only for stricter admission than `NEGOTIATOR_ADMISSION`."
+    )
+    negotiator_admission_timeout: float = knob(
+        real(), "10", "Seconds after which a job is let in with a warning, and `why` stops looking for fixes."
     )
 
     # What takes part
@@ -212,6 +229,12 @@ class Policy:
 
     def concurrency_limit(self, name: str) -> float:
         return self.limits.of(name, self.concurrency_limit_default)
+
+    def admission(self, asked: Admission | None) -> Admission:
+        """What applies to a user who asks for this."""
+        if asked is None:
+            return self.negotiator_admission
+        return asked.at_least(self.negotiator_admission) if self.negotiator_admission_enforced else asked
 
     def lookup(self, name: str, subsystem: str = "NEGOTIATOR") -> str | None:
         """The expanded text of any macro; None if it is unset or empty."""

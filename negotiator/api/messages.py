@@ -35,6 +35,47 @@ class Info(TypedDict):
 
 class Submitted(TypedDict):
     jobs: list[str]
+    warnings: list[str]
+
+
+class AssessmentRow(TypedDict):
+    verdict: str  # "allow", "warn" or "reject"
+    reasons: list[str]
+    fixes: list[str]
+
+
+class StepRow(TypedDict):
+    rule: str
+    removed: int
+    left: int
+    alone: int | None  # for a clause of the job: how many slots it accepts on its own
+
+
+class HolderRow(TypedDict):
+    submitter: str
+    jobs: int
+
+
+class RivalRow(HolderRow):
+    why: str
+
+
+class ExplanationRow(TypedDict):
+    kind: str  # "job", "gang" or "slot"
+    name: str
+    state: str
+    summary: str
+    reason: str | None
+    detail: str | None
+    notes: list[str]
+    funnel: list[StepRow]
+    conflicts: list[list[str]]
+    fixes: list[str]
+    holders: list[HolderRow]
+    ahead: list[RivalRow]
+    evictions: list["EvictionRow"]
+    requirements: str | None
+    attributes: dict[str, str]
 
 
 class Changed(TypedDict):

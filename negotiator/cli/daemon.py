@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from negotiator.cli.options import (
+    admission_option,
     allow_commands_option,
     policy_option,
     pool_option,
@@ -63,6 +64,7 @@ def _send_errors_to(path: str) -> None:
 @click.option(
     "--log", "log_file", metavar="FILE", type=click.Path(dir_okay=False), help="Append the log to this file."
 )
+@admission_option
 @stock_option
 @allow_commands_option
 def daemon(
@@ -73,6 +75,7 @@ def daemon(
     pool: str | None,
     shadow: bool,
     log_file: str | None,
+    admission: str | None,
     stock: bool,
     allow_commands: bool,
 ) -> None:
@@ -105,6 +108,8 @@ def daemon(
         policy = policies.load(*policy_files, allow_commands=allow_commands)
         for warning in policy.warnings:
             warn(f"warning: {warning}")
+        if admission:
+            policy = policy.overridden({"NEGOTIATOR_ADMISSION": admission})
         return policy.stock() if stock else for_real_pool(policy) if pool else policy
 
     def open_pool(policy: Policy, host: Host) -> Pool:

@@ -32,6 +32,10 @@ class Listing:
         whole = as_long or (attributes and not self._expressions)
         self._ad_format = "json" if as_json else "xml" if as_xml else "long" if whole else None
 
+    @property
+    def is_json(self) -> bool:
+        return self._ad_format == "json"
+
     def __bool__(self) -> bool:
         return bool(self._ad_format or self._expressions)
 

@@ -15,8 +15,9 @@ from negotiator.cli.terminal import warn
 # The command `name` is the function `name` of `negotiator/cli/name.py`, imported only when it is needed.
 COMMANDS = {
     "Jobs": ("submit", "rm", "hold", "release", "prio", "scale", "update", "report"),
+    "Advice": ("admit", "why"),
     "Queries": ("q", "status", "userprio", "history", "matches", "evictions", "gangs", "site"),
-    "The daemon": ("daemon", "reconfig", "reschedule", "advertise", "demo"),
+    "The daemon": ("daemon", "reconfig", "reschedule", "advertise", "backup", "restore", "demo"),
     "Files, with no daemon": ("match", "check", "simulate", "replay", "config", "eval", "convert"),
 }
 

@@ -32,6 +32,13 @@ allow_commands_option = click.option(
 stock_option = click.option(
     "--stock", is_flag=True, help="Decide exactly as condor_negotiator does, with no corrections."
 )
+admission_option = click.option(
+    "--admission",
+    type=click.Choice(["strict", "warn", "off"], case_sensitive=False),
+    envvar="NEGOTIATOR_ADMISSION",
+    help="Refuse jobs that can never run, only warn of them, or do not check."
+    " Default: $NEGOTIATOR_ADMISSION, else the policy's NEGOTIATOR_ADMISSION.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 now_option = click.option(
     "--now",

@@ -26,13 +26,13 @@ if TYPE_CHECKING:
 
 
 class PoolFiles(NamedTuple):
-    slot_files: Sequence[str]
-    job_files: Sequence[str]
-    policy_files: Sequence[str]
-    priorities_file: str | None
-    now: int | None
-    stock: bool
-    allow_commands: bool
+    slot_files: Sequence[str] = ()
+    job_files: Sequence[str] = ()
+    policy_files: Sequence[str] = ()
+    priorities_file: str | None = None
+    now: int | None = None
+    stock: bool = False
+    allow_commands: bool = False
     pool: str | None = None
 
     def policy(self) -> Policy:

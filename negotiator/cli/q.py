@@ -20,11 +20,12 @@ from negotiator.cli.options import (
     wide_option,
 )
 from negotiator.cli.spelling import command
-from negotiator.cli.terminal import say_table
+from negotiator.cli.terminal import emit_json, say, say_table
 from negotiator.cli.views import jobs as views
 from negotiator.cli.views.times import moment
 from negotiator.model.jobs import JobStatus
 
+_ANALYZED = 100  # jobs, unless -limit says otherwise
 _VIEWS = {JobStatus.RUNNING: views.RUNNING, JobStatus.IDLE: views.IDLE, JobStatus.HELD: views.HELD}
 _COUNTS = {
     JobStatus.IDLE: "IdleJobs",
@@ -48,6 +49,8 @@ _COUNTS = {
 @limit_option
 @click.option("--nobatch", is_flag=True, help="A line for each job, not for each batch.")
 @click.option("--totals", is_flag=True, help="Only the totals.")
+@click.option("--analyze", is_flag=True, help="Say why each job waits, as `why` does.")
+@click.option("--better-analyze", is_flag=True, help="The same, with each job's Requirements.")
 @wide_option
 @listing_options
 @state_option
@@ -62,6 +65,8 @@ def q(
     limit: int | None,
     nobatch: bool,
     totals: bool,
+    analyze: bool,
+    better_analyze: bool,
     wide: bool,
     listing: Listing,
     state: str | None,
@@ -76,6 +81,8 @@ def q(
     in_status = " || ".join(f"JobStatus == {status}" for status in statuses) or None
     view = _VIEWS[statuses[0]] if len(statuses) == 1 else views.EACH_JOB if nobatch else views.BATCHES
     constraint, values = all_of(*constraints, in_status), listing.values(view.attributes)
+    if analyze or better_analyze:
+        values, limit = {"GlobalJobId": "GlobalJobId"}, _ANALYZED if limit is None else limit
     client, user = LivePool(pool) if pool else Client(state), None
     if isinstance(client, LivePool):
         queues = client.queues(*targets, constraint=constraint, values=values, limit=limit)
@@ -85,6 +92,9 @@ def q(
             targets, user = (own,), f"{own}@{info['uid_domain']}"
         queues = {info["machine"]: client.jobs(*targets, constraint=constraint, values=values, limit=limit)}
     jobs = [job for queue in queues.values() for job in queue]
+    if analyze or better_analyze:
+        _analyze(jobs, pool, state, with_requirements=better_analyze, as_json=listing.is_json)
+        return
     if listing:
         listing.show(jobs)
         return
@@ -94,6 +104,22 @@ def q(
         say_table(heading if totals else [*heading, *view.render(queue, now)], wide=wide)
     if totals or view not in (views.RUNNING, views.IDLE):
         say_table([*([] if totals else [""]), *_totals(jobs, client.submitters(), user), ""], wide=True)
+
+
+def _analyze(
+    jobs: list[ClassAd], pool: str | None, state: str | None, *, with_requirements: bool, as_json: bool
+) -> None:
+    from negotiator.cli.advisers import adviser_for
+    from negotiator.cli.pool_files import PoolFiles
+    from negotiator.cli.views.advice import explanation_lines
+
+    adviser = adviser_for(PoolFiles(pool=pool), state)
+    explanations = adviser.why(*(job.string("GlobalJobId", "") for job in jobs)) if jobs else []
+    if as_json:
+        emit_json(explanations)
+        return
+    for explanation in explanations:
+        say("", *explanation_lines(explanation, with_requirements=with_requirements))
 
 
 def _totals(jobs: list[ClassAd], submitters: list[ClassAd], user: str | None) -> list[str]:

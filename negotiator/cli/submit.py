@@ -8,9 +8,9 @@ import click
 from negotiator.api.client import Client
 from negotiator.cli.exits import Exit
 from negotiator.cli.job_files import JobFile, job_file_options
-from negotiator.cli.options import json_option, state_option
+from negotiator.cli.options import admission_option, json_option, state_option
 from negotiator.cli.spelling import command
-from negotiator.cli.terminal import emit_json, say
+from negotiator.cli.terminal import emit_json, say, warn_of
 from negotiator.cli.times import seconds
 from negotiator.cli.waiting import wait_for
 
@@ -26,6 +26,7 @@ from negotiator.cli.waiting import wait_for
 @click.option("--wait", is_flag=True, help="Return when the jobs have ended.")
 @click.option("--timeout", metavar="TIME", type=seconds, help="Wait at most this long (90, 10m, 2h).")
 @click.option("--keep", is_flag=True, help="Leave unfinished jobs in the queue when the time is up.")
+@admission_option
 @state_option
 def submit(
     file: JobFile,
@@ -34,11 +35,12 @@ def submit(
     wait: bool,
     timeout: float | None,
     keep: bool,
+    admission: str | None,
     state: str | None,
 ) -> Exit:
     """Queue the jobs of a submit file or a manifest, or job and gang ads: all or none.
 
-    KEY=VALUE defines a macro above the first line of a submit file.
+    KEY=VALUE defines a macro above the first line of a submit file. Jobs that can never run are refused.
 
     With --wait the exit status is 0 if every job succeeded, and 1 if one failed. When the time is up,
     unfinished jobs are removed so that they can be tried elsewhere. The status is then 3 if a job never
@@ -46,9 +48,8 @@ def submit(
     """
     client = Client(state)
     info, cluster = client.info(), client.new_cluster()
-    jobs = client.submit(
-        file.read(info["manifest_knobs"], cluster=cluster, owner=info["caller"], to_run=True), cluster=cluster
-    )
+    ads = file.read(info["manifest_knobs"], cluster=cluster, owner=info["caller"], to_run=True)
+    jobs = client.submit(ads, cluster=cluster, admission=admission, on_warning=lambda line: warn_of([line]))
     if as_json:
         emit_json({"jobs": jobs})
     else:

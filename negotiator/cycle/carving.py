@@ -47,11 +47,20 @@ def requested(slots: Slots, job: ClassAd, reads: Reads) -> Amounts:
 
 def _requested(slots: Slots, job: ClassAd, name: str, reads: Reads) -> Numbers:
     reads.add(key := f"request{name}")
-    entry, least = job.entry(key), 1.0 if name == "cpus" else 0.0
+    entry, least = job.entry(key), float(name == "cpus" and not _needs_no_cpu(job, reads))
     if entry is None or entry.value is not None:
         return uniform(float((entry and _amount(entry.value)) or least), len(slots))
     amounts = slots.table.evaluate_from(job, entry.expr, reads).numbers(0.0)
     return np.where(amounts > 0, amounts, least)
+
+
+def _needs_no_cpu(job: ClassAd, reads: Reads) -> bool:
+    """A lone job takes a CPU at least. A gang's member may ask for none, if it takes something else."""
+    entry = job.entry("requestcpus")
+    if entry is None or entry.value != 0:
+        return False
+    reads |= {"gangname", "requestmemory", "requestdisk"}
+    return "GangName" in job and max(job.number("RequestMemory", 0), job.number("RequestDisk", 0)) > 0
 
 
 def has_room(free: Amounts, amounts: Amounts) -> Mask:
@@ -66,9 +75,8 @@ def has_room(free: Amounts, amounts: Amounts) -> Mask:
 def takes_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, reads: Reads) -> dict[str, Amount] | None:
     """`requested` for one slot, exactly. None if its consumption policy gives no amount."""
     if not slots.consuming[row]:
-        return asked(
-            {name: slots.job_attribute(job, f"request{name}", slot, reads) for name in slots.hands_out}
-        )
+        requests = {name: slots.job_attribute(job, f"request{name}", slot, reads) for name in slots.hands_out}
+        return asked(requests) | ({"cpus": 0} if _needs_no_cpu(job, reads) else {})
     filled, names = with_every_request(slots, job), slots.resources_listed(row)
     return consumed({name: slots.attribute(slot, f"consumption{name}", filled, reads) for name in names})
 

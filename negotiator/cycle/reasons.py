@@ -53,6 +53,7 @@ def why_idle(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> 
         or (cycle.guards.stopped.get(job_key(job)) if cycle.guards.active else None)
         or (why_past_share(cycle, submitter) if open_to_it.any() else None)
         or _retirement(cycle, (ways != Way.NONE) & cycle.retiring)
+        or _not_yet(cycle, job, verdict, reads)
         or _no_free_slot(cycle, submitter)
     )
 
@@ -149,6 +150,19 @@ def _retirement(cycle: Cycle, protected: Mask) -> Why | None:
     return Why(
         Reason.RETIREMENT, f"It could preempt {count} after retirement; the first ends in {soonest:.0f} s."
     )
+
+
+def _not_yet(cycle: Cycle, job: ClassAd, verdict: Fit, reads: Reads) -> Why | None:
+    """A slot has room and refuses the job only for how it stands just now, as under a start delay."""
+    slots = cycle.slots
+    refusing = verdict.job_accepts & ~verdict.slot_accepts & slots.partitionable & cycle.on_offer
+    if refusing.any():
+        refusing &= carving.has_room(carving.free_room(slots), carving.requested(slots, job, reads))
+    if not refusing.any():
+        return None
+    count = np.count_nonzero(refusing[cycle.empty_pool_rows] & fit(cycle.empty_pool, job, reads).matching)
+    detail = f"The Requirements of {_count(count)} with room for it refuse it for now."
+    return Why(Reason.SLOT_REQUIREMENTS, detail) if count else None
 
 
 def _no_free_slot(cycle: Cycle, submitter: Submitter) -> Why:

@@ -35,7 +35,7 @@ class LastCycle:
     number: int = 0
     plan: Plan = field(factory=lambda: Plan(now=0))
     waiting: Mapping[JobKey, Unmatched] = field(factory=dict)
-    slots: tuple[ClassAd, ...] = ()
+    snapshot: Snapshot = field(factory=lambda: Snapshot((), (), 0))
     seconds: tuple[float, ...] = ()  # that it and those just before it took, oldest first
 
 
@@ -75,7 +75,7 @@ class Cycles:
             else:
                 delivery = keeper.record(partial(self._keep, snapshot, plan, self._pool.deliver(plan)))
         seconds = (*self.last.seconds, time.monotonic() - started)[-_TIMES_KEPT:]
-        self.last = LastCycle(self.last.number + 1, plan, _waiting(plan, snapshot), snapshot.slots, seconds)
+        self.last = LastCycle(self.last.number + 1, plan, _waiting(plan, snapshot), snapshot, seconds)
         self._stores.archive.offer(snapshot, policy, plan)
         self._metrics.cycle_ended(plan, self.last.waiting)
         _log.log(

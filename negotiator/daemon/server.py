@@ -19,9 +19,20 @@ from classads.errors import InputError
 from classads.values import to_bytes
 from negotiator.api.address import socket_address
 from negotiator.api.messages import MAX_BODY_BYTES, MAX_URL_BYTES, PREFIX
-from negotiator.daemon.routes import administration, events, gangs, jobs, page, priorities, site, slots
+from negotiator.daemon.routes import (
+    administration,
+    advice,
+    events,
+    gangs,
+    jobs,
+    page,
+    priorities,
+    site,
+    slots,
+)
 from negotiator.daemon.routing import JSON, Access, Call, Document, Route
 from negotiator.daemon.service import Service
+from negotiator.daemon.throttle import Throttle, TooManyRequests
 from negotiator.pools.embedded.callers import Caller, Denied
 from negotiator.pools.protocol import PoolError
 from negotiator.store.opening import StoreError
@@ -34,6 +45,7 @@ ROUTES = [
     *events.routes,
     *gangs.routes,
     *site.routes,
+    *advice.routes,
     *page.routes,
 ]
 
@@ -47,9 +59,11 @@ _log = logging.getLogger(__name__)
 @asynccontextmanager
 async def serving(service: Service) -> AsyncIterator[None]:
     application = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[_problems_as_json])
+    throttle = Throttle()
     for route in ROUTES:
+        handler = partial(_handle, service, throttle, route)
         for prefix in (PREFIX, "") if route.path in ("/", "/metrics") else (PREFIX,):
-            application.router.add_route(route.method, prefix + route.path, partial(_handle, service, route))
+            application.router.add_route(route.method, prefix + route.path, handler)
     runner = web.AppRunner(
         application, access_log=None, max_line_size=MAX_URL_BYTES + 64, shutdown_timeout=_SHUTDOWN_SECONDS
     )
@@ -77,8 +91,15 @@ def _bound_socket(state: str) -> socket.socket:
     return listener
 
 
-async def _handle(service: Service, route: Route, request: web.Request) -> web.Response:
+async def _handle(service: Service, throttle: Throttle, route: Route, request: web.Request) -> web.Response:
     peer = _peer(request)
+    if peer and peer.is_administrator:
+        return await _answer(service, route, peer, request)
+    async with throttle.turn(peer or request.remote, service.policy.max_request_rate):
+        return await _answer(service, route, peer, request)
+
+
+async def _answer(service: Service, route: Route, peer: Caller | None, request: web.Request) -> web.Response:
     parameters = parse_qs(request.rel_url.raw_query_string, keep_blank_values=True, errors="surrogateescape")
     if route.access is not Access.ANYONE:
         caller = Call(peer, parameters).caller
@@ -128,6 +149,8 @@ async def _problems_as_json(
         return _response({part: getattr(error, part) for part in parts}, HTTPStatus.BAD_REQUEST)
     except Denied as error:
         return _response({"cause": str(error)}, HTTPStatus.FORBIDDEN)
+    except TooManyRequests as error:
+        return _response({"cause": str(error)}, HTTPStatus.TOO_MANY_REQUESTS)
     except (StoreError, PoolError) as error:
         return _response({"cause": str(error)}, HTTPStatus.SERVICE_UNAVAILABLE)
     except web.HTTPException as error:

@@ -3,30 +3,31 @@
 import logging
 import socket
 import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.daemon.cycles import Cycles, Stores
+from negotiator.daemon.demand_metric import TemplateDemand
 from negotiator.daemon.life_metrics import LifeMetrics
 from negotiator.daemon.metrics import Metrics
 from negotiator.daemon.timer import Timer
 from negotiator.model.memory import Account
+from negotiator.pools import clock
 from negotiator.pools.embedded.callers import Denied
 from negotiator.pools.embedded.pool import EmbeddedPool
 from negotiator.pools.protocol import Host, Pool
-from negotiator.store import history
 from negotiator.store.cycle_archive import CycleArchive
 from negotiator.store.database import Database
 from negotiator.store.events import EventLog
 from negotiator.store.keeper import Keeper
 from negotiator.store.memory import Edit, KeptMemory
+from negotiator.store.pruning import prune
 from negotiator.workloads.reading import read_slots
 from policies.manifests import manifest_knobs
 from policies.policy import Policy
@@ -52,7 +53,7 @@ class Service:
     def __init__(self, options: Options, cleanup: ExitStack) -> None:
         self.options = options
         self.machine = socket.gethostname()
-        self.started_at = int(time.time())
+        self.started_at = clock.now()
         self.policy = options.load_policy()
         file_slots = self._read_slots(self.policy)
         self._reconfiguring = threading.Lock()
@@ -71,6 +72,7 @@ class Service:
         stores = Stores(self.keeper, self.memory, self.events, archive)
         self.cycles: Cycles = Cycles(self.pool, stores, self.metrics)
         self.metrics.register(LifeMetrics(self.pool, lambda: self.cycles.last.plan))
+        self.metrics.register(TemplateDemand(self.cycles, lambda: self.policy))
         cleanup.callback(self.timer.stop)
         self._follow_policy(file_slots)
 
@@ -108,6 +110,8 @@ class Service:
         if self.options.open_pool:
             return self.options.open_pool(self.policy, self)
         own_slots = self.options.slots_file is None
+        if own_slots:
+            self.keeper.record(partial(self.memory.edit_accounts, _holding_nothing))
         return EmbeddedPool(
             self.policy, self.database, self.keeper, self.events, self.reschedule, own_slots=own_slots
         )
@@ -143,12 +147,12 @@ class Service:
         return slots
 
     def _prune(self) -> None:
-        def prune() -> None:
-            now = int(time.time())
-            self.events.prune(now - self.policy.event_lifetime)
-            history.prune(self.database, now - self.policy.history_lifetime)
+        self.keeper.record(partial(prune, self.database, self.events, self.policy, clock.now()))
 
-        self.keeper.record(prune)
+
+def _holding_nothing(accounts: Mapping[str, Account]) -> Mapping[str, Account]:
+    """This machine's jobs ended with the last daemon, so nobody is charged for the time since."""
+    return {name: evolve(account, usage=0.0) for name, account in accounts.items()}
 
 
 def _log_warnings(warnings: Sequence[str]) -> None:

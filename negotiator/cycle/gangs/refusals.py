@@ -9,15 +9,13 @@ from negotiator.cycle.gangs.amounts import UNIT
 from negotiator.cycle.gangs.crew import Crew, State
 from negotiator.cycle.gangs.evicting import Evictable, Terms
 from negotiator.cycle.gangs.search.problem import Placement, Refusal, Shortage
-from negotiator.cycle.gangs.survey import Survey
+from negotiator.cycle.gangs.survey import Stock, Survey
 from negotiator.cycle.reasons import shortfall, why_never
 from negotiator.cycle.requirements import fit
 from negotiator.model.jobs import job_key
 from negotiator.model.plan import Reason, Why
 
 GAVE_UP = "the search reached its step bound"
-
-GAVE_UP = "the search reached its step bound, so a placement may exist"
 
 
 def why_incomplete(crew: Crew) -> Why:
@@ -45,7 +43,8 @@ def why_never_placed(survey: Survey, refusal: Refusal) -> Why | None:
             never = _why_no_slot(survey, kind.job)
             who = "" if survey.crew.solo else f"Role {kind.role.name} of gang {survey.crew.gang.name}: "
             return Why(never.reason, who + never.detail)
-    return _described(survey, found, "even in the empty pool", Reason.TOO_BIG)
+    why = _described(survey, found, "even in the empty pool", Reason.TOO_BIG)
+    return _with_scarce_resource(why, survey, found, survey.empty_stock)
 
 
 def why_not_now(survey: Survey, refusal: Refusal) -> Why:
@@ -70,7 +69,8 @@ def why_not_now(survey: Survey, refusal: Refusal) -> Why:
             return Why(
                 Reason.RETIREMENT, f"{who} could preempt once retirement has ended, in {max(waits)} s."
             )
-    return _described(survey, refusal, "now", Reason.BUSY)
+    why = _described(survey, refusal, "now", Reason.BUSY)
+    return _with_scarce_resource(why, survey, refusal, survey.free_stock())
 
 
 def why_no_more(survey: Survey) -> Why:
@@ -123,6 +123,27 @@ def _described(survey: Survey, refusal: Refusal, when: str, for_lone_job: Reason
     return Why(
         reason, f"{who} does not fit {when}: the room adds up, but no arrangement of its members {what}."
     )
+
+
+def _with_scarce_resource(why: Why, survey: Survey, refusal: Refusal, stock: Stock) -> Why:
+    """Where a role is short of places, name the resource that runs out, if one does."""
+    short = refusal.shortage
+    if why.reason is not Reason.GANG_NO_ROOM or not short or short.resource or len(short.roles) != 1:
+        return why
+    kind = survey.kind_of.get(next(iter(short.roles)))
+    if kind is None or not (rows := stock.offered[kind] & survey.slots.partitionable).any():
+        return why
+    needs = kind.takes[rows].min(axis=0) / UNIT * short.need
+    haves = (stock.free[stock.offered[kind]] / UNIT).sum(axis=0)
+    lacks = [
+        (have / need, name, need, have)
+        for name, need, have in zip(survey.resources, needs, haves, strict=True)
+        if have < need
+    ]
+    if not lacks:
+        return why
+    _, name, need, have = min(lacks)
+    return Why(why.reason, f"{why.detail} That takes {need:.10g} {name}, and they have {have:.10g}.")
 
 
 def _shortage(survey: Survey, short: Shortage) -> str:

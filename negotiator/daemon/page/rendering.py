@@ -2,8 +2,6 @@
 
 import base64
 import hashlib
-import re
-import time
 from importlib.resources import files
 from itertools import islice
 
@@ -13,12 +11,11 @@ from markupsafe import Markup
 from negotiator.daemon.page import figures
 from negotiator.daemon.service import Service
 from negotiator.model.events import Evicted
+from negotiator.pools import clock
 from negotiator.simulation.columns import duration
 
 _MOST_ROWS = 20
 _MOST_CHARACTERS = 400
-# Control characters, bytes that are not UTF-8, and the marks that turn the direction of a line.
-_UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 _STYLE = files(__package__).joinpath("status.css").read_text("utf-8")
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
@@ -37,7 +34,7 @@ def _shown(value: object) -> object:
     if isinstance(value, Markup) or not isinstance(value, str):
         return value
     cut = value[:_MOST_CHARACTERS] + "\N{HORIZONTAL ELLIPSIS}" * (len(value) > _MOST_CHARACTERS)
-    return _UNSHOWABLE.sub("\N{REPLACEMENT CHARACTER}", cut)
+    return "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in cut)
 
 
 def _amount(number: float) -> str:
@@ -56,17 +53,17 @@ _template = _environment.from_string(files(__package__).joinpath("status.html").
 
 
 def status_page(service: Service) -> str:
-    last = service.cycles.last
+    last, now = service.cycles.last, int(time.time())
     return _template.render(
         style=Markup(_STYLE),
         most=_MOST_ROWS,
-        now=int(time.time()),
+        now=clock.now(),
         machine=service.machine,
         pool=service.pool.name,
         started_at=service.started_at,
         last=last,
-        occupancy=figures.occupancy(last.slots, last.plan),
+        occupancy=figures.occupancy(last.snapshot.slots, last.plan),
         waits=figures.waits((job.id, why) for job, why in last.waiting.items()),
         evictions=list(islice(service.events.newest_first(Evicted), _MOST_ROWS)),
-        evictions_in_hour=service.events.count(Evicted, int(time.time()) - 3600),
+        evictions_in_hour=service.events.count(Evicted, clock.now() - 3600),
     )

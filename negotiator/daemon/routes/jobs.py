@@ -8,6 +8,7 @@ from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.nodes import Expr, Record, walk
 from negotiator.api.messages import Changed, Submitted
+from negotiator.daemon.advising import let_in
 from negotiator.daemon.queries import (
     answer_query,
     clusters_named,
@@ -65,7 +66,9 @@ def reserve_cluster(service: Service, call: Call) -> dict[str, int]:
 @routes.post("/jobs", Access.USERS)
 def submit(service: Service, call: Call) -> Submitted:
     cluster, directory = call.integer("cluster"), call.text("directory")
-    return {"jobs": service.embedded.queue.submit(call.caller, call.ads(), cluster, directory)}
+    pool, ads = service.embedded, call.ads()
+    warnings = let_in(service, call, ads)
+    return {"jobs": pool.queue.submit(call.caller, ads, cluster, directory), "warnings": warnings}
 
 
 @routes.post("/jobs/remove", Access.USERS)

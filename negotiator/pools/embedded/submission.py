@@ -1,6 +1,7 @@
 """From the ads that a user hands in to the jobs that are queued."""
 
 from collections.abc import Callable, Hashable, Sequence
+from itertools import count
 
 from attrs import frozen
 
@@ -66,6 +67,12 @@ class Submission:
             if len(jobs) > MAX_JOBS_PER_SUBMISSION:
                 raise _too_many()
         return jobs
+
+    def rehearsed(self, ads: Sequence[ClassAd], queue: Sequence[ClassAd], first: int | None) -> list[ClassAd]:
+        """The jobs as they would be queued, under ids that are not taken and that nobody keeps."""
+        taken = {job.integer("ClusterId", 0) for job in queue}
+        unused = (cluster for cluster in count(first or max(taken, default=0) + 1) if cluster not in taken)
+        return self.jobs(ads, unused.__next__)
 
     def _cluster(self, ads: list[ClassAd], cluster: int) -> list[ClassAd]:
         name = self.caller.name

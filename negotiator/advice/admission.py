@@ -1,0 +1,176 @@
+"""Whether new jobs start now, will have to wait, or can never run. Every answer is a cycle's."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from attrs import evolve, frozen
+
+from classads.ad import ClassAd
+from negotiator.advice.cases import Case, Prospects, alike, idle_reasons, is_final
+from negotiator.advice.fixes.finding import fixes_to_run_at_all
+from negotiator.advice.time_limit import within
+from negotiator.cycle.negotiation import negotiate
+from negotiator.model.gang_members import gang_key
+from negotiator.model.gang_state import GangKey
+from negotiator.model.jobs import JobKey, JobStatus, is_idle, job_id, job_key
+from negotiator.model.plan import Plan, Reason, Why
+from negotiator.model.snapshot import Snapshot
+from policies.admission import Admission
+from policies.policy import Policy
+
+_MOST_LINES = 20
+_MOST_MENDED = 5
+_OFTEN_FINAL = (Reason.TOO_BIG, Reason.JOB_REQUIREMENTS, Reason.SLOT_REQUIREMENTS)
+
+
+class Verdict(StrEnum):
+    ALLOW = "allow"
+    WARN = "warn"
+    REJECT = "reject"
+
+    @property
+    def gravity(self) -> int:
+        return list(Verdict).index(self)
+
+
+@frozen
+class Assessment:
+    """The worst verdict of a submission, its reasons, the gravest first, and fixes for rejections."""
+
+    verdict: Verdict
+    reasons: tuple[str, ...] = ()
+    fixes: tuple[str, ...] = ()
+
+
+class Finding(NamedTuple):
+    verdict: Verdict
+    reason: str
+    hopeless: tuple[Case, Reason] | None = None
+
+
+class _Unit(NamedTuple):
+    """A gang, or look-alike jobs of which one stands for all."""
+
+    name: str
+    jobs: Sequence[ClassAd]
+    why: Why
+
+
+def assess(
+    jobs: Sequence[ClassAd],
+    snapshot: Snapshot,
+    policy: Policy,
+    mode: Admission = Admission.STRICT,
+    seconds: float | None = None,
+) -> Assessment:
+    """`jobs` are as they would be queued, gangs expanded. What is not judged within `seconds` is let in."""
+    if mode is Admission.OFF:
+        return Assessment(Verdict.ALLOW, ("Admission is off, so nothing was checked.",))
+    found, is_complete = within(seconds, _judged(jobs, snapshot, policy))
+    findings = [finding for finding in found if isinstance(finding, Finding)]
+    if not is_complete:
+        findings.append(Finding(Verdict.WARN, f"The check was cut short at its time limit of {seconds:g} s."))
+    findings.sort(key=lambda finding: -finding.verdict.gravity)
+    reasons = [finding.reason for finding in findings[:_MOST_LINES]]
+    reasons += [f"And {len(findings) - _MOST_LINES} more."] * (len(findings) > _MOST_LINES)
+    verdict = findings[0].verdict if findings else Verdict.ALLOW
+    if mode is Admission.WARN and verdict is Verdict.REJECT:
+        verdict = Verdict.WARN
+    return Assessment(verdict, tuple(reasons), tuple(fix for fix in found if isinstance(fix, str)))
+
+
+def outlook(name: str, jobs: Sequence[ClassAd], why: Why, prospects: Prospects) -> Finding:
+    """For a job or gang that does not start now: the first of ever better pools in which it would."""
+    if not prospects.has_slots:
+        return Finding(Verdict.WARN, f"{name} will wait: the pool has no slots yet.")
+    if why.reason is Reason.GANG_INCOMPLETE:
+        return Finding(Verdict.WARN, f"{name} will wait for the rest of its jobs. {why.detail}")
+    if prospects.empty(jobs).lasting_obstacle() is None:
+        return Finding(Verdict.WARN, f"{name} will wait until slots are free. {why.detail}")
+    case = prospects.in_time(jobs)
+    obstacle = case.lasting_obstacle()
+    if obstacle is None:
+        cause = "a start delay, a time window or another condition that changes"
+        return Finding(Verdict.WARN, f"{name} will wait for {cause}. {why.detail}")
+    if prospects.templates:
+        case = prospects.grown(jobs)
+        obstacle = case.lasting_obstacle()
+    if obstacle is None:
+        growing = (each for each in case.templates if each.room)
+        counts = ", ".join(f"{each.name} has {each.live} and can add {each.room}" for each in growing)
+        return Finding(Verdict.WARN, f"{name} will wait until the pool grows ({counts}).")
+    if not is_final(obstacle):
+        return Finding(Verdict.WARN, f"{name} may never run. {obstacle.detail}")
+    grown = ", even with every template at its MaxCount" if prospects.templates else ""
+    return Finding(Verdict.REJECT, f"{name} can never run{grown}. {obstacle.detail}", (case, obstacle.reason))
+
+
+def as_waiting(job: ClassAd) -> ClassAd:
+    return job if is_idle(job) else job.updated({"JobStatus": int(JobStatus.IDLE)})
+
+
+def _judged(jobs: Sequence[ClassAd], snapshot: Snapshot, policy: Policy) -> Iterator[Finding | str]:
+    """Every finding, and then the fixes, which take longer."""
+    jobs = list(map(as_waiting, jobs))
+    # A stock cycle fills a partitionable slot a job at a time, which is no reason to warn.
+    filling = evolve(policy, corrections=evolve(policy.corrections, fill_slots=True, no_stranding=True))
+    joined = evolve(snapshot, jobs=(*snapshot.jobs, *jobs))
+    plan = negotiate(joined, policy)
+    waiting = _waiting(plan, jobs)
+    if waiting and filling.corrections != policy.corrections:
+        waiting = {
+            key: why for key, why in _waiting(negotiate(joined, filling), jobs).items() if key in waiting
+        }
+    yield from _starting(plan, jobs, waiting)
+    if not waiting:
+        return
+    prospects = Prospects(snapshot, policy, jobs)
+    units = sorted(_units(jobs, snapshot, waiting, prospects), key=lambda u: u.why.reason not in _OFTEN_FINAL)
+    hopeless = []
+    for unit in units:
+        yield (finding := outlook(*unit, prospects))
+        hopeless += [(unit.name, *finding.hopeless)] if finding.hopeless else []
+    for name, case, reason in hopeless[:_MOST_MENDED]:
+        yield from (f"{name}: {fix}" if len(units) > 1 else fix for fix in fixes_to_run_at_all(case, reason))
+
+
+def _waiting(plan: Plan, jobs: Sequence[ClassAd]) -> dict[JobKey, Why]:
+    """The new jobs that are not matched, less the members that their gangs can start without."""
+    started = {gang_key(match.ad) for match in plan.matches if match.gang}
+    own = {job_key(job) for job in jobs if not (started and gang_key(job) in started)}
+    return {key: why for key, why in idle_reasons(plan) if key in own}
+
+
+def _starting(plan: Plan, jobs: Sequence[ClassAd], waiting: dict[JobKey, Why]) -> Iterator[Finding]:
+    own = {job_key(job) for job in jobs}
+    matches = [match for match in plan.matches if match.key in own]
+    victims = {slot for match in matches for slot in match.victims}
+    wait = max((each.retires_at - plan.now for each in plan.evictions if each.slot in victims), default=0)
+    if wait > 0:
+        yield Finding(Verdict.WARN, f"It will wait up to {wait} s for the jobs that it evicts to retire.")
+    elif matches and not waiting:
+        evicting = f", by evicting {len(victims)}" if victims else ""
+        gangs = any(match.gang for match in matches) and len(matches) < len(jobs)
+        extent = f" with {len(matches)} of its {len(jobs)} jobs" if gangs else ""
+        yield Finding(Verdict.ALLOW, f"It fits now{extent}{evicting}.")
+
+
+def _units(
+    jobs: Sequence[ClassAd], snapshot: Snapshot, waiting: dict[JobKey, Why], prospects: Prospects
+) -> Iterator[_Unit]:
+    gangs: dict[GangKey | None, list[ClassAd]] = defaultdict(list)
+    for job in jobs:
+        if job_key(job) in waiting:
+            gangs[gang_key(job)].append(job)
+    plain = gangs.pop(None, [])
+    for job in snapshot.jobs if gangs else ():
+        if (key := gang_key(job)) in gangs:
+            gangs[key].append(as_waiting(job))
+    for key, members in gangs.items():
+        yield _Unit(f"Gang {key.name if key else ''}", members, waiting[job_key(members[0])])
+    for request in alike(plain, prospects.grown(plain[:1]).sample_slots()) if plain else ():
+        first, more = request.jobs[0].ad, len(request.jobs) - 1
+        name = f"Job {job_id(first)}" + (f" (and {more} like it)" if more else "")
+        yield _Unit(name, [first], waiting[job_key(first)])

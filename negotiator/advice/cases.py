@@ -1,0 +1,158 @@
+"""One job or gang in a pool, and what the real cycle makes of it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from attrs import evolve, frozen
+
+from classads.ad import ClassAd
+from negotiator.advice.gang_edits import wherever_built
+from negotiator.advice.hopes import Hopes
+from negotiator.advice.templates import Template, templates_in
+from negotiator.advice.vacancy import vacant_slots
+from negotiator.cycle.gangs.refusals import GAVE_UP
+from negotiator.cycle.listing import Listing
+from negotiator.cycle.negotiation import negotiate
+from negotiator.cycle.requests import Request, group_alike
+from negotiator.cycle.requirements import fit
+from negotiator.cycle.slots import Slots
+from negotiator.model.gang import Gang
+from negotiator.model.gang_members import as_member, gang_key, gang_of, role_of
+from negotiator.model.jobs import JobKey, job_key
+from negotiator.model.memory import Memory
+from negotiator.model.plan import Plan, Reason, Why
+from negotiator.model.snapshot import Abilities, Snapshot
+from policies.corrections import Corrections
+from policies.policy import Policy
+
+EVERY_CORRECTION = Corrections(fill_slots=True, no_stranding=True, true_quotas=True, settle=True)
+_BY_WEIGHT = (Reason.QUOTA, Reason.CEILING, Reason.FAIR_SHARE)
+_PASSING = (Reason.BUSY, Reason.FAIR_SHARE, Reason.RETIREMENT, Reason.RESERVED, Reason.GANG_INCOMPLETE)
+
+
+@frozen(slots=False, eq=False)
+class Case:
+    """`jobs` is one job, or the members of one gang. `pool` holds the slots and whoever else is there."""
+
+    jobs: tuple[ClassAd, ...]
+    pool: Snapshot
+    policy: Policy
+    templates: tuple[Template, ...] = ()
+
+    @cached_property
+    def gang(self) -> Gang | None:
+        return gang_of(self.jobs[0]) if gang_key(self.jobs[0]) else None
+
+    @property
+    def needed(self) -> int:
+        """The jobs that must start together, and so the most slots that it can need of one template."""
+        return max(1, self.gang.minimum) if self.gang else 1
+
+    def sample_slots(self) -> Slots:
+        """The pool's slots, and one of each template."""
+        nodes = [node for template in self.templates for node in template.nodes(1)]
+        return Slots(Listing(self.policy), [*self.pool.slots, *nodes], self.pool.now, self.pool.seed)
+
+    def obstacle(self) -> Why | None:
+        """What keeps it from starting in one cycle, with every template at its `MaxCount`."""
+        nodes = [node for template in self.templates for node in template.nodes(self.needed)]
+        pool = self.pool
+        snapshot = evolve(pool, slots=(*pool.slots, *nodes), jobs=(*pool.jobs, *self.jobs))
+        plan = negotiate(snapshot, self.policy)
+        own = {job_key(job) for job in self.jobs}
+        if any(match.key in own for match in plan.matches):
+            return None
+        reasons = (why for key, why in idle_reasons(plan) if key in own)
+        return next(reasons, Why(Reason.BUSY, "It takes no part in the cycle."))
+
+    def lasting_obstacle(self) -> Why | None:
+        """A dynamic quota grows with the pool, and a stock cycle charges less for a slot as it fills."""
+        why = self.obstacle()
+        if why is None or why.reason not in _BY_WEIGHT:
+            return why
+        ballast = [ad for template in self.templates for ad in _ballast(template, self)]
+        weighed = evolve(self, pool=evolve(self.pool, slots=(*self.pool.slots, *ballast)))
+        if ballast:
+            why = weighed.obstacle()
+        if why and self.policy.corrections != EVERY_CORRECTION:
+            why = evolve(weighed, policy=evolve(self.policy, corrections=EVERY_CORRECTION)).obstacle()
+        return why
+
+
+class Prospects:
+    """The pool as it may come to be, for jobs that do not start now."""
+
+    def __init__(self, snapshot: Snapshot, policy: Policy, jobs: Sequence[ClassAd]) -> None:
+        self._policy = policy
+        self.templates = templates_in(snapshot.slots)
+        self._pool = Snapshot(
+            vacant_slots(snapshot, policy),
+            (),
+            snapshot.now,
+            seed=snapshot.seed,
+            abilities=Abilities(evict=False, hold_room=False),
+            memory=Memory(snapshot.memory.accounts),
+        )
+        self._hopes = Hopes([*self._pool.slots, *(template.ad for template in self.templates), *jobs])
+
+    @property
+    def has_slots(self) -> bool:
+        return bool(self._pool.slots or self.templates)
+
+    def empty(self, jobs: Sequence[ClassAd]) -> Case:
+        return Case(settled(jobs), self._pool, self._policy)
+
+    def in_time(self, jobs: Sequence[ClassAd]) -> Case:
+        """The empty pool, once start delays and time windows have come right."""
+        hopes = self._hopes
+        return Case(hopes.of_ads(settled(jobs)), self._hopeful_pool, hopes.of_policy(self._policy))
+
+    def grown(self, jobs: Sequence[ClassAd]) -> Case:
+        """The best that can ever be: in time, and with its templates."""
+        case = self.in_time(jobs)
+        templates = tuple(evolve(each, ad=self._hopes.of_ads([each.ad])[0]) for each in self.templates)
+        return evolve(case, jobs=wherever_built(case.jobs, templates), templates=templates)
+
+    @cached_property
+    def _hopeful_pool(self) -> Snapshot:
+        return evolve(self._pool, slots=self._hopes.of_ads(self._pool.slots))
+
+
+def is_final(why: Why) -> bool:
+    """Whether an obstacle met alone in the best of pools proves that the job can never run."""
+    return why.reason not in _PASSING and GAVE_UP not in why.detail
+
+
+def idle_reasons(plan: Plan) -> Iterator[tuple[JobKey, Why]]:
+    for row in plan.unmatched:
+        why = Why(row.reason, row.detail)
+        yield from ((JobKey(job, row.schedd), why) for job in row.jobs)
+
+
+def settled(jobs: Iterable[ClassAd]) -> tuple[ClassAd, ...]:
+    """Members with all that they inherit, marked so that the cycle undoes no change to them."""
+    return tuple(
+        job
+        if gang_key(job) is None or "GangCluster" in job
+        else as_member(job, role_of(job, gang_of(job))).updated({"GangCluster": 0})
+        for job in jobs
+    )
+
+
+def alike(jobs: Iterable[ClassAd], slots: Slots) -> list[Request]:
+    """The jobs in groups that neither their own requirements nor those of these slots tell apart."""
+    requests = group_alike(jobs)
+    for request in requests:
+        reads = {"numapolicy", "numaresources"}
+        fit(slots, request.jobs[0].ad, reads)
+        requests += request.split(reads | {f"request{name}" for name in slots.hands_out})
+    return requests
+
+
+def _ballast(template: Template, case: Case) -> Iterator[ClassAd]:
+    """One slot that takes no job, and weighs as much as the template's slots that a trial leaves out."""
+    if (count := template.room - case.needed) > 0:
+        slots = Slots(Listing(case.policy), template.nodes(1), case.pool.now, case.pool.seed)
+        cpus = template.ad.number("Cpus", 1) if slots.partitionable[0] else 1
+        size = {"PartitionableSlot": True, "Cpus": cpus * count, "SlotWeight": float(slots.weight[0]) * count}
+        yield template.ad.updated({"Name": f"the rest of {template.name}", "Requirements": False, **size})

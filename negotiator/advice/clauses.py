@@ -1,0 +1,50 @@
+"""Requirements as the clauses that must all hold."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from classads.ad import ClassAd
+from classads.nodes import Expr, Logical, Parentheses, Reference, Select, literal, reference, walk
+
+_SCOPES = ("my", "target")
+
+
+def clauses_of(ad: ClassAd) -> list[Expr]:
+    """The parts of `Requirements` between `&&`. One that names an expression, like `Start`, is opened."""
+    clauses: dict[Expr, None] = {}
+    opened, pending = set(), [reference("Requirements")]
+    while pending:
+        part = bare(pending.pop())
+        name = own_name(part)
+        entry = None if name is None or name in opened else ad.entry(name)
+        if entry is not None and (entry.value is None or name == "requirements"):
+            opened.add(name)
+            pending.append(entry.expr)
+        elif isinstance(part, Logical) and part.operator == "&&":
+            pending += reversed(part.operands)
+        elif part is not literal(True) and name != "requirements":
+            clauses[part] = None
+    return list(clauses)
+
+
+def all_of(clauses: Sequence[Expr]) -> Expr:
+    return Logical("&&", (literal(True), *map(Parentheses, clauses))) if clauses else literal(True)
+
+
+def bare(expr: Expr) -> Expr:
+    while isinstance(expr, Parentheses):
+        expr = expr.inner
+    return expr
+
+
+def own_name(expr: Expr) -> str | None:
+    """`x`, if the expression is `x` or `MY.x`."""
+    if isinstance(expr, Select):
+        return expr.key if isinstance(expr.base, Reference) and expr.base.key == "my" else None
+    return expr.key if isinstance(expr, Reference) else None
+
+
+@lru_cache(maxsize=4096)
+def names_in(expr: Expr) -> frozenset[str]:
+    """The attributes that it mentions, of either ad."""
+    return frozenset(node.key for node in walk(expr) if isinstance(node, Reference | Select)) - {*_SCOPES}

@@ -1,0 +1,52 @@
+"""How many more slots of each template the waiting jobs would use: what an autoscaler wants to know."""
+
+from collections import Counter
+
+from attrs import evolve
+
+from classads.parser import parse
+from negotiator.advice.cases import EVERY_CORRECTION
+from negotiator.advice.gang_edits import wherever_built
+from negotiator.advice.hopes import Hopes
+from negotiator.advice.templates import UNBUILT, templates_in
+from negotiator.cycle.negotiation import negotiate
+from negotiator.model.plan import Plan
+from negotiator.model.snapshot import Snapshot
+from policies.policy import Policy
+
+MOST_COUNTED = 10_000
+
+# Live slots first, then new ones that are already needed, and only then another: the smallest that will do.
+_FEWEST_NEW = parse(f"MY.{UNBUILT} =!= true ? 2 : (MY.Cpus < MY.CpusWhenNew ? 1 : 0)")
+_TIGHTEST = parse("-1000 * (MY.Gpus ?: 0) - MY.Cpus")
+
+
+def template_demand(snapshot: Snapshot, policy: Policy, plan: Plan) -> dict[str, int]:
+    """Run one more cycle after `plan`, with the templates' slots in it, and count those that get a job."""
+    templates = templates_in(snapshot.slots)
+    waiting = sum(len(row.jobs) for row in plan.unmatched)
+    demand = dict.fromkeys((template.name for template in templates), 0)
+    if not (waiting and templates):
+        return demand
+    hopes = Hopes([template.ad for template in templates])
+    nodes = [
+        node
+        for template in templates
+        for ad in hopes.of_ads([template.ad.updated({"CpusWhenNew": template.ad.number("Cpus", 1)})])
+        for node in evolve(template, ad=ad).nodes(min(waiting, MOST_COUNTED))
+    ]
+    grown = evolve(
+        snapshot,
+        slots=(*snapshot.slots, *nodes),
+        jobs=wherever_built(snapshot.jobs, templates),
+        abilities=evolve(snapshot.abilities, evict=False, hold_room=False),
+        memory=evolve(plan.memory, reservations=()),
+    )
+    packing = evolve(
+        policy,
+        corrections=EVERY_CORRECTION,
+        negotiator_pre_job_rank=_FEWEST_NEW,
+        negotiator_post_job_rank=_TIGHTEST,
+    )
+    used = {match.slot for match in negotiate(grown, packing).matches}
+    return demand | Counter(node.string("SlotTemplate", "") for node in nodes if node["Name"] in used)

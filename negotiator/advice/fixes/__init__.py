@@ -1,0 +1,1 @@
+"""Changes that let a job start, each proved by a cycle."""

@@ -1,0 +1,82 @@
+"""What an administrator could do: allow more, or provide more."""
+
+from collections.abc import Iterator, Sequence
+
+from attrs import evolve
+
+from classads.ad import ClassAd
+from negotiator.advice.cases import Case
+from negotiator.advice.fixes.searching import Works, smallest
+from negotiator.advice.fixes.sizes import jobs_by_role, requests_of, spelled
+from negotiator.advice.templates import Template, new_slot
+from negotiator.cycle.groups import group_tree
+from negotiator.cycle.limits import fixed_limits
+from negotiator.model.jobs import submitter_of
+
+_PLENTY = 2**30
+
+
+def more_of_a_template(case: Case, works: Works) -> Iterator[str]:
+    for template in case.templates:
+        if (count := _least_count(case, works, template)) is not None:
+            yield f"Raise MaxCount to {count} in the template {template.name}."
+
+
+def new_slots(case: Case, works: Works) -> Iterator[str]:
+    """Slots of a new kind, each large enough for any one member."""
+    asked = [requests_of(job) for job in jobs_by_role(case).values()]
+    size = {name: max(each.get(name, 0) for each in asked) for name in sorted({"cpus"}.union(*asked))}
+    size["cpus"] = size["cpus"] or 1
+    stated = ClassAd({**size, "MachineResources": " ".join(size), "PartitionableSlot": True})
+    template = Template("new", new_slot(stated, "new", case.pool.slots), 0, 0)
+    if (count := _least_count(case, works, template)) is not None:
+        yield f"Add {count} slot{'s' * (count > 1)} with {spelled(size)}{' each' * (count > 1)}."
+
+
+def higher_ceiling(case: Case, works: Works) -> Iterator[str]:
+    name, memory = submitter_of(case.jobs[0], case.policy.uid_domain), case.pool.memory
+    account = memory.accounts.get(name)
+    if account is None or account.ceiling is None:
+        return
+
+    def works_with(ceiling: int) -> bool:
+        accounts = {**memory.accounts, name: evolve(account, ceiling=ceiling)}
+        return works(evolve(case, pool=evolve(case.pool, memory=evolve(memory, accounts=accounts))))
+
+    if (ceiling := smallest(works_with, int(account.ceiling) + 1, _PLENTY)) is not None:
+        yield f"Raise the ceiling of {name} to {ceiling}."
+
+
+def higher_quota(case: Case, works: Works) -> Iterator[str]:
+    """Of the group alone if that will do, else of the groups above it too."""
+    home = group_tree(case.policy).home_of(submitter_of(case.jobs[0], case.policy.uid_domain))
+    knobs = [f"GROUP_QUOTA_{group.name}" for group in home.lineage() if group.parent]
+    for count in range(1, len(knobs) + 1):
+        if fix := _raised(case, works, knobs[:count]):
+            yield fix
+            return
+
+
+def higher_limits(case: Case, works: Works) -> Iterator[str]:
+    knobs = sorted({f"{name.upper()}_LIMIT" for job in case.jobs for name in fixed_limits(job)})
+    fixes = [fix for knob in knobs if (fix := _raised(case, works, [knob]))]
+    yield from fixes or filter(None, [_raised(case, works, knobs) if len(knobs) > 1 else None])
+
+
+def _least_count(case: Case, works: Works, template: Template) -> int | None:
+    others = [other for other in case.templates if other is not template]
+
+    def works_with(count: int) -> bool:
+        templates = (*others, evolve(template, max_count=count))
+        return works(evolve(case, templates=templates))
+
+    return smallest(works_with, template.max_count + 1, template.live + case.needed)
+
+
+def _raised(case: Case, works: Works, knobs: Sequence[str]) -> str | None:
+    def works_with(value: int) -> bool:
+        edited = case.policy.overridden(dict.fromkeys(knobs, str(value)))
+        return works(evolve(case, policy=evolve(case.policy, groups=edited.groups, limits=edited.limits)))
+
+    value = smallest(works_with, 1, _PLENTY)
+    return None if value is None else f"Raise {' and '.join(knobs)} to {value}."

@@ -1,0 +1,79 @@
+"""Being less particular: about the slots, or about where a gang's members lie."""
+
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+
+import numpy as np
+from attrs import evolve
+
+from classads.ad import ClassAd
+from classads.nodes import Chain, Expr, Literal, literal
+from negotiator.advice.cases import Case
+from negotiator.advice.clauses import all_of, clauses_of, names_in
+from negotiator.advice.fixes.searching import Works
+from negotiator.advice.fixes.sizes import changed, jobs_by_role
+from negotiator.advice.gang_edits import preferring
+from negotiator.cycle.arrays import Mask
+from negotiator.cycle.slots import Slots
+
+_SETS_TRIED = 6
+_BOUNDS = {">=": ">=", ">": ">=", "<=": "<=", "<": "<=", "==": "==", "is": "is"}
+
+
+def looser_requirements(case: Case, works: Works) -> Iterator[str]:
+    """Change or drop the fewest clauses. Those about requests are for `smaller_requests`."""
+    slots = case.sample_slots()
+    for role, job in jobs_by_role(case).items():
+        clauses = clauses_of(job)
+        own = [
+            clause for clause in clauses if not any(name.startswith("request") for name in names_in(clause))
+        ]
+        fewest = len(own)
+        for dropped, rows in _failing_sets(slots, job, own):
+            kept = [clause for clause in clauses if clause not in dropped]
+            if len(dropped) > fewest or not works(changed(case, role, {"Requirements": all_of(kept)})):
+                continue
+            fewest, where = len(dropped), "Requirements" + (f" of role {role}" if role else "")
+            nearer = _nearest(slots, job, dropped[0], rows) if fewest == 1 else None
+            if nearer and works(changed(case, role, {"Requirements": all_of([*kept, nearer])})):
+                yield f"In {where}, change {dropped[0]} to {nearer}."
+            else:
+                yield f"From {where}, remove {' and '.join(map(str, dropped))}."
+
+
+def looser_topology(case: Case, works: Works) -> Iterator[str]:
+    gang = case.gang
+    constraints = [each for holder in (gang, *gang.walk()) for each in holder.constraints] if gang else []
+    for by, label in {each.by: each.label for each in constraints if each.required}.items():
+        if works(evolve(case, jobs=preferring(case.jobs, {by}.__contains__))):
+            yield f"Set Required = false in the constraint by {label}."
+
+
+def _failing_sets(slots: Slots, job: ClassAd, clauses: Sequence[Expr]) -> list[tuple[list[Expr], Mask]]:
+    """The sets of clauses that some slot fails, with those slots, the smallest first."""
+    if not (clauses and len(slots)):
+        return []
+    fails = np.array([~slots.table.evaluate_from(job, clause).is_true() for clause in clauses]).T
+    sets = sorted((failed for failed in np.unique(fails, axis=0) if failed.any()), key=np.count_nonzero)
+    return [
+        ([clauses[place] for place in np.flatnonzero(failed).tolist()], (fails == failed).all(axis=1))
+        for failed in sets[:_SETS_TRIED]
+    ]
+
+
+def _nearest(slots: Slots, job: ClassAd, clause: Expr, rows: Mask) -> Expr | None:
+    """A comparison with a constant, with the nearest value that these slots have in its place."""
+    match clause:
+        case Chain((operator,), (subject, Literal(wanted))) if operator in _BOUNDS:
+            codes, values = slots.table.evaluate_from(job, subject).codes()
+            present = [values[code] for code in np.unique(codes[rows]).tolist()]
+        case _:
+            return None
+    nearest: object = None
+    if isinstance(wanted, str):
+        texts = [value for value in present if isinstance(value, str)]
+        nearest = max(texts, key=lambda text: SequenceMatcher(None, text, str(wanted)).ratio(), default=None)
+    elif isinstance(wanted, int | float) and not isinstance(wanted, bool):
+        gaps = [(abs(value - wanted), value) for value in present if isinstance(value, int | float)]
+        nearest = min(gaps)[1] if gaps else None
+    return None if nearest is None else Chain((_BOUNDS[operator],), (subject, literal(nearest)))

@@ -1,0 +1,40 @@
+"""Which kinds of change are worth trying against each obstacle."""
+
+from collections.abc import Callable, Iterator
+
+from negotiator.advice.cases import Case
+from negotiator.advice.fixes import capacity, conditions, sizes
+from negotiator.advice.fixes.searching import Works
+from negotiator.model.plan import Reason
+
+_Finder = Callable[[Case, Works], Iterator[str]]
+
+_BY_THE_USER: tuple[_Finder, ...] = (
+    sizes.fewer_replicas,
+    sizes.smaller_requests,
+    conditions.looser_requirements,
+    conditions.looser_topology,
+)
+_BY_THE_POLICY: dict[Reason, _Finder] = {
+    Reason.CEILING: capacity.higher_ceiling,
+    Reason.QUOTA: capacity.higher_quota,
+    Reason.CONCURRENCY_LIMIT: capacity.higher_limits,
+}
+
+
+def fixes_to_start_now(case: Case, reason: Reason) -> Iterator[str]:
+    return _tried(case, reason, lambda changed: changed.obstacle() is None)
+
+
+def fixes_to_run_at_all(case: Case, reason: Reason) -> Iterator[str]:
+    def works(changed: Case) -> bool:
+        return changed.lasting_obstacle() is None
+
+    yield from _tried(case, reason, works)
+    yield from list(capacity.more_of_a_template(case, works)) or capacity.new_slots(case, works)
+
+
+def _tried(case: Case, reason: Reason, works: Works) -> Iterator[str]:
+    for finder in (*_BY_THE_USER, _BY_THE_POLICY.get(reason)):
+        if finder:
+            yield from finder(case, works)

@@ -1,0 +1,137 @@
+"""Asking for less: fewer replicas, or less of a resource."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from math import ceil
+
+import numpy as np
+from attrs import evolve
+
+from classads.ad import ClassAd
+from negotiator.advice.cases import Case
+from negotiator.advice.fixes.searching import Works, largest
+from negotiator.advice.gang_edits import with_minimums
+from negotiator.cycle import carving
+from negotiator.model.gang import Role
+from negotiator.model.gang_ad import SOLE_ROLE
+
+_UNITS = {"cpus": "CPUs", "gpus": "GPUs", "memory": "MB of memory", "disk": "KB of disk"}
+_SHAPES_TRIED = 4
+_TENTHS = 10
+
+
+def fewer_replicas(case: Case, works: Works) -> Iterator[str]:
+    """For each role alone, and for roles of one size together, as these usually scale as one."""
+    gang = case.gang
+    if gang is None:
+        return
+    by_size: dict[int, list[Role]] = defaultdict(list)
+    for role in gang.walk():
+        by_size[role.min_available].append(role)
+    for roles in (*([role] for role in gang.walk()), *(same for same in by_size.values() if len(same) > 1)):
+        if (most := _most_replicas(case, works, roles)) is not None:
+            whose = "" if roles[0].name == SOLE_ROLE else f" of {_named(roles)}"
+            is_elastic = any(role.min_available < role.replicas for role in roles)
+            yield (
+                f"Set MinAvailable{whose} to at most {most}."
+                if is_elastic
+                else f"Ask for at most {most} replica{'s' * (most != 1)}{whose}."
+            )
+    total = largest(
+        lambda n: works(evolve(case, jobs=with_minimums(case.jobs, {(): n}))), 1, gang.min_available - 1
+    )
+    if total is not None:
+        yield f"Set MinAvailable of the gang to at most {total}."
+
+
+def smaller_requests(case: Case, works: Works) -> Iterator[str]:
+    """Less of one resource if that will do, else the size of a whole slot."""
+    slots = case.sample_slots()
+    sizes = carving.free_room(slots)
+    for role, job in jobs_by_role(case).items():
+        asked = requests_of(job)
+        found = False
+        for name, amount in asked.items():
+            likely = np.unique(sizes[name]).tolist() if name in sizes else ()
+            if (most := _most_of(case, works, role, (name, amount), likely)) is not None:
+                found = True
+                yield _asking(role, {name: most})
+        shapes = () if found else _shapes(asked, sizes, len(slots))
+        yield from (_asking(role, less) for less in shapes if works(_with_requests(case, role, less)))
+
+
+def jobs_by_role(case: Case) -> dict[str | None, ClassAd]:
+    """A member of each role. Where there is only one role, None stands for all the jobs."""
+    several = case.gang is not None and len(case.gang.member_roles) > 1
+    return {job.string("GangRole"): job for job in case.jobs} if several else {None: case.jobs[0]}
+
+
+def changed(case: Case, role: str | None, changes: Mapping[str, object]) -> Case:
+    jobs = (job.updated(changes) if role in (None, job.string("GangRole")) else job for job in case.jobs)
+    return evolve(case, jobs=tuple(jobs))
+
+
+def requests_of(job: ClassAd) -> dict[str, float]:
+    names = (key.removeprefix("request") for key in job.layout.index if key.startswith("request"))
+    asked = {name: job.number(f"request{name}", 0) for name in sorted(names) if name.isidentifier()}
+    return {name: amount for name, amount in asked.items() if 0 < amount < 2**62}
+
+
+def spelled(amounts: Mapping[str, float]) -> str:
+    parts = (f"{amount:.15g} {_UNITS.get(name, name)}" for name, amount in amounts.items())
+    return " and ".join(part.removesuffix("s") if part.startswith("1 ") else part for part in parts)
+
+
+def _most_replicas(case: Case, works: Works, roles: Sequence[Role]) -> int | None:
+    def works_with(count: int) -> bool:
+        return works(evolve(case, jobs=with_minimums(case.jobs, {role.path: count for role in roles})))
+
+    return largest(works_with, max(role.min_replicas or 1 for role in roles), roles[0].min_available - 1)
+
+
+def _most_of(
+    case: Case, works: Works, role: str | None, asked: tuple[str, float], likely: Sequence[float]
+) -> float | None:
+    name, amount = asked
+    is_fine = name == "cpus" and amount != int(amount)
+
+    def in_units(steps: int) -> float:
+        return steps / _TENTHS if is_fine else steps
+
+    steps = largest(
+        lambda steps: works(_with_requests(case, role, {name: in_units(steps)})),
+        int(name in ("cpus", "memory", "disk")),
+        ceil(round(amount * _TENTHS, 6) if is_fine else amount) - 1,
+        () if is_fine else likely,
+    )
+    return None if steps is None else in_units(steps)
+
+
+def _shapes(asked: Mapping[str, float], sizes: carving.Amounts, count: int) -> list[dict[str, float]]:
+    """The requests cut down to each size of slot, those that keep the most first."""
+    cut = [np.minimum(sizes.get(name, np.zeros(count)), amount).tolist() for name, amount in asked.items()]
+    shapes = [
+        {
+            name: int(has) if has.is_integer() else has
+            for name, has in zip(asked, shape, strict=True)
+            if has < asked[name]
+        }
+        for shape in sorted(set(zip(*cut, strict=True)))
+    ]
+    usable = [shape for shape in shapes if len(shape) > 1 and shape.get("cpus") != 0]
+    return sorted(usable, key=lambda shape: sum(1 - shape[name] / asked[name] for name in shape))[
+        :_SHAPES_TRIED
+    ]
+
+
+def _with_requests(case: Case, role: str | None, amounts: Mapping[str, float]) -> Case:
+    return changed(case, role, {f"Request{name}": amount for name, amount in amounts.items()})
+
+
+def _asking(role: str | None, amounts: Mapping[str, float]) -> str:
+    return f"Ask for at most {spelled(amounts)}" + (f" for each member of role {role}." if role else ".")
+
+
+def _named(roles: Sequence[Role]) -> str:
+    names = [".".join(role.path) for role in roles]
+    return f"role {names[0]}" if len(names) == 1 else f"each of the roles {', '.join(names)}"

@@ -1,0 +1,68 @@
+"""Changing the gang ad that members carry."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+
+from classads.ad import ClassAd, from_record
+from classads.nodes import Expr, ListExpr, Record, literal
+from classads.scalar import evaluate
+from classads.values import ERROR, UNDEFINED
+from negotiator.advice.templates import Template
+from negotiator.model.gang import RolePath
+from negotiator.model.gang_ad import SOLE_ROLE
+
+_Edit = Callable[[ClassAd, RolePath], ClassAd]
+
+
+def with_minimums(members: Iterable[ClassAd], minimums: Mapping[RolePath, int]) -> tuple[ClassAd, ...]:
+    """A gang that needs only n of a role fits just where one with n replicas does. `()` is the whole gang."""
+
+    def edit(ad: ClassAd, path: RolePath) -> ClassAd:
+        path = path if "Roles" in ad else path or (SOLE_ROLE,)
+        return ad.updated({"MinAvailable": minimums[path]}) if path in minimums else ad
+
+    size = minimums.get((SOLE_ROLE,))
+    return tuple(
+        job.updated({"GangSize": size}) if size and "Gang" not in job else job
+        for job in _edited(members, edit)
+    )
+
+
+def preferring(members: Iterable[ClassAd], is_loosened: Callable[[Expr], bool]) -> tuple[ClassAd, ...]:
+    """With `Required = false` in each `Pack` and `Spread` whose `By` is picked."""
+
+    def loosened(constraint: ClassAd) -> ClassAd:
+        by = constraint.expr("By")
+        return constraint.updated({"Required": False}) if by and is_loosened(by) else constraint
+
+    return _edited(members, lambda ad, _: _each(_each(ad, "Pack", loosened), "Spread", loosened))
+
+
+def wherever_built(jobs: Iterable[ClassAd], templates: Sequence[Template]) -> tuple[ClassAd, ...]:
+    """Without the constraints on what a template leaves unsaid: a new node may turn up in any rack."""
+    nodes = [node for template in templates for node in template.nodes(1)]
+    return preferring(
+        jobs, lambda by: any(evaluate(by, None, node, 0) in (UNDEFINED, ERROR) for node in nodes)
+    )
+
+
+def _edited(members: Iterable[ClassAd], edit: _Edit) -> tuple[ClassAd, ...]:
+    def through_roles(ad: ClassAd, path: RolePath) -> ClassAd:
+        return _each(
+            edit(ad, path), "Roles", lambda role: through_roles(role, (*path, role.string("Name", "")))
+        )
+
+    @cache
+    def changed(gang: Record) -> ClassAd:
+        return ClassAd({"Gang": literal(through_roles(from_record(gang), ()))})
+
+    return tuple(
+        job.updated(changed(gang)) if isinstance(gang := job.expr("Gang"), Record) else job for job in members
+    )
+
+
+def _each(ad: ClassAd, name: str, change: Callable[[ClassAd], ClassAd]) -> ClassAd:
+    listed = ad.expr(name)
+    items = listed.items if isinstance(listed, ListExpr) else (listed,)
+    records = [change(from_record(item)) for item in items if isinstance(item, Record)]
+    return ad.updated({name: records}) if records else ad

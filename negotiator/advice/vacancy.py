@@ -1,0 +1,38 @@
+"""The pool's slots once every job has left them."""
+
+from classads.ad import ClassAd
+from classads.nodes import Logical, literal, reference
+from negotiator.advice.templates import is_template, within_limits
+from negotiator.cycle.cache import Cache
+from negotiator.cycle.empty_pool import emptied
+from negotiator.cycle.listing import Listing
+from negotiator.cycle.slots import Slots
+from negotiator.model.resources import resources_of
+from negotiator.model.snapshot import Snapshot
+from policies.policy import Policy
+
+_OF_A_CLAIM = (
+    *("RemoteUser", "RemoteOwner", "AccountingGroup", "RemoteGroup", "ConcurrencyLimits", "JobId"),
+    *("PreemptingUser", "PreemptingAccountingGroup", "PreemptingRank", "PreemptingConcurrencyLimits"),
+    *("RetirementTimeRemaining", "GlobalJobId"),
+)
+_PASSING_STATES = ("claimed", "preempting", "matched", "drained")
+_UNCLAIMED = ClassAd({"State": "Unclaimed", "Activity": "Idle", "CurrentRank": 0.0})
+
+
+def vacant_slots(snapshot: Snapshot, policy: Policy) -> tuple[ClassAd, ...]:
+    ads = [ad for ad in snapshot.slots if not is_template(ad)]
+    slots = Slots(Listing(policy), ads, snapshot.now, snapshot.seed)
+    return tuple(map(_vacated, emptied(slots, Cache(policy)).ads))
+
+
+def _vacated(slot: ClassAd) -> ClassAd:
+    if slot.entry("childcpus"):
+        slot = slot.without(*(name for name in slot.layout.index if name.startswith("child")))
+    if slot.string("State", "").lower() not in _PASSING_STATES and not slot.entry("remoteuser"):
+        return slot
+    if slot.expr("Requirements") is literal(False):  # how a startd says that it takes nothing just now
+        fits = within_limits(resources_of(slot))
+        has_rule = slot.expr("Start") not in (None, literal(False))
+        slot = slot.updated({"Requirements": Logical("&&", (reference("Start"), fits)) if has_rule else fits})
+    return slot.without(*_OF_A_CLAIM).updated(_UNCLAIMED)

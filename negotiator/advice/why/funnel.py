@@ -1,0 +1,130 @@
+"""How many slots each clause and rule takes from a job. A partitionable slot and its children are one."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from classads.ad import ClassAd
+from classads.nodes import Expr
+from classads.values import is_true
+from negotiator.advice.clauses import clauses_of
+from negotiator.advice.why.explanation import Step
+from negotiator.advice.why.inquiry import Inquiry
+from negotiator.cycle import carving
+from negotiator.cycle.arrays import Mask
+from negotiator.cycle.preemption import ways_in
+from negotiator.cycle.ranking import Way
+from negotiator.cycle.requirements import fit
+from negotiator.cycle.slots import Slots
+from negotiator.model.plan import Reason
+
+_REFUSALS_READ = 200
+_REFUSALS_NAMED = 5
+_CLAUSES_COMPARED = 40
+_LAST_RULES = {
+    Reason.FAIR_SHARE: "its submitter's fair share",
+    Reason.QUOTA: "its group's quota",
+    Reason.CEILING: "its submitter's ceiling",
+    Reason.CONCURRENCY_LIMIT: "a concurrency limit",
+    Reason.RESERVED: "reserved for others",
+    Reason.RETIREMENT: "protected from eviction",
+    Reason.GANG_INCOMPLETE: "the rest of its gang is missing",
+    Reason.GANG_NO_ROOM: "too few for its whole gang",
+    Reason.TOPOLOGY: "its gang's Pack and Spread",
+}
+
+
+class Funnel:
+    """Masks are over the slots of the empty pool."""
+
+    def __init__(self, inquiry: Inquiry, job: ClassAd) -> None:
+        self._cycle = cycle = inquiry.cycle
+        self._submitter, self._job = inquiry.submitter(job), inquiry.presented(job)
+        self._empty = cycle.empty_pool
+        self._when_empty, self._now = fit(self._empty, self._job, set()), fit(cycle.slots, self._job, set())
+        self._accepts = {
+            clause: self._empty.table.evaluate_from(self._job, clause).is_true() for clause in clauses_of(job)
+        }
+
+    @cached_property
+    def suitable(self) -> Mask:
+        """The slots that it matches now, or would match if their jobs left."""
+        cycle, now = self._cycle, self._now
+        has_room = self._big_enough(cycle.slots) & ~cycle.held & ~cycle.ledger.taken
+        refusing = (has_room & now.job_accepts & ~now.slot_accepts)[cycle.empty_pool_rows]
+        suitable: Mask = (self._when_empty.matching & ~refusing) | self._by_host(now.matching)
+        return suitable
+
+    def steps(self, reason: Reason | None) -> Iterator[Step]:
+        left = np.ones(len(self._empty), dtype=bool)
+
+        def step(rule: str, passes: Mask, alone: int | None = None) -> Step:
+            removed = int(np.count_nonzero(left & ~passes))
+            np.logical_and(left, passes, out=left)
+            return Step(rule, removed, int(np.count_nonzero(left)), alone)
+
+        yield step("all slots", left)
+        for clause, accepts in self._accepts.items():
+            yield step(str(clause), accepts | self.suitable, int(np.count_nonzero(accepts)))
+        rules = [("too small, even when empty", self._big_enough(self._empty) | self.suitable)]
+        rules += self._refusals(left & rules[0][1] & ~self.suitable)
+        rules += [("the slot's Requirements", self.suitable), *self._occupation()]
+        if reason is not None:
+            rules.append((_LAST_RULES.get(reason, reason.value), np.zeros_like(left)))
+        yield from (made for rule, passes in rules if (made := step(rule, passes)).removed)
+
+    def conflicts(self) -> list[tuple[str, ...]]:
+        """Clauses that some slots meet, but none all together: each such pair, or else one larger set."""
+        met = [clause for clause, accepts in self._accepts.items() if accepts.any()][:_CLAUSES_COMPARED]
+        if not met or self._together(met):
+            return []
+        pairs = [list(pair) for pair in combinations(met, 2) if not self._together(list(pair))]
+        core = met
+        for clause in () if pairs else met:
+            rest = [other for other in core if other is not clause]
+            core = core if self._together(rest) else rest
+        return [tuple(map(str, clauses)) for clauses in pairs or [core]]
+
+    def _together(self, clauses: list[Expr]) -> bool:
+        return bool(np.all([self._accepts[clause] for clause in clauses], axis=0).any())
+
+    def _big_enough(self, slots: Slots) -> Mask:
+        return carving.has_room(carving.free_room(slots), carving.requested(slots, self._job, set()))
+
+    def _refusals(self, refusing: Mask) -> list[tuple[str, Mask]]:
+        """The clauses of slots that turn the job down most often."""
+        slots, rows = self._cycle.slots, np.flatnonzero(refusing)[:_REFUSALS_READ].tolist()
+        blamed = {}
+        for row in rows:
+            is_passing = self._when_empty.slot_accepts[row]
+            ad = slots.table.ad(int(self._cycle.empty_pool_rows[row])) if is_passing else self._empty.ads[row]
+            blamed[row] = refusing_clause(slots, ad, self._job)
+        commonest = Counter(filter(None, blamed.values())).most_common(_REFUSALS_NAMED)
+        every = np.arange(len(refusing))
+        return [
+            (f"the slot requires {clause}", ~np.isin(every, [row for row in rows if blamed[row] is clause]))
+            for clause, _ in commonest
+        ]
+
+    def _occupation(self) -> list[tuple[str, Mask]]:
+        cycle = self._cycle
+        ways = ways_in(cycle, self._submitter, self._job, self._now.matching & ~cycle.ledger.taken, set())
+        reachable = ways != Way.NONE
+        return [
+            ("busy with other jobs", self._by_host(reachable)),
+            ("their jobs have retirement time left", self._by_host(reachable & ~cycle.retiring)),
+        ]
+
+    def _by_host(self, rows: Mask) -> Mask:
+        hosts = np.zeros(len(rows), dtype=bool)
+        hosts[self._cycle.slots.host[rows]] = True
+        return hosts[self._cycle.empty_pool_rows]
+
+
+def refusing_clause(slots: Slots, slot: ClassAd, job: ClassAd) -> Expr | None:
+    return next(
+        (clause for clause in clauses_of(slot) if not is_true(slots.evaluate(clause, slot, job))), None
+    )

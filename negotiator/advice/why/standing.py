@@ -1,0 +1,67 @@
+"""Where a waiting job stands: who holds the slots that would suit it, and who is served before it."""
+
+from collections import Counter
+from collections.abc import Collection
+
+import numpy as np
+
+from classads.ad import ClassAd
+from negotiator.advice.why.explanation import Holder, Rival
+from negotiator.advice.why.inquiry import Inquiry
+from negotiator.cycle.arrays import Mask
+from negotiator.cycle.submitters import Submitter
+from negotiator.model.jobs import JobKey, job_key
+from negotiator.model.plan import Reason
+
+UNMATCHABLE = (Reason.JOB_REQUIREMENTS, Reason.SLOT_REQUIREMENTS, Reason.TOO_BIG)
+_NAMED = 10
+
+
+def holders_of(inquiry: Inquiry, suitable: Mask) -> tuple[Holder, ...]:
+    """Claims and this cycle's matches, the largest holder first."""
+    cycle, slots = inquiry.cycle, inquiry.cycle.slots
+    hosts = np.isin(slots.host, cycle.empty_pool_rows[suitable])
+    held = Counter(slots.charged_to[row] for row in np.flatnonzero(hosts & slots.claimed).tolist())
+    held.update(match.submitter for match in inquiry.plan.matches if hosts[slots.row_of[match.slot]])
+    return tuple(Holder(name, count) for name, count in held.most_common(_NAMED) if name)
+
+
+def ahead_of(inquiry: Inquiry, job: ClassAd, companions: Collection[JobKey]) -> tuple[Rival, ...]:
+    """Jobs that match no slot are ahead of nobody, and neither are `companions`."""
+    own, key = inquiry.submitter(job), job_key(job)
+    served = Counter(match.submitter for match in inquiry.plan.matches)
+    rivals = []
+    for submitter in inquiry.cycle.submitters.in_order():
+        queue = sorted(each for request in submitter.waiting() for each in request.jobs)
+        keys = [each.key for each in queue]
+        if submitter is own:
+            keys = keys[: keys.index(key)] if key in keys else []
+        contenders = (inquiry.waiting.get(other) for other in keys if other not in companions)
+        count = served[submitter.name] + sum(1 for why in contenders if why and why.reason not in UNMATCHABLE)
+        if count and (why := _precedence(inquiry, submitter, own, was_served=submitter.name in served)):
+            rivals.append(Rival(submitter.name, count, why))
+    return tuple(sorted(rivals, key=lambda rival: rival.submitter == own.name)[:_NAMED])
+
+
+def share_of(inquiry: Inquiry, submitter: Submitter) -> str:
+    usage = inquiry.cycle.ledger.usage[submitter.name]
+    return (
+        f"{submitter.name} has priority {submitter.priority:.2f} (lower is better)"
+        f" and holds {usage:g} of a fair share of {submitter.due:.2f}."
+    )
+
+
+def _precedence(inquiry: Inquiry, other: Submitter, own: Submitter, *, was_served: bool) -> str | None:
+    if other is own:
+        return "the same submitter's, with a higher JobPrio or submitted earlier"
+    usage = inquiry.cycle.ledger.group_usage
+    if other.group is not own.group:
+        if usage[other.group] * own.group.quota < usage[own.group] * other.group.quota:
+            return f"its group holds only {usage[other.group]:g} of a quota of {other.group.quota:g}"
+    elif other.priority < own.priority:
+        return f"better priority: {other.priority:.2f} against {own.priority:.2f}"
+    elif (
+        inquiry.cycle.ledger.usage[other.name] < other.due and inquiry.cycle.ledger.usage[own.name] >= own.due
+    ):
+        return f"below its fair share of {other.due:.2f}"
+    return "served in this cycle, from its own share" if was_served else None

@@ -1,0 +1,58 @@
+"""What the daemon hands to admission and `why`. They run cycles of their own, on the request's thread."""
+
+import time
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from negotiator.advice.admission import Assessment, Verdict, assess
+from negotiator.daemon.routing import Call
+from negotiator.daemon.service import Service
+from negotiator.model.gang_members import gang_key
+from negotiator.model.jobs import is_idle, job_key
+from negotiator.model.snapshot import Snapshot
+from negotiator.pools.embedded.callers import Denied
+from negotiator.pools.embedded.pool import EmbeddedPool
+from negotiator.pools.embedded.submission import Submission
+from policies.admission import Admission
+
+
+def present(service: Service) -> Snapshot:
+    """The pool as it is now. A real pool's `snapshot` belongs to the cycle's thread."""
+    pool, memory = service.pool, service.memory.current
+    if isinstance(pool, EmbeddedPool):
+        return pool.snapshot(service.policy, memory)
+    return Snapshot(pool.slots(), pool.jobs(), int(time.time()), memory=memory)
+
+
+def assess_submission(service: Service, call: Call, ads: Sequence[ClassAd]) -> Assessment:
+    """Jobs that the last cycle left idle are left out, so that a long queue does not slow each submit."""
+    policy, mode, snapshot = service.policy, admission_mode(service, call), present(service)
+    waiting = service.cycles.last.waiting
+    rivals = [
+        job for job in snapshot.jobs if not is_idle(job) or job_key(job) not in waiting or gang_key(job)
+    ]
+    schedd = service.pool.queue.schedd if isinstance(service.pool, EmbeddedPool) else ""
+    submission = Submission(call.caller, policy.uid_domain, schedd, call.text("directory"), snapshot.now)
+    jobs = submission.rehearsed(ads, snapshot.jobs, call.integer("cluster"))
+    return assess(jobs, evolve(snapshot, jobs=rivals), policy, mode, policy.negotiator_admission_timeout)
+
+
+def let_in(service: Service, call: Call, ads: Sequence[ClassAd]) -> list[str]:
+    """The warnings with which a submission is admitted. Raises `Denied` if it is not."""
+    if admission_mode(service, call) is Admission.OFF:
+        return []
+    assessment = assess_submission(service, call, ads)
+    lines = [*assessment.reasons, *(f"fix: {fix}" for fix in assessment.fixes)]
+    if assessment.verdict is Verdict.REJECT:
+        raise Denied("\n  ".join(["nothing was submitted.", *lines]))
+    return lines if assessment.verdict is Verdict.WARN else []
+
+
+def admission_mode(service: Service, call: Call) -> Admission:
+    asked = call.text("admission")
+    if asked is not None and asked not in list(Admission):
+        raise InputError(f"there is no admission {asked[:40]!r}", fix="use strict, warn or off")
+    return service.policy.admission(None if asked is None else Admission(asked))

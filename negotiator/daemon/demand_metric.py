@@ -1,0 +1,36 @@
+"""The gauge that an autoscaler reads."""
+
+import threading
+from collections.abc import Callable, Iterable
+
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from negotiator.advice.demand import template_demand
+from negotiator.daemon.cycles import Cycles
+from policies.policy import Policy
+
+
+class TemplateDemand(Collector):
+    """It costs a cycle, so it is worked out when it is asked for, and once for each cycle."""
+
+    def __init__(self, cycles: Cycles, policy: Callable[[], Policy]) -> None:
+        self._cycles, self._policy = cycles, policy
+        self._lock = threading.Lock()
+        self._number = 0
+        self._demand: dict[str, int] = {}
+
+    def collect(self) -> Iterable[Metric]:
+        family = GaugeMetricFamily(
+            "negotiator_template_demand",
+            "More slots of a template that waiting jobs would use",
+            labels=["template"],
+        )
+        with self._lock:
+            last = self._cycles.last
+            if last.number != self._number:
+                self._demand = template_demand(last.snapshot, self._policy(), last.plan)
+                self._number = last.number
+            for name, count in self._demand.items():
+                family.add_metric([name.encode(errors="replace").decode()], count)
+        yield family

@@ -1,0 +1,30 @@
+"""What becomes of a submission that can never run."""
+
+from enum import StrEnum
+
+from policies.kinds import Kind
+from policies.language.values import BadValue, quoted
+
+
+class Admission(StrEnum):
+    """From the most lenient to the strictest."""
+
+    OFF = "off"
+    WARN = "warn"
+    STRICT = "strict"
+
+    def at_least(self, other: "Admission") -> "Admission":
+        return max(self, other, key=list(Admission).index)
+
+
+_CHOICES = "strict, warn or off"
+
+
+def _parse(text: str) -> Admission:
+    try:
+        return Admission(text.lower())
+    except ValueError:
+        raise BadValue(f"{quoted(text)} is not a kind of admission", f"write {_CHOICES}") from None
+
+
+ADMISSION = Kind(_CHOICES, _parse)

@@ -1,0 +1,117 @@
+import pytest
+
+from classads.errors import InputError
+from classads.parser import parse
+from negotiator.model.memory import Memory
+from tests.advice.scenario import busy_part, node, says, template, why
+from tests.cycle.gangs.world import SPONSORED, gang, racks
+from tests.cycle.scenario import FITS, NOW, accounts, claimed, jobs, slot, slots
+
+
+def funnel(about):
+    return [(step.rule, step.removed) for step in about.funnel[1:]]
+
+
+def test_on_a_pool_that_is_merely_full_it_says_with_whom_and_where_the_job_stands():
+    pool = [claimed(each, "bob") for each in slots(3)]
+    queue = jobs("ann", 3) + jobs("eve", 2, cluster=2) + jobs("eve", cluster=3, cpus=9)
+
+    about = why("1.2", pool, queue, memory=accounts(ann={"real_priority": 5}))
+
+    assert (
+        about.summary
+        == "Job 1.2 waits (busy): every slot that suits it is busy with jobs of bob@example.org."
+    )
+    assert funnel(about) == [("busy with other jobs", 3)]
+    assert [(rival.submitter[:3], rival.jobs) for rival in about.ahead] == [("eve", 2), ("ann", 2)]
+    assert "better priority" in about.ahead[0].why
+    assert "PREEMPTION_REQUIREMENTS" not in str(about)
+
+
+def test_the_funnel_the_conflict_and_the_smallest_change():
+    pool = slots(2, "a", Model="A100", Site="east") + slots(3, "b", Model="T4", Site="west")
+    model, site = 'TARGET.Model == "A100"', 'TARGET.Site == "west"'
+
+    about = why("1.0", pool, jobs("ann", Requirements=f"({model}) && TARGET.Cpus > 0 && {site}"))
+
+    assert funnel(about) == [(model, 3), ("TARGET.Cpus > 0", 0), (site, 2)]
+    assert about.conflicts == ((model, site),)
+    assert f'In Requirements, change {site} to TARGET.Site == "east".' in about.fixes
+
+
+def test_a_smaller_job_would_start_now():
+    about = why("1.0", [node("a", 3), busy_part("a", 5)], jobs("ann", cpus=4))
+
+    assert about.fixes == ("Ask for at most 3 CPUs.",)
+
+
+def test_a_start_delay_on_a_slot_with_room_is_not_mistaken_for_a_full_pool():
+    delay = "time() - (RoomFreedAt ?: EnteredCurrentState) >= 600"
+    pool = [node("a", 4, Requirements=f"Start && {FITS}", Start=parse(delay), EnteredCurrentState=0)]
+
+    about = why("1.0", pool, jobs("ann"), memory=Memory())
+
+    assert about.reason == "slot-requirements"
+    assert funnel(about) == [(f"the slot requires {delay}", 1)]
+    assert says(about.notes, "start delay")
+    assert delay in why("a", pool, jobs("ann")).summary
+
+
+def test_a_gang_is_told_what_is_short():
+    roles = 'Roles = { [ Name = "ps" ], [ Name = "worker"; Replicas = 4; Pack = { [ By = TARGET.Rack ] } ] }'
+
+    about = why("train", racks(3, 2), [gang(roles)])
+
+    assert (about.kind, about.reason) == ("gang", "topology")
+    assert "role worker" in about.summary and "in one Rack" in about.summary and "1 short" in about.summary
+    assert "Ask for at most 3 replicas of role worker." in about.fixes
+
+
+def test_why_a_job_gets_its_slot():
+    about = why("1.0", [slot("slot1@a", Speed=1), slot("slot1@b", Speed=7)], jobs("ann", Rank="TARGET.Speed"))
+
+    assert about.summary.startswith("Job 1.0 is matched to slot1@b")
+    assert "Its Rank gives this slot 7, and those slots from 1 to 7." in about.notes
+
+
+def test_an_eviction_names_who_the_rule_and_the_work_lost():
+    pool = [claimed(slot("slot1@a", 2, Rank=SPONSORED), "bob", "5.0", JobStart=NOW - 100)]
+    queue = jobs("sponsor") + jobs("bob", cluster=5, JobStatus=2)
+
+    summary = why("5.0", pool, queue).summary
+
+    assert (
+        "for job 1.0 of sponsor@example.org" in summary and "RANK" in summary and "200 CPU-seconds" in summary
+    )
+
+
+@pytest.mark.parametrize(
+    ("queue", "words"),
+    [
+        ([], "no job is waiting"),
+        (jobs("ann", 2, cpus=2), "for 2 of 2 waiting jobs, it has too little cpus"),
+        (jobs("ann", Requirements="TARGET.HasTape"), "the job requires TARGET.HasTape"),
+        (jobs("ann", ConcurrencyLimits="db:2"), "held back (concurrency-limit)"),
+        (jobs("ann"), "matched to job 1.0"),
+    ],
+)
+def test_why_a_slot_is_idle(queue, words):
+    assert words in why("slot1@n00", slots(1), queue, "DB_LIMIT = 1").summary
+
+
+def test_a_small_job_behind_a_gang_is_shown_the_reservation_and_who_pays():
+    pool = [*slots(2), claimed(slot("slot1@z"), "bob")]
+    queue = [gang("Replicas = 3"), *jobs("eve")]
+    standing = accounts(eve={"real_priority": 50})
+
+    assert "reserved for train" in why("1.0", pool, queue, memory=standing).summary
+    assert "charged to ann@example.org" in why("n00", pool, queue, memory=standing).summary
+
+
+def test_a_template_says_how_many_more_are_needed():
+    assert "need 2 more" in why("t", [template("t", 9, 4)], jobs("ann", 5)).summary
+
+
+def test_an_unknown_name_gets_the_nearest():
+    with pytest.raises(InputError, match="did you mean train"):
+        why("trian", slots(1), [gang("Replicas = 2")])
