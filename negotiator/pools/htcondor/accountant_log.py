@@ -36,7 +36,7 @@ def import_if_changed(site: Site, host: Host, state: Path) -> None:
     if (state / _RECEIPT).exists() and (state / _RECEIPT).read_bytes() == receipt:
         return
     accounts = read_accounts(text, str(path))
-    host.edit_accounts(lambda _: accounts)
+    host.edit_accounts(lambda ours: accounts or ours)
     (state / _RECEIPT).write_bytes(receipt)
     _log.info("Imported %d accounts from %s", len(accounts), path)
 
@@ -70,7 +70,7 @@ def _committed(text: str, source: str) -> Iterator[list[str]]:
                 file=source,
                 line=number,
                 source_line=line,
-                fix="set ACCOUNTANT_DATABASE_FILE to a sound copy, or to /dev/null to start with no accounts",
+                fix="set ACCOUNTANT_DATABASE_FILE to a sound copy, or to /dev/null to import nothing",
             )
         if words[0] in (_BEGIN, _END):
             yield from transaction or () if words[0] == _END else ()

@@ -46,11 +46,11 @@ def test_a_damaged_log_is_refused_with_its_line():
 
 def test_it_is_imported_once_and_again_only_after_it_has_changed(tmp_path):
     log, imports = tmp_path / "Accountantnew.log", []
-    host = SimpleNamespace(edit_accounts=lambda edit: imports.append(edit({})))
+    host = SimpleNamespace(edit_accounts=lambda edit: imports.append(edit(imports[-1] if imports else {})))
     site = Site(load_text(f"SPOOL = {tmp_path}"))
 
-    for text in (LOG, LOG, (LOG + "103 Customer.ann@x Priority 9\n").replace("\n", "\r\n")):
+    for text in (LOG, LOG, (LOG + "103 Customer.ann@x Priority 9\n").replace("\n", "\r\n"), ""):
         log.write_text(text)
         import_if_changed(site, host, tmp_path)
 
-    assert [accounts["ann@x"].real_priority for accounts in imports] == [2.5, 9]
+    assert [accounts["ann@x"].real_priority for accounts in imports] == [2.5, 9, 9]  # an empty log wipes nothing

@@ -52,6 +52,7 @@ def test_a_sponsor_evicts_a_guest_after_its_retirement(pool, negotiate):
     guest = pool.submit("bob", "+Guarantee = 8")
     daemon = negotiate(ONE_STATIC)
     (victim,) = pool.running(guest, 1)
+    claims(pool, 1)  # until the collector knows too
 
     sponsor = pool.submit("alice", '+VO = "sponsor"')
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.pools.htcondor.private_pool import PROMPT, SUITES, private_pool, until
-from tests.pools.htcondor.test_negotiating import ONE_STATIC, STATIC
+from tests.pools.htcondor.test_negotiating import ONE_STATIC, STATIC, claims
 
 pytestmark = pytest.mark.htcondor
 
@@ -64,6 +64,7 @@ def test_a_gang_that_evicts_starts_when_its_last_victim_has_gone(pool, negotiate
     guest = pool.submit("bob", "+Guarantee = 8")
     daemon = negotiate(two_slots)
     (victim,) = pool.running(guest, 1)
+    claims(pool, 1)  # until the collector knows too
 
     cluster = pool.submit("alice", gang("pair", 2) + '+VO = "sponsor"', count=2)
 
