@@ -14,11 +14,11 @@ from negotiator.model.plan import Plan, Reason
 from negotiator.pools.claims.machine import ClaimMachine
 from negotiator.pools.claims.state import Claim
 from negotiator.simulation.jobs import Job
+from negotiator.simulation.polls import first_time
 from policies.policy import Policy
 
 PATIENCE = 35 * 86400
 """How long an empty pool, with nothing more to arrive, is watched for a job that it might yet accept."""
-_LONGEST_STRIDE = 300
 _TRIES_OF_LUCK = 1000
 _MOST_PAIRS = 2000  # beyond that, a cycle is as quick
 
@@ -88,16 +88,14 @@ class Foresight:
         return [claim for name in set(registry.running.values()) for claim in registry.slots[name].claims]
 
     def _drifts(self, plan: Plan, idle: Sequence[Job], claims: Sequence[Claim]) -> bool:
-        """Whether the outcome hangs on priorities, or on a retirement time, that move all the while."""
+        """Whether the outcome hangs on priorities, which move all the while."""
         if claims and any(row.reason is Reason.FAIR_SHARE for row in plan.unmatched):
             return True
         if not claims or not self._policy.negotiator_consider_preemption:
             return False
         rule = self._policy.preemption_requirements
         by_priority = not isinstance(rule, Literal) or rule.value not in (False, 0)
-        return any(claim.terms.read_clock for claim in claims) or (
-            by_priority and len({each.submitter for each in idle} | {each.submitter for each in claims}) > 1
-        )
+        return by_priority and len({job.submitter for job in idle} | {each.submitter for each in claims}) > 1
 
     def _deadlines(self, memory: Memory, claims: Sequence[Claim]) -> Iterator[int]:
         policy = self._policy
@@ -113,10 +111,7 @@ class Foresight:
         yield from (record.reserves_after for record in memory.gangs)
 
     def _first_change(self, plan: Plan, idle: Sequence[Job], before: int, hurried: bool) -> int | None:
-        """Watch the pairs of slot and job whose judgement reads the clock. That costs far less than cycles.
-
-        If `hurried`, the looks grow apart as time goes by, up to five minutes.
-        """
+        """Watch the pairs of slot and job that read the clock, which costs far less than cycles."""
         now, period = plan.now, self._period
         if now + period >= before:
             return None
@@ -129,15 +124,7 @@ class Foresight:
         def differs(time: int) -> bool:
             return [_verdict(slot, job, time) for slot, job in pairs] != present
 
-        time = now
-        while pairs:
-            stride = min((time - now) // 100, _LONGEST_STRIDE) if hurried else 0
-            last, time = time, time + period * max(1, stride // period)
-            if time >= before:
-                break
-            if differs(time):
-                return next(filter(differs, range(last + period, time, period)), time)
-        return None
+        return first_time(differs, now, before, period, sparse=hurried) if pairs else None
 
     def _offers(self, memory: Memory) -> Iterator[ClassAd]:
         """The slots as a cycle sees them, and each partitionable one as evictions could leave it."""

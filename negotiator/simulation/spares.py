@@ -30,9 +30,8 @@ class Spares:
                 kinds[likeness.layout, likeness.signature(tuple(likeness.layout.index))].unlisted.append(slot)
         self._kinds = list(kinds.values())
         self._kind_of = {_name(slot): kind for kind in self._kinds for slot in kind.unlisted}
-        self._weights = {
-            id(slot): slot.number("SlotWeight", 1) for kind in self._kinds for slot in kind.unlisted
-        }
+        unlisted = [slot for kind in self._kinds for slot in kind.unlisted]
+        self._weights = {id(slot): slot.number("SlotWeight", 1) for slot in unlisted}
         self.weight = sum(self._weights.values())
         """Of all that are left out."""
 

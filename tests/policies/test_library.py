@@ -2,8 +2,9 @@
 
 import pytest
 
-from classads.errors import InputError
-from policies.loading import load_text
+from policies.language.templates import LIBRARY
+from policies.loading import load, load_text
+from policies.startd import common_rules
 from tests.cycle.scenario import pslot, slot
 from tests.simulation.scenario import ONE_SLOT, job, simulate, stays
 
@@ -29,9 +30,13 @@ def test_a_sponsor_is_known_by_its_vo(attributes, evictions):
     assert (run.pool.completed, run.pool.evictions) == (2, evictions)
 
 
-def test_a_sponsor_must_be_named():
-    with pytest.raises(InputError, match="name the sponsor"):
-        load_text("use POLICY : SponsorFirst")
+@pytest.mark.parametrize(
+    "name", ["SponsorFirst", "GuaranteedRunTime", "DelayedGuestStart", "IdleSlotsFirst", "Pack"]
+)
+def test_a_file_of_the_library_can_be_read_as_it_is(name):
+    as_file, as_template = load(LIBRARY / f"{name}.conf", environment={}), load_text(f"use POLICY : {name}")
+    assert common_rules(as_file) == common_rules(as_template)
+    assert as_file.negotiator_pre_job_rank is as_template.negotiator_pre_job_rank
 
 
 @pytest.mark.parametrize(

@@ -95,3 +95,15 @@ def test_a_cycle_need_not_see_all_unused_slots(kind, policy, monkeypatch):
     monkeypatch.setattr(spares, "_TELLING", {"requirements"})
     whole = simulate(policy + "\n" + SPONSORED, *ads, slots=slots)
     assert (abridged.stays, abridged.vos) == (whole.stays, whole.vos)
+
+
+@pytest.mark.parametrize("limit", [3, 1000, DAY + 7])
+def test_preempt_is_noticed_at_the_first_poll_that_could(limit):
+    policy = ONE_SLOT + f"PREEMPT = time() - JobStart > {limit} && TARGET.NumJobStarts == 0"
+    run = simulate(policy, job("a", 0, 2 * DAY))
+    assert stays(run, "a")[0] == (0, limit + 5 - limit % 5)
+
+
+def test_a_retirement_that_shrinks_with_time_is_not_missed():
+    policy = ONE_SLOT + SPONSORED + f"MAXJOBRETIREMENTTIME = time() < {START + 6000} ? 1000000 : 0"
+    assert stays(simulate(policy, job("d0", 0, DAY), job("cms", 60, 10)), "cms") == [(6000, 6010)]

@@ -69,7 +69,16 @@ class Withdrawn:
 
 @frozen
 class Restarted:
-    """No process on the pool's own slots has survived."""
+    """No process on the pool's own slots has survived. The `finished` jobs had ended by themselves."""
+
+    finished: frozenset[JobKey] = frozenset()
+
+
+@frozen
+class Polled:
+    """Look at the slot's policy for this job now, for a driver that knows better when than to poll."""
+
+    job: JobKey
 
 
 @frozen
@@ -77,4 +86,4 @@ class TimePassed:
     """Nothing but the clock moved."""
 
 
-Event = Configured | Planned | Exited | Cancelled | Advertised | Withdrawn | Restarted | TimePassed
+Event = Configured | Planned | Exited | Cancelled | Advertised | Withdrawn | Restarted | Polled | TimePassed

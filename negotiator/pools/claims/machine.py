@@ -41,8 +41,10 @@ class ClaimMachine:
                 advertised.advertise(step, event.slots, event.lasting)
             case events.Withdrawn():
                 advertised.withdraw(step, event.names)
+            case events.Polled() if event.job in self.registry.running:
+                step.review(event.job)
             case events.Restarted():
-                _restarted(step)
+                _restarted(step, event)
         _catch_up(step)
         return step.done
 
@@ -107,11 +109,11 @@ def _cancelled(step: Step, event: events.Cancelled) -> None:
         step.drop(step.registry.booked[event.job], f"job {event.job.id} was removed or held")
 
 
-def _restarted(step: Step) -> None:
+def _restarted(step: Step, event: events.Restarted) -> None:
     for slot in list(step.registry.slots.values()):
         if not slot.advertised:
             for claim in slot.claims:
-                step.end(claim.job, lost="the daemon was restarted")
+                step.end(claim.job, lost=None if claim.job in event.finished else "the daemon was restarted")
 
 
 def _catch_up(step: Step) -> None:

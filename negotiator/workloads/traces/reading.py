@@ -39,7 +39,7 @@ def read_machines(path: FilePath, knobs: Mapping[str, str] | None = None) -> lis
         return swf.read_machines(file.text(), file.name)
     if header_line(file.head, openb.POD_COLUMNS) is not None or swf.is_log(file.head):
         raise InputError("it lists jobs, not machines", file=file.name, fix="give it as --workload")
-    ads = read_ads(file.head, file.name) if file.is_pipe else read_slots(path, knobs)
+    ads = read_ads(file.head, file.name) if file.is_pipe else read_slots(path, knobs or {})
     if all("QDate" in ad for ad in ads):
         raise InputError("it holds no slot", file=file.name, fix="give the output of condor_status -long")
     return ads
