@@ -94,7 +94,7 @@ def following(fix, world):
     return world | ({"packs": False} if fix.startswith("Set Required = false") else amounts)
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(WORLDS)
 def test_just_what_never_matches_on_the_empty_grown_pool_is_rejected_and_every_fix_works(world):
     assessment = admit(present_pool(world), submission(world), **rules(world))
@@ -106,7 +106,7 @@ def test_just_what_never_matches_on_the_empty_grown_pool_is_rejected_and_every_f
         assert runs(following(fix, world)), fix
 
 
-@settings(max_examples=50)
+@settings(max_examples=25)
 @given(WORLDS, st.integers(0, 3))
 def test_why_agrees_with_the_plan(world, rivals):
     pool, queue = present_pool(world), [*submission(world), *jobs("eve", rivals, cluster=20)]

@@ -11,7 +11,10 @@ from tests.cycle.gangs.world import SPONSORED
 from tests.cycle.scenario import claimed, jobs, slot, slots
 from tests.daemon.running import shell_job, until
 
-FOUR_NODES = '[ MyType = "Gang"; Name = "mpi"; Replicas = 4; Cmd = "/bin/true" ]'
+FOUR_NODES = (
+    '[ MyType = "Gang"; Name = "mpi"; Replicas = 4; RequestCpus = 1; RequestMemory = 64; Cmd = "/bin/true" ]'
+)
+DEFAULT = "NEGOTIATOR_ADMISSION =\n"  # the daemons of other tests have it off
 HUGE = "executable = /bin/true\nrequest_memory = 64000\nqueue\n"
 
 
@@ -41,7 +44,7 @@ def test_admit_and_why_on_files(cli):
 def test_a_job_that_can_never_run_is_refused_at_submit_with_the_largest_size_that_fits(
     cli, start_daemon, tmp_path
 ):
-    daemon = cli.use(start_daemon("", "--slots", tmp_path / saved("pool.ads", slots(3))))
+    daemon = cli.use(start_daemon(DEFAULT, "--slots", tmp_path / saved("pool.ads", slots(3))))
 
     refused = cli(f"submit {saved('gang.ad', FOUR_NODES)}")
 
@@ -60,7 +63,7 @@ def test_a_job_that_can_never_run_is_refused_at_submit_with_the_largest_size_tha
     ],
 )
 def test_who_chooses_the_admission(cli, start_daemon, monkeypatch, policy, variable, option, status, words):
-    cli.use(start_daemon(policy))
+    cli.use(start_daemon(DEFAULT + policy))
     monkeypatch.setenv("NEGOTIATOR_ADMISSION", variable)
 
     result = cli(f"submit {saved('job.sub', HUGE)} {option}")
@@ -91,7 +94,7 @@ def test_why_follows_a_guest_from_its_slot_to_its_eviction(cli, start_daemon):
 
 
 def test_an_autoscaler_reads_how_many_more_are_needed(start_daemon):
-    daemon = start_daemon()
+    daemon = start_daemon(DEFAULT)
     daemon.client.advertise([template("gpu", 100_000, 8, gpus=2)])
 
     daemon.submit(*[shell_job("true", "RequestGpus = 1")] * 5)

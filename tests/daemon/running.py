@@ -14,7 +14,7 @@ from negotiator.api.errors import DaemonError
 
 NEGOTIATOR = [sys.executable, "-c", "from negotiator.cli.main import main; main()"]
 
-# The same slots on any machine, and no long waits.
+# The same slots on any machine, no long waits, and jobs that nothing matches may be queued.
 BASE_POLICY = """
 NUM_CPUS = 2
 MEMORY = 4096
@@ -22,6 +22,7 @@ UID_DOMAIN = example.org
 NEGOTIATOR_INTERVAL = 1
 PERIODIC_EXPR_INTERVAL = 1
 POLLING_INTERVAL = 1
+NEGOTIATOR_ADMISSION = off
 """
 
 
