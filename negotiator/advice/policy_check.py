@@ -39,9 +39,9 @@ def check_against(policy: Policy, snapshot: Snapshot) -> list[Finding]:
     findings = lint(policy, pool.facts)
     misspelt = {each.location for each in findings if each.code in ("unknown-attribute", "unknown-function")}
     for rule in rules_of(policy):
-        explained = any(rule.place_of(name) in misspelt for name in names_in(rule.expr))
-        if rule.knob in _CONDITIONS | _NUMBERS and not explained:
-            findings += _judged(pool, rule)
+        if rule.knob in _CONDITIONS | _NUMBERS and not isinstance(rule.expr, Literal):
+            reported = {name for name in names_in(rule.expr) if rule.place_of(name) in misspelt}
+            findings += _judged(pool, rule, reported)
     return [*findings, *_misspelt_groups(policy, snapshot.jobs)]
 
 
@@ -111,11 +111,11 @@ def _outcome(value: object) -> Hashable:
     return is_true(value) if isinstance(value, int | float) else ERROR
 
 
-def _judged(pool: _Pool, rule: Rule) -> Iterator[Finding]:
+def _judged(pool: _Pool, rule: Rule, reported: set[str]) -> Iterator[Finding]:
     """The first clause, or else the whole, that never has a useful value."""
     is_condition = rule.knob in _CONDITIONS
     for part in dict.fromkeys([*(_clauses(rule.expr) if is_condition else ()), rule.expr]):
-        if isinstance(rule.expr, Literal) or not (values := pool.values(rule, part)) or True in values:
+        if names_in(part) & reported or not (values := pool.values(rule, part)) or True in values:
             continue
         what = rule.name if part is rule.expr else f"the clause {quoted(str(part))} of {rule.name}"
         absent = [name for name, _ in mentions(part) if name.lower() not in pool.facts.attributes]

@@ -13,7 +13,7 @@ from negotiator.cycle.arrays import Mask
 from negotiator.cycle.negotiation import open_cycle
 from negotiator.cycle.slots import Slots
 from negotiator.model.events import Evicted, Outcome
-from negotiator.model.jobs import vo_of
+from negotiator.model.jobs import JobStatus, vo_of
 from negotiator.model.snapshot import Snapshot
 from policies.language.values import items
 from policies.policy import Policy
@@ -21,6 +21,7 @@ from policies.policy import Policy
 RECENT_SECONDS = 86400
 _LONGEST_DELAY = 30 * 86400
 _MOST_CANDIDATES = 200
+_VANILLA = 5
 _STRANGER = "a-guest"
 _ACCEPTS = parse("Start ?: Requirements")
 _FREE_SINCE = ("RoomFreedAt", "EnteredCurrentState", "EnteredCurrentActivity")
@@ -72,7 +73,11 @@ def _job_of(vo: str, policy: Policy) -> ClassAd:
             "User": f"{vo}@{policy.uid_domain}",
             "AccountingGroup": f"{vo}.user",
             **dict.fromkeys(("RequestCpus", "RequestMemory", "RequestDisk", "ImageSize"), 1),
-            "JobUniverse": 5,
+            **dict.fromkeys(("ProcId", "JobPrio", "NumJobStarts", "RequestGPUs"), 0),
+            "ClusterId": 1,
+            "JobStatus": JobStatus.IDLE.value,
+            "JobUniverse": _VANILLA,
+            "NiceUser": False,
         }
     )
 

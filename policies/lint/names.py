@@ -8,6 +8,8 @@ from importlib.resources import files
 
 from rapidfuzz.distance import OSA
 
+_SHORT = 6
+
 # What a negotiator or startd inserts, what our own pools publish, and what sites commonly add.
 _MORE_ATTRIBUTES = """
     RemoteUserPrio RemoteUserFloor RemoteUserResourcesInUse RemoteGroup RemoteGroupQuota
@@ -37,6 +39,8 @@ def nearest(name: str, candidates: Iterable[str], slips: int | None = None) -> s
     """The candidate that this is a slip of the keys for, if any. Of equally near ones, the first."""
     bare = _bare(name)
     allowed = _slips_allowed(len(bare)) if slips is None else slips
+    if slips is None and len(bare) < _SHORT:  # Rack is no slip for Rank, but Rnak is
+        candidates = (it for it in candidates if len(_bare(it)) != len(bare) or set(_bare(it)) == set(bare))
     distances = {other: OSA.distance(bare, _bare(other), score_cutoff=allowed) for other in candidates}
     best = min(distances, key=distances.__getitem__, default=None)
     return best if best is not None and distances[best] <= allowed else None

@@ -12,12 +12,13 @@ from policies.loading import load_text
 from tests.cycle.scenario import NOW, jobs, slots
 
 CLUSTERS, JOBS_IN_EACH, SLOTS = 200, 500, 1000
+MORE_ATTRIBUTES = 60  # as many as condor_submit adds
 
 
 def queue():
     for cluster in range(1, CLUSTERS + 1):
         [first] = jobs(f"user{cluster % 40}", cluster=cluster, Cmd="/bin/work", RequestMemory=64 + cluster)
-        first = with_submit_defaults(first)
+        first = with_submit_defaults(first).updated({f"Detail{n}": cluster for n in range(MORE_ATTRIBUTES)})
         for proc in range(JOBS_IN_EACH):
             own = {"ProcId": proc, "GlobalJobId": f"ap#{cluster}.{proc}#{NOW}", "Arguments": f"--part {proc}"}
             yield first.updated(own)

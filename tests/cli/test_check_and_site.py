@@ -65,7 +65,7 @@ def test_the_pool_is_that_of_the_files_or_else_the_daemons(cli, start_daemon):
     [
         ("", {"Sponsors": [], "GuestsCanBeEvicted": False, "GuestStartDelay": 0, "GuestCpus": 4}),
         (
-            "use POLICY : SponsorFirst(cms atlas, 7200)\nuse POLICY : DelayedGuestStart(90)",
+            "use POLICY : SponsorFirst(cms atlas), GuaranteedRunTime(7200), DelayedGuestStart(90)",
             {"Sponsors": ["atlas", "cms"], "GuestRunTime": 7200, "GuestStartDelay": 90, "GuestFreeCpus": 4},
         ),
         (

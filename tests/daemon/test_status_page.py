@@ -16,7 +16,7 @@ from tests.daemon.running import Daemon, until
 HOSTILE = '<img src=x onerror="document.title=1"><script>document.body.remove()</script>'
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
     --disable-component-update --disable-sync --no-proxy-server --enable-logging=stderr"""
-POLICY = "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION = true\nALLOW_PSLOT_PREEMPTION = true"
+POLICY = "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION = true"
 SLOT = """[ MyType = "Machine"; Name = "slot1@node{0}"; Machine = "node{0}"; PartitionableSlot = true;
     Cpus = 8; Memory = 16384; Disk = 99999999; Requirements = TARGET.RequestCpus <= Cpus;
     Rank = TARGET.VO =?= "cms"; MaxJobRetirementTime = 3600 ]"""
@@ -39,9 +39,9 @@ def busy(tmp_path_factory):
     daemon = Daemon(directory, POLICY, "--slots", directory / "slots.ads", "--listen", "0").start()
     try:
         daemon.submit(*jobs(4, "ligo.ana", 2, GangName="train", GangSize=4))
-        daemon.submit(*jobs(14, "dune.ben"), *jobs(3, "osg.cy", 2))
-        until(lambda: len(daemon.client.jobs(constraint="JobStatus == 2")) == 21)
-        daemon.submit(*jobs(1, "cms.dee", 6, VO="cms"))
+        daemon.submit(*jobs(18, "dune.ben"), *jobs(3, "osg.cy", 2))
+        until(lambda: len(daemon.client.jobs(constraint="JobStatus == 2")) == 25)
+        daemon.submit(*jobs(1, "cms.dee", VO="cms"))
         until(daemon.client.evictions)
         daemon.submit(*jobs(2, "ligo.ana", 8, GangName=HOSTILE, GangSize=2))
         daemon.submit(*jobs(30, "dune.ben", 4))

@@ -53,11 +53,11 @@ _template = _environment.from_string(files(__package__).joinpath("status.html").
 
 
 def status_page(service: Service) -> str:
-    last, now = service.cycles.last, int(time.time())
+    last, now = service.cycles.last, clock.now()
     return _template.render(
         style=Markup(_STYLE),
         most=_MOST_ROWS,
-        now=clock.now(),
+        now=now,
         machine=service.machine,
         pool=service.pool.name,
         started_at=service.started_at,
@@ -65,5 +65,5 @@ def status_page(service: Service) -> str:
         occupancy=figures.occupancy(last.snapshot.slots, last.plan),
         waits=figures.waits((job.id, why) for job, why in last.waiting.items()),
         evictions=list(islice(service.events.newest_first(Evicted), _MOST_ROWS)),
-        evictions_in_hour=service.events.count(Evicted, clock.now() - 3600),
+        evictions_in_hour=service.events.count(Evicted, now - 3600),
     )

@@ -1,12 +1,11 @@
 """What the site promises its guests."""
 
-import time
-
 from negotiator.advice.site import RECENT_SECONDS, Recent, describe_site
 from negotiator.daemon.routing import Call, Document, Routes
 from negotiator.daemon.service import Service
 from negotiator.model.events import Evicted, Matched
 from negotiator.model.snapshot import Snapshot
+from negotiator.pools import clock
 from negotiator.pools.embedded.pool import EmbeddedPool
 
 routes = Routes()
@@ -14,7 +13,7 @@ routes = Routes()
 
 @routes.get("/site")
 def site(service: Service, call: Call) -> Document:
-    now, policy, events = int(time.time()), service.policy, service.events
+    now, policy, events = clock.now(), service.policy, service.events
     seconds = min(RECENT_SECONDS, now - (events.first_time() or now))
     since = now - seconds
     recent = Recent(seconds, events.count(Matched, since), list(events.newest_first(Evicted, since)))

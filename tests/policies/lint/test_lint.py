@@ -2,6 +2,7 @@
 
 import pytest
 
+import classads
 from policies.catalog import SECTIONS
 from policies.lint import knob_names
 from policies.lint.checking import PoolFacts, lint
@@ -115,6 +116,7 @@ def test_a_trap_is_found(check, text, codes):
     "text",
     [
         "MY_NOTE = hello\nSCHEDD_INTERVAL = 5\nMASTER.UPDATE_INTERVAL = 1\nMATLAB_LIMIT = 3",
+        'START = Rack == "r1" && TARGET.Group == "a" && Site == "b" && TARGET.Project == "c"',
         "RANKS = 1\nRANK = $(RANKS)",
         'START = TARGET.Department =?= "x" && [ Memroy = 1; b = Memroy ].b == 1',
         "MACHINE_RESOURCE_Tapes = 2\nSTART = TARGET.RequestTapes <= Tapes",
@@ -122,7 +124,7 @@ def test_a_trap_is_found(check, text, codes):
         "PREEMPTION_REQUIREMENTS = RemoteGroupResourcesInUse > RemoteGroupQuota",
         "PREEMPTION_REQUIREMENTS = true\nNEGOTIATOR_CONSIDER_PREEMPTION = false",
         f"{STATIC}START = LastHeardFrom =?= undefined || {DELAY}",
-        "use POLICY : SponsorFirst(cms, 3600)\nuse POLICY : DelayedGuestStart\nuse POLICY : IdleSlotsFirst",
+        "use POLICY : SponsorFirst(cms), GuaranteedRunTime, DelayedGuestStart, IdleSlotsFirst",
         "use POLICY : AllVOsEqual\nuse POLICY : Pack\nuse ROLE : Personal\nuse FEATURE : GPUs",
         "use POLICY : Desktop",
         SPONSOR + "EVICTED_JOB_GUARANTEE = 600",
@@ -158,3 +160,13 @@ def test_real_configurations_get_only_true_findings():
         "manual-owner-rank": {"no-retirement"},
         "wlcg-group-quotas": {"zero-quota"},
     }
+
+
+@needs_shared
+def test_no_attribute_of_a_real_ad_is_called_misspelt(check):
+    paths = [path for path in (SHARED / "real/ads").iterdir() if "accounting" not in path.name]
+    names = sorted({name for path in paths for ad in classads.read(path) for name in ad})
+
+    findings = check("START = " + " && ".join(f"MY.{name}" for name in names))
+
+    assert [finding.message for finding in findings if finding.code == "unknown-attribute"] == []
