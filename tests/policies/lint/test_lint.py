@@ -12,7 +12,8 @@ from tests.shared import SHARED, needs_shared
 GROUPS = "GROUP_NAMES = physics, chemistry\nGROUP_QUOTA_chemistry = 5\n"
 STATIC = "NUM_SLOTS_TYPE_1 = 2\nSLOT_TYPE_1 = cpus=1\n"
 DELAY = "LastHeardFrom - EnteredCurrentState > 600"
-SPONSOR = 'RANK = TARGET.VO =?= "cms"\n'
+MEMBERS = "VO_USERS_cms = ann\n"
+SPONSOR = MEMBERS + 'RANK = TARGET.VO =?= "cms"\n'
 
 
 def findings_in(path):
@@ -97,7 +98,7 @@ def test_a_name_is_placed_in_the_macro_that_holds_it(check):
         (f"START = isUndefined(LastHeardFrom) || {DELAY}", ["delay-works-once"]),
         (f"{STATIC}SLOT_TYPE_1_PARTITIONABLE = true\nSTART = $(StateTimer) > 60", ["delay-works-once"]),
         (SPONSOR, ["no-retirement"]),
-        ("use POLICY : SponsorFirst(cms)", ["no-retirement"]),
+        (MEMBERS + "use POLICY : SponsorFirst(cms)", ["no-retirement"]),
         (SPONSOR + "MAXJOBRETIREMENTTIME = 5 * $(MINUTE)", ["short-retirement"]),
         ("SLOT2_MAXJOBRETIREMENTTIME = 60\nSLOT2_MachineMaxVacateTime = 90", ["short-retirement"]),
         ("PREEMPTION_REQUIREMENTS = true", ["preemption-loop"]),
@@ -124,7 +125,7 @@ def test_a_trap_is_found(check, text, codes):
         "PREEMPTION_REQUIREMENTS = RemoteGroupResourcesInUse > RemoteGroupQuota",
         "PREEMPTION_REQUIREMENTS = true\nNEGOTIATOR_CONSIDER_PREEMPTION = false",
         f"{STATIC}START = LastHeardFrom =?= undefined || {DELAY}",
-        "use POLICY : SponsorFirst(cms), GuaranteedRunTime, DelayedGuestStart, IdleSlotsFirst",
+        MEMBERS + "use POLICY : SponsorFirst(cms), GuaranteedRunTime, DelayedGuestStart, IdleSlotsFirst",
         "use POLICY : AllVOsEqual\nuse POLICY : Pack\nuse ROLE : Personal\nuse FEATURE : GPUs",
         "use POLICY : Desktop",
         SPONSOR + "EVICTED_JOB_GUARANTEE = 600",
