@@ -8,6 +8,7 @@ import attrs
 
 from classads.errors import InputError
 from classads.nodes import Expr
+from policies.access import AccessLists
 from policies.admission import ADMISSION, Admission
 from policies.config import Config
 from policies.corrections import CORRECTIONS, Corrections
@@ -28,6 +29,7 @@ class Policy:
     startd_config: Config | InputError = attrs.field(eq=False)
     groups: tuple[Group, ...]
     limits: Limits
+    access: AccessLists
     warnings: tuple[str, ...]
 
     corrections: Corrections = knob(
@@ -223,6 +225,7 @@ class Policy:
             startd_config=startd_config,
             groups=groups,
             limits=limits,
+            access=AccessLists.read(config),
             warnings=warnings,
             **knobs,
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from classads.ad import ClassAd
 from negotiator.advice.gang_edits import wherever_built
@@ -12,7 +12,7 @@ from negotiator.advice.templates import Template, templates_in
 from negotiator.advice.vacancy import vacant_slots
 from negotiator.cycle.gangs.refusals import GAVE_UP
 from negotiator.cycle.listing import Listing
-from negotiator.cycle.negotiation import negotiate
+from negotiator.cycle.negotiation import Negotiator
 from negotiator.cycle.requests import Request, group_alike
 from negotiator.cycle.requirements import fit
 from negotiator.cycle.slots import Slots
@@ -38,6 +38,7 @@ class Case:
     pool: Snapshot
     policy: Policy
     templates: tuple[Template, ...] = ()
+    engine: Negotiator = field(factory=Negotiator)  # shared with variations, as most ads stay the same
 
     @cached_property
     def gang(self) -> Gang | None:
@@ -58,7 +59,7 @@ class Case:
         nodes = [node for template in self.templates for node in template.nodes(self.needed)]
         pool = self.pool
         snapshot = evolve(pool, slots=(*pool.slots, *nodes), jobs=(*pool.jobs, *self.jobs))
-        plan = negotiate(snapshot, self.policy)
+        plan = self.engine.negotiate(snapshot, self.policy)
         own = {job_key(job) for job in self.jobs}
         if any(match.key in own for match in plan.matches):
             return None
@@ -83,7 +84,7 @@ class Prospects:
     """The pool as it may come to be, for jobs that do not start now."""
 
     def __init__(self, snapshot: Snapshot, policy: Policy, jobs: Sequence[ClassAd]) -> None:
-        self._policy = policy
+        self._policy, self._engine = policy, Negotiator()
         self.templates = templates_in(snapshot.slots)
         self._pool = Snapshot(
             vacant_slots(snapshot, policy),
@@ -100,12 +101,17 @@ class Prospects:
         return bool(self._pool.slots or self.templates)
 
     def empty(self, jobs: Sequence[ClassAd]) -> Case:
-        return Case(settled(jobs), self._pool, self._policy)
+        return Case(settled(jobs), self._pool, self._policy, engine=self._engine)
 
     def in_time(self, jobs: Sequence[ClassAd]) -> Case:
         """The empty pool, once start delays and time windows have come right."""
         hopes = self._hopes
-        return Case(hopes.of_ads(settled(jobs)), self._hopeful_pool, hopes.of_policy(self._policy))
+        return Case(
+            hopes.of_ads(settled(jobs)),
+            self._hopeful_pool,
+            hopes.of_policy(self._policy),
+            engine=self._engine,
+        )
 
     def grown(self, jobs: Sequence[ClassAd]) -> Case:
         """The best that can ever be: in time, and with its templates."""

@@ -35,6 +35,8 @@ class Hopes:
 
     def of_policy(self, policy: Policy) -> Policy:
         jobs, slots = policy.negotiator_job_constraint, policy.negotiator_slot_constraint
+        if not (jobs or slots):
+            return policy
         return evolve(
             policy,
             negotiator_job_constraint=None if jobs and self.changes(jobs) else jobs,

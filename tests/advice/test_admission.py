@@ -24,7 +24,7 @@ def pipeline(width, cpus=1, gpus=1):
             [ Name = "ledger"; RequestCpus = 0.1; RequestMemory = 128 ],
             [ Name = "worker"; Replicas = {width}; RequestCpus = {cpus}; RequestGpus = {gpus} ],
             [ Name = "writer"; Replicas = {width}; RequestCpus = 0.1; RequestMemory = 1024 ],
-            [ Name = "mailbox"; Replicas = {width}; RequestCpus = 0; RequestMemory = 0; RequestDisk = 1 ] }}""")
+            [ Name = "mailbox"; Replicas = {width}; RequestCpus = 0; RequestMemory = 1 ] }}""")
     ]
 
 
@@ -62,7 +62,7 @@ TWO_OF_EIGHT = [template("gpu", 8, 4, gpus=1), *(node(name, 4, gpus=1, SlotTempl
             "Add 1 slot with 8 CPUs and 8192 MB",
         ),
         ([node("a", 6, gpus=2), busy_part("a", 2, 2)], workers(4), "warn", "slots are free", None),
-        ([template("cpu", 50, 16)], workers(8), "reject", "gpus", "Add 8 slots with 1 CPU and 1 GPU"),
+        ([template("cpu", 50, 16)], workers(8), "reject", "gpus", "Add 8 slots with 1 CPU, 1 GPU"),
         (TWO_OF_EIGHT, workers(16), "reject", "have 8, 8 short", "Raise MaxCount to 16"),
         (TWO_OF_EIGHT, workers(16), "reject", "MaxCount", "at most 8 replicas"),
         (

@@ -79,7 +79,10 @@ def requests_of(job: ClassAd) -> dict[str, float]:
 
 def spelled(amounts: Mapping[str, float]) -> str:
     parts = (f"{amount:.15g} {_UNITS.get(name, name)}" for name, amount in amounts.items())
-    return " and ".join(part.removesuffix("s") if part.startswith("1 ") else part for part in parts)
+    *first, last = [part.replace("PUs", "PU") if part.startswith("1 ") else part for part in parts] or [
+        "nothing"
+    ]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _most_replicas(case: Case, works: Works, roles: Sequence[Role]) -> int | None:
