@@ -15,13 +15,13 @@ from negotiator.cli.views.gangs import gang_tables
 @wide_option
 @json_option
 @state_option
-def gangs(names: tuple[str, ...], wide: bool, as_json: bool, state: str | None) -> None:
+def gangs(names: tuple[str, ...], width: int | None, as_json: bool, state: str | None) -> None:
     """Show each gang's phase, its roles, where it is, and what it waits for."""
     rows = [row for row in Client(state).gangs() if not names or not _names_of(row).isdisjoint(names)]
     if as_json:
         emit_json(rows)
     else:
-        say_table(gang_tables(rows), wide=wide)
+        say_table(gang_tables(rows), width=width)
 
 
 def _names_of(row: GangRow) -> set[str]:

@@ -26,7 +26,7 @@ def history(
     constraints: tuple[str, ...],
     since: int | None,
     limit: int | None,
-    wide: bool,
+    width: int | None,
     listing: Listing,
     state: str | None,
 ) -> None:
@@ -37,4 +37,4 @@ def history(
     if listing:
         listing.show(jobs)
     else:
-        say_table(FINISHED.render(jobs, int(time.time())), wide=wide)
+        say_table(FINISHED.render(jobs, int(time.time())), width=width)

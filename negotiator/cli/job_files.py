@@ -35,16 +35,22 @@ class JobFile:
         self._run_on_host = run_on_host
 
     def read(
-        self, knobs: Mapping[str, str], *, cluster: int = 1, owner: str | None = None, to_run: bool = False
+        self,
+        knobs: Mapping[str, str],
+        *,
+        cluster: int = 1,
+        owner: str | None = None,
+        to_run: bool = False,
+        any_ads: bool = False,
     ) -> Sequence[ClassAd]:
-        """Only jobs that are `to_run` need their executable and input to exist."""
+        """Only jobs that are `to_run` need their executable and input to exist. `any_ads` need be no jobs."""
         from negotiator.workloads.reading import read_jobs
 
         workload = read_jobs(
             self._path,
             owner=owner,
             first_cluster=cluster,
-            add_ids=to_run,
+            add_ids=not any_ads,
             check_files=to_run,
             allow_commands=self._allow_commands,
             assignments=self._assignments,

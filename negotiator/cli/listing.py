@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import click
 
 from classads.ad import ClassAd
-from negotiator.cli.options import json_option, option_group
+from negotiator.cli.options import json_option, long_option, option_group
 from negotiator.cli.spelling import WordsOption
 from negotiator.cli.terminal import emit
 from negotiator.cli.views.fields import AutoFormat, formatted, is_attribute
@@ -16,7 +16,7 @@ class Listing:
 
     def __init__(
         self,
-        as_long: bool,
+        form: str | None,
         as_json: bool,
         as_xml: bool,
         attributes: Sequence[str],
@@ -29,8 +29,9 @@ class Listing:
         self._autoformat = AutoFormat.from_words(autoformat)
         self._formats = formats
         self._expressions = [*self._autoformat.expressions, *(expression for _, expression in formats)]
-        whole = as_long or (attributes and not self._expressions)
-        self._ad_format = "json" if as_json else "xml" if as_xml else "long" if whole else None
+        if not form and attributes and not self._expressions:
+            form = "long"
+        self._ad_format = "json" if as_json else "xml" if as_xml else form
 
     @property
     def is_json(self) -> bool:
@@ -75,7 +76,7 @@ def emit_ads(ads: Sequence[ClassAd], form: str) -> None:
 listing_options = option_group(
     "listing",
     Listing,
-    click.option("--long", "-l", "as_long", is_flag=True, help="Print whole ads."),
+    long_option,
     json_option,
     click.option("--xml", "as_xml", is_flag=True, help="Print XML."),
     click.option(

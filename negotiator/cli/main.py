@@ -43,7 +43,7 @@ class _LazyGroup(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, names in COMMANDS.items():
             with formatter.section(heading):
-                formatter.write_dl([(name, load_command(name).get_short_help_str(70)) for name in names])
+                formatter.write_dl([(name, load_command(name).get_short_help_str(200)) for name in names])
 
 
 def load_command(name: str) -> CondorSpelling:

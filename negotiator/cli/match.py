@@ -18,7 +18,7 @@ from negotiator.cli.terminal import emit_json, say_table
 @pool_files_options
 @wide_option
 @json_option
-def match(files: PoolFiles, wide: bool, as_json: bool) -> None:
+def match(files: PoolFiles, width: int | None, as_json: bool) -> None:
     """Show what one cycle would decide, on files or a live pool.
 
     Nothing is started or changed. Running jobs among --jobs tell which claims form gangs.
@@ -40,4 +40,4 @@ def match(files: PoolFiles, wide: bool, as_json: bool) -> None:
     if as_json:
         emit_json(plan_json(plan, read_seconds=read - started, cycle_seconds=cycle_seconds))
     else:
-        say_table(plan_tables(plan), wide=wide)
+        say_table(plan_tables(plan), width=width)

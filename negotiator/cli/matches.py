@@ -18,11 +18,11 @@ from negotiator.cli.views.events import matches_table
 @json_option
 @state_option
 def matches(
-    since: int | None, by: str | None, limit: int | None, wide: bool, as_json: bool, state: str | None
+    since: int | None, by: str | None, limit: int | None, width: int | None, as_json: bool, state: str | None
 ) -> None:
     """Show which jobs were given which slots, the latest last."""
     rows = Client(state).matches(since=since, by=by, limit=limit)
     if as_json:
         emit_json(rows)
     else:
-        say_table(matches_table(rows), wide=wide)
+        say_table(matches_table(rows), width=width)

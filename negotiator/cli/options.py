@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 import click
 
+from negotiator.cli.spelling import ColonOption
+
 Function = Callable[..., int | None]
 Decorator = Callable[[Function], Function]
 
@@ -55,7 +57,27 @@ constraint_option = click.option(
     help="Only where this expression is true. Given again, all must be.",
 )
 limit_option = click.option("--limit", metavar="N", type=click.IntRange(min=0), help="At most this many.")
-wide_option = click.option("--wide", is_flag=True, help="Do not cut lines at the terminal's edge.")
+wide_option = click.option(
+    "--wide",
+    "width",
+    cls=ColonOption,
+    is_flag=False,
+    flag_value=0,
+    metavar="[:N]",
+    type=click.IntRange(min=0),
+    help="Do not cut lines at the terminal's edge. -wide:N cuts them at N characters.",
+)
+long_option = click.option(
+    "--long",
+    "-l",
+    "form",
+    cls=ColonOption,
+    is_flag=False,
+    flag_value="long",
+    metavar="[:FORMAT]",
+    type=click.Choice(["long", "new", "json", "xml"], case_sensitive=False),
+    help="Print whole ads, a line for each attribute. Also -long:new, -long:json and -long:xml.",
+)
 
 
 def option_group(name: str, build: Callable[..., object], *options: Decorator) -> Decorator:

@@ -67,7 +67,7 @@ def q(
     totals: bool,
     analyze: bool,
     better_analyze: bool,
-    wide: bool,
+    width: int | None,
     listing: Listing,
     state: str | None,
     pool: str | None,
@@ -101,9 +101,9 @@ def q(
     now = int(time.time())
     for schedd, queue in queues.items():
         heading = ["", "", f"-- Schedd: {schedd} @ {moment(now, '%m/%d/%y %H:%M:%S')}"]
-        say_table(heading if totals else [*heading, *view.render(queue, now)], wide=wide)
+        say_table(heading if totals else [*heading, *view.render(queue, now)], width=width)
     if totals or view not in (views.RUNNING, views.IDLE):
-        say_table([*([] if totals else [""]), *_totals(jobs, client.submitters(), user), ""], wide=True)
+        say_table([*([] if totals else [""]), *_totals(jobs, client.submitters(), user), ""], width=0)
 
 
 def _analyze(

@@ -60,7 +60,7 @@ def replay(
     changes: tuple[str, ...],
     stock: bool,
     allow_commands: bool,
-    wide: bool,
+    width: int | None,
     as_json: bool,
     state: str | None,
 ) -> Exit:
@@ -75,7 +75,7 @@ def replay(
 
     directory = Path(state_directory(state))
     if listing:
-        _list(directory, as_json=as_json, wide=wide)
+        _list(directory, as_json=as_json, width=width)
         return Exit.DONE
     saved = read_cycle(_path(cycle, directory))
     policy = _policy(saved.policy, policy_files, changes, allow_commands)
@@ -83,7 +83,7 @@ def replay(
     if as_json:
         emit_json(replay_json(saved.summary, result))
     else:
-        say_table(replay_tables(saved.summary, result), wide=wide)
+        say_table(replay_tables(saved.summary, result), width=width)
     if (result.matches or result.evictions) and not (policy_files or changes or stock):
         warn("error: the cycle did not repeat: another release saved it, or it read an attribute kept secret")
         return Exit.FAILED
@@ -130,7 +130,7 @@ def _path(cycle: str | None, state: Path) -> Path:
     return path_of(state, int(cycle or numbers[-1]))
 
 
-def _list(state: Path, *, as_json: bool, wide: bool) -> None:
+def _list(state: Path, *, as_json: bool, width: int | None) -> None:
     from attrs import asdict
 
     from negotiator.cli.views.replay import listing_table
@@ -146,4 +146,4 @@ def _list(state: Path, *, as_json: bool, wide: bool) -> None:
     if as_json:
         emit_json([asdict(each) | {"file": str(path_of(state, each.number))} for each in summaries])
     else:
-        say_table(listing_table(summaries), wide=wide)
+        say_table(listing_table(summaries), width=width)

@@ -13,6 +13,10 @@ class WordsOption(click.Option):
     """An option like `-af:jh Owner Cmd`. Its values are `:jh`, then every word up to the next option."""
 
 
+class ColonOption(click.Option):
+    """An option like `-wide:100`. Its value follows a colon, and is `flag_value` without one."""
+
+
 class CondorSpelling(click.Command):
     """Rewrites a command line into click's spelling before click reads it."""
 
@@ -70,6 +74,8 @@ def _with_values(option: click.Option, spelled: re.Match[str], words: deque[str]
         while words and words[0] != "--" and not _OPTION.fullmatch(words[0]):
             values.append(words.popleft())
         return [f"{flag}={value}" for value in (f":{spelled['modifiers'] or ''}", *values)]
+    if isinstance(option, ColonOption):
+        return [f"{flag}={spelled['modifiers'] or spelled['value'] or option.flag_value}"]
     if spelled["modifiers"] is not None:
         raise click.UsageError(f"{flag} takes nothing after a colon.")
     if option.is_flag or option.count:

@@ -47,7 +47,7 @@ def status(
     limit: int | None,
     compact: bool,
     totals: bool,
-    wide: bool,
+    width: int | None,
     listing: Listing,
     state: str | None,
     pool: str | None,
@@ -70,4 +70,4 @@ def status(
     if listing:
         listing.show(ads)
     else:
-        say_table(view.render(ads, int(time.time())), wide=wide)
+        say_table(view.render(ads, int(time.time())), width=width)

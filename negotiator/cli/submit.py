@@ -38,7 +38,7 @@ def submit(
     admission: str | None,
     state: str | None,
 ) -> Exit:
-    """Queue the jobs of a submit file or a manifest, or job and gang ads: all or none.
+    """Queue all the jobs of a submit file, a manifest or ads, or none.
 
     KEY=VALUE defines a macro above the first line of a submit file. Jobs that can never run are refused.
 

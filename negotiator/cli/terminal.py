@@ -27,10 +27,11 @@ def say(*lines: str) -> None:
     emit("".join(f"{visible(line)}\n" for line in lines))
 
 
-def say_table(lines: Iterable[str], *, wide: bool) -> None:
-    """On a terminal each line is cut to fit, unless the user asks for it wide."""
-    width = None if wide or not sys.stdout.isatty() else os.get_terminal_size().columns or None
-    say(*(line[:width] for line in lines))
+def say_table(lines: Iterable[str], *, width: int | None) -> None:
+    """Each line is cut to `width`, or without one to fit a terminal. A width of 0 cuts nothing."""
+    if width is None and sys.stdout.isatty():
+        width = os.get_terminal_size().columns
+    say(*(line[: width or None] for line in lines))
 
 
 def emit(data: str) -> None:

@@ -20,7 +20,7 @@ from negotiator.cli.views.advice import explanation_lines
 @json_option
 @state_option
 def why(name: str, files: PoolFiles, as_json: bool, state: str | None) -> None:
-    """Say why a job or gang waits, runs or was evicted, or why a slot is idle.
+    """Say why a job or gang waits, runs or was evicted, or a slot idles.
 
     It asks the daemon, unless --slots or --pool is given. A cluster stands for its first waiting job.
     Where ids repeat among schedds, write SCHEDD#7.0.

@@ -13,7 +13,7 @@ from tests.classads.recorded import as_recorded, in_utc  # noqa: F401
 from tests.shared import DATA
 
 # Accidents of HTCondor that docs/classads.md lists as not copied.
-QUIRKS_LEFT_OUT = {"a..b", "sum(TL)", "member(10, TL)", "unparse(Nest)", "unresolved(Req)"}
+QUIRKS_LEFT_OUT = {"sum(TL)", "member(10, TL)", "unparse(Nest)", "unresolved(Req)"}
 
 TOPICS = defaultdict(list)
 with gzip.open(DATA / "classads" / "expressions.jsonl.gz", "rt", encoding="utf-8") as lines:

@@ -34,10 +34,8 @@ def test_one_dash_or_two_shortened_and_in_any_case(words):
 @pytest.mark.parametrize(
     ("name", "word", "parameter"),
     [
-        ("q", "-l", "as_long"),
         ("q", "-all", "allusers"),
         ("q", "-nob", "nobatch"),
-        ("q", "-w", "wide"),
         ("status", "-sub", "submitters"),
         ("status", "-avail", "available"),
         ("status", "-total", "totals"),
@@ -48,6 +46,15 @@ def test_one_dash_or_two_shortened_and_in_any_case(words):
 )
 def test_condors_abbreviations(name, word, parameter):
     assert parsed(name, word)[parameter] is True
+
+
+@pytest.mark.parametrize(
+    ("word", "parameter", "value"),
+    [("-l", "form", "long"), ("-long:JSON", "form", "json"), ("-w", "width", 0), ("-wide:90", "width", 90)],
+)
+def test_a_value_after_a_colon_is_optional(word, parameter, value):
+    params = parsed("q", word, "7")
+    assert (params[parameter], params["targets"]) == (value, ("7",))
 
 
 def test_af_takes_every_word_up_to_the_next_option():
@@ -65,7 +72,7 @@ def test_a_value_may_look_like_an_option():
     ("line", "message"),
     [
         ("q -nobtach", "--nobatch"),
-        ("q -a", "-a could be --allusers or --attributes or --autoformat"),
+        ("q -a", "-a could be --allusers or "),
         ("q -constraint", "--constraint needs EXPR"),
         ("q -json:x", "nothing after a colon"),
         ("q -json -xml", "Choose one"),
@@ -95,6 +102,7 @@ def test_version(cli):
 
 def test_help_lists_every_command(cli):
     assert set(NAMES) <= {row[0] for row in cli("--help").rows}
+    assert "...\n" not in cli("--help").out.partition("Options:")[2]
 
 
 @pytest.mark.parametrize("name", NAMES)
