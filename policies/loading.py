@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import random
+import re
 from collections.abc import Mapping, Sequence
 
 from classads.errors import InputError
@@ -18,6 +19,15 @@ from policies.local_files import LocalFiles
 from policies.policy import Policy
 
 _VARIABLE_PREFIX = "_condor_"
+
+_OTHER_KINDS = {
+    "ads": re.compile(
+        r'\A(?:\s*+(?:#|//).*+)*+\s*+(?:[{<]|\[\s*+(?:\{|\w++\s*+=))|^MyType = "(?:Machine|Job|Gang|Accounting)"$',
+        re.MULTILINE,
+    ),
+    "a submit file": re.compile(r"^queue(?: [^=:]*+)?$", re.IGNORECASE | re.MULTILINE),
+    "a Kubernetes manifest": re.compile(r"^apiVersion:", re.MULTILINE),
+}
 
 _Texts = Sequence[tuple[str, str]]
 
@@ -75,7 +85,14 @@ def read_config(
 
 
 def _texts(paths: Sequence[str | os.PathLike[str]], sources: Sources) -> _Texts:
-    return [(os.fspath(path), sources.file(os.fspath(path))) for path in paths]
+    texts = [(os.fspath(path), sources.file(os.fspath(path))) for path in paths]
+    for file, text in texts:
+        statements = text.partition("@=")[0]  # a value of several lines may hold anything
+        if kind := next((kind for kind, mark in _OTHER_KINDS.items() if mark.search(statements)), None):
+            raise InputError(
+                f"it looks like {kind}, not a policy", file=file, fix="give a configuration file"
+            )
+    return texts
 
 
 def _policy(texts: _Texts, sources: Sources, environment: Mapping[str, str]) -> Policy:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import getpass
 import os
 import platform
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
@@ -14,19 +13,12 @@ from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.files import FilePath, display_name, read_chunks
 from classads.formats.reading import MAX_FILE_BYTES, format_of, read, read_ads
+from negotiator.workloads import mix_ups
 from negotiator.workloads.manifests.recognition import is_manifest
 from negotiator.workloads.numbering import numbered
 from negotiator.workloads.workload import Additions, Submission, Workload
 
 MAX_MANIFEST_LENGTH = 2**26
-
-_SNIFFED = 200_000
-# Lines that a submit file has and a long-form ad has not.
-_SUBMIT_LINE = re.compile(
-    r"""^[ \t]*+(?: queue(?:[ \t]*$|[ \t]++[^=]) | include[ \t]*: | (?:\+|my\.)\w+[ \t]*=
-                  | (?:executable|universe|request_cpus|request_memory)[ \t]*=[ \t]*+[^"] )""",
-    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
-)
 
 
 def read_jobs(
@@ -55,9 +47,7 @@ def read_jobs(
     additions = Additions(assignments, appended, queue)
     chunks = read_chunks(path, MAX_FILE_BYTES)
     head = next(chunks, "")
-    is_submit_file = format_of(head) == "long" and (
-        queue is not None or _SUBMIT_LINE.search(head, 0, _SNIFFED)
-    )
+    is_submit_file = format_of(head) == "long" and (queue is not None or mix_ups.is_submit_file(head))
     if additions and (is_manifest(head) or not is_submit_file):
         raise InputError(
             "submit commands cannot be added to ads or a manifest",
@@ -65,8 +55,12 @@ def read_jobs(
             fix="edit the file",
         )
     if not (is_manifest(head) or is_submit_file):
+        if not add_ids:
+            return Workload(tuple(_ads(path, head, chunks)))
+        mix_ups.expect_ads(head, display_name(path))
         ads = _ads(path, head, chunks)
-        return Workload(tuple(numbered(ads, first_cluster) if add_ids else ads))
+        mix_ups.expect_jobs(ads, display_name(path))
+        return Workload(tuple(numbered(ads, first_cluster)))
     submission = Submission(
         owner=owner or getpass.getuser(),
         cwd=Path(os.path.abspath(cwd)),
@@ -102,7 +96,10 @@ def read_slots(
     chunks = read_chunks(path, MAX_FILE_BYTES)
     head = next(chunks, "")
     if not is_manifest(head):
-        return _ads(path, head, chunks)
+        mix_ups.expect_ads(head, display_name(path))
+        ads = _ads(path, head, chunks)
+        mix_ups.expect_slots(ads, display_name(path))
+        return ads
     from negotiator.workloads.manifests.file import read_nodes
 
     nodes = read_nodes(

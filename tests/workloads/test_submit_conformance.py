@@ -24,6 +24,8 @@ NOT_OURS = {
 BOOKKEEPING = ("Total", "Last", "Stream", "Transform")
 GANG = {"Gang", "GangName", "GangRole", "GangIndex", "Node"}
 COMMAND_LINE = {"Args", "Arguments", "Env", "Environment"}
+# We ask for the disk first, so that a slot needs no version.
+NEW_STARTD, DISK_FITS = 'versionGE(split(TARGET.CondorVersion)[1],"25.12.0")', "(TARGET.Disk >= RequestDisk)"
 
 
 def comparable(ad):
@@ -37,6 +39,7 @@ def comparable(ad):
 def recorded_jobs(case, folder):
     def as_ad(attributes):
         text = "\n".join(f"{name} = {value}" for name, value in attributes.items())
+        text = text.replace(f"{NEW_STARTD} || {DISK_FITS}", f"{DISK_FITS} || {NEW_STARTD}")
         return ClassAd(text.replace("/cwd", str(folder)).replace("X86_64", detected()["ARCH"]))
 
     return [as_ad(case["ads"][0] | changes) for changes in case["ads"] if "ProcId" in changes]

@@ -63,9 +63,10 @@ def _standard_resources(job: ClassAd, checked: frozenset[str]) -> Iterator[str]:
     elif "RequestDisk" not in job:
         yield "(TARGET.Disk >= DiskUsage)"
     elif _may_exceed(job, "RequestDisk", 0):
-        # Newer startds check the disk themselves.
+        # Newer startds check the disk themselves. condor_submit asks for the version first, which is an
+        # error on a slot that has none.
         is_vanilla = job.integer("JobUniverse") == Universe.VANILLA
-        yield f'(versionGE({_CONDOR_VERSION}, "25.12.0") || {fits})' if is_vanilla else fits
+        yield f'({fits} || versionGE({_CONDOR_VERSION}, "25.12.0"))' if is_vanilla else fits
     if _may_exceed(job, "RequestMemory", 1):
         yield "(TARGET.Memory >= RequestMemory)"
     if "cpus" not in checked and _may_exceed(job, "RequestCpus", 1):
