@@ -18,11 +18,14 @@ _ESCAPES = {char: letter for letter, char in LETTER_ESCAPES.items()} | {char: ch
 _OLD_OPERATORS = {"is": "=?=", "isnt": "=!="}
 
 
-def unparse(expr: Expr, old: bool = False) -> str:
-    """The text of an expression in the new syntax, or with `old` as long-form ads spell it."""
-    if isinstance(expr, nodes.Literal):
+def unparse(expr: Expr, old: bool = False, *, exact: bool = False) -> str:
+    """The text of an expression in the new syntax, or with `old` as long-form ads spell it.
+
+    HTCondor prints 16 digits of a real. With `exact`, one that needs a 17th gets it.
+    """
+    if isinstance(expr, nodes.Literal) and not exact:
         return unparse_scalar(expr.value, old)
-    return _print(expr, old, faithful=True)
+    return _print(expr, old, faithful=True, exact=exact)
 
 
 def display(expr: Expr) -> str:
@@ -30,16 +33,22 @@ def display(expr: Expr) -> str:
     return _print(expr, old=False, faithful=False)
 
 
-def _print(expr: Expr, old: bool, faithful: bool) -> str:
+def _print(expr: Expr, old: bool, faithful: bool, exact: bool = False) -> str:
     texts: list[str] = []
     pending: list[Expr | str] = [expr]
     while pending:
         part = pending.pop()
         if isinstance(part, str):
             texts.append(part)
+        elif exact and isinstance(part, nodes.Literal) and _needs_17_digits(part.value):
+            texts.append(repr(part.value))
         else:
             pending += reversed(_parts(part, old, faithful))
     return "".join(texts)
+
+
+def _needs_17_digits(value: Scalar) -> bool:
+    return isinstance(value, float) and math.isfinite(value) and float(f"{value:.16G}") != value
 
 
 def unparse_scalar(value: Scalar, old: bool = False) -> str:

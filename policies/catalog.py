@@ -8,6 +8,7 @@ import platform
 import pwd
 from collections.abc import Mapping
 
+from policies.access import USERS
 from policies.groups import GROUP_NAMES, Group
 from policies.knobs import Knob, declared
 from policies.language.conditions import HTCONDOR_VERSION
@@ -22,6 +23,7 @@ SECTIONS: dict[str, list[Knob[object]]] = {
     "Negotiator": [*declared(Policy).values()],
     "Groups": [GROUP_NAMES, *declared(Group).values()],
     "Concurrency limits": [LIMIT, SCOPE_DEFAULT],
+    "Who may use what": [*USERS.values()],
     "In an HTCondor pool": [*declared(PoolKnobs).values()],
     "Dividing the machine": MACHINE_KNOBS,
     "Slot rules": [*declared(SlotRules).values()],

@@ -1,7 +1,7 @@
 """Opening the books: who holds what, what is already on its way, and who waits."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -75,17 +75,24 @@ def _overtaken(cycle: Cycle, match: InFlight, row: int) -> bool:
     return not match.victims or (slots.charged_to[row] == match.submitter and "JobId" not in slots.ads[row])
 
 
-def admitted(cycle: Cycle, request: Request) -> bool:
-    """Set aside the jobs that `NEGOTIATOR_JOB_CONSTRAINT` keeps out, and say whether any are left."""
-    constraint = cycle.policy.negotiator_job_constraint
-    if constraint is None:
+def admitted(cycle: Cycle, request: Request, companions: Iterable[ClassAd] = ()) -> bool:
+    """Set aside the jobs that the policy keeps out, and say whether any are left.
+
+    A gang is charged as one, so an objection to any of its `companions` keeps out all of it.
+    """
+    constraint, objection_to = cycle.policy.negotiator_job_constraint, cycle.doorkeeper.objection
+    if constraint is None and not cycle.policy.access.lists:
         return True
     jobs = list(request.jobs)
     request.jobs.clear()
+    shared = next(filter(None, map(objection_to, companions)), None)
     for job in jobs:
-        if is_true(cycle.slots.evaluate(constraint, job.ad)):
-            request.jobs.append(job)
-        else:
+        if objection := shared or objection_to(job.ad):
+            detail = f"It is not allowed: {objection}."
+        elif constraint is not None and not is_true(cycle.slots.evaluate(constraint, job.ad)):
             detail = "NEGOTIATOR_JOB_CONSTRAINT keeps it out of negotiation."
-            cycle.set_aside.append(Unmatched((job.id,), Reason.JOB_REQUIREMENTS, detail, job.schedd or None))
+        else:
+            request.jobs.append(job)
+            continue
+        cycle.set_aside.append(Unmatched((job.id,), Reason.JOB_REQUIREMENTS, detail, job.schedd or None))
     return bool(request.jobs)

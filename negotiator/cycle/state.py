@@ -16,6 +16,7 @@ from negotiator.cycle.list_reuse import reuses_lists
 from negotiator.cycle.offers import Child
 from negotiator.cycle.slots import Slots
 from negotiator.cycle.submitters import Submitter, Submitters
+from negotiator.model.access import Doorkeeper
 from negotiator.model.jobs import JobKey, job_key
 from negotiator.model.memory import InFlight
 from negotiator.model.plan import Unmatched
@@ -34,6 +35,7 @@ class Cycle:
         self.in_flight: list[InFlight] = []
         self.set_aside: list[Unmatched] = []
         """Idle jobs that take no part in the cycle."""
+        self.doorkeeper = Doorkeeper(policy.access, policy.uid_domain)
         self.spins = 0
         self.gangs = Book()
         self.children: dict[int, list[Child]] = {}

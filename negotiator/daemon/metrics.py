@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 from negotiator.model.events import Event, Matched, Outcome
 from negotiator.model.jobs import JobKey
 from negotiator.model.plan import Cause, Plan, Reason, Unmatched
+from negotiator.pools import clock
 
 MAX_NAMED = 50
 _MAX_LABEL_LENGTH = 120
@@ -37,6 +38,8 @@ class Metrics(Collector):
         self._spared = self._counter("spared_evictions", "Evictions that were decided and never happened")
         self._lost = self._counter("lost_cpu_seconds", "Work thrown away by evictions", "reason")
         self._idle = Gauge("negotiator_idle_jobs", "Jobs left waiting", ["reason"], registry=self._registry)
+        lag = Gauge("negotiator_clock_lag_seconds", "Behind the system's clock", registry=self._registry)
+        lag.set_function(clock.lag)
         ProcessCollector(registry=self._registry)
         self._registry.register(self)
         for phase in _PHASES:

@@ -1,7 +1,6 @@
 """Choosing ads, and the parts of them that were asked for."""
 
 import re
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
@@ -13,6 +12,7 @@ from classads.scalar import evaluate
 from classads.values import is_true
 from negotiator.daemon.routing import Call, Document
 from negotiator.model.jobs import job_id
+from negotiator.pools import clock
 
 _JOB_OR_CLUSTER = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18})?)?")
 
@@ -27,7 +27,7 @@ def constrained(call: Call, ads: Iterable[ClassAd]) -> Iterator[ClassAd]:
     text = call.text("constraint")
     if text is None:
         return iter(ads)
-    constraint, now = _parsed(text, "the constraint"), int(time.time())
+    constraint, now = _parsed(text, "the constraint"), clock.now()
     return (ad for ad in ads if is_true(evaluate(constraint, ad, now=now)))
 
 
@@ -66,7 +66,7 @@ def is_slot_named(slot: str, names: Iterable[str]) -> bool:
 
 
 def _projection(call: Call) -> Callable[[ClassAd], ClassAd]:
-    attributes, now = call.texts("attribute"), int(time.time())
+    attributes, now = call.texts("attribute"), clock.now()
     pairs = (value.partition("=") for value in call.texts("value"))
     values = {name: _parsed(text, "an expression") for name, _, text in pairs}
 

@@ -4,15 +4,30 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.triggers.interval import IntervalTrigger
+
+from negotiator.pools.clock import uptime
 
 _GATHER_SECONDS = 0.05  # for the rest of a burst of submits or exits to arrive
 _PAST_THE_SECOND = 0.01  # deadlines are whole seconds
+_WATCH_SECONDS = 0.5
+_LEAST_JUMP = 1  # second
 
 _log = logging.getLogger(__name__)
+
+
+class _Every(IntervalTrigger):  # type: ignore[misc]
+    """APScheduler's own would list each run that a jump of the clock has passed over, even years' worth."""
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
+        following: datetime = now + self.interval - (now - self.start_date) % self.interval
+        return following
 
 
 class Timer:
@@ -26,7 +41,8 @@ class Timer:
             job_defaults={"coalesce": True, "misfire_grace_time": None},
         )
         self._lock = threading.Lock()
-        self._wanted = self._busy = self._stopped = False
+        self._wanted = self._busy = False
+        self._stopped = threading.Event()
         self._delay = self._spacing = 0.0
         self._last_started = self._last_ended = -float("inf")
 
@@ -41,9 +57,8 @@ class Timer:
             self._scheduler.remove_job(name)
         if seconds > 0:
             start = datetime.fromtimestamp(int(time.time()) + _PAST_THE_SECOND, UTC)
-            self._scheduler.add_job(
-                _logged, "interval", [name, chore], id=name, seconds=seconds, start_date=start
-            )
+            every = _Every(seconds=seconds, start_date=start, timezone=UTC)
+            self._scheduler.add_job(_logged, every, [name, chore], id=name)
 
     def wake(self) -> None:
         with self._lock:
@@ -52,17 +67,29 @@ class Timer:
 
     def start(self) -> None:
         self._scheduler.start()
+        threading.Thread(target=self._watch_clock, args=[_booted_at()], name="clock", daemon=True).start()
 
     def stop(self) -> None:
         """Waits for what is under way."""
         with self._lock:
-            self._stopped = True
+            self._stopped.set()
         if self._scheduler.running:
             self._scheduler.remove_all_jobs()  # or one that is just being started trips the shutdown
             self._scheduler.shutdown()
 
+    def _watch_clock(self, booted_at: float) -> None:
+        """APScheduler goes by the date, so after a jump back it would wait until that date comes again."""
+        while not self._stopped.wait(_WATCH_SECONDS):
+            before, booted_at = booted_at, _booted_at()
+            if abs(jump := booted_at - before) < _LEAST_JUMP:
+                continue
+            _log.warning("The system's clock jumped by %+.0f s. Deadlines and accounts are kept steady", jump)
+            for job in self._scheduler.get_jobs() if jump < 0 else ():
+                with suppress(JobLookupError):
+                    job.modify(next_run_time=datetime.now(UTC))
+
     def _schedule(self) -> None:
-        if self._wanted and not self._busy and not self._stopped:
+        if self._wanted and not self._busy and not self._stopped.is_set():
             self._busy = True
             earliest = max(self._last_ended + self._delay, self._last_started + self._spacing)
             wait = max(_GATHER_SECONDS, earliest - time.monotonic())
@@ -77,6 +104,10 @@ class Timer:
             self._busy = False
             self._last_ended = time.monotonic()
             self._schedule()
+
+
+def _booted_at() -> float:
+    return time.time() - uptime()
 
 
 def _logged(name: str, work: Callable[[], object]) -> None:

@@ -58,9 +58,11 @@ def _content(entry: Entry) -> object:
 def _spelled(expr: Expr) -> dict[str, str]:
     from classads.unparser import unparse
 
-    new = unparse(expr)
+    new = unparse(expr, exact=True)
     # The long form cannot spell every string that needs an escape.
-    return {"new": new} if "\\" in new or isinstance(expr, Literal) else {"long": unparse(expr, old=True)}
+    if "\\" in new or isinstance(expr, Literal):
+        return {"new": new}
+    return {"long": unparse(expr, old=True, exact=True)}
 
 
 def _entry(name: str, content: object, checked: bool) -> Entry:

@@ -13,6 +13,7 @@ from negotiator.store.opening import (
     lock_directory,
     open_for_reading,
     open_for_writing,
+    unreadable,
 )
 
 Cell = int | str | None
@@ -37,8 +38,11 @@ class Database:
         self._undoings: list[Callable[[], object]] = []
 
     def read(self, query: str, *parameters: Cell) -> Iterator[Any]:
-        with closing(open_for_reading(self.path)) as connection:
-            yield from connection.execute(query, parameters)
+        try:
+            with closing(open_for_reading(self.path)) as connection:
+                yield from connection.execute(query, parameters)
+        except sqlite3.Error as error:
+            raise unreadable(self.path, error) from None
 
     def write(self, statement: str, *parameters: Cell) -> None:
         self._writes.append((statement, parameters))

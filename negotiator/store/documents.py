@@ -5,6 +5,7 @@ from typing import TypeVar
 from cattrs.preconf.json import make_converter
 
 from negotiator.store.database import Database
+from negotiator.store.opening import decoding
 
 T = TypeVar("T")
 
@@ -21,7 +22,8 @@ def from_json(text: str, kind: type[T]) -> T:
 
 def load_document(database: Database, name: str, default: T) -> T:
     rows = list(database.read("SELECT body FROM documents WHERE name = ?", name))
-    return from_json(rows[0][0], type(default)) if rows else default
+    with decoding(database.path):
+        return from_json(rows[0][0], type(default)) if rows else default
 
 
 def save_document(database: Database, name: str, value: object) -> None:

@@ -12,8 +12,9 @@ from classads.ad import ClassAd
 from negotiator.model.packing import pack, unpack
 from negotiator.store.database import Database
 from negotiator.store.documents import load_document, save_document
+from negotiator.store.opening import decoding
 
-_LAST_CLUSTER = "last_cluster"
+LAST_CLUSTER = "last_cluster"
 _DELETE_JOBS = "DELETE FROM jobs WHERE cluster = ? AND proc IN (SELECT value FROM json_each(?))"
 
 
@@ -26,14 +27,20 @@ class JobTable:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._last_cluster = load_document(database, _LAST_CLUSTER, 0)
-        self._bases = {cluster: unpack(ad)[0] for cluster, ad in database.read("SELECT * FROM clusters")}
+        self._last_cluster = load_document(database, LAST_CLUSTER, 0)
         self._jobs: dict[str, ClassAd] = {}
         self._sizes: Counter[int] = Counter()
-        for cluster, proc, differences in database.read("SELECT * FROM jobs ORDER BY cluster, proc"):
-            self._set(cluster, proc, _restored(self._bases[cluster], differences))
+        with decoding(database.path):
+            self._bases = {cluster: unpack(ad)[0] for cluster, ad in database.read("SELECT * FROM clusters")}
+            for cluster, proc, differences in database.read("SELECT * FROM jobs ORDER BY cluster, proc"):
+                self._set(cluster, proc, _restored(self._bases[cluster], differences))
         self._unpublished = False
         self.published: Mapping[str, ClassAd] = self._jobs.copy()
+
+    @property
+    def current(self) -> Mapping[str, ClassAd]:
+        """For the keeper's thread: with the changes that are not yet committed."""
+        return self._jobs
 
     def get(self, job_id: str) -> ClassAd | None:
         return self._jobs.get(job_id)
@@ -41,7 +48,7 @@ class JobTable:
     def new_cluster(self) -> int:
         self._database.on_rollback(partial(setattr, self, "_last_cluster", self._last_cluster))
         self._last_cluster += 1
-        save_document(self._database, _LAST_CLUSTER, self._last_cluster)
+        save_document(self._database, LAST_CLUSTER, self._last_cluster)
         return self._last_cluster
 
     def put(self, jobs: Sequence[ClassAd]) -> None:

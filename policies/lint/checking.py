@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import attrs
 
+from policies.lint.access import open_privileges
 from policies.lint.expressions import unknown_names
 from policies.lint.findings import Finding
 from policies.lint.knob_names import idle_knobs
@@ -31,4 +32,5 @@ def lint(policy: Policy, pool: PoolFacts) -> list[Finding]:
         *unknown_names(policy, rules, pool.attributes),
         *bad_quotas(policy, pool.weight),
         *traps(policy, rules, pool.has_partitionable),
+        *open_privileges(policy, rules),
     ]

@@ -217,7 +217,7 @@ def _enter(cycle: Cycle, crew: Crew) -> None:
             book.on_numa_nodes.setdefault(int(cycle.slots.host[member.row]), []).append(member)
     waiting = crew.waiting()
     request = GangRequest(sorted(member.job for member in waiting if member.job), frozenset())
-    admitted(cycle, request)
+    admitted(cycle, request, (member.job.ad for member in crew.members if member.job))
     kept = {job.id for job in request.jobs}
     for member in waiting:
         member.state = State.WAITING if member.id in kept else State.AWAY

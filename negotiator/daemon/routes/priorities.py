@@ -1,6 +1,5 @@
 """Submitters' priorities."""
 
-import time
 from collections.abc import Mapping
 
 from attrs import evolve
@@ -10,6 +9,7 @@ from negotiator.daemon.queries import answer_query
 from negotiator.daemon.routing import Access, Call, Document, Routes
 from negotiator.daemon.service import Service
 from negotiator.model.memory import BEST_PRIORITY, Account
+from negotiator.pools import clock
 from negotiator.pools.accounting import accounting_ads
 from negotiator.pools.embedded.callers import Denied
 
@@ -26,7 +26,7 @@ def list_priorities(service: Service, call: Call) -> Document:
 
 @routes.post("/priorities/set", Access.ADMINISTRATORS)
 def set_priority(service: Service, call: Call) -> None:
-    name, new = _submitter(service, call), Account(updated_at=int(time.time()))
+    name, new = _submitter(service, call), Account(updated_at=clock.now())
     priority, factor = call.number("real_priority", least=BEST_PRIORITY), call.number("factor", least=1)
     ceiling, floor = call.number("ceiling", least=-1), call.number("floor", least=0)
     if (priority, factor, ceiling, floor) == (None,) * 4:
@@ -48,7 +48,7 @@ def set_priority(service: Service, call: Call) -> None:
 
 @routes.post("/priorities/reset", Access.ADMINISTRATORS)
 def reset_usage(service: Service, call: Call) -> None:
-    only, now = _known_submitter(service, call) if call.text("submitter") else None, int(time.time())
+    only, now = _known_submitter(service, call) if call.text("submitter") else None, clock.now()
 
     def edit(accounts: Accounts) -> Accounts:
         return {

@@ -2,15 +2,15 @@
 
 import shutil
 import sysconfig
-import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from classads.ad import ClassAd
 from negotiator.model.gang_members import gang_key
 from negotiator.model.jobs import JobKey, JobStatus, job_key
+from negotiator.pools import clock
 from negotiator.pools.claims import actions
-from negotiator.pools.claims.events import Cancelled, Event, Exited
+from negotiator.pools.claims.events import Cancelled, Event, Exited, Restarted
 from negotiator.pools.claims.machine import ClaimMachine
 from negotiator.pools.embedded import job_policy, job_states
 from negotiator.pools.embedded.callers import OWNER_UID
@@ -31,6 +31,7 @@ from negotiator.pools.life.starting import replaced_if_lost
 from negotiator.store.claims import load_claims, save_claims
 from negotiator.store.database import Database
 from negotiator.store.events import EventLog
+from negotiator.store.opening import decoding
 
 
 class Dispatcher:
@@ -39,7 +40,8 @@ class Dispatcher:
     def __init__(
         self, database: Database, queue: Queue, events: EventLog, runner: Runner, wake: Callable[[], None]
     ) -> None:
-        self.machine = ClaimMachine(load_claims(database))
+        with decoding(database.path):
+            self.machine = ClaimMachine(load_claims(database))
         self.published_slots = self.machine.slot_ads()
         self.processes: set[JobKey] = set()
         self.time_limits: dict[str, int] = {}  # when each running job that has a limit overruns it
@@ -57,11 +59,12 @@ class Dispatcher:
         for job in filter(is_placed, queue.table.published.values()):
             self._watch_time(job)
 
-    def handle(self, event: Event, ending: Exit | None = None) -> list[actions.Action]:
-        now = int(time.time())
+    def handle(self, event: Event, *endings: Exit) -> list[actions.Action]:
+        now = clock.now()
         taken = self.machine.handle(event, now)
+        by_job = {ending.job: ending for ending in endings}
         for action in taken:
-            self._carry_out(action, ending, now)
+            self._carry_out(action, by_job, now)
         while self._unwanted:
             self.handle(Exited(self._unwanted.pop()))
         if changes := self.machine.take_changes():
@@ -74,6 +77,13 @@ class Dispatcher:
         self.handle(
             Exited(ending.job, None if advertised_slot else ending.cpu_seconds, advertised_slot), ending
         )
+
+    def restart(self) -> None:
+        """No process of ours is left. The jobs that did not end by themselves go back to the queue."""
+        placed = filter(is_placed, self._queue.table.current.values())
+        endings = list(filter(None, map(self._runner.noted_exit, placed)))
+        self._database.after_commit(self._runner.notes.forget_all)
+        self.handle(Restarted(frozenset(ending.job for ending in endings)), *endings)
 
     def withdraw(self, jobs: Sequence[ClassAd]) -> None:
         booked = {match.job for match in self.machine.in_flight()}
@@ -95,7 +105,7 @@ class Dispatcher:
     def _publish(self) -> None:
         self.published_slots = self.machine.slot_ads()
 
-    def _carry_out(self, action: actions.Action, ending: Exit | None, now: int) -> None:
+    def _carry_out(self, action: actions.Action, endings: Mapping[JobKey, Exit], now: int) -> None:
         match action:
             case actions.Start():
                 self._start(action, now)
@@ -104,7 +114,7 @@ class Dispatcher:
             case actions.Kill(job, _, advertised):
                 self._signal(job, advertised, Assignment.KILL, self._runner.kill)
             case actions.Finished() | actions.Requeue() | actions.Stopped():
-                self._leave(action, ending if ending and ending.job == action.job else None, now)
+                self._leave(action, endings.get(action.job), now)
                 self._database.after_commit(self._wake)
             case actions.Retiring(record):
                 self._evictions.retiring(record)
@@ -153,6 +163,7 @@ class Dispatcher:
         if job is None or not is_placed(job):
             return
         self.time_limits.pop(action.job.id, None)
+        self._database.after_commit(partial(self._runner.notes.forget, job))
         job = job_states.off_its_slot(job, ending, now)
         if status_of(job) is JobStatus.RUNNING:
             if isinstance(action, actions.Requeue):

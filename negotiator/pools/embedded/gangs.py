@@ -1,7 +1,6 @@
 """Applies the rules of a gang's life to the queue, whenever a member changes or a deadline comes."""
 
 import logging
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
@@ -9,13 +8,15 @@ from attrs import evolve
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from negotiator.model.gang_ad import gang_name, is_gang_ad
+from negotiator.model.gang_ad import gang_name, is_gang_ad, read_gang
 from negotiator.model.gang_members import gang_key
 from negotiator.model.gang_state import GangKey, GangRecord
 from negotiator.model.jobs import JobStatus, job_id, submitter_of
 from negotiator.model.memory import Memory
+from negotiator.pools import clock
 from negotiator.pools.embedded.callers import Caller, Denied
 from negotiator.pools.embedded.dispatch import Dispatcher
+from negotiator.pools.embedded.entitlement import check_entitled
 from negotiator.pools.embedded.job_states import is_stopping, status_of
 from negotiator.pools.embedded.queue import Queue
 from negotiator.pools.life import postings, reshaping
@@ -66,7 +67,7 @@ class Gangs:
 
     def attend(self) -> None:
         """Review the gangs that have changed or are due. What that changes brings another review."""
-        now = int(time.time())
+        now = clock.now()
         keys = self._touched | {key for key, due in self._due.items() if due <= now}
         self._touched = set()
         if keys and not self._closed:
@@ -104,8 +105,14 @@ class Gangs:
             raise InputError("an update takes gang ads, and nothing else", fix="submit other jobs anew")
         place = ClassAd({"Iwd": directory} if directory else {})
 
+        def entitled(ad: ClassAd, company: Company) -> ClassAd:
+            owner = company.jobs[0].projected(("Owner", "User"))
+            members = [role.attributes.updated(owner) for role in read_gang(ad).member_roles]
+            check_entitled(caller, members, self._queue.access, self._queue.domain)
+            return ad
+
         def one(ad: ClassAd) -> list[str]:
-            return self._reshape(caller, gang_name(ad), lambda _: place.updated(ad))
+            return self._reshape(caller, gang_name(ad), partial(entitled, place.updated(ad)))
 
         return self._keeper.request(lambda: [job for ad in ads for job in one(ad)])
 
@@ -130,7 +137,7 @@ class Gangs:
 
     def _reshape(self, caller: Caller, name: str, new_ad: Callable[[Company], ClassAd]) -> list[str]:
         key = self._find(caller, name)
-        company = Company(self._jobs(key), self._record(key), int(time.time()))
+        company = Company(self._jobs(key), self._record(key), clock.now())
         reshaping.reshape(company, new_ad(company))
         company.record.slack = {}
         self._carry_out(key, company)

@@ -6,12 +6,12 @@ import pwd
 import secrets
 import signal
 import tempfile
-import time
 from collections.abc import Mapping
 
 from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.formats.writing import write
+from negotiator.pools import clock
 from negotiator.pools.claims.ads import as_of
 from negotiator.pools.embedded import numa
 from negotiator.pools.embedded.supervisor import Identity, Launch
@@ -26,7 +26,9 @@ _THREAD_COUNTS = (
 )
 
 
-def launch_of(job: ClassAd, slot: ClassAd, uid: int, environment: Mapping[str, str]) -> Launch:
+def launch_of(
+    job: ClassAd, slot: ClassAd, uid: int, environment: Mapping[str, str], exit_note: str
+) -> Launch:
     """`environment` overrides the job's own. Raises InputError if the ad does not say what to run."""
     command = job.string("Cmd")
     if not command:
@@ -35,7 +37,7 @@ def launch_of(job: ClassAd, slot: ClassAd, uid: int, environment: Mapping[str, s
     argv = [os.path.join(directory, command), *command_line.arguments(job)]
     chosen = command_line.environment(job)
     scratch = os.path.join(tempfile.gettempdir(), f"negotiator-job-{secrets.token_hex(8)}")
-    ads = {_JOB_AD: job, _MACHINE_AD: as_of(slot, int(time.time()))}
+    ads = {_JOB_AD: job, _MACHINE_AD: as_of(slot, clock.now())}
     return Launch(
         argv=argv,
         environment={
@@ -50,6 +52,7 @@ def launch_of(job: ClassAd, slot: ClassAd, uid: int, environment: Mapping[str, s
         input=job.string("In") or os.devnull,
         output=job.string("Out") or os.devnull,
         error=job.string("Err") or os.devnull,
+        exit_note=exit_note,
         cpus=numa.cpus_for(slot, numa.detect_nodes()) if "AssignedNumaNode" in slot else [],
         identity=_identity(uid) if os.geteuid() == 0 else None,
     )

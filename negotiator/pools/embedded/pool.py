@@ -1,7 +1,6 @@
 """The embedded pool: this machine's slots and advertised ones, over a queue in SQLite."""
 
 import threading
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -13,6 +12,7 @@ from negotiator.model.jobs import job_key
 from negotiator.model.memory import Memory
 from negotiator.model.plan import Match, Plan
 from negotiator.model.snapshot import Snapshot
+from negotiator.pools import clock
 from negotiator.pools.claims import actions, events
 from negotiator.pools.claims.ads import as_of
 from negotiator.pools.embedded.callers import Denied
@@ -65,7 +65,7 @@ class EmbeddedPool:
         )
         self._dispatcher: Dispatcher = Dispatcher(database, self.queue, log, self._runner, wake)
         self.gangs: Gangs = Gangs(database, keeper, self.queue, self._dispatcher)
-        keeper.record(partial(self._dispatcher.handle, events.Restarted()))
+        keeper.record(self._dispatcher.restart)
         self._apply(policy, configured)
         keeper.record(self._withdraw_halted)
         keeper.record(self.gangs.attend)
@@ -80,7 +80,7 @@ class EmbeddedPool:
         # As a request, this fails while the disk is full, and so nothing is planned that cannot be stored.
         slots, jobs, known = self._keeper.request(look)
         still_stopping = {id(job) for job in filter(is_stopping, jobs)}
-        now = int(time.time())
+        now = clock.now()
         return Snapshot(
             slots,
             [job for job in jobs if id(job) not in still_stopping] if still_stopping else jobs,
@@ -93,7 +93,7 @@ class EmbeddedPool:
         return self._keeper.record(partial(self._deliver, plan))
 
     def slots(self) -> Sequence[ClassAd]:
-        now = int(time.time())
+        now = clock.now()
         return [as_of(slot, now) for slot in self._dispatcher.published_slots]
 
     def jobs(self) -> Sequence[ClassAd]:
@@ -122,7 +122,7 @@ class EmbeddedPool:
     def tick(self) -> None:
         """Call each second: retirements end, advertised slots expire and jobs overrun their time."""
         self._keeper.record(self._pass_time)
-        now, jobs = time.time(), self.queue.table.published
+        now, jobs = clock.now(), self.queue.table.published
         overrun = [name for name, limit in self._dispatcher.time_limits.copy().items() if limit <= now]
         self.queue.apply_job_policies(jobs[name] for name in overrun if name in jobs)
 
@@ -131,7 +131,7 @@ class EmbeddedPool:
         if self._keeper.record(self._terminate_all):
             self._all_exited.wait(_SHUTDOWN_GRACE)
         self._runner.close()
-        self._keeper.record(partial(self._dispatcher.handle, events.Restarted()))
+        self._keeper.record(self._dispatcher.restart)
 
     def _configuration(self, policy: Policy) -> events.Configured:
         configured = configure(policy, self._host)
@@ -140,6 +140,7 @@ class EmbeddedPool:
     def _apply(self, policy: Policy, configured: events.Configured) -> None:
         self.queue.schedd = self._host.name
         self.queue.domain = policy.uid_domain
+        self.queue.access = policy.access
         self._keeper.record(partial(self._dispatcher.handle, configured))
 
     def _withdraw_halted(self) -> None:
@@ -152,7 +153,7 @@ class EmbeddedPool:
 
     def _pass_time(self) -> None:
         deadline = self._dispatcher.machine.next_deadline()
-        if deadline is not None and deadline <= time.time() and not self._closing:
+        if deadline is not None and deadline <= clock.now() and not self._closing:
             taken = self._dispatcher.handle(events.TimePassed())
             if any(isinstance(action, actions.Refused) for action in taken):
                 self._database.after_commit(self._wake)

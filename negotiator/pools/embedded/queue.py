@@ -1,6 +1,5 @@
 """What users, and jobs' own rules, do to the queue. Any thread may call; the keeper does the work."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -11,8 +10,10 @@ from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.model.jobs import JobStatus, job_id
 from negotiator.model.outcomes import OUTCOME, when_given_up
+from negotiator.pools import clock
 from negotiator.pools.embedded import job_policy, job_states
 from negotiator.pools.embedded.callers import Caller, Denied
+from negotiator.pools.embedded.entitlement import check_entitled
 from negotiator.pools.embedded.job_states import Hold, HoldCode, is_placed, status_of
 from negotiator.pools.embedded.runner import may_run_as
 from negotiator.pools.embedded.submission import Submission
@@ -20,6 +21,7 @@ from negotiator.pools.life.reports import with_report
 from negotiator.store.database import Database
 from negotiator.store.jobs import JobTable
 from negotiator.store.keeper import Keeper
+from policies.access import AccessLists
 
 _MAX_RESERVED = 10_000
 _PRIORITY_LIMIT = 2**31 - 1
@@ -48,6 +50,7 @@ class Queue:
     ) -> None:
         self.table = JobTable(database)
         self.schedd = self.domain = ""
+        self.access = AccessLists({}, None)
         self.outcomes: Counter[str] = Counter()  # of the jobs that have left since the daemon started
         self._database = database
         self._keeper = keeper
@@ -76,8 +79,9 @@ class Queue:
 
         def add() -> list[str]:
             reserved = [] if cluster is None else [self._take_reserved(cluster, caller)]
-            submission = Submission(caller, self.domain, self.schedd, directory, int(time.time()))
+            submission = Submission(caller, self.domain, self.schedd, directory, clock.now())
             jobs = submission.jobs(ads, lambda: reserved.pop() if reserved else self.table.new_cluster())
+            check_entitled(caller, jobs, self.access, self.domain)
             self.table.put(jobs)
             self._notice(jobs)
             self._database.after_commit(self._wake)
@@ -87,7 +91,7 @@ class Queue:
 
     def change(self, caller: Caller, job_ids: Iterable[str], change: Change) -> Result:
         def apply() -> Result:
-            result, jobs, now = Result(), [], int(time.time())
+            result, jobs, now = Result(), [], clock.now()
             for name in job_ids:
                 try:
                     jobs.append(change(self._controlled(caller, name), now))
@@ -106,7 +110,7 @@ class Queue:
             job = self._controlled(caller, name)
             if status_of(job) is not JobStatus.RUNNING or job_states.GATED in job:
                 raise Denied("it is not running")
-            self.file([with_report(job, report)], int(time.time()))
+            self.file([with_report(job, report)], clock.now())
 
         try:
             self._keeper.request(apply)
@@ -115,7 +119,7 @@ class Queue:
 
     def apply_job_policies(self, jobs: Iterable[ClassAd]) -> None:
         """Judged on the caller's thread, and carried out on the jobs that have not changed meanwhile."""
-        now = int(time.time())
+        now = clock.now()
         verdicts = [(job, after) for job in jobs if (after := job_policy.periodically(job, now))]
 
         def apply() -> None:

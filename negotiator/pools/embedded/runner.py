@@ -23,8 +23,9 @@ from attrs import frozen
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from negotiator.model.jobs import JobKey
+from negotiator.model.jobs import JobKey, job_key
 from negotiator.pools.embedded import supervisor
+from negotiator.pools.embedded.exit_notes import ExitNotes
 from negotiator.pools.embedded.launch import launch_of, soft_kill_signal
 from negotiator.pools.embedded.supervisor import Launch
 
@@ -74,6 +75,7 @@ class Runner:
         """Waits until an earlier daemon's jobs are gone. `on_exit` is called from other threads."""
         self._on_exit = on_exit
         self._lock = _lock(directory / "jobs.lock")
+        self.notes = ExitNotes(directory)
         self._guard = threading.Lock()
         self._jobs: dict[JobKey, _Supervised] = {}
         self._watchers: list[threading.Thread] = []
@@ -88,10 +90,12 @@ class Runner:
         environment: Mapping[str, str] = MappingProxyType({}),
     ) -> None:
         """Each start is answered by one `Exit`, also if the job cannot be started."""
+        if self._closed:
+            return
         try:
             if not may_run_as(uid):
                 raise InputError(f"only a daemon that runs as root can run a job as user {uid}")
-            launch = launch_of(ad, slot_ad, uid, environment)
+            launch = launch_of(ad, slot_ad, uid, environment, str(self.notes.path_for(ad)))
             process, channel = self._supervise(launch)
         except (InputError, OSError) as error:
             self._fail(job, error)
@@ -100,6 +104,11 @@ class Runner:
         with self._guard:
             self._jobs[job] = supervised
         self._in_background(lambda: self._await(job, supervised))
+
+    def noted_exit(self, job: ClassAd) -> Exit | None:
+        """How the job's present run ended, if it did so by itself."""
+        report = self.notes.report_of(job)
+        return _reported_exit(job_key(job), report) if report else None
 
     def terminate(self, job: JobKey) -> None:
         """Send SIGTERM, or the job's own KillSig."""

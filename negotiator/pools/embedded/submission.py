@@ -1,12 +1,14 @@
 """From the ads that a user hands in to the jobs that are queued."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
 from itertools import count
 
 from attrs import frozen
 
 from classads.ad import ClassAd
 from classads.errors import InputError
+from classads.nodes import Expr, ListExpr, Record, record
 from negotiator.model.gang_ad import is_gang_ad
 from negotiator.model.gang_members import as_member, expand, gang_key, gang_of, role_of
 from negotiator.model.jobs import JobStatus
@@ -46,7 +48,15 @@ _NOT_THE_USERS = """
     SubmitterNegotiatingGroup SubmitterUserPrio SubmitterUserResourcesInUse SubmittorPrio VacateReason
     AssignedGPUs AssignedNumaNode BeforeReports GangGated GangOutdated Outcome
 """
-_DROPPED = frozenset(_NOT_THE_USERS.lower().split())
+# A slot's rule that finds one of these missing from the slot would look in the job.
+_OF_SLOTS = """
+    CurrentRank EnteredCurrentActivity EnteredCurrentState JobStart LastHeardFrom MyCurrentTime
+    PreemptingAccountingGroup PreemptingOwner PreemptingRank PreemptingUser RemoteAutoregroup RemoteGroup
+    RemoteGroupQuota RemoteGroupResourcesInUse RemoteNegotiatingGroup RemoteOwner RemoteUser RemoteUserFloor
+    RemoteUserPrio RemoteUserResourcesInUse RetirementTimeRemaining RetiresAt RoomFreedAt TotalClaimRunTime
+    TotalJobRunTime
+"""
+_DROPPED = frozenset((_NOT_THE_USERS + _OF_SLOTS).lower().split())
 
 
 @frozen
@@ -125,10 +135,25 @@ def _checked_plain_job(ad: ClassAd, identity: ClassAd) -> ClassAd:
     kind = ad.string("MyType", "Job")
     if kind.lower() != "job":
         raise InputError(f"a {kind} ad cannot be submitted", fix="offer slots with `negotiator advertise`")
+    if "GangCluster" in ad:
+        ad = ad.without("GangCluster")
     if gang_key(ad) is None:
         return ad
-    job = ad.without("GangCluster").updated(identity)
+    job = ad.updated(identity)
+    if carried := job.expr("Gang"):
+        job = job.updated({"Gang": _cleared(carried)})
     return as_member(job, role_of(job, gang_of(job)))
+
+
+@lru_cache(maxsize=64)
+def _cleared(gang: Expr) -> Expr:
+    """Without what is not the user's to say: each cycle lets a plain job inherit from its gang anew."""
+    if isinstance(gang, ListExpr):
+        return ListExpr(tuple(map(_cleared, gang.items)))
+    if not isinstance(gang, Record):
+        return gang
+    kept = [pair for pair in zip(gang.names, gang.values, strict=True) if pair[0].lower() not in _DROPPED]
+    return record([(name, _cleared(value) if name.lower() == "roles" else value) for name, value in kept])
 
 
 def _too_many() -> InputError:

@@ -2,7 +2,7 @@
 
 Standard input is a socket to the daemon: a `Launch` in JSON, after its size, and then one byte for each
 signal to send. When the socket closes, as it does however the daemon dies, the job is killed. Once every
-process of the job is gone, a report in JSON goes back.
+process of the job is gone, a report in JSON goes back. If the job ended by itself, it is also left in a file.
 
 Only a process that this one has not yet reaped is ever signalled, so its id cannot have been reused.
 """
@@ -21,7 +21,9 @@ from typing import TypedDict
 
 DAEMON = 0
 SIZE_BYTES = 4
+_NOTE_BYTES = 4096
 _SET_CHILD_SUBREAPER, _SET_PARENT_DEATH_SIGNAL = 36, 1  # options of prctl(2)
+_AMBIENT_CAPABILITIES, _CLEAR_ALL = 47, 4
 
 # HTCondor's HoldReasonCode values
 CANNOT_START, CANNOT_OPEN_OUTPUT, CANNOT_OPEN_INPUT, BAD_DIRECTORY = 6, 7, 8, 14
@@ -42,6 +44,7 @@ class Launch(TypedDict):
     input: str
     output: str
     error: str
+    exit_note: str  # the file for the report
     cpus: list[int]  # to bind it to; empty for any
     identity: Identity | None  # None stays the daemon's user
 
@@ -77,6 +80,7 @@ def _become_job(launch: Launch, supervisor: int) -> None:
             os.setgroups(identity["groups"])
             os.setgid(identity["gid"])
             os.setuid(identity["uid"])
+    _prctl(_AMBIENT_CAPABILITIES, _CLEAR_ALL)
     _prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)  # after the change of user, which clears it
     if os.getppid() != supervisor:
         return
@@ -98,6 +102,9 @@ def _make_scratch(path: str, files: dict[str, str]) -> None:
 
 
 def _open_streams(launch: Launch) -> None:
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for stream in range(3):  # or a job that names /dev/stderr would open the daemon's log
+        os.dup2(nothing, stream)
     writing = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
     with _trying(f"open {launch['input']} as standard input", CANNOT_OPEN_INPUT):
         os.dup2(os.open(launch["input"], os.O_RDONLY), 0)
@@ -138,8 +145,8 @@ def _signal(job: int, number: int) -> None:
             os.kill(job, number)
 
 
-def _watch(job: int, child_ended: int) -> bool:
-    """Relay signals until the job's first process ends, which is left unreaped. False if the daemon died."""
+def _watch(job: int, child_ended: int, signals: list[int]) -> bool:
+    """Relay and note `signals` until the job's first process ends, unreaped. False if the daemon died."""
     while True:
         while ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             if ended.si_pid == job:
@@ -148,13 +155,14 @@ def _watch(job: int, child_ended: int) -> bool:
         ready, _, _ = select.select([DAEMON, child_ended], [], [])
         if child_ended in ready:
             os.read(child_ended, 4096)
-        if DAEMON in ready:
+        elif DAEMON in ready:
             try:
                 numbers = os.read(DAEMON, 64)
             except ConnectionError:
                 return False
             if not numbers:
                 return False
+            signals += numbers
             for number in numbers:
                 _signal(job, number)
 
@@ -197,6 +205,20 @@ def _read_launch() -> Launch | None:
     return launch
 
 
+def _blank_note(path: str) -> int | None:
+    """Its room is taken now, as the disk may be full by the time that the job ends."""
+    with contextlib.suppress(OSError):
+        note = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+        os.write(note, b" " * _NOTE_BYTES)
+        return note
+    return None
+
+
+def _ended_by_itself(code: int, signals: list[int]) -> bool:
+    """A failure that comes after the daemon's death may come of it, as when a gang loses its peers."""
+    return not signals and (code == 0 or (code > 0 and not select.select([DAEMON], [], [], 0)[0]))
+
+
 def main(lock: int) -> None:
     os.set_inheritable(lock, False)
     launch = _read_launch()
@@ -205,21 +227,28 @@ def main(lock: int) -> None:
     _prctl(_SET_CHILD_SUBREAPER, 1)
     child_ended, wake_up = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(wake_up, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signals: list[int] = []
     # Whoever stops the daemon's whole process tree must leave this one to clear up.
-    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: None)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda caught, _: signals.append(caught))
+    note = _blank_note(launch["exit_note"])
     job, failure = _spawn(launch)
-    daemon_lives = _watch(job, child_ended)
+    daemon_lives = _watch(job, child_ended, signals)
     _signal(job, signal.SIGKILL)
-    _, status = os.waitpid(job, 0)
+    code = os.waitstatus_to_exitcode(os.waitpid(job, 0)[1])
+    is_final = _ended_by_itself(code, signals)
     _kill_stragglers()
     remove_scratch(launch["scratch"])
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     report = {
-        "status": os.waitstatus_to_exitcode(status),
+        "status": code,
         "usage": [usage.ru_utime, usage.ru_stime, usage.ru_maxrss],
         "failure": json.loads(os.read(failure, 65536) or "null"),
     }
+    if is_final and note is not None:
+        with contextlib.suppress(OSError):
+            os.pwrite(note, json.dumps(report).encode(), 0)
     if daemon_lives:
         with contextlib.suppress(ConnectionError):
             os.write(DAEMON, json.dumps(report).encode())

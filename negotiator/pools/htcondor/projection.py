@@ -15,6 +15,7 @@ import attrs
 from classads.ad import ClassAd
 from classads.entries import Entry, Layout
 from classads.nodes import Expr
+from negotiator.model.access import NAMING_KEYS
 from negotiator.pools.htcondor.cedar.handshake import words
 from negotiator.pools.htcondor.site import Site
 
@@ -79,6 +80,9 @@ class Projection:
         self._slots = in_policy | _OF_SLOTS | (_OF_MERGING if site.policy.allow_pslot_preemption else set())
         self._jobs = in_policy | _OF_JOBS
         self._judged = {name for found in mentions for name in found.theirs | (found.others - _OF_SLOTS)}
+        if site.policy.access.lists:
+            self._jobs |= set(NAMING_KEYS)
+            self._judged |= set(NAMING_KEYS)
         self._insignificant = _PER_JOB.union(map(str.lower, words(site.knobs.remove_significant_attributes)))
         self._whole_slots = any(found.computes_names for found in mentions)
 

@@ -1,0 +1,45 @@
+"""What a user's jobs may claim to be."""
+
+import pwd
+import re
+from collections.abc import Iterable
+
+from classads.ad import ClassAd
+from negotiator.model.access import NAMING_KEYS, Doorkeeper, is_settled
+from negotiator.pools.embedded.callers import Caller, Denied
+from policies.access import AccessLists
+
+_LONGEST_ACCOUNT = 256
+
+
+def check_entitled(caller: Caller, jobs: Iterable[ClassAd], access: AccessLists, domain: str) -> None:
+    """The lists bind administrators too. Only they may charge a job to somebody else."""
+    doorkeeper = Doorkeeper(access, domain)
+    for job in {job.signature((*NAMING_KEYS, "my")): job for job in jobs}.values():
+        objection = doorkeeper.objection(job)
+        if not objection and not caller.is_administrator:
+            objection = _charges_another(job, caller)
+        if objection:
+            raise Denied(f"permission denied: {objection}")
+
+
+def _charges_another(job: ClassAd, caller: Caller) -> str | None:
+    """An account that is no user's, such as `physics.production`, is anyone's who may use the group."""
+    account = job.string("AccountingGroup", "")
+    if not is_settled(job, "AccountingGroup") or len(account) > _LONGEST_ACCOUNT:
+        return f"AccountingGroup must be a plain string of at most {_LONGEST_ACCOUNT} characters"
+    parts = account.partition("@")[0].split(".")
+    for name in (".".join(parts[start:]) for start in range(len(parts))):  # a user's name may have dots
+        if name == caller.name:
+            break
+        if _is_user(name):
+            return f"AccountingGroup {account} is the account of the user {name}"
+    return None
+
+
+def _is_user(name: str) -> bool:
+    try:
+        pwd.getpwnam(name)
+    except (KeyError, ValueError):
+        return bool(re.fullmatch(r"uid[0-9]+", name))
+    return True

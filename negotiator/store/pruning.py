@@ -1,0 +1,18 @@
+"""Forget old history and events."""
+
+from negotiator.store import history
+from negotiator.store.database import Database
+from negotiator.store.documents import load_document, save_document
+from negotiator.store.events import EventLog
+from policies.policy import Policy
+
+_PRUNED_AT = "pruned_at"
+_LONGEST_STEP = 6 * 3600
+
+
+def prune(database: Database, events: EventLog, policy: Policy, now: int) -> None:
+    """Each call moves on by a few hours at most, so a start under a wrong date does not erase everything."""
+    believed = min(now, load_document(database, _PRUNED_AT, now) + _LONGEST_STEP)
+    save_document(database, _PRUNED_AT, believed)
+    events.prune(believed - policy.event_lifetime)
+    history.prune(database, believed - policy.history_lifetime)
