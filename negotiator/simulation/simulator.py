@@ -122,6 +122,9 @@ class Simulator:
             if any(isinstance(action, actions.Refused) for action in taken):
                 self._wake()
             self._pace.tick(now)
+        for halted in self._gangs.review(now):
+            self._handle(events.Cancelled(halted))
+            self._wake()
 
     def _event_due(self) -> events.Event | None:
         if ending := next(self._queue.exits.take_due(self._now), None):
@@ -134,6 +137,7 @@ class Simulator:
         taken = self._machine.handle(event, self._now)
         for action in taken:
             self._queue.carry_out(action, self._now)
+            self._gangs.note(action, self._now)
         for job in dict.fromkeys(filter(None, map(_job_in, (event, *taken)))):
             self._polls.plan(job, self._now, self._queue.exits.get(job))
         if any(isinstance(action, _WAKING) for action in taken):
