@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections.abc import Collection
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from classads.columns.building import chosen, from_codes, from_rows, patched
+from classads.columns.building import chosen, from_codes, patched
 from classads.columns.column import Column, Constant, deduplicated, spread
-from classads.columns.lifting import Lifter, Parameter, filled, value_of
+from classads.columns.grouping import ALWAYS_GROUPED, Grouping
+from classads.columns.lifting import Parameter
 from classads.columns.masks import Indices, Mask, mask_of, minus, numbered, pack
 from classads.columns.moving import Move
 from classads.columns.rows import Overlay, Rows
 from classads.entries import Entry, entry_for
 from classads.nodes import Expr
-from classads.values import UNDEFINED, Value
+from classads.values import UNDEFINED, Special, Value
 
-# Evaluating an expression as a column costs as much as some rows cost one by one, and more in a larger table.
-_MIN_GROUP = 8
-_TABLE_ROWS_PER_GROUP_ROW = 2000
-_ALWAYS_GROUPED = 4
+_FEW_VALUES = 64
 _ROWS_BUILT_PER_ROW_PATCHED = 4
 
 
@@ -47,11 +45,12 @@ class Attributes:
         self._own: dict[str, Attribute] = {}
         self._overlaid: dict[str, tuple[Overlay, Attribute, Attribute]] = {}
         self._earlier: tuple[dict[str, Attribute], Move] | None = None
+        self._loan: tuple[dict[str, Attribute], Move, Collection[str]] | None = None
 
     def get(self, key: str) -> Attribute:
         own = self._own.get(key)
         if own is None:
-            own = self._own[key] = self._inherited(key) or self._built(key)
+            own = self._own[key] = self._borrowed(key) or self._inherited(key) or self._built(key)
             self._rows.stale[key] = set()
         elif stale := self._rows.stale[key]:
             own = self._own[key] = self._patched(own, key, list(stale))
@@ -74,6 +73,18 @@ class Attributes:
         }
         if len(move.new_rows) * _ROWS_BUILT_PER_ROW_PATCHED < len(self._rows):
             self._earlier = simple, move
+
+    def borrow(self, lender: Attributes, move: Move, differing: Collection[str]) -> None:
+        """Takes the literal attributes that another table has built, but for those that differ."""
+        self._loan = lender._own, move, differing
+
+    def _borrowed(self, key: str) -> Attribute | None:
+        if self._loan is None or key in self._loan[2] or self._rows.altered:
+            return None
+        lent, move = self._loan[0].get(key), self._loan[1]
+        if lent is None or lent.groups or lent.strays:
+            return None
+        return Attribute(move.mask(lent.present), move.column(lent.literals), {}, 0)
 
     def _inherited(self, key: str) -> Attribute | None:
         if self._earlier is None or (old := self._earlier[0].pop(key, None)) is None:
@@ -107,49 +118,9 @@ class Attributes:
             for expr, (start, end) in zip(exprs, pairwise([0, *ends]), strict=True)
             if expr
         }
-        return Attribute(present, literals, *self._grouped(key, members))
-
-    def _grouped(self, key: str, members: dict[Expr, list[int]]) -> tuple[dict[Expr, Mask], Mask]:
-        size = len(self._rows)
-        if len(members) == 1:
-            return {expr: mask_of(rows, size) for expr, rows in members.items()}, 0
-        lifter = Lifter()
-        families: dict[Expr, list[Expr]] = defaultdict(list)
-        for expr in members:
-            families[lifter.lift(expr)[0]].append(expr)
-        groups: dict[Expr, Mask] = {}
-        strays: list[int] = []
-        for skeleton, family in families.items():
-            rows = [row for expr in family for row in members[expr]]
-            if len(rows) < _MIN_GROUP + size // _TABLE_ROWS_PER_GROUP_ROW and len(families) > _ALWAYS_GROUPED:
-                strays += rows
-            elif len(family) == 1:
-                groups[family[0]] = mask_of(rows, size)
-            else:
-                variants = np.arange(len(family)).repeat([len(members[expr]) for expr in family])
-                literals = [lifter.lift(expr)[1] for expr in family]
-                groups[self._template(key, skeleton, literals, np.array(rows), variants)] = mask_of(
-                    rows, size
-                )
-        return groups, mask_of(strays, size)
-
-    def _template(
-        self, key: str, skeleton: Expr, literals: list[tuple[Expr, ...]], rows: Indices, variants: Indices
-    ) -> Expr:
-        """The skeleton with the literals that all variants share, and parameters for the others."""
-        size = len(self._rows)
-        fillings: list[Expr] = []
-        for place, spellings in enumerate(zip(*literals, strict=True)):
-            numbering = {literal: code for code, literal in enumerate(dict.fromkeys(spellings))}
-            if len(numbering) == 1:
-                fillings.append(spellings[0])
-                continue
-            codes = np.array([numbering[literal] for literal in spellings], np.intp)[variants]
-            column = from_rows(size, rows, codes, list(map(value_of, numbering)))
-            parameter = Parameter(key, skeleton, place)
-            self.parameters[parameter] = column, mask_of(rows, size)
-            fillings.append(parameter)
-        return filled(skeleton, iter(fillings))
+        grouping = Grouping(key, members, len(self._rows))
+        self.parameters |= grouping.parameters
+        return Attribute(present, literals, grouping.groups, grouping.strays)
 
     def _patched(self, old: Attribute, key: str, rows: list[int]) -> Attribute:
         size = len(self._rows)
@@ -164,7 +135,7 @@ class Attributes:
         for row, entry in zip(rows, entries, strict=True):
             if entry is None or entry.value is not None:
                 continue
-            if entry.expr in groups or len(groups) < _ALWAYS_GROUPED:
+            if entry.expr in groups or len(groups) < ALWAYS_GROUPED:
                 groups[entry.expr] = groups.get(entry.expr, 0) | 1 << row
             else:
                 strays |= 1 << row
@@ -172,7 +143,10 @@ class Attributes:
 
 
 def _literals(codes: Indices, entries: list[Entry | None]) -> Column:
-    merged, values = deduplicated(list(map(_literal, entries)))
+    values = list(map(_literal, entries))
+    if len(values) > _FEW_VALUES and set(map(type, values)) <= {int, float, Special}:
+        return from_codes(codes, values)
+    merged, values = deduplicated(values)
     return from_codes(merged[codes], values)
 
 

@@ -1,6 +1,7 @@
 """Makes columns from values and from other columns, each in the cheapest form that holds it."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from classads.columns.column import (
     spread,
     tag_of,
 )
-from classads.columns.masks import Floats, Indices, Mask, full, mask_of, minus, unpack
+from classads.columns.masks import Floats, Indices, Mask, full, mask_of, minus, pack, unpack
 from classads.values import ERROR, UNDEFINED, Special, Value
 
 _FEW_ROWS = 32
@@ -30,15 +31,19 @@ def from_codes(codes: Indices, values: list[Value]) -> Column:
         return Constant(size, values[0] if values else UNDEFINED)
     kinds = set(map(type, values))
     if kinds <= {bool, Special}:
+        if kinds == {bool}:
+            return from_truth(size, spread(list(map(bool, values)), codes), 0, 0)
         true, undefined, error = (
             spread([value is each for value in values], codes) for each in (True, UNDEFINED, ERROR)
         )
         return from_truth(size, true, undefined, error)
+    if kinds == {int} and (most := max(map(abs, cast(list[int], values)))) <= MAX_EXACT:
+        return Numbers(size, np.array(values, np.float64).take(codes), float(most), 0, 0, 0, 0)
     if not kinds <= {int, float, bool, Special} or not all(map(fits_numbers, values)):
         return Coded(codes, values)
     numbers = np.array([0 if isinstance(value, Special) else value for value in values], np.float64)
-    tags = [] if kinds == {int} else list(map(tag_of, values))
-    masks = [spread([tag == each for tag in tags], codes) for each in range(4)]
+    tags = np.array([-1 if (tag := tag_of(value)) is None else tag for value in values], np.int8).take(codes)
+    masks = [pack(tags == each) for each in range(4)]
     return Numbers(size, numbers.take(codes), largest(numbers), *masks)
 
 

@@ -144,8 +144,6 @@ class Truths(Column):
 
     def value(self, row: int) -> Value:
         true, undefined, error = self._truth
-        if self._flags is not None and self._flags.item(row):
-            return True
         return ERROR if error >> row & 1 else UNDEFINED if undefined >> row & 1 else bool(true >> row & 1)
 
     def truth(self) -> Truth:
@@ -205,10 +203,10 @@ class Numbers(Column):
         return self.reals, self.booleans, self.undefined, self.error
 
     def value(self, row: int) -> Value:
-        if not (self.reals or self.booleans or self.undefined or self.error):
-            return int(self.data.item(row))
-        tag = next((tag for tag, rows in enumerate(self.tags()) if rows and rows >> int(row) & 1), None)
-        return _tagged(self.data.item(row), tag)
+        for tag, rows in enumerate((self.reals, self.booleans, self.undefined, self.error)):
+            if rows and rows >> int(row) & 1:
+                return _tagged(self.data.item(row), tag)
+        return int(self.data.item(row))
 
     def truth(self) -> Truth:
         if self._truth is None:

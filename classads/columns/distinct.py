@@ -21,7 +21,10 @@ def apply(function: Callable[..., Value], arguments: Sequence[Column], wanted: M
     if len(varying) == 1 and _has_few_values(varying[0], wanted):
         codes, values = coded(varying[0])
         inputs = [values if each is varying[0] else repeat(each.value(0)) for each in arguments]
-        merged, results = deduplicated(list(map(function, *inputs)))
+        answers = list(map(function, *inputs))
+        if set(map(type, answers)) == {bool} and len(set(answers)) == 2:
+            return from_codes(codes, answers), 0
+        merged, results = deduplicated(answers)
         return from_codes(codes, [results[code] for code in merged.tolist()] if results[1:] else results), 0
     rows = rows_of(wanted)
     if len(rows) <= _FEW_ROWS:

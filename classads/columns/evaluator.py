@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import partial
+from typing import NamedTuple
 
 from classads import nodes
 from classads.ad import ClassAd
@@ -13,10 +14,11 @@ from classads.columns.column import Column, Constant
 from classads.columns.lifting import Parameter, is_constant, is_if_then_else, value_of
 from classads.columns.masks import Mask, minus
 from classads.columns.memo import Result, Signatures
+from classads.columns.moving import Move
 from classads.columns.rows import Rows
 from classads.columns.rowwise import SCOPES, Findings, Rowwise, Side
 from classads.columns.tracking import Irregular, Step, Subject, Tracker
-from classads.columns.versions import CLOCK, UNREPEATABLE, Names
+from classads.columns.versions import CLOCK, RARE, UNREPEATABLE, Names, NameSet
 from classads.entries import token_of
 from classads.functions.registry import lookup
 from classads.nodes import Expr
@@ -26,6 +28,7 @@ from classads.values import ERROR, Scalar, Value
 
 AD_NAMES = (IMPLICIT_NAMES | {"target", "other"}) - {"currenttime"}
 _MAX_CONSTANTS = 1024
+_MAX_ATTEMPTS = 8
 # Up to here the scalar evaluator is done with all rows sooner than numpy is started for each node.
 FEW_ROWS = 8
 
@@ -41,25 +44,36 @@ class Evaluator(Tracker):
 
     def set_time(self, now: int, seed: int) -> None:
         self._now = now
+        self.loan: Loan | None = None
         self.rowwise = Rowwise(self._rows, now, seed)
 
     def run(self, subject: Subject, side: Side, other: ClassAd, reads: set[str] | None) -> Column:
         if not self._all:
             return self._undefined
-        self._begin(other)
-        try:
-            if self._size <= FEW_ROWS:
-                column = self._remembered(Evaluator._each_row, subject, side, self._all)
-            elif isinstance(subject, str):
-                column = self._row_attribute(subject, side, self._all)
-            else:
-                column = self._evaluate(subject, side, self._all)
-        except Irregular:
+        if self._size <= FEW_ROWS:
             self._begin(other)
-            column = self._remembered(Evaluator._irregular, subject, side, self._all)
+            column = self._remembered(Evaluator._each_row, subject, side, self._all)
+        else:
+            column, irregular = self._regular_rows(subject, side, other)
+            if irregular:
+                scalars = self._remembered(Evaluator._irregular, subject, side, irregular)
+                column = chosen(column, [(irregular, scalars)])
         if reads is not None and self._other_reads:
             reads.update(self.other_names.keys(self._other_reads))
         return column
+
+    def _regular_rows(self, subject: Subject, side: Side, other: ClassAd) -> tuple[Column, Mask]:
+        """The column, and the rows that had to be left out of it. One odd ad must not slow all the others."""
+        step: Step[Evaluator] = Evaluator._row_attribute if isinstance(subject, str) else Evaluator._evaluate
+        wanted = self._all
+        for _ in range(_MAX_ATTEMPTS):
+            self._begin(other)
+            try:
+                return self._where(wanted, step, subject, side, wanted), self._all ^ wanted
+            except Irregular as irregular:
+                wanted = minus(wanted, irregular.rows)
+        self._begin(other)
+        return self._undefined, self._all
 
     def _evaluate(self, expr: Expr, side: Side, wanted: Mask) -> Column:
         while type(expr) is nodes.Parentheses:
@@ -150,7 +164,7 @@ class Evaluator(Tracker):
             self._steps += entry.expr.size
             column = self._remembered(Evaluator._evaluate, entry.expr, Side.OTHER, wanted)
             if self._other_reads & bit:
-                raise Irregular
+                raise Irregular(wanted)
         self._other_reads |= outer
         return column
 
@@ -171,11 +185,13 @@ class Evaluator(Tracker):
         return attribute.literals
 
     def _expressions(self, key: str, side: Side, wanted: Mask) -> Column:
+        if self.loan and (column := self._borrowed(self.loan, key, side, wanted)) is not None:
+            return column
         attribute = self.attributes.get(key)
         choices = [(rows, self._branch(rows, expr, side, wanted)) for expr, rows in attribute.groups.items()]
         bit = self._versions.names.bit(key)
         if self._row_reads & bit:
-            raise Irregular
+            raise Irregular(wanted)
         if attribute.strays:
             choices.append(
                 (attribute.strays, self._where(attribute.strays, Evaluator._strays, key, side, wanted))
@@ -183,6 +199,20 @@ class Evaluator(Tracker):
         self._row_reads |= bit
         self._steps += max([expr.size for expr in attribute.groups], default=0)
         return chosen(attribute.literals, choices)
+
+    def _borrowed(self, loan: "Loan", key: str, side: Side, wanted: Mask) -> Column | None:
+        lender = loan.lender
+        known = lender.known(key, side, Signatures(self._other, lender.other_names))
+        if not known or known.stamp != lender._versions.stamp or known.row_reads & (loan.differing | RARE):
+            return None
+        if (unknown := loan.move.mask(known.unknown)) & wanted:
+            return None
+        row_keys = lender._versions.names.keys(known.row_reads)
+        self._row_reads |= self._versions.names.set_of(row_keys) | known.row_reads & CLOCK
+        self._other_reads |= self.other_names.set_of(lender.other_names.keys(known.other_reads))
+        self._unknown |= unknown
+        self._steps += known.steps
+        return loan.move.column(known.column)
 
     def _strays(self, key: str, side: Side, wanted: Mask) -> Column:
         return self._remembered(Evaluator._one_by_one, nodes.Reference(key), side, wanted)
@@ -293,6 +323,14 @@ class Evaluator(Tracker):
             self._undefined,
             [(present, self._where(present, Evaluator._strays, subject, side, wanted))],
         )
+
+
+class Loan(NamedTuple):
+    """Another table that has the same rows, among others, but for the `differing` names."""
+
+    lender: Evaluator
+    move: Move
+    differing: NameSet
 
 
 _LEAVES: dict[type[Expr], Step[Evaluator]] = {

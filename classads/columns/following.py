@@ -9,9 +9,10 @@ from typing import TypeAlias
 
 from classads import nodes
 from classads.ad import ClassAd
-from classads.columns.column import Constant
+from classads.columns.column import Constant, Truths
 from classads.columns.evaluator import AD_NAMES, Evaluator
-from classads.columns.lifting import Parameter, is_if_then_else, is_transparent
+from classads.columns.lifting import Parameter, is_if_then_else, is_transparent, unwrapped
+from classads.columns.masks import Flags, minus, pack
 from classads.columns.memo import Result, Signatures
 from classads.columns.rows import Rows
 from classads.columns.rowwise import SCOPES, Side
@@ -46,6 +47,16 @@ class Follower:
         """As `Table.attribute`, for a name in lower case."""
         return self._reader(key, Side.ROW, self._in_row(key, _undefined))
 
+    def constant(self, key: str, among: Flags) -> "Value | None":
+        """The value of an attribute, if it is known to be one for all these rows, and to stay so."""
+        attribute = self._evaluator.attributes.get(key)
+        for expr, rows in attribute.groups.items():
+            known = self._evaluator.known(unwrapped(expr), Side.ROW, self._signatures)
+            if known and self._is_settled(known) and not minus(pack(among), minus(rows, known.unknown)):
+                self._reads.update(self._evaluator.other_names.keys(known.other_reads))
+                return known.column.constant if isinstance(known.column, Constant) else None
+        return None
+
     def evaluate(self, expr: Expr) -> Reader:
         return self._reader(expr, Side.ROW, self._code(expr, Side.ROW))
 
@@ -67,8 +78,7 @@ class Follower:
         return read
 
     def _code(self, expr: Expr, side: Side) -> Code:
-        while type(expr) is nodes.Parentheses:
-            expr = expr.inner
+        expr = unwrapped(expr)
         if type(expr) is nodes.Literal:
             return compiled(expr)
         if type(expr) is Parameter:
@@ -85,7 +95,14 @@ class Follower:
             expr = nodes.Conditional(*expr.arguments)
         if isinstance(expr, nodes.Chain | nodes.Unary):
             return compile_node(expr, lambda child: self._code(child, side))
-        return compile_node(expr, lambda child: _when_reached(lambda: self._code(child, side)))
+        return compile_node(expr, lambda child: self._branch(child, side, known))
+
+    def _branch(self, expr: Expr, side: Side, whole: Result) -> Code:
+        """One that may not be taken is prepared at once only if that reads nothing new."""
+        known = self._evaluator.known(unwrapped(expr), side, self._signatures)
+        if known and not known.other_reads & ~whole.other_reads:
+            return self._code(expr, side)
+        return _when_reached(lambda: self._code(expr, side))
 
     def _name(self, expr: nodes.Reference | nodes.Select, side: Side) -> Code:
         key = expr.key
@@ -131,14 +148,15 @@ class Follower:
         known = self._evaluator.known(key, Side.ROW, self._signatures)
         if not known or self._rows.versions.names.bit(key) & self._changing:
             return _unforeseen
+        attribute = self._evaluator.attributes.get(key)
+        if len(attribute.groups) == 1 and not attribute.strays:
+            return self._code(next(iter(attribute.groups)), Side.ROW)
         if self._is_settled(known):
             return self._looked_up(known)
         groups = [
             (rows, _when_reached(partial(self._code, expr, Side.ROW)))
-            for expr, rows in self._evaluator.attributes.get(key).groups.items()
+            for expr, rows in attribute.groups.items()
         ]
-        if len(groups) == 1 and not self._evaluator.attributes.get(key).strays:
-            return groups[0][1]
 
         def code(ad: ClassAd, run: Evaluation) -> Value:
             return next((own for rows, own in groups if rows >> self._row & 1), _unforeseen)(ad, run)
@@ -156,19 +174,25 @@ class Follower:
                 _unforeseen(ad, run) if unknown >> self._row & 1 else column.value(self._row)
             )
         if isinstance(column, Constant):
-            return lambda ad, run: column.constant
+            constant = column.constant
+            return lambda ad, run: constant
+        if isinstance(column, Truths):
+            is_true = column.is_true().item
+            return lambda ad, run: is_true(self._row) or column.value(self._row)
         return lambda ad, run: column.value(self._row)
 
 
 def _when_reached(make: Callable[[], Code]) -> Code:
     """A branch that no row takes reads nothing, and costs nothing to prepare."""
 
+    code: Code
+
     def first(ad: ClassAd, run: Evaluation) -> Value:
         nonlocal code
         code = make()
         return code(ad, run)
 
-    code: Code = first
+    code = first
     return lambda ad, run: code(ad, run)
 
 

@@ -15,11 +15,15 @@ _TRANSPARENT = (nodes.Parentheses, nodes.Unary, nodes.Chain, nodes.Logical, node
 
 
 class Parameter(Expr):
-    """The literal at some place of a skeleton, in each row whose attribute `key` has that skeleton."""
+    """The literal at some place of a skeleton, in each row whose attribute `key` has that skeleton.
 
-    __slots__ = __match_args__ = ("key", "skeleton", "place")
+    With a `clause` other than -1, it is that clause of the attribute that has the skeleton.
+    """
+
+    __slots__ = __match_args__ = ("key", "skeleton", "clause", "place")
     key: str
     skeleton: Expr
+    clause: int
     place: int
 
 
@@ -28,6 +32,12 @@ _BLANK = nodes.Literal(0)  # Stands for every literal of a skeleton.
 
 def is_if_then_else(call: nodes.Call) -> bool:
     return call.key == "ifthenelse" and len(call.arguments) == 3
+
+
+def unwrapped(expr: Expr) -> Expr:
+    while type(expr) is nodes.Parentheses:
+        expr = expr.inner
+    return expr
 
 
 def is_constant(expr: Expr) -> bool:

@@ -12,12 +12,12 @@ class Move:
         self._sources, self._earlier_size = sources, earlier_size
         self.new_rows: list[int] = (sources < 0).nonzero()[0].tolist()
         self.new = mask_of(self.new_rows, len(sources))
-        self._masks = {0: 0, full(earlier_size): full(len(sources))}
+        self._all_earlier = full(earlier_size)
 
     def mask(self, earlier: Mask) -> Mask:
-        if earlier not in self._masks:
-            self._masks[earlier] = pack(unpack(earlier, self._earlier_size)[self._sources])
-        return self._masks[earlier]
+        if not earlier or earlier == self._all_earlier:
+            return earlier and full(len(self._sources))
+        return pack(unpack(earlier, self._earlier_size).take(self._sources))
 
     def column(self, earlier: Column) -> Column:
         size = len(self._sources)
@@ -26,6 +26,8 @@ class Move:
         if isinstance(earlier, Truths):
             return from_truth(size, *map(self.mask, earlier.truth()))
         if isinstance(earlier, Numbers):
-            return Numbers(size, earlier.data[self._sources], earlier.bound, *map(self.mask, earlier.tags()))
+            return Numbers(
+                size, earlier.data.take(self._sources), earlier.bound, *map(self.mask, earlier.tags())
+            )
         codes, values = coded(earlier)
-        return Coded(codes[self._sources], values)
+        return Coded(codes.take(self._sources), values)

@@ -99,7 +99,13 @@ class Rows:
         return layouts, codes, [ad.entries or (None,) for ad in self.originals]
 
     def entry(self, row: int, key: str) -> Entry | None:
-        return (key in self.overlays and self.overlays[key].entry(row)) or self.own_entry(row, key)
+        if key in self.overlays and (laid := self.overlays[key].entry(row)):
+            return laid
+        if (updates := self._updates.get(row)) and key in updates:
+            return updates[key]
+        ad = self._ads[row]
+        place = ad.layout.index.get(key)
+        return None if place is None else ad.entries[place]
 
     def own_entry(self, row: int, key: str) -> Entry | None:
         updates = self._updates.get(row)

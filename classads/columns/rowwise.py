@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from classads.ad import ClassAd
-from classads.columns.allowance import Allowance
+from classads.columns.allowance import Allowance, Runaways
 from classads.columns.building import from_codes, from_rows
 from classads.columns.column import Column, Constant, deduplicated, renumbered
 from classads.columns.masks import Indices, Mask, full, numbered, rows_of
 from classads.columns.rows import Rows
+from classads.limits import MAX_STEPS
 from classads.nodes import Expr, reference
 from classads.scalar import Reads, evaluate
 from classads.values import ERROR, UNDEFINED, Value
@@ -92,6 +93,7 @@ class Rowwise:
         self._rows = rows
         self._now = now
         self._seed = seed
+        self._runaways = Runaways()
         self._numberings: dict[str, _Numbering] = {}
 
     @cached_property
@@ -171,22 +173,34 @@ class Rowwise:
     def _one_by_one(self, question: _Question, ads: Iterable[ClassAd]) -> tuple[list[Value], Findings]:
         subject, side, other, allowance = question
         expr = reference(subject) if isinstance(subject, str) else subject
-        reads, found, values = Reads(), Findings(), list[Value]()
+        found, values = Findings(), list[Value]()
         from_other, partner = side is Side.OTHER, None if side is Side.LONE_ROW else other
+        reads = Reads()
         reads.my, reads.target = (
             (found.other_keys, found.row_keys) if from_other else (found.row_keys, found.other_keys)
         )
         for ad in ads:
-            if allowance.is_spent:
+            if allowance.is_spent or (self._runaways and self._is_runaway(question, ad, found)):
                 values.append(ERROR)
                 continue
             my, target = (other, ad) if from_other else (ad, partner)
             values.append(evaluate(expr, my, target, self._now, rng=self._rng, reads=reads))
             allowance.charge(reads.steps)
+            if reads.steps > MAX_STEPS:
+                self._runaways.note((subject, side, "row"), ad, found.row_keys, other, found.other_keys)
+                self._runaways.note((subject, side, "other"), other, found.other_keys, ad, found.row_keys)
             found.unrepeatable |= _holds(values[-1], ad, other)
         found.clock = reads.clock
         found.unrepeatable |= reads.random
         return values, found
+
+    def _is_runaway(self, question: _Question, ad: ClassAd, found: Findings) -> bool:
+        subject, side, other, _ = question
+        row_keys = self._runaways.convicting((subject, side, "row"), ad)
+        other_keys = self._runaways.convicting((subject, side, "other"), other)
+        found.row_keys.update(row_keys)
+        found.other_keys.update(other_keys)
+        return bool(row_keys or other_keys)
 
     def _split(self, rows: Indices, keys: list[str]) -> tuple[list[Indices], list[int]]:
         """Groups of rows that agree on the keys, each in ascending order; and the rows left alone."""

@@ -1,6 +1,6 @@
 """Many ads as the rows of a table, judged against one other ad at a time."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from operator import is_
 
 import numpy as np
@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from classads.ad import ClassAd
 from classads.columns.column import Column
-from classads.columns.evaluator import Evaluator
+from classads.columns.evaluator import Evaluator, Loan
 from classads.columns.following import Follower
+from classads.columns.masks import Indices
 from classads.columns.moving import Move
 from classads.columns.rows import Overlay, Rows
 from classads.columns.rowwise import Side
@@ -106,6 +107,17 @@ class Table:
             self._start(ads, now, seed, rows.versions.names, evaluator.other_names)
             self._evaluator.attributes.inherit(evaluator.attributes, move)
             self._evaluator.memo.inherit(evaluator.memo, move)
+
+    def borrow(self, lender: "Table", rows: Indices, differing: Collection[str]) -> None:
+        """Until the next `advance`, use what another table has worked out at the same time.
+
+        Our ads must be its `rows`, but for its overlays and the lower-cased `differing` names.
+        """
+        move, names = Move(rows, len(lender)), lender._rows.versions.names
+        self._evaluator.loan = Loan(
+            lender._evaluator, move, names.set_of([*differing, *lender._rows.overlays])
+        )
+        self._evaluator.attributes.borrow(lender._evaluator.attributes, move, differing)
 
     def _knows_too_many_names(self) -> bool:
         """Names are never forgotten one by one, and ads that come and go bring new ones."""

@@ -33,6 +33,9 @@ NOBODY: Final = ClassAd({})
 class Irregular(Exception):
     """References run in a circle, too deep or too often. Only the scalar evaluator knows what that gives."""
 
+    def __init__(self, rows: Mask) -> None:
+        self.rows = rows
+
 
 class Tracker:
     """Holds what the step at hand has read from the rows and from the other ad, and its unknown rows."""
@@ -68,14 +71,14 @@ class Tracker:
         self._other_reads |= result.other_reads
         self._steps += result.steps
         if self._steps > MAX_STEPS:
-            raise Irregular
+            raise Irregular(wanted)
         if result.unknown:
             self._unknown |= result.unknown
         return result.column
 
     def _computed(self, step: Step[Self], subject: Subject, side: Side, wanted: Mask) -> Result:
         if self._depth > MAX_DEPTH:
-            raise Irregular
+            raise Irregular(wanted)
         self._steps = self._row_reads = self._other_reads = self._unknown = 0
         self._costly = False
         self._depth += 1

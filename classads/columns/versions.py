@@ -14,7 +14,7 @@ NameSet: TypeAlias = int
 
 CLOCK: Final[NameSet] = 1
 UNREPEATABLE: Final[NameSet] = 2
-_RARE: Final[NameSet] = 4
+RARE: Final[NameSet] = 4
 _MAX_NEW_NAMES = 64
 _MAX_NAMES = 1024
 _MAX_SPELLED = 4096
@@ -42,7 +42,7 @@ class Names:
         """A crowd of new names, such as one for each GPU of a pool, shares one bit."""
         new = [key for key in keys if key not in self.bits]
         if len(new) > _MAX_NEW_NAMES or len(self._by_position) > _MAX_NAMES:
-            self.bits.update(dict.fromkeys(new, _RARE))
+            self.bits.update(dict.fromkeys(new, RARE))
         return self.set_of(keys)
 
     def keys(self, names: NameSet) -> tuple[str, ...]:

@@ -66,10 +66,8 @@ class Function:
 
     def call_for(self, kinds: Iterable[set[type]]) -> Callable[..., Value]:
         """`call` for many tuples whose arguments have these types. It checks them now, and not each time."""
-        for types_given, allowed in zip_longest(list(kinds), self._types):
-            if types_given and (
-                Special in types_given or (allowed and not types_given <= {*allowed} - {bool})
-            ):
+        for given, allowed in zip_longest(kinds, self._types):
+            if given and (Special in given or (allowed and not given <= {*allowed} - {bool})):
                 return self.call
         return partial(_unless_abandoned, self._body) if self.pure and not self.metered else self.call
 

@@ -95,6 +95,8 @@ def _item_set(text: str, delimiters: str, any_case: bool) -> frozenset[bytes]:
 
 @function("stringListMember")
 def string_list_member(item: str | Special, text: str | Special, marks: str | Special = UNDEFINED) -> Value:
+    if type(item) is str and type(text) is str and type(marks) is str:
+        return to_bytes(item) in _item_set(text, marks, False)
     return _contains(item, text, marks, subset=False, any_case=False)
 
 

@@ -24,6 +24,8 @@ from negotiator.cycle.submitters import Submitter
 from negotiator.cycle.suitor import Suitor
 from negotiator.model.plan import Cause
 
+_CAUSES = {Way.IDLE: None, Way.RANK: Cause.RANK, Way.PRIORITY: Cause.PRIORITY}
+
 
 class Candidates:
     def __init__(self, cycle: Cycle, submitter: Submitter, job: ClassAd, allowance: Allowance) -> None:
@@ -36,6 +38,7 @@ class Candidates:
         self._put_back: list[Standing] = []
         self._in_front: Standing | None = None
         self._reused = False
+        self._cheapest: dict[Way, float] = {}
         # Two accidents of a list that HTCondor reuses: see `put_back` and `_affordable`.
         self._misplaces = not cycle.policy.corrections.fill_slots and cycle.reuses_lists
         self._miscounts = not cycle.policy.corrections.settle and cycle.reuses_lists
@@ -59,6 +62,8 @@ class Candidates:
                     self._reused = True
                     return offer
                 self.refused_for_cost = True
+            if self._next and not self._merges and all(map(self._out_of_reach, self._cheapest.items())):
+                self._ranked, self._next = iter(()), None
         return None
 
     def put_back(self, row: int) -> None:
@@ -115,7 +120,7 @@ class Candidates:
             on_offer &= ~merging.rolled_up(cycle)
         if cycle.gangs.holds:
             on_offer &= ~barred(cycle, self._submitter, job, reads)
-        verdict = fit(slots, job, reads)
+        verdict = fit(slots, job, reads, on_offer)
         matching = verdict.matching & on_offer
         among = matching & ~cycle.held if allowance.idle_only else matching
         ranked = self._rank(among, verdict) if among.any() else iter(())
@@ -133,7 +138,7 @@ class Candidates:
         """Of the slots that match, those that the job has a way into and can pay for."""
         cycle, allowance = self._cycle, self._allowance
         all_ways = preemption.ways_in(cycle, self._submitter, self._job, among, self.reads)
-        rows = np.flatnonzero(all_ways != 0)
+        rows = (all_ways != 0).nonzero()[0]
         ways = all_ways[rows]
         if self.rank_only:
             rows = rows[ways == float(Way.RANK)]
@@ -145,8 +150,13 @@ class Candidates:
             too_dear |= (ways == float(Way.PRIORITY)) & (allowance.total.overrun(cost) > 0)
             self.refused_for_cost = bool(too_dear.any())
             rows = rows[~(too_big | too_dear)]
-        rows = self._within_limits(rows)
-        return best_first(cycle.slots, self._job, rows, all_ways, self.reads) if len(rows) else iter(())
+        if not len(rows := self._within_limits(rows)):
+            return iter(())
+        ways, cost = all_ways[rows], verdict.least_cost[rows]
+        for way in (Way.IDLE, Way.RANK, Way.PRIORITY) if cycle.anything_held else (Way.IDLE,):
+            if len(costs := cost[ways == float(way)]):
+                self._cheapest[way] = float(costs.min())
+        return best_first(cycle.slots, self._job, rows, all_ways, self.reads)
 
     def _within_limits(self, rows: Rows) -> Rows:
         """Concurrency limits that depend on the slot may rule most slots out, so they are judged at once."""
@@ -167,7 +177,7 @@ class Candidates:
             return evolve(self._merges[row], limits=limits)
         if standing.way != Way.IDLE:
             victim = self._victim(row, standing.way)
-            return victim and Offer(row, victim.claim.weight, {}, (victim,), limits)
+            return Offer(row, victim.claim.weight, {}, (victim,), limits) if victim else None
         if not slots.partitionable[row]:
             return Offer(row, float(slots.weight[row]), limits=limits)
         takes = self._suitor.takes(row)
@@ -190,12 +200,24 @@ class Candidates:
         return bool(ledger.taken[row]) or any(ledger.displaced[victim.claim.slot] for victim in victims)
 
     def _affordable(self, offer: Offer) -> bool:
+        return self._can_pay(offer.cost, offer.preempts)
+
+    def _out_of_reach(self, cheapest: tuple[Way, float]) -> bool:
+        """Whether even the cheapest slot to be had in this way would be passed over, to no effect."""
+        cycle, (way, cost) = self._cycle, cheapest
+        if way is Way.IDLE and cycle.policy.corrections.true_quotas and cost > self._hard_room() + TOLERANCE:
+            return True
+        if way is Way.PRIORITY and not preemption.may_preempt(cycle, self._submitter):
+            return True
+        return self.refused_for_cost and not self._can_pay(cost, _CAUSES[way])
+
+    def _can_pay(self, cost: float, preempts: Cause | None) -> bool:
         total, idle = self._allowance.total, self._allowance.idle
-        if offer.preempts is None:
-            return idle.overrun(offer.cost) <= 0
+        if preempts is None:
+            return idle.overrun(cost) <= 0
         if self._miscounts and self._reused:  # either budget will do, but even rank preemption needs one
-            return total.overrun(offer.cost) <= 0 or idle.overrun(offer.cost) <= 0
-        return offer.preempts is Cause.RANK or total.overrun(offer.cost) <= 0
+            return total.overrun(cost) <= 0 or idle.overrun(cost) <= 0
+        return preempts is Cause.RANK or total.overrun(cost) <= 0
 
     def _within_hard_limits(self, offer: Offer) -> bool:
         cycle, submitter = self._cycle, self._submitter

@@ -1,6 +1,6 @@
 """What a job takes out of a partitionable slot, whether that fits, and what it costs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, reduce
 from math import inf
 from operator import and_, or_
@@ -86,7 +86,7 @@ def asked(requests: dict[str, Value]) -> dict[str, Amount]:
     return {"cpus": 1} | {name: amount for name, value in requests.items() if (amount := _amount(value))}
 
 
-def consumed(consumption: dict[str, Value]) -> dict[str, Amount] | None:
+def consumed(consumption: Mapping[str, object]) -> dict[str, Amount] | None:
     """What a job takes, given the values of a slot's `Consumption...` attributes."""
     takes = {name: amount for name, value in consumption.items() if (amount := _amount(value)) is not None}
     return takes if len(takes) == len(consumption) else None

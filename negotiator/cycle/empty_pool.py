@@ -31,7 +31,9 @@ def emptied(slots: Slots, cache: Cache) -> Slots:
         return _whole(ads[row], children[row]) if ads[row].flag("PartitionableSlot") else ads[row]
 
     empty = cache.emptied_slots.by_keys([families[row] for row in kept], ads, without_jobs)
-    return Slots(cache.empty_pool, empty, slots.now, slots.seed)
+    pool = Slots(cache.empty_pool, empty, slots.now, slots.seed)
+    pool.table.borrow(slots.table, np.array(kept, dtype=np.intp), slots.changing)
+    return pool
 
 
 def _whole(parent: ClassAd, children: list[ClassAd]) -> ClassAd:

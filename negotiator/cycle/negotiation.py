@@ -1,5 +1,9 @@
 """The cycle from top to bottom."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from negotiator.cycle.accounting import account_for_claims, enqueue_jobs
 from negotiator.cycle.cache import Cache
 from negotiator.cycle.closing import plan_of
@@ -18,7 +22,7 @@ from policies.policy import Policy
 
 def negotiate(snapshot: Snapshot, policy: Policy) -> Plan:
     """Decide one cycle. It reads no clock, file or socket, and the order of the ads does not matter."""
-    return plan_of(run_cycle(snapshot, policy))
+    return Negotiator().negotiate(snapshot, policy)
 
 
 class Negotiator:
@@ -32,7 +36,8 @@ class Negotiator:
         cache, self._cache = self._cache, None
         if cache is None or cache.policy is not policy:
             cache = Cache(policy)
-        plan = plan_of(run_cycle(snapshot, policy, cache))
+        with _collector_paused():
+            plan = plan_of(run_cycle(snapshot, policy, cache))
         self._cache = cache
         return plan
 
@@ -62,3 +67,15 @@ def run_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) ->
         hand_out_leftovers(cycle)
     evict_fallen_gangs(cycle)
     return cycle
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A cycle makes many objects that all live to its end, and each collection would walk them in vain."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -22,7 +22,8 @@ _text = lru_cache(maxsize=256)(unparse)
 
 def ways_in(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads: Reads) -> Numbers:
     """The `Way` in which the job could get each of these slots, were the requirements met."""
-    ways = (among & ~cycle.held) * float(Way.IDLE)
+    ways = (among & ~cycle.held).astype(np.float64)
+    ways *= float(Way.IDLE)
     held = among & cycle.held
     if not cycle.may_evict or not held.any():
         return ways
@@ -59,6 +60,11 @@ def can_spare(cycle: Cycle, submitter: Submitter, claims: list[Claim]) -> bool:
         sum(claim.weight for claim in claims if claim.submitter == name) <= _spare(cycle, name)
         for name in {claim.submitter for claim in claims}
     )
+
+
+def may_preempt(cycle: Cycle, submitter: Submitter) -> bool:
+    """False if `can_spare` would be, whatever the claim."""
+    return submitter.name in cycle.gangs.lent or _may_gain(cycle, submitter)
 
 
 def victim(cycle: Cycle, claim: Claim, way: Way, submitter: Submitter, job: ClassAd, slot: ClassAd) -> Victim:

@@ -1,6 +1,9 @@
 """The reason that binds, for each job that a cycle left idle."""
 
 from collections import defaultdict
+from itertools import groupby
+from math import inf
+from operator import attrgetter
 
 import numpy as np
 
@@ -29,11 +32,11 @@ def explain_idle_jobs(cycle: Cycle) -> list[Unmatched]:
             reads: Reads = set()
             why = why_idle(cycle, submitter, request.jobs[0].ad, reads)
             requests += request.split(reads)
-            for job in request.jobs:
-                idle[why, job.schedd].append(job)
-    in_order = {key: sorted(jobs, key=lambda job: (job.cluster, job.proc)) for key, jobs in idle.items()}
+            for schedd, jobs in groupby(request.jobs, attrgetter("schedd")):
+                idle[why, schedd] += jobs
+    in_order = {key: sorted(jobs, key=attrgetter("cluster", "proc")) for key, jobs in idle.items()}
     return [
-        Unmatched(tuple(job.id for job in jobs), why.reason, why.detail, schedd or None)
+        Unmatched(tuple(map(attrgetter("id"), jobs)), why.reason, why.detail, schedd or None)
         for (why, schedd), jobs in sorted(in_order.items(), key=lambda item: item[1][0][1:4])
     ]
 
@@ -45,14 +48,14 @@ def why_idle(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> 
     matching = verdict.matching
     if not matching.any() and (never := why_never(cycle.empty_pool, job, reads)):
         return never
-    ways = ways_in(cycle, submitter, job, matching & ~cycle.ledger.taken, reads)
-    open_to_it = (ways != Way.NONE) & cycle.on_offer
+    has_way_in = ways_in(cycle, submitter, job, matching & ~cycle.ledger.taken, reads) != float(Way.NONE)
+    open_to_it = has_way_in & cycle.on_offer
     return (
         _hard_limit(cycle, submitter, job, verdict, open_to_it, reads)
         or _reserved(cycle, submitter, job, open_to_it, reads)
         or (cycle.guards.stopped.get(job_key(job)) if cycle.guards.active else None)
         or (why_past_share(cycle, submitter) if open_to_it.any() else None)
-        or _retirement(cycle, (ways != Way.NONE) & cycle.retiring)
+        or _retirement(cycle, has_way_in & cycle.retiring)
         or _not_yet(cycle, job, verdict, reads)
         or _no_free_slot(cycle, submitter)
     )
@@ -104,6 +107,8 @@ def _hard_limit(
             Reason.CONCURRENCY_LIMIT, f"The concurrency limit {name} is {most:g}, and {used:g} is in use."
         )
 
+    if ledger.ceiling_room(submitter) == ledger.quota_room(submitter) == inf:
+        return None
     costs = verdict.least_cost[open_to_it]
     needed = max(float(costs.min()) if len(costs) else 0.0, 2 * TOLERANCE) - TOLERANCE
     if ledger.ceiling_room(submitter) < needed:
@@ -160,7 +165,12 @@ def _not_yet(cycle: Cycle, job: ClassAd, verdict: Fit, reads: Reads) -> Why | No
         refusing &= carving.has_room(carving.free_room(slots), carving.requested(slots, job, reads))
     if not refusing.any():
         return None
-    count = np.count_nonzero(refusing[cycle.empty_pool_rows] & fit(cycle.empty_pool, job, reads).matching)
+    empty, refusing = cycle.empty_pool, refusing.take(cycle.empty_pool_rows)
+    if not (
+        empty.any_consuming or (refusing & empty.table.attribute("Requirements", job, reads).is_true()).any()
+    ):
+        return None
+    count = np.count_nonzero(refusing & fit(empty, job, reads).matching)
     detail = f"The Requirements of {_count(count)} with room for it refuse it for now."
     return Why(Reason.SLOT_REQUIREMENTS, detail) if count else None
 
@@ -180,5 +190,5 @@ def _fair_share(cycle: Cycle, submitter: Submitter) -> Why:
     )
 
 
-def _count(slots: int) -> str:
+def _count(slots: int | np.integer) -> str:
     return "1 slot" if slots == 1 else f"{slots} slots"

@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable
 from itertools import count
+from sys import intern
 from typing import NamedTuple
 
 from classads.ad import ClassAd
@@ -28,10 +29,7 @@ class Job(NamedTuple):
     schedd: str
     arrival: int  # only ads that repeat an id get this far
     ad: ClassAd
-
-    @property
-    def id(self) -> str:
-        return f"{self.cluster}.{self.proc}"
+    id: str
 
     @property
     def key(self) -> JobKey:
@@ -52,9 +50,9 @@ class Request:
 
     def split(self, reads: Reads) -> list["Request"]:
         """Keep the jobs that a judgement of the first one holds for, and give back the others."""
-        unshared = tuple(sorted(reads - self.keys))
-        if not unshared:
+        if len(self.jobs) < 2 or reads <= self.keys:
             return []
+        unshared = tuple(sorted(reads - self.keys))
         self.keys |= reads
         parts: dict[Hashable, list[Job]] = defaultdict(list)
         for job in self.jobs:
@@ -89,11 +87,14 @@ class Filing:
     def file(self, ad: ClassAd) -> Filed:
         signature = ad.signature(_FIRST_KEYS_AND_PRIORITIES)
         if (shared := self._shared.get(signature)) is None:
-            kind = ad.signature(_FIRST_KEYS)
+            kind = frozenset([ad.signature(_FIRST_KEYS)])  # unlike a tuple, it remembers its hash
             urgency = tuple(-ad.number(name, 0) for name in _PRIORITIES)
             shared = self._shared[signature] = self._kinds.setdefault(kind, kind), urgency
         cluster, proc = ad.integer("ClusterId", 0), ad.integer("ProcId", 0)
-        return Filed(shared[0], Job(shared[1], cluster, proc, schedd_of(ad) or "", next(_arrivals), ad))
+        schedd = intern(schedd_of(ad) or "")
+        return Filed(
+            shared[0], Job(shared[1], cluster, proc, schedd, next(_arrivals), ad, f"{cluster}.{proc}")
+        )
 
 
 def requests_of(filed: Iterable[Filed]) -> list[Request]:

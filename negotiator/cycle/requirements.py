@@ -37,8 +37,12 @@ class Fit:
         return self._costs()
 
 
-def fit(slots: Slots, job: ClassAd, reads: Reads) -> Fit:
-    job_accepts, slot_accepts = _accepting(slots, job, reads)
+def fit(slots: Slots, job: ClassAd, reads: Reads, among: Mask | None = None) -> Fit:
+    """With `among`, only `matching` and `least_cost` hold, and only for those slots."""
+    if among is not None and slots.any_consuming and not (among & ~slots.consuming).any():
+        job_accepts = slot_accepts = among  # each is judged below, against the job as it sees it
+    else:
+        job_accepts, slot_accepts = _accepting(slots, job, reads)
     if not slots.divisible.any():
         return Fit(job_accepts, slot_accepts, ~slots.divisible, lambda: slots.weight)
 

@@ -133,6 +133,11 @@ class Slots:
         masks = {expr: self.divisible & (codes == code) for code, expr in enumerate(exprs) if expr}
         return {expr: rows for expr, rows in masks.items() if rows.any()}
 
+    @property
+    def changing(self) -> tuple[str, ...]:
+        """The attributes that change as jobs come to a partitionable slot, and go."""
+        return (*self.hands_out, "availablegpus")
+
     def weighing(self, row: int) -> Expr | None:
         return self._listed[row].weighing
 

@@ -21,7 +21,7 @@ class Suitor:
     def __init__(self, slots: Slots, job: ClassAd, reads: Reads) -> None:
         self._slots, self._job, self._reads = slots, job, reads
         self._requirements: dict[Hashable, tuple[Reader, Reader]] = {}
-        self._takes: dict[int, Resources] = {}
+        self._consumed_of_all: dict[tuple[str, ...], Resources | None] = {}
 
     def limits(self, row: int) -> Limits:
         return limits_in(self._limits(row))
@@ -31,24 +31,31 @@ class Suitor:
 
     def takes(self, row: int) -> Resources | None:
         """What it would take of a partitionable slot. None if a consumption policy gives no amount."""
-        return self._takes.pop(row, None) or self._takes_now(row)
+        slots = self._slots
+        if not slots.consuming[row]:
+            return self._asked_of_all or self._asked(row)
+        names = slots.resources_listed(row)
+        if names not in self._consumed_of_all:
+            constants = {
+                name: self._consumer.constant(f"consumption{name}", slots.consuming) for name in names
+            }
+            self._consumed_of_all[names] = carving.consumed(constants)
+        return self._consumed_of_all[names] or carving.consumed(
+            {name: self._consumption[name](row) for name in names}
+        )
 
     def standing_after_match(self, row: int) -> Standing | None:
         """Where a divisible slot stands that has just given part of itself. None if it no longer matches."""
-        slots, takes = self._slots, self._takes_now(row)
+        slots, takes = self._slots, self.takes(row)
         if takes is None or not carving.fits(partial(slots.amount, row), takes):
             return None
         job_accepts, slot_accepts = self._requirements_given(takes if slots.consuming[row] else {})
         if not (is_true(job_accepts(row)) and is_true(slot_accepts(row))):
             return None
-        self._takes[row] = takes
         pre_job_rank, job_rank, post_job_rank = self._ranks
         return idle_standing(slots, row, pre_job_rank(row), job_rank(row), post_job_rank(row))
 
-    def _takes_now(self, row: int) -> Resources | None:
-        if self._slots.consuming[row]:
-            readers = self._consumption
-            return carving.consumed({name: readers[name](row) for name in self._slots.resources_listed(row)})
+    def _asked(self, row: int) -> Resources:
         return carving.asked({name: reader(row) for name, reader in self._requests.items()})
 
     def _requirements_given(self, consumed: Resources) -> tuple[Reader, Reader]:
@@ -63,7 +70,7 @@ class Suitor:
         return self._requirements[key]
 
     def _following(self, job: ClassAd) -> Follower:
-        return self._slots.table.follower(job, (*self._slots.hands_out, "availablegpus"), self._reads)
+        return self._slots.table.follower(job, self._slots.changing, self._reads)
 
     @cached_property
     def _follower(self) -> Follower:
@@ -82,9 +89,17 @@ class Suitor:
         return {name: self._job_attribute(f"request{name}") for name in self._slots.hands_out}
 
     @cached_property
+    def _asked_of_all(self) -> Resources | None:
+        requests = (self._job.entry(f"request{name}") for name in self._slots.hands_out)
+        return None if any(entry and entry.value is None for entry in requests) else self._asked(0)
+
+    @cached_property
+    def _consumer(self) -> Follower:
+        return self._following(carving.with_every_request(self._slots, self._job))
+
+    @cached_property
     def _consumption(self) -> dict[str, Reader]:
-        follower = self._following(carving.with_every_request(self._slots, self._job))
-        return {name: follower.attribute(f"consumption{name}") for name in self._slots.hands_out}
+        return {name: self._consumer.attribute(f"consumption{name}") for name in self._slots.hands_out}
 
     @cached_property
     def _ranks(self) -> list[Reader]:

@@ -1,6 +1,7 @@
 """What a table reads, remembers and spares itself."""
 
 import tracemalloc
+from random import Random
 
 import pytest
 
@@ -170,3 +171,38 @@ def test_ospool_slots_want_a_project_name(project, accepting):
     one_by_one = [is_true(evaluate(ad.expr("Requirements"), ad, job, now)) for ad in ads]
     assert sum(one_by_one) == accepting
     assert Table(ads, now).attribute("Requirements", job).is_true().tolist() == one_by_one
+
+
+def test_one_runaway_row_is_evaluated_once_and_the_others_stay_in_columns(scalar_runs):
+    runaway = doubling(f'TARGET.Need + size("{"x" * 16_000}")', times=15).updated({"Fits": parse("a0 > 0")})
+    table = Table([runaway, *slots("[ Size = #; Fits = TARGET.Need <= Size ]")], now=0)
+
+    columns = [table.attribute("Fits", ClassAd({"Need": need})) for need in range(3)]
+
+    assert [(column.value(0), column.is_true().sum()) for column in columns] == [
+        (ERROR, 100),
+        (ERROR, 99),
+        (ERROR, 98),
+    ]
+    assert len(scalar_runs) == 1
+
+
+def test_a_runaway_in_the_other_ad_is_evaluated_once_and_is_not_held_against_the_rows(scalar_runs):
+    runaway = doubling(f'TARGET.Size + size("{"x" * 16_000}")', times=15).updated({"Need": parse("a0")})
+    table = Table(slots("[ Size = #; Fits = TARGET.Need <= Size ]"), now=0)
+
+    assert values(table.attribute("Fits", runaway)) == [ERROR] * 100
+    assert len(scalar_runs) == 1
+    assert table.attribute("Fits", ClassAd({"Need": 10})).is_true().sum() == 90
+
+
+def test_conjunctions_of_a_few_kinds_of_clause_need_no_scalar_call(scalar_runs):
+    rng, other = Random(1), ClassAd({"Need": 100, "Name": "n7"})
+    clauses = ("TARGET.Need < {}", 'TARGET.Name != "n{}"', "(Odd || TARGET.Need > {})", "Odd", "1 / Odd + {}")
+    texts = (" && ".join(rng.sample(clauses, 3)).replace("{}", str(row)) for row in range(300))
+    ads = [ClassAd(f"[ Odd = {rng.choice((0, 1, 'undefined'))}; Fits = {text} ]") for text in texts]
+
+    column = Table(ads, now=0).attribute("Fits", other)
+
+    assert not scalar_runs
+    assert [column.value(row) for row in range(300)] == [evaluate(parse("Fits"), ad, other) for ad in ads]
