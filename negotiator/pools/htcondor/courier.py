@@ -20,7 +20,7 @@ from negotiator.pools.htcondor.collector import SLOTS, Collector, named
 from negotiator.pools.htcondor.errands import Errands
 from negotiator.pools.htcondor.queue import NODE_OF, Offer
 from negotiator.pools.htcondor.schedd import Permission, Refusal, Schedd, Submitter
-from negotiator.pools.htcondor.survey import SCHEDD_PATIENCE, Survey, label
+from negotiator.pools.htcondor.survey import Survey, label
 from negotiator.pools.protocol import PoolError
 
 # A schedd runs further jobs on a claim, and on what is left of its slot, unless it is another user's.
@@ -62,7 +62,6 @@ class Courier:
         self.offers: dict[JobKey, Offer] = {}
         self._significant: Sequence[str] = ()
         self._sent: dict[JobKey, _Sent] = {}
-        self._errands: Errands[None] = Errands("deliver to")
 
     def take_note(self, survey: Survey) -> None:
         self.slots = {slot.string("Name", ""): slot for slot in survey.slots}
@@ -205,7 +204,8 @@ class Courier:
             submitter = self.offers[key].submitter
             answers[label(submitter)][submitter].append(item)
         errands = {peer: partial(self._answer, each) for peer, each in answers.items()}
-        reached = self._errands.run(errands, SCHEDD_PATIENCE)
+        # Each is waited for to the end, since one that is merely slow will still start the jobs.
+        reached = Errands[None]("deliver to").run(errands, self.collector.site.limits.seconds)
         return {key for key in permissions if label(self.offers[key].submitter) in reached}
 
     def _answer(self, answers: _Answers) -> None:

@@ -85,7 +85,8 @@ class Surveyor:
         for address, served in submitters.items():
             reading = (address, served, self._job_decoders[address], names, self._projection.significant)
             errands[label(served[0])] = partial(self._queue, *reading)
-        return list(self._errands.run(errands, patience).values())
+        is_alone = len(errands) == 1  # then waiting for it holds up nobody
+        return list(self._errands.run(errands, self._site.limits.seconds if is_alone else patience).values())
 
     def _queue(
         self,

@@ -44,7 +44,7 @@ def test_a_damaged_log_is_refused_with_its_line():
         read_accounts(LOG + "103 Customer.ann@x\n", "log")
 
 
-def test_it_is_imported_once_and_again_only_after_it_has_changed(tmp_path):
+def test_it_is_imported_again_only_if_it_has_changed_and_is_not_empty(tmp_path):
     log, imports = tmp_path / "Accountantnew.log", []
     host = SimpleNamespace(edit_accounts=lambda edit: imports.append(edit(imports[-1] if imports else {})))
     site = Site(load_text(f"SPOOL = {tmp_path}"))
@@ -53,4 +53,4 @@ def test_it_is_imported_once_and_again_only_after_it_has_changed(tmp_path):
         log.write_text(text)
         import_if_changed(site, host, tmp_path)
 
-    assert [accounts["ann@x"].real_priority for accounts in imports] == [2.5, 9, 9]  # an empty log wipes nothing
+    assert [accounts["ann@x"].real_priority for accounts in imports] == [2.5, 9, 9]
