@@ -59,7 +59,7 @@ def test_a_report_is_written_when_nothing_ran(cli):
         ("--report nowhere/runs.html", "no such directory"),
         ("--workload empty", "holds no job"),
         ("--slots empty", "holds no slot"),
-        ("--slots jobs.ads", "holds no slot"),
+        ("--slots jobs.ads", "holds jobs, not slots"),
     ],
 )
 def test_bad_input_is_refused_before_any_run(cli, more, message):
