@@ -1,6 +1,6 @@
 """Opening the books: who holds what, what is already on its way, and who waits."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -85,14 +85,15 @@ def admitted(cycle: Cycle, request: Request, companions: Iterable[ClassAd] = ())
         return True
     jobs = list(request.jobs)
     request.jobs.clear()
+    kept_out: dict[tuple[str, str], list[str]] = defaultdict(list)
     shared = next(filter(None, map(objection_to, companions)), None)
     for job in jobs:
         if objection := shared or objection_to(job.ad):
-            detail = f"It is not allowed: {objection}."
+            kept_out[f"It is not allowed: {objection}.", job.schedd].append(job.id)
         elif constraint is not None and not is_true(cycle.slots.evaluate(constraint, job.ad)):
-            detail = "NEGOTIATOR_JOB_CONSTRAINT keeps it out of negotiation."
+            kept_out["NEGOTIATOR_JOB_CONSTRAINT keeps it out of negotiation.", job.schedd].append(job.id)
         else:
             request.jobs.append(job)
-            continue
-        cycle.set_aside.append(Unmatched((job.id,), Reason.JOB_REQUIREMENTS, detail, job.schedd or None))
+    for (detail, schedd), ids in kept_out.items():
+        cycle.set_aside.append(Unmatched(tuple(ids), Reason.JOB_REQUIREMENTS, detail, schedd or None))
     return bool(request.jobs)

@@ -5,6 +5,8 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -39,6 +41,16 @@ def shell_job(script, attributes=""):
     """A job that runs a shell script. The attributes are in new syntax: `A = 1; B = "x"`."""
     arguments = "-c '" + script.replace("'", "''") + "'"
     return ClassAd(f"[ {attributes} ]").updated({"Cmd": "/bin/sh", "Arguments": arguments})
+
+
+def processes_in(directory):
+    """The id and start time of each process that works there."""
+    found = set()
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (process / "cwd").readlink() == directory:
+                found.add((process.name, (process / "stat").read_text().rpartition(")")[2].split()[19]))
+    return found
 
 
 class Daemon:
@@ -113,8 +125,11 @@ class Daemon:
 
     def _answers(self):
         assert self.process.poll() is None, f"the daemon exited:\n{self.log}"
+        return self._is_answered_by(self.process.pid)
+
+    def _is_answered_by(self, pid):
         try:
-            return self.client.info()["pid"] == self.process.pid
+            return self.client.info()["pid"] == pid
         except DaemonError:
             return False
 

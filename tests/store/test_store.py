@@ -1,13 +1,17 @@
+import os
 import sqlite3
 from contextlib import closing
 
 import pytest
 from attrs import evolve
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from classads.ad import ClassAd
 from negotiator.model.gang_state import GangKey, GangRecord, Posting, Reservation
 from negotiator.model.jobs import JobKey
 from negotiator.model.memory import Account, FreeRoom, InFlight, Memory
+from negotiator.model.packing import pack, unpack
 from negotiator.store import history, opening
 from negotiator.store.database import Database
 from negotiator.store.documents import from_json, to_json
@@ -94,6 +98,7 @@ def foreign(path):
     [
         (newer, "version 999"),
         (foreign, "another program"),
+        (lambda path: path.write_bytes(b""), "damaged"),
         (lambda path: path.write_bytes(b"no database" * 99), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:-4096] + b"\xff" * 4096), "damaged"),
@@ -107,6 +112,27 @@ def test_a_database_that_cannot_be_trusted_is_refused_untouched(tmp_path, spoil,
     with pytest.raises(StoreError, match=message):
         Database(tmp_path)
     assert path.read_bytes() == before
+
+
+def test_a_log_without_its_database_is_not_taken_for_a_fresh_start(tmp_path):
+    (tmp_path / "state.db-wal").write_bytes(b"the latest commits")
+    with pytest.raises(StoreError, match="is missing"):
+        Database(tmp_path)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root to give a file away")
+def test_a_database_that_another_user_could_have_written_is_refused(tmp_path):
+    Database(tmp_path).close()
+    os.chown(tmp_path / "state.db", 61001, -1)
+    with pytest.raises(StoreError, match="belongs to user 61001"):
+        Database(tmp_path)
+
+
+@given(st.floats(allow_nan=False, allow_infinity=False, min_value=0))
+@example(0.1 + 0.2)
+def test_a_real_inside_an_expression_keeps_every_digit(real):
+    ad = ClassAd(f'[ A = {real!r} * 1; B = {{ [ C = {real!r} ], "\\\\" }} ]')
+    assert unpack(pack([ad])) == [ad]
 
 
 def test_an_older_database_is_migrated(tmp_path, monkeypatch):

@@ -35,7 +35,7 @@ def launch_of(
         raise InputError("it has no Cmd")
     directory = job.string("Iwd") or "/"
     argv = [os.path.join(directory, command), *command_line.arguments(job)]
-    chosen = command_line.environment(job)
+    chosen = _own_environment(job)
     scratch = os.path.join(tempfile.gettempdir(), f"negotiator-job-{secrets.token_hex(8)}")
     ads = {_JOB_AD: job, _MACHINE_AD: as_of(slot, clock.now())}
     return Launch(
@@ -63,6 +63,13 @@ def soft_kill_signal(job: ClassAd) -> int:
     named = signal.Signals.__members__.get("SIG" + job.string("KillSig", "").upper().removeprefix("SIG"))
     number = job.integer("KillSig", named or 0)
     return number if number in signal.valid_signals() else signal.SIGTERM
+
+
+def _own_environment(job: ClassAd) -> dict[str, str]:
+    try:
+        return command_line.environment(job)
+    except InputError as error:  # its cause quotes the environment, and anyone may read a hold reason
+        raise InputError("its environment is malformed", fix=error.fix) from None
 
 
 def _identity(uid: int) -> Identity:

@@ -10,7 +10,7 @@ from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.nodes import Expr, ListExpr, Record, record
 from negotiator.model.gang_ad import is_gang_ad
-from negotiator.model.gang_members import as_member, expand, gang_key, gang_of, role_of
+from negotiator.model.gang_members import as_member, expand, gang_key, gang_of, job_count, role_of
 from negotiator.model.jobs import JobStatus
 from negotiator.pools.embedded import job_states
 from negotiator.pools.embedded.callers import OWNER_UID, Caller
@@ -57,6 +57,7 @@ _OF_SLOTS = """
     TotalJobRunTime
 """
 _DROPPED = frozenset((_NOT_THE_USERS + _OF_SLOTS).lower().split())
+_NOT_INHERITED = _DROPPED | {"gangcluster"}
 
 
 @frozen
@@ -74,8 +75,6 @@ class Submission:
         jobs: list[ClassAd] = []
         for group in _by_cluster(ads):
             jobs += self._cluster(group, new_cluster())
-            if len(jobs) > MAX_JOBS_PER_SUBMISSION:
-                raise _too_many()
         return jobs
 
     def rehearsed(self, ads: Sequence[ClassAd], queue: Sequence[ClassAd], first: int | None) -> list[ClassAd]:
@@ -122,8 +121,10 @@ def is_the_queues(key: str) -> bool:
 def _by_cluster(ads: Sequence[ClassAd]) -> list[list[ClassAd]]:
     if not ads:
         raise InputError("there is no job to submit", fix="give a job ad, a gang ad or a submit file")
-    if len(ads) > MAX_JOBS_PER_SUBMISSION:
-        raise _too_many()
+    if job_count(ads) > MAX_JOBS_PER_SUBMISSION:
+        raise InputError(
+            f"one submission may hold at most {MAX_JOBS_PER_SUBMISSION:,} jobs", fix="submit them in parts"
+        )
     groups: dict[Hashable, list[ClassAd]] = {}
     for place, ad in enumerate(ads):
         key = ("gang", place) if is_gang_ad(ad) else ad.integer("ClusterId")
@@ -152,11 +153,6 @@ def _cleared(gang: Expr) -> Expr:
         return ListExpr(tuple(map(_cleared, gang.items)))
     if not isinstance(gang, Record):
         return gang
-    kept = [pair for pair in zip(gang.names, gang.values, strict=True) if pair[0].lower() not in _DROPPED]
+    pairs = zip(gang.names, gang.values, strict=True)
+    kept = [(name, value) for name, value in pairs if name.lower() not in _NOT_INHERITED]
     return record([(name, _cleared(value) if name.lower() == "roles" else value) for name, value in kept])
-
-
-def _too_many() -> InputError:
-    return InputError(
-        f"one submission may hold at most {MAX_JOBS_PER_SUBMISSION:,} jobs", fix="submit them in parts"
-    )

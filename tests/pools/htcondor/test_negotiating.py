@@ -48,6 +48,23 @@ def test_three_users_on_two_schedds_get_their_shares_of_two_startds(pool, negoti
     assert "procid" not in significant  # although START reads it
 
 
+def test_a_job_that_names_a_vo_or_class_of_others_stays_idle_with_the_reason(pool, negotiate):
+    claims_made = ('+VO = "cms"', '+VO = TARGET.Cpus > 0 ? "cms" : "mine"', '+PriorityClassName = "urgent"')
+    pretenders = [pool.submit("bob", claim) for claim in claims_made]
+    listed, plain = pool.submit("alice", claims_made[0]), pool.submit("bob")
+    pool.await_idle_jobs(5)
+
+    lists = "VO_USERS_cms = alice\nPRIORITY_CLASS_USERS_urgent = alice\n"
+    daemon = negotiate(STATIC + lists)
+
+    pool.running(listed, 1)
+    pool.running(plain, 1)
+    reasons = ("may not use the VO cms", "must be a plain string", "may not use the priority class urgent")
+    for cluster, reason in zip(pretenders, reasons, strict=True):
+        daemon.wait_for(f"{cluster}.0", f'JobStatus == 1 && regexp("{reason}", IdleReasonDetail)')
+    assert {row["job"] for row in daemon.client.matches()} == {f"{listed}.0", f"{plain}.0"}
+
+
 def test_a_sponsor_evicts_a_guest_after_its_retirement(pool, negotiate):
     guest = pool.submit("bob", "+Guarantee = 8")
     daemon = negotiate(ONE_STATIC)
