@@ -53,6 +53,9 @@ class Policy:
     )
     event_lifetime: int = knob(integer(0), "2592000", "Seconds for which matches and evictions are kept.")
     history_lifetime: int = knob(integer(0), "2592000", "Seconds for which finished jobs are kept.")
+    max_jobs_submitted: int = knob(
+        integer(0), "1000000", "Jobs that the embedded queue may hold. HTCondor's default is no limit."
+    )
     max_request_rate: float = knob(
         real(0.1), "500", "Requests a second from one user or TCP address. Administrators have no limit."
     )

@@ -182,15 +182,22 @@ def read(chunks: Iterable[str], *, checked: bool = True) -> list[ClassAd]:
 
 
 def _paragraphs(chunks: Iterable[str]) -> Iterator[str]:
-    unfinished = ""
+    """Each character is looked at once, however far apart the blank lines are."""
+    pieces: list[str] = []
+    length, last = 0, ""  # `last` may be the first half of a break
     for chunk in chunks:
-        *finished, unfinished = (unfinished + chunk).split("\n\n")
-        yield from finished
-        if len(unfinished) > _MAX_AD_LENGTH:
+        *finished, rest = (last + chunk).split("\n\n")
+        if finished:
+            finished[0] = "".join([*pieces, finished[0]])
+            pieces, length = [], 0
+            yield from finished
+        pieces.append(rest[:-1])
+        length, last = length + len(rest) - 1, rest[-1:]
+        if length > _MAX_AD_LENGTH:
             raise InputError(
                 f"an ad is longer than {_MAX_AD_LENGTH:,} characters", fix="leave an empty line between ads"
             )
-    yield unfinished.removesuffix("\n")
+    yield "".join([*pieces, last]).removesuffix("\n")
 
 
 def write(ads: Iterable[ClassAd]) -> str:

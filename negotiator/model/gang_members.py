@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 from classads.ad import ClassAd, from_record
@@ -23,6 +24,15 @@ def expand(ad: ClassAd) -> list[ClassAd]:
         templates[seat.role.path].updated({"ProcId": proc, "GangIndex": seat.index})
         for proc, seat in enumerate(seats(gang))
     ]
+
+
+def job_count(ads: Sequence[ClassAd]) -> int:
+    """How many jobs `expand` would give, at no cost for each member. A malformed gang counts as one."""
+    count = len(ads)
+    for ad in filter(is_gang_ad, ads):
+        with suppress(InputError):
+            count += read_gang(ad).size - 1
+    return count
 
 
 def member_template(ad: ClassAd, gang: Gang, role: Role) -> ClassAd:

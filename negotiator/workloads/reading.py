@@ -13,12 +13,14 @@ from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.files import FilePath, display_name, read_chunks
 from classads.formats.reading import MAX_FILE_BYTES, format_of, read, read_ads
+from negotiator.model.gang_members import job_count
 from negotiator.workloads import mix_ups
 from negotiator.workloads.manifests.recognition import is_manifest
 from negotiator.workloads.numbering import numbered
 from negotiator.workloads.workload import Additions, Submission, Workload
 
 MAX_MANIFEST_LENGTH = 2**26
+MAX_GANG_MEMBERS = 1_000_000
 
 
 def read_jobs(
@@ -60,6 +62,9 @@ def read_jobs(
         mix_ups.expect_ads(head, display_name(path))
         ads = _ads(path, head, chunks)
         mix_ups.expect_jobs(ads, display_name(path))
+        if job_count(ads) - len(ads) > MAX_GANG_MEMBERS:
+            cause = f"its gangs have more than {MAX_GANG_MEMBERS:,} members in all"
+            raise InputError(cause, file=display_name(path), fix="split the file")
         return Workload(tuple(numbered(ads, first_cluster)))
     submission = Submission(
         owner=owner or getpass.getuser(),

@@ -140,7 +140,7 @@ class EmbeddedPool:
     def _apply(self, policy: Policy, configured: events.Configured) -> None:
         self.queue.schedd = self._host.name
         self.queue.domain = policy.uid_domain
-        self.queue.access = policy.access
+        self.queue.access, self.queue.capacity = policy.access, policy.max_jobs_submitted
         self._keeper.record(partial(self._dispatcher.handle, configured))
 
     def _withdraw_halted(self) -> None:

@@ -8,6 +8,7 @@ from attrs import Factory, frozen
 
 from classads.ad import ClassAd
 from classads.errors import InputError
+from negotiator.model.gang_members import job_count
 from negotiator.model.jobs import JobStatus, job_id
 from negotiator.model.outcomes import OUTCOME, when_given_up
 from negotiator.pools import clock
@@ -51,6 +52,7 @@ class Queue:
         self.table = JobTable(database)
         self.schedd = self.domain = ""
         self.access = AccessLists({}, None)
+        self.capacity = 0
         self.outcomes: Counter[str] = Counter()  # of the jobs that have left since the daemon started
         self._database = database
         self._keeper = keeper
@@ -76,8 +78,11 @@ class Queue:
     ) -> list[str]:
         """The first cluster takes the id that was reserved, if one was."""
         _check_can_run_for(caller)
+        count = job_count(ads)
 
         def add() -> list[str]:
+            if len(self.table.current) + count > self.capacity:
+                raise Denied(f"the queue is full: MAX_JOBS_SUBMITTED is {self.capacity:,}")
             reserved = [] if cluster is None else [self._take_reserved(cluster, caller)]
             submission = Submission(caller, self.domain, self.schedd, directory, clock.now())
             jobs = submission.jobs(ads, lambda: reserved.pop() if reserved else self.table.new_cluster())

@@ -25,6 +25,8 @@ Attributes = dict[str, object]
 NODE_MARK = "#pArAlLeLnOdE#"
 """What `$(Node)` stands for until the nodes are numbered, as in HTCondor."""
 
+MAX_MADE = 2**27
+
 INTEGER = integer(-(2**31), 2**31 - 1)
 
 _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{0,15})?|\.[0-9]{1,15})\s*(?:([kmgt])b?)?", re.IGNORECASE)
@@ -50,6 +52,20 @@ class SubmitMacros(Macros):
     """Macros that remember which of them were ever asked for."""
 
     used: set[str] = attrs.Factory(set)
+    _latest: dict[str, str] = attrs.field(factory=dict, init=False)
+    _made: int = attrs.field(default=0, init=False)
+
+    def command_text(self, definition: Definition) -> str:
+        """A text costs memory only where it differs from the job before's."""
+        text = self.expand(definition.text, definition.location).strip()
+        if text != self._latest.get(definition.name):
+            self._latest[definition.name] = text
+            self._made += len(text)
+        if self._made > MAX_MADE:
+            raise definition.location.error(
+                f"the jobs' commands expand to more than {MAX_MADE:,} characters", "submit them in parts"
+            )
+        return text
 
     def find(self, name: str) -> Definition | None:
         key = name.lower()
@@ -118,6 +134,6 @@ class Commands:
         if "$" not in definition.text and key not in self._variables:
             return definition.text.strip() or None
         if key not in self._texts:
-            self._texts[key] = self._macros.expand(definition.text, definition.location).strip() or None
+            self._texts[key] = self._macros.command_text(definition) or None
         self.varying[key] = self._texts[key]
         return self._texts[key]
