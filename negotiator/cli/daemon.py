@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import sys
 from typing import TYPE_CHECKING
@@ -17,12 +18,25 @@ from negotiator.cli.options import (
     stock_option,
 )
 from negotiator.cli.spelling import command
-from negotiator.cli.terminal import warn
+from negotiator.cli.terminal import visible, warn
 
 if TYPE_CHECKING:
     from policies import Policy
 
 _MAX_PORT = 65535
+
+
+class _LogFormat(logging.Formatter):
+    """Further lines of an entry are indented, so that users' text cannot pass for another entry."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return visible(super().format(record)).replace("\n", "\n    ")
+
+
+def _start_log() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_LogFormat("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(level=logging.INFO, handlers=[handler])
 
 
 def _address(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[str, int] | None:
@@ -102,6 +116,7 @@ def daemon(
         raise click.UsageError("Choose one of --pool and --slots.")
     if log_file:
         _send_errors_to(log_file)
+    _start_log()
     directory = Path(state_directory(state))
 
     def load_policy() -> Policy:

@@ -1,4 +1,4 @@
-"""The daemon's process: its log, its signals, its start and its end."""
+"""The daemon's process: its signals, its start and its end."""
 
 import asyncio
 import logging
@@ -18,7 +18,6 @@ _log = logging.getLogger(__name__)
 
 def run(options: Options) -> None:
     """Serve until a signal says to stop."""
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
     sys.setswitchinterval(_SWITCH_SECONDS)
     asyncio.run(_serve(options))
