@@ -16,6 +16,7 @@ FILES = {
     "priorities": '{"ann@example.org": {"priority": 2}}',
     "table": "\n-- Schedd: a : <?> @ 12/25/26\nOWNER BATCH_NAME    SUBMITTED   DONE\nann   ID: 1  12/25 _\n",
     "csv": "sn,cpu_milli,memory_mib,gpu\nn1,32000,1024,2\n",
+    "pasted": "```\nCpus = 1\n```\n",
     "binary": "\x7fELF\x02\x01\x01\0\0\0",
     "empty": "",
 }
@@ -41,6 +42,7 @@ def match(cli):
         ("--slots", "submit", "looks like a submit file"),
         ("--slots", "policy", "looks like a policy"),
         ("--slots", "csv", "looks like a CSV file"),
+        ("--slots", "pasted", "remove the ``` lines"),
         ("--jobs", "slots", "it holds slots, not jobs"),
         ("--jobs", "bare-slots", "it holds slots, not jobs"),
         ("--jobs", "policy", "looks like a policy"),

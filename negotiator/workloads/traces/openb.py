@@ -20,9 +20,9 @@ def read_nodes(rows: Iterable[Row]) -> list[ClassAd]:
     return [
         machine_ad(
             row.text("sn"),
-            _thousandths(row.amount("cpu_milli")),
-            row.amount("memory_mib"),
-            row.amount("gpu", 0),
+            _thousandths(row.count("cpu_milli")),
+            row.count("memory_mib"),
+            row.count("gpu", 0),
             GpuModel=row.text("model"),
         )
         for row in rows
@@ -31,17 +31,17 @@ def read_nodes(rows: Iterable[Row]) -> list[ClassAd]:
 
 def _pod(row: Row, cluster: int) -> ClassAd:
     """Pods have no owner, so their class of service stands in. One that never ran runs for its lifetime."""
-    created = row.amount("creation_time")
+    created = row.count("creation_time")
     attributes: dict[str, object] = {
         "ClusterId": cluster,
         "ProcId": 0,
         "Owner": row.text("qos") or "unknown",
         "QDate": int(created),
-        RUNTIME: max(0, row.amount("deletion_time") - row.amount("scheduled_time", created)),
-        "RequestCpus": _thousandths(row.amount("cpu_milli")),
-        "RequestMemory": row.amount("memory_mib"),
+        RUNTIME: max(0, row.count("deletion_time") - row.count("scheduled_time", created)),
+        "RequestCpus": _thousandths(row.count("cpu_milli")),
+        "RequestMemory": row.count("memory_mib"),
         "RequestDisk": 0,
-        "RequestGpus": _thousandths(row.amount("num_gpu", 0) * row.amount("gpu_milli", 1000)),
+        "RequestGpus": _thousandths(row.count("num_gpu", 0) * row.count("gpu_milli", 1000)),
     }
     if models := row.text("gpu_spec"):
         attributes["GpuModels"] = models

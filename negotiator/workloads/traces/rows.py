@@ -11,8 +11,9 @@ from classads.errors import InputError
 
 _BANNER_LINES = 20
 _LARGEST = 2**53
-_NO_DATA = re.compile(r"#.*|totals?:?", re.IGNORECASE)
-_WORD = re.compile(r"\w+")
+_NO_DATA = re.compile(r"#.*|```|totals?:?", re.IGNORECASE)
+_POINTED_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+_DELIMITERS = ",;\t|"
 
 
 @frozen
@@ -44,6 +45,12 @@ class Row:
             raise self.error(f"{column} is {value}", "write a number from 0 up")
         return value
 
+    def count(self, column: str, default: float | None = None) -> float:
+        """An amount in small units, where 32.000 comes from a spreadsheet and may well mean thousands."""
+        if _POINTED_THOUSANDS.fullmatch(text := self.text(column)):
+            raise self.error(f"{column} is {text!r}, which is ambiguous", "write it without the point")
+        return self.amount(column, default)
+
     def error(self, cause: str, fix: str) -> InputError:
         return InputError(cause, file=self.source, line=self.line, fix=fix)
 
@@ -51,7 +58,8 @@ class Row:
 def header_line(text: str, columns: Set[str]) -> int | None:
     """The position of the line, near the top, that names all these columns."""
     for position, line in enumerate(text.split("\n", _BANNER_LINES)[:_BANNER_LINES]):
-        if columns <= set(_WORD.findall(line.lower())) and not set("={[<") & set(line):
+        names = map(_column_name, line.split(_delimiter(line)))
+        if columns <= set(names) and not set("={[<") & set(line):
             return position
     return None
 
@@ -59,13 +67,12 @@ def header_line(text: str, columns: Set[str]) -> int | None:
 def rows_under(text: str, header: int, source: str) -> Iterator[Row]:
     """Cells are apart by whichever of comma, semicolon, tab, bar and space the header uses."""
     lines = [line.strip(" ") for line in text.split("\n")[header:]]
-    delimiter = next((mark for mark in ",;\t|" if mark in lines[0]), " ")
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=_delimiter(lines[0]), skipinitialspace=True)
     try:
-        columns = [name.strip().lower() for name in next(reader)]
+        heading = next(reader)
+        columns = list(map(_column_name, heading))
         for cells in reader:
-            is_heading = [cell.strip().lower() for cell in cells] == columns
-            if not "".join(cells).strip() or is_heading or _NO_DATA.fullmatch(cells[0]):
+            if not "".join(cells).strip() or cells == heading or _NO_DATA.fullmatch(cells[0]):
                 continue
             row = Row(dict(zip(columns, cells, strict=False)), source, header + reader.line_num)
             if "".join(cells[len(columns) :]).strip() or any(columns[len(cells) : -1]):
@@ -74,3 +81,12 @@ def rows_under(text: str, header: int, source: str) -> Iterator[Row]:
             yield row
     except csv.Error as error:
         raise InputError(str(error), file=source, line=header + reader.line_num, fix="mend the row") from None
+
+
+def _delimiter(header: str) -> str:
+    return next((mark for mark in _DELIMITERS if mark in header), " ")
+
+
+def _column_name(cell: str) -> str:
+    """`"Cpu Milli"` is cpu_milli."""
+    return "_".join(cell.replace('"', " ").lower().split())

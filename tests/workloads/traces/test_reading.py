@@ -45,6 +45,7 @@ def values(ads, names):
         gzip.compress(PODS.encode()),
         PODS.replace("\n", "\r\n").encode("utf-16"),
         "Pods of March\n\n" + PODS.replace(",", ";") + ";;;\nTotal;9500\n",
+        "```csv\n" + PODS.replace("_", " ").replace("cpu milli", '"Cpu Milli"') + "```\n",
         PODS.replace("cpu_milli", "CPU_Milli").replace(",", ", "),
     ],
 )
@@ -138,3 +139,8 @@ def test_too_many_machines_are_refused(saved):
 )
 def test_real_logs_are_read_whole(read, name, count):
     assert len(read(SHARED / "real/traces" / name)) == count
+
+
+def test_a_point_that_may_stand_between_thousands_is_not_guessed_at(saved):
+    with pytest.raises(InputError, match=r":2: cpu_milli is '32\.000', which is ambiguous"):
+        read_machines(saved(NODES.replace("32000", "32.000")))
