@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from classads.errors import ParseError
+from classads.errors import InputError, ParseError
 from classads.values import ERROR, UNDEFINED, Value
 
 if TYPE_CHECKING:
     from classads.ad import ClassAd
     from classads.formats.reading import read
 
-__all__ = ["ERROR", "UNDEFINED", "ClassAd", "ParseError", "evaluate", "read"]
+__all__ = ["ERROR", "UNDEFINED", "ClassAd", "InputError", "ParseError", "evaluate", "read"]
 
 _LAZY = {"ClassAd": "classads.ad", "read": "classads.formats.reading"}
 
