@@ -127,8 +127,10 @@ class Attributes:
         entries = [self._rows.own_entry(row, key) for row in rows]
         if not old.present and not any(entries):
             return old
-        literals = patched(old.literals, rows, list(map(_literal, entries)))
-        changed = mask_of(rows, size)
+        values = list(map(_literal, entries))
+        literals, changed = patched(old.literals, rows, values), mask_of(rows, size)
+        if not (old.groups or old.strays or Special in map(type, values)):
+            return Attribute(old.present | changed, literals, {}, 0)
         absent = [row for row, entry in zip(rows, entries, strict=True) if entry is None]
         groups = {expr: minus(mask, changed) for expr, mask in old.groups.items()}
         strays = minus(old.strays, changed)

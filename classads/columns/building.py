@@ -75,6 +75,11 @@ def patched(column: Column, rows: list[int], values: list[Value]) -> Column:
     if isinstance(column, Constant):
         if all(_same_value(column.constant, value) for value in values):
             return column
+    elif isinstance(column, Numbers) and not any(column.tags()) and set(map(type, values)) == {int}:
+        if (most := max(map(abs, cast(list[int], values)))) <= MAX_EXACT:
+            data = column.data.copy()
+            data[rows] = values
+            return Numbers(column.size, data, max(column.bound, most), *column.tags())
     elif len(rows) <= _FEW_ROWS:
         if isinstance(column, Numbers) and all(map(fits_numbers, values)):
             return _patched_numbers(column, rows, values)

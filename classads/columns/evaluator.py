@@ -18,7 +18,7 @@ from classads.columns.moving import Move
 from classads.columns.rows import Rows
 from classads.columns.rowwise import SCOPES, Findings, Rowwise, Side
 from classads.columns.tracking import Irregular, Step, Subject, Tracker
-from classads.columns.versions import CLOCK, RARE, UNREPEATABLE, Names, NameSet
+from classads.columns.versions import CLOCK, RARE, UNREPEATABLE, Names
 from classads.entries import token_of
 from classads.functions.registry import lookup
 from classads.nodes import Expr
@@ -203,11 +203,11 @@ class Evaluator(Tracker):
     def _borrowed(self, loan: "Loan", key: str, side: Side, wanted: Mask) -> Column | None:
         lender = loan.lender
         known = lender.known(key, side, Signatures(self._other, lender.other_names))
-        if not known or known.stamp != lender._versions.stamp or known.row_reads & (loan.differing | RARE):
-            return None
-        if (unknown := loan.move.mask(known.unknown)) & wanted:
+        if not known or known.stamp != lender._versions.stamp or known.row_reads & RARE:
             return None
         row_keys = lender._versions.names.keys(known.row_reads)
+        if not loan.differing.isdisjoint(row_keys) or (unknown := loan.move.mask(known.unknown)) & wanted:
+            return None
         self._row_reads |= self._versions.names.set_of(row_keys) | known.row_reads & CLOCK
         self._other_reads |= self.other_names.set_of(lender.other_names.keys(known.other_reads))
         self._unknown |= unknown
@@ -330,7 +330,7 @@ class Loan(NamedTuple):
 
     lender: Evaluator
     move: Move
-    differing: NameSet
+    differing: set[str]
 
 
 _LEAVES: dict[type[Expr], Step[Evaluator]] = {

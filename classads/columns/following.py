@@ -11,7 +11,7 @@ from classads import nodes
 from classads.ad import ClassAd
 from classads.columns.column import Constant, Truths
 from classads.columns.evaluator import AD_NAMES, Evaluator
-from classads.columns.lifting import Parameter, is_if_then_else, is_transparent, unwrapped
+from classads.columns.lifting import Parameter, is_if_then_else, is_transparent
 from classads.columns.masks import Flags, minus, pack
 from classads.columns.memo import Result, Signatures
 from classads.columns.rows import Rows
@@ -19,7 +19,7 @@ from classads.columns.rowwise import SCOPES, Side
 from classads.columns.tracking import Subject
 from classads.compiler import compile_node, compiled
 from classads.limits import MAX_STEPS, Abandoned
-from classads.nodes import Expr
+from classads.nodes import Expr, unwrapped
 from classads.scopes import Code, Evaluation
 from classads.values import UNDEFINED, Value
 

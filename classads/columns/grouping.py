@@ -9,9 +9,9 @@ import numpy as np
 from classads import nodes
 from classads.columns.building import from_rows, from_truth
 from classads.columns.column import Column
-from classads.columns.lifting import Lifter, Parameter, filled, unwrapped, value_of
+from classads.columns.lifting import Lifter, Parameter, filled, value_of
 from classads.columns.masks import Mask, mask_of, numbered
-from classads.nodes import Expr
+from classads.nodes import Expr, unwrapped
 
 # Evaluating an expression as a column costs as much as some rows cost one by one, and more in a larger table.
 _MIN_GROUP = 8

@@ -34,12 +34,6 @@ def is_if_then_else(call: nodes.Call) -> bool:
     return call.key == "ifthenelse" and len(call.arguments) == 3
 
 
-def unwrapped(expr: Expr) -> Expr:
-    while type(expr) is nodes.Parentheses:
-        expr = expr.inner
-    return expr
-
-
 def is_constant(expr: Expr) -> bool:
     """Whether it is a literal, or a list of them."""
     if isinstance(expr, nodes.ListExpr):

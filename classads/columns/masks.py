@@ -21,7 +21,7 @@ def full(size: int) -> Mask:
 
 
 def pack(flags: Flags) -> Mask:
-    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+    return int.from_bytes(np.packbits(flags, bitorder="little").data, "little")
 
 
 def unpack(mask: Mask, size: int) -> Flags:

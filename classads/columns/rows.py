@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
-from itertools import compress, count, repeat
-from operator import getitem, is_not
+from itertools import count, repeat
+from operator import getitem
 
 import numpy as np
 
@@ -123,23 +123,11 @@ class Rows:
             key = entry.key
             if key in self.overlays:
                 self.overlays[key].codes[row] = -1
-                self._touch(row, key)
-            elif key in self._watched and _differ(self.own_entry(row, key), entry):
-                self._touch(row, key)
+            if key in self._watched:
+                self.versions.touch(self._watched[key], row)
+            if key in self.stale:
+                self.stale[key].add(row)
             updates[key] = entry
-
-    def replace(self, row: int, ad: ClassAd) -> None:
-        old = self.own_ad(row)
-        self._ads[row] = ad
-        self.altered.add(row)
-        self._all_ads = None
-        if old.layout is ad.layout:
-            suspects: Iterable[Entry] = compress(ad.entries, map(is_not, ad.entries, old.entries))
-        else:
-            suspects = set(old.entries).symmetric_difference(ad.entries)
-        for key in {entry.key for entry in suspects}:
-            if key in self._watched and _differ(old.entry(key), ad.entry(key)):
-                self._touch(row, key)
 
     def lay(self, overlay: Overlay) -> None:
         key, self._all_ads = overlay.name.lower(), None
@@ -162,13 +150,3 @@ class Rows:
                 self.versions.touch(self._watched[key], overlay.codes >= 0)
         self.overlays.clear()
         self._all_ads = None
-
-    def _touch(self, row: int, key: str) -> None:
-        if key in self._watched:
-            self.versions.touch(self._watched[key], row)
-        if key in self.stale:
-            self.stale[key].add(row)
-
-
-def _differ(old: Entry | None, new: Entry | None) -> bool:
-    return old is not new and (old is None or new is None or old.token != new.token)

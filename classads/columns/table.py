@@ -82,10 +82,6 @@ class Table:
         )
         self._rows.update(int(row), entries)
 
-    def replace(self, row: int, ad: ClassAd) -> None:
-        """Gives a row another ad. Overlays still lie over it."""
-        self._rows.replace(int(row), ad)
-
     def overlay(self, name: str, codes: ArrayLike, values: Iterable[object]) -> None:
         """Sets one attribute of every row to `values[code]`. A code of -1 leaves the row as it is."""
         self._rows.lay(Overlay(name, np.array(codes, np.intp), list(values)))
@@ -113,10 +109,8 @@ class Table:
 
         Our ads must be its `rows`, but for its overlays and the lower-cased `differing` names.
         """
-        move, names = Move(rows, len(lender)), lender._rows.versions.names
-        self._evaluator.loan = Loan(
-            lender._evaluator, move, names.set_of([*differing, *lender._rows.overlays])
-        )
+        move = Move(rows, len(lender))
+        self._evaluator.loan = Loan(lender._evaluator, move, {*differing, *lender._rows.overlays})
         self._evaluator.attributes.borrow(lender._evaluator.attributes, move, differing)
 
     def _knows_too_many_names(self) -> bool:

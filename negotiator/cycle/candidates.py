@@ -35,6 +35,7 @@ class Candidates:
         self._suitor = Suitor(cycle.slots, job, self.reads)
         self.refused_for_cost = False
         self._merges: dict[int, Offer] = {}
+        self._merger: merging.Merges | None = None
         self._put_back: list[Standing] = []
         self._in_front: Standing | None = None
         self._reused = False
@@ -66,10 +67,18 @@ class Candidates:
                 self._ranked, self._next = iter(()), None
         return None
 
-    def put_back(self, row: int) -> None:
-        """Judge a slot again that has just given a job part of itself."""
-        cycle = self._cycle
-        standing = None if cycle.ledger.taken[row] else self._suitor.standing_after_match(row)
+    def put_back(self, offer: Offer) -> None:
+        """Judge a slot again that has just been matched, as it may have more to give."""
+        cycle, row = self._cycle, offer.row
+        if cycle.slots.dynamic[row]:  # the merge that was found for its parent may count on it
+            self._merger = None
+        if not cycle.slots.divisible[row] or cycle.ledger.taken[row]:
+            return
+        standing = None if offer.victims and not self._merger else self._suitor.standing_after_match(row)
+        if self._merger:
+            self._merges.pop(row, None)
+            if standing is None and (found := self._merger.at(row)):
+                standing, self._merges[row] = found
         if standing is None or (
             cycle.gangs.holds and bars(cycle, self._submitter, self._job, row, self.reads)
         ):
@@ -84,8 +93,9 @@ class Candidates:
         """Whether the next job, presented with the usage as it is now, can go by this list."""
         cycle, head = self._cycle, self._next
         policy = cycle.policy
-        merges_are_stale = self._merges and (policy.corrections.fill_slots or not self._miscounts)
-        if merges_are_stale or self.rank_only != self._allowance.total.spent:
+        if (
+            (self._merges or self._merger) and self._merges_are_stale()
+        ) or self.rank_only != self._allowance.total.spent:
             return False
         if not cycle.reuses_lists:
             return not refresh_usage(cycle) and not any(name.endswith("inuse") for name in self.reads)
@@ -100,6 +110,13 @@ class Candidates:
             return False
         now = standing_of(cycle.slots, head.row, slot, job, Way(int(head.way)), set())
         return policy.preemption_rank_stable or now.preemption_rank == head.preemption_rank
+
+    def _merges_are_stale(self) -> bool:
+        cycle = self._cycle
+        if self._merger is None:
+            return cycle.policy.corrections.fill_slots or not self._miscounts
+        reads_usage = refresh_usage(cycle) or any(name.endswith("inuse") for name in self.reads)
+        return reads_usage or self._miscounts or cycle.guards.active or not self._merger.can_be_spared()
 
     def _pop(self) -> Standing | None:
         if self._in_front:
@@ -128,10 +145,12 @@ class Candidates:
             return ranked
 
         parents = on_offer & slots.partitionable & ~verdict.matching
-        found = list(merging.merges(cycle, self._submitter, job, parents, self.rank_only, reads))
+        merger = merging.Merges(cycle, self._submitter, job, self.rank_only, reads)
+        found = merger.among(parents)
         self.refused_for_cost |= not all(self._affordable(offer) for _, offer in found)
         found = [(standing, offer) for standing, offer in found if self._affordable(offer)]
         self._merges = {offer.row: offer for _, offer in found}
+        self._merger = merger if found and cycle.policy.corrections.fill_slots else None
         return heapq.merge(ranked, sorted((standing for standing, _ in found), reverse=True), reverse=True)
 
     def _rank(self, among: Mask, verdict: Fit) -> Iterator[Standing]:

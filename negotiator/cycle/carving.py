@@ -64,9 +64,10 @@ def _needs_no_cpu(job: ClassAd, reads: Reads) -> bool:
 
 
 def has_room(free: Amounts, amounts: Amounts) -> Mask:
-    room: Mask = reduce(and_, (amount <= free[name] for name, amount in amounts.items()))
-    if all(is_uniform(amount) and amount[0] >= 0 for amount in amounts.values()):
-        return room if any(amount[0] for amount in amounts.values()) else np.zeros_like(room)
+    same = {name: amount.item(0) for name, amount in amounts.items() if is_uniform(amount)}
+    room: Mask = reduce(and_, (free[name] >= same.get(name, amount) for name, amount in amounts.items()))
+    if len(same) == len(amounts) and all(amount >= 0 for amount in same.values()):
+        return room if any(same.values()) else np.zeros_like(room)
     room &= reduce(and_, (amount >= 0 for amount in amounts.values()))
     room &= reduce(or_, (amount > 0 for amount in amounts.values()))
     return room

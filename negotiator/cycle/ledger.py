@@ -37,7 +37,7 @@ class Ledger:
     def __init__(self, slots: Slots, abilities: Abilities) -> None:
         self._slots, self._policy = slots, slots.policy
         self._undo: list[Callable[[], object]] | None = None
-        self._matches_left = {
+        self._matches_left: dict[int, float] = {
             slots.row_of[name]: count
             for name, count in abilities.matches_per_slot.items()
             if name in slots.row_of

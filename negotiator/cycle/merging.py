@@ -1,6 +1,6 @@
 """`ALLOW_PSLOT_PREEMPTION`: evicting several dynamic slots so that one larger job fits their parent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from attrs import evolve
@@ -9,11 +9,12 @@ from classads.ad import ClassAd
 from classads.values import Value
 from negotiator.cycle import carving, preemption
 from negotiator.cycle.arrays import Mask, Reads
-from negotiator.cycle.offers import Child, Claim, Offer, claim_on
+from negotiator.cycle.offers import Child, Claim, Offer, Victim, claim_on
 from negotiator.cycle.ranking import Standing, Way, standing_of
 from negotiator.cycle.requirements import room_for
 from negotiator.cycle.state import Cycle
 from negotiator.cycle.submitters import Submitter
+from negotiator.model.plan import Cause
 from negotiator.model.resources import plus, resources_of
 
 _SEVERAL_USERS = "various_dSlot_users"  # what the rank knobs see as a merged slot's RemoteUser
@@ -47,36 +48,86 @@ class Rights:
     def on(self, row: int, after_retirement: bool = False) -> list[tuple[Claim, Way]]:
         """The lowest rank first; among equals, those whose gangs would not fall with them."""
         cycle, rank = self._cycle, self._ranks[row]
-        if row not in cycle.children:
-            cycle.children[row] = sorted(children_of(cycle, row), key=self._order)
         return [
             (child.claim, Way.RANK if child.rank < rank else Way.PRIORITY)
-            for child in cycle.children[row]
+            for child in self._children(row)
             if not (cycle.ledger.displaced[child.claim.slot] or _is_in(cycle.ledger.taken, child.claim))
             and not _is_in(self._shielded, child.claim)
             and (after_retirement or child.claim.retires_at <= cycle.now)
             and (child.rank < rank or (child.rank == rank and _is_in(self._yielding, child.claim)))
         ]
 
+    def hopeful(self) -> Mask:
+        """The slots on which `on` may find something."""
+        cycle, slots = self._cycle, self._cycle.slots
+        if cycle.lowest_child_ranks is None:
+            cycle.lowest_child_ranks = np.full(len(slots), np.inf)
+            for row in np.flatnonzero(slots.partitionable).tolist():
+                if children := self._children(row):
+                    cycle.lowest_child_ranks[row] = children[0].rank
+        hopeful: Mask = self._ranks > cycle.lowest_child_ranks
+        hopeful[slots.host[self._yielding]] = True
+        return hopeful
+
+    def _children(self, row: int) -> list[Child]:
+        if row not in self._cycle.children:
+            self._cycle.children[row] = sorted(children_of(self._cycle, row), key=self._order)
+        return self._cycle.children[row]
+
     def _order(self, child: Child) -> tuple[float, float]:
         return child.rank, 0.0 if child.claim.row is None else self._cycle.slots.collateral[child.claim.row]
 
 
-def merges(
-    cycle: Cycle, submitter: Submitter, job: ClassAd, parents: Mask, rank_only: bool, reads: Reads
-) -> Iterator[tuple[Standing, Offer]]:
-    """For each of these partitionable slots: the lowest-ranked children whose room makes the job match."""
-    rights = Rights(cycle, submitter, job, rank_only, reads)
-    for row in np.flatnonzero(parents).tolist():
-        evictable = [(claim, way) for claim, way in rights.on(row) if claim.slot not in cycle.spoken_for]
-        if evictable and (found := _merge(cycle, submitter, job, row, evictable, reads)):
-            if not cycle.policy.corrections.fill_slots:
-                cycle.spoken_for.update(victim.claim.slot for victim in found[1].victims)
-            yield found
+class Merges:
+    """For each partitionable slot: the lowest-ranked children whose room makes the job match."""
+
+    def __init__(
+        self, cycle: Cycle, submitter: Submitter, job: ClassAd, rank_only: bool, reads: Reads
+    ) -> None:
+        self._cycle, self._submitter, self._job, self._reads = cycle, submitter, job, reads
+        self._rights = Rights(cycle, submitter, job, rank_only, reads)
+        self._heaviest: dict[str, list[Claim]] = {}
+        """By victim: the most that any one merge takes from it by priority."""
+
+    def among(self, parents: Mask) -> list[tuple[Standing, Offer]]:
+        return list(filter(None, map(self.at, np.flatnonzero(parents & self._rights.hopeful()).tolist())))
+
+    def at(self, row: int) -> tuple[Standing, Offer] | None:
+        cycle = self._cycle
+        evictable = [
+            (claim, way) for claim, way in self._rights.on(row) if claim.slot not in cycle.spoken_for
+        ]
+        found = _merge(cycle, self._submitter, self._job, row, evictable, self._reads) if evictable else None
+        if found:
+            self._note(found[1].victims)
+        return found
+
+    def can_be_spared(self) -> bool:
+        """Whether the evictions since have left every victim enough for each merge that was found."""
+        return all(
+            preemption.can_spare(self._cycle, self._submitter, each) for each in self._heaviest.values()
+        )
+
+    def _note(self, victims: Sequence[Victim]) -> None:
+        if not self._cycle.policy.corrections.fill_slots:
+            self._cycle.spoken_for.update(victim.claim.slot for victim in victims)
+        by_priority = [victim.claim for victim in victims if victim.cause is Cause.PRIORITY]
+        for name in {claim.submitter for claim in by_priority}:
+            theirs = [claim for claim in by_priority if claim.submitter == name]
+            self._heaviest[name] = max(theirs, self._heaviest.get(name, []), key=_weight)
 
 
 def children_of(cycle: Cycle, row: int) -> Iterator[Child]:
-    """The claims that a partitionable slot's `Child...` lists describe, except those already ending."""
+    """The claims on a partitionable slot, except those already ending. HTCondor sees only listed ones."""
+    slots = cycle.slots
+    if "ChildName" in slots.ads[row] or not cycle.policy.corrections.fill_slots:
+        return _listed_children(cycle, row)
+    ranks = slots.table.attribute("CurrentRank").numbers(0.0)
+    claims = (child for child in slots.children.get(row, ()) if cycle.held[child])
+    return (Child(claim_on(slots, c), float(ranks[c])) for c in claims if not slots.changing_hands[c])
+
+
+def _listed_children(cycle: Cycle, row: int) -> Iterator[Child]:
     slots = cycle.slots
     parent = slots.ads[row]
 
@@ -128,6 +179,10 @@ def _merge(
             standing = standing_of(slots, row, occupied, job, min(way for _, way in chosen), reads)
             return standing, Offer(row, carving.cost_of(slots, row, slot, takes), takes, victims)
     return None
+
+
+def _weight(claims: list[Claim]) -> float:
+    return sum(claim.weight for claim in claims)
 
 
 def _is_in(mask: Mask, claim: Claim) -> bool:

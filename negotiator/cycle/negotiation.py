@@ -1,9 +1,8 @@
 """The cycle from top to bottom."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
+import numpy as np
 
+from classads.formats.reading import without_collection
 from negotiator.cycle.accounting import account_for_claims, enqueue_jobs
 from negotiator.cycle.cache import Cache
 from negotiator.cycle.closing import plan_of
@@ -36,12 +35,18 @@ class Negotiator:
         cache, self._cache = self._cache, None
         if cache is None or cache.policy is not policy:
             cache = Cache(policy)
-        with _collector_paused():
+        with without_collection(), _any_numbers():
             plan = plan_of(run_cycle(snapshot, policy, cache))
         self._cache = cache
         return plan
 
 
+def _any_numbers() -> np.errstate:
+    """Ads may hold infinity and NaN, and numpy would warn of them on the user's terminal."""
+    return np.errstate(over="ignore", invalid="ignore")
+
+
+@_any_numbers()
 def open_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -> Cycle:
     """The cycle before its first decision."""
     cycle = Cycle(snapshot, policy, cache or Cache(policy))
@@ -54,6 +59,7 @@ def open_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -
     return cycle
 
 
+@_any_numbers()
 def run_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -> Cycle:
     """The cycle after its last decision, for those who want to ask it questions."""
     cycle = open_cycle(snapshot, policy, cache)
@@ -67,15 +73,3 @@ def run_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) ->
         hand_out_leftovers(cycle)
     evict_fallen_gangs(cycle)
     return cycle
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A cycle makes many objects that all live to its end, and each collection would walk them in vain."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

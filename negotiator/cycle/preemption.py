@@ -17,6 +17,8 @@ from negotiator.model.plan import Cause
 
 _RANKS_HIGHER = parse("MY.Rank > MY.CurrentRank")
 _RANKS_NO_LOWER = parse("MY.Rank >= MY.CurrentRank")
+# No share is quite zero, and a nice user's would otherwise protect its last claim for ever.
+_NEGLIGIBLE_SHARE = 0.25
 _text = lru_cache(maxsize=256)(unparse)
 
 
@@ -45,8 +47,7 @@ def yielding_to_priority(cycle: Cycle, submitter: Submitter, job: ClassAd, among
     if claims.any() and policy.preemption_requirements is not None:
         claims &= slots.table.evaluate(policy.preemption_requirements, job, reads).is_true()
     if claims.any() and (policy.corrections.settle or policy.corrections.true_quotas):
-        spare = np.array([_spare(cycle, name) for name in slots.holder.names] + [0.0])
-        settles = (slots.weight <= spare[slots.holder.codes]) & _may_gain(cycle, submitter)
+        settles = _may_gain(cycle, submitter) and slots.weight <= _spare_of_holders(cycle, submitter)
         claims &= settles | cycle.gangs.lent.get(submitter.name, False)
         claims &= ~slots.changing_hands
     return claims
@@ -57,7 +58,7 @@ def can_spare(cycle: Cycle, submitter: Submitter, claims: list[Claim]) -> bool:
     if (lent := cycle.gangs.lent.get(submitter.name)) is not None:
         claims = [claim for claim in claims if claim.row is None or not lent[claim.row]]
     return (not claims or _may_gain(cycle, submitter)) and all(
-        sum(claim.weight for claim in claims if claim.submitter == name) <= _spare(cycle, name)
+        sum(claim.weight for claim in claims if claim.submitter == name) <= _spare(cycle, name, submitter)
         for name in {claim.submitter for claim in claims}
     )
 
@@ -93,12 +94,21 @@ def outprioritized(cycle: Cycle, claim: Claim, submitter: Submitter) -> Victim:
     return Victim(claim, Cause.PRIORITY, rule)
 
 
-def _spare(cycle: Cycle, name: str) -> float:
-    """How much weight a submitter may still lose to priority preemption."""
+def _spare_of_holders(cycle: Cycle, taker: Submitter) -> Numbers:
+    """`_spare` for the holder of each slot. It is worked out again only when the books have moved."""
+    usage, leaving, holder = cycle.ledger.usage, cycle.ledger.leaving, cycle.slots.holder
+    if cycle.spare is None or cycle.spare[0] != (taker, usage, leaving):
+        by_holder = np.array([_spare(cycle, name, taker) for name in holder.names] + [0.0])
+        cycle.spare = (taker, dict(usage), dict(leaving)), by_holder[holder.codes]
+    return cycle.spare[1]
+
+
+def _spare(cycle: Cycle, name: str, taker: Submitter) -> float:
+    """How much weight a submitter may still lose to priority preemption by this other."""
     corrections, holder = cycle.policy.corrections, cycle.submitters.peek(name)
-    kept = max(
-        holder.due if corrections.settle else 0.0, holder.account.floor if corrections.true_quotas else 0.0
-    )
+    is_negligible = holder.due < _NEGLIGIBLE_SHARE and taker.due >= 2 * _NEGLIGIBLE_SHARE
+    share = holder.due if corrections.settle and not is_negligible else 0.0
+    kept = max(share, holder.account.floor if corrections.true_quotas else 0.0)
     return cycle.ledger.usage[name] - cycle.ledger.leaving[name] - kept + TOLERANCE if kept else np.inf
 
 

@@ -21,6 +21,7 @@ from negotiator.cycle.state import Cycle
 from negotiator.cycle.submitters import Submitter
 from negotiator.model.jobs import job_key
 from negotiator.model.plan import Reason, Unmatched, Why
+from negotiator.model.wording import counted
 
 
 def explain_idle_jobs(cycle: Cycle) -> list[Unmatched]:
@@ -56,6 +57,7 @@ def why_idle(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> 
         or (cycle.guards.stopped.get(job_key(job)) if cycle.guards.active else None)
         or (why_past_share(cycle, submitter) if open_to_it.any() else None)
         or _retirement(cycle, has_way_in & cycle.retiring)
+        or _retirement_of_children(cycle, submitter, job, reads)
         or _not_yet(cycle, job, verdict, reads)
         or _no_free_slot(cycle, submitter)
     )
@@ -73,13 +75,14 @@ def why_never(empty: Slots, job: ClassAd, reads: Reads) -> Why | None:
     if (verdict.job_accepts & big_enough).any():
         count = np.count_nonzero(verdict.job_accepts & big_enough)
         return Why(
-            Reason.SLOT_REQUIREMENTS, f"The Requirements of {_count(count)} that it accepts refuse it."
+            Reason.SLOT_REQUIREMENTS,
+            f"The Requirements of {counted(count, 'slot')} that it accepts refuse it.",
         )
     least = job.updated({f"request{name}": int(name == "cpus") for name in wanted if f"request{name}" in job})
     too_small = fit(empty, least, reads).job_accepts & ~big_enough if big_enough.any() else ~big_enough
     if too_small.any():
         return Why(Reason.TOO_BIG, shortfall(wanted, sizes, too_small))
-    return Why(Reason.JOB_REQUIREMENTS, f"Its Requirements accept none of the {_count(len(empty))}.")
+    return Why(Reason.JOB_REQUIREMENTS, f"Its Requirements accept none of the {counted(len(empty), 'slot')}.")
 
 
 def shortfall(wanted: carving.Amounts, sizes: carving.Amounts, among: Mask) -> str:
@@ -151,17 +154,28 @@ def _retirement(cycle: Cycle, protected: Mask) -> Why | None:
     if not protected.any():
         return None
     soonest = cycle.slots.retirement_left[protected].min()
-    count = _count(np.count_nonzero(protected))
+    count = counted(int(np.count_nonzero(protected)), "slot")
     return Why(
         Reason.RETIREMENT, f"It could preempt {count} after retirement; the first ends in {soonest:.0f} s."
     )
+
+
+def _retirement_of_children(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> Why | None:
+    """Claims too small for the job one by one, which it could merge."""
+    slots = cycle.slots
+    if not cycle.may_merge or not (protected := slots.dynamic & cycle.retiring & ~cycle.ledger.taken).any():
+        return None
+    protected &= np.isin(slots.host, cycle.empty_pool_rows[fit(cycle.empty_pool, job, reads).matching])
+    return _retirement(cycle, ways_in(cycle, submitter, job, protected, reads) != float(Way.NONE))
 
 
 def _not_yet(cycle: Cycle, job: ClassAd, verdict: Fit, reads: Reads) -> Why | None:
     """A slot has room and refuses the job only for how it stands just now, as under a start delay."""
     slots = cycle.slots
     refusing = verdict.job_accepts & ~verdict.slot_accepts & slots.partitionable & cycle.on_offer
-    if refusing.any():
+    if cycle.policy.corrections.fill_slots:
+        refusing &= verdict.has_room
+    elif refusing.any():
         refusing &= carving.has_room(carving.free_room(slots), carving.requested(slots, job, reads))
     if not refusing.any():
         return None
@@ -171,7 +185,7 @@ def _not_yet(cycle: Cycle, job: ClassAd, verdict: Fit, reads: Reads) -> Why | No
     ):
         return None
     count = np.count_nonzero(refusing & fit(empty, job, reads).matching)
-    detail = f"The Requirements of {_count(count)} with room for it refuse it for now."
+    detail = f"The Requirements of {counted(count, 'slot')} with room for it refuse it for now."
     return Why(Reason.SLOT_REQUIREMENTS, detail) if count else None
 
 
@@ -188,7 +202,3 @@ def _fair_share(cycle: Cycle, submitter: Submitter) -> Why:
         Reason.FAIR_SHARE,
         f"{held}, and its share at priority {submitter.priority:.2f} is {submitter.due:.2f}.",
     )
-
-
-def _count(slots: int | np.integer) -> str:
-    return "1 slot" if slots == 1 else f"{slots} slots"

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from classads.ad import ClassAd
-from negotiator.cycle.arrays import Mask, Rows
+from negotiator.cycle.arrays import Mask, Numbers, Rows
 from negotiator.cycle.cache import Cache
 from negotiator.cycle.empty_pool import emptied
 from negotiator.cycle.gangs.crew import Book
@@ -42,6 +42,9 @@ class Cycle:
         """The dynamic slots of each partitionable slot that has been looked into, lowest rank first."""
         self.spoken_for: set[str] = set()
         """HTCondor weighs a dynamic slot for one merge in a cycle, even if the job then goes elsewhere."""
+        self.lowest_child_ranks: Numbers | None = None
+        self.spare: tuple[object, Numbers] | None = None
+        """What each slot's holder may still lose, with the usage that it was worked out from."""
         self.room_freed_at: Rows = np.zeros(0, dtype=np.intp)
         self.usage_described: dict[str, float] = {}
         """The usage that the slots' `...InUse` attributes show."""

@@ -6,6 +6,7 @@ from math import floor, inf
 from classads.ad import ClassAd
 from negotiator.cycle.allowance import Allowance
 from negotiator.cycle.candidates import Candidates
+from negotiator.cycle.gangs.casualties import reprice_gangs
 from negotiator.cycle.gangs.serving import serve_gang
 from negotiator.cycle.gangs.wide_jobs import reserve_if_wide
 from negotiator.cycle.groups import Group
@@ -59,8 +60,10 @@ class Turn:
             return False
         cycle.ledger.grant(request.jobs.popleft(), self.submitter, offer, self.group)
         self.allowance.spend(offer.cost, idle=not offer.victims)
-        if request.jobs and cycle.slots.divisible[offer.row] and not offer.victims:
-            candidates.put_back(offer.row)
+        if offer.victims and reprice_gangs(cycle, offer.victims):
+            self._list = None
+        elif request.jobs:
+            candidates.put_back(offer)
             if not candidates.reads <= request.keys:  # the list no longer holds for all of these jobs
                 self._list = None
         return True

@@ -112,11 +112,6 @@ class Trial:
         self.ads[row] = self.ads[row].updated(changes)
         self.laid[row].pop(name, None)
 
-    def replace(self):
-        row = self.random.randrange(len(self.ads))
-        self.ads[row] = self.random.choice([self.make.ad(), self.originals[row]])
-        self.table.replace(row, self.ads[row])
-
     def overlay(self):
         name = self.random.choice(NAMES)
         values = [self.make.attribute(name) or 2.5 for _ in range(2)]
@@ -195,7 +190,7 @@ def assert_holds(column, expected, context):
 
 def run_trial(seed):
     trial = Trial(seed)
-    steps = [trial.check] * 11 + [trial.update] * 3 + [trial.replace] * 2
+    steps = [trial.check] * 11 + [trial.update] * 5
     steps += [trial.overlay, trial.advance, trial.follow]
     for _ in range(60 if len(trial.ads) < 100 else 15):
         trial.random.choice(steps)()

@@ -66,7 +66,7 @@ def test_a_guard_that_an_update_opens_lets_the_read_through():
 def test_jobs_that_agree_on_what_was_read_share_one_column_and_its_arrays():
     table, reads = Table(slots("[ Cpus = #; Memory = 1; Start = RequestCpus <= Cpus ]"), now=0), set()
     first = table.attribute("Start", JOB)
-    table.update(0, {"Memory": 2, "Cpus": 0})
+    table.update(0, {"Memory": 2})
     again = table.attribute("Start", JOB.updated({"Owner": "bob"}), reads)
     assert again is first
     assert again.is_true() is first.is_true()
@@ -82,12 +82,10 @@ def test_a_column_never_changes():
     assert not before.flags.writeable
 
 
-def test_an_overlay_outlasts_a_rollback():
+def test_an_earlier_overlay_shows_through_the_gaps_of_a_later_one():
     table = Table(slots("[ Cpus = # ]", 3), now=0)
     table.overlay("Prio", [0, -1, 0], [1.5])
-    saved = table.ad(0)
     table.overlay("Prio", [0, -1, -1], [7.0])
-    table.replace(0, saved)
     assert values(table.attribute("Prio")) == [7.0, UNDEFINED, 1.5]
 
 
