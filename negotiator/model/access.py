@@ -24,7 +24,6 @@ NAMING_KEYS = (
     *("owner", "user", "acctgroupuser"),
     *dict.fromkeys(name.lower() for names in _NAMED_BY.values() for name in names),
 )
-"""All that a verdict reads."""
 
 _WORD = re.compile(r"[^\s,]+")
 _PART = re.compile(r"[^\s,./@]+")
@@ -41,7 +40,7 @@ class Doorkeeper:
         """Why the job may not be as it is."""
         if not self._access.lists:
             return None
-        signature = job.signature((*NAMING_KEYS, "my"))
+        signature = naming_of(job)
         if signature not in self._verdicts:
             self._verdicts[signature] = next(self._objections(job), None)
         return self._verdicts[signature]
@@ -56,6 +55,11 @@ class Doorkeeper:
                 if not access.allows(user, right, name):
                     knob = access.knob_for(right, name)
                     yield f"{user} may not use the {right.value} {name[:80]}: see {knob} in the policy"
+
+
+def naming_of(job: ClassAd) -> Hashable:
+    """Equal for jobs that agree on all that a verdict reads."""
+    return job.signature((*NAMING_KEYS, "my"))
 
 
 def is_settled(job: ClassAd, attribute: str) -> bool:

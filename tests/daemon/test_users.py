@@ -75,6 +75,7 @@ def shared_daemon():
         daemon = Daemon(Path(directory), POLICY).start()
         yield daemon
         daemon.stop()
+        print(daemon.log)
         assert "Traceback" not in daemon.log
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from classads.ad import ClassAd
-from negotiator.model.access import NAMING_KEYS, Doorkeeper, is_settled
+from negotiator.model.access import Doorkeeper, is_settled, naming_of
 from negotiator.pools.embedded.callers import Caller, Denied
 from policies.access import AccessLists
 
@@ -15,7 +15,7 @@ _LONGEST_ACCOUNT = 256
 def check_entitled(caller: Caller, jobs: Iterable[ClassAd], access: AccessLists, domain: str) -> None:
     """The lists bind administrators too. Only they may charge a job to somebody else."""
     doorkeeper = Doorkeeper(access, domain)
-    for job in {job.signature((*NAMING_KEYS, "my")): job for job in jobs}.values():
+    for job in {naming_of(job): job for job in jobs}.values():
         objection = doorkeeper.objection(job)
         if not objection and not caller.is_administrator:
             objection = _charges_another(job, caller)
