@@ -273,6 +273,13 @@ def children(expr: Expr) -> tuple[Expr, ...]:
     return expr._children()
 
 
+def unwrapped(expr: Expr) -> Expr:
+    """Without the parentheses around it."""
+    while type(expr) is Parentheses:
+        expr = expr.inner
+    return expr
+
+
 def with_children(expr: Expr, parts: tuple[Expr, ...]) -> Expr:
     """The same kind of node over other children."""
     return expr._with_children(parts) if parts else expr
