@@ -29,5 +29,5 @@ class ExitNotes:
         self.path_for(job).unlink(missing_ok=True)
 
     def forget_all(self) -> None:
-        for path in self._directory.iterdir():
+        for path in self._directory.glob("*"):
             path.unlink()
