@@ -1,0 +1,71 @@
+"""Time our cycle beside condor_negotiator's, and print a table of ratios: `python -m tests.benchmarks`.
+
+It needs root and `tests/pools/htcondor/install`. All of it takes hours; the options choose a part.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks.goals import MEASURES, Row, condor_seconds
+from tests.benchmarks.measuring import Bench
+from tests.benchmarks.pools import CLIFFS, GOALS
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("--only", nargs="+", choices=MEASURES, default=list(MEASURES), help="what to measure")
+    add("--shapes", nargs="+", choices=GOALS, default=list(GOALS))
+    add("--slots", nargs="+", type=int, default=[10_000, 50_000], help="pool sizes")
+    add("--cliffs", nargs="+", choices=CLIFFS, default=list(CLIFFS))
+    add("--cliff-slots", type=int, default=10_000)
+    add("--queue", type=int, default=100_000, help="jobs in the daemon's queue")
+    add("--cycles", type=int, default=1000, help="cycles over which the daemon's memory is watched")
+    add("--plot", type=Path, metavar="SVG", help="draw the cold cycle's time against pool size")
+    add("--work", type=Path, metavar="DIR", help="keep pools and figures here, under /tmp, and reuse them")
+    return parser.parse_args()
+
+
+def print_row(cells):
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def plot(bench, options):
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    figure, ticks = Figure(figsize=(7, 4.2), layout="constrained"), set()
+    axes = figure.subplots()
+    for colour, name in enumerate(options.shapes):
+        ticks.update(sizes := bench.sizes_compared(name))
+        theirs = [condor_seconds(bench.condor(name, slots)) for slots in sizes]
+        axes.loglog(sizes, theirs, f"C{colour}o--", fillstyle="none")
+        ours = [bench.stock(name, slots)["cycle_s"] for slots in sizes]
+        axes.loglog(sizes, ours, f"C{colour}o-", label=GOALS[name].title)
+    axes.set(xlabel="slots", ylabel="CPU seconds of a cold cycle")
+    axes.set_title("negotiator (solid) and condor_negotiator (dashed)")
+    axes.set_xticks(sorted(ticks), [f"{slots:,}" for slots in sorted(ticks)])
+    axes.set_xticks([], minor=True)
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.legend()
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "fixed"}):
+        figure.savefig(options.plot, metadata={"Date": None})
+
+
+def main():
+    options = parse_options()
+    with tempfile.TemporaryDirectory(dir="/tmp") as scratch:  # all that a private pool's daemons can see
+        work = options.work or Path(scratch)
+        work.mkdir(parents=True, exist_ok=True)
+        bench = Bench(work)
+        print_row(name.capitalize() for name in Row._fields)
+        print_row("---" for _ in Row._fields)
+        for name in options.only:
+            for row in MEASURES[name](bench, options):
+                print_row(row)
+        if options.plot:
+            plot(bench, options)
+
+
+main()
