@@ -7,8 +7,9 @@ from negotiator.cycle.free_room import room_left
 from negotiator.cycle.gangs.closing import close_gangs
 from negotiator.cycle.reasons import explain_idle_jobs
 from negotiator.cycle.state import Cycle
+from negotiator.model.jobs import is_idle, job_id
 from negotiator.model.memory import Account, InFlight, Memory
-from negotiator.model.plan import GroupShare, Plan, Share
+from negotiator.model.plan import Eviction, GroupShare, Plan, Share
 
 
 def plan_of(cycle: Cycle) -> Plan:
@@ -17,7 +18,7 @@ def plan_of(cycle: Cycle) -> Plan:
     return Plan(
         now=cycle.now,
         matches=tuple(cycle.ledger.matches),
-        evictions=tuple(cycle.ledger.evictions),
+        evictions=_evictions(cycle),
         reservations=gangs.reservations,
         unmatched=(*explain_idle_jobs(cycle), *gangs.unmatched, *cycle.set_aside),
         shares=_shares(cycle),
@@ -32,6 +33,16 @@ def plan_of(cycle: Cycle) -> Plan:
             "spins": cycle.spins,
         },
     )
+
+
+def _evictions(cycle: Cycle) -> tuple[Eviction, ...]:
+    """Where a slot does not name its job, a running job may name the slot."""
+    evictions = cycle.ledger.evictions
+    if all(eviction.job for eviction in evictions):
+        return tuple(evictions)
+    placed = (job for job in cycle.snapshot.jobs if job.entry("remotehost") and not is_idle(job))
+    on_slot = {job.string("RemoteHost"): job_id(job) for job in sorted(placed, key=job_id)}
+    return tuple(evolve(e, job=on_slot[e.slot]) if not e.job and e.slot in on_slot else e for e in evictions)
 
 
 def _shares(cycle: Cycle) -> tuple[Share, ...]:

@@ -1,6 +1,5 @@
 """The pool as it would be if no job ran in it."""
 
-from collections import defaultdict
 from collections.abc import Hashable
 from functools import reduce
 
@@ -18,9 +17,7 @@ def emptied(slots: Slots, cache: Cache) -> Slots:
     if not slots.partitionable.any():
         return slots
     ads, is_child = slots.ads, slots.host != np.arange(len(slots))
-    children: dict[int, list[ClassAd]] = defaultdict(list)
-    for row, parent in zip(np.flatnonzero(is_child).tolist(), slots.host[is_child].tolist(), strict=True):
-        children[parent].append(ads[row])
+    children = {parent: [ads[row] for row in rows] for parent, rows in slots.children.items()}
     families: list[Hashable] = list(map(id, ads))
     for parent, own in children.items():
         families[parent] = families[parent], *map(id, own)
@@ -28,7 +25,7 @@ def emptied(slots: Slots, cache: Cache) -> Slots:
 
     def without_jobs(place: int) -> ClassAd:
         row = kept[place]
-        return _whole(ads[row], children[row]) if ads[row].flag("PartitionableSlot") else ads[row]
+        return _whole(ads[row], children.get(row, [])) if ads[row].flag("PartitionableSlot") else ads[row]
 
     empty = cache.emptied_slots.by_keys([families[row] for row in kept], ads, without_jobs)
     pool = Slots(cache.empty_pool, empty, slots.now, slots.seed)

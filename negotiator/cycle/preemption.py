@@ -40,6 +40,13 @@ def ways_in(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads
     return ways
 
 
+def with_a_way_in(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads: Reads) -> Mask:
+    if not (cycle.may_evict and (among & cycle.held).any()):
+        return among & ~cycle.held
+    found: Mask = ways_in(cycle, submitter, job, among, reads) != float(Way.NONE)
+    return found
+
+
 def yielding_to_priority(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads: Reads) -> Mask:
     """The claims, of these, that the submitter may take by priority if the machine's rank does not object."""
     slots, policy = cycle.slots, cycle.policy

@@ -12,8 +12,7 @@ from negotiator.cycle import carving
 from negotiator.cycle.arrays import TOLERANCE, Mask, Reads
 from negotiator.cycle.gangs.backfill import barred
 from negotiator.cycle.limits import fixed_limits, limits_in
-from negotiator.cycle.preemption import ways_in
-from negotiator.cycle.ranking import Way
+from negotiator.cycle.preemption import with_a_way_in
 from negotiator.cycle.requests import GangRequest, Job
 from negotiator.cycle.requirements import Fit, fit
 from negotiator.cycle.slots import Slots
@@ -49,7 +48,7 @@ def why_idle(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> 
     matching = verdict.matching
     if not matching.any() and (never := why_never(cycle.empty_pool, job, reads)):
         return never
-    has_way_in = ways_in(cycle, submitter, job, matching & ~cycle.ledger.taken, reads) != float(Way.NONE)
+    has_way_in = with_a_way_in(cycle, submitter, job, matching & ~cycle.ledger.taken, reads)
     open_to_it = has_way_in & cycle.on_offer
     return (
         _hard_limit(cycle, submitter, job, verdict, open_to_it, reads)
@@ -73,7 +72,7 @@ def why_never(empty: Slots, job: ClassAd, reads: Reads) -> Why | None:
     wanted, sizes = carving.requested(empty, job, reads), carving.free_room(empty)
     big_enough = carving.has_room(sizes, wanted)
     if (verdict.job_accepts & big_enough).any():
-        count = np.count_nonzero(verdict.job_accepts & big_enough)
+        count = int(np.count_nonzero(verdict.job_accepts & big_enough))
         return Why(
             Reason.SLOT_REQUIREMENTS,
             f"The Requirements of {counted(count, 'slot')} that it accepts refuse it.",
@@ -166,7 +165,7 @@ def _retirement_of_children(cycle: Cycle, submitter: Submitter, job: ClassAd, re
     if not cycle.may_merge or not (protected := slots.dynamic & cycle.retiring & ~cycle.ledger.taken).any():
         return None
     protected &= np.isin(slots.host, cycle.empty_pool_rows[fit(cycle.empty_pool, job, reads).matching])
-    return _retirement(cycle, ways_in(cycle, submitter, job, protected, reads) != float(Way.NONE))
+    return _retirement(cycle, with_a_way_in(cycle, submitter, job, protected, reads))
 
 
 def _not_yet(cycle: Cycle, job: ClassAd, verdict: Fit, reads: Reads) -> Why | None:
@@ -184,7 +183,7 @@ def _not_yet(cycle: Cycle, job: ClassAd, verdict: Fit, reads: Reads) -> Why | No
         empty.any_consuming or (refusing & empty.table.attribute("Requirements", job, reads).is_true()).any()
     ):
         return None
-    count = np.count_nonzero(refusing & fit(empty, job, reads).matching)
+    count = int(np.count_nonzero(refusing & fit(empty, job, reads).matching))
     detail = f"The Requirements of {counted(count, 'slot')} with room for it refuse it for now."
     return Why(Reason.SLOT_REQUIREMENTS, detail) if count else None
 

@@ -7,14 +7,16 @@ import numpy as np
 from attrs import define
 
 from classads.ad import ClassAd
-from classads.nodes import Expr, literal
+from classads.nodes import Expr
+from classads.parser import parse
 from classads.values import is_true
 from negotiator.cycle import carving
 from negotiator.cycle.arrays import Mask, Numbers, Reads
 from negotiator.cycle.slots import Slots
+from negotiator.model.jobs import DEFAULT_REQUIREMENTS
 from negotiator.model.resources import Resources
 
-_ANY_SLOT = literal(True)
+_ANY_SLOT_IT_FITS = parse(DEFAULT_REQUIREMENTS)
 # Judging a set of slots by column costs about as much as judging this many one by one.
 _ROWS_WORTH_A_COLUMN = 8
 
@@ -25,7 +27,7 @@ class Fit:
 
     job_accepts: Mask
     slot_accepts: Mask
-    has_room: Mask  # true of every slot that is not divisible: there the requirements alone decide
+    has_room: Mask  # true of every slot that is not measured: there the requirements alone decide
     _costs: Callable[[], Numbers]
 
     @property
@@ -43,11 +45,11 @@ def fit(slots: Slots, job: ClassAd, reads: Reads, among: Mask | None = None) -> 
         job_accepts = slot_accepts = among  # each is judged below, against the job as it sees it
     else:
         job_accepts, slot_accepts = _accepting(slots, job, reads)
-    if not slots.divisible.any():
-        return Fit(job_accepts, slot_accepts, ~slots.divisible, lambda: slots.weight)
+    if not slots.measured.any():
+        return Fit(job_accepts, slot_accepts, ~slots.measured, lambda: slots.weight)
 
     amounts = carving.requested(slots, job, reads)
-    has_room = carving.has_room(carving.free_room(slots), amounts) | ~slots.divisible
+    has_room = carving.has_room(carving.free_room(slots), amounts) | ~slots.measured
     costs = partial(carving.least_costs, slots, amounts)
     if not slots.any_consuming:
         return Fit(job_accepts, slot_accepts, has_room, costs)
@@ -74,7 +76,7 @@ def room_for(slots: Slots, row: int, slot: ClassAd, job: ClassAd, reads: Reads) 
 
 
 def requirements_of(job: ClassAd) -> Expr:
-    return job.expr("Requirements") or _ANY_SLOT
+    return job.expr("Requirements") or _ANY_SLOT_IT_FITS
 
 
 def _accepting(slots: Slots, job: ClassAd, reads: Reads) -> tuple[Mask, Mask]:

@@ -20,7 +20,8 @@ from negotiator.cycle.arrays import Mask, Numbers, Reads, Rows
 from negotiator.cycle.listing import Listing
 from negotiator.model.resources import Amount, resource_names
 
-_CLAIMED = parse('State =?= "Claimed" || State =?= "Preempting"')
+_VAST_WEIGHT = 1e15  # one such slot would drown every other in the sums of shares
+_CLAIMED = parse('(State == "Claimed" || State == "Preempting") ?: isString(RemoteUser)')
 _CHANGING_HANDS = parse('State =?= "Preempting" || isString(PreemptingUser)')
 _CHARGED_TO = parse("AccountingGroup ?: RemoteUser")
 _HOLDER = parse("PreemptingAccountingGroup ?: (PreemptingUser ?: (AccountingGroup ?: RemoteUser))")
@@ -78,6 +79,8 @@ class Slots:
         self.any_consuming = bool(self.consuming.any())
         self.divisible: Mask = self.partitionable if policy.corrections.fill_slots else self.consuming
         """The slots that stay on offer after a match, with what is left of them."""
+        self.measured: Mask = self.divisible | (self.dynamic & policy.corrections.fill_slots)
+        """The slots that a job's requests must fit, whatever the requirements say."""
         self.collateral: Numbers = np.zeros(len(self))
         """How many more members of its gang the eviction of each claim would take down."""
 
@@ -104,12 +107,21 @@ class Slots:
         return hosts
 
     @cached_property
+    def children(self) -> dict[int, list[int]]:
+        """The rows of the dynamic slots of each parent that has some."""
+        rows = np.flatnonzero(self.host != np.arange(len(self)))
+        children: dict[int, list[int]] = {}
+        for row, parent in zip(rows.tolist(), self.host[rows].tolist(), strict=True):
+            children.setdefault(parent, []).append(row)
+        return children
+
+    @cached_property
     def exact(self) -> "Slots":
         """The same table with every partitionable slot divisible, as gangs see it even under `--stock`."""
         if self.policy.corrections.fill_slots:
             return self
         view = copy(self)
-        view.divisible = self.partitionable
+        view.divisible = view.measured = self.partitionable
         vars(view).pop("weighings", None)
         return view
 
@@ -156,13 +168,13 @@ class Slots:
         if not self.policy.negotiator_use_slot_weights:
             return np.ones(len(self))
         weight = self.table.attribute("SlotWeight").numbers(1.0)
-        return np.where(weight >= 0, weight, 1.0)
+        return np.where((weight >= 0) & (weight < _VAST_WEIGHT), weight, 1.0)
 
     def weight_of(self, slot: ClassAd) -> float:
         if not self.policy.negotiator_use_slot_weights:
             return 1.0
         weight = self.attribute(slot, "slotweight")
-        return float(weight) if isinstance(weight, int | float) and weight >= 0 else 1.0
+        return float(weight) if isinstance(weight, int | float) and 0 <= weight < _VAST_WEIGHT else 1.0
 
     def evaluate(
         self, expr: Expr, my: ClassAd, target: ClassAd | None = None, reads: Reads | None = None

@@ -25,7 +25,11 @@ _NOT_INHERITED = (
 
 
 def is_gang_ad(ad: ClassAd) -> bool:
-    return ad.string("MyType", "").lower() == "gang"
+    """One with no `MyType` is known by its roles, lest it run as a single job."""
+    if (kind := ad.string("MyType")) is not None:
+        return kind.lower() == "gang"
+    roles = ad.expr("Roles")
+    return isinstance(roles, ListExpr) and any(isinstance(role, Record) for role in roles.items)
 
 
 def gang_name(ad: ClassAd) -> str:

@@ -5,6 +5,14 @@ from typing import NamedTuple
 
 from classads.ad import ClassAd
 
+DEFAULT_REQUIREMENTS = (
+    "(RequestCpus > TARGET.Cpus || RequestMemory > TARGET.Memory"
+    " || RequestGPUs > (TARGET.GPUs ?: 0)) isnt true"
+)
+"""Of a lone job that states none: any slot that is not known to be too small."""
+
+ROOT_GROUP = "<none>"  # holds the submitters who have no accounting group
+
 
 class JobStatus(IntEnum):
     IDLE = 1
@@ -12,6 +20,15 @@ class JobStatus(IntEnum):
     REMOVED = 3
     COMPLETED = 4
     HELD = 5
+
+
+class Universe(IntEnum):
+    VANILLA = 5
+    SCHEDULER = 7
+    GRID = 9
+    JAVA = 10
+    PARALLEL = 11
+    LOCAL = 12
 
 
 class JobKey(NamedTuple):
@@ -36,6 +53,10 @@ def job_key(job: ClassAd) -> JobKey:
 
 def is_idle(job: ClassAd) -> bool:
     return job.integer("JobStatus", JobStatus.IDLE) == JobStatus.IDLE
+
+
+def is_parallel(job: ClassAd) -> bool:
+    return job.integer("JobUniverse") == Universe.PARALLEL
 
 
 def user_of(job: ClassAd, domain: str) -> str:

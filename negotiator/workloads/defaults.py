@@ -6,13 +6,12 @@ import functools
 
 from classads.ad import ClassAd
 from classads.parser import parse
+from negotiator.model.gang_ad import is_gang_ad
 from negotiator.model.gang_members import gang_key, gang_of, role_of
-from negotiator.model.jobs import JobStatus
+from negotiator.model.jobs import DEFAULT_REQUIREMENTS, JobStatus, Universe
 
 # For slots: the Requirements that condor_submit writes compare this, and fail if it is absent.
 CONDOR_VERSION = "$CondorVersion: 25.14.1 2026-10-16 $"
-
-_VANILLA_UNIVERSE = 5
 
 
 @functools.cache
@@ -20,7 +19,7 @@ def submit_defaults() -> ClassAd:
     return ClassAd(
         {
             "MyType": "Job",
-            "JobUniverse": _VANILLA_UNIVERSE,
+            "JobUniverse": Universe.VANILLA,
             "JobStatus": int(JobStatus.IDLE),
             "JobPrio": 0,
             "Requirements": True,
@@ -39,4 +38,7 @@ def with_submit_defaults(ad: ClassAd) -> ClassAd:
     if missing and ad.entry("gang") is not None and gang_key(ad):
         inherited = role_of(ad, gang_of(ad)).attributes
         missing = [entry for entry in missing if inherited.entry(entry.key) is None]
-    return ad.with_entries(missing) if missing else ad
+    filled = ad.with_entries(missing) if missing else ad
+    if "Requirements" in ad or is_gang_ad(ad) or gang_key(ad):  # members must fit whatever they require
+        return filled
+    return filled.updated({"Requirements": parse(DEFAULT_REQUIREMENTS)})

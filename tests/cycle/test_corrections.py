@@ -130,3 +130,14 @@ def test_one_correction_can_be_had_alone():
     plan = decide([pslot("slot1@a", 11)], queue, "NEGOTIATOR_CORRECTIONS = fill-slots")
 
     assert sorted(counts(plan).values()) == [3, 3, 3]
+
+
+def test_a_negligible_share_does_not_protect_a_last_claim():
+    pool = [claimed(ad, "nice") for ad in slots(2)]
+    memory = accounts(nice={"factor": 1e10})
+    assert counts(decide(pool, jobs("ann", 2), "PREEMPTION_REQUIREMENTS = true", memory=memory)) == {"ann": 2}
+
+
+def test_many_equals_with_negligible_shares_leave_each_other_alone():
+    queue = [job for number in range(1, 9) for job in jobs(f"user{number}", cluster=number)]
+    assert not decide([claimed(slots(1)[0], "user0")], queue, "PREEMPTION_REQUIREMENTS = true").evictions

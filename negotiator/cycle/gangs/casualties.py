@@ -6,12 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from classads.parser import parse
-from negotiator.cycle.arrays import Numbers
 from negotiator.cycle.gangs.crew import Member, State
 from negotiator.cycle.gangs.search.lineups import headcount, is_whole, lacking
 from negotiator.cycle.gangs.search.problem import Cell, Group, RunningGang, Unit
 from negotiator.cycle.gangs.units import Tree
-from negotiator.cycle.offers import claim_on
+from negotiator.cycle.offers import Victim, claim_on
 from negotiator.cycle.state import Cycle
 from negotiator.model.plan import Cause, Eviction
 
@@ -57,6 +56,8 @@ class Footing:
                 ):
                     self.members[member.row], self._cell_of[member.row] = member, cell
                     rows[cell].append(member.row)
+        self.alike = [own for own in rows.values() if own]
+        """The rows, in sets whose members stand in for each other."""
         for unit in tree.root.walk():
             self._rows[unit] = [row for cell in unit.all_cells() for row in rows[cell]]
             self._unit_of.update(dict.fromkeys(unit.cells, unit))
@@ -85,6 +86,10 @@ class Footing:
         counted = sum(self._unit_of[self._cell_of[row]] in self._counted for row in rows)
         return None if counted > self._spare_in_all else rows
 
+    def lost_with(self, evicted: Iterable[int]) -> set[int]:
+        falling = self.falling(evicted)
+        return set(self.members) if falling is None else falling
+
     def as_victim(self, prices: Sequence[int], gone: list[int]) -> RunningGang:
         """`gone` are evicted already. What falls with them costs the least that a claim can."""
         whole = sum(prices[row] for row in self.members)
@@ -111,11 +116,25 @@ def note_running_gangs(cycle: Cycle) -> None:
     if not cycle.may_evict:
         return
     cycle.gangs.footings = footings(cycle)
-    collateral: Numbers = cycle.slots.collateral
     for footing in cycle.gangs.footings:
-        for row in footing.members:
-            falling = footing.falling([row])
-            collateral[row] = len(footing.members if falling is None else falling) - 1
+        for rows in footing.alike:
+            cycle.slots.collateral[rows] = len(footing.lost_with(rows[:1])) - 1
+
+
+def reprice_gangs(cycle: Cycle, victims: Iterable[Victim]) -> bool:
+    """After an eviction, what falls anyway is the cheapest to take next. Says whether any price changed."""
+    evicted, changed = {victim.claim.row for victim in victims}, False
+    collateral = cycle.slots.collateral
+    for footing in cycle.gangs.footings:
+        if any(row in footing.members and collateral[row] >= 0 for row in evicted if row is not None):
+            before, gone = collateral.copy(), _evicted(cycle, footing)
+            fallen = footing.lost_with(gone)
+            collateral[list(fallen.difference(gone))] = -1
+            for rows in footing.alike:
+                if not evicted.isdisjoint(rows) and (rest := [row for row in rows if row not in fallen]):
+                    collateral[rest] = len(footing.lost_with([*gone, rest[0]])) - len(fallen) - 1
+            changed |= bool((collateral != before).any())
+    return changed
 
 
 def victim_gangs(cycle: Cycle, prices: Sequence[int]) -> tuple[Mapping[int, RunningGang], set[int]]:
@@ -125,8 +144,7 @@ def victim_gangs(cycle: Cycle, prices: Sequence[int]) -> tuple[Mapping[int, Runn
     for footing in cycle.gangs.footings:
         gone = _evicted(cycle, footing)
         gangs.update(dict.fromkeys(footing.members, footing.as_victim(prices, gone)))
-        falling = footing.falling(gone)
-        doomed.update(footing.members if falling is None else falling)
+        doomed |= footing.lost_with(gone)
     return gangs, doomed
 
 
@@ -136,8 +154,7 @@ def evict_fallen_gangs(cycle: Cycle) -> None:
     order = {slots.row_of.get(eviction.slot): eviction for eviction in ledger.evictions}
     for footing in cycle.gangs.footings:
         evicted = [row for row in footing.members if row in order]
-        falling = footing.falling(evicted)
-        for row in sorted(footing.members if falling is None else falling):
+        for row in sorted(footing.lost_with(evicted)):
             member, claim, cause = footing.members[row], claim_on(slots, row), order[evicted[-1]]
             member.state = State.AWAY
             lost = footing.members[evicted[-1]].id

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import islice, permutations
 from typing import NamedTuple
 
 from attrs import evolve
@@ -17,6 +18,8 @@ from negotiator.cycle.gangs.survey import Survey
 from negotiator.cycle.offers import Offer, Victim
 from negotiator.cycle.requirements import room_for
 from negotiator.model.resources import plus
+
+_MOST_ORDERS = 24  # in which the roles that share a slot are tried on it
 
 
 class Grant(NamedTuple):
@@ -48,6 +51,11 @@ class Proposal:
     @property
     def stands(self) -> bool:
         return not (self._refused or self._spared)
+
+    @property
+    def corrects_exactly(self) -> bool:
+        """A slot that took some members is held to that many, though it might take more of another kind."""
+        return len(self._survey.kinds) == 1 or not any(taken for _, taken in self._refused)
 
     def corrected(self, stock: Stock) -> Stock:
         """The stock without what proved not to be there."""
@@ -83,11 +91,25 @@ class Proposal:
         return True
 
     def _seat_on(self, row: int, seated: list[tuple[Seat, Member]], claims: list[Claim]) -> None:
-        """Members with the fewest rights go first. The first that may evict a claim does."""
+        """Members with the fewest rights go first. Among equals, the order of roles is no obstacle."""
+        rights = {
+            seat.cell.role: sum(seat.cell.role in claim.roles for claim in claims) for seat, _ in seated
+        }
+        refusals = []
+        for order in islice(permutations(rights), _MOST_ORDERS):
+            seated.sort(key=lambda pair: (rights[pair[0].cell.role], order.index(pair[0].cell.role)))
+            grants = list(self._in_turn(row, seated, claims))
+            if len(grants) == len(seated):
+                self.grants += grants
+                return
+            refusals.append((seated[len(grants)][0], len(grants)))
+        self._refused.append(max(refusals, key=lambda refusal: refusal[1]))
+
+    def _in_turn(self, row: int, seated: list[tuple[Seat, Member]], claims: list[Claim]) -> Iterator[Grant]:
+        """Up to the first that the slot refuses. The first that may evict a claim does."""
         survey, slots = self._survey, self._survey.slots
         slot = slots.table.ad(row)
-        seated.sort(key=lambda pair: sum(pair[0].cell.role in claim.roles for claim in claims))
-        for taken, (seat, member) in enumerate(seated):
+        for seat, member in seated:
             role, kind = seat.cell.role, survey.kind_of[seat.cell.role]
             victims = tuple(self._victim(claim, role, slot) for claim in claims if role in claim.roles)
             claims = [claim for claim in claims if role not in claim.roles]
@@ -96,11 +118,10 @@ class Proposal:
             if slots.partitionable[row]:
                 slot = _with_room_of(slot, victims)
                 if (takes := room_for(slots, row, slot, kind.job, set())) is None:
-                    self._refused.append((seat, taken))
                     return
                 offer = evolve(offer, takes=takes, cost=carving.cost_of(slots, row, slot, takes))
                 slot = slot.updated(carving.changes_after(slots, slot, takes, kind.job))
-            self.grants.append(Grant(member, offer))
+            yield Grant(member, offer)
 
     def _victim(self, claim: Claim, role: int, slot: ClassAd) -> Victim:
         assert self._evictable is not None

@@ -177,5 +177,6 @@ def _has_room(survey: Survey, reservation: Reservation) -> bool:
         sum(_weights(survey, reservation)),
         sum(sum(_weights(survey, other)) for other in others),
     )
-    most = cycle.policy.reservation_max_fraction * cycle.pool_weight
-    return weight <= min(survey.hard_room, most - reserved) + TOLERANCE
+    # The pool's weight lacks the claims that are known only from their parent's ad.
+    most = cycle.policy.reservation_max_fraction * max(cycle.pool_weight, cycle.empty_pool.weight.sum())
+    return bool(weight <= min(survey.hard_room, most - reserved) + TOLERANCE)

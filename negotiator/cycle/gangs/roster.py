@@ -19,7 +19,7 @@ from negotiator.cycle.state import Cycle
 from negotiator.model.gang import Gang, Role, RolePath, Seat
 from negotiator.model.gang_ad import SOLE_ROLE, gang_name, is_gang_ad
 from negotiator.model.gang_members import as_member, expand, gang_key, gang_of, role_of, seat_of
-from negotiator.model.gang_state import GangKey, GangRecord, GangStatus, Phase
+from negotiator.model.gang_state import GangKey, GangRecord, GangStatus, PlacementPhase
 from negotiator.model.jobs import (
     JobKey,
     JobStatus,
@@ -32,7 +32,7 @@ from negotiator.model.jobs import (
 )
 from negotiator.model.plan import Reason, Unmatched
 
-_TELLTALES = ("mytype", "gang", "gangname", "gangsize", "numapolicy")
+_TELLTALES = ("mytype", "roles", "gang", "gangname", "gangsize", "numapolicy")
 _DESCRIPTION = ("gang", "gangname", "gangsize", "gangrole", "gangcluster", "user", "owner")
 _LEAVING = parse('State =?= "Preempting" || member(Activity, {"Retiring", "Vacating", "Killing"})')
 _STATES: dict[int, State] = {
@@ -237,6 +237,13 @@ def _refuse(cycle: Cycle, name: str, jobs: Sequence[ClassAd], error: InputError)
         cycle.set_aside.append(Unmatched(idle, reason, detail, schedd))
     submitter = submitter_of(jobs[0], cycle.policy.uid_domain)
     status = GangStatus(
-        name, submitter, job_id(jobs[0]), Phase.WAITING, 0, reason=reason, detail=detail, schedd=schedd
+        name,
+        submitter,
+        job_id(jobs[0]),
+        PlacementPhase.WAITING,
+        0,
+        reason=reason,
+        detail=detail,
+        schedd=schedd,
     )
     cycle.gangs.malformed.append(status)

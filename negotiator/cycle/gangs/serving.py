@@ -110,14 +110,15 @@ def _needs_room(crew: Crew) -> bool:
 
 
 def _checked(survey: Survey, stock: Stock, evictable: Evictable | None, share: float) -> Proposal | Refusal:
+    is_exact = True
     for _ in range(_MOST_CORRECTIONS):
         found = survey.solve(stock, share)
         if not isinstance(found, Placement):
-            return found
+            return found if is_exact else Refusal(None, gave_up=True)
         proposal = Proposal(survey, found, evictable)
         if proposal.stands:
             return proposal
-        stock = proposal.corrected(stock)
+        stock, is_exact = proposal.corrected(stock), is_exact and proposal.corrects_exactly
     return Refusal(None, gave_up=True)
 
 

@@ -12,6 +12,7 @@ from negotiator.pools.claims import actions
 from negotiator.pools.claims.ads import claim_ad, job_attributes
 from negotiator.pools.claims.devices import choose_devices
 from negotiator.pools.claims.events import Settings
+from negotiator.pools.claims.fellows import falling_with
 from negotiator.pools.claims.registry import Registry
 from negotiator.pools.claims.state import Activity, Claim, Hold, Notice, Slot, Terms
 from negotiator.pools.claims.terms import Judge, hold_reason, review
@@ -108,7 +109,7 @@ class Step:
                 return claim.activity_since + self.settings.killing_timeout
         return None
 
-    def end(self, job: JobKey, *, cpu_seconds: float | None = None, lost: str | None = None) -> None:
+    def end(self, job: JobKey, *, lost: str | None = None) -> None:
         """The job is gone: it exited, or it is `lost` for the reason given."""
         slot, claim = self.registry.locate(job)
         self.registry.put(slot.without_claim(job, self.now))
@@ -117,7 +118,7 @@ class Step:
         if claim.notice and claim.signalled_at is not None:
             work = float(claim.resources.get("cpus", 1) * max(0, self.now - claim.started_at))
             record = evolve(_record(claim), ended_at=self.now, lost_cpu_seconds=work)
-            self.done.append(actions.Evicted(evolve(record, used_cpu_seconds=cpu_seconds)))
+            self.done.append(actions.Evicted(record))
             lost, held = f"evicted: {record.rule or record.reason}", claim.notice.hold_reason
         elif claim.notice:
             self.done.append(actions.Spared(job, claim.name))
@@ -126,6 +127,10 @@ class Step:
         elif not claim.foreign:
             name = claim.name
             self.done.append(actions.Requeue(job, name, lost, held) if lost else actions.Finished(job, name))
+        if claim.notice and claim.notice.cause is Cause.POLICY and claim.signalled_at is not None:
+            for fellow in falling_with(self.registry, claim.ad):
+                rule = f"its gang falls below its minimum without {job.id}"
+                self.give_notice(fellow.job, Notice(Cause.GANG, rule, self.now))
 
     def _review_vacating(self, slot: Slot, claim: Claim, judge: Judge) -> None:
         if is_true(judge.of_slot("KILL")):

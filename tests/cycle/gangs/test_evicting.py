@@ -155,3 +155,17 @@ def test_one_running_gang_is_evicted_where_that_is_cheaper_than_many_lone_jobs()
     plan = decide(pool, [*running("Replicas = 30"), gang("Replicas = 25", "sponsor")])
 
     assert set(victims(plan)) == {f"1.{proc}" for proc in range(30)}
+
+
+def test_lone_jobs_take_the_slots_of_a_gang_that_falls_anyway_before_they_break_another():
+    ids = ["1.0", "2.0", "1.1", "2.1"]
+    pool = [claimed(ad, "guest", job) for ad, job in zip(slots(4, Rank=SPONSORED), ids, strict=True)]
+    queue = running("Replicas = 2") + running("Replicas = 2", cluster=2) + jobs("sponsor", 2, cluster=3)
+    assert victims(decide(pool, queue)) == {"1.0": Cause.RANK, "1.1": Cause.RANK}
+
+
+def test_lone_jobs_stop_at_the_last_member_that_a_gang_can_spare():
+    ids = ["1.0", "1.1", "1.2", "2.0"]
+    pool = [claimed(ad, "guest", job) for ad, job in zip(slots(4, Rank=SPONSORED), ids, strict=True)]
+    queue = running("Replicas = 3; MinAvailable = 2") + jobs("sponsor", 2, cluster=3)
+    assert victims(decide(pool, queue)) == {"1.0": Cause.RANK, "2.0": Cause.RANK}

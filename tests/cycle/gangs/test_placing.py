@@ -319,3 +319,16 @@ def test_later_members_keep_a_spread_even_over_the_domains_of_roles_that_are_pla
 
     assert racks_of(world.cycle()) == "abb"
     assert world.stands_still()
+
+
+def test_a_member_that_wants_an_untouched_slot_goes_first_wherever_it_is_written():
+    roles = '[ Name = "small" ], [ Name = "big"; RequestCpus = 3; Requirements = TARGET.Cpus >= 4 ]'
+    assert len(decide([pslot("slot1@a", 4)], members(f"Roles = {{ {roles} }}")).matches) == 2
+
+
+def test_a_gang_that_the_search_may_have_missed_is_never_called_impossible():
+    roles = (
+        '[ Name = "any"; Replicas = 2 ], [ Name = "first"; Replicas = 2; Requirements = TARGET.Cpus >= 4 ]'
+    )
+    plan = decide([pslot("slot1@a", 4), pslot("slot1@b", 4)], members(f"Roles = {{ {roles} }}"))
+    assert "a placement may exist" in detail(plan)

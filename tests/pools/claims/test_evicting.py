@@ -35,11 +35,11 @@ def test_a_guest_retires_gets_sigterm_then_sigkill_and_the_sponsor_starts():
     assert (pool.deadline, pool.at(89), pool.at(90)) == (90, [], ["Terminate 1.0"])
     assert pool.says("slot1_1@a", "State", "Activity", "Requirements") == ("Preempting", "Vacating", False)
     assert (pool.deadline, pool.at(100)) == (100, ["Kill 1.0"])
-    assert pool.exit("1.0", cpu_seconds=7.5) == ["Evicted 1.0", "Requeue 1.0", "Start 2.0"]
+    assert pool.exit("1.0") == ["Evicted 1.0", "Requeue 1.0", "Start 2.0"]
     record = pool.actions[0].record
     assert (record.submitter, record.by, record.by_submitter) == ("guest@x", "2.0", "sponsor@x")
     assert (record.reason, record.rule) == (Cause.RANK, "RANK 1 beats 0")
-    assert (record.retirement, record.lost_cpu_seconds, record.used_cpu_seconds) == (100, 400, 7.5)
+    assert (record.retirement, record.lost_cpu_seconds) == (100, 400)
     assert pool.says("slot1_1@a", "JobId", "CurrentRank") == ("2.0", 1)
     assert pool.deadline is None
 
@@ -238,3 +238,20 @@ def test_want_hold_holds_only_what_preempt_evicts(preempt, reason):
     pool.at(90)
     assert pool.exit("1.0")[:2] == ["Evicted 1.0", "Requeue 1.0"]
     assert pool.actions[1].hold_reason == reason
+
+
+@pytest.mark.parametrize(
+    ("gang", "rest"),
+    [
+        ({"GangSize": 2}, ["Retiring 1.1"]),
+        ({"GangSize": 1}, []),
+        ({"GangSize": 2, "TerminationDelay": 600}, []),
+    ],
+)
+def test_preempt_evicts_the_rest_of_a_gang_that_it_takes_below_its_minimum(gang, rest):
+    pool = Pool(SPONSORED + "PREEMPT = TARGET.ProcId == 0")
+    pool.plan(*(match(job, gang="g", GangName='"g"', **gang) for job in ("1.0", "1.1")))
+    assert pool.at(90) == ["Terminate 1.0"]
+    assert pool.exit("1.0")[: 2 + len(rest)] == ["Evicted 1.0", "Requeue 1.0", *rest]
+    reasons = [action.record.reason for action in pool.actions if hasattr(action, "record")]
+    assert reasons == [Cause.POLICY] + [Cause.GANG] * len(rest)
