@@ -30,20 +30,6 @@ def truth(value: Value) -> bool | Special:
     return value != 0 if isinstance(value, _NUMBERS) else ERROR
 
 
-def logical_and(left: Value, right: Value) -> Value:
-    return _logical(truth(left), truth(right), decisive=False)
-
-
-def logical_or(left: Value, right: Value) -> Value:
-    return _logical(truth(left), truth(right), decisive=True)
-
-
-def _logical(left: bool | Special, right: bool | Special, decisive: bool) -> Value:
-    if left is decisive or left is ERROR:
-        return left
-    return right if left is not UNDEFINED or right is decisive or right is ERROR else UNDEFINED
-
-
 def misfit(left: Value, right: Value) -> Special:
     """The result for operands that an operator has no use for: error beats undefined, which beats them."""
     if left is ERROR or right is ERROR:

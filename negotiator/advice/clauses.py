@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from classads.ad import ClassAd
-from classads.nodes import Expr, Logical, Parentheses, Reference, Select, literal, reference, walk
+from classads.nodes import Expr, Logical, Parentheses, Reference, Select, literal, reference, unwrapped, walk
 
 _SCOPES = ("my", "target")
 
@@ -14,7 +14,7 @@ def clauses_of(ad: ClassAd) -> list[Expr]:
     clauses: dict[Expr, None] = {}
     opened, pending = set(), [reference("Requirements")]
     while pending:
-        part = bare(pending.pop())
+        part = unwrapped(pending.pop())
         name = own_name(part)
         entry = None if name is None or name in opened else ad.entry(name)
         if entry is not None and (entry.value is None or name == "requirements"):
@@ -29,12 +29,6 @@ def clauses_of(ad: ClassAd) -> list[Expr]:
 
 def all_of(clauses: Sequence[Expr]) -> Expr:
     return Logical("&&", (literal(True), *map(Parentheses, clauses))) if clauses else literal(True)
-
-
-def bare(expr: Expr) -> Expr:
-    while isinstance(expr, Parentheses):
-        expr = expr.inner
-    return expr
 
 
 def own_name(expr: Expr) -> str | None:

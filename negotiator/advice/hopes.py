@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from attrs import evolve
 
 from classads.ad import ClassAd
-from classads.nodes import Call, Conditional, Expr, Logical, Unary, literal, walk, with_children
-from negotiator.advice.clauses import bare, names_in, own_name
+from classads.nodes import Call, Conditional, Expr, Logical, Unary, literal, unwrapped, walk, with_children
+from negotiator.advice.clauses import names_in, own_name
 from policies.policy import Policy
 
 _CLOCKS = frozenset({"time", "currenttime", "daytime", "formattime", "random", "eval"})
@@ -61,7 +61,9 @@ class Hopes:
 
     def _best(self, expr: Expr, wanted: bool) -> Expr:
         if (expr, wanted) not in self._at_best:
-            self._at_best[expr, wanted] = self._rewritten(bare(expr), wanted) if self.changes(expr) else expr
+            self._at_best[expr, wanted] = (
+                self._rewritten(unwrapped(expr), wanted) if self.changes(expr) else expr
+            )
         return self._at_best[expr, wanted]
 
     def _rewritten(self, expr: Expr, wanted: bool) -> Expr:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from classads.ad import ClassAd
-from classads.nodes import Expr, Literal, Logical, Parentheses
+from classads.nodes import Expr, Literal, Logical, unwrapped
 from classads.values import ERROR, UNDEFINED, is_true
 from negotiator.cycle.negotiation import open_cycle
 from negotiator.model.jobs import submitter_of
@@ -134,8 +134,7 @@ def _judged(pool: _Pool, rule: Rule, reported: set[str]) -> Iterator[Finding]:
 
 
 def _clauses(expr: Expr) -> Iterator[Expr]:
-    while isinstance(expr, Parentheses):
-        expr = expr.inner
+    expr = unwrapped(expr)
     if isinstance(expr, Logical) and expr.operator == "&&":
         for operand in expr.operands:
             yield from _clauses(operand)

@@ -12,8 +12,8 @@ from classads.parser import parse
 from negotiator.cycle.arrays import Mask
 from negotiator.cycle.negotiation import open_cycle
 from negotiator.cycle.slots import Slots
-from negotiator.model.events import Evicted, Outcome
-from negotiator.model.jobs import JobStatus, vo_of
+from negotiator.model.events import Evicted, EvictionOutcome
+from negotiator.model.jobs import JobStatus, Universe, vo_of
 from negotiator.model.snapshot import Snapshot
 from policies.language.values import items
 from policies.policy import Policy
@@ -21,7 +21,6 @@ from policies.policy import Policy
 RECENT_SECONDS = 86400
 _LONGEST_DELAY = 30 * 86400
 _MOST_CANDIDATES = 200
-_VANILLA = 5
 _STRANGER = "a-guest"
 _ACCEPTS = parse("Start ?: Requirements")
 _FREE_SINCE = ("RoomFreedAt", "EnteredCurrentState", "EnteredCurrentActivity")
@@ -76,7 +75,7 @@ def _job_of(vo: str, policy: Policy) -> ClassAd:
             **dict.fromkeys(("ProcId", "JobPrio", "NumJobStarts", "RequestGPUs"), 0),
             "ClusterId": 1,
             "JobStatus": JobStatus.IDLE.value,
-            "JobUniverse": _VANILLA,
+            "JobUniverse": Universe.VANILLA,
             "NiceUser": False,
         }
     )
@@ -145,7 +144,7 @@ def _capacity(prefix: str, slots: Slots, among: Mask) -> dict[str, float]:
 def _eviction_rate(recent: Recent | None) -> dict[str, float | None]:
     if recent is None:
         return dict.fromkeys(("RecentSeconds", "RecentMatches", "RecentEvictions", "EvictionsPerHour"))
-    evictions = sum(each.outcome is not Outcome.SPARED for each in recent.evictions)
+    evictions = sum(each.outcome is not EvictionOutcome.SPARED for each in recent.evictions)
     return {
         "RecentSeconds": recent.seconds,
         "RecentMatches": recent.matches,

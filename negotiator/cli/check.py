@@ -16,6 +16,7 @@ from negotiator.cli.options import allow_commands_option, json_option, now_optio
 from negotiator.cli.pool_files import PoolFiles, jobs_option, slots_option
 from negotiator.cli.spelling import command
 from negotiator.cli.terminal import emit_json, say
+from negotiator.model.wording import counted
 
 if TYPE_CHECKING:
     from negotiator.model.snapshot import Snapshot
@@ -116,4 +117,4 @@ def _row(finding: Finding) -> dict[str, object]:
 
 
 def _counted(counts: dict[str, int], joint: str) -> str:
-    return joint.join(f"{count} {noun[:-1] if count == 1 else noun}" for noun, count in counts.items())
+    return joint.join(counted(count, plural.removesuffix("s")) for plural, count in counts.items())

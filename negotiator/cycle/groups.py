@@ -6,9 +6,8 @@ from math import floor
 from attrs import define, field
 
 from negotiator.cycle.dividing import divide
+from negotiator.model.jobs import ROOT_GROUP
 from policies.policy import Policy
-
-ROOT = "<none>"
 
 
 @define(eq=False)
@@ -53,7 +52,7 @@ class Group:
 
 def group_tree(policy: Policy) -> Group:
     """The root. As in HTCondor, a group whose parent is not listed is left out."""
-    root = Group(ROOT)
+    root = Group(ROOT_GROUP)
     known = {"": root}
     for listed in sorted(policy.groups, key=lambda group: group.name.lower()):
         path, _, last = listed.name.lower().rpartition(".")

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from negotiator.model.events import Event, Matched, Outcome
+from negotiator.model.events import Event, EvictionOutcome, Matched
 from negotiator.model.jobs import JobKey
 from negotiator.model.plan import Cause, Plan, Reason, Unmatched
 from negotiator.pools import clock
@@ -66,7 +66,7 @@ class Metrics(Collector):
             self._matches.inc()
             return
         self._evictions.labels(event.reason).inc(is_new)
-        self._spared.inc(event.outcome is Outcome.SPARED)
+        self._spared.inc(event.outcome is EvictionOutcome.SPARED)
         self._lost.labels(event.reason).inc(max(0, event.lost_cpu_seconds))
 
     def text(self) -> str:

@@ -9,9 +9,7 @@ from negotiator.model.jobs import vo_of
 from negotiator.model.plan import Cause, Eviction, Match
 
 
-class Outcome(StrEnum):
-    """What came of an eviction."""
-
+class EvictionOutcome(StrEnum):
     ORDERED = "ordered"  # a startd carries it out, and does not tell
     RETIRING = "retiring"
     EVICTED = "evicted"
@@ -50,7 +48,7 @@ class Evicted:
     vo: str | None = None
     by_vo: str | None = None
     retirement: int = 0  # the seconds of running that the victim was guaranteed
-    outcome: Outcome = Outcome.ORDERED
+    outcome: EvictionOutcome = EvictionOutcome.ORDERED
     ended_at: int | None = None
     lost_cpu_seconds: float = 0.0
     schedd: str | None = None

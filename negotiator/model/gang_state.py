@@ -54,12 +54,13 @@ class GangRecord:
     postings: Mapping[str, Posting] = field(factory=dict)  # by job id
     domains: Mapping[str, str] = field(factory=dict)  # by the name of the pack
     reserves_after: int = 0
-    unposted: tuple[
-        str, ...
-    ] = ()  # the ids of its other members, by which it is known once the rest are gone
+    # The ids of its other members, by which it is known once the rest are gone.
+    unposted: tuple[str, ...] = ()
 
 
-class Phase(StrEnum):
+class PlacementPhase(StrEnum):
+    """As far as a cycle can tell. Whether members are ready is for the pool to know."""
+
     WAITING = "waiting"
     RESERVED = "reserved"
     STARTING = "starting"
@@ -86,7 +87,7 @@ class GangStatus:
     gang: str
     submitter: str
     first_job: str
-    phase: Phase
+    phase: PlacementPhase
     minimum: int
     roles: tuple[RoleStatus, ...] = ()
     domains: Mapping[str, str] = field(factory=dict)

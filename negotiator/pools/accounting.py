@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping
 
 from classads.ad import ClassAd
 from negotiator.cycle.accounts import priority_factor
+from negotiator.model.jobs import ROOT_GROUP
 from negotiator.model.memory import Account
 from negotiator.model.plan import GroupShare, Plan
 from policies.groups import Group
 from policies.policy import Policy
-
-_NO_GROUP = "<none>"
 
 
 def accounting_ads(accounts: Mapping[str, Account], plan: Plan, policy: Policy) -> Iterator[ClassAd]:
@@ -56,7 +55,7 @@ def _ad(name: str, account: Account, group: Group | None, plan: Plan, policy: Po
             "MyType": "Accounting",
             "Name": name,
             "IsAccountingGroup": False,
-            "AccountingGroup": group.name if group else _NO_GROUP,
+            "AccountingGroup": group.name if group else ROOT_GROUP,
             "Priority": float(account.real_priority * factor),
             "PriorityFactor": float(factor),
             "Ceiling": -1 if account.ceiling is None else _plain(account.ceiling),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
-from negotiator.model.events import Event, Evicted, Matched, Outcome
+from negotiator.model.events import Event, Evicted, EvictionOutcome, Matched
 from negotiator.store.database import Database
 from negotiator.store.documents import from_json, to_json
 
@@ -48,7 +48,7 @@ class EventLog:
     def retiring(self) -> Iterator[tuple[int, Evicted]]:
         """The evictions that have not ended, with their ids."""
         query = "SELECT id, body FROM events WHERE kind = ? AND json_extract(body, '$.outcome') = ?"
-        for event_id, body in self._database.read(query, _KINDS[Evicted], Outcome.RETIRING.value):
+        for event_id, body in self._database.read(query, _KINDS[Evicted], EvictionOutcome.RETIRING.value):
             yield event_id, from_json(body, Evicted)
 
     def prune(self, before: int) -> None:

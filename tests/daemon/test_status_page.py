@@ -85,7 +85,7 @@ def test_a_browser_shows_every_part_and_users_text_stays_text(busy, browser):
     assert console == [], "nothing is refused by the page's own policy, its style least of all"
     assert "osg.cy@example.org 3 6" in text_of(page, "pool")
     assert "retirement 1" in text_of(page, "queue")
-    assert "train ligo.ana@example.org running" in text_of(page, "gangs")
+    assert "train ligo.ana@example.org Ready" in text_of(page, "gangs")
     assert "cms.dee@example.org rank retiring" in text_of(page, "evictions")
     assert re.search(r"median [\d.]+ m?s", text_of(page, "cycles"))
     assert "&lt;script&gt;document.body.remove()&lt;/script&gt;" in text_of(page, "gangs")

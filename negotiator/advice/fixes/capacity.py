@@ -12,6 +12,7 @@ from negotiator.advice.templates import Template, new_slot
 from negotiator.cycle.groups import group_tree
 from negotiator.cycle.limits import fixed_limits
 from negotiator.model.jobs import submitter_of
+from negotiator.model.wording import counted
 
 _PLENTY = 2**30
 
@@ -30,7 +31,7 @@ def new_slots(case: Case, works: Works) -> Iterator[str]:
     stated = ClassAd({**size, "MachineResources": " ".join(size), "PartitionableSlot": True})
     template = Template("new", new_slot(stated, "new", case.pool.slots), 0, 0)
     if (count := _least_count(case, works, template)) is not None:
-        yield f"Add {count} slot{'s' * (count > 1)} with {spelled(size)}{' each' * (count > 1)}."
+        yield f"Add {counted(count, 'slot')} with {spelled(size)}{' each' * (count > 1)}."
 
 
 def higher_ceiling(case: Case, works: Works) -> Iterator[str]:

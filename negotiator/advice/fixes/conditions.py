@@ -43,7 +43,7 @@ def looser_requirements(case: Case, works: Works) -> Iterator[str]:
 
 def looser_topology(case: Case, works: Works) -> Iterator[str]:
     gang = case.gang
-    constraints = [each for holder in (gang, *gang.walk()) for each in holder.constraints] if gang else []
+    constraints = gang.all_constraints() if gang else []
     for by, label in {each.by: each.label for each in constraints if each.required}.items():
         if works(evolve(case, jobs=preferring(case.jobs, {by}.__contains__))):
             yield f"Set Required = false in the constraint by {label}."

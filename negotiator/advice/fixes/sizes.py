@@ -14,6 +14,7 @@ from negotiator.advice.gang_edits import with_minimums
 from negotiator.cycle import carving
 from negotiator.model.gang import Role
 from negotiator.model.gang_ad import SOLE_ROLE
+from negotiator.model.wording import counted
 
 _UNITS = {"cpus": "CPUs", "gpus": "GPUs", "memory": "MB of memory", "disk": "KB of disk"}
 _SHAPES_TRIED = 4
@@ -35,7 +36,7 @@ def fewer_replicas(case: Case, works: Works) -> Iterator[str]:
             yield (
                 f"Set MinAvailable{whose} to at most {most}."
                 if is_elastic
-                else f"Ask for at most {most} replica{'s' * (most != 1)}{whose}."
+                else f"Ask for at most {counted(most, 'replica')}{whose}."
             )
     total = largest(
         lambda n: works(evolve(case, jobs=with_minimums(case.jobs, {(): n}))), 1, gang.min_available - 1

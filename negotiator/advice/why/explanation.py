@@ -47,7 +47,3 @@ class Explanation:
     evictions: tuple[Evicted, ...] = ()
     requirements: str | None = None
     attributes: dict[str, str] = field(factory=dict)  # those of the job that its Requirements read
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -10,15 +10,16 @@ from negotiator.advice.admission import outlook
 from negotiator.advice.cases import Case, Prospects, settled
 from negotiator.advice.clauses import names_in
 from negotiator.advice.fixes.finding import fixes_to_run_at_all, fixes_to_start_now
-from negotiator.advice.why.explanation import Explanation, Holder, Rival, counted
+from negotiator.advice.why.explanation import Explanation, Holder, Rival
 from negotiator.advice.why.funnel import Funnel
 from negotiator.advice.why.inquiry import Inquiry
 from negotiator.advice.why.standing import UNMATCHABLE, ahead_of, holders_of, share_of
 from negotiator.cycle.requirements import requirements_of
-from negotiator.model.events import Evicted, Outcome
+from negotiator.model.events import Evicted, EvictionOutcome
 from negotiator.model.gang_members import gang_key
 from negotiator.model.jobs import JobStatus, is_idle, job_id, job_key, schedd_of
 from negotiator.model.plan import Reason, Why
+from negotiator.model.wording import counted
 
 _PRIVATE = frozenset({"environment", "env", "gang"})
 _EVICTIONS_SHOWN = 10
@@ -104,10 +105,13 @@ def told(eviction: Evicted) -> str:
     """Who took the slot, by which rule, and at what cost."""
     lost = f"{eviction.lost_cpu_seconds:.0f} CPU-seconds of work"
     verb, cost = {
-        Outcome.EVICTED: ("was evicted", f"It lost {lost}"),
-        Outcome.SPARED: ("was to be evicted", "It was spared"),
-        Outcome.RETIRING: ("is being evicted", f"It is guaranteed {eviction.retirement} s of running in all"),
-        Outcome.ORDERED: ("is evicted", f"It loses at most {lost}"),
+        EvictionOutcome.EVICTED: ("was evicted", f"It lost {lost}"),
+        EvictionOutcome.SPARED: ("was to be evicted", "It was spared"),
+        EvictionOutcome.RETIRING: (
+            "is being evicted",
+            f"It is guaranteed {eviction.retirement} s of running in all",
+        ),
+        EvictionOutcome.ORDERED: ("is evicted", f"It loses at most {lost}"),
     }[eviction.outcome]
     winner = f" for job {eviction.by} of {eviction.by_submitter}" if eviction.by else ""
     rule = f" ({eviction.reason}: {eviction.rule})" if eviction.rule else f" ({eviction.reason})"
@@ -164,7 +168,9 @@ def _placed(inquiry: Inquiry, job: ClassAd, about: Explanation) -> Explanation:
     if slot is None:
         state = "idle" if is_idle(job) else "running"
         return evolve(about, state=state, summary=f"Job {name} is {state}, and takes no part in this cycle.")
-    victims = [each for each in inquiry.evictions if each.by == name and each.outcome is not Outcome.SPARED]
+    victims = [
+        each for each in inquiry.evictions if each.by == name and each.outcome is not EvictionOutcome.SPARED
+    ]
     preempts = match.preempts if match else earlier.preempts if earlier else None
     how = f"it preempted by {preempts}" if preempts else "it ranked best of those open to it on its turn"
     verb = "is matched to" if coming else "runs on"
@@ -172,7 +178,11 @@ def _placed(inquiry: Inquiry, job: ClassAd, about: Explanation) -> Explanation:
     if booked and booked.victims:
         summary = f"Job {name} is matched to {slot}, and starts when what runs there has retired."
         about = evolve(about, reason=Reason.RETIREMENT.value)
-    elif about.evictions and about.evictions[0].outcome in (Outcome.RETIRING, Outcome.ORDERED) and not coming:
+    elif (
+        about.evictions
+        and about.evictions[0].outcome in (EvictionOutcome.RETIRING, EvictionOutcome.ORDERED)
+        and not coming
+    ):
         summary, about = about.notes[0], evolve(about, notes=about.notes[1:])
     grounds = (*_ranks(inquiry, job, slot), share_of(inquiry, inquiry.submitter(job)))
     notes = (*map(told, victims[:_EVICTIONS_SHOWN]), *about.notes, *grounds)
@@ -189,9 +199,9 @@ def _ranks(inquiry: Inquiry, job: ClassAd, slot: str) -> Iterator[str]:
     yield f"It matches {counted(int(suitable.sum()), 'slot')}, busy or not."
     before, own, after = policy.negotiator_pre_job_rank, job.expr("Rank"), policy.negotiator_post_job_rank
     columns = {
-        "NEGOTIATOR_PRE_JOB_RANK": before and table.evaluate(before, presented),
-        "Its Rank": own and table.evaluate_from(presented, own),
-        "NEGOTIATOR_POST_JOB_RANK": after and table.evaluate(after, presented),
+        "NEGOTIATOR_PRE_JOB_RANK": table.evaluate(before, presented) if before else None,
+        "Its Rank": table.evaluate_from(presented, own) if own else None,
+        "NEGOTIATOR_POST_JOB_RANK": table.evaluate(after, presented) if after else None,
     }
     for label, column in columns.items():
         if column is not None and (ranks := column.numbers(0.0))[suitable].min() < ranks[suitable].max():

@@ -13,7 +13,7 @@ from negotiator.advice.clauses import clauses_of
 from negotiator.advice.demand import template_demand
 from negotiator.advice.fixes.sizes import spelled
 from negotiator.advice.templates import is_template, templates_in
-from negotiator.advice.why.explanation import Explanation, Step, counted
+from negotiator.advice.why.explanation import Explanation, Step
 from negotiator.advice.why.funnel import refusing_clause
 from negotiator.advice.why.inquiry import Inquiry
 from negotiator.advice.why.jobs import told
@@ -23,6 +23,7 @@ from negotiator.cycle.requirements import fit
 from negotiator.cycle.slots import Slots
 from negotiator.model.jobs import job_key
 from negotiator.model.resources import resources_of
+from negotiator.model.wording import counted
 
 _SHOWN = 10
 

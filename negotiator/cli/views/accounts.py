@@ -6,8 +6,8 @@ from typing import NamedTuple
 from classads.ad import ClassAd
 from negotiator.cli.views.table import Column, aligned, right
 from negotiator.cli.views.times import elapsed, moment
+from negotiator.model.jobs import ROOT_GROUP
 
-_ROOT_GROUP = "<none>"
 _LONG_DATE = "%m/%d/%Y %H:%M"
 
 
@@ -35,7 +35,7 @@ def priorities_table(accounts: Sequence[ClassAd], *, everything: bool) -> list[s
     )
     groups = sorted(filter(is_group, accounts), key=_negotiation_order)
     fields = _ALL_FIELDS if everything else _USUAL_FIELDS
-    if all(_name(group) == _ROOT_GROUP for group in groups):
+    if all(_name(group) == ROOT_GROUP for group in groups):
         lines = [(_name(user), user) for user in users]
         return _table(
             Column("\nUser Name", 18), [field for field in fields if field.for_users], lines, accounts
@@ -77,11 +77,11 @@ def _name(account: ClassAd) -> str:
 
 
 def _group_of(user: ClassAd) -> str:
-    return user.string("AccountingGroup", _ROOT_GROUP)
+    return user.string("AccountingGroup", ROOT_GROUP)
 
 
 def _negotiation_order(group: ClassAd) -> tuple[bool, float, str]:
-    return _name(group) == _ROOT_GROUP, group.number("GroupSortKey", 0), _name(group)
+    return _name(group) == ROOT_GROUP, group.number("GroupSortKey", 0), _name(group)
 
 
 def _decimal(name: str) -> Callable[[ClassAd], str]:
@@ -101,7 +101,7 @@ def _real_priority(account: ClassAd) -> str:
 
 
 def _surplus(group: ClassAd) -> str:
-    policy = "yes" if _name(group) == _ROOT_GROUP else group.string("SurplusPolicy", "")
+    policy = "yes" if _name(group) == ROOT_GROUP else group.string("SurplusPolicy", "")
     return {"byquota": "ByQuota", "regroup": "Regroup"}.get(policy, policy)
 
 

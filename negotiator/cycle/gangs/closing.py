@@ -16,18 +16,26 @@ from negotiator.cycle.gangs.units import Tree
 from negotiator.cycle.reasons import why_past_share
 from negotiator.cycle.state import Cycle
 from negotiator.model.gang import Role, RolePath
-from negotiator.model.gang_state import GangRecord, GangStatus, Phase, Posting, Reservation, RoleStatus
+from negotiator.model.gang_state import (
+    GangRecord,
+    GangStatus,
+    PlacementPhase,
+    Posting,
+    Reservation,
+    RoleStatus,
+)
 from negotiator.model.plan import Reason, Unmatched, Why
+from negotiator.model.wording import counted
 
 
-class Outcome(NamedTuple):
+class GangsAtClose(NamedTuple):
     unmatched: tuple[Unmatched, ...]
     reservations: tuple[Reservation, ...]
     statuses: tuple[GangStatus, ...]
     records: tuple[GangRecord, ...]
 
 
-def close_gangs(cycle: Cycle) -> Outcome:
+def close_gangs(cycle: Cycle) -> GangsAtClose:
     book = cycle.gangs
     idle: dict[tuple[Why, str], list[str]] = defaultdict(list)
     statuses, records = list(book.malformed), []
@@ -43,7 +51,7 @@ def close_gangs(cycle: Cycle) -> Outcome:
             record.postings and not (crew.solo and crew.members[0].numa_node is None)
         ):
             records.append(record)
-    return Outcome(
+    return GangsAtClose(
         tuple(Unmatched(tuple(jobs), *why, schedd or None) for (why, schedd), jobs in idle.items()),
         tuple(hold.reservation for hold in book.holds.values()),
         tuple(
@@ -58,9 +66,7 @@ def why_waiting(cycle: Cycle, crew: Crew) -> Why:
     if hold := cycle.gangs.holds.get(crew.key):
         count, starts_by = len(hold.reservation.slots), hold.reservation.starts_by
         until = "" if starts_by is None else f", and starts within {starts_by - cycle.now} s"
-        return Why(
-            why.reason, f"{why.detail} It has reserved room on {count} slot{'s' * (count > 1)}{until}."
-        )
+        return Why(why.reason, f"{why.detail} It has reserved room on {counted(count, 'slot')}{until}.")
     return why
 
 
@@ -123,7 +129,7 @@ def _status(cycle: Cycle, tree: Tree, record: GangRecord, why: Why | None) -> Ga
         min(
             (member.job for member in crew.members if member.job), key=lambda job: (job.cluster, job.proc)
         ).id,
-        Phase.RESERVED if hold else _phase(tree),
+        PlacementPhase.RESERVED if hold else _phase(tree),
         crew.gang.minimum,
         tuple(_role_status(cycle, crew, role, by_role[role.path]) for role in crew.gang.member_roles),
         record.domains,
@@ -135,11 +141,11 @@ def _status(cycle: Cycle, tree: Tree, record: GangRecord, why: Why | None) -> Ga
     )
 
 
-def _phase(tree: Tree) -> Phase:
+def _phase(tree: Tree) -> PlacementPhase:
     states = {member.state for member in tree.crew.members}
     if State.RUNNING in states:
-        return Phase.RUNNING if tree.is_whole else Phase.BROKEN
-    return Phase.STARTING if State.STARTING in states else Phase.WAITING
+        return PlacementPhase.RUNNING if tree.is_whole else PlacementPhase.BROKEN
+    return PlacementPhase.STARTING if State.STARTING in states else PlacementPhase.WAITING
 
 
 def _role_status(cycle: Cycle, crew: Crew, role: Role, members: list[Member]) -> RoleStatus:

@@ -97,7 +97,6 @@ class EvictionRecord:
     retires_at: int  # when its guaranteed run ends
     ended_at: int | None = None
     lost_cpu_seconds: float = 0.0  # the slot's CPUs times the seconds run, once it has ended
-    used_cpu_seconds: float | None = None  # what its processes really burnt, where that is known
 
     @property
     def retirement(self) -> int:

@@ -9,7 +9,7 @@ from classads.ad import ClassAd
 from classads.nodes import Call, Chain, Expr, ListExpr, Literal, literal, reference
 from classads.parser import parse
 from classads.scalar import evaluate
-from negotiator.model.jobs import user_of
+from negotiator.model.jobs import ROOT_GROUP, user_of
 from negotiator.model.plan import Match
 from negotiator.model.resources import Resources, resources_of
 from negotiator.pools.claims.devices import devices_of, properties_name
@@ -63,7 +63,7 @@ def job_attributes(match: Match, copied: tuple[str, ...], now: int) -> ClassAd:
         "RemoteUser": charged.pop("User"),
         "RemoteOwner": charged.pop("Owner"),
         "RemoteGroup": match.group,
-        "RemoteNegotiatingGroup": match.negotiating_group or match.group or "<none>",
+        "RemoteNegotiatingGroup": match.negotiating_group or match.group or ROOT_GROUP,
         "RemoteScheddName": match.schedd,
         "JobId": match.job,
         "GlobalJobId": match.ad.string("GlobalJobId"),

@@ -41,7 +41,6 @@ class Exited:
     """A job's processes are gone, or never started. An advertiser's report names its `slot`."""
 
     job: JobKey
-    cpu_seconds: float | None = None
     slot: str | None = None
 
 

@@ -99,7 +99,7 @@ def _exited(step: Step, event: events.Exited) -> None:
                 return  # a late report: the job may be running elsewhere by now
             job = foreign.job
     if job in step.registry.running:
-        step.end(job, cpu_seconds=event.cpu_seconds)
+        step.end(job)
 
 
 def _cancelled(step: Step, event: events.Cancelled) -> None:

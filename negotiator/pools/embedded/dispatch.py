@@ -74,9 +74,7 @@ class Dispatcher:
 
     def exited(self, ending: Exit, advertised_slot: str | None = None) -> None:
         self.processes.discard(ending.job)
-        self.handle(
-            Exited(ending.job, None if advertised_slot else ending.cpu_seconds, advertised_slot), ending
-        )
+        self.handle(Exited(ending.job, advertised_slot), ending)
 
     def restart(self) -> None:
         """No process of ours is left. The jobs that did not end by themselves go back to the queue."""

@@ -3,7 +3,7 @@
 from attrs import evolve
 
 from classads.ad import ClassAd
-from negotiator.model.events import Evicted, Outcome
+from negotiator.model.events import Evicted, EvictionOutcome
 from negotiator.model.jobs import vo_of
 from negotiator.pools.claims.actions import EvictionRecord
 from negotiator.store.events import EventLog
@@ -18,14 +18,14 @@ class EvictionLog:
 
     def retiring(self, record: EvictionRecord) -> None:
         """A victim that is wanted by another job than before keeps its event."""
-        self._store(self._event(record, Outcome.RETIRING))
+        self._store(self._event(record, EvictionOutcome.RETIRING))
 
     def evicted(self, record: EvictionRecord) -> None:
-        self._store(self._event(record, Outcome.EVICTED))
+        self._store(self._event(record, EvictionOutcome.EVICTED))
 
     def spared(self, job: str, slot: str, now: int) -> None:
         if (job, slot) in self._open:
-            self._store(evolve(self._open[job, slot][1], outcome=Outcome.SPARED, ended_at=now))
+            self._store(evolve(self._open[job, slot][1], outcome=EvictionOutcome.SPARED, ended_at=now))
 
     def _store(self, event: Evicted) -> None:
         key = event.job, event.slot
@@ -34,10 +34,10 @@ class EvictionLog:
             self._events.amend(event_id, event := evolve(event, by_vo=event.by_vo or earlier.by_vo))
         else:
             [event_id] = self._events.add([event])
-        if event.outcome is Outcome.RETIRING:
+        if event.outcome is EvictionOutcome.RETIRING:
             self._open[key] = event_id, event
 
-    def _event(self, record: EvictionRecord, outcome: Outcome) -> Evicted:
+    def _event(self, record: EvictionRecord, outcome: EvictionOutcome) -> Evicted:
         return Evicted(
             record.decided_at,
             record.job.id,

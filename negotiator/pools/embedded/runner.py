@@ -53,10 +53,6 @@ class Exit:
     max_rss_kb: int = 0
     failure: Failure | None = None
 
-    @property
-    def cpu_seconds(self) -> float:
-        return self.user_cpu + self.system_cpu
-
 
 @frozen
 class _Supervised:

@@ -14,6 +14,7 @@ from classads.errors import InputError
 from classads.formats.long import LineReader
 from classads.scalar import evaluate
 from classads.values import is_true
+from negotiator.model.jobs import ROOT_GROUP
 from negotiator.model.memory import BEST_PRIORITY, Account
 from negotiator.pools.htcondor.cedar.access import Level
 from negotiator.pools.htcondor.cedar.channel import Channel
@@ -25,7 +26,6 @@ from negotiator.pools.protocol import Host
 from negotiator.store.opening import StoreError
 
 _SUMMED = ("ResourcesUsed", "WeightedResourcesUsed", "AccumulatedUsage", "WeightedAccumulatedUsage")
-_ROOT_GROUP = "<none>"
 
 _log = logging.getLogger(__name__)
 
@@ -170,8 +170,8 @@ def _numbered(rows: Iterable[ClassAd]) -> dict[str, object]:
 def _lineage(group: ClassAd) -> list[str]:
     """The names of a group and of those above it, upwards."""
     name = group.string("Name", "")
-    parts = [] if name == _ROOT_GROUP else name.split(".")
-    return [*(".".join(parts[:end]) for end in range(len(parts), 0, -1)), _ROOT_GROUP]
+    parts = [] if name == ROOT_GROUP else name.split(".")
+    return [*(".".join(parts[:end]) for end in range(len(parts), 0, -1)), ROOT_GROUP]
 
 
 def _group_row(group: ClassAd, counted: list[ClassAd]) -> ClassAd:

@@ -9,7 +9,7 @@ from attrs import define, evolve
 
 from classads.ad import ClassAd
 from negotiator.model.gang_members import gang_key
-from negotiator.model.gang_state import GangKey, GangStatus, Phase
+from negotiator.model.gang_state import GangKey, GangStatus, PlacementPhase
 from negotiator.model.jobs import JobKey, JobStatus, is_idle, job_key
 from negotiator.model.memory import Memory
 from negotiator.model.plan import Cause, Eviction, Match, Plan
@@ -118,7 +118,9 @@ class Watch:
             history = self._histories[key]
             status = next(filter(None, map(statuses.get, map(job_key, members))), None)
             is_mending = any(is_idle(member) and job_key(member) in on_their_way for member in members)
-            history.was_started |= is_mending or (status is not None and status.phase is Phase.RUNNING)
+            history.was_started |= is_mending or (
+                status is not None and status.phase is PlacementPhase.RUNNING
+            )
             if not (status and _is_short(status, members, is_mending)):
                 history.short_since = None
                 continue
@@ -147,8 +149,10 @@ class Watch:
 
 def _is_short(status: GangStatus, members: Sequence[ClassAd], is_mending: bool) -> bool:
     """The cycle counts on every match that it has made. A repair may fail again and again, so we do not."""
-    is_hopeful = is_mending or status.phase is Phase.RESERVED
-    return status.phase is Phase.BROKEN or (is_hopeful and 0 < len(_running(members)) < status.minimum)
+    is_hopeful = is_mending or status.phase is PlacementPhase.RESERVED
+    return status.phase is PlacementPhase.BROKEN or (
+        is_hopeful and 0 < len(_running(members)) < status.minimum
+    )
 
 
 def _running(members: Iterable[ClassAd]) -> list[ClassAd]:

@@ -11,13 +11,12 @@ from attrs import field, frozen
 from classads.ad import ClassAd
 from classads.nodes import Logical, Parentheses, literal
 from classads.parser import parse
-from negotiator.model.jobs import JobKey, is_idle, job_key
+from negotiator.model.jobs import JobKey, is_idle, is_parallel, job_key
 from negotiator.pools.htcondor.schedd import DEDICATED, Submitter
 
 NODE_OF = "NodeOfProcId"
 """In a node of a parallel job, which needs an id of its own: the `ProcId` that the schedd knows."""
 
-_PARALLEL = 11
 _MAX_NODES = 20_000
 _IN_GANG = "Gang =!= undefined || GangName =!= undefined || GangSize =!= undefined"
 _WILL_END = "JobStatus == 2 && AllowedExecuteDuration =!= undefined"
@@ -77,12 +76,12 @@ def offered(jobs: Sequence[ClassAd], requests: Mapping[Submitter, Sequence[Class
 
 def listed(jobs: Sequence[ClassAd], schedd: str) -> Queue:
     """From the query alone, for whoever may not negotiate: every idle job is taken to be on offer."""
-    plain = [job for job in jobs if not _is_parallel(job)]
+    plain = [job for job in jobs if not is_parallel(job)]
     name = DEDICATED + schedd
     asked = (
         _confined(job, name)
         for job in jobs
-        if _is_parallel(job) and is_idle(job)
+        if is_parallel(job) and is_idle(job)
         for _ in range(job.integer("MinHosts", 1))
     )
     return Queue([*plain, *_nodes(islice(asked, _MAX_NODES), name)], members=gang_members(jobs))
@@ -90,7 +89,7 @@ def listed(jobs: Sequence[ClassAd], schedd: str) -> Queue:
 
 def gang_members(jobs: Iterable[ClassAd]) -> list[ClassAd]:
     return [
-        job for job in jobs if not job.layout.index.keys().isdisjoint(_GANG_KEYS) and not _is_parallel(job)
+        job for job in jobs if not job.layout.index.keys().isdisjoint(_GANG_KEYS) and not is_parallel(job)
     ]
 
 
@@ -109,10 +108,6 @@ def _requested(kind: list[ClassAd], first: ClassAd, requests: Sequence[ClassAd])
 
 def _turn(job: ClassAd) -> tuple[float, int, int]:
     return -job.number("JobPrio", 0), job.integer("ClusterId", 0), job.integer("ProcId", 0)
-
-
-def _is_parallel(job: ClassAd) -> bool:
-    return job.integer("JobUniverse") == _PARALLEL
 
 
 def _confined(job: ClassAd, scheduler: str) -> ClassAd:

@@ -6,8 +6,7 @@ from enum import StrEnum
 from attrs import evolve, frozen
 
 from negotiator.model.gang import Role
-from negotiator.model.gang_state import GangStatus
-from negotiator.model.gang_state import Phase as Placement
+from negotiator.model.gang_state import GangStatus, PlacementPhase
 from negotiator.model.jobs import JobStatus, job_id
 from negotiator.pools.life.company import Company, Member
 from negotiator.pools.life.deadlines import WHOLE_GANG, requeue_at
@@ -84,9 +83,9 @@ def describe(company: Company, submitter: str) -> Life:
 def as_placed(status: GangStatus) -> Life:
     """For a pool that runs its jobs itself: a member that runs counts as ready."""
     phases = {
-        Placement.STARTING: Phase.STARTING,
-        Placement.RUNNING: Phase.READY,
-        Placement.BROKEN: Phase.FAILED,
+        PlacementPhase.STARTING: Phase.STARTING,
+        PlacementPhase.RUNNING: Phase.READY,
+        PlacementPhase.BROKEN: Phase.FAILED,
     }
     phase = phases.get(status.phase, Phase.SCHEDULING)
 

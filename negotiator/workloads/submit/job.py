@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from classads.ad import ClassAd
+from negotiator.model.jobs import Universe
 from negotiator.workloads.defaults import submit_defaults
 from negotiator.workloads.submit.commands import Commands
 from negotiator.workloads.submit.launch import launch_attributes
 from negotiator.workloads.submit.parallel import host_attributes
-from negotiator.workloads.submit.program import Universe, program_attributes
+from negotiator.workloads.submit.program import program_attributes
 from negotiator.workloads.submit.requests import request_attributes
 from negotiator.workloads.submit.requirements import mentioned, requirements
 from negotiator.workloads.submit.settings import custom_attributes, setting_attributes

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from classads.ad import ClassAd
 from classads.nodes import literal
 from negotiator.model.gang_members import gang_of
+from negotiator.model.jobs import is_parallel
 from negotiator.workloads.submit.commands import NODE_MARK, Attributes, Commands
-from negotiator.workloads.submit.program import Universe
 from policies.kinds import integer
 
 _NODE_COUNT = ("machine_count", "node_count", "MachineCount", "NodeCount")
@@ -22,19 +22,19 @@ def host_attributes(commands: Commands, *, is_parallel: bool) -> Attributes:
 
 
 def node_count(job: ClassAd) -> int:
-    return max(job.integer("MaxHosts", 1), 1) if _is_parallel(job) else 1
+    return max(job.integer("MaxHosts", 1), 1) if is_parallel(job) else 1
 
 
 def with_nodes_as_gang(jobs: Sequence[ClassAd]) -> list[ClassAd]:
     """Each parallel job gives a role, named after its ProcId. All jobs are numbered afresh."""
-    parallel = list(filter(_is_parallel, jobs))
+    parallel = list(filter(is_parallel, jobs))
     if not parallel:
         return list(jobs)
     name = parallel[0].string("GangName") or f"parallel-{parallel[0].integer('ClusterId')}"
     roles = [ClassAd({"Name": _role(job), "Replicas": node_count(job)}) for job in parallel]
     gang = {"GangName": name, "Gang": literal(ClassAd({"Name": name, "Roles": roles}))}
     gang_of(ClassAd(gang))  # refuses a gang that is past the limits
-    ads = [*_members(parallel, gang), *(job for job in jobs if not _is_parallel(job))]
+    ads = [*_members(parallel, gang), *(job for job in jobs if not is_parallel(job))]
     return [ad.updated({"ProcId": proc}) for proc, ad in enumerate(ads)]
 
 
@@ -47,10 +47,6 @@ def _members(jobs: Sequence[ClassAd], gang: dict[str, object]) -> Iterator[Class
             own = {name: text.replace(NODE_MARK, str(node)) for name, text in marked.items()}
             yield member.updated({**own, "GangIndex": index, "Node": node})
             node += 1
-
-
-def _is_parallel(job: ClassAd) -> bool:
-    return job.integer("JobUniverse") == Universe.PARALLEL
 
 
 def _role(job: ClassAd) -> str:

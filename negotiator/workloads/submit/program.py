@@ -3,23 +3,13 @@
 from __future__ import annotations
 
 import os
-from enum import IntEnum
 
+from negotiator.model.jobs import Universe
 from negotiator.workloads.submit.commands import Attributes, Commands
 from negotiator.workloads.submit.launch import initial_directory
 from negotiator.workloads.workload import Submission
 from policies.kinds import Kind
 from policies.language.values import BadValue, quoted
-
-
-class Universe(IntEnum):
-    VANILLA = 5
-    SCHEDULER = 7
-    GRID = 9
-    JAVA = 10
-    PARALLEL = 11
-    LOCAL = 12
-
 
 _UNIVERSES = {universe.name.lower(): universe for universe in Universe} | dict.fromkeys(
     ("docker", "container"), Universe.VANILLA

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from classads.ad import ClassAd
 from classads.nodes import Expr, Logical, Parentheses, Reference, Select, literal, walk
 from classads.parser import parse
-from negotiator.workloads.submit.program import Universe
+from negotiator.model.jobs import Universe
 from policies.catalog import detected
 
 _URL_SCHEME = re.compile(r"(?:^|[,=])\s*(?:[a-z0-9.-]+\+)?([a-z][a-z0-9.-]*)://", re.IGNORECASE)

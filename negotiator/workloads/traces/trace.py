@@ -3,6 +3,7 @@
 from attrs import frozen
 
 from classads.ad import ClassAd
+from negotiator.model.wording import counted
 
 RUNTIME = "SimulatedRuntime"
 PARALLEL = "SimulatedParallel"
@@ -19,4 +20,4 @@ class Trace:
 
 
 def left_out(source: str, count: int, why: str) -> tuple[str, ...]:
-    return (f"{source}: left out {count} {'job' if count == 1 else 'jobs'} {why}",) if count else ()
+    return (f"{source}: left out {counted(count, 'job')} {why}",) if count else ()

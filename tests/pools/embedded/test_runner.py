@@ -92,7 +92,7 @@ def test_output_and_error_can_share_a_file(bench):
 
 def test_cpu_time_counts_the_jobs_children(bench):
     ended = bench.run(f"{sys.executable} -c 'import time\nwhile time.process_time() < 0.2: pass'; true")
-    assert ended.cpu_seconds >= 0.19
+    assert ended.user_cpu + ended.system_cpu >= 0.19
 
 
 def test_a_job_is_told_where_it_runs_and_nothing_of_the_daemon(bench, monkeypatch):
