@@ -78,7 +78,7 @@ def patched(column: Column, rows: list[int], values: list[Value]) -> Column:
     elif isinstance(column, Numbers) and not any(column.tags()) and set(map(type, values)) == {int}:
         if (most := max(map(abs, cast(list[int], values)))) <= MAX_EXACT:
             data = column.data.copy()
-            data[rows] = values
+            data[rows] = np.array(values, np.float64)
             return Numbers(column.size, data, max(column.bound, most), *column.tags())
     elif len(rows) <= _FEW_ROWS:
         if isinstance(column, Numbers) and all(map(fits_numbers, values)):

@@ -12,7 +12,7 @@ from classads.ad import ClassAd
 from classads.values import is_true
 from negotiator.cycle import carving, merging, preemption
 from negotiator.cycle.allowance import Allowance
-from negotiator.cycle.arrays import TOLERANCE, Mask, Reads, Rows
+from negotiator.cycle.arrays import TOLERANCE, Mask, Reads, Rows, uniform
 from negotiator.cycle.gangs.backfill import barred, bars
 from negotiator.cycle.limits import limits_in
 from negotiator.cycle.offers import Offer, Victim, claim_on
@@ -156,8 +156,11 @@ class Candidates:
     def _rank(self, among: Mask, verdict: Fit) -> Iterator[Standing]:
         """Of the slots that match, those that the job has a way into and can pay for."""
         cycle, allowance = self._cycle, self._allowance
-        all_ways = preemption.ways_in(cycle, self._submitter, self._job, among, self.reads)
-        rows = (all_ways != 0).nonzero()[0]
+        if cycle.may_evict:
+            all_ways = preemption.ways_in(cycle, self._submitter, self._job, among, self.reads)
+            rows = (all_ways != 0).nonzero()[0]
+        else:
+            all_ways, rows = uniform(float(Way.IDLE), len(among)), among.nonzero()[0]
         ways = all_ways[rows]
         if self.rank_only:
             rows = rows[ways == float(Way.RANK)]

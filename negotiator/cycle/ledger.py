@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from math import inf
-from typing import Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,13 +22,8 @@ from negotiator.model.plan import Eviction, Match
 from negotiator.model.resources import Amount, Resources, minus
 from negotiator.model.snapshot import Abilities
 
-_K = TypeVar("_K", contravariant=True)
+_K = TypeVar("_K")
 _V = TypeVar("_V")
-
-
-class _Store(Protocol[_K, _V]):
-    def __getitem__(self, key: _K, /) -> _V: ...
-    def __setitem__(self, key: _K, value: _V, /) -> None: ...
 
 
 class Ledger:
@@ -123,7 +118,7 @@ class Ledger:
     def displace(self, claim: Claim) -> None:
         if self.displaced[claim.slot]:
             return
-        self._set(self.displaced, claim.slot, True)
+        self._mark(self.displaced, claim.slot)
         self._add(self.leaving, claim.submitter, claim.weight)
         if claim.row is not None:
             self.withhold(claim.row)
@@ -144,7 +139,7 @@ class Ledger:
         if not self._slots.divisible[row]:
             if not (exact and self._slots.partitionable[row]):
                 return
-            self._set(self.carved, row, True)
+            self._mark(self.carved, row)
         for victim in victims:
             takes = {
                 name: max(0, minus(amount, victim.resources.get(name, 0))) for name, amount in takes.items()
@@ -206,17 +201,17 @@ class Ledger:
         return counts
 
     def withhold(self, row: int) -> None:
-        self._set(self.taken, row, True)
+        self._mark(self.taken, row)
 
     def _add(self, totals: dict[_K, float], key: _K, amount: float) -> None:
         if self._undo is not None:
             self._undo.append(partial(totals.__setitem__, key, totals[key]))
         totals[key] += amount
 
-    def _set(self, store: _Store[_K, _V], key: _K, value: _V) -> None:
+    def _mark(self, flags: Mask | dict[str, bool], key: Any) -> None:
         if self._undo is not None:
-            self._undo.append(partial(store.__setitem__, key, store[key]))
-        store[key] = value
+            self._undo.append(partial(flags.__setitem__, key, flags[key]))
+        flags[key] = True
 
     def _append(self, items: list[_V], item: _V) -> None:
         if self._undo is not None:

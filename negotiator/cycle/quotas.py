@@ -75,7 +75,7 @@ def _demand(cycle: Cycle, submitter: Submitter) -> float:
     if cycle.policy.negotiator_use_weighted_demand:
         return cycle.ledger.usage[submitter.name] + submitter.idle_weight
     running = cycle.slots.claimed & cycle.slots.charged_to.equal_to(submitter.name)
-    return np.count_nonzero(running) + submitter.idle_jobs
+    return int(np.count_nonzero(running)) + submitter.idle_jobs
 
 
 def _allocate(cycle: Cycle) -> None:

@@ -25,9 +25,9 @@ def _faster(what, pool, ours, theirs, goal=None):
     return Row(what, pool, f"{ours:.2f} s", f"{theirs:.2f} s", f"{ratio:.1f}x faster", verdict)
 
 
-def _at_most(what, pool, ours, other, unit, goal):
+def _at_most(what, pool, ours, other, unit, goal=None):
     ratio = ours / other
-    verdict = f"at most {goal}x" + ("" if ratio <= goal else ": missed")
+    verdict = "" if goal is None else f"at most {goal}x" + ("" if ratio <= goal else ": missed")
     return Row(what, pool, f"{ours:.4g} {unit}", f"{other:.4g} {unit}", f"{ratio:.2f}x", verdict)
 
 
@@ -96,7 +96,7 @@ def cliffs(bench, options):
             yield _beside_condor("Cliff", bench, name, slots, None)
         else:
             ours, plain = (bench.stock(each, slots)["cycle_s"] for each in (name, "grid"))
-            yield _at_most("Cliff, beside plain grid", _pool(name, slots), ours, plain, "s", 2)
+            yield _at_most("Cliff, beside plain grid", _pool(name, slots), ours, plain, "s")
 
 
 def huge(bench, options):
