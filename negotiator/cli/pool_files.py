@@ -55,6 +55,8 @@ class PoolFiles(NamedTuple):
         from negotiator.workloads.reading import read_slots
         from policies.manifests import manifest_knobs
 
+        if [*self.slot_files, *self.job_files, self.priorities_file].count("-") > 1:
+            raise click.UsageError("Only one file can be standard input.")
         live = live_pool.snapshot(self.pool, policy) if self.pool else Snapshot((), (), int(time.time()))
         slots = [
             slot for path in self.slot_files for slot in read_slots(path, manifest_knobs(policy), warn_of)

@@ -72,4 +72,5 @@ def _parts(cycle: Cycle, waiting: list[Submitter], free: float) -> list[tuple[Su
             weights = [1 / submitter.priority for submitter in submitters]
             own = top_up(amount, weights, [ledger.usage[submitter.name] for submitter in submitters])
             parts += sorted(zip(submitters, own, strict=True), key=lambda pair: -round(pair[1], 9))
-    return [(submitter, part) for submitter, part in parts if part > 0]
+    # Beside a vast usage all of `free` can be lost in rounding, and the callers would ask for ever.
+    return [(submitter, part) for submitter, part in parts if part > 0] or [(waiting[0], free)]

@@ -11,6 +11,7 @@ Resources = Mapping[str, Amount]
 """Amounts by lower-case resource name: `{"cpus": 0.1, "memory": 512}`."""
 
 _STANDARD_RESOURCES = ("cpus", "memory", "disk", "gpus")
+_VAST = 2**62
 
 
 def exact(amount: Amount) -> int | Fraction:
@@ -19,6 +20,8 @@ def exact(amount: Amount) -> int | Fraction:
 
 
 def plus(left: Amount, right: Amount) -> Amount:
+    if not (abs(left) < _VAST and abs(right) < _VAST):  # infinity and NaN too, which are no fractions
+        return float(left) + right
     total = exact(left) + exact(right)
     return int(total) if total.denominator == 1 else float(total)
 

@@ -19,7 +19,10 @@ class Abilities:
 
 
 def _as_tuple(ads: Iterable[ClassAd]) -> tuple[ClassAd, ...]:
-    return tuple(ads)
+    listed = tuple(ads)
+    if listed and not isinstance(listed[0], ClassAd):
+        raise TypeError("a snapshot takes lists of ClassAds, such as classads.read(path) gives")
+    return listed
 
 
 @frozen

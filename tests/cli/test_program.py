@@ -80,6 +80,7 @@ def test_a_value_may_look_like_an_option():
         ("rm", "Name a job"),
         ("prio 7.0", "Give one of"),
         ("evictions -since yesterday", "neither an age"),
+        ("match --slots - --jobs -", "Only one file"),
         ("match --slots x", "Give both"),
     ],
 )
