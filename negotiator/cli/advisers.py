@@ -89,8 +89,8 @@ class LocalAdviser:
     def _as_queued(self, ads: Sequence[ClassAd]) -> list[ClassAd]:
         """As if each ad's own `Owner` had submitted it, or else this user."""
         from negotiator.model.jobs import user_of
-        from negotiator.pools.embedded.callers import Caller
-        from negotiator.pools.embedded.submission import Submission
+        from negotiator.pools.schedd.callers import Caller
+        from negotiator.pools.schedd.submission import Submission
 
         snapshot, me = self._snapshot, ClassAd({"Owner": Caller.of(os.getuid()).name})
         jobs: list[ClassAd] = []

@@ -13,9 +13,9 @@ from negotiator.daemon.service import Service
 from negotiator.model.gang_members import gang_key
 from negotiator.model.jobs import is_idle, job_key
 from negotiator.model.snapshot import Snapshot
-from negotiator.pools.embedded.callers import Denied
 from negotiator.pools.embedded.pool import EmbeddedPool
-from negotiator.pools.embedded.submission import Submission
+from negotiator.pools.schedd.callers import Denied
+from negotiator.pools.schedd.submission import Submission
 from policies.admission import Admission
 
 

@@ -13,7 +13,7 @@ from classads.formats.writing import write
 from classads.values import MAX_INTEGER, from_bytes
 from negotiator.daemon.service import Service
 from negotiator.model.packing import pack, unpack
-from negotiator.pools.embedded.callers import Caller, Denied
+from negotiator.pools.schedd.callers import Caller, Denied
 
 JSON = "application/json"
 TEXT = "text/plain"

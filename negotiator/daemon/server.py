@@ -33,8 +33,8 @@ from negotiator.daemon.routes import (
 from negotiator.daemon.routing import JSON, Access, Call, Document, Route
 from negotiator.daemon.service import Service
 from negotiator.daemon.throttle import Throttle, TooManyRequests
-from negotiator.pools.embedded.callers import Caller, Denied
 from negotiator.pools.protocol import PoolError
+from negotiator.pools.schedd.callers import Caller, Denied
 from negotiator.store.opening import StoreError
 
 ROUTES = [

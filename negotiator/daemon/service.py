@@ -19,9 +19,9 @@ from negotiator.daemon.metrics import Metrics
 from negotiator.daemon.timer import Timer
 from negotiator.model.memory import Account
 from negotiator.pools import clock
-from negotiator.pools.embedded.callers import Denied
 from negotiator.pools.embedded.pool import EmbeddedPool
 from negotiator.pools.protocol import Host, Pool
+from negotiator.pools.schedd.callers import Denied
 from negotiator.store.cycle_archive import CycleArchive
 from negotiator.store.database import Database
 from negotiator.store.events import EventLog

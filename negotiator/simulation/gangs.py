@@ -11,10 +11,10 @@ from negotiator.model.jobs import JobKey, JobStatus, job_id, job_key
 from negotiator.model.outcomes import OUTCOME
 from negotiator.pools.claims import actions
 from negotiator.pools.claims.registry import Agenda
-from negotiator.pools.embedded.job_states import status_of
 from negotiator.pools.life.company import Company
 from negotiator.pools.life.deadlines import keep_deadlines
 from negotiator.pools.life.record import Departure, LifeRecord
+from negotiator.pools.schedd.job_states import status_of
 from negotiator.simulation.jobs import Job
 from negotiator.simulation.queue import Queue
 

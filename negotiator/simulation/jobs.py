@@ -11,7 +11,7 @@ from classads.errors import InputError
 from negotiator.model.gang_ad import is_gang_ad
 from negotiator.model.gang_members import as_member, expand, gang_key, gang_of, role_of
 from negotiator.model.jobs import JobKey, job_id, job_key, submitter_of, vo_of
-from negotiator.pools.embedded.submission import as_new
+from negotiator.pools.schedd.submission import as_new
 from negotiator.workloads.traces.swf import spread
 from negotiator.workloads.traces.trace import PARALLEL, RUNTIME
 

@@ -7,7 +7,7 @@ from classads.ad import ClassAd
 from negotiator.model.jobs import JobKey
 from negotiator.pools.claims import actions
 from negotiator.pools.claims.registry import Agenda
-from negotiator.pools.embedded import job_states
+from negotiator.pools.schedd import job_states
 from negotiator.simulation.backlog import Backlog
 from negotiator.simulation.jobs import Job
 from negotiator.simulation.results import Stay

@@ -57,15 +57,8 @@ def read_jobs(
             fix="edit the file",
         )
     if not (is_manifest(head) or is_submit_file):
-        if not add_ids:
-            return Workload(tuple(_ads(path, head, chunks)))
-        mix_ups.expect_ads(head, display_name(path))
-        ads = _ads(path, head, chunks)
-        mix_ups.expect_jobs(ads, display_name(path))
-        if job_count(ads) - len(ads) > MAX_GANG_MEMBERS:
-            cause = f"its gangs have more than {MAX_GANG_MEMBERS:,} members in all"
-            raise InputError(cause, file=display_name(path), fix="split the file")
-        return Workload(tuple(numbered(ads, first_cluster)))
+        ads = numbered(_job_ads(path, head, chunks), first_cluster) if add_ids else _ads(path, head, chunks)
+        return Workload(tuple(ads))
     submission = Submission(
         owner=owner or getpass.getuser(),
         cwd=Path(os.path.abspath(cwd)),
@@ -113,6 +106,16 @@ def read_slots(
     if warn:
         warn(nodes.warnings)
     return list(nodes.ads)
+
+
+def _job_ads(path: FilePath, head: str, rest: Iterator[str]) -> list[ClassAd]:
+    mix_ups.expect_ads(head, display_name(path))
+    ads = _ads(path, head, rest)
+    mix_ups.expect_jobs(ads, display_name(path))
+    if job_count(ads) - len(ads) > MAX_GANG_MEMBERS:
+        cause = f"its gangs have more than {MAX_GANG_MEMBERS:,} members in all"
+        raise InputError(cause, file=display_name(path), fix="split the file")
+    return ads
 
 
 def _ads(path: FilePath, head: str, rest: Iterator[str]) -> list[ClassAd]:

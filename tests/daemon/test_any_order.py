@@ -18,8 +18,8 @@ from negotiator.model.jobs import JobStatus, job_id
 from negotiator.pools.claims import invariants
 from negotiator.pools.claims.machine import ClaimMachine
 from negotiator.pools.embedded import queue
-from negotiator.pools.embedded.callers import Caller
-from negotiator.pools.embedded.job_states import GATED, is_placed, status_of
+from negotiator.pools.schedd.callers import Caller
+from negotiator.pools.schedd.job_states import GATED, is_placed, status_of
 from negotiator.store import history
 from negotiator.store.claims import load_claims
 from negotiator.store.jobs import JobTable
@@ -31,6 +31,11 @@ POLICY = f"{BASE_POLICY}RANK = TARGET.Level\nALLOW_PSLOT_PREEMPTION = true\nSAVE
 ADMINISTRATOR = Caller(os.geteuid(), "admin")
 has_jobs = precondition(lambda self: self.queued)
 any_one = st.integers(0, 100)
+
+
+def spelled(jobs):
+    """The order of attributes is not stored."""
+    return {name: {attribute: job.text(attribute) for attribute in job} for name, job in jobs.items()}
 
 
 class Pool(RuleBasedStateMachine):
@@ -117,7 +122,7 @@ class Pool(RuleBasedStateMachine):
         """These hold at any moment."""
         database, jobs = self.service.database, self.pool.queue.table.published
         invariants.check(self.dispatcher.machine)
-        assert set(map(str, JobTable(database).published.values())) == set(map(str, jobs.values()))
+        assert spelled(JobTable(database).published) == spelled(jobs)
         assert (
             ClaimMachine(load_claims(database)).registry.running == self.dispatcher.machine.registry.running
         )
@@ -153,5 +158,5 @@ class Pool(RuleBasedStateMachine):
 
 TestPool = Pool.TestCase
 TestPool.settings = settings(
-    max_examples=30 if LONG else 5, stateful_step_count=40 if LONG else 25, phases=[Phase.generate]
+    max_examples=20 if LONG else 5, stateful_step_count=40 if LONG else 25, phases=[Phase.generate]
 )

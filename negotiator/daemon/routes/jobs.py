@@ -21,7 +21,7 @@ from negotiator.daemon.routing import Access, Call, Document, Routes
 from negotiator.daemon.service import Service
 from negotiator.model.jobs import JobStatus, is_idle, job_id, job_key, submitter_of, user_of
 from negotiator.pools.embedded import queue
-from negotiator.pools.embedded.callers import Caller
+from negotiator.pools.schedd.callers import Caller
 from negotiator.store import history
 from negotiator.store.jobs import id_of
 

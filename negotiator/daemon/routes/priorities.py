@@ -11,7 +11,7 @@ from negotiator.daemon.service import Service
 from negotiator.model.memory import BEST_PRIORITY, Account
 from negotiator.pools import clock
 from negotiator.pools.accounting import accounting_ads
-from negotiator.pools.embedded.callers import Denied
+from negotiator.pools.schedd.callers import Denied
 
 routes = Routes()
 

@@ -3,7 +3,7 @@
 from negotiator.daemon.queries import answer_query, is_slot_named
 from negotiator.daemon.routing import Access, Call, Document, Routes
 from negotiator.daemon.service import Service
-from negotiator.pools.embedded.job_states import ASSIGNMENT
+from negotiator.pools.schedd.job_states import ASSIGNMENT
 
 routes = Routes()
 

@@ -5,11 +5,11 @@ from itertools import count
 
 from classads.ad import ClassAd
 from classads.errors import InputError
+from negotiator.model.census import Census
 from negotiator.model.gang import RolePath, Seat
 from negotiator.model.gang_members import gang_key, gang_of, role_of, seat_of
 from negotiator.pools.claims.registry import Registry
 from negotiator.pools.claims.state import Claim
-from negotiator.pools.life.census import Census
 
 
 def falling_with(registry: Registry, evicted: ClassAd) -> list[Claim]:

@@ -12,10 +12,16 @@ from negotiator.pools import clock
 from negotiator.pools.claims import actions
 from negotiator.pools.claims.events import Cancelled, Event, Exited, Restarted
 from negotiator.pools.claims.machine import ClaimMachine
-from negotiator.pools.embedded import job_policy, job_states
-from negotiator.pools.embedded.callers import OWNER_UID
+from negotiator.pools.embedded import job_policy
 from negotiator.pools.embedded.eviction_log import EvictionLog
-from negotiator.pools.embedded.job_states import (
+from negotiator.pools.embedded.queue import Queue
+from negotiator.pools.embedded.runner import Runner
+from negotiator.pools.life.reports import without_reports
+from negotiator.pools.life.starting import replaced_if_lost
+from negotiator.pools.schedd import job_states
+from negotiator.pools.schedd.callers import OWNER_UID
+from negotiator.pools.schedd.endings import Exit
+from negotiator.pools.schedd.job_states import (
     ASSIGNMENT,
     GATED,
     Assignment,
@@ -24,10 +30,6 @@ from negotiator.pools.embedded.job_states import (
     is_placed,
     status_of,
 )
-from negotiator.pools.embedded.queue import Queue
-from negotiator.pools.embedded.runner import Exit, Runner
-from negotiator.pools.life.reports import without_reports
-from negotiator.pools.life.starting import replaced_if_lost
 from negotiator.store.claims import load_claims, save_claims
 from negotiator.store.database import Database
 from negotiator.store.events import EventLog

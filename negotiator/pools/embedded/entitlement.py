@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from classads.ad import ClassAd
 from negotiator.model.access import Doorkeeper, is_settled, naming_of
-from negotiator.pools.embedded.callers import Caller, Denied
+from negotiator.pools.schedd.callers import Caller, Denied
 from policies.access import AccessLists
 
 _LONGEST_ACCOUNT = 256

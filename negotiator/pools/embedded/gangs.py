@@ -14,10 +14,8 @@ from negotiator.model.gang_state import GangKey, GangRecord
 from negotiator.model.jobs import JobStatus, job_id, submitter_of
 from negotiator.model.memory import Memory
 from negotiator.pools import clock
-from negotiator.pools.embedded.callers import Caller, Denied
 from negotiator.pools.embedded.dispatch import Dispatcher
 from negotiator.pools.embedded.entitlement import check_entitled
-from negotiator.pools.embedded.job_states import is_stopping, status_of
 from negotiator.pools.embedded.queue import Queue
 from negotiator.pools.life import postings, reshaping
 from negotiator.pools.life.company import Company, departure_of
@@ -25,6 +23,8 @@ from negotiator.pools.life.record import LifeRecord
 from negotiator.pools.life.rules import apply_rules
 from negotiator.pools.life.starting import free_to_start
 from negotiator.pools.life.status import Life, describe
+from negotiator.pools.schedd.callers import Caller, Denied
+from negotiator.pools.schedd.job_states import is_stopping, status_of
 from negotiator.store.database import Database
 from negotiator.store.documents import delete_document, load_document, save_document
 from negotiator.store.keeper import Keeper

@@ -15,15 +15,16 @@ from negotiator.model.snapshot import Snapshot
 from negotiator.pools import clock
 from negotiator.pools.claims import actions, events
 from negotiator.pools.claims.ads import as_of
-from negotiator.pools.embedded.callers import Denied
 from negotiator.pools.embedded.dispatch import Dispatcher
 from negotiator.pools.embedded.gangs import Gangs
 from negotiator.pools.embedded.host import detect
-from negotiator.pools.embedded.job_states import ASSIGNMENT, is_halted, is_stopping, may_start
 from negotiator.pools.embedded.queue import Queue
-from negotiator.pools.embedded.runner import Exit, Runner
+from negotiator.pools.embedded.runner import Runner
 from negotiator.pools.embedded.slots import configure
 from negotiator.pools.protocol import Delivery
+from negotiator.pools.schedd.callers import Denied
+from negotiator.pools.schedd.endings import Exit
+from negotiator.pools.schedd.job_states import ASSIGNMENT, is_halted, is_stopping, may_start
 from negotiator.store.database import Database
 from negotiator.store.events import EventLog
 from negotiator.store.keeper import Keeper

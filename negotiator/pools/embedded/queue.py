@@ -12,13 +12,14 @@ from negotiator.model.gang_members import job_count
 from negotiator.model.jobs import JobStatus, job_id
 from negotiator.model.outcomes import OUTCOME, when_given_up
 from negotiator.pools import clock
-from negotiator.pools.embedded import job_policy, job_states
-from negotiator.pools.embedded.callers import Caller, Denied
+from negotiator.pools.embedded import job_policy
 from negotiator.pools.embedded.entitlement import check_entitled
-from negotiator.pools.embedded.job_states import Hold, HoldCode, is_placed, status_of
 from negotiator.pools.embedded.runner import may_run_as
-from negotiator.pools.embedded.submission import Submission
 from negotiator.pools.life.reports import with_report
+from negotiator.pools.schedd import job_states
+from negotiator.pools.schedd.callers import Caller, Denied
+from negotiator.pools.schedd.job_states import Hold, HoldCode, is_placed, status_of
+from negotiator.pools.schedd.submission import Submission
 from negotiator.store.database import Database
 from negotiator.store.jobs import JobTable
 from negotiator.store.keeper import Keeper

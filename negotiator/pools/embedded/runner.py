@@ -28,30 +28,9 @@ from negotiator.pools.embedded import supervisor
 from negotiator.pools.embedded.exit_notes import ExitNotes
 from negotiator.pools.embedded.launch import launch_of, soft_kill_signal
 from negotiator.pools.embedded.supervisor import Launch
+from negotiator.pools.schedd.endings import Exit, Failure
 
 _log = logging.getLogger(__name__)
-
-
-@frozen
-class Failure:
-    """Why a job could not start: its HoldReason, HoldReasonCode and HoldReasonSubCode."""
-
-    reason: str
-    code: int = supervisor.CANNOT_START
-    subcode: int = 0
-
-
-@frozen
-class Exit:
-    """A job has an exit `code`, or the `signal` that ended it, or a `failure`."""
-
-    job: JobKey
-    code: int | None = None
-    signal: int | None = None
-    user_cpu: float = 0.0
-    system_cpu: float = 0.0
-    max_rss_kb: int = 0
-    failure: Failure | None = None
 
 
 @frozen
@@ -163,7 +142,7 @@ class Runner:
 
     def _fail(self, job: JobKey, error: InputError | OSError) -> None:
         subcode = (error.errno or 0) if isinstance(error, OSError) else 0
-        failure = Failure(f"Cannot start the job: {error}", subcode=subcode)
+        failure = Failure(f"Cannot start the job: {error}", supervisor.CANNOT_START, subcode)
         self._in_background(lambda: self._on_exit(Exit(job, failure=failure)))
 
     def _in_background(self, work: Callable[[], None]) -> None:
@@ -201,7 +180,8 @@ def _reported_exit(job: JobKey, text: bytes) -> Exit:
 def _unreported_exit(job: JobKey, supervisor_status: int) -> Exit:
     if supervisor_status < 0:
         return Exit(job, signal=int(signal.SIGKILL))
-    return Exit(job, failure=Failure(f"The job's supervisor failed with status {supervisor_status}"))
+    reason = f"The job's supervisor failed with status {supervisor_status}"
+    return Exit(job, failure=Failure(reason, supervisor.CANNOT_START))
 
 
 def _kill_session(session: int) -> None:

@@ -13,14 +13,14 @@ from classads.errors import InputError
 from classads.nodes import Expr
 from classads.scalar import Reads, evaluate
 from classads.values import Value, is_true
+from negotiator.model.census import Census
 from negotiator.model.gang import Role, RolePath, Seat
 from negotiator.model.gang_members import gang_of, role_of, seat_of
 from negotiator.model.jobs import JobStatus, job_id
 from negotiator.model.outcomes import Outcome
-from negotiator.pools.embedded import job_states
-from negotiator.pools.embedded.job_states import GATED, status_of
-from negotiator.pools.life.census import Census
 from negotiator.pools.life.record import Departure, LifeRecord
+from negotiator.pools.schedd import job_states
+from negotiator.pools.schedd.job_states import GATED, status_of
 
 OUTDATED = "GangOutdated"
 

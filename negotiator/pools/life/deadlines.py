@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from negotiator.model.census import Inner, Unit, units_of
 from negotiator.model.gang import RolePath
 from negotiator.model.jobs import JobStatus
 from negotiator.model.outcomes import Outcome, when_given_up
-from negotiator.pools.embedded import job_states
-from negotiator.pools.life.census import Inner, Unit, units_of
 from negotiator.pools.life.company import Company, Member
+from negotiator.pools.schedd import job_states
 
 DEFAULT_TERMINATION_DELAY = 4 * 3600
 WHOLE_GANG = ""

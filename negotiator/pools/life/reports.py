@@ -7,7 +7,7 @@ from classads.ad import ClassAd, from_record
 from classads.errors import InputError
 from classads.nodes import Literal, Record, literal
 from classads.values import UNDEFINED
-from negotiator.pools.embedded.submission import is_the_queues
+from negotiator.pools.schedd.submission import is_the_queues
 
 MAX_REPORTED = 64
 

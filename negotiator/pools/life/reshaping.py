@@ -6,15 +6,15 @@ from classads.ad import ClassAd, from_record
 from classads.errors import InputError
 from classads.nodes import ListExpr, Literal, Record, literal
 from classads.parser import parse
+from negotiator.model.census import place_of
 from negotiator.model.gang import Gang, Role, RolePath, Seat
 from negotiator.model.gang_ad import read_gang, roles_named
 from negotiator.model.gang_members import member_template, seats
 from negotiator.model.jobs import JobStatus, schedd_of
 from negotiator.model.outcomes import Outcome
-from negotiator.pools.embedded.callers import OWNER_UID
-from negotiator.pools.embedded.submission import as_new
-from negotiator.pools.life.census import place_of
 from negotiator.pools.life.company import OUTDATED, Company, Member
+from negotiator.pools.schedd.callers import OWNER_UID
+from negotiator.pools.schedd.submission import as_new
 
 _IDENTITY = ("ClusterId", "Owner", "User")
 _REPLACED = "replaced by a member of the updated gang"

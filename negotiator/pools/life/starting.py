@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from classads.ad import ClassAd
 from classads.nodes import literal
+from negotiator.model.census import Inner, place_of
 from negotiator.model.gang import RolePath
 from negotiator.model.gang_members import gang_key, gang_of
-from negotiator.pools.embedded import job_states
-from negotiator.pools.life.census import Inner, place_of
 from negotiator.pools.life.company import Company, Member
+from negotiator.pools.schedd import job_states
 
 DEFAULT_MAX_RESTARTS = 3
 

@@ -2,10 +2,6 @@
 
 from classads.ad import ClassAd
 from negotiator.model.jobs import JobStatus
-from negotiator.pools.embedded import job_states
-from negotiator.pools.embedded.callers import Caller
-from negotiator.pools.embedded.job_states import GATED, status_of
-from negotiator.pools.embedded.submission import Submission
 from negotiator.pools.life import reshaping
 from negotiator.pools.life.company import Company, departure_of
 from negotiator.pools.life.record import LifeRecord
@@ -13,6 +9,10 @@ from negotiator.pools.life.reports import with_report
 from negotiator.pools.life.rules import apply_rules
 from negotiator.pools.life.starting import free_to_start
 from negotiator.pools.life.status import describe
+from negotiator.pools.schedd import job_states
+from negotiator.pools.schedd.callers import Caller
+from negotiator.pools.schedd.job_states import GATED, status_of
+from negotiator.pools.schedd.submission import Submission
 from negotiator.store.documents import from_json, to_json
 
 

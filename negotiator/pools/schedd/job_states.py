@@ -8,7 +8,7 @@ from classads.ad import ClassAd
 from negotiator.model.jobs import JobStatus, is_idle
 from negotiator.model.outcomes import OUTCOME, Outcome
 from negotiator.pools.claims.actions import Start
-from negotiator.pools.embedded.runner import Exit
+from negotiator.pools.schedd.endings import Exit
 
 ASSIGNMENT = "Assignment"
 GATED = "GangGated"  # a member has its slot, and is not yet started

@@ -12,9 +12,9 @@ from classads.nodes import Expr, ListExpr, Record, record
 from negotiator.model.gang_ad import is_gang_ad
 from negotiator.model.gang_members import as_member, expand, gang_key, gang_of, job_count, role_of
 from negotiator.model.jobs import JobStatus
-from negotiator.pools.embedded import job_states
-from negotiator.pools.embedded.callers import OWNER_UID, Caller
-from negotiator.pools.embedded.job_states import Hold, HoldCode
+from negotiator.pools.schedd import job_states
+from negotiator.pools.schedd.callers import OWNER_UID, Caller
+from negotiator.pools.schedd.job_states import Hold, HoldCode
 from negotiator.workloads.defaults import submit_defaults, with_submit_defaults
 
 MAX_JOBS_PER_SUBMISSION = 200_000

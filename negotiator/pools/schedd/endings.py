@@ -1,0 +1,27 @@
+"""How a job's run ended."""
+
+from attrs import frozen
+
+from negotiator.model.jobs import JobKey
+
+
+@frozen
+class Failure:
+    """Why a job could not start: its HoldReason, HoldReasonCode and HoldReasonSubCode."""
+
+    reason: str
+    code: int
+    subcode: int = 0
+
+
+@frozen
+class Exit:
+    """A job has an exit `code`, or the `signal` that ended it, or a `failure`."""
+
+    job: JobKey
+    code: int | None = None
+    signal: int | None = None
+    user_cpu: float = 0.0
+    system_cpu: float = 0.0
+    max_rss_kb: int = 0
+    failure: Failure | None = None
