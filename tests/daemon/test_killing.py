@@ -6,7 +6,7 @@ import signal
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import count
 
 from negotiator.api.errors import DaemonError
@@ -175,3 +175,43 @@ def test_nothing_is_lost_doubled_orphaned_or_half_started(tmp_path):
             "seconds": round(seconds),
         }
         print("", *(f"{name}: {figure}" for name, figure in figures.items()), sep="\n")
+
+
+def test_a_submit_that_a_kill_cuts_short_is_whole_or_absent(tmp_path):
+    """Nothing runs here, so most kills land inside a submit."""
+    rng, numbers, acknowledged = random.Random(2), count(), {}
+    held = shell_job("true", "JobStatus = 5; Requirements = false")
+
+    def submit_until_killed():
+        with suppress(DaemonError):
+            for batch in numbers:
+                job = held.updated({"Batch": batch})
+                gang = job.updated({"MyType": "Gang", "Replicas": 3})
+                acknowledged[batch] = daemon.client.submit([job, job, gang])
+        return batch
+
+    with closing(ForkedDaemon(tmp_path, POLICY)) as daemon, ThreadPoolExecutor() as threads:
+        daemon.start()
+        stored_unanswered, clusters = 0, set()
+        for _ in range(KILLS // 2):
+            before = len(acknowledged)
+            submitting = [threads.submit(submit_until_killed) for _ in range(3)]
+            until(lambda before=before: len(acknowledged) > before)
+            time.sleep(rng.uniform(0, 0.05))
+            daemon.stop(signal.SIGKILL)
+            cut_short = {each.result() for each in submitting}
+
+            queued = defaultdict(list)
+            jobs = daemon.start().client.jobs(attributes=["ClusterId", "ProcId", "Batch"])
+            for job in jobs:
+                queued[job["Batch"]].append(job_id(job))
+            assert all(len(ids) == 5 for ids in queued.values())
+            answered = dict(list(acknowledged.items())[before:])
+            assert {batch: ids for batch, ids in queued.items() if batch not in cut_short} == answered
+            given = {job["ClusterId"] for job in jobs}
+            assert clusters.isdisjoint(given)
+            clusters |= given
+            stored_unanswered += len(cut_short & queued.keys())
+            daemon.client.remove(constraint="true")
+        assert "Traceback" not in daemon.log
+    print(f"\nkills: {KILLS // 2}\nacknowledged: {len(acknowledged)}\nonly stored: {stored_unanswered}")
