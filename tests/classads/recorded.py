@@ -1,10 +1,7 @@
 """Values in the form in which HTCondor's answers were recorded."""
 
 import math
-import time
 from datetime import datetime, timedelta
-
-import pytest
 
 from classads import ERROR, UNDEFINED, ClassAd
 
@@ -26,13 +23,3 @@ def as_recorded(value):
     if isinstance(value, float) and not math.isfinite(value):
         return {"type": "real", "value": str(value)}
     return {"type": _TYPES[type(value)], "value": value}
-
-
-@pytest.fixture(autouse=True)
-def in_utc():
-    """The zone of the recordings, for the tests of any module that imports this."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TZ", "UTC")
-        time.tzset()
-        yield
-    time.tzset()

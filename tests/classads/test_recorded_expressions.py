@@ -9,8 +9,10 @@ import pytest
 import classads
 from classads.parser import parse
 from classads.unparser import display
-from tests.classads.recorded import as_recorded, in_utc  # noqa: F401
+from tests.classads.recorded import as_recorded
 from tests.shared import DATA
+
+pytestmark = pytest.mark.usefixtures("utc")  # the zone of the recordings
 
 # Accidents of HTCondor that docs/classads.md lists as not copied.
 QUIRKS_LEFT_OUT = {"sum(TL)", "member(10, TL)", "unparse(Nest)", "unresolved(Req)"}

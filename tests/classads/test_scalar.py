@@ -1,13 +1,16 @@
 from datetime import UTC, datetime, timedelta
 from random import Random
 
+import pytest
+
 import classads
 from classads import ERROR, UNDEFINED, ClassAd
 from classads.functions.registry import builtins, lookup
 from classads.parser import parse
 from classads.scalar import Reads, evaluate
-from tests.classads.recorded import in_utc  # noqa: F401
 from tests.shared import DATA, SHARED, needs_shared
+
+pytestmark = pytest.mark.usefixtures("utc")
 
 
 def reads_of(text, my, target):

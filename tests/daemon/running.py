@@ -1,4 +1,4 @@
-"""A real daemon in its own process, for tests: `from tests.daemon.running import start_daemon, until`."""
+"""A real daemon in its own process, for tests."""
 
 import os
 import signal

@@ -7,10 +7,7 @@ import pytest
 
 from classads.ad import ClassAd
 from negotiator.api.errors import DaemonError
-from tests.cli.running import cli
-from tests.daemon.running import shell_job, start_daemon, until
-
-__all__ = ["cli", "start_daemon"]
+from tests.daemon.running import shell_job, until
 
 ANY_SIZE = "NEGOTIATOR_ADMISSION = off\n"
 

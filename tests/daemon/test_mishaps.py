@@ -13,10 +13,7 @@ import pytest
 
 from classads.ad import ClassAd
 from negotiator.api.errors import DaemonError
-from tests.cli.running import cli
 from tests.daemon.running import shell_job, until
-
-__all__ = ["cli"]
 
 HELD = "JobStatus = 5"
 UNTIL_TOLD = "echo run >> runs; until test -e go; do sleep 0.1; done"

@@ -12,11 +12,7 @@ import pytest
 from negotiator.cli.main import COMMANDS, load_command
 from negotiator.workloads.reading import read_jobs, read_slots
 from policies.loading import load
-from tests.cli.running import cli
-from tests.daemon.running import start_daemon
 from tests.docs.manual import PAGES, ROOT, blocks_in, blocks_of, save_files, text_of
-
-__all__ = ["cli", "start_daemon"]
 
 LANGUAGES = {"classad", "conf", "console", "promql", "python", "sh", "submit", "text"}
 NAMES = {name for names in COMMANDS.values() for name in names}

@@ -8,10 +8,7 @@ import pytest
 
 import classads
 import policies
-from tests.cli.running import cli
-from tests.daemon.running import start_daemon, until
-
-__all__ = ["cli", "start_daemon"]
+from tests.daemon.running import until
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SITE = EXAMPLES / "sponsor-and-guests"

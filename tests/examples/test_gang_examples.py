@@ -1,9 +1,6 @@
 from pathlib import Path
 
-from tests.cli.running import cli
-from tests.daemon.running import start_daemon, until
-
-__all__ = ["cli", "start_daemon"]
+from tests.daemon.running import until
 
 GANGS = Path(__file__).parents[2] / "examples" / "gangs"
 

@@ -3,10 +3,7 @@ import shutil
 import signal
 from pathlib import Path
 
-from tests.cli.running import cli
-from tests.daemon.running import start_daemon, until
-
-__all__ = ["cli", "start_daemon"]
+from tests.daemon.running import until
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "gang-life"
 

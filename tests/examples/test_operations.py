@@ -15,7 +15,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from negotiator.cli.main import load_command
-from tests.daemon.running import shell_job, start_daemon  # noqa: F401
+from tests.daemon.running import shell_job
 
 FOLDER = Path(__file__).parents[2] / "examples" / "operations"
 UNIT = (FOLDER / "negotiator.service").read_text()
@@ -40,7 +40,7 @@ def promtool():
 
 
 @pytest.fixture
-def metrics(start_daemon):  # noqa: F811
+def metrics(start_daemon):
     daemon = start_daemon("GROUP_NAMES = physics\nGROUP_QUOTA_physics = 1", "--listen", "127.0.0.1:0")
     (job,) = daemon.submit(shell_job("sleep 600", 'AccountingGroup = "physics.ann"'))
     daemon.wait_for(job, "JobStatus == 2")

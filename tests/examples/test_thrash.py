@@ -4,10 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.cli.running import cli
-
-__all__ = ["cli"]
-
 THRASH = Path(__file__).parents[2] / "examples" / "thrash"
 
 

@@ -1,10 +1,8 @@
 """The simulator and the real daemon, with real processes, decide one scenario alike."""
 
 from classads.ad import ClassAd
-from tests.daemon.running import BASE_POLICY, shell_job, start_daemon, until
+from tests.daemon.running import BASE_POLICY, shell_job, until
 from tests.simulation.scenario import job, simulate
-
-__all__ = ["start_daemon"]
 
 # The jobs share an owner, as a daemon's do when one user submits them, and differ in VO.
 POLICY = """
