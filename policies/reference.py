@@ -11,7 +11,7 @@ _INTRODUCTION = """\
 <!-- Generated: python -m policies.reference > docs/knobs.md -->
 
 Names ignore case, and [policy files](policies.md) set them. A number or a boolean may be any constant
-expression. Knobs that are not listed here are ignored.
+expression. Other knobs are ignored, except HTCondor's [security settings](htcondor.md#security).
 """
 
 

@@ -29,7 +29,7 @@ policy_option = click.option(
     help="An HTCondor configuration file. Each is read on top of those before it.",
 )
 allow_commands_option = click.option(
-    "--allow-commands", is_flag=True, help="Run the commands that policy files name."
+    "--allow-commands", is_flag=True, help="Run the commands that policy and submit files name."
 )
 stock_option = click.option(
     "--stock", is_flag=True, help="Decide exactly as condor_negotiator does, with no corrections."
@@ -37,8 +37,9 @@ stock_option = click.option(
 admission_option = click.option(
     "--admission",
     type=click.Choice(["strict", "warn", "off"], case_sensitive=False),
+    metavar="MODE",
     envvar="NEGOTIATOR_ADMISSION",
-    help="Refuse jobs that can never run, only warn of them, or do not check."
+    help="strict refuses jobs that can never run, warn lets them in, and off does not check."
     " Default: $NEGOTIATOR_ADMISSION, else the policy's NEGOTIATOR_ADMISSION.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

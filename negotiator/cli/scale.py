@@ -11,8 +11,8 @@ from negotiator.cli.terminal import one_line, say
 @command("negotiator scale train worker 8", "negotiator scale 7 worker=2", "negotiator scale serve 4")
 @click.argument("gang")
 @click.argument("words", metavar="[ROLE] REPLICAS", nargs=-1)
-@click.option("--role", metavar="ROLE", help="Another way to name the role.")
-@click.option("--replicas", metavar="N", help="Another way to give the number.")
+@click.option("--role", metavar="ROLE", help="The role, for use with --replicas.")
+@click.option("--replicas", metavar="N", help="The number, spelled as for kubectl.")
 @state_option
 def scale(
     gang: str, words: tuple[str, ...], role: str | None, replicas: str | None, state: str | None

@@ -24,7 +24,8 @@ def shell(tmp_path):
     with subprocess.Popen(
         ["bash"],
         cwd=tmp_path,
-        env={"PATH": path, "HOME": str(tmp_path)},
+        # On a loaded machine admission would run out of time, and say so.
+        env={"PATH": path, "HOME": str(tmp_path), "_CONDOR_NEGOTIATOR_ADMISSION_TIMEOUT": "300"},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
