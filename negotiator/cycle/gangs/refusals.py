@@ -9,7 +9,8 @@ from negotiator.cycle.gangs.amounts import UNIT
 from negotiator.cycle.gangs.crew import Crew, State
 from negotiator.cycle.gangs.evicting import Evictable, Terms
 from negotiator.cycle.gangs.search.problem import Placement, Refusal, Shortage
-from negotiator.cycle.gangs.survey import Stock, Survey
+from negotiator.cycle.gangs.stock import Stock
+from negotiator.cycle.gangs.survey import Survey
 from negotiator.cycle.reasons import shortfall, why_never
 from negotiator.cycle.requirements import fit
 from negotiator.model.jobs import job_key
