@@ -1,10 +1,19 @@
 """The JSON objects of the API. Lists of ads cross as ad files instead."""
 
+import json
 from typing import TypedDict
 
 PREFIX = "/v1"
 MAX_URL_BYTES = 2**20
 MAX_BODY_BYTES = 2**28
+
+
+def json_text(value: object) -> str:
+    """Infinity and NaN, which an ad may hold and JSON cannot, become null."""
+    try:
+        return json.dumps(value, allow_nan=False)
+    except ValueError:
+        return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
 
 
 class Problem(TypedDict, total=False):

@@ -1,12 +1,12 @@
 """Writing to the terminal, where users' text must stay text."""
 
-import json
 import os
 import re
 import sys
 from collections.abc import Iterable
 
 from classads.values import from_bytes, to_bytes
+from negotiator.api.messages import json_text
 
 # Control characters, bytes that are not UTF-8, and the marks that turn the direction of a line.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -42,7 +42,7 @@ def emit(data: str) -> None:
 
 def emit_json(value: object) -> None:
     """Print JSON with each row of a list on a line of its own, for both `jq` and `grep`."""
-    emit(_json_text(value, "") + "\n")
+    emit(_laid_out(value, "") + "\n")
 
 
 def warn(message: str) -> None:
@@ -54,11 +54,11 @@ def warn_of(warnings: Iterable[str]) -> None:
         warn(f"warning: {warning}")
 
 
-def _json_text(value: object, indent: str) -> str:
+def _laid_out(value: object, indent: str) -> str:
     inner = indent + "  "
     if isinstance(value, list) and value:
-        return "[\n" + ",\n".join(inner + json.dumps(row) for row in value) + f"\n{indent}]"
+        return "[\n" + ",\n".join(inner + json_text(row) for row in value) + f"\n{indent}]"
     if isinstance(value, dict) and value and not indent:
-        members = (f"{inner}{json.dumps(name)}: {_json_text(part, inner)}" for name, part in value.items())
+        members = (f"{inner}{json_text(name)}: {_laid_out(part, inner)}" for name, part in value.items())
         return "{\n" + ",\n".join(members) + "\n}"
-    return json.dumps(value)
+    return json_text(value)

@@ -2,7 +2,6 @@
 
 import asyncio
 import ipaddress
-import json
 import logging
 import os
 import socket
@@ -18,7 +17,7 @@ from aiohttp import web
 from classads.errors import InputError
 from classads.values import to_bytes
 from negotiator.api.address import socket_address
-from negotiator.api.messages import MAX_BODY_BYTES, MAX_URL_BYTES, PREFIX
+from negotiator.api.messages import MAX_BODY_BYTES, MAX_URL_BYTES, PREFIX, json_text
 from negotiator.daemon.routes import (
     administration,
     advice,
@@ -133,7 +132,7 @@ def _is_loopback(host: str) -> bool:
 
 def _response(answer: object, status: int = HTTPStatus.OK) -> web.Response:
     if not isinstance(answer, Document):
-        answer = Document(json.dumps({} if answer is None else answer), JSON)
+        answer = Document(json_text({} if answer is None else answer), JSON)
     headers = {"Content-Type": f"{answer.content_type}; charset=utf-8", "X-Content-Type-Options": "nosniff"}
     return web.Response(body=to_bytes(answer.text), status=status, headers={**headers, **answer.headers})
 

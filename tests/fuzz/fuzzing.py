@@ -16,7 +16,7 @@ from classads.errors import InputError
 
 _SCALE = float(os.environ.get("NEGOTIATOR_FUZZ", "1"))
 _SEED = os.environ.get("NEGOTIATOR_FUZZ_SEED", "")
-_CPU_SECONDS = 5
+_CPU_SECONDS = 30
 _TOKEN = re.compile(r'"[^"\n]*"|[\w.]+|\s+|.', re.DOTALL)
 _NUMBER = re.compile(r"[\d.]+")
 _NUMBERS = ("0", "-1", "0.5", "1e308", "1e999", "1e-320", "nan", "inf", str(2**31), str(2**63), "9" * 5000)

@@ -194,6 +194,13 @@ def test_commands_on_files(cli):
     fuzz(5, Pool, use, refusal=())
 
 
+def test_an_infinite_amount_is_null_in_json(cli):
+    Path("slots").write_text(str(LUCKY_SLOT.updated({"Cpus": parse('real("INF")')})))
+    Path("jobs").write_text(str(LUCKY_JOB))
+    for line in ("match --jobs jobs", "why lucky@l", "why 77 --jobs jobs", "site"):
+        assert answer(cli, f"{line} --slots slots --json")
+
+
 def test_a_simulation(cli):
     def use(pool):
         answer(cli, f"simulate --workload jobs {pool.save()} --report report.html --json", (0, 2))
