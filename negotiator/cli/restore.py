@@ -10,7 +10,7 @@ from negotiator.cli.spelling import command
 from negotiator.cli.terminal import say, warn
 
 
-@command("negotiator restore /backups/negotiator-monday.db --state /var/lib/negotiator")
+@command("negotiator restore monday.db --state /var/lib/negotiator")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @state_option
 def restore(file: Path, state: str | None) -> None:

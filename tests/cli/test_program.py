@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import shlex
 import subprocess
 import sys
@@ -107,12 +108,14 @@ def test_help_lists_every_command(cli):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_each_command_has_examples_that_it_accepts(cli, name):
+def test_each_command_has_examples_that_it_accepts(cli, name, monkeypatch):
+    monkeypatch.setenv("NEGOTIATOR_JOB", "7.0")
+    Path("monday.db").touch()
     examples = load_command(name).examples
     assert examples
     for example in examples:
         assert example in cli(f"{name} -help").out
-        words = shlex.split(example.rpartition(f"negotiator {name}")[2].partition(" | ")[0])
+        words = shlex.split(re.sub(r"\$\(.*?\)| \| .*", "", example.rpartition(f"negotiator {name}")[2]))
         assert parsed(name, *words) is not None
 
 
