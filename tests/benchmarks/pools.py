@@ -142,7 +142,11 @@ CLIFFS = {
     "merging": Shape("ALLOW_PSLOT_PREEMPTION", ("campus", "--claimed", "0.9"), policy=_MERGING),
     "weights": Shape("SlotWeight of CPUs and memory", _CONSUMING, _weighed_by_memory),
     "limits": Shape(
-        "concurrency limits by site", ("grid",), _limits_by_site, "CONCURRENCY_LIMIT_DEFAULT_site = 40\n"
+        "concurrency limits by site",
+        ("grid",),
+        _limits_by_site,
+        "CONCURRENCY_LIMIT_DEFAULT_site = 40\n",
+        peer_can_run_it=False,  # 25.14.1 aborts with std::bad_alloc
     ),
     "runaway": Shape("two ads at the work limit", ("grid",), _runaway_expressions, peer_can_run_it=False),
 }
