@@ -1,6 +1,7 @@
 """`ALLOW_PSLOT_PREEMPTION`: evicting several dynamic slots so that one larger job fits their parent."""
 
 from collections.abc import Iterator, Sequence
+from math import isnan
 
 import numpy as np
 from attrs import evolve
@@ -149,7 +150,8 @@ def _listed_children(cycle: Cycle, row: int) -> Iterator[Child]:
         else:
             user = next((user for user in (groups.get(place), users.get(place)) if isinstance(user, str)), "")
             claim = Claim(name, None, user, slots.weight_of(parent.updated(resources)), resources, retires_at)
-        yield Child(claim, _number(ranks.get(place)))
+        rank = ranks.get(place)
+        yield Child(claim, rank if isinstance(rank, int | float) and not isnan(rank) else 0)
 
 
 def _merge(

@@ -201,6 +201,14 @@ def test_an_infinite_amount_is_null_in_json(cli):
         assert answer(cli, f"{line} --slots slots --json")
 
 
+def test_an_infinite_rank_does_not_outrank_itself(cli):
+    Path("slots").write_text(str(classads.ClassAd(SLOTS[0]).updated({"Rank": parse('real("INF")')})))
+    Path("jobs").write_text(JOBS[0] + JOBS[0].replace("ProcId = 0", "ProcId = 1"))
+    Path("policy").write_text("ALLOW_PSLOT_PREEMPTION = true")
+    (run,) = answer(cli, "simulate --workload jobs --slots slots --policy policy --json")["runs"]
+    assert (run["completed"], run["evictions"]) == (2, 0)
+
+
 def test_a_simulation(cli):
     def use(pool):
         answer(cli, f"simulate --workload jobs {pool.save()} --report report.html --json", (0, 2))
