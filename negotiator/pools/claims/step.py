@@ -135,8 +135,8 @@ class Step:
     def _review_vacating(self, slot: Slot, claim: Claim, judge: Judge) -> None:
         if is_true(judge.of_slot("KILL")):
             self.registry.put_claim(self._signal(slot, claim))
-        elif judge.read_clock() != claim.terms.read_clock:
-            self.registry.put_claim(evolve(claim, terms=evolve(claim.terms, read_clock=judge.read_clock())))
+        elif judge.read_clock != claim.terms.read_clock:
+            self.registry.put_claim(evolve(claim, terms=evolve(claim.terms, read_clock=judge.read_clock)))
 
     def _signal(self, slot: Slot, claim: Claim) -> Claim:
         if claim.signalled_at is None and claim.terms.graceful:

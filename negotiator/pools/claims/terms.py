@@ -1,17 +1,14 @@
 """What a slot's policy says about the job that it runs: its retirement, its time to vacate, and PREEMPT."""
 
 import math
-from functools import lru_cache
 
 from classads.ad import ClassAd
-from classads.nodes import Call, Expr, Reference, Select, walk
 from classads.scalar import Reads, evaluate
 from classads.values import UNDEFINED, Value, is_true
 from negotiator.pools.claims.state import Terms
 
 DEFAULT_VACATE_TIME = 600
 _LONGEST = 2**31 - 1  # seconds; a startd counts in 32 bits
-_UNSTEADY = frozenset({"time", "currenttime", "random", "eval", "formattime", "abstime"})
 
 
 class Judge:
@@ -22,30 +19,25 @@ class Judge:
         self._job = job
         self._now = now
         self.slot_reads: set[str] = set()
-        self._job_reads: set[str] = set()
+        self.read_clock = False  # whether any answer so far could be different at another time
 
     def of_slot(self, name: str) -> Value:
-        return self._evaluate(name, self._slot, self._job, self.slot_reads, self._job_reads)
+        return self._evaluate(name, self._slot, self._job)
 
     def of_job(self, name: str) -> Value:
-        return self._evaluate(name, self._job, self._slot, self._job_reads, self.slot_reads)
+        return self._evaluate(name, self._job, self._slot)
 
     def rank(self) -> float:
         return float(as_number(self.of_slot("Rank")) or 0)
 
-    def read_clock(self) -> bool:
-        """Whether any answer so far could be different at another time."""
-        exprs = [*map(self._slot.expr, self.slot_reads), *map(self._job.expr, self._job_reads)]
-        return any(expr is not None and _is_unsteady(expr) for expr in exprs)
-
-    def _evaluate(self, name: str, my: ClassAd, target: ClassAd, own: set[str], other: set[str]) -> Value:
+    def _evaluate(self, name: str, my: ClassAd, target: ClassAd) -> Value:
         expr = my.expr(name)
         if expr is None:
             return UNDEFINED
         reads = Reads()
         value = evaluate(expr, my, target, self._now, reads=reads)
-        own.update(reads.my, [name.lower()])
-        other.update(reads.target)
+        self.slot_reads |= reads.my if my is self._slot else reads.target
+        self.read_clock |= reads.clock or reads.random
         return value
 
 
@@ -63,7 +55,7 @@ def review(slot: ClassAd, job: ClassAd, started_at: int, now: int) -> tuple[Term
     offered = seconds(judge.of_slot("MachineMaxVacateTime"), DEFAULT_VACATE_TIME) if graceful else 0
     wanted = seconds(judge.of_job("JobMaxVacateTime"), offered) if graceful else 0
     preempt = is_true(judge.of_slot("PREEMPT"))
-    return Terms(started_at + retirement, min(offered, wanted), wanted, graceful, judge.read_clock()), preempt
+    return Terms(started_at + retirement, min(offered, wanted), wanted, graceful, judge.read_clock), preempt
 
 
 def hold_reason(slot: ClassAd, job: ClassAd, now: int) -> str | None:
@@ -78,8 +70,3 @@ def hold_reason(slot: ClassAd, job: ClassAd, now: int) -> str | None:
 def seconds(value: Value, default: int) -> int:
     number = as_number(value)
     return default if number is None else int(min(max(number, 0), _LONGEST))
-
-
-@lru_cache(maxsize=4096)
-def _is_unsteady(expr: Expr) -> bool:
-    return any(isinstance(node, Call | Reference | Select) and node.key in _UNSTEADY for node in walk(expr))

@@ -211,6 +211,11 @@ def test_preempt_evicts_by_policy_after_the_retirement():
     assert "time() - JobStart > 30" in record.rule
 
 
+def test_preempt_by_the_time_of_day_is_looked_at_again(utc):
+    pool = full_pool(f"PREEMPT = dayTime() > relTime({T0 % 86400 + 30})")
+    assert (pool.at(30), pool.at(35)) == ([], ["Retiring 1.0"])
+
+
 def test_a_retirement_that_reads_the_clock_is_kept_up_to_date():
     pool = full_pool("MAXJOBRETIREMENTTIME = ifThenElse(TotalJobRunTime < 20, 1000, 0)")
     pool.plan(sponsor())
