@@ -9,6 +9,7 @@ from classads.ad import ClassAd
 from classads.nodes import Expr
 from classads.parser import parse
 from negotiator.model.resources import resources_of
+from negotiator.model.slots import is_template
 
 UNBOUNDED = 10**9
 UNBUILT = "IsUnbuilt"
@@ -39,10 +40,6 @@ class Template:
         """The slots that it could add, each on a machine of its own, but no more than can be of use."""
         machines = (f"{self.name}-new{number}" for number in range(min(most, self.room)))
         return [self.ad.updated({"Name": f"slot1@{machine}", "Machine": machine}) for machine in machines]
-
-
-def is_template(ad: ClassAd) -> bool:
-    return ad.string("MyType", "").lower() == "slottemplate"
 
 
 def templates_in(ads: Sequence[ClassAd]) -> tuple[Template, ...]:

@@ -2,12 +2,13 @@
 
 from classads.ad import ClassAd
 from classads.nodes import Logical, literal, reference
-from negotiator.advice.templates import is_template, within_limits
+from negotiator.advice.templates import within_limits
 from negotiator.cycle.cache import Cache
 from negotiator.cycle.empty_pool import emptied
 from negotiator.cycle.listing import Listing
 from negotiator.cycle.slots import Slots
 from negotiator.model.resources import resources_of
+from negotiator.model.slots import is_template
 from negotiator.model.snapshot import Snapshot
 from policies.policy import Policy
 

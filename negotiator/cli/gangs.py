@@ -8,6 +8,7 @@ from negotiator.cli.options import json_option, state_option, wide_option
 from negotiator.cli.spelling import command
 from negotiator.cli.terminal import emit_json, say_table
 from negotiator.cli.views.gangs import gang_tables
+from negotiator.model.jobs import cluster_of
 
 
 @command("negotiator gangs", "negotiator gangs train -json")
@@ -26,4 +27,4 @@ def gangs(names: tuple[str, ...], width: int | None, as_json: bool, state: str |
 
 def _names_of(row: GangRow) -> set[str]:
     account = row["submitter"].partition("@")[0]
-    return {row["gang"], row["first_job"].partition(".")[0], row["submitter"], account.rpartition(".")[2]}
+    return {row["gang"], cluster_of(row["first_job"]), row["submitter"], account.rpartition(".")[2]}

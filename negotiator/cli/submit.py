@@ -13,6 +13,7 @@ from negotiator.cli.spelling import command
 from negotiator.cli.terminal import emit_json, say, warn_of
 from negotiator.cli.times import seconds
 from negotiator.cli.waiting import wait_for
+from negotiator.model.jobs import cluster_of
 
 
 @command(
@@ -60,6 +61,6 @@ def submit(
 
 
 def _receipts(jobs: Sequence[str], *, terse: bool) -> Iterator[str]:
-    for cluster, members in groupby(jobs, key=lambda job: job.partition(".")[0]):
+    for cluster, members in groupby(jobs, key=cluster_of):
         ids = list(members)
         yield f"{ids[0]} - {ids[-1]}" if terse else f"{len(ids)} job(s) submitted to cluster {cluster}."

@@ -8,7 +8,7 @@ from classads.ad import ClassAd
 from negotiator.api.client import Client
 from negotiator.cli.exits import Exit
 from negotiator.cli.terminal import warn
-from negotiator.model.jobs import JobStatus, job_id
+from negotiator.model.jobs import JobStatus, cluster_of, job_id
 from negotiator.model.outcomes import OUTCOME, Outcome, when_given_up
 
 _READ = ("ClusterId", "ProcId", "JobStatus", "ExitCode", "ExitBySignal", "ExitSignal", "NumJobStarts")
@@ -34,7 +34,7 @@ class Verdict(NamedTuple):
 
 def wait_for(client: Client, jobs: Sequence[str], *, timeout: float | None, keep: bool) -> Exit:
     """Wait until the jobs end or the time is up. Those still waiting or running are removed, unless kept."""
-    clusters = sorted({job.partition(".")[0] for job in jobs})
+    clusters = sorted(set(map(cluster_of, jobs)))
     queued = _queued_at_the_end(client, clusters, timeout)
     # A job that ends between the two queries is in both, and history has the later word.
     latest = {job_id(job): job for job in (*queued, *client.history(*clusters, values=_VALUES))}

@@ -12,6 +12,7 @@ from classads.entries import Layout
 from classads.nodes import Expr, literal
 from negotiator.cycle.recall import Recall
 from negotiator.model.resources import resource_names
+from negotiator.model.slots import is_template
 from policies.policy import Policy
 
 
@@ -47,7 +48,7 @@ class Listing:
         return self._table
 
     def _list(self, source: ClassAd) -> Listed | None:
-        if source.string("MyType", "").lower() == "slottemplate":
+        if is_template(source):
             return None
         ad, name = _prepared(source, self.policy), name_of(source)
         weight = ad.entry("slotweight")

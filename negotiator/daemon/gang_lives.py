@@ -1,6 +1,7 @@
 """Each gang's life, which is the pool's to know, beside its placement, which is the last cycle's."""
 
 from negotiator.model.gang_state import GangStatus, PlacementPhase
+from negotiator.model.jobs import id_order
 from negotiator.model.plan import Plan
 from negotiator.pools.embedded.pool import EmbeddedPool
 from negotiator.pools.life.status import Life, as_placed
@@ -17,5 +18,5 @@ def lives_and_placements(pool: Pool, plan: Plan) -> list[tuple[Life, GangStatus]
         unseen = GangStatus(life.gang, life.submitter, life.jobs[0], PlacementPhase.WAITING, life.minimum)
         return next((by_job[job] for job in life.jobs if job in by_job), unseen)
 
-    lives = sorted(pool.gangs.published.values(), key=lambda life: tuple(map(int, life.jobs[0].split("."))))
+    lives = sorted(pool.gangs.published.values(), key=lambda life: id_order(life.jobs[0]))
     return [(life, placement(life)) for life in lives]

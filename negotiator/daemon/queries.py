@@ -11,7 +11,7 @@ from classads.parser import parse_old
 from classads.scalar import evaluate
 from classads.values import is_true
 from negotiator.daemon.routing import Call, Document
-from negotiator.model.jobs import job_id
+from negotiator.model.jobs import cluster_of, job_id
 from negotiator.pools import clock
 
 _JOB_OR_CLUSTER = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18})?)?")
@@ -49,7 +49,7 @@ def clusters_named(targets: Sequence[str]) -> set[int]:
 def names_of_job(job: ClassAd) -> tuple[str, ...]:
     """Every target that means this job."""
     name = job_id(job)
-    return name, name.partition(".")[0], *(job.string(each, "") for each in ("Owner", "User", "GangName"))
+    return name, cluster_of(name), *(job.string(each, "") for each in ("Owner", "User", "GangName"))
 
 
 def jobs_named(targets: Sequence[str], jobs: Iterable[ClassAd]) -> Iterable[ClassAd]:

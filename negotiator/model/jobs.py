@@ -42,6 +42,16 @@ def job_id(job: ClassAd) -> str:
     return f"{job.integer('ClusterId', 0)}.{job.integer('ProcId', 0)}"
 
 
+def cluster_of(job: str) -> str:
+    """`7`, for the id `7.0`."""
+    return job.partition(".")[0]
+
+
+def id_order(job: str) -> tuple[int, ...]:
+    """A sort key under which `7.2` comes before `7.10`."""
+    return tuple(map(int, job.split(".")))
+
+
 def schedd_of(ad: ClassAd) -> str | None:
     """The schedd of a job, or of the job that a claimed slot runs."""
     return ad.string("GlobalJobId", "").partition("#")[0] or None

@@ -14,6 +14,7 @@ from policies.groups import Group
 from policies.knobs import Knob, declared
 from policies.language.lines import Location
 from policies.language.macros import Definition
+from policies.language.values import items
 from policies.lint.findings import Finding, misspelling
 from policies.lint.names import nearest
 from policies.lint.rules import knobs_set
@@ -52,7 +53,7 @@ def _of_negotiator(config: Config) -> Iterator[_Setting]:
     for holder in (Policy, PoolKnobs):
         yield from ((knob, "", prefix) for knob, prefix in knobs_set(config, holder))
     for family in declared(Group).values():
-        groups = {name.lower() for name in (config.lookup("GROUP_NAMES") or "").replace(",", " ").split()}
+        groups = {name.lower() for name in items(config.lookup("GROUP_NAMES") or "")}
         yield from ((family, member, "") for member in family.members(config) if member.lower() in groups)
 
 

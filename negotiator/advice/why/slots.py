@@ -12,7 +12,7 @@ from negotiator.advice.cases import alike
 from negotiator.advice.clauses import clauses_of
 from negotiator.advice.demand import template_demand
 from negotiator.advice.fixes.sizes import spelled
-from negotiator.advice.templates import is_template, templates_in
+from negotiator.advice.templates import templates_in
 from negotiator.advice.why.explanation import Explanation, Step
 from negotiator.advice.why.funnel import refusing_clause
 from negotiator.advice.why.inquiry import Inquiry
@@ -23,6 +23,7 @@ from negotiator.cycle.requirements import fit
 from negotiator.cycle.slots import Slots
 from negotiator.model.jobs import job_key
 from negotiator.model.resources import resources_of
+from negotiator.model.slots import is_template
 from negotiator.model.wording import counted
 
 _SHOWN = 10

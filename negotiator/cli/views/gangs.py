@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from negotiator.api.messages import GangRow, ReplicaCounts
 from negotiator.cli.views.table import plain_table, some_of
+from negotiator.model.jobs import cluster_of
 
 
 def gang_tables(gangs: Sequence[GangRow]) -> list[str]:
@@ -17,7 +18,7 @@ def gang_tables(gangs: Sequence[GangRow]) -> list[str]:
 
 
 def _rows(gang: GangRow) -> Iterator[list[object]]:
-    cluster, wanted = gang["first_job"].partition(".")[0], sum(role["wanted"] for role in gang["roles"])
+    cluster, wanted = cluster_of(gang["first_job"]), sum(role["wanted"] for role in gang["roles"])
     where = some_of(gang["reserved"] or [f"{pack}={domain}" for pack, domain in gang["domains"].items()])
     counts = _counts(gang, wanted, gang["minimum"])
     yield [gang["gang"], cluster, gang["submitter"], gang["phase"], *counts, where or None]

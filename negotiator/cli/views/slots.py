@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from classads.ad import ClassAd
 from negotiator.cli.views.table import Column, View, right, table
 from negotiator.cli.views.times import elapsed
+from negotiator.model.slots import machine_of
 
 _STATE_HEADINGS = {
     "Owner": "Owner",
@@ -30,7 +31,7 @@ def by_name(slots: Iterable[ClassAd]) -> list[ClassAd]:
     def natural(text: str) -> list[str]:
         return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", text)]
 
-    return sorted(slots, key=lambda slot: (natural(_machine(slot)), natural(_short_name(slot))))
+    return sorted(slots, key=lambda slot: (natural(machine_of(slot)), natural(_short_name(slot))))
 
 
 def _submitters(submitters: Sequence[ClassAd], now: int) -> list[str]:
@@ -77,7 +78,7 @@ def _compact(slots: Sequence[ClassAd], now: int) -> list[str]:
             kind = _short_name(slot).rpartition("_")[0] if slot.flag("DynamicSlot") else _short_name(slot)
         else:
             kind = f"type {slot.integer('SlotTypeID', 0)}"
-        families[_machine(slot), kind].append(slot)
+        families[machine_of(slot), kind].append(slot)
     rows, previous = [], None
     for (machine, _), family in families.items():
         label = f"   {_short_name(family[0])}" if machine == previous else machine
@@ -154,10 +155,6 @@ def _sum(ads: Iterable[ClassAd], name: str) -> float:
 
 def _which(slot: ClassAd) -> list[str]:
     return [slot.string(column.heading, "") for column in _WHICH]
-
-
-def _machine(slot: ClassAd) -> str:
-    return slot.string("Machine") or slot.string("Name", "").rpartition("@")[2]
 
 
 def _short_name(slot: ClassAd) -> str:

@@ -24,6 +24,7 @@ from negotiator.model.gang_state import (
     Reservation,
     RoleStatus,
 )
+from negotiator.model.jobs import id_order
 from negotiator.model.plan import Reason, Unmatched, Why
 from negotiator.model.wording import counted
 
@@ -54,9 +55,7 @@ def close_gangs(cycle: Cycle) -> GangsAtClose:
     return GangsAtClose(
         tuple(Unmatched(tuple(jobs), *why, schedd or None) for (why, schedd), jobs in idle.items()),
         tuple(hold.reservation for hold in book.holds.values()),
-        tuple(
-            sorted(statuses, key=lambda status: (status.schedd or "", *map(int, status.first_job.split("."))))
-        ),
+        tuple(sorted(statuses, key=lambda status: (status.schedd or "", id_order(status.first_job)))),
         tuple(records),
     )
 

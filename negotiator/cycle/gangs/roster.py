@@ -23,6 +23,7 @@ from negotiator.model.gang_state import GangKey, GangRecord, GangStatus, Placeme
 from negotiator.model.jobs import (
     JobKey,
     JobStatus,
+    cluster_of,
     is_idle,
     job_id,
     job_key,
@@ -89,7 +90,7 @@ class _Roster:
     def sort(self, ads: Sequence[ClassAd]) -> tuple[list[ClassAd], dict[GangKey, list[ClassAd]]]:
         plain: list[ClassAd] = []
         gangs: dict[GangKey, list[ClassAd]] = defaultdict(list)
-        clusters = {int(key.id.partition(".")[0]) for key in self._solo_jobs}
+        clusters = {int(cluster_of(key.id)) for key in self._solo_jobs}
         for ad, is_plain in zip(ads, self._cycle.cache.plain_jobs.of(ads, self._is_plain), strict=True):
             if not is_plain:
                 for job in self._expanded(ad):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from classads.ad import ClassAd
 from negotiator.model.plan import Plan, Reason, Share, Unmatched
+from negotiator.model.slots import is_template, machine_of
 
 
 class Owner(NamedTuple):
@@ -30,7 +31,7 @@ class Wait(NamedTuple):
 
 
 def occupancy(slots: Sequence[ClassAd], plan: Plan) -> Occupancy:
-    real = [slot for slot in slots if slot.string("MyType", "").lower() != "slottemplate"]
+    real = [slot for slot in slots if not is_template(slot)]
     held: dict[str, list[float]] = defaultdict(list)
     for slot in real:
         if user := slot.string("AccountingGroup") or slot.string("RemoteUser"):
@@ -47,7 +48,7 @@ def occupancy(slots: Sequence[ClassAd], plan: Plan) -> Occupancy:
         max(sum(slot.number("Cpus", 1) for slot in real), stated),
         sum(owner.cpus for owner in owners),
         sum(owner.slots for owner in owners),
-        len({slot.string("Machine") or slot.string("Name", "").rpartition("@")[2] for slot in real}),
+        len(set(map(machine_of, real))),
     )
 
 

@@ -8,6 +8,7 @@ from attrs import asdict
 from negotiator.daemon.routing import Call, Routes
 from negotiator.daemon.service import Service
 from negotiator.model.events import Event, Evicted, Matched
+from negotiator.model.jobs import cluster_of
 
 routes = Routes()
 
@@ -35,7 +36,7 @@ def list_evictions(service: Service, call: Call) -> list[dict[str, object]]:
 def _names(job: str | None, submitter: str | None, vo: str | None) -> set[str]:
     """A job answers to its id, its cluster, its submitter with or without group and domain, and its VO."""
     account = (submitter or "").partition("@")[0]
-    names = (job, (job or "").partition(".")[0], submitter, account, *account.rpartition(".")[::2], vo)
+    names = (job, cluster_of(job or ""), submitter, account, *account.rpartition(".")[::2], vo)
     return {name.lower() for name in names if name}
 
 
