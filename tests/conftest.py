@@ -1,3 +1,4 @@
+import os
 import time
 
 import pytest
@@ -7,6 +8,9 @@ from tests.cli.running import cli
 from tests.daemon.running import start_daemon
 
 __all__ = ["cli", "start_daemon"]
+
+# Hundreds of child processes would each compile the source anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -6,6 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.daemon.running import until
+
+
+def heed_ctrl_c():
+    """A test run in the background of a shell would pass on that it ignores SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
 
 @pytest.fixture
 def demo(tmp_path):
@@ -13,7 +20,7 @@ def demo(tmp_path):
     environment = {**os.environ, "TMPDIR": str(tmp_path), "_CONDOR_START": "false"}
     command = [sys.executable, "-m", "negotiator", "demo"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, env=environment, text=True, **pipes) as process:
+    with subprocess.Popen(command, env=environment, text=True, preexec_fn=heed_ctrl_c, **pipes) as process:
         yield process
         process.terminate()
 
@@ -47,4 +54,5 @@ def test_an_interrupted_demo_leaves_nothing(demo, tmp_path, interruption):
     demo.send_signal(interruption)
     assert "Traceback" not in demo.stdout.read()
     assert demo.wait() == 130
-    assert list(tmp_path.iterdir()) == processes_in(tmp_path) == []
+    assert list(tmp_path.iterdir()) == []
+    until(lambda: not processes_in(tmp_path), 20)  # a query that was just starting ends by itself

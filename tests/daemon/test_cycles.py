@@ -9,20 +9,20 @@ from tests.daemon.running import shell_job, until
 GATED = """
 import os, time
 from negotiator.cli.main import main
-from negotiator.daemon import cycles
+from negotiator.cycle.negotiation import Negotiator
 
-negotiate = cycles.negotiate
+negotiate = Negotiator.negotiate
 
-def gated(snapshot, policy):
+def gated(self, snapshot, policy):
     if os.path.exists("fail"):
         raise ZeroDivisionError
-    plan = negotiate(snapshot, policy)
+    plan = negotiate(self, snapshot, policy)
     while plan.matches and os.path.exists("gate"):
         open("planned", "w").close()
         time.sleep(0.02)
     return plan
 
-cycles.negotiate = gated
+Negotiator.negotiate = gated
 main()
 """
 

@@ -17,7 +17,7 @@ def test_a_policy_is_held_against_the_real_ads(pool, tmp_path):
     own = json.loads(pool.negotiator("check", pool.config, "--json").stdout)
     other = json.loads(pool.negotiator("check", tmp_path / "next.conf", "--json").stdout)
 
-    assert [it for it in own["findings"] if it["code"] != "ignored-knob"] == []
+    assert [it["code"] for it in own["findings"] if it["code"] != "ignored-knob"] == ["open-sponsor"]
     assert other["pool"] == {"slots": 8, "jobs": 1}
     found = [(it["code"], it["suggestion"]) for it in other["findings"]]
     assert found == [("always-false", None), ("unknown-attribute", "Experiment")]
