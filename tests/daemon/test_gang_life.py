@@ -79,7 +79,7 @@ def test_a_restart_keeps_the_scale_and_the_order_and_runs_no_finished_member_aga
                  [ Name = "worker"; StartsAfter = { "ps" } ] }"""
     daemon.submit(gang(f"Roles = {roles}"))
     daemon.wait_for("1.1", "NumJobStarts == 1")
-    assert cli("scale g worker=2").status == 0
+    assert cli("scale g worker 2").status == 0
     assert cli("report --job 1.1 Ready=true").status == 0
     until(lambda: standing(daemon, "phase", "ready_replicas") == [("Ready", 3)])
 
@@ -109,15 +109,16 @@ def test_a_restart_keeps_the_scale_and_the_order_and_runs_no_finished_member_aga
 
 
 def test_reports_scale_a_role_and_an_update_replaces_its_members(cli, start_daemon, tmp_path):
-    daemon = cli.use(start_daemon())
-    elastic = "Replicas = 1; MaxReplicas = 3; DesiredReplicas = sum(Reports.Backlog) / 10; ScaleWindow = 1"
+    daemon = cli.use(start_daemon("MAX_JOBS_SUBMITTED = 3"))
+    elastic = "Replicas = 1; MaxReplicas = 9; DesiredReplicas = sum(Reports.Backlog) / 10; ScaleWindow = 1"
     script = "echo $GANG_INDEX >> {}; exec sleep 600"
     (tmp_path / "g.ad").write_text(str(gang(elastic, script.format("old"))))
     assert cli("submit g.ad").status == 0
     daemon.wait_for("1.0", "NumJobStarts == 1")
 
     daemon.client.report("1.0", {"Backlog": 500})
-    until(lambda: standing(daemon, "ready_replicas") == [(3,)])
+    until(lambda: standing(daemon, "replicas", "ready_replicas") == [(3, 3)])
+    assert "MAX_JOBS_SUBMITTED leaves room for 0 more" in cli("scale g 4").err
     daemon.client.report("1.0", {"Backlog": 11})
     until(lambda: standing(daemon, "ready_replicas") == [(2,)])
 

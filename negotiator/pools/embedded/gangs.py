@@ -125,7 +125,7 @@ class Gangs:
             delete_document(self._database, _document(key))
             return
         self._ids[key] = dict.fromkeys(map(job_id, jobs))
-        company = Company(jobs, self._record(key), now)
+        company = self._company(key, jobs, now)
         apply_rules(company)
         self._lives[key] = describe(company, submitter_of(jobs[0], self._queue.domain))
         self._carry_out(key, company)
@@ -137,11 +137,14 @@ class Gangs:
 
     def _reshape(self, caller: Caller, name: str, new_ad: Callable[[Company], ClassAd]) -> list[str]:
         key = self._find(caller, name)
-        company = Company(self._jobs(key), self._record(key), clock.now())
+        company = self._company(key, self._jobs(key), clock.now())
         reshaping.reshape(company, new_ad(company))
         company.record.slack = {}
         self._carry_out(key, company)
         return [name for name, job in company.changed.items() if status_of(job) is not JobStatus.REMOVED]
+
+    def _company(self, key: GangKey, jobs: Sequence[ClassAd], now: int) -> Company:
+        return Company(jobs, self._record(key), now, self._queue.capacity - len(self._queue.table.current))
 
     def _find(self, caller: Caller, name: str) -> GangKey:
         """By name or cluster. The caller's own gang goes before others' of the same name."""

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from statistics import fmean
 
 from classads.ad import ClassAd
@@ -13,6 +14,7 @@ from negotiator.pools.life.company import Company, Member
 from negotiator.pools.life.record import Slack
 from negotiator.pools.life.reports import reports_of
 from negotiator.pools.life.reshaping import gang_ad_of, reshape, scaled
+from negotiator.pools.schedd.callers import Denied
 
 DEFAULT_SCALE_WINDOW = 300
 
@@ -26,9 +28,10 @@ def autoscale(company: Company) -> None:
     for role in company.gang.walk():
         replicas = _steadied(company, role, _desired(company, role))
         if replicas != role.replicas and (ad := _nearest(company, role, replicas)):
-            record.slack.pop(".".join(role.path), None)
-            reshape(company, ad)
-            return
+            with suppress(Denied):  # the queue has no room for the seats that were empty already
+                reshape(company, ad)
+                record.slack.pop(".".join(role.path), None)
+                return
 
 
 def _desired(company: Company, role: Role) -> int:
@@ -39,7 +42,9 @@ def _desired(company: Company, role: Role) -> int:
         return role.replicas
     least = 1 if role.min_replicas is None else role.min_replicas
     most = MAX_MEMBERS if role.max_replicas is None else role.max_replicas
-    return math.ceil(min(max(value, least), most))
+    members_each = sum(inner.size for inner in role.roles) or 1
+    queued = role.replicas + math.floor(min(company.queue_room, MAX_MEMBERS) / members_each)
+    return math.ceil(min(max(value, least), most, queued))
 
 
 def _steadied(company: Company, role: Role, desired: int) -> int:

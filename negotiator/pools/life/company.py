@@ -6,6 +6,7 @@ from contextlib import suppress
 from copy import deepcopy
 from functools import cached_property
 from itertools import count
+from math import inf
 from typing import NamedTuple
 
 from classads.ad import ClassAd
@@ -49,10 +50,13 @@ class Company:
     """Made from all of a gang's queued jobs, oldest first. Rules read it, and add to `changed` and `record`.
 
     It goes on describing the jobs as they were, so after a change the rules need a new one.
+    `queue_room` is how many more jobs the queue takes.
     """
 
-    def __init__(self, jobs: Sequence[ClassAd], record: LifeRecord, now: int) -> None:
-        self.jobs, self.now = jobs, now
+    def __init__(
+        self, jobs: Sequence[ClassAd], record: LifeRecord, now: int, queue_room: float = inf
+    ) -> None:
+        self.jobs, self.now, self.queue_room = jobs, now, max(0, queue_room)
         self.record = deepcopy(record)
         self.gang = gang_of(jobs[0])
         self.changed: dict[str, ClassAd] = {}

@@ -13,7 +13,7 @@ from negotiator.model.gang_members import member_template, seats
 from negotiator.model.jobs import JobStatus, schedd_of
 from negotiator.model.outcomes import Outcome
 from negotiator.pools.life.company import OUTDATED, Company, Member
-from negotiator.pools.schedd.callers import OWNER_UID
+from negotiator.pools.schedd.callers import OWNER_UID, Denied
 from negotiator.pools.schedd.submission import as_new
 
 _IDENTITY = ("ClusterId", "Owner", "User")
@@ -71,6 +71,10 @@ def reshape(company: Company, ad: ClassAd) -> None:
     before = {role.path: role.attributes for role in old.member_roles}
     differing = {role.path for role in new.member_roles if role.attributes != before[role.path]}
     wanted = {place_of(seat): seat for seat in seats(new)}
+    taken = {place_of(seat) for seat in (*(member.seat for member in company.members), *company.succeeded)}
+    vacant = [seat for place, seat in wanted.items() if place not in taken]
+    if len(vacant) > company.queue_room:
+        raise Denied(f"the queue is too full: MAX_JOBS_SUBMITTED leaves room for {company.queue_room:,} more")
     carried = ClassAd({"Gang": literal(ad)})
     for job in company.jobs:
         company.put(company.latest(job).updated(carried))
@@ -86,8 +90,7 @@ def reshape(company: Company, ad: ClassAd) -> None:
         for name, gone in record.departures.items()
         if gone.succeeded and (gone.role, gone.index) in wanted
     }
-    taken = {place_of(seat) for seat in (*(member.seat for member in company.members), *company.succeeded)}
-    _recruit(company, ad, [seat for place, seat in wanted.items() if place not in taken])
+    _recruit(company, ad, vacant)
 
 
 def roll_out(company: Company) -> None:
