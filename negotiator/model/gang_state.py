@@ -53,7 +53,7 @@ class GangRecord:
     key: GangKey
     postings: Mapping[str, Posting] = field(factory=dict)  # by job id
     domains: Mapping[str, str] = field(factory=dict)  # by the name of the pack
-    reserves_after: int = 0
+    reserves_after: int = 0  # set when its reservation lapses, and kept until it starts
     # The ids of its other members, by which it is known once the rest are gone.
     unposted: tuple[str, ...] = ()
 

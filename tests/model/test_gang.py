@@ -101,6 +101,7 @@ def test_a_name_and_a_size_make_a_gang_of_plain_jobs_and_nothing_else_does():
         ('Pack = { [ By = "Rack" ] }', "an expression over the slot"),
         ("Spread = { [ By = TARGET.Rack; MaxSkew = 0 ] }", "at least 1"),
         ('Pack = { [ By = TARGET.Rack; Required = "no" ] }', "true or false"),
+        ("Pack = { [ By = TARGET.Rack; Requird = false ] }", "unknown attribute Requird"),
         ('NumaPolicy = "single"', "single-numa"),
     ],
 )

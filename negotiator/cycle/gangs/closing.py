@@ -87,13 +87,12 @@ def _record(cycle: Cycle, tree: Tree) -> GangRecord:
         if member.is_placed:
             slot = None if member.row is None else names[cycle.slots.host[member.row]]
             postings[member.id] = Posting(member.seat.role.path, member.seat.index, slot, member.numa_node)
-    reserves_after = crew.record.reserves_after if crew.record.reserves_after > cycle.now else 0
     return evolve(
         crew.record,
         postings=postings,
         domains=_domains(cycle, tree),
         unposted=tuple(m.id for m in crew.members if m.id not in postings),
-        reserves_after=reserves_after,
+        reserves_after=0 if tree.is_whole else crew.record.reserves_after,
     )
 
 

@@ -29,9 +29,12 @@ class _Occupants(NamedTuple):
 
 
 class Forecast:
-    """`evictable_rows` are claims that the gang can end, once their retirement has."""
+    """`evictable_rows` are claims that the gang can end, once their retirement has.
 
-    def __init__(self, survey: Survey, evictable_rows: list[int]) -> None:
+    A job with no known end is not waited for once it has run for `patience` seconds.
+    """
+
+    def __init__(self, survey: Survey, evictable_rows: list[int], patience: float) -> None:
         cycle, slots = survey.cycle, survey.slots
         self._survey, self._empty = survey, survey.empty_stock
         self._free_now = survey.sizes * (slots.partitionable | (cycle.on_offer & ~cycle.held))[:, None]
@@ -39,7 +42,9 @@ class Forecast:
         rows, self._room, self._ends = _joined(known, self._unexplained(known))
         self._hosts = slots.host[rows]
         own = [member.row for member in survey.crew.members if member.is_placed and member.row is not None]
-        self._waited_for = ~np.isin(rows, own) | (np.arange(len(rows)) >= len(known.rows))
+        is_old = slots.table.attribute("JobStart").numbers(np.inf) <= cycle.now - patience
+        stays = np.isin(rows, own) | (is_old[rows] & (self._ends == _NEVER))
+        self._waited_for = ~stays | (np.arange(len(rows)) >= len(known.rows))
 
     def _unexplained(self, known: _Occupants) -> _Occupants:
         """Use that no claim or match accounts for has no known end."""

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice, permutations
 from typing import NamedTuple
 
 from attrs import evolve
@@ -12,14 +11,13 @@ from negotiator.cycle import carving, preemption
 from negotiator.cycle.arrays import TOLERANCE
 from negotiator.cycle.gangs.crew import Member, State
 from negotiator.cycle.gangs.evicting import Evictable
+from negotiator.cycle.gangs.leftovers import Leftovers, orders
 from negotiator.cycle.gangs.search.problem import Claim, Placement, Seat
 from negotiator.cycle.gangs.stock import Stock
 from negotiator.cycle.gangs.survey import Survey
 from negotiator.cycle.offers import Offer, Victim
 from negotiator.cycle.requirements import room_for
 from negotiator.model.resources import plus
-
-_MOST_ORDERS = 24  # in which the roles that share a slot are tried on it
 
 
 class Grant(NamedTuple):
@@ -52,21 +50,22 @@ class Proposal:
     def stands(self) -> bool:
         return not (self._refused or self._spared)
 
-    @property
-    def corrects_exactly(self) -> bool:
-        """A slot that took some members is held to that many, though it might take more of another kind."""
-        return len(self._survey.kinds) == 1 or not any(taken for _, taken in self._refused)
-
-    def corrected(self, stock: Stock) -> Stock:
-        """The stock without what proved not to be there."""
+    def corrected(self, stock: Stock) -> tuple[Stock, bool]:
+        """The stock without what proved not to be there, and whether every placement is still in it."""
+        survey = self._survey
+        if self._refused and not stock.sharing:
+            jobs = {role: kind.job for role, kind in survey.kind_of.items()}
+            return evolve(stock, sharing=Leftovers(survey.slots, jobs, stock.claims)), True
         matches, offered = stock.matches.copy(), {kind: rows.copy() for kind, rows in stock.offered.items()}
         for seat, taken in self._refused:
             if taken:
                 matches[seat.slot] = taken
             else:
-                offered[self._survey.kind_of[seat.cell.role]][seat.slot] = False
+                offered[survey.kind_of[seat.cell.role]][seat.slot] = False
         claims = {row: tuple(c for c in own if c.id not in self._spared) for row, own in stock.claims.items()}
-        return evolve(stock, matches=matches, offered=offered, claims=claims)
+        # A slot that took some members is held to that many, though it might take more of another kind.
+        is_exact = len(survey.kinds) == 1 or not any(taken for _, taken in self._refused)
+        return evolve(stock, matches=matches, offered=offered, claims=claims), is_exact
 
     def enter(self) -> bool:
         """Write every match into the ledger, or none."""
@@ -96,7 +95,7 @@ class Proposal:
             seat.cell.role: sum(seat.cell.role in claim.roles for claim in claims) for seat, _ in seated
         }
         refusals = []
-        for order in islice(permutations(rights), _MOST_ORDERS):
+        for order in orders(rights):
             seated.sort(key=lambda pair: (rights[pair[0].cell.role], order.index(pair[0].cell.role)))
             grants = list(self._in_turn(row, seated, claims))
             if len(grants) == len(seated):

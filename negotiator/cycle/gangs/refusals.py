@@ -161,6 +161,8 @@ def _shortage(survey: Survey, short: Shortage) -> str:
     for constraint, (rule, domains) in survey.rules.items():
         if rule is short.rule:
             by, best = constraint.label, None if short.domain is None else domains.names[short.domain]
+            if not domains.names:
+                return f"no slot has a value for {by}"
             if short.packs:
                 return (
                     f"it needs room for {need:g} inner gangs, each in one {by}, and there is room for {lack}"

@@ -3,6 +3,7 @@
 from bisect import bisect
 from collections import defaultdict
 from functools import cache
+from math import inf
 
 import numpy as np
 from attrs import evolve
@@ -38,7 +39,7 @@ def reserve(survey: Survey) -> None:
     """Keep the slots on which the gang's minimum could start soonest, if the knobs allow that much."""
     cycle, crew = survey.cycle, survey.crew
     is_due = cycle.ledger.usage[crew.submitter.name] < crew.submitter.due - TOLERANCE
-    if not (is_due and may_reserve(cycle, crew.submitter)) or cycle.now < crew.record.reserves_after:
+    if not (is_due and may_reserve(cycle, crew.submitter)) or cycle.now < _reserves_after(survey):
         return
     forecast = _forecast(survey)
     if (placement := _soonest(survey, forecast)) is None:
@@ -71,7 +72,7 @@ def reserve(survey: Survey) -> None:
 
 
 def still_stands(cycle: Cycle, crew: Crew, reservation: Reservation) -> bool:
-    """One that has lasted too long lapses, and its gang may not reserve again for a while."""
+    """One that has lasted too long lapses, and its submitter may not reserve again for a while."""
     policy = cycle.policy
     if cycle.now >= reservation.since + policy.reservation_max_time:
         crew.record = evolve(crew.record, reserves_after=cycle.now + policy.reservation_retry_delay)
@@ -134,14 +135,22 @@ def charge(survey: Survey) -> None:
     hold.reservation = evolve(hold.reservation, charged=float(charged))
 
 
+def _reserves_after(survey: Survey) -> int:
+    """Zero unless a reservation has lapsed for one of the submitter's gangs that still waits."""
+    crews = (crew for crew in survey.cycle.gangs.crews if crew.submitter is survey.crew.submitter)
+    return max((crew.record.reserves_after for crew in crews), default=0)
+
+
 def _forecast(survey: Survey) -> Forecast:
     """Priority may not win a claim in the end, so a reservation counts on that only for one that was lent."""
     lent = survey.cycle.gangs.lent.get(survey.crew.submitter.name)
     rows = list(Evictable(survey, Terms(by_priority=False, after_retirement=True)).rows())
     later = Evictable(survey, Terms(after_retirement=True)).rows()
     retiring = survey.slots.retirement_left >= 1
+    rows += [row for row in later if retiring[row] or (lent is not None and lent[row])]
+    # A job that has outlasted one reservation would most likely keep the next one's room idle too.
     return Forecast(
-        survey, rows + [row for row in later if retiring[row] or (lent is not None and lent[row])]
+        survey, rows, survey.cycle.policy.reservation_max_time if _reserves_after(survey) else inf
     )
 
 

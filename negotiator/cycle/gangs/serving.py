@@ -118,7 +118,8 @@ def _checked(survey: Survey, stock: Stock, evictable: Evictable | None, share: f
         proposal = Proposal(survey, found, evictable)
         if proposal.stands:
             return proposal
-        stock, is_exact = proposal.corrected(stock), is_exact and proposal.corrects_exactly
+        stock, misses_none = proposal.corrected(stock)
+        is_exact &= misses_none
     return Refusal(None, gave_up=True)
 
 

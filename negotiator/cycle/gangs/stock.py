@@ -10,7 +10,7 @@ from negotiator.cycle.arrays import Mask, Rows
 from negotiator.cycle.gangs.amounts import Matrix
 from negotiator.cycle.gangs.domains import Domains
 from negotiator.cycle.gangs.kinds import Kind
-from negotiator.cycle.gangs.search.problem import Claim
+from negotiator.cycle.gangs.search.problem import Claim, Sharing
 
 Counts = NDArray[np.int64]
 
@@ -26,6 +26,7 @@ class Stock:
     offered: Mapping[Kind, Mask]
     claims: Mapping[int, tuple[Claim, ...]] = field(factory=dict)
     emptied: bool = False  # whether NUMA nodes count as unused
+    sharing: Sharing | None = None
 
     def places(self, kind: Kind) -> Counts:
         """How many members of a kind each row's free room holds."""

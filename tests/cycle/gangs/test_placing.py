@@ -118,6 +118,10 @@ def test_a_gang_that_fits_no_domain_is_told_how_near_it_comes():
     assert "4 places in one Rack, and the best, b, has 3, 1 short" in detail(plan)
 
 
+def test_a_domain_that_no_slot_has_is_named():
+    assert "no slot has a value for Rack" in detail(decide(slots(2), [gang(f"Replicas = 2; {BY_RACK}")]))
+
+
 def test_a_shortage_names_its_roles_and_resource():
     roles = 'Roles = { [ Name = "a"; Replicas = 2; RequestCpus = 3 ], [ Name = "b"; Replicas = 3 ] }'
 
@@ -326,9 +330,17 @@ def test_a_member_that_wants_an_untouched_slot_goes_first_wherever_it_is_written
     assert len(decide([pslot("slot1@a", 4)], members(f"Roles = {{ {roles} }}")).matches) == 2
 
 
-def test_a_gang_that_the_search_may_have_missed_is_never_called_impossible():
+def test_members_that_each_want_an_untouched_slot_still_share_it_with_others():
     roles = (
         '[ Name = "any"; Replicas = 2 ], [ Name = "first"; Replicas = 2; Requirements = TARGET.Cpus >= 4 ]'
     )
     plan = decide([pslot("slot1@a", 4), pslot("slot1@b", 4)], members(f"Roles = {{ {roles} }}"))
-    assert "a placement may exist" in detail(plan)
+    assert sorted(match.slot for match in plan.matches if match.role == "first") == ["slot1@a", "slot1@b"]
+
+
+@pytest.mark.parametrize(("machines", "matched"), [(40, 40), (39, 0)])
+def test_many_members_that_each_want_an_untouched_slot(machines, matched):
+    pool = [pslot(f"slot1@n{number}", 64) for number in range(machines)]
+    plan = decide(pool, members("Replicas = 40; Requirements = TARGET.Cpus == 64"))
+    assert len({match.slot for match in plan.matches}) == matched
+    assert matched or "it needs 40 places, and the slots for it have 39" in detail(plan)

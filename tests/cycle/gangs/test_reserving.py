@@ -108,15 +108,30 @@ def test_room_beyond_what_is_reserved_stays_on_offer():
     assert len(plan.matches) == 6
 
 
-def test_a_reservation_lapses_and_is_not_made_again_at_once():
-    world = World(slots(2), "RESERVATION_MAX_TIME = 600\nRESERVATION_RETRY_DELAY = 300")
+def after_a_lapse(pool):
+    """Two gangs of one user waited for a job that does not end."""
+    world = World(pool, "RESERVATION_MAX_TIME = 600\nRESERVATION_RETRY_DELAY = 300")
     world.submit(jobs("bob"))
     world.cycle()
-    world.submit([gang("Replicas = 2")])
+    world.submit([gang("Replicas = 2"), gang("Replicas = 2; RequestMemory = 65", cluster=8, name="next")])
+    assert [bool(world.cycle(after=150).reservations) for _ in range(5)] == [True] * 4 + [False]
+    return world
 
-    held = [bool(world.cycle(after=150).reservations) for _ in range(8)]
 
-    assert held == [True] * 4 + [False] * 2 + [True] * 2
+@pytest.mark.parametrize("pool", [slots(2), [pslot("slot1@a", 2)]])
+def test_no_room_is_kept_idle_again_for_the_job_that_outlasted_a_reservation(pool):
+    world = after_a_lapse(pool)
+
+    assert not any(world.cycle(after=150).reservations for _ in range(4))
+
+
+def test_after_a_lapse_its_submitter_waits_a_while_and_then_reserves_behind_younger_jobs():
+    world = after_a_lapse(slots(2))
+    world.submit(jobs("bob", 1, 2))
+    world.cycle()
+    world.finish("1.0")
+
+    assert [bool(world.cycle(after=150).reservations) for _ in range(3)] == [False, True, True]
 
 
 @pytest.mark.parametrize(

@@ -178,11 +178,20 @@ class Board:
         tiers = tiers or self.tiers(slot)
         ways = self.problem.offers[role][slot].ways
         if len(tiers) == len(ways) == 1:
-            return copies(tiers[0].left, ways[0])
-        return min(sum(_copies(role, tiers, way) for way in ways), _copies(role, tiers, least_of(ways)))
+            places = copies(tiers[0].left, ways[0])
+        else:
+            places = min(sum(_copies(role, tiers, way) for way in ways), _copies(role, tiers, least_of(ways)))
+        if (sharing := self.problem.sharing) and (role, slot) in sharing.most:
+            return min(places, max(0, sharing.most[role, slot] - self._roles_on(slot).count(role)))
+        return places
+
+    def _roles_on(self, slot: int) -> list[int]:
+        return [seat.cell.role for seat in self.seats.get(slot, ())]
 
     def places_on(self, role: int, slots: Iterable[int]) -> list[int]:
         """`places` of many slots, most of which are untouched."""
+        if self.problem.sharing:
+            return [self.places(role, slot) for slot in slots]
         free, offers, touched, claims = self.problem.free, self.problem.offers[role], self._tiers, self.claims
         return [
             copies(free[slot], ways[0])
@@ -205,6 +214,9 @@ class Board:
         if self.budgets and any(
             cost > max(left, 0) + ROUNDING for cost, left in zip(offer.charges, self.budgets, strict=True)
         ):
+            return []
+        sharing = self.problem.sharing
+        if sharing and slot in self.seats and not sharing.admits(slot, [*self._roles_on(slot), role]):
             return []
         if len(offer.ways) == 1:
             return [0] if self.places(role, slot, tiers) else []

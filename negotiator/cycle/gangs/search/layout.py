@@ -91,7 +91,7 @@ class Layout:
             names.append({domain: NO_DOMAIN - 1 - number for number, domain in enumerate(own)})
         described = Counter(
             (
-                self._kind(slot),
+                self.kind_of(slot),
                 *(
                     name.get(r.domains[slot], r.domains[slot])
                     for r, name in zip(self.hard, names, strict=True)
@@ -101,10 +101,11 @@ class Layout:
         )
         return frozenset(described.items())
 
-    def _kind(self, slot: int) -> Signature:
+    def kind_of(self, slot: int) -> Signature:
+        """Equal for two slots that differ only in where they lie."""
         claims = self.problem.claims.get(slot, ())
         return (
-            self.problem.free[slot],
+            slot if self.problem.sharing else self.problem.free[slot],
             tuple(offers.get(slot) for offers in self.problem.offers),
             tuple(claim if claim.gang else (claim.room, claim.roles, claim.price) for claim in claims),
         )

@@ -11,6 +11,7 @@ from negotiator.cycle.gangs.search.bounds import demands_of, nearest_miss, rooms
 from negotiator.cycle.gangs.search.filling import Filler
 from negotiator.cycle.gangs.search.layout import Layout
 from negotiator.cycle.gangs.search.lineups import certain, has_arrived, headcount, is_whole
+from negotiator.cycle.gangs.search.mixing import by_mixing
 from negotiator.cycle.gangs.search.problem import (
     Budget,
     Cell,
@@ -263,4 +264,7 @@ class _Attempt:
             search.run()
         self._gave_up |= steps.left < 0
         self._steps -= granted - max(steps.left, 0)
+        if steps.left < 0 and not cheapest:
+            with suppress(OutOfSteps):
+                return by_mixing(self._board, Steps(granted))
         return search.best

@@ -1,7 +1,7 @@
 """A placement problem and its answers. Slots, roles and domains are numbers; room is a vector."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from attrs import field, frozen
 
@@ -105,6 +105,15 @@ class Budget(NamedTuple):
     soft: float
 
 
+class Sharing(Protocol):
+    """Which members a slot takes together, where its room alone does not say."""
+
+    most: dict[tuple[int, int], int]
+    """By role and slot, as far as it has come to light."""
+
+    def admits(self, slot: int, roles: Sequence[int]) -> bool: ...
+
+
 @frozen(eq=False)
 class Problem:
     """`offers` has, for each role, every slot that would take a member when empty, best first."""
@@ -116,6 +125,7 @@ class Problem:
     claims: Mapping[int, tuple[Claim, ...]] = field(factory=dict)
     budgets: tuple[Budget, ...] = ()
     total: int = 0  # members needed in all, those running included
+    sharing: Sharing | None = None
 
 
 class Seat(NamedTuple):
