@@ -159,7 +159,9 @@ class Survey:
             free = {row: room + self.numa.room(row, emptied=stock.emptied) for row, room in free.items()}
         claims = {row: own for row, own in stock.claims.items() if row in free}
         total = self.crew.gang.min_available
-        return Problem(self.tree.root, self.dimensions, free, offers, claims, budgets, total, stock.sharing)
+        return Problem(
+            self.tree.root, self.dimensions, free, offers, claims, budgets, total, sharing=stock.sharing
+        )
 
     def _offers(self, kind: Kind, rows: list[int], *, charged: bool) -> dict[int, Offer]:
         known: dict[Hashable, Offer] = {}

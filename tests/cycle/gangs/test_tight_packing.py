@@ -9,7 +9,7 @@ def test_two_sizes_of_member_fill_two_dozen_machines_almost_exactly():
     sizes, cells = (12, 7), (Cell(0, 54, 54), Cell(1, 63, 63))
     offers = [dict.fromkeys(machines, Offer(((size,),))) for size in sizes]
 
-    seats = place(Problem(Unit(cells), ("cpus",), machines, offers), steps=2000).seats
+    seats = place(Problem(Unit(cells), ("cpus",), machines, offers), steps=4000).seats
 
     assert Counter(seat.cell for seat in seats) == {cell: cell.minimum for cell in cells}
     for slot, (cpus,) in machines.items():

@@ -125,7 +125,7 @@ class Problem:
     claims: Mapping[int, tuple[Claim, ...]] = field(factory=dict)
     budgets: tuple[Budget, ...] = ()
     total: int = 0  # members needed in all, those running included
-    sharing: Sharing | None = None
+    sharing: Sharing | None = field(default=None, kw_only=True)
 
 
 class Seat(NamedTuple):
