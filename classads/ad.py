@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from operator import attrgetter
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter, countOf
 from typing import TypeVar, overload
 
 from classads.entries import Entry, Layout, entry_for, layout_for
@@ -14,6 +14,8 @@ from classads.values import UNDEFINED, Value
 _T = TypeVar("_T")
 _key = attrgetter("key")
 _token = attrgetter("token")
+_layout = attrgetter("layout")
+_all_entries = attrgetter("entries")
 
 
 class ClassAd(Mapping[str, Value]):
@@ -123,6 +125,10 @@ class ClassAd(Mapping[str, Value]):
         present, pick = self.layout.selections.get(keys) or self.layout.select(keys)
         return present, *map(_token, pick(self.entries))
 
+    def glance(self, keys: tuple[str, ...]) -> Hashable:
+        """A cheaper `signature`, which is equal only where the ads share their very entries."""
+        return (self.layout.selections.get(keys) or self.layout.select(keys))[1](self.entries)
+
     def __getitem__(self, name: str) -> Value:
         if name not in self:
             raise KeyError(name)
@@ -172,6 +178,18 @@ def assembled(layout: Layout, entries: tuple[Entry, ...]) -> ClassAd:
     ad.layout = layout
     ad.entries = entries
     return ad
+
+
+def agree_at_a_glance(ads: Sequence[ClassAd], keys: tuple[str, ...]) -> bool:
+    """Whether the ads share their very entries for these names, as those of one file mostly do.
+
+    If so their signatures are equal, and that was found with no step in Python for each ad.
+    """
+    layout = ads[0].layout
+    if countOf(map(_layout, ads), layout) < len(ads):
+        return False
+    _, pick = layout.selections.get(keys) or layout.select(keys)
+    return countOf(map(pick, map(_all_entries, ads)), pick(ads[0].entries)) == len(ads)
 
 
 def from_record(record: Record) -> ClassAd:

@@ -32,7 +32,7 @@ def compile_node(expr: Expr, compiled: Callable[[Expr], Code]) -> Code:
         case nodes.Chain(symbols, operands):
             return _chain([BINARY[symbol] for symbol in symbols], list(map(compiled, operands)))
         case nodes.Logical(symbol, operands):
-            return _logical(symbol == "||", list(map(compiled, operands)))
+            return logical(symbol == "||", list(map(compiled, operands)))
         case nodes.Parentheses(inner):
             return compiled(inner)
         case nodes.Reference():
@@ -91,7 +91,7 @@ def _chain(operators: list[Callable[[Value, Value], Value]], operands: list[Code
     return code
 
 
-def _logical(decisive: bool, operands: list[Code]) -> Code:
+def logical(decisive: bool, operands: list[Code]) -> Code:
     neutral = not decisive
 
     def code(ad: ClassAd, run: Evaluation) -> Value:

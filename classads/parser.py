@@ -6,6 +6,7 @@ is left once for all texts of that shape.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
@@ -13,13 +14,15 @@ from classads.caching import BoundedCache
 from classads.constants import KEYWORDS, NEW, OLD, Syntax
 from classads.errors import InputError, ParseError
 from classads.limits import MAX_EXPRESSION_LENGTH
-from classads.nodes import Expr, Literal
+from classads.nodes import Expr, ListExpr, Literal, Reference
 
 if TYPE_CHECKING:
     from classads.templates import Template
 
 # What a constant contributes to a shape, by its first character. Comments and quoted names count in full.
 _KINDS = {'"': '"'} | dict.fromkeys(".0123456789", "0")
+_NAMES = re.compile(r"\{ *[A-Za-z_]\w*(?:, *[A-Za-z_]\w*){0,99} *\}", re.ASCII)
+_RESERVED = frozenset((*KEYWORDS, "is", "isnt"))
 
 _new_texts: BoundedCache[str, Expr] = BoundedCache(budget=2**18)
 _old_texts: BoundedCache[str, Expr] = BoundedCache(budget=2**18)
@@ -42,7 +45,9 @@ def _parse(text: str, syntax: Syntax) -> Expr:
             f"the expression is longer than {MAX_EXPRESSION_LENGTH:,} characters", line=1, column=1
         )
     pieces = syntax.split(text)
-    return _lone_constant(pieces, syntax) or _template(text, pieces).fill(pieces, syntax)
+    return (
+        _lone_constant(pieces, syntax) or _list_of_names(text) or _template(text, pieces).fill(pieces, syntax)
+    )
 
 
 def _lone_constant(pieces: list[str], syntax: Syntax) -> Literal | None:
@@ -58,6 +63,14 @@ def _lone_constant(pieces: list[str], syntax: Syntax) -> Literal | None:
         return Literal(syntax.value(sign + constant))
     except InputError:
         return None  # The general path says where the fault is.
+
+
+def _list_of_names(text: str) -> ListExpr | None:
+    """As in `AvailableGPUs`, where the names, and so the shapes, differ from slot to slot."""
+    if not _NAMES.fullmatch(text):
+        return None
+    names = [name.strip() for name in text[1:-1].split(",")]
+    return ListExpr(tuple(map(Reference, names))) if _RESERVED.isdisjoint(map(str.lower, names)) else None
 
 
 def _template(text: str, pieces: list[str]) -> Template:

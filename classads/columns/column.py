@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Final, NamedTuple, TypeVar
 
 import numpy as np
@@ -52,6 +52,10 @@ class Column:
 
     def value(self, row: int) -> Value:
         raise NotImplementedError
+
+    def reader(self) -> Callable[[int], Value]:
+        """`value`, for those who will call it often: testing a bit of a mask takes longer in a large table."""
+        return self.value
 
     def is_true(self) -> Flags:
         """Where the value is true, or a number other than zero."""
@@ -146,6 +150,9 @@ class Truths(Column):
         true, undefined, error = self._truth
         return ERROR if error >> row & 1 else UNDEFINED if undefined >> row & 1 else bool(true >> row & 1)
 
+    def reader(self) -> Callable[[int], Value]:
+        return self.value if self._truth.undefined or self._truth.error else self.is_true().item
+
     def truth(self) -> Truth:
         return self._truth
 
@@ -207,6 +214,12 @@ class Numbers(Column):
             if rows and rows >> int(row) & 1:
                 return _tagged(self.data.item(row), tag)
         return int(self.data.item(row))
+
+    def reader(self) -> Callable[[int], Value]:
+        item = self.data.item
+        if self.reals == full(self.size):
+            return item
+        return self.value if any(self.tags()) else lambda row: int(item(row))
 
     def truth(self) -> Truth:
         if self._truth is None:

@@ -18,7 +18,7 @@ from classads.columns.moving import Move
 from classads.columns.rows import Rows
 from classads.columns.rowwise import SCOPES, Findings, Rowwise, Side
 from classads.columns.tracking import Irregular, Step, Subject, Tracker
-from classads.columns.versions import CLOCK, RARE, UNREPEATABLE, Names
+from classads.columns.versions import CLOCK, RARE, UNREPEATABLE, Names, NameSet
 from classads.entries import token_of
 from classads.functions.registry import lookup
 from classads.nodes import Expr
@@ -53,6 +53,8 @@ class Evaluator(Tracker):
         if self._size <= FEW_ROWS:
             self._begin(other)
             column = self._remembered(Evaluator._each_row, subject, side, self._all)
+        elif isinstance(subject, str) and not ((own := self._attribute(subject)).groups or own.strays):
+            return own.literals
         else:
             column, irregular = self._regular_rows(subject, side, other)
             if irregular:
@@ -103,6 +105,10 @@ class Evaluator(Tracker):
         """The latest result for an attribute of the rows or for an inner node, if one is remembered."""
         step = Evaluator._expressions if isinstance(subject, str) else _BRANCHES.get(type(subject))
         return self.memo.find((step or Evaluator._one_by_one, subject, side), other)
+
+    def holds_whatever(self, known: Result, changing: NameSet) -> bool:
+        """Whether a result holds now, and would whatever the rows had for these names."""
+        return known.stamp == self._versions.stamp and not known.row_reads & changing
 
     # Names
 
@@ -202,8 +208,8 @@ class Evaluator(Tracker):
 
     def _borrowed(self, loan: "Loan", key: str, side: Side, wanted: Mask) -> Column | None:
         lender = loan.lender
-        known = lender.known(key, side, Signatures(self._other, lender.other_names))
-        if not known or known.stamp != lender._versions.stamp or known.row_reads & RARE:
+        known = lender.known(key, side, lender.signatures_of(self._other))
+        if not (known and lender.holds_whatever(known, RARE)):
             return None
         row_keys = lender._versions.names.keys(known.row_reads)
         if not loan.differing.isdisjoint(row_keys) or (unknown := loan.move.mask(known.unknown)) & wanted:

@@ -4,7 +4,7 @@ What reads none of them is looked up in the column that judging all rows has lef
 """
 
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from typing import TypeAlias
 
 from classads import nodes
@@ -13,13 +13,14 @@ from classads.columns.column import Constant, Truths
 from classads.columns.evaluator import AD_NAMES, Evaluator
 from classads.columns.lifting import Parameter, is_if_then_else, is_transparent
 from classads.columns.masks import Flags, minus, pack
-from classads.columns.memo import Result, Signatures
+from classads.columns.memo import Result
 from classads.columns.rows import Rows
 from classads.columns.rowwise import SCOPES, Side
 from classads.columns.tracking import Subject
-from classads.compiler import compile_node, compiled
+from classads.compiler import compile_node, compiled, logical
 from classads.limits import MAX_STEPS, Abandoned
 from classads.nodes import Expr, unwrapped
+from classads.operators import BINARY
 from classads.scopes import Code, Evaluation
 from classads.values import UNDEFINED, Value
 
@@ -39,9 +40,11 @@ class Follower:
     ) -> None:
         self._evaluator, self._rows, self._other, self._reads = evaluator, rows, other, reads
         self._changing = rows.versions.names.set_of(changing)
-        self._signatures = Signatures(other, evaluator.other_names)
+        self._signatures = evaluator.signatures_of(other)
         self._run = Evaluation(compiled, other, None, None, None, None)
         self._row = 0
+        self._constants: dict[Code, Value] = {}
+        """The codes that give one value for all rows, so that what is built on them can do without."""
 
     def attribute(self, key: str) -> Reader:
         """As `Table.attribute`, for a name in lower case."""
@@ -80,7 +83,7 @@ class Follower:
     def _code(self, expr: Expr, side: Side) -> Code:
         expr = unwrapped(expr)
         if type(expr) is nodes.Literal:
-            return compiled(expr)
+            return self._constant(expr.value)
         if type(expr) is Parameter:
             column = self._evaluator.attributes.parameters[expr][0]
             return lambda ad, run: column.value(self._row)
@@ -94,8 +97,34 @@ class Follower:
         if isinstance(expr, nodes.Call) and is_if_then_else(expr):
             expr = nodes.Conditional(*expr.arguments)
         if isinstance(expr, nodes.Chain | nodes.Unary):
-            return compile_node(expr, lambda child: self._code(child, side))
-        return compile_node(expr, lambda child: self._branch(child, side, known))
+            return self._strict(expr, side)
+        branch = cache(partial(self._branch, side=side, whole=known))
+        if isinstance(expr, nodes.Logical):
+            neutral = expr.operator == "&&"
+            operands = map(branch, expr.operands)
+            return logical(not neutral, [it for it in operands if self._constants.get(it) is not neutral])
+        if isinstance(expr, nodes.Conditional):
+            condition, then, otherwise = nodes.children(expr)
+            if isinstance(choice := self._constants.get(branch(condition)), bool):
+                return branch(then if choice else otherwise)
+        return compile_node(expr, branch)
+
+    def _strict(self, expr: nodes.Chain | nodes.Unary, side: Side) -> Code:
+        code_of = cache(partial(self._code, side=side))
+        if isinstance(expr, nodes.Chain) and len(expr.operands) == 2:
+            apply, (left, right) = BINARY[expr.operators[0]], map(code_of, expr.operands)
+            if (second := self._constants.get(right)) is not None:
+                return lambda ad, run: apply(left(ad, run), second)
+            if (first := self._constants.get(left)) is not None:
+                return lambda ad, run: apply(first, right(ad, run))
+        return compile_node(expr, code_of)
+
+    def _constant(self, value: Value) -> Code:
+        def code(ad: ClassAd, run: Evaluation) -> Value:
+            return value
+
+        self._constants[code] = value
+        return code
 
     def _branch(self, expr: Expr, side: Side, whole: Result) -> Code:
         """One that may not be taken is prepared at once only if that reads nothing new."""
@@ -129,18 +158,22 @@ class Follower:
         entry = self._other.entry(key)
         if entry is None:
             return if_absent
-        if (value := entry.value) is not None:
-            return lambda ad, run: value
+        if entry.value is not None:
+            return self._constant(entry.value)
         return _when_reached(lambda: self._code(entry.expr, Side.OTHER))
 
     def _in_row(self, key: str, if_absent: Code) -> Code:
-        entry_of, computed = self._rows.entry, _when_reached(lambda: self._row_expression(key))
+        entry_of, computed = self._rows.entry, None
 
         def code(ad: ClassAd, run: Evaluation) -> Value:
+            nonlocal computed
             entry = entry_of(self._row, key)
             if entry is None:
                 return if_absent(ad, run)
-            return computed(ad, run) if entry.value is None else entry.value
+            if entry.value is not None:
+                return entry.value
+            computed = computed or self._row_expression(key)
+            return computed(ad, run)
 
         return code
 
@@ -153,18 +186,22 @@ class Follower:
             return self._code(next(iter(attribute.groups)), Side.ROW)
         if self._is_settled(known):
             return self._looked_up(known)
-        groups = [
-            (rows, _when_reached(partial(self._code, expr, Side.ROW)))
-            for expr, rows in attribute.groups.items()
-        ]
+        groups, codes = list(attribute.groups.items()), dict[Expr, Code]()
+        group_of_row: dict[int, Expr | None] = {}
 
         def code(ad: ClassAd, run: Evaluation) -> Value:
-            return next((own for rows, own in groups if rows >> self._row & 1), _unforeseen)(ad, run)
+            if (row := self._row) not in group_of_row:
+                group_of_row[row] = next((expr for expr, rows in groups if rows >> row & 1), None)
+            if (expr := group_of_row[row]) is None:
+                raise _Unforeseen
+            if expr not in codes:
+                codes[expr] = self._code(expr, Side.ROW)
+            return codes[expr](ad, run)
 
         return code
 
     def _is_settled(self, known: Result) -> bool:
-        return known.stamp == self._rows.versions.stamp and not known.row_reads & self._changing
+        return self._evaluator.holds_whatever(known, self._changing)
 
     def _looked_up(self, known: Result) -> Code:
         self._reads.update(self._evaluator.other_names.keys(known.other_reads))
@@ -174,12 +211,11 @@ class Follower:
                 _unforeseen(ad, run) if unknown >> self._row & 1 else column.value(self._row)
             )
         if isinstance(column, Constant):
-            constant = column.constant
-            return lambda ad, run: constant
-        if isinstance(column, Truths):
-            is_true = column.is_true().item
-            return lambda ad, run: is_true(self._row) or column.value(self._row)
-        return lambda ad, run: column.value(self._row)
+            return self._constant(column.constant)
+        if isinstance(column, Truths) and column.truth().true.bit_count() == column.size:
+            return self._constant(True)
+        value_at = column.reader()
+        return lambda ad, run: value_at(self._row)
 
 
 def _when_reached(make: Callable[[], Code]) -> Code:

@@ -118,16 +118,17 @@ class Rows:
     def update(self, row: int, entries: Iterable[Entry]) -> None:
         self.altered.add(row)
         self._all_ads = None
-        updates = self._updates.setdefault(row, {})
+        updates, changed = self._updates.setdefault(row, {}), 0
         for entry in entries:
             key = entry.key
             if key in self.overlays:
                 self.overlays[key].codes[row] = -1
-            if key in self._watched:
-                self.versions.touch(self._watched[key], row)
             if key in self.stale:
                 self.stale[key].add(row)
+            changed |= self._watched.get(key, 0)
             updates[key] = entry
+        if changed:
+            self.versions.touch(changed, row)
 
     def lay(self, overlay: Overlay) -> None:
         key, self._all_ads = overlay.name.lower(), None

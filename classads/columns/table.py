@@ -1,22 +1,25 @@
 """Many ads as the rows of a table, judged against one other ad at a time."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
-from operator import is_
+from functools import reduce
+from itertools import repeat
+from operator import is_, or_
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from classads.ad import ClassAd
 from classads.columns.column import Column
+from classads.columns.denials import denied
 from classads.columns.evaluator import Evaluator, Loan
 from classads.columns.following import Follower
-from classads.columns.masks import Indices
+from classads.columns.masks import Flags, Indices, unpack
 from classads.columns.moving import Move
 from classads.columns.rows import Overlay, Rows
 from classads.columns.rowwise import Side
 from classads.columns.tracking import NOBODY
 from classads.columns.versions import CLOCK, Names
-from classads.entries import Entry, entry_for
+from classads.entries import entry_for
 from classads.nodes import Expr
 
 _MAX_NAMES = 4096
@@ -38,6 +41,8 @@ class Table:
         self.now = now
         self._rows = Rows(ads, row_names)
         self._evaluator = Evaluator(self._rows, other_names, now, seed)
+        self.entry = self._rows.entry
+        """`ad(row).entry(key)`, without the cost of the ad."""
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -63,13 +68,18 @@ class Table:
         """With `other` as MY and the row as TARGET."""
         return self._evaluator.run(expr, Side.OTHER, other, reads)
 
+    def denied_anyway(self, key: str, other: ClassAd, differing: Iterable[str], reads: set[str]) -> Flags:
+        """Rows whose attribute would not be true whatever the overlays and the `differing` names held.
+        It finds only some of them, and only if the attribute has just been evaluated against `other`."""
+        evaluator, names = self._evaluator, self._rows.versions.names
+        bits = reduce(or_, map(names.bits.get, (*differing, *self._rows.overlays), repeat(0)), 0)
+        rows, other_reads = denied(evaluator, key, evaluator.signatures_of(other), bits)
+        reads.update(evaluator.other_names.keys(other_reads))
+        return unpack(rows, len(self))
+
     def follower(self, other: ClassAd, changing: Iterable[str], reads: set[str]) -> Follower:
         """For judging single rows against `other` again and again, while these lower-cased names change."""
         return Follower(self._evaluator, self._rows, other, changing, reads)
-
-    def entry(self, row: int, key: str) -> Entry | None:
-        """`ad(row).entry(key)`, without the cost of the ad."""
-        return self._rows.entry(row, key)
 
     def ad(self, row: int) -> ClassAd:
         """A row with its changes and overlays."""
@@ -78,7 +88,7 @@ class Table:
     def update(self, row: int, changes: Mapping[str, object]) -> None:
         """Sets attributes of one row. For these names it uncovers the row from any overlay."""
         entries = (
-            changes.entries if isinstance(changes, ClassAd) else map(entry_for, changes, changes.values())
+            map(entry_for, changes, changes.values()) if type(changes) is dict else ClassAd(changes).entries
         )
         self._rows.update(int(row), entries)
 

@@ -50,6 +50,9 @@ class Tracker:
         self._depth = self._steps = self._row_reads = self._other_reads = self._unknown = 0
         self._costly = False
 
+    def signatures_of(self, other: ClassAd) -> Signatures:
+        return self._signatures if other is self._other else Signatures(other, self.other_names)
+
     def _begin(self, other: ClassAd) -> None:
         if other is not self._other:
             self._other, self._signatures = other, Signatures(other, self.other_names)

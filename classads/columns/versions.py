@@ -65,11 +65,12 @@ class Versions:
         self._last_change: dict[NameSet, int] = {}  # The latest comes last.
         self._row_stamps: dict[NameSet, NDArray[np.int64]] = {}
 
-    def touch(self, name: NameSet, rows: int | Flags | slice) -> None:
+    def touch(self, names: NameSet, rows: int | Flags | slice) -> None:
+        """Names that change together are recorded together. A table meets few such sets."""
         self.stamp += 1
-        if self._last_change.pop(name, None) is None:
-            self._row_stamps[name] = np.zeros(self.size, np.int64)
-        self._last_change[name] = self._row_stamps[name][rows] = self.stamp
+        if self._last_change.pop(names, None) is None:
+            self._row_stamps[names] = np.zeros(self.size, np.int64)
+        self._last_change[names] = self._row_stamps[names][rows] = self.stamp
 
     def changed_since(self, stamp: int) -> NameSet:
         names = 0

@@ -38,7 +38,7 @@ def account_for_claims(cycle: Cycle) -> None:
 def enqueue_jobs(cycle: Cycle, jobs: Sequence[ClassAd]) -> None:
     filed = cycle.cache.filed_jobs.of(jobs, Filing().file)
     if on_their_way := {match.job for match in cycle.in_flight}:
-        filed = [each for each in filed if each.job.key not in on_their_way]
+        filed = [(kind, job) for kind, job in filed if job.key not in on_their_way]
     for request in requests_of(filed):
         first = request.jobs[0].ad
         if is_idle(first) and admitted(cycle, request):

@@ -135,10 +135,11 @@ class Candidates:
         merge = cycle.may_merge and not allowance.idle_only
         if merge:
             on_offer &= ~merging.rolled_up(cycle)
-        if cycle.gangs.holds:
-            on_offer &= ~barred(cycle, self._submitter, job, reads)
         verdict = fit(slots, job, reads, on_offer)
         matching = verdict.matching & on_offer
+        if cycle.gangs.holds and (merge or matching.any()):
+            on_offer &= ~barred(cycle, self._submitter, job, reads)
+            matching &= on_offer
         among = matching & ~cycle.held if allowance.idle_only else matching
         ranked = self._rank(among, verdict) if among.any() else iter(())
         if not merge:

@@ -124,11 +124,11 @@ def alike_in(amounts: Amounts, among: Mask) -> Iterator[tuple[Mask, dict[str, Am
 
 def remainder(has: Has, takes: Resources) -> dict[str, Amount]:
     """The resources of a partitionable slot that change when this is taken, with their new amounts."""
-    return {
-        name: max(0, minus(left, amount))
-        for name, amount in takes.items()
-        if amount and (left := has(name)) is not None
-    }
+    changes = {}
+    for name, amount in takes.items():
+        if amount and (left := has(name)) is not None:
+            changes[name] = minus(left, amount) if left > amount else 0
+    return changes
 
 
 def changes_after(

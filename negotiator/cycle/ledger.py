@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from math import inf
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -101,9 +102,9 @@ class Ledger:
             role=role,
             schedd=job.schedd or None,
             takes=offer.takes,
-            victims=tuple(claim.slot for claim in claims),
+            victims=tuple(map(attrgetter("slot"), claims)) if claims else (),
             cost=offer.cost,
-            limits=dict(offer.limits),
+            limits=dict(offer.limits) if offer.limits else {},
             group=submitter.group.name if grouped else None,
             negotiating_group=negotiating_group.name if grouped else None,
             numa_node=offer.numa_node,

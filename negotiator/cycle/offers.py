@@ -1,6 +1,9 @@
-"""A slot as it is offered to one job, with the claims that would have to go."""
+"""A slot as it is offered to one job, with the claims that would have to go.
 
-from attrs import field, frozen
+Nothing here is changed once made. The classes are not frozen only because that takes thrice as long to make.
+"""
+
+from attrs import define, field
 
 from classads.ad import ClassAd
 from negotiator.cycle.limits import NO_LIMITS, Limits
@@ -10,7 +13,7 @@ from negotiator.model.plan import Cause
 from negotiator.model.resources import Resources, resources_of
 
 
-@frozen
+@define
 class Claim:
     """A job's hold on a static or dynamic slot. `row` is None for a child known only from its parent's ad."""
 
@@ -24,7 +27,7 @@ class Claim:
     schedd: str | None = None
 
 
-@frozen
+@define
 class Child:
     """A dynamic slot's claim, with its `CurrentRank`."""
 
@@ -32,14 +35,14 @@ class Child:
     rank: float
 
 
-@frozen
+@define
 class Victim:
     claim: Claim
     cause: Cause
     rule: str
 
 
-@frozen
+@define
 class Offer:
     row: int
     cost: float

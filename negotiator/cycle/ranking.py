@@ -26,6 +26,9 @@ class Way(IntEnum):
     IDLE = 3
 
 
+_IDLE = float(Way.IDLE)
+
+
 class Standing(NamedTuple):
     """A candidate slot. The greatest is the best."""
 
@@ -72,7 +75,7 @@ def _keys(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers, reads: Reads) -
     if expr := job_rank_of(slots, job):
         job_rank = np.fmax(table.evaluate_from(job, expr, reads).numbers(0.0)[rows], -inf)
     ways = ways[rows]
-    preempting = ways != float(Way.IDLE)
+    preempting = ways != _IDLE
     preemption_rank = knob_rank(policy.preemption_rank if preempting.any() else None)
     return (
         knob_rank(policy.negotiator_pre_job_rank),
@@ -97,22 +100,20 @@ def standing_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, way: Way, r
     standing = idle_standing(slots, row, pre_job_rank, job_rank, knob(policy.negotiator_post_job_rank))
     if way is Way.IDLE:
         return standing
-    return standing._replace(way=way, preemption_rank=_knob_rank(knob(policy.preemption_rank)))
+    return standing._replace(
+        way=way, preemption_rank=single_precision(_number(knob(policy.preemption_rank), -inf))
+    )
 
 
 def idle_standing(
     slots: Slots, row: int, pre_job_rank: Value, job_rank: Value, post_job_rank: Value
 ) -> Standing:
-    ranks = _knob_rank(pre_job_rank), _number(job_rank, 0.0), _knob_rank(post_job_rank)
-    return Standing(*ranks, Way.IDLE, -slots.collateral.item(row), -inf, -row)
+    pre, post = array("f", (_number(pre_job_rank, -inf), _number(post_job_rank, -inf)))  # `single_precision`
+    return Standing(pre, _number(job_rank, 0.0), post, _IDLE, -slots.collateral.item(row), -inf, -row)
 
 
 def job_rank_of(slots: Slots, job: ClassAd) -> Expr | None:
     return None if slots.policy.negotiator_ignore_job_ranks else job.expr("Rank")
-
-
-def _knob_rank(value: Value) -> float:
-    return single_precision(_number(value, -inf))
 
 
 def _number(value: Value, default: float) -> float:

@@ -174,7 +174,9 @@ def _not_yet(cycle: Cycle, job: ClassAd, verdict: Fit, reads: Reads) -> Why | No
     refusing = verdict.job_accepts & ~verdict.slot_accepts & slots.partitionable & cycle.on_offer
     if cycle.policy.corrections.fill_slots:
         refusing &= verdict.has_room
-    elif refusing.any():
+    if refusing.any() and not slots.any_consuming:
+        refusing &= ~slots.table.denied_anyway("requirements", job, slots.changing, reads)
+    if refusing.any() and not cycle.policy.corrections.fill_slots:
         refusing &= carving.has_room(carving.free_room(slots), carving.requested(slots, job, reads))
     if not refusing.any():
         return None

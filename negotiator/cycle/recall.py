@@ -19,7 +19,11 @@ class Recall(Generic[_T]):
         self._ads: Sequence[ClassAd] = ()  # kept alive, so that no other ad gets one of their ids
 
     def of(self, ads: Sequence[ClassAd], work_out: Callable[[ClassAd], _T]) -> list[_T]:
-        return self.by_keys(list(map(id, ads)), ads, lambda place: work_out(ads[place]))
+        if self._known:
+            return self.by_keys(list(map(id, ads)), ads, lambda place: work_out(ads[place]))
+        found = list(map(work_out, ads))
+        self._known, self._ads = dict(zip(map(id, ads), found, strict=True)), ads
+        return found
 
     def by_keys(
         self, keys: Sequence[Hashable], ads: Sequence[ClassAd], work_out: Callable[[int], _T]

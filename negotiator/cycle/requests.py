@@ -3,10 +3,11 @@
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable
 from itertools import count
+from operator import attrgetter
 from sys import intern
 from typing import NamedTuple
 
-from classads.ad import ClassAd
+from classads.ad import ClassAd, agree_at_a_glance
 from negotiator.cycle.arrays import Reads
 from negotiator.model.jobs import JobKey, schedd_of
 
@@ -54,6 +55,8 @@ class Request:
             return []
         unshared = tuple(sorted(reads - self.keys))
         self.keys |= reads
+        if agree_at_a_glance(list(map(attrgetter("ad"), self.jobs)), unshared):
+            return []
         parts: dict[Hashable, list[Job]] = defaultdict(list)
         for job in self.jobs:
             parts[job.ad.signature(unshared)].append(job)
@@ -70,11 +73,8 @@ class GangRequest(Request):
     __slots__ = ()
 
 
-class Filed(NamedTuple):
-    """A job, and a key that is equal for the jobs that start out in one request."""
-
-    kind: Hashable
-    job: Job
+Filed = tuple[Hashable, Job]
+"""A key that is equal for the jobs that start out in one request, and the job."""
 
 
 class Filing:
@@ -85,16 +85,20 @@ class Filing:
         self._shared: dict[Hashable, tuple[Hashable, tuple[float, ...]]] = {}
 
     def file(self, ad: ClassAd) -> Filed:
-        signature = ad.signature(_FIRST_KEYS_AND_PRIORITIES)
-        if (shared := self._shared.get(signature)) is None:
-            kind = frozenset([ad.signature(_FIRST_KEYS)])  # unlike a tuple, it remembers its hash
-            urgency = tuple(-ad.number(name, 0) for name in _PRIORITIES)
-            shared = self._shared[signature] = self._kinds.setdefault(kind, kind), urgency
+        glance = ad.glance(_FIRST_KEYS_AND_PRIORITIES)
+        if (shared := self._shared.get(glance)) is None:
+            shared = self._shared[glance] = self._read(ad)
         cluster, proc = ad.integer("ClusterId", 0), ad.integer("ProcId", 0)
         schedd = intern(schedd_of(ad) or "")
-        return Filed(
-            shared[0], Job(shared[1], cluster, proc, schedd, next(_arrivals), ad, f"{cluster}.{proc}")
-        )
+        return shared[0], Job(shared[1], cluster, proc, schedd, next(_arrivals), ad, f"{cluster}.{proc}")
+
+    def _read(self, ad: ClassAd) -> tuple[Hashable, tuple[float, ...]]:
+        signature = ad.signature(_FIRST_KEYS_AND_PRIORITIES)
+        if signature not in self._shared:
+            kind = frozenset([ad.signature(_FIRST_KEYS)])  # unlike a tuple, it remembers its hash
+            urgency = tuple(-ad.number(name, 0) for name in _PRIORITIES)
+            self._shared[signature] = self._kinds.setdefault(kind, kind), urgency
+        return self._shared[signature]
 
 
 def requests_of(filed: Iterable[Filed]) -> list[Request]:

@@ -45,7 +45,8 @@ def fit(slots: Slots, job: ClassAd, reads: Reads, among: Mask | None = None) -> 
         job_accepts = slot_accepts = among  # each is judged below, against the job as it sees it
     else:
         job_accepts, slot_accepts = _accepting(slots, job, reads)
-    if not slots.measured.any():
+    hopeless = among is not None and not (slots.any_consuming or (among & job_accepts & slot_accepts).any())
+    if hopeless or not slots.measured.any():
         return Fit(job_accepts, slot_accepts, ~slots.measured, lambda: slots.weight)
 
     amounts = carving.requested(slots, job, reads)

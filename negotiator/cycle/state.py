@@ -48,6 +48,7 @@ class Cycle:
         self.room_freed_at: Rows = np.zeros(0, dtype=np.intp)
         self.usage_described: dict[str, float] = {}
         """The usage that the slots' `...InUse` attributes show."""
+        self._presenting: tuple[object, ClassAd] = None, ClassAd({})
 
         counted = np.ones(len(slots), dtype=bool)
         if policy.negotiator_slot_poolsize_constraint:
@@ -106,6 +107,14 @@ class Cycle:
 
     def as_presented(self, job: ClassAd, submitter: Submitter, negotiating_group: Group) -> ClassAd:
         """The job with the attributes that the negotiator inserts about its submitter."""
+        group, ledger = submitter.group, self.ledger
+        usage = ledger.usage[submitter.name], ledger.group_usage[group]
+        standing = submitter, negotiating_group, group.quota, usage
+        if self._presenting[0] != standing:
+            self._presenting = standing, self._describe(submitter, negotiating_group)
+        return job.updated(self._presenting[1])
+
+    def _describe(self, submitter: Submitter, negotiating_group: Group) -> ClassAd:
         inserted: dict[str, object] = {
             "SubmitterUserPrio": submitter.priority,
             "SubmittorPrio": submitter.priority,
@@ -117,4 +126,4 @@ class Cycle:
             inserted["SubmitterGroup"] = submitter.group.name
             inserted["SubmitterGroupQuota"] = submitter.group.quota
             inserted["SubmitterGroupResourcesInUse"] = self.ledger.group_usage[submitter.group]
-        return job.updated(inserted)
+        return ClassAd(inserted)

@@ -28,13 +28,14 @@ class Turn:
         """Take the turn, and say whether the submitter could use another."""
         total = self.allowance.total
         heapq.heapify(self._queue)
+        request = None
         while total.used < self._headroom and (not total.spent or self._may_preempt_by_rank()):
-            if not self._queue:
+            if not (request or self._queue):
                 return total.spent or self._refused_for_cost
-            request = heapq.heappop(self._queue)
+            request = heapq.heappushpop(self._queue, request) if request else heapq.heappop(self._queue)
             # A request whose first job finds no slot is not tried again in this turn.
-            if self._serve(request) and request.jobs:
-                heapq.heappush(self._queue, request)
+            if not (self._serve(request) and request.jobs):
+                request = None
         return True
 
     def _may_preempt_by_rank(self) -> bool:
@@ -48,11 +49,12 @@ class Turn:
                 cycle, cycle.gangs.by_request[request], self.group, self.allowance
             )
             return False
-        if cycle.ledger.limit_reached(fixed_limits(request.jobs[0].ad)):
+        if (limits := fixed_limits(request.jobs[0].ad)) and cycle.ledger.limit_reached(limits):
             return False
         candidates = self._candidates_for(request)
         offer = candidates.take()
-        self._split(request, candidates)
+        if not candidates.reads <= request.keys:
+            self._split(request, candidates)
         if offer is None:
             self._refused_for_cost |= candidates.refused_for_cost
             if not (candidates.refused_for_cost or candidates.rank_only):

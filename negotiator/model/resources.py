@@ -22,6 +22,8 @@ def exact(amount: Amount) -> int | Fraction:
 def plus(left: Amount, right: Amount) -> Amount:
     if not (abs(left) < _VAST and abs(right) < _VAST):  # infinity and NaN too, which are no fractions
         return float(left) + right
+    if left % 1 == 0 == right % 1:
+        return int(left) + int(right)
     total = exact(left) + exact(right)
     return int(total) if total.denominator == 1 else float(total)
 

@@ -1,0 +1,31 @@
+"""Finds the rows that a conjunction denies for good: by a clause that reads nothing which could differ."""
+
+from classads import nodes
+from classads.columns.evaluator import AD_NAMES, Evaluator
+from classads.columns.masks import Mask, minus
+from classads.columns.memo import Signatures
+from classads.columns.rowwise import Side
+from classads.columns.tracking import Subject
+from classads.columns.versions import RARE, NameSet
+from classads.nodes import Expr, unwrapped
+
+
+def denied(evaluator: Evaluator, key: str, other: Signatures, differing: NameSet) -> tuple[Mask, NameSet]:
+    """The rows, and what that rests on of the other ad. Only clauses that are remembered are looked at."""
+    rows = other_reads = 0
+    for expr, group in evaluator.attributes.get(key).groups.items():
+        for clause in _clauses(unwrapped(expr)):
+            subject: Subject = clause
+            among = group
+            if type(clause) is nodes.Reference and clause.key not in AD_NAMES:
+                subject, among = clause.key, group & evaluator.attributes.get(clause.key).present
+            known = evaluator.known(subject, Side.ROW, other)
+            if known and evaluator.holds_whatever(known, differing | RARE):
+                rows |= minus(among, known.unknown | known.column.truth().true)
+                other_reads |= known.other_reads
+    return rows, other_reads
+
+
+def _clauses(expr: Expr) -> list[Expr]:
+    is_conjunction = isinstance(expr, nodes.Logical) and expr.operator == "&&"
+    return list(map(unwrapped, nodes.children(expr))) if is_conjunction else [expr]
