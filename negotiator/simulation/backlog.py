@@ -25,7 +25,7 @@ class Backlog:
 
     def __init__(self, slots: Sequence[ClassAd], jobs: Sequence[Job], mentioned: Set[str]) -> None:
         requests = {key for job in jobs for key in job.ad.layout.index if key.startswith("request")}
-        self._keys = tuple(sorted({*mentioned, *requests, *_READ_BY_NAME}))
+        self.keys = tuple(sorted({*mentioned, *requests, *_READ_BY_NAME}))
         self._slots = len(slots)
         self._cpus = sum(slot.number("Cpus", 1) for slot in slots)
         by_cpus = all("ConsumptionCpus" not in slot and slot.text("SlotWeight") == "Cpus" for slot in slots)
@@ -37,9 +37,9 @@ class Backlog:
         return len(self._jobs)
 
     def add(self, job: Job) -> None:
-        kind = job.key if job.stands_apart else job.ad.signature(self._keys)
+        kind = job.key if job.stands_apart else job.ad.signature(self.keys)
         if kind not in self._kinds:
-            self._kinds[kind] = SortedKeyList(key=_turn)
+            self._kinds[kind] = SortedKeyList(key=turn_of)
         self._kinds[kind].add(job)
         self._jobs[job.key] = job, kind
 
@@ -52,18 +52,19 @@ class Backlog:
 
     def shown(self) -> Iterator[Job]:
         for alike in self._kinds.values():
-            yield from alike.islice(stop=self._enough(alike[0])) if len(alike) > self._slots else alike
+            yield from alike.islice(stop=self.enough(alike[0])) if len(alike) > self._slots else alike
 
     def alike(self, key: JobKey) -> list[Job]:
         """The job, if it waits, with those that it stands for."""
         return list(self._kinds[self._jobs[key][1]]) if key in self._jobs else []
 
-    def _enough(self, job: Job) -> int | None:
+    def enough(self, job: Job) -> int | None:
+        """How many jobs of its width would fill the pool twice, if that is known."""
         cpus = job.ad.number("RequestCpus", 0)
         if not self._abridged or not cpus > 0:
             return None
         return 2 * max(self._slots, math.ceil(self._cpus / cpus)) + 1
 
 
-def _turn(job: Job) -> tuple[int, int, str]:
+def turn_of(job: Job) -> tuple[int, int, str]:
     return job.ad.integer("ClusterId", 0), job.ad.integer("ProcId", 0), job.key.schedd or ""

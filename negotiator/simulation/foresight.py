@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from classads.ad import ClassAd
-from classads.nodes import Call, Expr, Literal, Reference, Select, walk
-from classads.parser import parse
+from classads.nodes import Expr, Literal
 from classads.scalar import Reads, evaluate
 from classads.values import is_true
 from negotiator.cycle.guards import BUDGET_PERIOD, guarantee_after
@@ -14,6 +13,7 @@ from negotiator.model.plan import Plan, Reason
 from negotiator.pools.claims.machine import ClaimMachine
 from negotiator.pools.claims.state import Claim
 from negotiator.simulation.jobs import Job
+from negotiator.simulation.mentions import OPEN, Mentions
 from negotiator.simulation.polls import first_time
 from policies.policy import Policy
 
@@ -28,41 +28,18 @@ _CLOCK = frozenset(
 )
 # Only a cycle can tell what these come to.
 _OPAQUE = frozenset({"random", "eval", "submitteruserprio", "submittorprio", "remoteuserprio"})
-_OPEN = parse("(isUndefined(MY.RemoteUser) || (MY.Rank > MY.CurrentRank) =?= true) && MY.Requirements")
-_TERMS = tuple(map(Reference, ("ConcurrencyLimits", "MaxJobRetirementTime", "RequireGPUs")))
-_ASKING = tuple(map(Reference, ("RequestCpus", "RequestMemory", "RequestDisk", "RequestGpus")))
-
-
-def mentioned(roots: Iterable[Expr | None], ads: Sequence[ClassAd]) -> frozenset[str]:
-    """The attributes and functions that these expressions could reach, in any of the ads."""
-    names: set[str] = set()
-    exprs = {root for root in roots if root is not None}
-    while exprs:
-        nodes = (node for expr in exprs for node in walk(expr))
-        new = {node.key for node in nodes if isinstance(node, Call | Reference | Select)} - names
-        names |= new
-        entries = (ad.entry(key) for key in new for ad in ads)
-        exprs = {entry.expr for entry in entries if entry is not None and entry.value is None}
-    return frozenset(names)
 
 
 class Foresight:
-    def __init__(self, policy: Policy, machine: ClaimMachine, jobs: Sequence[Job], period: int) -> None:
+    def __init__(self, policy: Policy, machine: ClaimMachine, mentions: Mentions, period: int) -> None:
         self._policy, self._machine, self._period = policy, machine, period
-        ads = [*machine.slot_ads(), *(job.ad for job in jobs)]
-        accepting = mentioned([_OPEN], ads)
-        others = mentioned(
-            (*_ASKING, policy.negotiator_slot_constraint, policy.negotiator_job_constraint), ads
-        )
-        ranks = (policy.negotiator_pre_job_rank, policy.negotiator_post_job_rank, policy.preemption_rank)
-        self.names = accepting | others | mentioned((*ranks, policy.preemption_requirements, *_TERMS), ads)
-        """All that a cycle's expressions could read."""
+        accepting = mentions.accepting
         self._keys = tuple(sorted(accepting))
         self._timed = bool(accepting & _CLOCK)
-        self._opaque = bool(accepting & _OPAQUE or others & (_CLOCK | _OPAQUE))
+        self._opaque = bool(accepting & _OPAQUE or mentions.asking & (_CLOCK | _OPAQUE))
         self.steady = not (self._timed or self._opaque)
         """Whether a job and a slot judge each other alike at all times."""
-        self.minds_freed_room = not {"roomfreedat", "eval"}.isdisjoint(self.names)
+        self.minds_freed_room = not {"roomfreedat", "eval"}.isdisjoint(mentions.names)
         """Whether a cycle must see each slot come free, even with no job waiting."""
 
     def next_chance(
@@ -148,7 +125,7 @@ def _verdict(slot: ClassAd, job: ClassAd, now: int, reads: Reads | None = None) 
     def holds(expr: Expr, my: ClassAd, target: ClassAd) -> bool:
         return is_true(evaluate(expr, my, target, now, reads=reads))
 
-    return holds(_OPEN, slot, job) and holds(requirements_of(job), job, slot)
+    return holds(OPEN, slot, job) and holds(requirements_of(job), job, slot)
 
 
 def _reads_clock(slot: ClassAd, job: ClassAd, now: int) -> bool:

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import count
 
 from attrs import define
 
 from classads.ad import ClassAd
 from classads.errors import InputError
+from classads.nodes import literal
+from negotiator.model.gang import Role
 from negotiator.model.gang_ad import is_gang_ad
 from negotiator.model.gang_members import as_member, expand, gang_key, gang_of, role_of
 from negotiator.model.jobs import JobKey, job_id, job_key, submitter_of, vo_of
@@ -82,10 +85,28 @@ def _job(ad: ClassAd, domain: str, first: int) -> Job:
         vo=vo_of(ad),
         submitter=submitter_of(ad, domain),
         arrives_at=arrives_at,
-        runtime=_seconds(ad, RUNTIME),
+        runtime=_seconds(ad, RUNTIME) + _gated_for(ad),
         vacate_time=_seconds(ad, VACATE_TIME, 0),
         counts=not (ad.flag(PARALLEL) and ad.integer("GangIndex")),
     )
+
+
+def _gated_for(ad: ClassAd) -> int:
+    """How long a member holds its slot for `StartsAfter`. Only a role with `Ready = false` is ever late."""
+    gang = gang_of(ad) if gang_key(ad) else None
+    if gang is None or all(role.ready is not literal(False) for role in gang.member_roles):
+        return 0
+
+    @cache
+    def starts_at(role: Role) -> int:
+        awaited = [path for outer in gang.lineage(role) for path in outer.starts_after]
+        earlier = (each for each in gang.member_roles if any(each.path[: len(p)] == p for p in awaited))
+        return max(map(ready_at, earlier), default=0)
+
+    def ready_at(role: Role) -> int:
+        return starts_at(role) + _seconds(role.attributes, RUNTIME, 0) * (role.ready is literal(False))
+
+    return starts_at(role_of(ad, gang))
 
 
 def _seconds(ad: ClassAd, name: str, default: int | None = None) -> int:

@@ -31,13 +31,11 @@ class Queue:
         self.idle = idle
         self.running: dict[JobKey, _Running] = {}
         self.exits: Agenda[JobKey] = Agenda()
-        self._described: dict[JobKey, ClassAd] = {}
+        self.described: dict[JobKey, ClassAd] = {}
+        """The running jobs whose ads a cycle needs."""
         self._stall: Counter[JobKey] = Counter()
         self._usage: dict[str, float] = defaultdict(float)
         self._tally, self._weighted = tally, weighted
-
-    def ads(self) -> list[ClassAd]:
-        return [*(job.ad for job in self.idle.shown()), *self._described.values()]
 
     def usage(self) -> dict[str, float]:
         """The slot weight that each submitter holds."""
@@ -84,7 +82,7 @@ class Queue:
         self._charge(job, weight)
         self.exits.set(job.key, now + (allowed if overruns else job.runtime))
         if job.describes_its_claim:
-            self._described[job.key] = job_states.started(job.ad, start, now)
+            self.described[job.key] = job_states.started(job.ad, start, now)
 
     def _exit_by(self, key: JobKey, time: int) -> None:
         if (planned := self.exits.get(key)) is not None:
@@ -100,7 +98,7 @@ class Queue:
 
     def _leave(self, key: JobKey, now: int, evicted: bool) -> _Running:
         run = self.running.pop(key)
-        self._described.pop(key, None)
+        self.described.pop(key, None)
         self._charge(run.job, -run.weight)
         cpus = run.start.slot_ad.number("Cpus", 1)
         stay = Stay(key.id, run.job.vo, run.start.slot, cpus, run.began_at, now, evicted)

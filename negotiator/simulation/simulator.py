@@ -19,11 +19,13 @@ from negotiator.simulation.backlog import Backlog
 from negotiator.simulation.foresight import Foresight
 from negotiator.simulation.gangs import Gangs
 from negotiator.simulation.jobs import submissions
+from negotiator.simulation.mentions import Mentions
 from negotiator.simulation.polls import Polls
 from negotiator.simulation.queue import Queue
 from negotiator.simulation.results import Run
 from negotiator.simulation.slots import pool_of
 from negotiator.simulation.spares import Spares
+from negotiator.simulation.stand_ins import StandIns
 from negotiator.simulation.tally import Tally
 from negotiator.workloads.traces.trace import Trace
 from policies.policy import Policy
@@ -78,11 +80,13 @@ class Simulator:
         self._polls = Polls(self._machine.registry, pool.settings.polling_interval)
         self._tally = Tally(self._now)
         self._pace = Pace(policy, self._now)
-        self._foresight = Foresight(policy, self._machine, jobs, self._pace.period)
-        backlog = Backlog(pool.slots, jobs, self._foresight.names)
+        mentions = Mentions(policy, [*self._machine.slot_ads(), *(job.ad for job in jobs)])
+        self._foresight = Foresight(policy, self._machine, mentions, self._pace.period)
+        backlog = Backlog(pool.slots, jobs, mentions.names)
+        self._stand_ins = StandIns(backlog, mentions)
         self._queue = Queue(backlog, self._tally, policy.negotiator_use_slot_weights)
         self._gangs = Gangs(self._queue)
-        self._spares = Spares(self._machine.slot_ads(), policy, self._foresight.names)
+        self._spares = Spares(self._machine.slot_ads(), policy, mentions.names)
         if any(job.stands_apart for job in jobs):  # a gang tells slots apart by where they are
             self._spares.list_all()
         self._negotiator = Negotiator()
@@ -166,22 +170,35 @@ class Simulator:
         if len(taken) > len(self._refusals) or _reserved(plan.memory) != reserved:
             self._pace.tick(now)
         elif queue.idle and self._pace.due is None:
-            idle = list(queue.idle.shown())
+            idle = self._stand_ins.jobs()
             self._pace.want(self._foresight.next_chance(plan, idle, self._next_event(), self._active_at))
 
     def _negotiate(self) -> Plan:
+        self._stand_ins.regroup({reservation.gang for reservation in self._memory.reservations})
+        while self._shows_more(plan := self._negotiator.negotiate(self._snapshot(), self._policy)):
+            pass
+        for match in plan.matches:
+            self._spares.use(match.slot)
+        return plan
+
+    def _snapshot(self) -> Snapshot:
         spares, now = self._spares, self._now
-        jobs = self._queue.ads()
+        jobs = [*(job.ad for job in self._stand_ins.jobs()), *self._queue.described.values()]
         slots = spares.listed(self._machine.slot_ads(), len(self._queue.idle))
         memory = evolve(self._memory, in_flight=self._machine.in_flight())
-        snapshot = Snapshot(slots, jobs, now, seed=now, memory=memory, unlisted_weight=spares.weight)
-        plan = self._negotiator.negotiate(snapshot, self._policy)
-        if spares.weight and any(row.reason in _REFUSING for row in plan.unmatched):
-            spares.list_all()  # these reasons count the slots
-            return self._negotiate()
-        for match in plan.matches:
-            spares.use(match.slot)
-        return plan
+        return Snapshot(slots, jobs, now, seed=now, memory=memory, unlisted_weight=spares.weight)
+
+    def _shows_more(self, plan: Plan) -> bool:
+        """If the plan may hang on what its cycle was not shown, show that."""
+        if self._stand_ins.refine(plan):
+            return True
+        if self._stand_ins.copied and not (plan.matches or self._queue.running or self._arrivals):
+            self._stand_ins.show_all()  # this may be the last cycle, whose reasons are reported
+            return True
+        if self._spares.weight and any(row.reason in _REFUSING for row in plan.unmatched):
+            self._spares.list_all()  # these reasons count the slots
+            return True
+        return False
 
     def _settle_accounts(self) -> None:
         """All that a cycle does when no job waits."""
@@ -199,7 +216,7 @@ class Simulator:
         """No slot will ever grow, and to judge these again would only slow each cycle."""
         for row in self._plan.unmatched:
             if row.reason is Reason.TOO_BIG and self._foresight.steady:
-                for key in (JobKey(job, row.schedd) for job in row.jobs):
+                for key in (JobKey(job, row.schedd) for job in row.jobs if job not in self._stand_ins.copied):
                     if any(not job.stands_apart for job in self._queue.idle.alike(key)):
                         self._queue.give_up(key, row.reason, row.detail)
                         self._pace.wake(self._now)

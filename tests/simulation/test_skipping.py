@@ -7,6 +7,7 @@ import pytest
 from negotiator.simulation import spares
 from negotiator.simulation.backlog import Backlog
 from negotiator.simulation.foresight import Foresight
+from negotiator.simulation.stand_ins import StandIns
 from tests.cycle.scenario import pslot, slot
 from tests.simulation.scenario import ONE_SLOT, SPONSORED, START, gang, job, simulate, static, stays
 
@@ -76,10 +77,38 @@ def test_a_cycle_need_not_see_all_of_a_backlog(slots, monkeypatch):
     ads = [job(vo, dice.randrange(200), dice.randrange(50, 300)) for vo in ("d0", "d0", "cms", "bio") * 10]
     ads += [job("big", 0, 10, "RequestCpus = 3")] * 9 + [job("picky", 0, 10, "Requirements = false")] * 9
     abridged = simulate(slots + SPONSORED, *ads)
-    monkeypatch.setattr(Backlog, "_enough", lambda self, job: None)
+    monkeypatch.setattr(Backlog, "enough", lambda self, job: None)
     whole = simulate(slots + SPONSORED, *ads)
     assert (abridged.stays, abridged.vos) == (whole.stays, whole.vos)
     assert [len(group.jobs) for group in abridged.unfinished] == [9, 9]
+
+
+def all_different(seed, count):
+    dice = Random(seed)
+    sizes = "RequestMemory = 2 * MemoryUsage; MemoryUsage = {}; RequestDisk = {}; AllowedExecuteDuration = {}"
+    return [
+        job(dice.choice(("d0", "d0", "d0", "cms")), number, dice.randrange(30, 60), more)
+        for number in range(count)
+        for more in [sizes.format(*(dice.randrange(100, 2200) for _ in range(3)))]
+    ]
+
+
+@pytest.mark.parametrize("policy", ["", SPONSORED, "START = TARGET.RequestMemory > 1000"])
+def test_stand_ins_for_jobs_of_different_sizes_change_nothing(policy, monkeypatch):
+    policy = "NUM_CPUS = 3\nMEMORY = 4000\nNEGOTIATOR_CYCLE_DELAY = 30\n" + policy
+    abridged = simulate(policy, *all_different(1, 12))
+    monkeypatch.setattr(StandIns, "jobs", lambda self: list(self._backlog.shown()))
+    whole = simulate(policy, *all_different(1, 12))
+    assert (abridged.stays, abridged.vos, abridged.unfinished) == (whole.stays, whole.vos, whole.unfinished)
+
+
+def test_a_cycle_judges_few_of_the_jobs_that_differ_only_in_size(monkeypatch):
+    judged, refine = [], StandIns.refine
+    monkeypatch.setattr(
+        StandIns, "refine", lambda self, plan: judged.append(plan.counts["requests"]) or refine(self, plan)
+    )
+    simulate(ONE_SLOT + "MEMORY = 9000", *all_different(1, 20))
+    assert max(judged) <= 5  # of two users the first job and the copies, and a newcomer
 
 
 @pytest.mark.parametrize("kind", [slot, pslot])

@@ -10,6 +10,13 @@ def test_a_gang_gives_up_after_its_schedule_timeout_and_not_before():
     assert [(group.reason, len(group.jobs)) for group in run.unfinished] == [("unavailable", 2)]
 
 
+def test_a_role_holds_its_slots_until_those_that_it_starts_after_have_finished():
+    roles = """[ Name = "fetch"; Ready = false ], [ Name = "serve"; StartsAfter = { "fetch" }; Ready = Up ],
+               [ Name = "work"; StartsAfter = { "serve" }; SimulatedRuntime = 50 ]"""
+    run = simulate(static(3), gang("ml", 0, 100, f"Roles = {{ {roles} }}"))
+    assert stays(run, "ml") == [(0, 100), (0, 150), (0, 200)]
+
+
 def test_a_broken_gang_frees_its_slots_after_its_termination_delay():
     second_slot_closes = """
     SLOT2_START = time() < 1800000100 || time() >= 1800000500

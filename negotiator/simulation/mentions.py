@@ -1,0 +1,56 @@
+"""The attributes and functions that a cycle's expressions could reach, in any ad of a simulation."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from classads.ad import ClassAd
+from classads.nodes import Call, Chain, Expr, Reference, Select, unwrapped, walk
+from classads.parser import parse
+from policies.policy import Policy
+
+OPEN = parse("(isUndefined(MY.RemoteUser) || (MY.Rank > MY.CurrentRank) =?= true) && MY.Requirements")
+"""Whether a slot would have a job, if idle or by its rank."""
+
+_SIZES = ("requestmemory", "requestdisk", "allowedexecuteduration")
+_WIDTHS = tuple(map(Reference, ("RequestCpus", "RequestGpus")))
+_TERMS = tuple(map(Reference, ("ConcurrencyLimits", "MaxJobRetirementTime", "RequireGPUs")))
+
+
+class Mentions:
+    def __init__(self, policy: Policy, ads: Sequence[ClassAd]) -> None:
+        constraints = (policy.negotiator_slot_constraint, policy.negotiator_job_constraint)
+        ranks = (policy.negotiator_pre_job_rank, policy.negotiator_post_job_rank, policy.preemption_rank)
+        rules = (*ranks, policy.preemption_requirements, *_TERMS)
+        sizing = _reached(map(Reference, _SIZES), ads)
+        self.accepting = _reached([OPEN], ads)
+        self.asking = sizing | _reached((*_WIDTHS, *constraints), ads)
+        self.names = self.accepting | self.asking | _reached(rules, ads)
+
+        otherwise = _reached((OPEN, *_WIDTHS, *constraints, *rules), ads, _tests_room)
+        self.sizes = () if "target" in sizing else tuple(name for name in _SIZES if name not in otherwise)
+        """Those of a job that only decide whether it fits: to ask for less never keeps it from a slot."""
+        self.only_in_sizes = sizing - otherwise if self.sizes else frozenset()
+
+
+def _reached(
+    roots: Iterable[Expr | None], ads: Sequence[ClassAd], skip: Callable[[Expr], bool] | None = None
+) -> frozenset[str]:
+    names: set[str] = set()
+    exprs = {root for root in roots if root is not None}
+    while exprs:
+        nodes = (node for expr in exprs if not (skip and skip(expr)) for node in walk(expr, skip))
+        new = {node.key for node in nodes if isinstance(node, Call | Reference | Select)} - names
+        names |= new
+        entries = (ad.entry(key) for key in new for ad in ads)
+        exprs = {entry.expr for entry in entries if entry is not None and entry.value is None}
+    return frozenset(names)
+
+
+def _tests_room(expr: Expr) -> bool:
+    if isinstance(expr, Chain) and expr.operators in (("<=",), (">=",), (">",), ("<",)):
+        return set(map(_name_of, expr.operands)) in ({"requestmemory", "memory"}, {"requestdisk", "disk"})
+    return _name_of(expr) == "withinresourcelimits"
+
+
+def _name_of(expr: Expr) -> str | None:
+    expr = unwrapped(expr)
+    return expr.key if isinstance(expr, Reference | Select) else None

@@ -1,0 +1,97 @@
+"""Waiting jobs that differ only in size, shown to a cycle as copies of the smallest.
+
+A cycle judges copies once. If it leaves them idle, it would have left the jobs idle too. If it takes one, it
+is run again with that job as it is, and the rest in two halves.
+"""
+
+from collections import defaultdict
+from collections.abc import Container, Hashable, Iterator, Sequence
+from math import inf
+from operator import attrgetter
+
+from attrs import define, evolve
+
+from classads.ad import ClassAd
+from negotiator.model.jobs import JobKey
+from negotiator.model.plan import Plan
+from negotiator.simulation.backlog import Backlog, turn_of
+from negotiator.simulation.jobs import Job
+from negotiator.simulation.mentions import Mentions
+
+_Sizes = tuple[float, ...]
+
+
+@define(eq=False)
+class _Waiting:
+    job: Job
+    ad: ClassAd  # when it was measured
+    turn: tuple[int, int, str]
+    family: Hashable
+    sizes: _Sizes
+    copy: tuple[_Sizes, Job] | None = None
+
+
+class StandIns:
+    def __init__(self, backlog: Backlog, mentions: Mentions) -> None:
+        self._backlog, self._sizes = backlog, mentions.sizes
+        self._keys = tuple(key for key in backlog.keys if key not in mentions.only_in_sizes)
+        self._known: dict[JobKey, _Waiting] = {}
+        self._runs: list[list[_Waiting]] = []  # each of one family, in turn
+        self.copied: set[str] = set()
+        """The ids of the jobs that the cycle is not shown as they are."""
+
+    def regroup(self, holders: Container[str]) -> None:
+        """For a new cycle. A job that is new, first in its family or holds a reservation is itself."""
+        known, self._known, self._runs = self._known, {}, []
+        families: dict[Hashable, list[_Waiting]] = defaultdict(list)
+        for job in self._backlog.shown():
+            waiting = known.get(job.key)
+            if waiting is None or waiting.ad is not job.ad or job.key.id in holders:
+                self._runs.append([waiting := self._measured(job)])
+            else:
+                families[waiting.family].append(waiting)
+            self._known[job.key] = waiting
+        for family in families.values():
+            family.sort(key=attrgetter("turn"))
+            self._runs += filter(None, (family[:1], family[1:]))
+
+    def jobs(self) -> list[Job]:
+        self.copied = set()
+        return [job for run in self._runs for job in self._shown(run)]
+
+    def refine(self, plan: Plan) -> bool:
+        """Whether the plan rests on a copy, so that the cycle must be run again."""
+        taken = self.copied & {*(match.job for match in plan.matches), *(r.gang for r in plan.reservations)}
+        if taken:
+            self._runs = [part for run in self._runs for part in _split(run, taken) if part]
+        return bool(taken)
+
+    def show_all(self) -> None:
+        self._runs = [[waiting] for run in self._runs for waiting in run]
+
+    def _measured(self, job: Job) -> _Waiting:
+        sizes = tuple(job.ad.number(name, 0) for name in self._sizes)
+        if job.stands_apart or not sizes or self._backlog.enough(job) is None:
+            return _Waiting(job, job.ad, turn_of(job), job.key, ())
+        family = job.ad.signature(self._keys), tuple(0 < size < inf for size in sizes)
+        return _Waiting(job, job.ad, turn_of(job), frozenset([family]), sizes)  # which remembers its hash
+
+    def _shown(self, run: Sequence[_Waiting]) -> Iterator[Job]:
+        least = tuple(map(min, zip(*(waiting.sizes for waiting in run), strict=True)))
+        if all(waiting.sizes == least for waiting in run):
+            yield from (waiting.job for waiting in run)
+            return
+        smallest = {name: size for name, size in zip(self._sizes, least, strict=True) if 0 < size < inf}
+        for waiting in run[: self._backlog.enough(run[0].job)]:
+            if waiting.copy is None or waiting.copy[0] != least:
+                waiting.copy = least, evolve(waiting.job, ad=waiting.ad.updated(smallest))
+            self.copied.add(waiting.job.key.id)
+            yield waiting.copy[1]
+
+
+def _split(run: list[_Waiting], taken: Container[str]) -> list[list[_Waiting]]:
+    rest = [waiting for waiting in run if waiting.job.key.id not in taken]
+    if len(rest) == len(run):
+        return [run]
+    half = len(rest) // 2
+    return [*([waiting] for waiting in run if waiting.job.key.id in taken), rest[:half], rest[half:]]
