@@ -8,8 +8,10 @@ from typing import NamedTuple
 from attrs import evolve, frozen
 
 from classads.ad import ClassAd
-from negotiator.advice.cases import Case, Prospects, alike, idle_reasons, is_final
+from negotiator.advice.blame import blamed
+from negotiator.advice.cases import UNMATCHABLE, Case, Prospects, alike, idle_reasons, is_final
 from negotiator.advice.fixes.finding import fixes_to_run_at_all
+from negotiator.advice.partly_used import runs_when_partly_used
 from negotiator.advice.time_limit import within
 from negotiator.cycle.negotiation import negotiate
 from negotiator.model.gang_members import gang_key
@@ -22,7 +24,6 @@ from policies.policy import Policy
 
 _MOST_LINES = 20
 _MOST_MENDED = 5
-_OFTEN_FINAL = (Reason.TOO_BIG, Reason.JOB_REQUIREMENTS, Reason.SLOT_REQUIREMENTS)
 
 
 class Verdict(StrEnum):
@@ -103,8 +104,11 @@ def outlook(name: str, jobs: Sequence[ClassAd], why: Why, prospects: Prospects) 
         return Finding(Verdict.WARN, f"{name} will wait until the pool grows ({counts}).")
     if not is_final(obstacle):
         return Finding(Verdict.WARN, f"{name} may never run. {obstacle.detail}")
+    if obstacle.reason in UNMATCHABLE and runs_when_partly_used(case):
+        return Finding(Verdict.WARN, f"{name} will wait until other jobs have taken part of a slot.")
     grown = ", even with every template at its MaxCount" if prospects.templates else ""
-    return Finding(Verdict.REJECT, f"{name} can never run{grown}. {obstacle.detail}", (case, obstacle.reason))
+    detail = obstacle.detail if case.gang else blamed(obstacle, case.sample_slots(), case.jobs[0])
+    return Finding(Verdict.REJECT, f"{name} can never run{grown}. {detail}", (case, obstacle.reason))
 
 
 def as_waiting(job: ClassAd) -> ClassAd:
@@ -127,7 +131,7 @@ def _judged(jobs: Sequence[ClassAd], snapshot: Snapshot, policy: Policy) -> Iter
     if not waiting:
         return
     prospects = Prospects(snapshot, policy, jobs)
-    units = sorted(_units(jobs, snapshot, waiting, prospects), key=lambda u: u.why.reason not in _OFTEN_FINAL)
+    units = sorted(_units(jobs, snapshot, waiting, prospects), key=lambda u: u.why.reason not in UNMATCHABLE)
     hopeless = []
     for unit in units:
         yield (finding := outlook(*unit, prospects))

@@ -9,6 +9,7 @@ from classads.ad import ClassAd
 from negotiator.advice.gang_edits import wherever_built
 from negotiator.advice.hopes import Hopes
 from negotiator.advice.templates import Template, templates_in
+from negotiator.advice.time_limit import stop_if_late
 from negotiator.advice.vacancy import vacant_slots
 from negotiator.cycle.gangs.refusals import GAVE_UP
 from negotiator.cycle.listing import Listing
@@ -26,6 +27,7 @@ from policies.corrections import Corrections
 from policies.policy import Policy
 
 EVERY_CORRECTION = Corrections(fill_slots=True, no_stranding=True, true_quotas=True, settle=True)
+UNMATCHABLE = (Reason.JOB_REQUIREMENTS, Reason.SLOT_REQUIREMENTS, Reason.TOO_BIG)
 _BY_WEIGHT = (Reason.QUOTA, Reason.CEILING, Reason.FAIR_SHARE)
 _PASSING = (Reason.BUSY, Reason.FAIR_SHARE, Reason.RETIREMENT, Reason.RESERVED, Reason.GANG_INCOMPLETE)
 
@@ -56,6 +58,7 @@ class Case:
 
     def obstacle(self) -> Why | None:
         """What keeps it from starting in one cycle, with every template at its `MaxCount`."""
+        stop_if_late()
         nodes = [node for template in self.templates for node in template.nodes(self.needed)]
         pool = self.pool
         snapshot = evolve(pool, slots=(*pool.slots, *nodes), jobs=(*pool.jobs, *self.jobs))

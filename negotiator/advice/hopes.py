@@ -15,6 +15,7 @@ _CHANGING = """
     EnteredCurrentState EnteredCurrentActivity KeyboardIdle ConsoleIdle LoadAvg CondorLoadAvg TotalLoadAvg
     TotalCondorLoadAvg CpuBusy CpuIsBusy CpuBusyTime NumDynamicSlots MonitorSelfAge Draining
     LastRejMatchTime SubmitterUserPrio SubmittorPrio SubmitterUserResourcesInUse SubmitterGroupResourcesInUse
+    ChildRemoteUser ChildRemoteOwner ChildAccountingGroup
 """
 
 
@@ -44,7 +45,10 @@ class Hopes:
         )
 
     def _of_ad(self, ad: ClassAd) -> ClassAd:
-        """Conditions that `Requirements` names, such as `Start`, are rewritten where they stand."""
+        """Conditions that `Requirements` names, such as `Start`, are rewritten where they stand.
+
+        A request that changes, as one that shrinks while its job waits, is taken at its least.
+        """
         changed: dict[str, Expr] = {}
         pending, seen = ["requirements", "negotiatorrequirements"], set()
         while pending:
@@ -54,6 +58,9 @@ class Hopes:
             if entry is not None and entry.value is None and self._attribute_changes(key):
                 best = changed[entry.name] = self._best(entry.expr, True)
                 pending += names_in(best)
+        for key in (key for key in ad.layout.index if key.startswith("request")):
+            if (entry := ad.entry(key)) and entry.value is None and self.changes(entry.expr):
+                changed[entry.name] = literal(int(key == "requestcpus"))
         is_named = [
             key for key in seen if key not in ad and self._changes.get(key) and "requirements" not in key
         ]

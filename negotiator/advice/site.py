@@ -9,6 +9,7 @@ import numpy as np
 from classads.ad import ClassAd
 from classads.nodes import Expr, Literal, Reference, walk
 from classads.parser import parse
+from negotiator.advice.admission import Verdict
 from negotiator.cycle.arrays import Mask
 from negotiator.cycle.negotiation import open_cycle
 from negotiator.cycle.slots import Slots
@@ -60,6 +61,17 @@ def describe_site(name: str, snapshot: Snapshot, policy: Policy, recent: Recent 
             **_capacity("GuestFree", slots, free),
             **_eviction_rate(recent),
         }
+    )
+
+
+def rank_of_site(verdict: Verdict, site: ClassAd) -> tuple[float, ...]:
+    """The least is the best: by verdict, and then by what the site's ad says that a guest can expect."""
+    return (
+        verdict.gravity,
+        site.number("GuestStartDelay", 0),
+        -site.number("GuestRunTime", 0),
+        site.number("EvictionsPerHour", 0),
+        -site.number("GuestFreeCpus", 0),
     )
 
 

@@ -2,25 +2,40 @@
 
 import threading
 from collections.abc import Iterable
+from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
 
+_given_up = ContextVar[threading.Event]("given_up")
+
+
+class _Late(Exception):
+    """Nobody waits for this search any more."""
+
+
+def stop_if_late() -> None:
+    """For a search to call before each costly step."""
+    if (given_up := _given_up.get(None)) and given_up.is_set():
+        raise _Late
+
 
 def within(seconds: float | None, findings: Iterable[T]) -> tuple[list[T], bool]:
-    """The findings so far, and whether those are all. A search that is late ends at its next finding."""
+    """The findings so far, and whether those are all. A search that is late ends at its next step."""
     if seconds is None:
         return list(findings), True
     found: list[T] = []
     failures: list[Exception] = []
-    abandoned = threading.Event()
+    given_up = threading.Event()
 
     def search() -> None:
+        _given_up.set(given_up)
         try:
             for finding in findings:
-                if abandoned.is_set():
-                    return
+                stop_if_late()
                 found.append(finding)
+        except _Late:
+            pass
         except Exception as error:
             failures.append(error)
 
@@ -28,7 +43,7 @@ def within(seconds: float | None, findings: Iterable[T]) -> tuple[list[T], bool]
     thread.start()
     thread.join(min(seconds, threading.TIMEOUT_MAX))
     is_complete = not thread.is_alive()
-    abandoned.set()
+    given_up.set()
     if failures:
         raise failures[0]
     return found.copy(), is_complete

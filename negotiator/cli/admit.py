@@ -71,7 +71,7 @@ def admit(
 def _rank(sites: Sequence[str], file: JobFile, files: PoolFiles, *, as_json: bool) -> AssessmentRow:
     """Print the sites, the best first, and return its answer. One that does not answer is left out."""
     from negotiator.advice.admission import Verdict
-    from negotiator.advice.ranking import standing
+    from negotiator.advice.site import rank_of_site
 
     answers = []
     for site in sites:
@@ -82,7 +82,7 @@ def _rank(sites: Sequence[str], file: JobFile, files: PoolFiles, *, as_json: boo
             warn(f"warning: {site} is left out: {error}")
     if not answers:
         raise click.ClickException("no site answered")
-    answers.sort(key=lambda answer: standing(Verdict(answer[1]["verdict"]), answer[2]))
+    answers.sort(key=lambda answer: rank_of_site(Verdict(answer[1]["verdict"]), answer[2]))
     best = answers[0][1]
     terms = {site: {field: ad.number(name) for field, name in _TERMS.items()} for site, _, ad in answers}
     if as_json:

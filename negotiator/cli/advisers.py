@@ -21,6 +21,8 @@ from negotiator.cli.pool_files import PoolFiles
 if TYPE_CHECKING:
     from negotiator.model.snapshot import Snapshot
 
+_PATIENT_SECONDS = 30  # longer than the daemon's limit, as nobody else waits for this process
+
 
 class DaemonAdviser:
     def __init__(self, state: str | None) -> None:
@@ -40,14 +42,11 @@ class DaemonAdviser:
 
 
 class LocalAdviser:
-    """Nobody waits behind it, so it has a time limit only if the policy sets one."""
-
     def __init__(self, files: PoolFiles) -> None:
         self._files = files
         self._policy = policy = files.policy()
-        self._seconds = (
-            policy.negotiator_admission_timeout if policy.is_set("NEGOTIATOR_ADMISSION_TIMEOUT") else None
-        )
+        is_limited = policy.is_set("NEGOTIATOR_ADMISSION_TIMEOUT")
+        self._seconds = policy.negotiator_admission_timeout if is_limited else _PATIENT_SECONDS
 
     def admit(self, file: JobFile, admission: str | None) -> AssessmentRow:
         from negotiator.advice.admission import assess
@@ -66,7 +65,7 @@ class LocalAdviser:
         clusters = sorted({cluster for cluster in map(cluster_in, names) if cluster is not None})
         if self._files.pool and clusters:  # a snapshot lacks held jobs, and most running ones
             among = f"member(ClusterId, {{{', '.join(map(str, clusters))}}})"
-            queues = LivePool(self._files.pool).queues(constraint=among, values=None, limit=None)
+            queues = LivePool(self._files.pool).queues(constraint=among)
             named = [job for queue in queues.values() for job in queue]
         inquiry = Inquiry(self._snapshot, self._policy, Past(jobs=named))
         return [cast(ExplanationRow, _as_json(each)) for each in explain(inquiry, names, self._seconds)]
@@ -84,7 +83,7 @@ class LocalAdviser:
         if not files.pool or files.slot_files:
             return snapshot
         # A snapshot has only the attributes that queued jobs read.
-        return evolve(snapshot, slots=LivePool(files.pool).slots(constraint=None, values=None, limit=None))
+        return evolve(snapshot, slots=LivePool(files.pool).slots())
 
     def _as_queued(self, ads: Sequence[ClassAd]) -> list[ClassAd]:
         """As if each ad's own `Owner` had submitted it, or else this user."""

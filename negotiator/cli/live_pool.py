@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from policies.policy import Policy
 
 _JOB_NAMES = ("ClusterId", "ProcId", "Owner", "User")
+_Values = Mapping[str, str] | None
 
 
 class LivePool:
@@ -26,7 +27,7 @@ class LivePool:
         self._hosts = hosts
 
     def queues(
-        self, *targets: str, constraint: str | None, values: Mapping[str, str] | None, limit: int | None
+        self, *targets: str, constraint: str | None = None, values: _Values = None, limit: int | None = None
     ) -> dict[str, list[ClassAd]]:
         """The jobs of each schedd, in order of id."""
         from negotiator.daemon.queries import jobs_named
@@ -37,7 +38,7 @@ class LivePool:
         return {name: sorted(jobs_named(targets, queues[name]), key=id_of)[:limit] for name in sorted(queues)}
 
     def slots(
-        self, *names: str, constraint: str | None, values: Mapping[str, str] | None, limit: int | None
+        self, *names: str, constraint: str | None = None, values: _Values = None, limit: int | None = None
     ) -> list[ClassAd]:
         from negotiator.daemon.queries import is_slot_named
 

@@ -19,6 +19,7 @@ from negotiator.cli.spelling import command
 from negotiator.cli.terminal import say_table
 from negotiator.cli.views import slots as views
 from negotiator.cli.views.accounts import is_named
+from negotiator.model.slots import is_template
 
 
 @command(
@@ -52,7 +53,10 @@ def status(
     state: str | None,
     pool: str | None,
 ) -> None:
-    """Show the slots of the pool."""
+    """Show the slots of the pool.
+
+    Templates are not slots yet, so the tables leave them out.
+    """
     client = LivePool(pool) if pool else Client(state)
     if submitters:
         ads = [ad for ad in client.submitters(constraint=all_of(*constraints)) if is_named(ad, names)]
@@ -70,4 +74,4 @@ def status(
     if listing:
         listing.show(ads)
     else:
-        say_table(view.render(ads, int(time.time())), width=width)
+        say_table(view.render([ad for ad in ads if not is_template(ad)], int(time.time())), width=width)

@@ -23,7 +23,8 @@ def present(service: Service) -> Snapshot:
     """The pool as it is now. A real pool's `snapshot` belongs to the cycle's thread."""
     pool, memory = service.pool, service.memory.current
     if isinstance(pool, EmbeddedPool):
-        return pool.snapshot(service.policy, memory)
+        snapshot = pool.snapshot(service.policy, memory)
+        return evolve(snapshot, slots=(*snapshot.slots, *map(_as_template, pool.coming_slots())))
     return Snapshot(pool.slots(), pool.jobs(), int(time.time()), memory=memory)
 
 
@@ -40,13 +41,15 @@ def assess_submission(service: Service, call: Call, ads: Sequence[ClassAd]) -> A
     return assess(jobs, evolve(snapshot, jobs=rivals), policy, mode, policy.negotiator_admission_timeout)
 
 
-def let_in(service: Service, call: Call, ads: Sequence[ClassAd]) -> list[str]:
+def let_in(service: Service, call: Call, ads: Sequence[ClassAd], *, may_insist: bool = False) -> list[str]:
     """The warnings with which a submission is admitted. Raises `Denied` if it is not."""
     if admission_mode(service, call) is Admission.OFF:
         return []
     assessment = assess_submission(service, call, ads)
     lines = [*assessment.reasons, *(f"fix: {fix}" for fix in assessment.fixes)]
     if assessment.verdict is Verdict.REJECT:
+        if may_insist and service.policy.admission(Admission.WARN) is Admission.WARN:
+            lines.append("If slots for it will come later, submit it with --admission warn.")
         raise Denied("\n  ".join(["nothing was submitted.", *lines]))
     return lines if assessment.verdict is Verdict.WARN else []
 
@@ -56,3 +59,8 @@ def admission_mode(service: Service, call: Call) -> Admission:
     if asked is not None and asked not in list(Admission):
         raise InputError(f"there is no admission {asked[:40]!r}", fix="use strict, warn or off")
     return service.policy.admission(None if asked is None else Admission(asked))
+
+
+def _as_template(slot: ClassAd) -> ClassAd:
+    name = f"the reconfigured {slot.string('Name')}"
+    return slot.updated({"MyType": "SlotTemplate", "Name": name, "MaxCount": 1})

@@ -4,6 +4,7 @@ import pytest
 
 from classads.parser import parse
 from negotiator.advice.admission import assess
+from negotiator.advice.cases import Case
 from negotiator.advice.demand import template_demand
 from negotiator.advice.time_limit import within
 from negotiator.cycle.gangs import survey
@@ -130,6 +131,7 @@ GROUPS = "GROUP_NAMES = a\nGROUP_QUOTA_a = 3\n"
         (jobs("ann", Requirements='TARGET.Rack == "bb"'), "", ['to TARGET.Rack == "b"']),
         (jobs("ann", Requirements="TARGET.Memory > 5000"), "", ["to TARGET.Memory >= 1024"]),
         (jobs("ann", Requirements="TARGET.HasTape && TARGET.Cpus > 0"), "", ["remove TARGET.HasTape."]),
+        (jobs("ann", Requirements="TARGET.Memry > 5"), "", ["to TARGET.Memory > 5."]),
         (jobs("ann", cpus=4, RequestMemory=4 * GB), "", ["at most 1 CPU and 1024 MB of memory"]),
     ],
 )
@@ -172,6 +174,10 @@ def starting(rule, **attributes):
             "DB_LIMIT=1",
         ),
         (slots(1), jobs("ann", GangName="g", GangSize=2), ""),
+        ([node("a", 8)], jobs("ann", Requirements="TARGET.Cpus <= 2"), ""),
+        ([node("a", 8)], jobs("ann", Requirements="TARGET.Cpus == 3 && TARGET.Memory > 5000"), ""),
+        ([node("a", 8, TotalSlotCpus=8, Requirements="Cpus < TotalSlotCpus")], jobs("ann"), ""),
+        ([node("a", 8)], [jobs("ann")[0].updated({"RequestCpus": parse(f"time() > {NOW} ? 4 : 64")})], ""),
         ([template("t", 100_000, 1)], [gang("Replicas = 40; Pack = { [ By = TARGET.Rack ] }")], ""),
         ([template("t", 100_000, 1)], jobs("ann", Requirements='TARGET.Arch == "X86_64"'), ""),
         (
@@ -189,6 +195,20 @@ def test_a_start_delay_does_not_excuse_a_job_that_is_too_big():
     assessment = admit(starting("time() - EnteredCurrentState > 600"), jobs("ann", cpus=2))
 
     assert (assessment.verdict, assessment.fixes[0]) == ("reject", "Ask for at most 1 CPU.")
+
+
+@pytest.mark.parametrize(
+    ("pool", "requirements", "ending"),
+    [
+        ([node("a", 8)], "TARGET.Cpus > 0 && TARGET.Cpus == 9", "; none meets TARGET.Cpus == 9."),
+        (slots(1), "TARGET.Memory < 1000", "; none meets TARGET.Memory < 1000."),
+        (starting("!isUndefined(TARGET.Project)"), "true", "; it fails !isUndefined(TARGET.Project)."),
+    ],
+)
+def test_a_rejection_names_the_clause(pool, requirements, ending):
+    assessment = admit(pool, jobs("ann", Requirements=requirements))
+
+    assert assessment.verdict == "reject" and assessment.reasons[0].endswith(ending)
 
 
 def test_a_search_that_reached_its_bound_only_warns(monkeypatch):
@@ -214,6 +234,24 @@ def test_a_search_that_is_late_gives_what_it_has_found():
 
     assert within(0.5, slow()) == (["early"], False)
     release.set()
+
+
+def test_a_search_that_nobody_waits_for_runs_no_further_cycle():
+    release, ended, outcomes = threading.Event(), threading.Event(), []
+    case = Case(tuple(jobs("ann")), Snapshot(slots(1), (), NOW), load_text(""))
+
+    def slow():
+        try:
+            release.wait()
+            outcomes.append(case.obstacle())
+            yield
+        finally:
+            ended.set()
+
+    within(0, slow())
+    release.set()
+
+    assert ended.wait(30) and outcomes == []
 
 
 @pytest.mark.parametrize(

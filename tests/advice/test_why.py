@@ -28,6 +28,16 @@ def test_on_a_pool_that_is_merely_full_it_says_with_whom_and_where_the_job_stand
     assert "PREEMPTION_REQUIREMENTS" not in str(about)
 
 
+def test_a_sponsor_that_is_wider_than_each_guest_is_told_of_the_knob():
+    guests = [
+        claimed(slot(f"slot1_{n}@a", DynamicSlot=True, Rank=SPONSORED), "bob", f"9.{n}") for n in (1, 2)
+    ]
+    pool = [node("a", 0, Rank=SPONSORED), *guests]
+
+    assert says(why("1.0", pool, jobs("sponsor", cpus=2)).fixes, "ALLOW_PSLOT_PREEMPTION")
+    assert not says(why("1.0", pool, jobs("ann", cpus=2)).fixes, "ALLOW_PSLOT_PREEMPTION")
+
+
 def test_the_funnel_the_conflict_and_the_smallest_change():
     pool = slots(2, "a", Model="A100", Site="east") + slots(3, "b", Model="T4", Site="west")
     model, site = 'TARGET.Model == "A100"', 'TARGET.Site == "west"'

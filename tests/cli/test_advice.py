@@ -48,7 +48,7 @@ def test_a_job_that_can_never_run_is_refused_at_submit_with_the_largest_size_tha
 
     refused = cli(f"submit {saved('gang.ad', FOUR_NODES)}")
 
-    assert refused.status == 1 and "at most 3 replicas" in refused.err
+    assert refused.status == 1 and "at most 3 replicas" in refused.err and "--admission warn" in refused.err
     assert daemon.client.jobs() == []
 
 
@@ -93,13 +93,26 @@ def test_why_follows_a_guest_from_its_slot_to_its_eviction(cli, start_daemon):
     assert "was removed" in cli(f"why {guest}").out
 
 
-def test_an_autoscaler_reads_how_many_more_are_needed(start_daemon):
-    daemon = start_daemon(DEFAULT)
+def test_an_autoscaler_reads_how_many_more_are_needed(cli, start_daemon):
+    daemon = cli.use(start_daemon(DEFAULT))
     daemon.client.advertise([template("gpu", 100_000, 8, gpus=2)])
 
     daemon.submit(*[shell_job("true", "RequestGpus = 1")] * 5)
 
     until(lambda: 'negotiator_template_demand{template="gpu"} 3.0' in daemon.client.metrics())
+    assert cli("status -totals").rows[-1][:2] == ["Total", "1"]
+
+
+def test_a_slot_that_a_reconfig_has_yet_to_make_counts(cli, start_daemon):
+    daemon = cli.use(start_daemon(DEFAULT + "NUM_CPUS = 2\nSLOT_TYPE_0_PARTITIONABLE = false"))
+    for job in daemon.submit(*[shell_job("sleep 600")] * 2):
+        daemon.wait_for(job, "JobStatus == 2")
+    daemon.write_policy(DEFAULT + "NUM_CPUS = 2")
+    daemon.client.reconfig()
+
+    verdicts = [daemon.client.admit([shell_job("true", f"RequestCpus = {n}")])["verdict"] for n in (2, 3)]
+
+    assert verdicts == ["warn", "reject"]
 
 
 def test_sites_are_ranked_for_a_job(cli, start_daemon):

@@ -64,6 +64,17 @@ def higher_limits(case: Case, works: Works) -> Iterator[str]:
     yield from fixes or filter(None, [_raised(case, works, knobs) if len(knobs) > 1 else None])
 
 
+def merged_slots(case: Case, works: Works) -> Iterator[str]:
+    """By default a job cannot evict several smaller ones, which is how a sponsor comes to wait for guests."""
+    policy = case.policy
+    if policy.allow_pslot_preemption or not any(slot.flag("DynamicSlot") for slot in case.pool.slots):
+        return
+    early = evolve(policy, negotiator_consider_early_preemption=True)
+    merging = evolve(early, allow_pslot_preemption=True)
+    if works(evolve(case, policy=merging)) and not works(evolve(case, policy=early)):
+        yield "Set ALLOW_PSLOT_PREEMPTION = True, so that it may evict several smaller jobs once they retire."
+
+
 def _least_count(case: Case, works: Works, template: Template) -> int | None:
     others = [other for other in case.templates if other is not template]
 

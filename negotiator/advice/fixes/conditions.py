@@ -7,7 +7,17 @@ import numpy as np
 from attrs import evolve
 
 from classads.ad import ClassAd
-from classads.nodes import Chain, Expr, Literal, literal
+from classads.nodes import (
+    Chain,
+    Expr,
+    Literal,
+    Reference,
+    Select,
+    children,
+    literal,
+    reference,
+    with_children,
+)
 from negotiator.advice.cases import Case
 from negotiator.advice.clauses import all_of, clauses_of, names_in
 from negotiator.advice.fixes.searching import Works
@@ -15,6 +25,7 @@ from negotiator.advice.fixes.sizes import changed, jobs_by_role
 from negotiator.advice.gang_edits import preferring
 from negotiator.cycle.arrays import Mask
 from negotiator.cycle.slots import Slots
+from policies.lint.names import nearest
 
 _SETS_TRIED = 6
 _BOUNDS = {">=": ">=", ">": ">=", "<=": "<=", "<": "<=", "==": "==", "is": "is"}
@@ -34,7 +45,9 @@ def looser_requirements(case: Case, works: Works) -> Iterator[str]:
             if len(dropped) > fewest or not works(changed(case, role, {"Requirements": all_of(kept)})):
                 continue
             fewest, where = len(dropped), "Requirements" + (f" of role {role}" if role else "")
-            nearer = _nearest(slots, job, dropped[0], rows) if fewest == 1 else None
+            nearer = None
+            if fewest == 1:
+                nearer = _loosened(slots, job, dropped[0], rows) or _respelled(slots, job, dropped[0])
             if nearer and works(changed(case, role, {"Requirements": all_of([*kept, nearer])})):
                 yield f"In {where}, change {dropped[0]} to {nearer}."
             else:
@@ -61,7 +74,7 @@ def _failing_sets(slots: Slots, job: ClassAd, clauses: Sequence[Expr]) -> list[t
     ]
 
 
-def _nearest(slots: Slots, job: ClassAd, clause: Expr, rows: Mask) -> Expr | None:
+def _loosened(slots: Slots, job: ClassAd, clause: Expr, rows: Mask) -> Expr | None:
     """A comparison with a constant, with the nearest value that these slots have in its place."""
     match clause:
         case Chain((operator,), (subject, Literal(wanted))) if operator in _BOUNDS:
@@ -69,11 +82,30 @@ def _nearest(slots: Slots, job: ClassAd, clause: Expr, rows: Mask) -> Expr | Non
             present = [values[code] for code in np.unique(codes[rows]).tolist()]
         case _:
             return None
-    nearest: object = None
+    closest: object = None
     if isinstance(wanted, str):
         texts = [value for value in present if isinstance(value, str)]
-        nearest = max(texts, key=lambda text: SequenceMatcher(None, text, str(wanted)).ratio(), default=None)
+        closest = max(texts, key=lambda text: SequenceMatcher(None, text, str(wanted)).ratio(), default=None)
     elif isinstance(wanted, int | float) and not isinstance(wanted, bool):
         gaps = [(abs(value - wanted), value) for value in present if isinstance(value, int | float)]
-        nearest = min(gaps)[1] if gaps else None
-    return None if nearest is None else Chain((_BOUNDS[operator],), (subject, literal(nearest)))
+        closest = min(gaps)[1] if gaps else None
+    return None if closest is None else Chain((_BOUNDS[operator],), (subject, literal(closest)))
+
+
+def _respelled(slots: Slots, job: ClassAd, clause: Expr) -> Expr | None:
+    """With an attribute of the slots in place of a name that is a slip of the keys for it."""
+    samples = {ad.layout: ad for ad in (job, *slots.ads)}.values()
+    known = {entry.key: entry.name for ad in samples for entry in ad.entries}
+    for name in sorted(names_in(clause) - known.keys()):
+        if meant := nearest(name, known.values()):
+            return _renamed(clause, name, meant)
+    return None
+
+
+def _renamed(expr: Expr, key: str, name: str) -> Expr:
+    if isinstance(expr, Reference) and expr.key == key:
+        return reference(name)
+    if isinstance(expr, Select) and expr.key == key:
+        return Select(expr.base, name)
+    parts = children(expr)
+    return with_children(expr, tuple(_renamed(part, key, name) for part in parts)) if parts else expr

@@ -19,6 +19,7 @@ _BY_THE_POLICY: dict[Reason, _Finder] = {
     Reason.CEILING: capacity.higher_ceiling,
     Reason.QUOTA: capacity.higher_quota,
     Reason.CONCURRENCY_LIMIT: capacity.higher_limits,
+    **dict.fromkeys((Reason.BUSY, Reason.FAIR_SHARE, Reason.GANG_NO_ROOM), capacity.merged_slots),
 }
 
 

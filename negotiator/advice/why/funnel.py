@@ -9,19 +9,16 @@ import numpy as np
 
 from classads.ad import ClassAd
 from classads.nodes import Expr
-from classads.values import is_true
+from negotiator.advice.blame import REFUSALS_READ, big_enough, blamed, refusing_clause
 from negotiator.advice.clauses import clauses_of
 from negotiator.advice.why.explanation import Step
 from negotiator.advice.why.inquiry import Inquiry
-from negotiator.cycle import carving
 from negotiator.cycle.arrays import Mask
 from negotiator.cycle.preemption import ways_in
 from negotiator.cycle.ranking import Way
 from negotiator.cycle.requirements import fit
-from negotiator.cycle.slots import Slots
-from negotiator.model.plan import Reason
+from negotiator.model.plan import Reason, Why
 
-_REFUSALS_READ = 200
 _REFUSALS_NAMED = 5
 _CLAUSES_COMPARED = 40
 _LAST_RULES = {
@@ -53,7 +50,7 @@ class Funnel:
     def suitable(self) -> Mask:
         """The slots that it matches now, or would match if their jobs left."""
         cycle, now = self._cycle, self._now
-        has_room = self._big_enough(cycle.slots) & ~cycle.held & ~cycle.ledger.taken
+        has_room = big_enough(cycle.slots, self._job) & ~cycle.held & ~cycle.ledger.taken
         refusing = (has_room & now.job_accepts & ~now.slot_accepts)[cycle.empty_pool_rows]
         suitable: Mask = (self._when_empty.matching & ~refusing) | self._by_host(now.matching)
         return suitable
@@ -69,12 +66,16 @@ class Funnel:
         yield step("all slots", left)
         for clause, accepts in self._accepts.items():
             yield step(str(clause), accepts | self.suitable, int(np.count_nonzero(accepts)))
-        rules = [("too small, even when empty", self._big_enough(self._empty) | self.suitable)]
+        rules = [("too small, even when empty", big_enough(self._empty, self._job) | self.suitable)]
         rules += self._refusals(left & rules[0][1] & ~self.suitable)
         rules += [("the slot's Requirements", self.suitable), *self._occupation()]
         if reason is not None:
             rules.append((_LAST_RULES.get(reason, reason.value), np.zeros_like(left)))
         yield from (made for rule, passes in rules if (made := step(rule, passes)).removed)
+
+    def blamed(self, why: Why) -> str:
+        """Slots that would take the job when empty refuse it for how they stand now."""
+        return blamed(why, self._cycle.slots if self._when_empty.matching.any() else self._empty, self._job)
 
     def conflicts(self) -> list[tuple[str, ...]]:
         """Clauses that some slots meet, but none all together: each such pair, or else one larger set."""
@@ -91,21 +92,21 @@ class Funnel:
     def _together(self, clauses: list[Expr]) -> bool:
         return bool(np.all([self._accepts[clause] for clause in clauses], axis=0).any())
 
-    def _big_enough(self, slots: Slots) -> Mask:
-        return carving.has_room(carving.free_room(slots), carving.requested(slots, self._job, set()))
-
     def _refusals(self, refusing: Mask) -> list[tuple[str, Mask]]:
         """The clauses of slots that turn the job down most often."""
-        slots, rows = self._cycle.slots, np.flatnonzero(refusing)[:_REFUSALS_READ].tolist()
-        blamed = {}
+        slots, rows = self._cycle.slots, np.flatnonzero(refusing)[:REFUSALS_READ].tolist()
+        failed = {}
         for row in rows:
             is_passing = self._when_empty.slot_accepts[row]
             ad = slots.table.ad(int(self._cycle.empty_pool_rows[row])) if is_passing else self._empty.ads[row]
-            blamed[row] = refusing_clause(slots, ad, self._job)
-        commonest = Counter(filter(None, blamed.values())).most_common(_REFUSALS_NAMED)
+            failed[row] = refusing_clause(slots, ad, self._job)
+        commonest = Counter(filter(None, failed.values())).most_common(_REFUSALS_NAMED)
         every = np.arange(len(refusing))
         return [
-            (f"the slot requires {clause}", ~np.isin(every, [row for row in rows if blamed[row] is clause]))
+            (
+                f"the slot requires {str(clause).strip()}",
+                ~np.isin(every, [row for row in rows if failed[row] is clause]),
+            )
             for clause, _ in commonest
         ]
 
@@ -122,9 +123,3 @@ class Funnel:
         hosts = np.zeros(len(rows), dtype=bool)
         hosts[self._cycle.slots.host[rows]] = True
         return hosts[self._cycle.empty_pool_rows]
-
-
-def refusing_clause(slots: Slots, slot: ClassAd, job: ClassAd) -> Expr | None:
-    return next(
-        (clause for clause in clauses_of(slot) if not is_true(slots.evaluate(clause, slot, job))), None
-    )

@@ -7,13 +7,13 @@ from attrs import evolve
 from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.advice.admission import outlook
-from negotiator.advice.cases import Case, Prospects, settled
+from negotiator.advice.cases import UNMATCHABLE, Case, Prospects, settled
 from negotiator.advice.clauses import names_in
 from negotiator.advice.fixes.finding import fixes_to_run_at_all, fixes_to_start_now
 from negotiator.advice.why.explanation import Explanation, Holder, Rival
 from negotiator.advice.why.funnel import Funnel
 from negotiator.advice.why.inquiry import Inquiry
-from negotiator.advice.why.standing import UNMATCHABLE, ahead_of, holders_of, share_of
+from negotiator.advice.why.standing import ahead_of, holders_of, share_of
 from negotiator.cycle.requirements import requirements_of
 from negotiator.model.events import Evicted, EvictionOutcome
 from negotiator.model.gang_members import gang_key
@@ -90,7 +90,7 @@ def refinements(inquiry: Inquiry, job: ClassAd, about: Explanation) -> Iterator[
     fresh = [each.updated({"JobStatus": int(JobStatus.IDLE)}) for each in unit]
     finding = outlook("It", fresh, Why(why.reason, ""), Prospects(inquiry.snapshot, inquiry.policy, unit))
     if finding.hopeless:
-        lasting = finding.reason.removesuffix(why.detail).rstrip()
+        lasting = finding.reason.partition(why.detail.rstrip("."))[0].rstrip()
         fixes = fixes_to_run_at_all(*finding.hopeless)
     else:
         lasting, own = finding.reason.rstrip(), set(map(job_key, unit))
@@ -135,7 +135,7 @@ def _waiting(inquiry: Inquiry, job: ClassAd, why: Why, about: Explanation) -> Ex
         before = sum(rival.jobs for rival in ahead)
         place = f"It has {counted(before, 'job')} ahead of it." if before else "It is first in line."
         notes = (*notes, f"{place} {share_of(inquiry, inquiry.submitter(job))}")
-    detail = why.detail
+    detail = funnel.blamed(why)
     if why.reason is Reason.BUSY and holders:
         detail = (
             f"every slot that suits it is busy with jobs of {', '.join(h.submitter for h in holders[:3])}."

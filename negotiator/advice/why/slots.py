@@ -8,13 +8,13 @@ from attrs import evolve
 
 from classads.ad import ClassAd
 from classads.values import is_true
+from negotiator.advice.blame import refusing_clause
 from negotiator.advice.cases import alike
 from negotiator.advice.clauses import clauses_of
 from negotiator.advice.demand import template_demand
 from negotiator.advice.fixes.sizes import spelled
 from negotiator.advice.templates import templates_in
 from negotiator.advice.why.explanation import Explanation, Step
-from negotiator.advice.why.funnel import refusing_clause
 from negotiator.advice.why.inquiry import Inquiry
 from negotiator.advice.why.jobs import told
 from negotiator.cycle import carving

@@ -6,14 +6,13 @@ from collections.abc import Collection
 import numpy as np
 
 from classads.ad import ClassAd
+from negotiator.advice.cases import UNMATCHABLE
 from negotiator.advice.why.explanation import Holder, Rival
 from negotiator.advice.why.inquiry import Inquiry
 from negotiator.cycle.arrays import Mask
 from negotiator.cycle.submitters import Submitter
 from negotiator.model.jobs import JobKey, job_key
-from negotiator.model.plan import Reason
 
-UNMATCHABLE = (Reason.JOB_REQUIREMENTS, Reason.SLOT_REQUIREMENTS, Reason.TOO_BIG)
 _NAMED = 10
 
 

@@ -175,7 +175,8 @@ def _load(slot: ClassAd) -> str:
 
 
 def _reading(*names: str) -> tuple[str, ...]:
-    return ("Name", "Machine", "Arch", "OpSys", "State", "Activity", "LoadAvg", "CondorLoadAvg", *names)
+    which = ("MyType", "Name", "Machine", "Arch", "OpSys")
+    return (*which, "State", "Activity", "LoadAvg", "CondorLoadAvg", *names)
 
 
 EACH_SLOT = View(_reading("Memory", "EnteredCurrentActivity"), _each_slot)

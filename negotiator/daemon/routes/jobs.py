@@ -51,10 +51,9 @@ def list_submitters(service: Service, call: Call) -> Document:
     alike: dict[Hashable, list[ClassAd]] = defaultdict(list)
     for job in service.pool.jobs():
         alike[job.signature(("owner", "user", "accountinggroup", "jobstatus"))].append(job)
-    for job, *others in alike.values():
-        counts[submitter_of(job, domain), user_of(job, domain)][job.integer("JobStatus", 0)] += 1 + len(
-            others
-        )
+    for jobs in alike.values():
+        job = jobs[0]
+        counts[submitter_of(job, domain), user_of(job, domain)][job.integer("JobStatus", 0)] += len(jobs)
     return answer_query(call, [_submitter_ad(service, *names, counts[names]) for names in sorted(counts)])
 
 
@@ -67,7 +66,7 @@ def reserve_cluster(service: Service, call: Call) -> dict[str, int]:
 def submit(service: Service, call: Call) -> Submitted:
     cluster, directory = call.integer("cluster"), call.text("directory")
     pool, ads = service.embedded, call.ads()
-    warnings = let_in(service, call, ads)
+    warnings = let_in(service, call, ads, may_insist=True)
     return {"jobs": pool.queue.submit(call.caller, ads, cluster, directory), "warnings": warnings}
 
 

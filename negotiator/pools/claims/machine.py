@@ -59,6 +59,9 @@ class ClaimMachine:
         self.registry.unpublished.clear()
         return ads
 
+    def successors(self) -> list[ClassAd]:
+        return [slot.successor for slot in self.registry.slots.values() if slot.successor is not None]
+
     def slot_of(self, job: JobKey) -> tuple[ClassAd, bool]:
         """The ad of the static or dynamic slot that a job has, and whether it is an advertised one."""
         slot, claim = self.registry.locate(job)

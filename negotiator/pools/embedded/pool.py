@@ -97,6 +97,10 @@ class EmbeddedPool:
         now = clock.now()
         return [as_of(slot, now) for slot in self._dispatcher.published_slots]
 
+    def coming_slots(self) -> Sequence[ClassAd]:
+        """What a reconfig makes of slots once their jobs have ended."""
+        return self._keeper.request(self._dispatcher.machine.successors)
+
     def jobs(self) -> Sequence[ClassAd]:
         return tuple(self.queue.table.published.values())
 
@@ -115,7 +119,7 @@ class EmbeddedPool:
             job = self.queue.table.get(job_id)
             if job is None or ASSIGNMENT not in job or slot not in (None, job.string("RemoteHost")):
                 raise Denied(f"job {job_id} is not assigned to {slot or 'an advertised slot'}")
-            ending = Exit(job_key(job), code, signal, 0.0, 0.0, 0, None)
+            ending = Exit(job_key(job), code, signal)
             self._dispatcher.exited(ending, job.string("RemoteHost"))
 
         self._keeper.record(end)

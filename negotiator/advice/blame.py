@@ -1,0 +1,46 @@
+"""What keeps a job and a slot apart: its size, or a clause."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from classads.ad import ClassAd
+from classads.nodes import Expr
+from classads.values import is_true
+from negotiator.advice.clauses import clauses_of
+from negotiator.cycle import carving
+from negotiator.cycle.arrays import Mask
+from negotiator.cycle.requirements import fit
+from negotiator.cycle.slots import Slots
+from negotiator.model.plan import Reason, Why
+
+REFUSALS_READ = 200
+
+
+def refusing_clause(slots: Slots, slot: ClassAd, job: ClassAd) -> Expr | None:
+    return next(
+        (clause for clause in clauses_of(slot) if not is_true(slots.evaluate(clause, slot, job))), None
+    )
+
+
+def blamed(why: Why, slots: Slots, job: ClassAd) -> str:
+    """The plan's sentence, with the clause behind it if one clause is."""
+    if why.reason is Reason.JOB_REQUIREMENTS:
+        unmet = (each for each in clauses_of(job) if not slots.table.evaluate_from(job, each).is_true().any())
+        return _continued(why.detail, "none meets", unmet)
+    if why.reason is not Reason.SLOT_REQUIREMENTS:
+        return why.detail
+    verdict = fit(slots, job, set())
+    rows = np.flatnonzero(verdict.job_accepts & big_enough(slots, job) & ~verdict.slot_accepts).tolist()
+    counts = Counter(refusing_clause(slots, slots.table.ad(row), job) for row in rows[:REFUSALS_READ])
+    lead = "it fails" if len(counts) == 1 else "most often it fails"
+    return _continued(why.detail, lead, (clause for clause, _ in counts.most_common() if clause))
+
+
+def big_enough(slots: Slots, job: ClassAd) -> Mask:
+    return carving.has_room(carving.free_room(slots), carving.requested(slots, job, set()))
+
+
+def _continued(sentence: str, lead: str, clauses: Iterable[Expr]) -> str:
+    return next((f"{sentence.rstrip('.')}; {lead} {str(clause).strip()}." for clause in clauses), sentence)
