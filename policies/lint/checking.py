@@ -10,6 +10,7 @@ from policies.lint.access import open_privileges
 from policies.lint.expressions import unknown_names
 from policies.lint.findings import Finding
 from policies.lint.knob_names import idle_knobs
+from policies.lint.machine import impossible_slots
 from policies.lint.quotas import bad_quotas
 from policies.lint.rules import rules_of
 from policies.lint.traps import traps
@@ -30,6 +31,7 @@ def lint(policy: Policy, pool: PoolFacts) -> list[Finding]:
     return [
         *idle_knobs(policy),
         *unknown_names(policy, rules, pool.attributes),
+        *impossible_slots(policy),
         *bad_quotas(policy, pool.weight),
         *traps(policy, rules, pool.has_partitionable),
         *open_privileges(policy, rules),

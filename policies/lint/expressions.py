@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from classads.constants import KEYWORDS
 from classads.functions.registry import builtins
 from classads.nodes import Call, Chain, Literal, Reference, Select, walk
 from policies.lint.findings import Finding, Severity, misspelling
@@ -14,6 +15,11 @@ from policies.policy import Policy
 _GROUP_ATTRIBUTES = frozenset(
     {"acctgroup", "submittergroup", "remotegroup", "submitternegotiatinggroup", "remotenegotiatinggroup"}
 )
+_NAMING_ATTRIBUTES = _GROUP_ATTRIBUTES | {
+    *("owner", "user", "vo", "x509userproxyvoname", "accountinggroup", "projectname", "remoteuser"),
+    *("machine", "name", "opsys", "arch", "state", "activity"),
+}
+_EQUALITIES = frozenset({"==", "!=", "is", "isnt"})
 
 
 def unknown_names(policy: Policy, rules: Sequence[Rule], in_pool: Mapping[str, str]) -> Iterator[Finding]:
@@ -22,8 +28,10 @@ def unknown_names(policy: Policy, rules: Sequence[Rule], in_pool: Mapping[str, s
     for name in published(policy) - attributes.keys():
         definition = policy.config.definition(name)
         attributes[name] = definition.name if definition else name
+    yield from _unquoted_attributes(policy, attributes)
     for rule in rules:
         yield from _functions(rule)
+        yield from _quoted_rule(rule)
         yield from _attributes(policy, rule, attributes)
         yield from _groups(policy, rule)
 
@@ -55,6 +63,33 @@ def _attributes(policy: Policy, rule: Rule, attributes: Mapping[str, str]) -> It
         elif meant := nearest(name, attributes.values()):
             message = f"{rule.name} reads {name}, which is no known attribute"
             yield misspelling("unknown-attribute", place, message, meant)
+        elif scope is None and name.lower() in _compared_with_names(rule):
+            message = f"{rule.name} reads {name} as an attribute, and there is none"
+            yield Finding("quotes", place, message, f'write "{name}"')
+
+
+def _compared_with_names(rule: Rule) -> set[str]:
+    pairs = (
+        {one.key for one in node.operands if isinstance(one, Reference | Select)}
+        for node in walk(rule.expr)
+        if isinstance(node, Chain) and _EQUALITIES.issuperset(node.operators)
+    )
+    return {key for keys in pairs if keys & _NAMING_ATTRIBUTES for key in keys}
+
+
+def _quoted_rule(rule: Rule) -> Iterator[Finding]:
+    if isinstance(rule.expr, Literal) and isinstance(rule.expr.value, str) and "REASON" not in rule.knob:
+        message = f"{rule.name} is a string, not an expression"
+        yield Finding("quotes", rule.location, message, "remove the quotes around it")
+
+
+def _unquoted_attributes(policy: Policy, attributes: Mapping[str, str]) -> Iterator[Finding]:
+    for key in sorted(published(policy)):
+        definition, text = policy.config.definition(key), policy.lookup(key, "STARTD") or ""
+        is_word = text.isidentifier() and text.lower() not in {*attributes, *KEYWORDS}
+        if definition and is_word and policy.is_set(key):
+            message = f"{definition.name} is published as the attribute {text}, and there is none"
+            yield Finding("quotes", definition.location, message, f'write "{text}"')
 
 
 def _groups(policy: Policy, rule: Rule) -> Iterator[Finding]:

@@ -105,6 +105,7 @@ def _unknown(
     stem, _, last = name.rpartition("_")
     limits = [f"{stem}_LIMIT"] if stem and nearest(last, ["LIMIT"]) else []
     meant = nearest(name, [*ours, *numbered, *limits, *(prefix + knob for knob in ours if prefix)])
+    meant = meant or _cut_short(name, ours)
     if (group := _group_named_in(name)) and not (meant and not meant.lower().endswith(_tails(groups, group))):
         yield _unknown_group(definition, name, group, groups)
     elif meant:
@@ -117,6 +118,13 @@ def _unknown(
         by_upper = {knob.upper(): knob for knob in ours}
         [closest] = difflib.get_close_matches(name.upper(), by_upper, n=1, cutoff=0)
         yield misspelling("unknown-knob", place, message, by_upper[closest])
+
+
+def _cut_short(name: str, ours: list[str]) -> str | None:
+    """The one knob of which this is all but the last few letters."""
+    begun = [knob for knob in ours if knob.upper().startswith(name.upper())]
+    is_near = len(begun) == 1 and len(name) >= max(_SHORTEST_FOREIGN_KNOB, len(begun[0]) - 4)
+    return begun[0] if is_near else None
 
 
 def _tails(groups: tuple[str, ...], written: str) -> tuple[str, ...]:

@@ -39,6 +39,25 @@ def test_every_bad_knob_is_reported_with_its_line_and_a_caret(check):
     assert str(third).splitlines()[1:3] == ["    START = a +* b", "               ^"]
 
 
+@pytest.mark.parametrize(
+    ("text", "codes"),
+    [
+        ("START = TARGET.Owner == alice", ["quotes"]),
+        ("START = TARGET.Owner == MY.Patron", []),
+        ('START = "Cpus > 1"', ["quotes"]),
+        ("STARTD_ATTRS = Patron\nPatron = cms", ["quotes"]),
+        ("STARTD_ATTRS = Fast, Size\nFast = True\nSize = Memory", []),
+        ("NUM_CPUS = 4\nSLOT_TYPE_1 = cpus=3\nNUM_SLOTS_TYPE_1 = 2", ["slots"]),
+        ("NUM_CPUS = 8\nSLOT_TYPE_1 = gpus=1\nNUM_SLOTS_TYPE_1 = 1", ["slots"]),
+        ("SLOT_TYPE_1 = 50%\nNUM_SLOTS_TYPE_1 = 3", ["slots"]),
+        ("SLOT_TYPE_1 = cpus=256\nNUM_SLOTS_TYPE_1 = 2", []),
+        ("use FEATURE : GPUs\nSLOT_TYPE_1 = gpus=1\nNUM_SLOTS_TYPE_1 = 1", []),
+    ],
+)
+def test_quotes_and_slots_that_cannot_be_made(check, text, codes):
+    assert [finding.code for finding in check(text)] == codes
+
+
 def test_a_file_that_cannot_be_read_through_is_one_error(check):
     [finding] = check("A = 1\nif true\nB = 2\n")
 
@@ -51,6 +70,7 @@ def test_a_file_that_cannot_be_read_through_is_one_error(check):
         ("PREEMPTION_REQUIRMENTS = false", "unknown-knob", "PREEMPTION_REQUIREMENTS"),
         ("negotiator.priority_half_life = 60", "unknown-knob", "PRIORITY_HALFLIFE"),
         ("MAX_JOB_RETIREMENT_TIME = 60", "unknown-knob", "MAXJOBRETIREMENTTIME"),
+        ("MAXJOBRETIREMENT = 60", "unknown-knob", "MAXJOBRETIREMENTTIME"),
         ("STRAT = true", "unknown-knob", "START"),
         ("SLOT1_STRAT = true", "unknown-knob", "SLOT1_START"),
         ("NUM_SLOT_TYPE_2 = 1", "unknown-knob", "NUM_SLOTS_TYPE_2"),

@@ -1,0 +1,33 @@
+"""Slots that no machine could be divided into."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import attrs
+
+from classads.errors import InputError
+from policies.lint.findings import Finding
+from policies.policy import Policy
+from policies.startd import divide
+
+_LARGEST_CPUS = 1024
+_PLENTY = 2**40
+
+
+def impossible_slots(policy: Policy) -> Iterator[Finding]:
+    """The policy may be meant for a larger machine than this, or for one whose devices a command finds."""
+    if any(name.upper().startswith("MACHINE_RESOURCE_INVENTORY_") for name in policy.config.names()):
+        return
+    cpus, memory = (policy.lookup(f"DETECTED_{name}") or "" for name in ("CPUS", "MEMORY"))
+    here = _refusal(policy, int(cpus), int(memory)) if cpus.isdecimal() and memory.isdecimal() else None
+    if here and _refusal(policy, _LARGEST_CPUS, _PLENTY):
+        yield attrs.evolve(Finding.of_error(here), code="slots")
+
+
+def _refusal(policy: Policy, cpus: int, memory: int) -> InputError | None:
+    try:
+        divide(policy, cpus=cpus, memory=memory, disk=_PLENTY)
+    except InputError as error:
+        return error
+    return None
