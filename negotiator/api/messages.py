@@ -16,17 +16,6 @@ def json_text(value: object) -> str:
         return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
 
 
-class Problem(TypedDict, total=False):
-    """The body of every answer that is not a success. All but `cause` are for bad input."""
-
-    cause: str
-    file: str | None
-    line: int | None
-    column: int | None
-    fix: str | None
-    source_line: str | None
-
-
 class Info(TypedDict):
     version: str
     pool: str  # "embedded", or the collector's address

@@ -62,7 +62,7 @@ def check(
     policy, findings = load_leniently(policy_files, allow_commands)
     snapshot = None
     if policy:
-        files = PoolFiles(slot_files, job_files, (), None, now, False, allow_commands)
+        files = PoolFiles(slot_files, job_files, now=now, allow_commands=allow_commands)
         snapshot = _snapshot(files, pool, state, policy)
         findings += check_against(policy, snapshot) if snapshot else lint(policy, PoolFacts())
     findings = sorted(dict.fromkeys(findings), key=lambda it: (it.location.file, it.location.line or 0))
@@ -87,10 +87,9 @@ def _snapshot(files: PoolFiles, pool: str | None, state: str | None, policy: Pol
     if pool:
         # Whole ads: a cycle asks only for what it reads, and a misspelt name needs the others.
         live, given = LivePool(pool), files.snapshot(policy)
-        whole = {"constraint": None, "values": None, "limit": None}
-        queues = () if files.job_files else live.queues(**whole).values()
+        queues = () if files.job_files else live.queues().values()
         jobs = [*given.jobs, *(job for queue in queues for job in queue)]
-        return evolve(given, slots=given.slots or live.slots(**whole), jobs=jobs)
+        return evolve(given, slots=given.slots or live.slots(), jobs=jobs)
     if files.slot_files or files.job_files:
         return files.snapshot(policy)
     try:

@@ -18,7 +18,7 @@ from negotiator.cli.options import (
     stock_option,
 )
 from negotiator.cli.spelling import command
-from negotiator.cli.terminal import visible, warn
+from negotiator.cli.terminal import visible, warn_of
 
 if TYPE_CHECKING:
     from policies import Policy
@@ -104,8 +104,6 @@ def daemon(
     from negotiator.api.address import state_directory
     from negotiator.daemon.main import run
     from negotiator.daemon.service import Options
-    from negotiator.pools.htcondor.pool import HTCondorPool
-    from negotiator.pools.htcondor.shadow import ShadowPool
     from negotiator.pools.htcondor.site import for_real_pool
     from negotiator.pools.protocol import Host, Pool, PoolError
     from negotiator.store.opening import StoreError
@@ -121,13 +119,15 @@ def daemon(
 
     def load_policy() -> Policy:
         policy = policies.load(*policy_files, allow_commands=allow_commands)
-        for warning in policy.warnings:
-            warn(f"warning: {warning}")
+        warn_of(policy.warnings)
         if admission:
             policy = policy.overridden({"NEGOTIATOR_ADMISSION": admission})
         return policy.stock() if stock else for_real_pool(policy) if pool else policy
 
     def open_pool(policy: Policy, host: Host) -> Pool:
+        from negotiator.pools.htcondor.pool import HTCondorPool
+        from negotiator.pools.htcondor.shadow import ShadowPool
+
         assert pool
         return ShadowPool(pool, policy) if shadow else HTCondorPool(pool, policy, host, directory)
 

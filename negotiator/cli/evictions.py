@@ -6,7 +6,7 @@ from negotiator.api.client import Client
 from negotiator.cli.options import json_option, limit_option, state_option
 from negotiator.cli.spelling import command
 from negotiator.cli.terminal import emit_json, say
-from negotiator.cli.times import since_option
+from negotiator.cli.time_options import since_option
 from negotiator.cli.views.events import eviction_totals, eviction_totals_table, evictions_table
 
 

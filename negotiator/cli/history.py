@@ -9,7 +9,7 @@ from negotiator.cli.listing import Listing, listing_options
 from negotiator.cli.options import all_of, constraint_option, state_option, targets_argument, wide_option
 from negotiator.cli.spelling import command
 from negotiator.cli.terminal import say_table
-from negotiator.cli.times import since_option
+from negotiator.cli.time_options import since_option
 from negotiator.cli.views.jobs import FINISHED
 
 

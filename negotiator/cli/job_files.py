@@ -1,4 +1,4 @@
-"""How `submit` and `convert` name a file of jobs, and add to it as condor_submit does."""
+"""How commands name a file of jobs, and add to it as condor_submit does."""
 
 import os
 import re

@@ -42,6 +42,7 @@ _COUNTS = {
 )
 @targets_argument
 @click.option("--allusers", "--all", is_flag=True, help="Everyone's jobs.")
+@click.option("--global", hidden=True, is_flag=True, expose_value=False)  # every schedd is always shown
 @click.option("--run", is_flag=True, help="Running jobs, and where they run.")
 @click.option("--idle", is_flag=True, help="Idle jobs, and why they wait.")
 @click.option("--hold", "--held", is_flag=True, help="Held jobs, and why they are held.")

@@ -46,7 +46,8 @@ def site(
     the recent eviction rate. With --policy alone it describes the slots that the policy would make here.
     """
     if policy_files or slot_files or pool:
-        ad = _described(PoolFiles(slot_files, (), policy_files, None, now, False, allow_commands), pool)
+        files = PoolFiles(slot_files, policy_files=policy_files, now=now, allow_commands=allow_commands)
+        ad = _described(files, pool)
     else:
         ad = Client(state).site()
     if as_json:
@@ -65,7 +66,7 @@ def _described(files: PoolFiles, pool: str | None) -> ClassAd:
     policy = files.policy()
     snapshot = files.snapshot(policy)
     if pool and not files.slot_files:
-        snapshot = evolve(snapshot, slots=LivePool(pool).slots(constraint=None, values=None, limit=None))
+        snapshot = evolve(snapshot, slots=LivePool(pool).slots())
     elif not files.slot_files:
         made = [empty_slot(ad, snapshot.now) for ad in configure(policy).slots]
         snapshot = evolve(snapshot, slots=[open_ad(slot, slot.total) for slot in made])

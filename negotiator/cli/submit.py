@@ -11,7 +11,7 @@ from negotiator.cli.job_files import JobFile, job_file_options
 from negotiator.cli.options import admission_option, json_option, state_option
 from negotiator.cli.spelling import command
 from negotiator.cli.terminal import emit_json, say, warn_of
-from negotiator.cli.times import seconds
+from negotiator.cli.time_options import seconds
 from negotiator.cli.waiting import wait_for
 from negotiator.model.jobs import cluster_of
 

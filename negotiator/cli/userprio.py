@@ -63,9 +63,7 @@ def _setter(flag: str, text: str) -> Decorator:
 @click.option("--quotas", is_flag=True, help="Accounting groups and their quotas.")
 @constraint_option
 @listing_options
-@click.option(
-    "--modular", hidden=True, is_flag=True, expose_value=False
-)  # condor's name for what -long prints
+@click.option("--modular", hidden=True, is_flag=True, expose_value=False)  # -long always is
 @option_group(
     "changes",
     _Changes,

@@ -27,7 +27,7 @@ _EXITS: dict[str | None, Exit] = {
 }
 
 
-class Verdict(NamedTuple):
+class Fate(NamedTuple):
     status: Exit
     story: str
 
@@ -38,35 +38,35 @@ def wait_for(client: Client, jobs: Sequence[str], *, timeout: float | None, keep
     queued = _queued_at_the_end(client, clusters, timeout)
     # A job that ends between the two queries is in both, and history has the later word.
     latest = {job_id(job): job for job in (*queued, *client.history(*clusters, values=_VALUES))}
-    outcomes = {name: outcome_of(job) for name, job in latest.items()}
-    for name, outcome in outcomes.items():
-        if outcome.status != Exit.DONE:
-            warn(f"Job {name} {outcome.story}")
+    fates = {name: fate_of(job) for name, job in latest.items()}
+    for name, fate in fates.items():
+        if fate.status != Exit.DONE:
+            warn(f"Job {name} {fate.story}")
     if not keep:
         for name in (name for name, job in latest.items() if _is_under_way(job)):
-            client.remove(name, reason=f"submit --wait: {outcomes[name].story}", timed_out=True)
-    statuses = {outcome.status for outcome in outcomes.values()}
+            client.remove(name, reason=f"submit --wait: {fates[name].story}", timed_out=True)
+    statuses = {fate.status for fate in fates.values()}
     return next((status for status in _WORST_FIRST if status in statuses), Exit.DONE)
 
 
-def outcome_of(job: ClassAd) -> Verdict:
+def fate_of(job: ClassAd) -> Fate:
     status = job.integer("JobStatus")
     if status == JobStatus.COMPLETED:
         if job.flag("ExitBySignal"):
-            return Verdict(Exit.FAILED, f"was killed by signal {job.integer('ExitSignal')}")
+            return Fate(Exit.FAILED, f"was killed by signal {job.integer('ExitSignal')}")
         code = job.integer("ExitCode", 0)
-        return Verdict(Exit.FAILED if code else Exit.DONE, f"exited with status {code}")
+        return Fate(Exit.FAILED if code else Exit.DONE, f"exited with status {code}")
     if status == JobStatus.REMOVED:
         status = _EXITS.get(job.string(OUTCOME), Exit.FAILED)
-        return Verdict(status, _because("was removed", job.string("RemoveReason")))
+        return Fate(status, _because("was removed", job.string("RemoveReason")))
     if not _is_under_way(job):
-        return Verdict(Exit.FAILED, _because("is held", job.string("HoldReason")))
+        return Fate(Exit.FAILED, _because("is held", job.string("HoldReason")))
     outcome = when_given_up(job)
     if outcome is Outcome.FAILED:
-        return Verdict(Exit.FAILED, "was still running when the time was up")
+        return Fate(Exit.FAILED, "was still running when the time was up")
     if outcome is Outcome.EVICTED:
-        return Verdict(Exit.EVICTED, "was evicted, and did not finish in time")
-    return Verdict(Exit.UNAVAILABLE, _because("did not start in time", job.string("IdleReasonDetail")))
+        return Fate(Exit.EVICTED, "was evicted, and did not finish in time")
+    return Fate(Exit.UNAVAILABLE, _because("did not start in time", job.string("IdleReasonDetail")))
 
 
 def _queued_at_the_end(client: Client, clusters: Sequence[str], timeout: float | None) -> list[ClassAd]:

@@ -15,7 +15,7 @@ import pytest
 from negotiator.cli.main import COMMANDS, load_command
 from negotiator.cli.reference import reference
 from negotiator.cli.terminal import one_line, visible
-from negotiator.cli.times import past_moment, seconds
+from negotiator.cli.time_options import past_moment, seconds
 
 PROGRAM = [sys.executable, "-m", "negotiator"]
 NAMES = [name for names in COMMANDS.values() for name in names]

@@ -1,7 +1,7 @@
 import pytest
 
 from classads.ad import ClassAd
-from negotiator.cli.waiting import outcome_of
+from negotiator.cli.waiting import fate_of
 
 
 @pytest.mark.parametrize(
@@ -20,6 +20,6 @@ from negotiator.cli.waiting import outcome_of
     ],
 )
 def test_how_a_job_fared_when_the_wait_ended(job, status, story):
-    outcome = outcome_of(ClassAd(f"[{job}]"))
-    assert outcome.status == status
-    assert story in outcome.story
+    fate = fate_of(ClassAd(f"[{job}]"))
+    assert fate.status == status
+    assert story in fate.story
