@@ -1,12 +1,12 @@
 """A workload through the cycle and the claim machine, as the daemon drives them, but on a virtual clock."""
 
-import math
 from collections import deque
 from collections.abc import Callable, Sequence
 
 from attrs import evolve
 
 from classads.ad import ClassAd
+from classads.errors import InputError
 from negotiator.cycle.accounts import aged, holding
 from negotiator.cycle.negotiation import Negotiator
 from negotiator.model.jobs import JobKey
@@ -20,6 +20,7 @@ from negotiator.simulation.foresight import Foresight
 from negotiator.simulation.gangs import Gangs
 from negotiator.simulation.jobs import submissions
 from negotiator.simulation.mentions import Mentions
+from negotiator.simulation.pace import Pace, earliest
 from negotiator.simulation.polls import Polls
 from negotiator.simulation.queue import Queue
 from negotiator.simulation.results import Run
@@ -38,40 +39,14 @@ _NEVER = 2**62
 _REFUSING = (Reason.JOB_REQUIREMENTS, Reason.SLOT_REQUIREMENTS)
 
 
-class Pace:
-    """When cycles run: on the embedded pool's terms, in whole seconds."""
-
-    def __init__(self, policy: Policy, now: int) -> None:
-        knobs = {
-            "NEGOTIATOR_CYCLE_DELAY": policy.negotiator_cycle_delay,
-            "NEGOTIATOR_MIN_INTERVAL": policy.negotiator_min_interval,
-        }
-        self._gap = math.ceil(max((gap for name, gap in knobs.items() if policy.is_set(name)), default=0))
-        self.period = max(math.ceil(policy.negotiator_interval), self._gap)
-        self.due: int | None = None
-        self._last = now - self._gap
-
-    def ran(self, now: int) -> None:
-        self._last, self.due = now, None
-
-    def wake(self, now: int) -> None:
-        """Have a cycle as soon as the last one, run or skipped, allows."""
-        since = now - self._last
-        self.want(now if since and not since % self.period else now + max(0, self._gap - since % self.period))
-
-    def tick(self, now: int) -> None:
-        """Do not skip the next regular cycle."""
-        self.want(max(now + (self._last - now) % self.period, self._last + self.period))
-
-    def want(self, time: int | None) -> None:
-        self.due = _earliest(self.due, time)
-
-
 class Simulator:
     def __init__(self, trace: Trace, slots: Sequence[ClassAd] | None, policy: Policy) -> None:
         pool = pool_of(policy, slots, trace.cpus)
         sizes = [slot.number("Cpus", 1) for slot in pool.slots]
-        jobs = submissions(trace.ads, policy.uid_domain, max(sizes, default=0))
+        try:
+            jobs = submissions(trace.ads, policy.uid_domain, max(sizes, default=0))
+        except InputError as error:
+            raise InputError(error.cause, file=trace.file, fix=error.fix) from None
         self._policy, self._cpus, self._total = policy, sum(sizes), len(jobs)
         self._now = self._active_at = jobs[0].arrives_at if jobs else 0
         self._arrivals = deque(jobs)
@@ -107,13 +82,13 @@ class Simulator:
         return self._tally.run(name, self._cpus)
 
     def _next_moment(self) -> int | None:
-        return _earliest(
+        return earliest(
             self._next_event(), self._machine.next_deadline(), self._polls.first(), self._pace.due
         )
 
     def _next_event(self) -> int | None:
         arrival = self._arrivals[0].arrives_at if self._arrivals else None
-        return _earliest(arrival, self._queue.exits.first(), self._gangs.deadlines.first())
+        return earliest(arrival, self._queue.exits.first(), self._gangs.deadlines.first())
 
     def _pass_time(self) -> None:
         now = self._now
@@ -244,7 +219,3 @@ def _job_in(happening: events.Event | actions.Action) -> JobKey | None:
 
 def _reserved(memory: Memory) -> list[object]:
     return [(reservation.key, reservation.slots) for reservation in memory.reservations]
-
-
-def _earliest(*times: int | None) -> int | None:
-    return min((time for time in times if time is not None), default=None)

@@ -17,7 +17,7 @@ from negotiator.model.gang_members import job_count
 from negotiator.workloads import mix_ups
 from negotiator.workloads.manifests.recognition import is_manifest
 from negotiator.workloads.numbering import numbered
-from negotiator.workloads.workload import Additions, Submission, Workload
+from negotiator.workloads.workload import Additions, SubmitContext, Workload
 
 MAX_MANIFEST_LENGTH = 2**26
 MAX_GANG_MEMBERS = 1_000_000
@@ -59,7 +59,7 @@ def read_jobs(
     if not (is_manifest(head) or is_submit_file):
         ads = numbered(_job_ads(path, head, chunks), first_cluster) if add_ids else _ads(path, head, chunks)
         return Workload(tuple(ads))
-    submission = Submission(
+    context = SubmitContext(
         owner=owner or getpass.getuser(),
         cwd=Path(os.path.abspath(cwd)),
         first_cluster=first_cluster,
@@ -75,11 +75,11 @@ def read_jobs(
         from negotiator.workloads.manifests.file import read_workloads
 
         return read_workloads(
-            _manifest(path, head, chunks), display_name(path), submission, with_slots=not add_ids
+            _manifest(path, head, chunks), display_name(path), context, with_slots=not add_ids
         )
     from negotiator.workloads.submit.file import read_submit_file
 
-    return read_submit_file("".join(chain([head], chunks)), display_name(path), submission)
+    return read_submit_file("".join(chain([head], chunks)), display_name(path), context)
 
 
 def read_slots(

@@ -26,7 +26,7 @@ class Additions:
 
 
 @attrs.frozen(kw_only=True)
-class Submission:
+class SubmitContext:
     """Who submits a file, from where, and what it may do."""
 
     owner: str

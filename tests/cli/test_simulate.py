@@ -58,12 +58,14 @@ def test_a_report_is_written_when_nothing_ran(cli):
         ("--compare missing.conf", "missing.conf"),
         ("--report nowhere/runs.html", "no such directory"),
         ("--workload empty", "holds no job"),
+        ("--workload untimed.ad", "untimed.ad: job 1.0 has no SimulatedRuntime"),
         ("--slots empty", "holds no slot"),
         ("--slots jobs.ads", "holds jobs, not slots"),
     ],
 )
 def test_bad_input_is_refused_before_any_run(cli, more, message):
     Path("empty").touch()
+    Path("untimed.ad").write_text('[ MyType = "Gang"; Replicas = 2 ]')
     result = cli(f"{COMMAND} {more}")
     assert (result.status, result.out) == (2, "")
     assert message in result.err

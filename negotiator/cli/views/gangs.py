@@ -19,7 +19,8 @@ def gang_tables(gangs: Sequence[GangRow]) -> list[str]:
 
 def _rows(gang: GangRow) -> Iterator[list[object]]:
     cluster, wanted = cluster_of(gang["first_job"]), sum(role["wanted"] for role in gang["roles"])
-    where = some_of(gang["reserved"] or [f"{pack}={domain}" for pack, domain in gang["domains"].items()])
+    domains = [f"{pack}={domain}" for pack, domain in gang["domains"].items()]
+    where = f"reserved: {some_of(gang['reserved'])}" if gang["reserved"] else some_of(domains)
     counts = _counts(gang, wanted, gang["minimum"])
     yield [gang["gang"], cluster, gang["submitter"], gang["phase"], *counts, where or None]
     for role in gang["roles"]:

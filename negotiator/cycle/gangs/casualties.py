@@ -102,7 +102,7 @@ class Footing:
         return RunningGang(str(self.crew.key), lambda rows: max(total([*gone, *rows]) - sunk, len(rows)))
 
 
-def footings(cycle: Cycle) -> list[Footing]:
+def _footings(cycle: Cycle) -> list[Footing]:
     started = (
         crew
         for crew in cycle.gangs.crews
@@ -115,7 +115,7 @@ def note_running_gangs(cycle: Cycle) -> None:
     """Tell the ranking how much else each claim's eviction would take down, for lone jobs to avoid."""
     if not cycle.may_evict:
         return
-    cycle.gangs.footings = footings(cycle)
+    cycle.gangs.footings = _footings(cycle)
     for footing in cycle.gangs.footings:
         for rows in footing.alike:
             cycle.slots.collateral[rows] = len(footing.lost_with(rows[:1])) - 1
@@ -154,11 +154,12 @@ def evict_fallen_gangs(cycle: Cycle) -> None:
     order = {slots.row_of.get(eviction.slot): eviction for eviction in ledger.evictions}
     for footing in cycle.gangs.footings:
         evicted = [row for row in footing.members if row in order]
+        part = "its part of " if footing.falling(evicted) is not None else ""
         for row in sorted(footing.lost_with(evicted)):
             member, claim, cause = footing.members[row], claim_on(slots, row), order[evicted[-1]]
             member.state = State.AWAY
             lost = footing.members[evicted[-1]].id
-            rule = f"its part of gang {footing.crew.gang.name} falls below its minimum without {lost}"
+            rule = f"{part}gang {footing.crew.gang.name} falls below its minimum without {lost}"
             eviction = Eviction(
                 member.id,
                 claim.slot,

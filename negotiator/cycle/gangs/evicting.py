@@ -15,7 +15,7 @@ from negotiator.cycle.gangs import casualties
 from negotiator.cycle.gangs.amounts import vector_of
 from negotiator.cycle.gangs.kinds import Kind
 from negotiator.cycle.gangs.search.problem import Claim, Vector
-from negotiator.cycle.gangs.stock import Stock
+from negotiator.cycle.gangs.supply import Supply
 from negotiator.cycle.gangs.survey import Survey
 from negotiator.cycle.ranking import Way
 from negotiator.model.plan import Cause
@@ -60,14 +60,14 @@ class Evictable:
     def rows(self) -> Iterator[int]:
         return (number for number in self._hosts if number >= 0)
 
-    def added_to(self, stock: Stock) -> Stock:
+    def added_to(self, supply: Supply) -> Supply:
         survey, prices = self._survey, casualties.prices(self._cycle)
         gangs, doomed = casualties.victim_gangs(self._cycle, prices)
         hosts = (
             self._cheapest(self._hosts, prices) if not gangs and self._only_price_counts() else self._hosts
         )
         claims: dict[int, list[Claim]] = defaultdict(list)
-        offered = {kind: rows.copy() for kind, rows in stock.offered.items()}
+        offered = {kind: rows.copy() for kind, rows in supply.offered.items()}
         rights: dict[frozenset[int], list[int]] = defaultdict(list)
         sizes = survey.sizes.tolist()
         for number, row in hosts.items():
@@ -80,7 +80,7 @@ class Evictable:
         for roles, rows in rights.items():
             for role in roles:
                 offered[survey.kind_of[role]][rows] = True
-        return evolve(stock, offered=offered, claims={row: tuple(own) for row, own in claims.items()})
+        return evolve(supply, offered=offered, claims={row: tuple(own) for row, own in claims.items()})
 
     def off_limits(self, chosen: Mapping[int, offers.Victim]) -> set[int]:
         """The claims to withdraw if these victims, each allowed singly, are too many together.

@@ -11,7 +11,7 @@ from negotiator.cycle.arrays import Mask, Numbers, Rows
 from negotiator.cycle.gangs.amounts import MOST, UNIT, Matrix, vector_of
 from negotiator.cycle.gangs.backfill import duration_of
 from negotiator.cycle.gangs.search.problem import Claim
-from negotiator.cycle.gangs.stock import Stock
+from negotiator.cycle.gangs.supply import Supply
 from negotiator.cycle.gangs.survey import Survey
 from negotiator.cycle.slots import Labels
 from negotiator.cycle.state import Cycle
@@ -36,7 +36,7 @@ class Forecast:
 
     def __init__(self, survey: Survey, evictable_rows: list[int], patience: float) -> None:
         cycle, slots = survey.cycle, survey.slots
-        self._survey, self._empty = survey, survey.empty_stock
+        self._survey, self._empty = survey, survey.empty_supply
         self._free_now = survey.sizes * (slots.partitionable | (cycle.on_offer & ~cycle.held))[:, None]
         known = _joined(_claims(survey, evictable_rows), _matches(survey))
         rows, self._room, self._ends = _joined(known, self._unexplained(known))
@@ -61,22 +61,22 @@ class Forecast:
         moments: list[float] = known[picks].tolist()
         return moments
 
-    def stock_at(self, moment: float) -> Stock:
+    def supply_at(self, moment: float) -> Supply:
         free, ended = self._free_now.copy(), (self._ends <= moment) & self._waited_for
         np.add.at(free, self._hosts[ended], self._room[ended])
         return self._unreserved(np.minimum(free, self._empty.free))
 
-    def stock_in_the_end(self) -> Stock:
+    def supply_in_the_end(self) -> Supply:
         """Every occupant as a claim, so that the search picks the slots with the fewest jobs to wait for."""
         survey = self._survey
-        stock = self.stock_at(self.moments(2)[-1])
+        supply = self.supply_at(self.moments(2)[-1])
         on_nodes = (0,) * len(survey.numa.names) if survey.numa else ()
         roles = frozenset(range(len(survey.roles)))
         claims: dict[int, tuple[Claim, ...]] = {}
         for number in np.flatnonzero((self._ends == _NEVER) & self._waited_for).tolist():
             row, room = int(self._hosts[number]), (0, *self._room[number].tolist(), *on_nodes)
             claims[row] = (*claims.get(row, ()), Claim(number, row, room, roles, 1))
-        return evolve(stock, claims=claims)
+        return evolve(supply, claims=claims)
 
     def free_by(self, rows: list[int], takes: Matrix) -> int | None:
         """When each of these rows will have its room."""
@@ -94,7 +94,7 @@ class Forecast:
             else None
         )
 
-    def _unreserved(self, free: Matrix) -> Stock:
+    def _unreserved(self, free: Matrix) -> Supply:
         """A slot is reserved for one holder at a time."""
         survey = self._survey
         others = [hold.rows for key, hold in survey.cycle.gangs.holds.items() if key != survey.crew.key]

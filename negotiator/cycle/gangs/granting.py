@@ -13,7 +13,7 @@ from negotiator.cycle.gangs.crew import Member, State
 from negotiator.cycle.gangs.evicting import Evictable
 from negotiator.cycle.gangs.leftovers import Leftovers, orders
 from negotiator.cycle.gangs.search.problem import Claim, Placement, Seat
-from negotiator.cycle.gangs.stock import Stock
+from negotiator.cycle.gangs.supply import Supply
 from negotiator.cycle.gangs.survey import Survey
 from negotiator.cycle.offers import Offer, Victim
 from negotiator.cycle.requirements import room_for
@@ -50,22 +50,24 @@ class Proposal:
     def stands(self) -> bool:
         return not (self._refused or self._spared)
 
-    def corrected(self, stock: Stock) -> tuple[Stock, bool]:
-        """The stock without what proved not to be there, and whether every placement is still in it."""
+    def corrected(self, supply: Supply) -> tuple[Supply, bool]:
+        """The supply without what proved not to be there, and whether every placement is still in it."""
         survey = self._survey
-        if self._refused and not stock.sharing:
+        if self._refused and not supply.sharing:
             jobs = {role: kind.job for role, kind in survey.kind_of.items()}
-            return evolve(stock, sharing=Leftovers(survey.slots, jobs, stock.claims)), True
-        matches, offered = stock.matches.copy(), {kind: rows.copy() for kind, rows in stock.offered.items()}
+            return evolve(supply, sharing=Leftovers(survey.slots, jobs, supply.claims)), True
+        matches, offered = supply.matches.copy(), {kind: rows.copy() for kind, rows in supply.offered.items()}
         for seat, taken in self._refused:
             if taken:
                 matches[seat.slot] = taken
             else:
                 offered[survey.kind_of[seat.cell.role]][seat.slot] = False
-        claims = {row: tuple(c for c in own if c.id not in self._spared) for row, own in stock.claims.items()}
+        claims = {
+            row: tuple(c for c in own if c.id not in self._spared) for row, own in supply.claims.items()
+        }
         # A slot that took some members is held to that many, though it might take more of another kind.
         is_exact = len(survey.kinds) == 1 or not any(taken for _, taken in self._refused)
-        return evolve(stock, matches=matches, offered=offered, claims=claims), is_exact
+        return evolve(supply, matches=matches, offered=offered, claims=claims), is_exact
 
     def enter(self) -> bool:
         """Write every match into the ledger, or none."""

@@ -9,7 +9,7 @@ from negotiator.cycle.gangs.amounts import UNIT
 from negotiator.cycle.gangs.crew import Crew, State
 from negotiator.cycle.gangs.evicting import Evictable, Terms
 from negotiator.cycle.gangs.search.problem import Placement, Refusal, Shortage
-from negotiator.cycle.gangs.stock import Stock
+from negotiator.cycle.gangs.supply import Supply
 from negotiator.cycle.gangs.survey import Survey
 from negotiator.cycle.reasons import shortfall, why_never
 from negotiator.cycle.requirements import fit
@@ -35,7 +35,7 @@ def why_incomplete(crew: Crew) -> Why:
 
 def why_never_placed(survey: Survey, refusal: Refusal) -> Why | None:
     """What would keep a gang that is refused now out even of the empty pool."""
-    found = refusal if survey.finds_all_free else survey.solve(survey.empty_stock, share=0)
+    found = refusal if survey.finds_all_free else survey.solve(survey.empty_supply, share=0)
     if isinstance(found, Placement) or found.gave_up:
         return None
     roles = found.shortage.roles if found.shortage else ()
@@ -45,13 +45,13 @@ def why_never_placed(survey: Survey, refusal: Refusal) -> Why | None:
             who = "" if survey.crew.solo else f"Role {kind.role.name} of gang {survey.crew.gang.name}: "
             return Why(never.reason, who + never.detail)
     why = _described(survey, found, "even in the empty pool", Reason.TOO_BIG)
-    return _with_scarce_resource(why, survey, found, survey.empty_stock)
+    return _with_scarce_resource(why, survey, found, survey.empty_supply)
 
 
 def why_not_now(survey: Survey, refusal: Refusal) -> Why:
     cycle, who = survey.cycle, _subject(survey.crew)
     if any(kind.intrudes.any() for kind in survey.kinds) and _fits(
-        survey.solve(survey.free_stock(heed_reservations=False))
+        survey.solve(survey.free_supply(heed_reservations=False))
     ):
         holders = ", ".join(key.name for key in cycle.gangs.holds if key != survey.crew.key)
         return Why(Reason.RESERVED, f"{who} would fit, but the room is reserved for {holders}.")
@@ -60,7 +60,7 @@ def why_not_now(survey: Survey, refusal: Refusal) -> Why:
             return guarded
     is_protected = (survey.slots.retirement_left >= 1).any()
     if is_protected and (later := Evictable(survey, Terms(after_retirement=True))):
-        found = survey.solve(later.added_to(survey.free_stock()), share=0)
+        found = survey.solve(later.added_to(survey.free_supply()), share=0)
         waits = (
             [later.claim(claim.id).retires_at - cycle.now for claim in found.victims]
             if isinstance(found, Placement)
@@ -71,15 +71,15 @@ def why_not_now(survey: Survey, refusal: Refusal) -> Why:
                 Reason.RETIREMENT, f"{who} could preempt once retirement has ended, in {max(waits)} s."
             )
     why = _described(survey, refusal, "now", Reason.BUSY)
-    return _with_scarce_resource(why, survey, refusal, survey.free_stock())
+    return _with_scarce_resource(why, survey, refusal, survey.free_supply())
 
 
 def why_no_more(survey: Survey) -> Why:
     """For the members beyond the minimum, of which none fits."""
     placed = sum(member.is_placed for member in survey.crew.members)
     has = f"Gang {survey.crew.gang.name} has its minimum, with {placed} members"
-    if not _fits(survey.solve(survey.free_stock(), limited=False)):
-        if survey.rules and _fits(survey.solve_without_rules(survey.free_stock())):
+    if not _fits(survey.solve(survey.free_supply(), limited=False)):
+        if survey.rules and _fits(survey.solve_without_rules(survey.free_supply())):
             return Why(Reason.TOPOLOGY, f"{has}; there is no free room for more where its constraints allow.")
         return Why(Reason.GANG_NO_ROOM, f"{has}; there is no free room for more.")
     ledger = survey.cycle.ledger
@@ -126,16 +126,16 @@ def _described(survey: Survey, refusal: Refusal, when: str, for_lone_job: Reason
     )
 
 
-def _with_scarce_resource(why: Why, survey: Survey, refusal: Refusal, stock: Stock) -> Why:
+def _with_scarce_resource(why: Why, survey: Survey, refusal: Refusal, supply: Supply) -> Why:
     """Where a role is short of places, name the resource that runs out, if one does."""
     short = refusal.shortage
     if why.reason is not Reason.GANG_NO_ROOM or not short or short.resource or len(short.roles) != 1:
         return why
     kind = survey.kind_of.get(next(iter(short.roles)))
-    if kind is None or not (rows := stock.offered[kind] & survey.slots.partitionable).any():
+    if kind is None or not (rows := supply.offered[kind] & survey.slots.partitionable).any():
         return why
     needs = kind.takes[rows].min(axis=0) / UNIT * short.need
-    haves = (stock.free[stock.offered[kind]] / UNIT).sum(axis=0)
+    haves = (supply.free[supply.offered[kind]] / UNIT).sum(axis=0)
     lacks = [
         (have / need, name, need, have)
         for name, need, have in zip(survey.resources, needs, haves, strict=True)

@@ -160,10 +160,10 @@ def _soonest(survey: Survey, forecast: Forecast) -> Placement | None:
 
     @cache
     def at(moment: float) -> Placement | Refusal:
-        return survey.solve(forecast.stock_at(moment), share=0)
+        return survey.solve(forecast.supply_at(moment), share=0)
 
     if isinstance(at(moments[-1]), Refusal):
-        found = survey.solve(forecast.stock_in_the_end(), share=0)
+        found = survey.solve(forecast.supply_in_the_end(), share=0)
     else:
         soonest = bisect(moments, False, key=lambda moment: isinstance(at(moment), Placement))
         found = at(moments[soonest]) if soonest else Refusal(None)

@@ -12,7 +12,7 @@ from negotiator.cycle.gangs.crew import Crew, Standing, State
 from negotiator.cycle.gangs.evicting import Evictable, Terms
 from negotiator.cycle.gangs.granting import Proposal
 from negotiator.cycle.gangs.search.problem import Placement, Refusal
-from negotiator.cycle.gangs.stock import Stock
+from negotiator.cycle.gangs.supply import Supply
 from negotiator.cycle.gangs.survey import Survey
 from negotiator.cycle.gangs.units import Tree
 from negotiator.cycle.groups import Group
@@ -83,12 +83,12 @@ def settled_reason(cycle: Cycle, crew: Crew) -> Why | None:
 
 def propose(survey: Survey, standing: Standing, share: float) -> Proposal | Refusal:
     """In free room if that will do; else in free and evictable room together."""
-    stock = survey.free_stock()
-    found = _checked(survey, stock, None, share)
+    supply = survey.free_supply()
+    found = _checked(survey, supply, None, share)
     if isinstance(found, Refusal) and (
         evictable := Evictable(survey, Terms(standing is Standing.WITHIN_SHARE))
     ):
-        return _checked(survey, evictable.added_to(stock), evictable, share)
+        return _checked(survey, evictable.added_to(supply), evictable, share)
     return found
 
 
@@ -109,16 +109,16 @@ def _needs_room(crew: Crew) -> bool:
     return tree.has_arrived and not tree.is_whole
 
 
-def _checked(survey: Survey, stock: Stock, evictable: Evictable | None, share: float) -> Proposal | Refusal:
+def _checked(survey: Survey, supply: Supply, evictable: Evictable | None, share: float) -> Proposal | Refusal:
     is_exact = True
     for _ in range(_MOST_CORRECTIONS):
-        found = survey.solve(stock, share)
+        found = survey.solve(supply, share)
         if not isinstance(found, Placement):
             return found if is_exact else Refusal(None, gave_up=True)
         proposal = Proposal(survey, found, evictable)
         if proposal.stands:
             return proposal
-        stock, misses_none = proposal.corrected(stock)
+        supply, misses_none = proposal.corrected(supply)
         is_exact &= misses_none
     return Refusal(None, gave_up=True)
 
@@ -135,11 +135,11 @@ def _only_evicts(proposal: Proposal) -> bool:
 
 def _grow(survey: Survey, allowance: Allowance) -> bool:
     """Members beyond the minimum keep to the slice, except that a turn's first step may cost anything."""
-    crew, stock = survey.crew, survey.free_stock()
+    crew, supply = survey.crew, survey.free_supply()
     share, is_first = _share(allowance), not allowance.total.used
-    found = _checked(survey, stock, None, share)
+    found = _checked(survey, supply, None, share)
     if isinstance(found, Proposal) and not found.grants and is_first:
-        found = _checked(survey, stock, None, _dearest_step(survey, stock))
+        found = _checked(survey, supply, None, _dearest_step(survey, supply))
     if isinstance(found, Proposal) and found.grants and _start(survey, found, allowance):
         return bool(crew.waiting())
     if is_first:
@@ -147,10 +147,10 @@ def _grow(survey: Survey, allowance: Allowance) -> bool:
     return not is_first
 
 
-def _dearest_step(survey: Survey, stock: Stock) -> float:
+def _dearest_step(survey: Survey, supply: Supply) -> float:
     """The most that one more member, or one more inner gang, could cost."""
     costs = (
-        kind.costs(np.flatnonzero(stock.offered[kind]).tolist()).max(initial=0.0) for kind in survey.kinds
+        kind.costs(np.flatnonzero(supply.offered[kind]).tolist()).max(initial=0.0) for kind in survey.kinds
     )
     members = (sum(inner.minimum for inner in role.roles) for role in survey.crew.gang.walk())
     return float(max(costs, default=inf)) * max(1, *members)

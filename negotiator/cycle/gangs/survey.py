@@ -17,7 +17,7 @@ from negotiator.cycle.gangs.kinds import MAX_KINDS, Kind, kinds_of
 from negotiator.cycle.gangs.numa import Numa, wants_one_node
 from negotiator.cycle.gangs.search.placement import place
 from negotiator.cycle.gangs.search.problem import Budget, Offer, Placement, Problem, Refusal, Rule, Tie
-from negotiator.cycle.gangs.stock import NO_LIMIT, Stock
+from negotiator.cycle.gangs.supply import NO_LIMIT, Supply
 from negotiator.cycle.gangs.units import Binding, Tree
 from negotiator.cycle.groups import Group
 from negotiator.cycle.state import Cycle
@@ -61,7 +61,7 @@ class Survey:
         ledger, submitter = self.cycle.ledger, self.crew.submitter
         return min(ledger.ceiling_room(submitter), ledger.quota_room(submitter))
 
-    def free_stock(self, *, heed_reservations: bool = True) -> Stock:
+    def free_supply(self, *, heed_reservations: bool = True) -> Supply:
         """The room that is free now."""
         cycle, slots = self.cycle, self.slots
         idle = (cycle.on_offer | cycle.ledger.carved) & ~cycle.held
@@ -79,53 +79,53 @@ class Survey:
                 )
                 free -= kept * intruding[:, None]
         offered = {kind: kind.fits & idle for kind in self.kinds}
-        return self.counting_busy_slots(Stock(np.maximum(free, 0) * idle[:, None], matches * idle, offered))
+        return self.counting_busy_slots(Supply(np.maximum(free, 0) * idle[:, None], matches * idle, offered))
 
-    def counting_busy_slots(self, stock: Stock) -> Stock:
+    def counting_busy_slots(self, supply: Supply) -> Supply:
         """A spread counts the domains that have no room too."""
         if not any(constraint.max_skew for constraint in self.rules):
-            return stock
+            return supply
         return evolve(
-            stock, offered={kind: rows | kind.fits_when_empty for kind, rows in stock.offered.items()}
+            supply, offered={kind: rows | kind.fits_when_empty for kind, rows in supply.offered.items()}
         )
 
     @cached_property
-    def empty_stock(self) -> Stock:
+    def empty_supply(self) -> Supply:
         """The room of the pool if nothing ran in it."""
         cycle, free = self.cycle, self.sizes.copy()
         empty = cycle.empty_pool.handing_out(self.resources)
         free[cycle.empty_pool_rows] = matrix_of(carving.free_room(empty), self.resources)
         offered = {kind: kind.fits_when_empty for kind in self.kinds}
-        return Stock(free, np.where(self.slots.partitionable, NO_LIMIT, 1), offered, emptied=True)
+        return Supply(free, np.where(self.slots.partitionable, NO_LIMIT, 1), offered, emptied=True)
 
     @property
     def finds_all_free(self) -> bool:
         """Whether every slot that the gang could ever use is as it would be in the empty pool."""
-        now, empty = self.free_stock(), self.empty_stock
+        now, empty = self.free_supply(), self.empty_supply
         rows = np.any(list(empty.offered.values()), axis=0)
         is_same = (now.free[rows] == empty.free[rows]).all() and (
             now.matches[rows] == empty.matches[rows]
         ).all()
         return bool(is_same) and all((now.offered[kind] == empty.offered[kind]).all() for kind in self.kinds)
 
-    def solve(self, stock: Stock, share: float = inf, *, limited: bool = True) -> Placement | Refusal:
+    def solve(self, supply: Supply, share: float = inf, *, limited: bool = True) -> Placement | Refusal:
         """Members beyond the minimum are placed while the whole stays within `share`."""
         if len(self.kinds) > MAX_KINDS:
             return Refusal(None, gave_up=True)
         budgets = self._budgets(share) if limited else ()
-        if (few := self._shortlist(stock)) is not None:
-            found = place(self._problem(stock, few, budgets))
+        if (few := self._shortlist(supply)) is not None:
+            found = place(self._problem(supply, few, budgets))
             if isinstance(found, Placement) and (
                 len(found.seats) == self.waiting or not (self.rules or self.numa)
             ):
                 return found
         return place(
-            self._problem(stock, {kind: kind.best_of(stock.offered[kind]) for kind in self.kinds}, budgets)
+            self._problem(supply, {kind: kind.best_of(supply.offered[kind]) for kind in self.kinds}, budgets)
         )
 
-    def solve_without_rules(self, stock: Stock) -> Placement | Refusal:
+    def solve_without_rules(self, supply: Supply) -> Placement | Refusal:
         """For telling whether it is the constraints that bind."""
-        problem = self._problem(stock, stock.best_rows(self.waiting), ())
+        problem = self._problem(supply, supply.best_rows(self.waiting), ())
         return place(evolve(problem, gang=Tree(self.crew, self._numbers).root))
 
     def _budgets(self, share: float) -> tuple[Budget, ...]:
@@ -135,32 +135,34 @@ class Survey:
         soft = min(hard, share) if len(self.crew.members) > self.crew.gang.minimum else hard
         return (Budget(hard, soft), *(Budget(room, room) for room in rooms)) if rooms or soft < inf else ()
 
-    def _shortlist(self, stock: Stock) -> dict[Kind, list[int]] | None:
+    def _shortlist(self, supply: Supply) -> dict[Kind, list[int]] | None:
         """The few rows on which a simple gang most likely ends up, which spare it a look at all."""
-        if stock.claims or all(np.count_nonzero(rows) <= self.waiting for rows in stock.offered.values()):
+        if supply.claims or all(np.count_nonzero(rows) <= self.waiting for rows in supply.offered.values()):
             return None
         if not self.rules:
-            return stock.best_rows(self.waiting)
+            return supply.best_rows(self.waiting)
         (rule, domains), *others = self.rules.values()
         is_pack = rule.required and not rule.max_skew and len(rule.roles) == len(self.roles)
         if others or not (is_pack and self.tree.root.ties and self.waiting == len(self.crew.members)):
             return None
-        rows = stock.tightest_domain(domains)
-        return None if rows is None else stock.best_rows(self.waiting, rows)
+        rows = supply.tightest_domain(domains)
+        return None if rows is None else supply.best_rows(self.waiting, rows)
 
-    def _problem(self, stock: Stock, rows: Mapping[Kind, list[int]], budgets: tuple[Budget, ...]) -> Problem:
+    def _problem(
+        self, supply: Supply, rows: Mapping[Kind, list[int]], budgets: tuple[Budget, ...]
+    ) -> Problem:
         offers: list[Mapping[int, Offer]] = [{} for _ in self.roles]
         for kind, own in rows.items():
             offers[self.number_of[kind]] = self._offers(kind, own, charged=bool(budgets))
         every = sorted({row for own in rows.values() for row in own})
-        rooms = np.column_stack((stock.matches[every], stock.free[every])).tolist()
+        rooms = np.column_stack((supply.matches[every], supply.free[every])).tolist()
         free = dict(zip(every, map(tuple, rooms), strict=True))
         if self.numa:
-            free = {row: room + self.numa.room(row, emptied=stock.emptied) for row, room in free.items()}
-        claims = {row: own for row, own in stock.claims.items() if row in free}
+            free = {row: room + self.numa.room(row, emptied=supply.emptied) for row, room in free.items()}
+        claims = {row: own for row, own in supply.claims.items() if row in free}
         total = self.crew.gang.min_available
         return Problem(
-            self.tree.root, self.dimensions, free, offers, claims, budgets, total, sharing=stock.sharing
+            self.tree.root, self.dimensions, free, offers, claims, budgets, total, sharing=supply.sharing
         )
 
     def _offers(self, kind: Kind, rows: list[int], *, charged: bool) -> dict[int, Offer]:

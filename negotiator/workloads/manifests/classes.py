@@ -50,9 +50,9 @@ def check_preemption_policy(field: Field) -> None:
 
 def queue_attributes(named: Field, manifest: Manifest) -> dict[str, object]:
     """A queue is an accounting group."""
-    if manifest.submission is None or named.text("default") == "default":
+    if manifest.context is None or named.text("default") == "default":
         return {}
-    group, owner = identifier(named.text()), manifest.submission.owner
+    group, owner = identifier(named.text()), manifest.context.owner
     return {"AcctGroup": group, "AcctGroupUser": owner, "AccountingGroup": f"{group}.{owner}"}
 
 

@@ -8,14 +8,14 @@ from classads.nodes import reference
 from negotiator.workloads.command_line import join_variables, join_words
 from negotiator.workloads.manifests.expressions import call
 from negotiator.workloads.manifests.fields import Field
-from negotiator.workloads.workload import Submission
+from negotiator.workloads.workload import SubmitContext
 from policies.language.values import quoted
 
 _VARIABLE = re.compile(r"\$\$|\$\(([\w.-]+)\)")
 _MAX_EXPANDED = 2**17  # what Linux takes as one argument or variable
 
 
-def command_attributes(spec: Field, name: str, submission: Submission | None) -> dict[str, object]:
+def command_attributes(spec: Field, name: str, context: SubmitContext | None) -> dict[str, object]:
     containers = spec["containers"].items()
     first = containers[0] if containers else spec["containers"]
     described = {
@@ -24,14 +24,14 @@ def command_attributes(spec: Field, name: str, submission: Submission | None) ->
         "ContainerArgs": first["args"].texts(),
     }
     attributes: dict[str, object] = {key: value for key, value in described.items() if value}
-    if submission is None or not submission.run_on_host:
+    if context is None or not context.run_on_host:
         return attributes
     for other in (*containers[1:], *spec["initContainers"].items()):
         other.warn("is not run: only a pod's first container is")
-    return attributes | _on_host(first, name, submission)
+    return attributes | _on_host(first, name, context)
 
 
-def _on_host(container: Field, name: str, submission: Submission) -> dict[str, object]:
+def _on_host(container: Field, name: str, context: SubmitContext) -> dict[str, object]:
     command = container["command"]
     if not command.items():
         raise command.error("is missing, and an image's own command cannot run on the host")
@@ -39,16 +39,16 @@ def _on_host(container: Field, name: str, submission: Submission) -> dict[str, o
     program, *arguments = (
         _expanded(word, variables) for word in (*command.items(), *container["args"].items())
     )
-    path = str(submission.cwd / program) if "/" in program else program
-    found = shutil.which(path, path=submission.environment.get("PATH"))
-    if found is None and submission.check_files:
+    path = str(context.cwd / program) if "/" in program else program
+    found = shutil.which(path, path=context.environment.get("PATH"))
+    if found is None and context.check_files:
         raise command.error(f"names {quoted(program)}, which is no program on this host")
     job = (name, ".", reference("ClusterId"), ".", reference("ProcId"))
     return {
         "Cmd": found or path,
         "Arguments": join_words(arguments),
         "Environment": join_variables(variables),
-        "Iwd": str(submission.cwd),
+        "Iwd": str(context.cwd),
         "Out": call("strcat", *job, ".out"),
         "Err": call("strcat", *job, ".err"),
     }

@@ -11,7 +11,7 @@ from negotiator.workloads.manifests.grouping import grouped
 from negotiator.workloads.manifests.kinds import core, grove, kubeflow, nodes, pod_gang, spark, volcano
 from negotiator.workloads.manifests.manifest import Manifest, Object
 from negotiator.workloads.manifests.unread import report_unread
-from negotiator.workloads.workload import Submission, Workload
+from negotiator.workloads.workload import SubmitContext, Workload
 from policies.loading import load_text
 from policies.policy import Policy
 
@@ -34,16 +34,16 @@ _PLACING_NOTHING = (
 _QUOTAS = ("queue", "clusterqueue", "localqueue", "resourcequota", "elasticquota")
 
 
-def read_workloads(text: str, file: str, submission: Submission, *, with_slots: bool) -> Workload:
+def read_workloads(text: str, file: str, context: SubmitContext, *, with_slots: bool) -> Workload:
     """The jobs and gangs of a manifest, a cluster for each, and after them perhaps the slots of its Nodes."""
-    manifest = Manifest(text, file, _policy(submission.knobs), submission)
+    manifest = Manifest(text, file, _policy(context.knobs), context)
     drafts = [draft for draft in grouped(_drafts(manifest)) if draft.size]
     ads = [
         ad
-        for cluster, draft in enumerate(drafts, submission.first_cluster)
-        for ad in ads_of(draft, submission.owner, cluster)
+        for cluster, draft in enumerate(drafts, context.first_cluster)
+        for ad in ads_of(draft, context.owner, cluster)
     ]
-    if drafts and submission.check_files and not submission.run_on_host:
+    if drafts and context.check_files and not context.run_on_host:
         manifest.source.warn(
             "no container is run: these jobs are for advertised slots, and are held on the daemon's own."
             " --run-on-host runs their commands there",

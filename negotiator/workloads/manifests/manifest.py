@@ -11,7 +11,7 @@ from attrs import frozen
 
 from negotiator.workloads.manifests.fields import Field, Source
 from negotiator.workloads.manifests.parsing import documents
-from negotiator.workloads.workload import Submission
+from negotiator.workloads.workload import SubmitContext
 from policies.language.values import quoted
 from policies.manifests import ManifestKnobs
 from policies.policy import Policy
@@ -56,10 +56,10 @@ def name_in(field: Field) -> str:
 
 
 class Manifest:
-    """`submission` is None where only slots are wanted."""
+    """`context` is None where only slots are wanted."""
 
-    def __init__(self, text: str, file: str, policy: Policy, submission: Submission | None = None) -> None:
-        self.source, self.policy, self.submission = Source(file), policy, submission
+    def __init__(self, text: str, file: str, policy: Policy, context: SubmitContext | None = None) -> None:
+        self.source, self.policy, self.context = Source(file), policy, context
         self.knobs = ManifestKnobs.read(policy.config)
         roots = (Field(value, "", self.source) for value in documents(text, file))
         self.objects = [found for root in roots for found in _objects(root)]

@@ -74,7 +74,7 @@ def read_pods(
         **resources.request_attributes(requests),
         "Requirements": all_of([*node_conditions(spec), *resources.room_conditions(requests)]),
         "Rank": _rank(spec, manifest),
-        **command_attributes(spec, owner.name, manifest.submission),
+        **command_attributes(spec, owner.name, manifest.context),
         **(classes.default_priority(spec, manifest) if spec["priority"] or not priority else {}),
         **(defaults or {}),
         **priority,

@@ -13,7 +13,7 @@ from negotiator.workloads.submit.commands import NODE_MARK, Commands, SubmitMacr
 from negotiator.workloads.submit.job import JobMaker
 from negotiator.workloads.submit.parallel import node_count, with_nodes_as_gang
 from negotiator.workloads.submit.queue import read_queue
-from negotiator.workloads.workload import Submission, Workload
+from negotiator.workloads.workload import SubmitContext, Workload
 from policies.catalog import detected
 from policies.language.lines import Line, Location
 from policies.language.macros import BUILT_IN
@@ -29,9 +29,9 @@ _QUEUE = re.compile(r"queue(?:\s+(.*))?", re.IGNORECASE)
 _MISSHAPEN = re.compile(r"(?!@?(?:use|include|error|warning|if|elif)\b)[\w.+]+(?:\s*:|\s+\w[\w\s]*=)", re.I)
 
 
-def read_submit_file(text: str, file: str, submission: Submission) -> Workload:
-    reader = _SubmitReader(file, submission)
-    additions = submission.additions
+def read_submit_file(text: str, file: str, context: SubmitContext) -> Workload:
+    reader = _SubmitReader(file, context)
+    additions = context.additions
     reader.read_text("\n".join(additions.assignments), _COMMAND_LINE)
     reader.read_text(text, file)
     if additions.queue is not None:
@@ -48,13 +48,13 @@ def read_submit_file(text: str, file: str, submission: Submission) -> Workload:
 
 
 class _SubmitReader(Reader):
-    def __init__(self, file: str, submission: Submission) -> None:
-        self._macros = SubmitMacros("", environment=submission.environment, directory=str(submission.cwd))
-        super().__init__(self._macros, Sources(submission.allow_commands, submission.cwd))
-        for name, text in _built_in_macros(file, submission.first_cluster).items():
+    def __init__(self, file: str, context: SubmitContext) -> None:
+        self._macros = SubmitMacros("", environment=context.environment, directory=str(context.cwd))
+        super().__init__(self._macros, Sources(context.allow_commands, context.cwd))
+        for name, text in _built_in_macros(file, context.first_cluster).items():
             self.macros.define(name, text, BUILT_IN)
         self._file = file
-        self._submission = submission
+        self._context = context
         self._size = 0
         self._unheeded: dict[str, None] = {}
         self.jobs: list[ClassAd] = []
@@ -89,14 +89,14 @@ class _SubmitReader(Reader):
 
     def _queue(self, text: str, following: Iterator[Line], location: Location) -> None:
         self.has_queued = True
-        self.read_text("\n".join(self._submission.additions.appended), _COMMAND_LINE)
+        self.read_text("\n".join(self._context.additions.appended), _COMMAND_LINE)
         queue = read_queue(self.macros.expand(text, location), following, location, self.sources)
         if not len(queue):
             self.warn(location, "this queues no job")
         self._grow(len(queue), location)
         before = dict(self.macros.definitions)
         commands = Commands(self._macros, location)
-        maker = JobMaker(commands, self._submission)
+        maker = JobMaker(commands, self._context)
         for variables in queue:
             proc = len(self.jobs)
             commands.advance({"Process": str(proc), "ProcId": str(proc), **variables})

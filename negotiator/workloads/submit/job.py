@@ -14,17 +14,17 @@ from negotiator.workloads.submit.program import program_attributes
 from negotiator.workloads.submit.requests import request_attributes
 from negotiator.workloads.submit.requirements import mentioned, requirements
 from negotiator.workloads.submit.settings import custom_attributes, setting_attributes
-from negotiator.workloads.workload import Submission
+from negotiator.workloads.workload import SubmitContext
 from policies.kinds import EXPRESSION
 
 
 class JobMaker:
     """Most jobs of a cluster differ only in how they are started, so each half of the ad is kept apart."""
 
-    def __init__(self, commands: Commands, submission: Submission) -> None:
-        self._launch = _Remembered(commands, lambda: ClassAd(launch_attributes(commands, submission)))
-        self._rest = _Remembered(commands, lambda: _description(commands, submission))
-        self._cluster = submission.first_cluster
+    def __init__(self, commands: Commands, context: SubmitContext) -> None:
+        self._launch = _Remembered(commands, lambda: ClassAd(launch_attributes(commands, context)))
+        self._rest = _Remembered(commands, lambda: _description(commands, context))
+        self._cluster = context.first_cluster
 
     def job(self, proc: int) -> ClassAd:
         """The job that the commands have been advanced to."""
@@ -49,18 +49,18 @@ class _Remembered:
         return self._ad
 
 
-def _description(commands: Commands, submission: Submission) -> ClassAd:
-    program = program_attributes(commands, submission)
+def _description(commands: Commands, context: SubmitContext) -> ClassAd:
+    program = program_attributes(commands, context)
     custom = custom_attributes(commands)
     job = ClassAd(
         {
             **{name: submit_defaults().expr(name) for name in ("MyType", "JobStatus", "JobPrio", "Rank")},
             "TargetType": "Machine",
-            "Owner": submission.owner,
+            "Owner": context.owner,
             **program,
             **host_attributes(commands, is_parallel=program["JobUniverse"] == Universe.PARALLEL),
             **request_attributes(commands, defaulted=program["JobUniverse"] != Universe.GRID),
-            **setting_attributes(commands, submission.owner),
+            **setting_attributes(commands, context.owner),
         }
     ).updated(custom)
     own = commands.value(EXPRESSION, "requirements")

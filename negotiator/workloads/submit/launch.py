@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from classads.errors import InputError
 from negotiator.workloads import command_line
 from negotiator.workloads.submit.commands import NODE_MARK, Attributes, Commands
-from negotiator.workloads.workload import Submission
+from negotiator.workloads.workload import SubmitContext
 from policies.kinds import Kind
 from policies.language.values import BadValue, items
 
@@ -20,21 +20,21 @@ _DOUBLE_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _ALL_OR_NONE = {"true": "*", "1": "*", "yes": "*", "false": "", "0": "", "no": ""}
 
 
-def launch_attributes(commands: Commands, submission: Submission) -> Attributes:
-    directory = initial_directory(commands, submission)
+def launch_attributes(commands: Commands, context: SubmitContext) -> Attributes:
+    directory = initial_directory(commands, context)
     job: Attributes = {"Iwd": directory, **_arguments(commands)}
-    job["Environment"] = command_line.join_variables(_environment(commands, submission.environment))
+    job["Environment"] = command_line.join_variables(_environment(commands, context.environment))
     job |= {attribute: commands.text(*names) or os.devnull for attribute, names in _STREAMS.items()}
     if log := commands.text("log", "UserLog"):
         job["UserLog"] = os.path.normpath(os.path.join(directory, log))
         commands.unheeded["log"] = None
-    if submission.check_files:
+    if context.check_files:
         _check_files(commands, directory, str(job["In"]))
     return job
 
 
-def initial_directory(commands: Commands, submission: Submission) -> str:
-    return os.path.normpath(os.path.join(submission.cwd, commands.text(*_INITIAL_DIRECTORY) or ""))
+def initial_directory(commands: Commands, context: SubmitContext) -> str:
+    return os.path.normpath(os.path.join(context.cwd, commands.text(*_INITIAL_DIRECTORY) or ""))
 
 
 def _check_files(commands: Commands, directory: str, stdin: str) -> None:

@@ -7,7 +7,7 @@ import os
 from negotiator.model.jobs import Universe
 from negotiator.workloads.submit.commands import Attributes, Commands
 from negotiator.workloads.submit.launch import initial_directory
-from negotiator.workloads.workload import Submission
+from negotiator.workloads.workload import SubmitContext
 from policies.kinds import Kind
 from policies.language.values import BadValue, quoted
 
@@ -32,13 +32,13 @@ _WHETHER = _one_of("YES", "NO", "IF_NEEDED", "TRUE", "FALSE")
 _WHEN = _one_of("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS")
 
 
-def program_attributes(commands: Commands, submission: Submission) -> Attributes:
+def program_attributes(commands: Commands, context: SubmitContext) -> Attributes:
     universe = commands.value(_UNIVERSE, "universe", "JobUniverse") or "vanilla"
     if universe not in ("vanilla", "parallel"):
         commands.unheeded[f"universe = {universe}"] = None
     job: Attributes = {"JobUniverse": int(_UNIVERSES[universe]), **_container(commands, universe)}
-    job |= _executable(commands, submission, in_container="WantDocker" in job or "WantContainer" in job)
-    job |= _transfer_mode(commands, submission)
+    job |= _executable(commands, context, in_container="WantDocker" in job or "WantContainer" in job)
+    job |= _transfer_mode(commands, context)
     inputs = _listed(commands.text("transfer_input_files", "TransferInputFiles"))
     if inputs:
         commands.unheeded["transfer_input_files"] = None
@@ -52,7 +52,7 @@ def program_attributes(commands: Commands, submission: Submission) -> Attributes
         job["ContainerImage"] = os.path.basename(image.rstrip("/"))
     if inputs:
         job["TransferInput"] = ",".join(inputs)
-    directory = initial_directory(commands, submission) if inputs else ""
+    directory = initial_directory(commands, context) if inputs else ""
     program = _kilobytes(str(job["Cmd"])) if os.path.isabs(str(job["Cmd"])) else 0
     total = program + sum(_kilobytes(os.path.join(directory, name)) for name in inputs)
     sizes = {"DiskUsage": total, "TransferInputSizeMB": -(-total // 1024)}
@@ -78,7 +78,7 @@ def _container(commands: Commands, universe: str) -> Attributes:
     return {"WantContainer": True, f"Want{kind}": True, "ContainerImage": image}
 
 
-def _executable(commands: Commands, submission: Submission, *, in_container: bool) -> Attributes:
+def _executable(commands: Commands, context: SubmitContext, *, in_container: bool) -> Attributes:
     if commands.text("shell"):
         return {"Cmd": "/bin/sh", "TransferExecutable": False}
     name = commands.text(*_EXECUTABLE)
@@ -86,8 +86,8 @@ def _executable(commands: Commands, submission: Submission, *, in_container: boo
         raise commands.error("the job has no executable", "add executable = PATH above the queue statement")
     if name is None or not commands.flag("transfer_executable", "TransferExecutable", default=True):
         return {"Cmd": name or "", "TransferExecutable": False}
-    path = os.path.normpath(os.path.join(submission.cwd, name))
-    if submission.check_files and not in_container and "$$(" not in name and not os.path.isfile(path):
+    path = os.path.normpath(os.path.join(context.cwd, name))
+    if context.check_files and not in_container and "$$(" not in name and not os.path.isfile(path):
         raise commands.error(
             f"the executable {path} does not exist",
             "give its full path, or one from the current folder; PATH is not searched",
@@ -96,7 +96,7 @@ def _executable(commands: Commands, submission: Submission, *, in_container: boo
     return {"Cmd": path}
 
 
-def _transfer_mode(commands: Commands, submission: Submission) -> Attributes:
+def _transfer_mode(commands: Commands, context: SubmitContext) -> Attributes:
     when = commands.value(_WHEN, "when_to_transfer_output", "WhenToTransferOutput") or "ON_EXIT"
     whether = commands.value(_WHETHER, "should_transfer_files", "ShouldTransferFiles")
     whether = whether or ("YES" if when == "ON_EXIT_OR_EVICT" else "IF_NEEDED")
@@ -105,7 +105,7 @@ def _transfer_mode(commands: Commands, submission: Submission) -> Attributes:
     if whether != "NO":
         job["WhenToTransferOutput"] = when
     if whether != "YES":
-        job["FileSystemDomain"] = submission.file_system_domain
+        job["FileSystemDomain"] = context.file_system_domain
     return job
 
 

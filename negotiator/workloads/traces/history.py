@@ -38,7 +38,8 @@ def from_ads(ads: Sequence[ClassAd], source: str) -> Trace:
             file=source,
             fix=f"give each job {RUNTIME} = SECONDS, or use the output of condor_history -long",
         )
-    return Trace(tuple(timed), left_out(source, len(ads) - len(timed), f"with no {RUNTIME} and no past run"))
+    warnings = left_out(source, len(ads) - len(timed), f"with no {RUNTIME} and no past run")
+    return Trace(tuple(timed), warnings, file=source)
 
 
 def _timed(ad: ClassAd) -> ClassAd | None:

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Mapping
 
+from attrs import evolve
+
 from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.files import FilePath, display_name, read_chunks, read_text
@@ -28,7 +30,7 @@ def read_trace(path: FilePath, knobs: Mapping[str, str] | None = None) -> Trace:
         return history.from_ads(numbered(read_ads(file.head, file.name), 1), file.name)
     workload = read_jobs(path, knobs=knobs)
     trace = history.from_ads(workload.ads, file.name)
-    return Trace(trace.ads, (*workload.warnings, *trace.warnings))
+    return evolve(trace, warnings=(*workload.warnings, *trace.warnings))
 
 
 def read_machines(path: FilePath, knobs: Mapping[str, str] | None = None) -> list[ClassAd]:

@@ -17,6 +17,7 @@ class Trace:
     ads: tuple[ClassAd, ...]
     warnings: tuple[str, ...] = ()
     cpus: int | None = None  # of the cluster that it was recorded on
+    file: str | None = None  # for errors in ads that users wrote
 
 
 def left_out(source: str, count: int, why: str) -> tuple[str, ...]:

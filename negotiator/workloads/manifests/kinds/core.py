@@ -68,8 +68,8 @@ def _draft(owner: Object, replicas: int, pods: Pods, membership: Membership | No
 
 def _at_most(count: int, job: Object, manifest: Manifest) -> str:
     """A limit of the job's own, of which each pod takes so much that `count` of them fill it."""
-    submission = manifest.submission
-    whose = f"{submission.owner}_{submission.first_cluster}" if submission else ""
+    context = manifest.context
+    whose = f"{context.owner}_{context.first_cluster}" if context else ""
     share = manifest.policy.concurrency_limit_default / (count + 0.5)
     return f"{identifier(f'job_{whose}_{job.field.value.line}_{job.name}')}:{share:.9f}"
 

@@ -18,7 +18,7 @@ NO_LIMIT = 10**6
 
 
 @frozen(eq=False)
-class Stock:
+class Supply:
     """`offered` has the rows for each kind, and `matches` how many members a row may take."""
 
     free: Matrix
