@@ -28,6 +28,24 @@ def test_on_a_pool_that_is_merely_full_it_says_with_whom_and_where_the_job_stand
     assert "PREEMPTION_REQUIREMENTS" not in str(about)
 
 
+def test_only_jobs_that_could_take_a_free_slot_stand_in_line():
+    pool = [claimed(each, "bob", f"50.{n}") for n, each in enumerate(slots(2))]
+    stuck = [gang("Replicas = 3", "eve"), *jobs("eve", cluster=2, GangName="half", GangSize=2)]
+    queue = [*jobs("ann", cluster=20), *stuck, *jobs("eve", cluster=3, ConcurrencyLimits="db")]
+
+    about = why("20.0", pool, queue, "DB_LIMIT = 0", memory=accounts(ann={"real_priority": 5}))
+
+    assert says(about.notes, "It is first in line.")
+    assert why("half", pool, queue).holders == ()
+    assert why("50.1", pool, queue).summary.endswith("runs job 50.1 of bob@example.org.")
+
+
+def test_those_served_from_an_equal_share_are_ahead_only_by_what_they_got():
+    about = why("1.2", slots(2), jobs("ann", 3) + jobs("bob", 3, cluster=2))
+
+    assert [(rival.submitter[:3], rival.jobs) for rival in about.ahead] == [("bob", 1), ("ann", 2)]
+
+
 def test_a_sponsor_that_is_wider_than_each_guest_is_told_of_the_knob():
     guests = [
         claimed(slot(f"slot1_{n}@a", DynamicSlot=True, Rank=SPONSORED), "bob", f"9.{n}") for n in (1, 2)

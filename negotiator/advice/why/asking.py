@@ -70,10 +70,11 @@ def _numbered(inquiry: Inquiry, found: re.Match[str]) -> list[ClassAd]:
 
 
 def _slot(inquiry: Inquiry, name: str) -> ClassAd:
-    """By its own name, or by its machine's if that has only one."""
+    """By its own name, by a job that only the slot tells of, or by its machine if that has only one."""
     slots = {name_of(ad): ad for ad in inquiry.snapshot.slots}
     wanted = name.lower()
     named = [own for own in slots if own.lower() == wanted]
+    named = named or [own for own, ad in slots.items() if ad.string("JobId") == name]
     for own, ad in () if named else slots.items():
         machine = own.lower().rpartition("@")[2]
         if wanted in (own.lower().partition("@")[0], machine, machine.partition(".")[0]) and not ad.flag(

@@ -7,13 +7,13 @@ from attrs import evolve
 from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.advice.admission import outlook
-from negotiator.advice.cases import UNMATCHABLE, Case, Prospects, settled
+from negotiator.advice.cases import Case, Prospects, settled
 from negotiator.advice.clauses import names_in
 from negotiator.advice.fixes.finding import fixes_to_run_at_all, fixes_to_start_now
 from negotiator.advice.why.explanation import Explanation, Holder, Rival
 from negotiator.advice.why.funnel import Funnel
 from negotiator.advice.why.inquiry import Inquiry
-from negotiator.advice.why.standing import ahead_of, holders_of, share_of
+from negotiator.advice.why.standing import ahead_of, holders_of, is_in_line, share_of
 from negotiator.cycle.requirements import requirements_of
 from negotiator.model.events import Evicted, EvictionOutcome
 from negotiator.model.gang_members import gang_key
@@ -75,6 +75,7 @@ def explain_gang(inquiry: Inquiry, members: Sequence[ClassAd]) -> Explanation:
     summary = f"Gang {status.gang} is {status.phase}, with {placed} placed. {status.detail or ''}".rstrip()
     if waiting or about.state == "held":
         summary = about.summary.replace(f"Job {about.name}", f"Gang {status.gang}", 1)
+        summary = summary.replace(f"): gang {status.gang} ", "): it ", 1)
     notes = (*roles, *about.notes)
     return evolve(
         about, kind="gang", name=status.gang, state=status.phase.value, summary=summary, notes=notes
@@ -128,7 +129,7 @@ def _waiting(inquiry: Inquiry, job: ClassAd, why: Why, about: Explanation) -> Ex
     holders: tuple[Holder, ...] = ()
     ahead: tuple[Rival, ...] = ()
     notes = about.notes
-    if why.reason not in UNMATCHABLE and funnel.suitable.any():
+    if is_in_line(why) and funnel.suitable.any():
         key = gang_key(job)
         companions = {job_key(each) for each in inquiry.jobs if gang_key(each) == key} if key else set()
         holders, ahead = holders_of(inquiry, funnel.suitable), ahead_of(inquiry, job, companions)
@@ -174,7 +175,7 @@ def _placed(inquiry: Inquiry, job: ClassAd, about: Explanation) -> Explanation:
     preempts = match.preempts if match else earlier.preempts if earlier else None
     how = f"it preempted by {preempts}" if preempts else "it ranked best of those open to it on its turn"
     verb = "is matched to" if coming else "runs on"
-    summary = f"Job {name} {verb} {slot}: {how}."
+    summary = f"Job {name} {verb} {slot}" + (f": {how}." if coming or earlier else ".")
     if booked and booked.victims:
         summary = f"Job {name} is matched to {slot}, and starts when what runs there has retired."
         about = evolve(about, reason=Reason.RETIREMENT.value)

@@ -12,8 +12,15 @@ from negotiator.advice.why.inquiry import Inquiry
 from negotiator.cycle.arrays import Mask
 from negotiator.cycle.submitters import Submitter
 from negotiator.model.jobs import JobKey, job_key
+from negotiator.model.plan import Reason, Why
 
 _NAMED = 10
+_LIMITS = frozenset({Reason.CONCURRENCY_LIMIT, Reason.CEILING})
+
+
+def is_in_line(why: Why) -> bool:
+    """Whether free slots could be of any use to it."""
+    return why.reason not in (*UNMATCHABLE, Reason.GANG_INCOMPLETE) and "the empty pool" not in why.detail
 
 
 def holders_of(inquiry: Inquiry, suitable: Mask) -> tuple[Holder, ...]:
@@ -26,8 +33,9 @@ def holders_of(inquiry: Inquiry, suitable: Mask) -> tuple[Holder, ...]:
 
 
 def ahead_of(inquiry: Inquiry, job: ClassAd, companions: Collection[JobKey]) -> tuple[Rival, ...]:
-    """Jobs that match no slot are ahead of nobody, and neither are `companions`."""
+    """Those served in this cycle, and the waiting jobs that would take a free slot first."""
     own, key = inquiry.submitter(job), job_key(job)
+    reason = inquiry.waiting[key].reason
     served = Counter(match.submitter for match in inquiry.plan.matches)
     rivals = []
     for submitter in inquiry.cycle.submitters.in_order():
@@ -35,10 +43,13 @@ def ahead_of(inquiry: Inquiry, job: ClassAd, companions: Collection[JobKey]) -> 
         keys = [each.key for each in queue]
         if submitter is own:
             keys = keys[: keys.index(key)] if key in keys else []
-        contenders = (inquiry.waiting.get(other) for other in keys if other not in companions)
-        count = served[submitter.name] + sum(1 for why in contenders if why and why.reason not in UNMATCHABLE)
-        if count and (why := _precedence(inquiry, submitter, own, was_served=submitter.name in served)):
-            rivals.append(Rival(submitter.name, count, why))
+        whys = filter(None, (inquiry.waiting.get(other) for other in keys if other not in companions))
+        contenders = (why for why in whys if is_in_line(why) and why.reason not in _LIMITS - {reason})
+        precedence = _precedence(inquiry, submitter, own)
+        if count := served[submitter.name] + (sum(1 for _ in contenders) if precedence else 0):
+            rivals.append(
+                Rival(submitter.name, count, precedence or "served in this cycle, from its own share")
+            )
     return tuple(sorted(rivals, key=lambda rival: rival.submitter == own.name)[:_NAMED])
 
 
@@ -50,7 +61,7 @@ def share_of(inquiry: Inquiry, submitter: Submitter) -> str:
     )
 
 
-def _precedence(inquiry: Inquiry, other: Submitter, own: Submitter, *, was_served: bool) -> str | None:
+def _precedence(inquiry: Inquiry, other: Submitter, own: Submitter) -> str | None:
     if other is own:
         return "the same submitter's, with a higher JobPrio or submitted earlier"
     usage = inquiry.cycle.ledger.group_usage
@@ -63,4 +74,4 @@ def _precedence(inquiry: Inquiry, other: Submitter, own: Submitter, *, was_serve
         inquiry.cycle.ledger.usage[other.name] < other.due and inquiry.cycle.ledger.usage[own.name] >= own.due
     ):
         return f"below its fair share of {other.due:.2f}"
-    return "served in this cycle, from its own share" if was_served else None
+    return None

@@ -22,9 +22,10 @@ def explanation_lines(about: ExplanationRow, *, with_requirements: bool = False)
         yield from _section("It defines", [f"{name} = {text}" for name, text in about["attributes"].items()])
     yield from _section("", about["notes"])
     steps = [[step["alone"], step["removed"], step["left"], step["rule"]] for step in about["funnel"]]
-    yield from _table(
-        "Waiting jobs:" if about["kind"] == "slot" else "Slots:", "ALONE REMOVED LEFT RULE", steps
-    )
+    if about["kind"] == "slot":
+        yield from _table("Waiting jobs:", "REMOVED LEFT RULE", [step[1:] for step in steps])
+    else:
+        yield from _table("Slots:", "ALONE REMOVED LEFT RULE", steps)
     conflicts = ["  and  ".join(clauses) for clauses in about["conflicts"]]
     yield from _section("Clauses that conflict, as no slot meets them together:", conflicts)
     holders = [[holder["submitter"], holder["jobs"]] for holder in about["holders"]]
