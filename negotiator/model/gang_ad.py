@@ -18,8 +18,7 @@ MAX_LISTED_CONSTRAINTS = 16  # in one `Pack` or `Spread`
 MAX_NESTING = 4
 SOLE_ROLE = "member"
 
-_IN_A_PACK = ("By", "Roles", "Required")
-_IN_A_SPREAD = (*_IN_A_PACK, "MaxSkew", "MaxPerDomain")
+_OF_AN_ENTRY = ("By", "Roles", "Required", "MaxSkew", "MaxPerDomain")
 _NOT_INHERITED = (
     *("MyType", "Name", "Roles", "Replicas", "MinAvailable", "Pack", "Spread", "StartsAfter"),
     *("ScheduleTimeout", "TerminationDelay", "MinReplicas", "MaxReplicas", "DesiredReplicas"),
@@ -160,16 +159,15 @@ def _constraints(ad: ClassAd, roles: Sequence[Role], where: str) -> tuple[Constr
 
 
 def _constraint(ad: ClassAd, kind: str, roles: Sequence[Role], where: str) -> Constraint:
-    known = _IN_A_PACK if kind == "Pack" else _IN_A_SPREAD
-    for unknown in ad.without(*known):
-        raise InputError(f"{where} has the unknown attribute {unknown}", fix=f"use {', '.join(known)}")
+    for unknown in ad.without(*_OF_AN_ENTRY):
+        raise InputError(f"{where} has the unknown attribute {unknown}", fix=f"use {', '.join(_OF_AN_ENTRY)}")
     by = ad.expr("By")
     if by is None or isinstance(by, Literal):
         raise InputError(f"{where} needs By, an expression over the slot", fix="write, say, By = TARGET.Rack")
     required = ad.get("Required", True)
     if not isinstance(required, int):
         raise InputError(f"Required in {where} must be true or false")
-    is_cap = "MaxPerDomain" in ad
+    is_cap = kind == "Spread" and "MaxPerDomain" in ad
     if is_cap and "MaxSkew" in ad:
         raise InputError(f"{where} has both MaxSkew and MaxPerDomain", fix="give each an entry of its own")
     limit = "MaxPerDomain" if is_cap else "MaxSkew"
