@@ -20,16 +20,8 @@ from negotiator.pools.life.reports import without_reports
 from negotiator.pools.life.starting import replaced_if_lost
 from negotiator.pools.schedd import job_states
 from negotiator.pools.schedd.callers import OWNER_UID
-from negotiator.pools.schedd.endings import Exit
-from negotiator.pools.schedd.job_states import (
-    ASSIGNMENT,
-    GATED,
-    Assignment,
-    Hold,
-    HoldCode,
-    is_placed,
-    status_of,
-)
+from negotiator.pools.schedd.endings import Exit, Hold
+from negotiator.pools.schedd.job_states import ASSIGNMENT, GATED, Assignment, HoldCode, is_placed, status_of
 from negotiator.store.claims import load_claims, save_claims
 from negotiator.store.database import Database
 from negotiator.store.events import EventLog
@@ -183,8 +175,8 @@ def _after_losing_slot(job: ClassAd, requeue: actions.Requeue, now: int) -> Clas
 
 
 def _after_run(job: ClassAd, ending: Exit | None, now: int) -> ClassAd:
-    if ending and (failure := ending.failure):
-        return job_states.held(job, Hold(failure.reason, failure.code, failure.subcode), now)
+    if ending and ending.failure:
+        return job_states.held(job, ending.failure, now)
     if ending is None or (ending.code is None and ending.signal is None):
         return job_states.vacated(job, "its slot gave it back", now)
     ended = job_states.exited(job, ending)

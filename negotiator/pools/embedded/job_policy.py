@@ -5,7 +5,8 @@ from classads.scalar import evaluate
 from classads.values import UNDEFINED, Value, is_true
 from negotiator.model.jobs import JobStatus
 from negotiator.pools.schedd import job_states
-from negotiator.pools.schedd.job_states import Hold, HoldCode, status_of
+from negotiator.pools.schedd.endings import Hold
+from negotiator.pools.schedd.job_states import HoldCode, status_of
 
 _TIME_LIMITS = (
     ("AllowedJobDuration", "job", HoldCode.JOB_DURATION_EXCEEDED),

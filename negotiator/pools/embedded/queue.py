@@ -18,7 +18,8 @@ from negotiator.pools.embedded.runner import may_run_as
 from negotiator.pools.life.reports import with_report
 from negotiator.pools.schedd import job_states
 from negotiator.pools.schedd.callers import Caller, Denied
-from negotiator.pools.schedd.job_states import Hold, HoldCode, is_placed, status_of
+from negotiator.pools.schedd.endings import Hold
+from negotiator.pools.schedd.job_states import HoldCode, is_placed, status_of
 from negotiator.pools.schedd.submission import Submission
 from negotiator.store.database import Database
 from negotiator.store.jobs import JobTable

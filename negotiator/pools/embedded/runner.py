@@ -28,7 +28,7 @@ from negotiator.pools.embedded import supervisor
 from negotiator.pools.embedded.exit_notes import ExitNotes
 from negotiator.pools.embedded.launch import launch_of, soft_kill_signal
 from negotiator.pools.embedded.supervisor import Launch
-from negotiator.pools.schedd.endings import Exit, Failure
+from negotiator.pools.schedd.endings import Exit, Hold
 
 _log = logging.getLogger(__name__)
 
@@ -142,7 +142,7 @@ class Runner:
 
     def _fail(self, job: JobKey, error: InputError | OSError) -> None:
         subcode = (error.errno or 0) if isinstance(error, OSError) else 0
-        failure = Failure(f"Cannot start the job: {error}", supervisor.CANNOT_START, subcode)
+        failure = Hold(f"Cannot start the job: {error}", supervisor.CANNOT_START, subcode)
         self._in_background(lambda: self._on_exit(Exit(job, failure=failure)))
 
     def _in_background(self, work: Callable[[], None]) -> None:
@@ -172,7 +172,7 @@ def _receive(channel: socket.socket) -> bytes:
 def _reported_exit(job: JobKey, text: bytes) -> Exit:
     report = json.loads(text)
     if report["failure"]:
-        return Exit(job, failure=Failure(*report["failure"]))
+        return Exit(job, failure=Hold(*report["failure"]))
     status = report["status"]
     return Exit(job, status if status >= 0 else None, -status if status < 0 else None, *report["usage"])
 
@@ -181,7 +181,7 @@ def _unreported_exit(job: JobKey, supervisor_status: int) -> Exit:
     if supervisor_status < 0:
         return Exit(job, signal=int(signal.SIGKILL))
     reason = f"The job's supervisor failed with status {supervisor_status}"
-    return Exit(job, failure=Failure(reason, supervisor.CANNOT_START))
+    return Exit(job, failure=Hold(reason, supervisor.CANNOT_START))
 
 
 def _kill_session(session: int) -> None:

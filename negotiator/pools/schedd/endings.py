@@ -6,8 +6,8 @@ from negotiator.model.jobs import JobKey
 
 
 @frozen
-class Failure:
-    """Why a job could not start: its HoldReason, HoldReasonCode and HoldReasonSubCode."""
+class Hold:
+    """Why a job is held: its HoldReason, HoldReasonCode and HoldReasonSubCode."""
 
     reason: str
     code: int
@@ -16,7 +16,7 @@ class Failure:
 
 @frozen
 class Exit:
-    """A job has an exit `code`, or the `signal` that ended it, or a `failure`."""
+    """A job has an exit `code`, or the `signal` that ended it, or a `failure` to start."""
 
     job: JobKey
     code: int | None = None
@@ -24,4 +24,4 @@ class Exit:
     user_cpu: float = 0.0
     system_cpu: float = 0.0
     max_rss_kb: int = 0
-    failure: Failure | None = None
+    failure: Hold | None = None

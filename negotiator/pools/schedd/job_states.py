@@ -2,13 +2,11 @@
 
 from enum import IntEnum, StrEnum
 
-from attrs import frozen
-
 from classads.ad import ClassAd
 from negotiator.model.jobs import JobStatus, is_idle
 from negotiator.model.outcomes import OUTCOME, Outcome
 from negotiator.pools.claims.actions import Start
-from negotiator.pools.schedd.endings import Exit
+from negotiator.pools.schedd.endings import Exit, Hold
 
 ASSIGNMENT = "Assignment"
 GATED = "GangGated"  # a member has its slot, and is not yet started
@@ -32,13 +30,6 @@ class HoldCode(IntEnum):
     STARTD_HELD_JOB = 21
     JOB_DURATION_EXCEEDED = 46
     EXECUTE_DURATION_EXCEEDED = 47
-
-
-@frozen
-class Hold:
-    reason: str
-    code: int
-    subcode: int = 0
 
 
 def status_of(job: ClassAd) -> JobStatus:

@@ -14,7 +14,8 @@ from negotiator.model.gang_members import as_member, expand, gang_key, gang_of, 
 from negotiator.model.jobs import JobStatus
 from negotiator.pools.schedd import job_states
 from negotiator.pools.schedd.callers import OWNER_UID, Caller
-from negotiator.pools.schedd.job_states import Hold, HoldCode
+from negotiator.pools.schedd.endings import Hold
+from negotiator.pools.schedd.job_states import HoldCode
 from negotiator.workloads.defaults import submit_defaults, with_submit_defaults
 
 MAX_JOBS_PER_SUBMISSION = 200_000
