@@ -45,9 +45,9 @@ def evictions_table(evictions: Sequence[EvictionRow]) -> list[str]:
 
 
 def eviction_totals(evictions: Sequence[EvictionRow]) -> list[EvictionTotal]:
-    """Who lost how much to whom, the greatest loss first."""
+    """Who lost how much to whom, the greatest loss first. A job that was spared was not evicted."""
     losses = defaultdict(list)
-    for row in evictions:
+    for row in (row for row in evictions if row["outcome"] != "spared"):
         losses[row["submitter"], row["by_submitter"], row["reason"]].append(row["lost_cpu_seconds"])
     totals = [
         EvictionTotal(
