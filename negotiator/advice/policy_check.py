@@ -15,7 +15,7 @@ from policies.language.values import quoted
 from policies.lint.checking import PoolFacts, lint
 from policies.lint.findings import Finding, misspelling
 from policies.lint.names import nearest
-from policies.lint.rules import Rule, mentions, names_in, published, reads_clock, rules_of
+from policies.lint.rules import Rule, mentions, published, reads_clock, rules_of, words_in
 from policies.policy import Policy
 
 _CONDITIONS = frozenset(
@@ -40,7 +40,7 @@ def check_against(policy: Policy, snapshot: Snapshot) -> list[Finding]:
     misspelt = {each.location for each in findings if each.code in ("unknown-attribute", "unknown-function")}
     for rule in rules_of(policy):
         if rule.knob in _CONDITIONS | _NUMBERS and not isinstance(rule.expr, Literal):
-            reported = {name for name in names_in(rule.expr) if rule.place_of(name) in misspelt}
+            reported = {name for name in words_in(rule.expr) if rule.place_of(name) in misspelt}
             findings += _judged(pool, rule, reported)
     return [*findings, *_misspelt_groups(policy, snapshot.jobs)]
 
@@ -62,7 +62,7 @@ class _Pool:
 
     def values(self, rule: Rule, expr: Expr) -> set[Hashable]:
         """Each of true, false, undefined and error that comes up. Empty if this pool cannot tell."""
-        if names_in(expr) & self.not_yet_published:
+        if words_in(expr) & self.not_yet_published:
             return set()
         if rule.knob.endswith(("JOB_CONSTRAINT", "SLOT_CONSTRAINT")):  # the cycle has dropped those who fail
             ads = self.jobs if "JOB" in rule.knob else self.cycle.snapshot.slots
@@ -115,7 +115,7 @@ def _judged(pool: _Pool, rule: Rule, reported: set[str]) -> Iterator[Finding]:
     """The first clause, or else the whole, that never has a useful value."""
     is_condition = rule.knob in _CONDITIONS
     for part in dict.fromkeys([*(_clauses(rule.expr) if is_condition else ()), rule.expr]):
-        if names_in(part) & reported or not (values := pool.values(rule, part)) or True in values:
+        if words_in(part) & reported or not (values := pool.values(rule, part)) or True in values:
             continue
         what = rule.name if part is rule.expr else f"the clause {quoted(str(part))} of {rule.name}"
         absent = [name for name, _ in mentions(part) if name.lower() not in pool.facts.attributes]
@@ -126,7 +126,7 @@ def _judged(pool: _Pool, rule: Rule, reported: set[str]) -> Iterator[Finding]:
             yield Finding("always-undefined", place, f"{what} is always {kind} in this pool", fix)
             return
         if is_condition and not (
-            reads_clock(part) or any(name.endswith(_PASSING) for name in names_in(part))
+            reads_clock(part) or any(name.endswith(_PASSING) for name in words_in(part))
         ):
             fix = f"no ad has {', '.join(absent)}" if absent else None
             yield Finding("always-false", place, f"{what} is always false in this pool", fix)

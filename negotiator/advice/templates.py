@@ -59,12 +59,12 @@ def new_slot(stated: ClassAd, template: str, slots: Sequence[ClassAd]) -> ClassA
     """An unclaimed slot. Its platform, unless stated, is that of a live slot: of its own kind if possible."""
     kin = [slot for slot in slots if slot.string("SlotTemplate", "").lower() == template.lower()] or slots
     platform = _PLATFORM.updated(kin[0].projected(_PLATFORM)) if kin else _PLATFORM
-    defaults = platform.updated({"Requirements": within_limits(resources_of(stated)), "Rank": 0})
+    defaults = platform.updated({"Requirements": taking_what_fits(resources_of(stated)), "Rank": 0})
     fresh = {"MyType": "Machine", "State": "Unclaimed", "SlotTemplate": template, UNBUILT: True}
     return defaults.updated(stated).updated(fresh)
 
 
-def within_limits(resources: Iterable[str]) -> Expr:
+def taking_what_fits(resources: Iterable[str]) -> Expr:
     """The Requirements of a slot that takes any job that fits. It has no GPUs unless it says so."""
     names = sorted({"gpus", *filter(str.isidentifier, resources)})
     return parse(" && ".join(f"(TARGET.Request{name} ?: 0) <= (MY.{name} ?: 0)" for name in names))

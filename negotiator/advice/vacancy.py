@@ -2,7 +2,7 @@
 
 from classads.ad import ClassAd
 from classads.nodes import Logical, literal, reference
-from negotiator.advice.templates import within_limits
+from negotiator.advice.templates import taking_what_fits
 from negotiator.cycle.cache import Cache
 from negotiator.cycle.empty_pool import emptied
 from negotiator.cycle.listing import Listing
@@ -33,7 +33,7 @@ def _vacated(slot: ClassAd) -> ClassAd:
     if slot.string("State", "").lower() not in _PASSING_STATES and not slot.entry("remoteuser"):
         return slot
     if slot.expr("Requirements") is literal(False):  # how a startd says that it takes nothing just now
-        fits = within_limits(resources_of(slot))
+        fits = taking_what_fits(resources_of(slot))
         has_rule = slot.expr("Start") not in (None, literal(False))
         slot = slot.updated({"Requirements": Logical("&&", (reference("Start"), fits)) if has_rule else fits})
     return slot.without(*_OF_A_CLAIM).updated(_UNCLAIMED)

@@ -97,13 +97,13 @@ def mentions(expr: Expr) -> list[Mention]:
     return found
 
 
-def names_in(expr: Expr) -> set[str]:
-    """Of attributes and functions, in lower case."""
+def words_in(expr: Expr) -> set[str]:
+    """The names of attributes and functions, in lower case."""
     return {node.key for node in walk(expr) if isinstance(node, Reference | Select | Call)}
 
 
 def reads_clock(expr: Expr) -> bool:
-    return not _CLOCK.isdisjoint(names_in(expr))
+    return not _CLOCK.isdisjoint(words_in(expr))
 
 
 def _rules(config: Config, holder: type) -> Iterator[Rule]:

@@ -11,7 +11,7 @@ from classads.values import is_true
 from policies.config import Config
 from policies.knobs import declared
 from policies.lint.findings import Finding
-from policies.lint.rules import Rule, mentions, names_in, reads_clock
+from policies.lint.rules import Rule, mentions, reads_clock, words_in
 from policies.policy import Policy
 from policies.startd import SlotRules, makes_partitionable_slots
 
@@ -46,7 +46,7 @@ def traps(policy: Policy, rules: Sequence[Rule], pool_has_partitionable: bool | 
 
 def _unguarded_delay(rule: Rule) -> Iterator[Finding]:
     guarded = {name for node in walk(rule.expr) for name in _tested_for_undefined(node)}
-    if "lastheardfrom" in names_in(rule.expr) - guarded:
+    if "lastheardfrom" in words_in(rule.expr) - guarded:
         yield Finding(
             "unguarded-delay",
             rule.place_of("LastHeardFrom"),
@@ -58,14 +58,14 @@ def _unguarded_delay(rule: Rule) -> Iterator[Finding]:
 
 def _tested_for_undefined(node: Expr) -> set[str]:
     if isinstance(node, Elvis):
-        return names_in(node.preferred)
+        return words_in(node.preferred)
     tests_type = isinstance(node, Call) and node.key in ("isundefined", "isinteger")
     is_exact = isinstance(node, Chain) and not {"is", "isnt"}.isdisjoint(node.operators)
-    return names_in(node) if tests_type or is_exact else set()
+    return words_in(node) if tests_type or is_exact else set()
 
 
 def _delay_that_works_once(rule: Rule) -> Iterator[Finding]:
-    names = names_in(rule.expr)
+    names = words_in(rule.expr)
     if not reads_clock(rule.expr) or names & {"roomfreedat", "partitionableslot"}:
         return
     for since in ("EnteredCurrentState", "EnteredCurrentActivity"):
@@ -104,7 +104,7 @@ def _short_retirement(config: Config, rule: Rule) -> Iterator[Finding]:
 
 
 def _rank_loop(rule: Rule) -> Iterator[Finding]:
-    if names_in(rule.expr) & {"random", "currentrank", "time", "currenttime"}:
+    if words_in(rule.expr) & {"random", "currentrank", "time", "currenttime"}:
         yield Finding(
             "preemption-loop",
             rule.location,
