@@ -11,7 +11,8 @@ from classads.ad import ClassAd
 from negotiator.advice.blame import blamed
 from negotiator.advice.cases import UNMATCHABLE, Case, Prospects, alike, idle_reasons, is_final
 from negotiator.advice.fixes.finding import fixes_to_run_at_all
-from negotiator.advice.partly_used import runs_when_partly_used
+from negotiator.advice.fixes.sizes import jobs_by_role
+from negotiator.advice.partly_used import needs_fuller_slots
 from negotiator.advice.time_limit import within
 from negotiator.cycle.negotiation import negotiate
 from negotiator.model.gang_members import gang_key
@@ -104,10 +105,11 @@ def outlook(name: str, jobs: Sequence[ClassAd], why: Why, prospects: Prospects) 
         return Finding(Verdict.WARN, f"{name} will wait until the pool grows ({counts}).")
     if not is_final(obstacle):
         return Finding(Verdict.WARN, f"{name} may never run. {obstacle.detail}")
-    if obstacle.reason in UNMATCHABLE and runs_when_partly_used(case):
+    slots = case.sample_slots()
+    detail = obstacle.detail if case.gang else blamed(obstacle, slots, case.jobs[0])
+    if obstacle.reason in UNMATCHABLE and needs_fuller_slots(slots, jobs_by_role(case).values()):
         return Finding(Verdict.WARN, f"{name} will wait until other jobs have taken part of a slot.")
     grown = ", even with every template at its MaxCount" if prospects.templates else ""
-    detail = obstacle.detail if case.gang else blamed(obstacle, case.sample_slots(), case.jobs[0])
     return Finding(Verdict.REJECT, f"{name} can never run{grown}. {detail}", (case, obstacle.reason))
 
 

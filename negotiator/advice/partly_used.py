@@ -1,26 +1,46 @@
 """Partitionable slots as other jobs may leave them, for Requirements that hold only of a fuller slot."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import islice
+from math import inf, isfinite, nan
 
-from attrs import evolve
+import numpy as np
 
 from classads.ad import ClassAd
 from classads.nodes import Literal, walk
+from classads.values import UNDEFINED, Value
 from negotiator.advice.blame import big_enough
-from negotiator.advice.cases import Case
 from negotiator.advice.clauses import clauses_of, names_in
 from negotiator.advice.fixes.sizes import requests_of
-from negotiator.model.resources import resources_of
+from negotiator.cycle.arrays import Mask
+from negotiator.cycle.carving import Amounts
+from negotiator.cycle.requirements import fit
+from negotiator.cycle.slots import Slots
 
-_MOST_TRIED = 8
+_MOST_TRIED = 16
 
 
-def runs_when_partly_used(case: Case) -> bool:
-    slots, job = case.sample_slots(), case.jobs[0]
-    if not (big_enough(slots, job) & slots.partitionable).any():
-        return False
-    return any(_with_left(case, left).obstacle() is None for left in islice(_remainders(job), _MOST_TRIED))
+def needs_fuller_slots(slots: Slots, jobs: Iterable[ClassAd]) -> bool:
+    """Whether some match no empty slot, and each of those matches a partly used one. It spoils `slots`."""
+    whole = {name: slots.table.attribute(name).numbers(nan) for name in slots.hands_out}
+    unmatched = [
+        (job, big_enough(slots, job) & slots.partitionable)
+        for job in jobs
+        if not fit(slots, job, set()).matching.any()
+    ]
+    return bool(unmatched) and all(
+        among.any() and _fits_some(slots, whole, job, among) for job, among in unmatched
+    )
+
+
+def _fits_some(slots: Slots, whole: Amounts, job: ClassAd, among: Mask) -> bool:
+    for left in islice(_remainders(job), _MOST_TRIED):
+        for name, free in whole.items():
+            amounts, codes = np.unique(np.minimum(free, left.get(name, inf)), return_inverse=True)
+            slots.table.overlay(name, codes, list(map(_as_value, amounts.tolist())))
+        if (fit(slots, job, set()).matching & big_enough(slots, job) & among).any():
+            return True
+    return False
 
 
 def _remainders(job: ClassAd) -> Iterator[dict[str, float]]:
@@ -34,15 +54,7 @@ def _remainders(job: ClassAd) -> Iterator[dict[str, float]]:
             yield from ({name: amount} for name in sorted(names_in(clause) & {"cpus", "memory", "gpus"}))
 
 
-def _with_left(case: Case, left: Mapping[str, float]) -> Case:
-    def used(slot: ClassAd) -> ClassAd:
-        if not slot.flag("PartitionableSlot"):
-            return slot
-        free = resources_of(slot)
-        return slot.updated({name: amount for name, amount in left.items() if amount < free.get(name, 0)})
-
-    return evolve(
-        case,
-        pool=evolve(case.pool, slots=tuple(map(used, case.pool.slots))),
-        templates=tuple(evolve(template, ad=used(template.ad)) for template in case.templates),
-    )
+def _as_value(amount: float) -> Value:
+    if not isfinite(amount):
+        return UNDEFINED
+    return int(amount) if amount.is_integer() and abs(amount) < 2**62 else amount

@@ -175,6 +175,7 @@ def starting(rule, **attributes):
         ),
         (slots(1), jobs("ann", GangName="g", GangSize=2), ""),
         ([node("a", 8)], jobs("ann", Requirements="TARGET.Cpus <= 2"), ""),
+        ([node("a", 8)], [gang('Roles = { [ Name = "a" ], [ Name = "b"; Requirements = Cpus < 3 ] }')], ""),
         ([node("a", 8)], jobs("ann", Requirements="TARGET.Cpus == 3 && TARGET.Memory > 5000"), ""),
         ([node("a", 8, TotalSlotCpus=8, Requirements="Cpus < TotalSlotCpus")], jobs("ann"), ""),
         ([node("a", 8)], [jobs("ann")[0].updated({"RequestCpus": parse(f"time() > {NOW} ? 4 : 64")})], ""),
