@@ -1,6 +1,6 @@
 """Partitionable slots as other jobs may leave them, for Requirements that hold only of a fuller slot."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from math import inf, isfinite, nan
 
@@ -43,7 +43,7 @@ def _fits_some(slots: Slots, whole: Amounts, job: ClassAd, among: Mask) -> bool:
     return False
 
 
-def _remainders(job: ClassAd) -> Iterator[dict[str, float]]:
+def _remainders(job: ClassAd) -> Iterator[Mapping[str, float]]:
     """Just what the job asks for, of all resources or of one, and then the amounts that it names."""
     asked = {"cpus": 1, **requests_of(job)}
     yield asked
