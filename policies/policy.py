@@ -167,7 +167,7 @@ class Policy:
     )
     reservation_max_time: int = knob(integer(), "86400", "Seconds after which a reservation lapses.")
     reservation_retry_delay: int = knob(
-        integer(), "3600", "Seconds for which a gang or job whose reservation lapsed may not reserve again."
+        integer(), "3600", "Seconds for which a submitter whose reservation lapsed may not reserve again."
     )
 
     # Fair share

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -160,12 +160,16 @@ def _overlaid(own: Attribute, overlay: Overlay) -> Attribute:
     covered = pack(overlay.codes >= 0)
     if not covered:
         return own
-    entries = [entry_for(overlay.name, value) for value in overlay.values]
-    codes = np.maximum(overlay.codes, 0)
-    computed = spread([entry.value is None for entry in entries], codes) & covered
+    codes, computed = np.maximum(overlay.codes, 0), 0
+    if set(map(type, overlay.values)) <= {int, float}:
+        literals = from_codes(codes, cast(list[Value], overlay.values))
+    else:
+        entries = [entry_for(overlay.name, value) for value in overlay.values]
+        computed = spread([entry.value is None for entry in entries], codes) & covered
+        literals = _literals(codes, list(entries))
     return Attribute(
         own.present | covered,
-        chosen(own.literals, [(covered, _literals(codes, list(entries)))]),
+        chosen(own.literals, [(covered, literals)]),
         {expr: minus(mask, covered) for expr, mask in own.groups.items()},
         minus(own.strays, covered) | computed,
     )

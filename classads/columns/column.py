@@ -54,7 +54,7 @@ class Column:
         raise NotImplementedError
 
     def reader(self) -> Callable[[int], Value]:
-        """`value`, for those who will call it often: testing a bit of a mask takes longer in a large table."""
+        """`value`, for those who call it often: in a large table it takes long to test a bit of a mask."""
         return self.value
 
     def is_true(self) -> Flags:

@@ -21,6 +21,7 @@ from classads.columns.tracking import Irregular, Step, Subject, Tracker
 from classads.columns.versions import CLOCK, RARE, UNREPEATABLE, Names, NameSet
 from classads.entries import token_of
 from classads.functions.registry import lookup
+from classads.limits import Abandoned
 from classads.nodes import Expr
 from classads.operators import BINARY, UNARY
 from classads.scopes import IMPLICIT_NAMES
@@ -109,6 +110,9 @@ class Evaluator(Tracker):
     def holds_whatever(self, known: Result, changing: NameSet) -> bool:
         """Whether a result holds now, and would whatever the rows had for these names."""
         return known.stamp == self._versions.stamp and not known.row_reads & changing
+
+    def may_differ(self, key: str, changing: NameSet) -> bool:
+        return bool(self._versions.names.bit(key) & changing)
 
     # Names
 
@@ -291,7 +295,10 @@ class Evaluator(Tracker):
         arguments = [self._evaluate(each, side, wanted) for each in expr.arguments]
         if function.metered:
             return self._applied(partial(Allowance().call, function), arguments, wanted)
-        return self._applied(function.call_for(map(kinds_in, arguments)), arguments, wanted)
+        try:
+            return self._applied(function.call_for(map(kinds_in, arguments)), arguments, wanted)
+        except Abandoned:
+            return self._applied(function.call, arguments, wanted)
 
     def _list(self, expr: nodes.ListExpr, side: Side, wanted: Mask) -> Column:
         return self._constant(value_of(expr)) if is_constant(expr) else self._one_by_one(expr, side, wanted)

@@ -96,6 +96,10 @@ class Table:
         """Sets one attribute of every row to `values[code]`. A code of -1 leaves the row as it is."""
         self._rows.lay(Overlay(name, np.array(codes, np.intp), list(values)))
 
+    def uncover(self) -> None:
+        """Takes the overlays off."""
+        self._rows.uncover()
+
     def advance(self, ads: Iterable[ClassAd], now: int, seed: int = 0) -> None:
         """Becomes `Table(ads, now, seed)`, keeping what is still valid for ads that are the same objects."""
         ads = tuple(ads)

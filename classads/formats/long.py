@@ -18,7 +18,7 @@ from classads.parser import parse_old
 from classads.unparser import unparse, unparse_scalar
 from classads.values import ERROR, UNDEFINED, Scalar
 
-_MAX_CACHED = 60_000
+MAX_CACHED_LINES = 60_000
 _MAX_LAYOUTS = 2_000
 _MAX_AD_LENGTH = 16 * MAX_EXPRESSION_LENGTH
 
@@ -52,46 +52,51 @@ class LineReader(dict[str, Entry]):
 
     def ads(self, lines: Sequence[str]) -> list[ClassAd]:
         """The ads in these lines. An error tells its line, counted from the first of them."""
-        if len(self) > _MAX_CACHED or len(self._layouts) > _MAX_LAYOUTS:
-            self._forget()
+        if len(self) > MAX_CACHED_LINES:
+            self.forget()
         try:
             entries = tuple(map(self.__getitem__, lines))
         except InputError as error:
             error.line = next(number for number, line in enumerate(lines, 1) if line not in self)
             error.source_line = lines[error.line - 1]
             raise
+        return self.ads_of(entries)
+
+    def ads_of(self, entries: tuple[Entry, ...]) -> list[ClassAd]:
+        """The ads in lines that have been read."""
         keys = tuple(map(_key, entries))
         layout = self._layouts.get(keys)
         if layout is not None:
             return [assembled(layout, entries)]
         ads = _separated(entries) if "" in keys or "#" in keys else [ClassAd.from_entries(entries)]
+        if len(self._layouts) > _MAX_LAYOUTS:
+            self._layouts.clear()
         if ads and len(ads[0]) == len(entries):
             self._layouts[keys] = ads[0].layout
         return ads
 
-    def _forget(self) -> None:
+    def forget(self) -> None:
         self.clear()
-        self._layouts.clear()
-        if len(self._names) + len(self._sound_skeletons) > _MAX_CACHED:
+        if len(self._names) + len(self._sound_skeletons) > MAX_CACHED_LINES:
             self._names.clear()
             self._sound_skeletons.clear()
 
     def __missing__(self, line: str) -> Entry:
+        entry = self[line] = self.entry(line)
+        return entry
+
+    def entry(self, line: str) -> Entry:
         written, _, text = line.partition(" = ")
         known = self._names.get(written)
-        entry: Entry
         if known is None or not text:
-            entry = self._unusual(line)
-        elif text[0] == '"' == text[-1] and text.count('"') == 2:
+            return self._unusual(line)
+        if text[0] == '"' == text[-1] and text.count('"') == 2:
             text = text[1:-1]
-            entry = LiteralEntry(known[0], known[1], text, text)
-        elif _INTEGER.fullmatch(text):
+            return LiteralEntry(known[0], known[1], text, text)
+        if _INTEGER.fullmatch(text):
             number = int(text)
-            entry = LiteralEntry(known[0], known[1], number, number)
-        else:
-            entry = self._entry(*known, text, line)
-        self[line] = entry
-        return entry
+            return LiteralEntry(known[0], known[1], number, number)
+        return self._entry(*known, text, line)
 
     def _unusual(self, line: str) -> Entry:
         """A line that is no attribute, is spaced in another way, or has a name not yet seen."""

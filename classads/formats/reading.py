@@ -78,10 +78,11 @@ def _read_whole(form: str, text: str) -> list[ClassAd]:
 @contextmanager
 def without_collection() -> Iterator[None]:
     """Ads hold no cycles, and the collector would walk all that were read so far again and again."""
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():  # whoever turned it off, in this thread or another, turns it on again
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()

@@ -10,7 +10,7 @@ import enum
 import sys
 import types
 from collections.abc import Callable, Iterable
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
 from itertools import zip_longest
 from typing import Any, TypeVar, cast, get_args, get_origin
@@ -65,11 +65,14 @@ class Function:
         return self.call_within(Budget(), values)
 
     def call_for(self, kinds: Iterable[set[type]]) -> Callable[..., Value]:
-        """`call` for many tuples whose arguments have these types. It checks them now, and not each time."""
+        """`call` for many tuples whose arguments have these types. It checks them now, and not each time.
+
+        What it gives may raise `Abandoned`.
+        """
         for given, allowed in zip_longest(kinds, self._types):
             if given and (Special in given or (allowed and not given <= {*allowed} - {bool})):
                 return self.call
-        return partial(_unless_abandoned, self._body) if self.pure and not self.metered else self.call
+        return self._body if self.pure and not self.metered else self.call
 
     def call_within(self, budget: Budget, values: tuple[Value, ...]) -> Value:
         try:
@@ -105,13 +108,6 @@ class Function:
             if allowed and (not isinstance(value, allowed) or type(value) is bool):
                 return ERROR
         return self._body(run, *values) if self._implicit_parameters else self._body(*values)
-
-
-def _unless_abandoned(body: Callable[..., Value], *values: Value) -> Value:
-    try:
-        return body(*values)
-    except Abandoned:
-        return ERROR
 
 
 class _Pure(Function):

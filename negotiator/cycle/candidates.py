@@ -2,7 +2,7 @@
 
 import heapq
 from bisect import insort
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from math import inf
 
 import numpy as np
@@ -12,13 +12,14 @@ from classads.ad import ClassAd
 from classads.values import is_true
 from negotiator.cycle import carving, merging, preemption
 from negotiator.cycle.allowance import Allowance
-from negotiator.cycle.arrays import TOLERANCE, Mask, Reads, Rows, uniform
+from negotiator.cycle.arrays import TOLERANCE, Mask, Numbers, Reads, Rows, uniform
 from negotiator.cycle.gangs.backfill import barred, bars
-from negotiator.cycle.limits import limits_in
+from negotiator.cycle.limits import Limits, limits_in
 from negotiator.cycle.offers import Offer, Victim, claim_on
 from negotiator.cycle.overlays import refresh_usage
 from negotiator.cycle.ranking import Standing, Way, best_first, standing_of
 from negotiator.cycle.requirements import Fit, fit
+from negotiator.cycle.slots import Slots
 from negotiator.cycle.state import Cycle
 from negotiator.cycle.submitters import Submitter
 from negotiator.cycle.suitor import Suitor
@@ -34,8 +35,8 @@ class Candidates:
         self.reads: Reads = set()
         self._suitor = Suitor(cycle.slots, job, self.reads)
         self.refused_for_cost = False
-        self._merges: dict[int, Offer] = {}
-        self._merger: merging.Merges | None = None
+        self._merges: dict[int, Offer] = {}  # stock finds them all beforehand
+        self._merger: merging.Merges | None = None  # `fill-slots` finds each when its turn comes
         self._put_back: list[Standing] = []
         self._in_front: Standing | None = None
         self._reused = False
@@ -47,6 +48,7 @@ class Candidates:
         refresh_usage(cycle)
         self._ranked = self._judge()
         if refresh_usage(cycle):  # this judgement was the first to read the usage
+            self.refused_for_cost = False
             self._ranked = self._judge()
         self._next = next(self._ranked, None)
 
@@ -70,15 +72,11 @@ class Candidates:
     def put_back(self, offer: Offer) -> None:
         """Judge a slot again that has just been matched, as it may have more to give."""
         cycle, row = self._cycle, offer.row
-        if cycle.slots.dynamic[row]:  # the merge that was found for its parent may count on it
-            self._merger = None
         if not cycle.slots.divisible[row] or cycle.ledger.taken[row]:
             return
         standing = None if offer.victims and not self._merger else self._suitor.standing_after_match(row)
-        if self._merger:
-            self._merges.pop(row, None)
-            if standing is None and (found := self._merger.at(row)):
-                standing, self._merges[row] = found
+        if standing is None and self._merger and (found := self._merger.at(row)):
+            standing = found[0]
         if standing is None or (
             cycle.gangs.holds and bars(cycle, self._submitter, self._job, row, self.reads)
         ):
@@ -114,9 +112,9 @@ class Candidates:
     def _merges_are_stale(self) -> bool:
         cycle = self._cycle
         if self._merger is None:
-            return cycle.policy.corrections.fill_slots or not self._miscounts
+            return not self._miscounts
         reads_usage = refresh_usage(cycle) or any(name.endswith("inuse") for name in self.reads)
-        return reads_usage or self._miscounts or cycle.guards.active or not self._merger.can_be_spared()
+        return reads_usage or self._miscounts or cycle.guards.active
 
     def _pop(self) -> Standing | None:
         if self._in_front:
@@ -141,27 +139,35 @@ class Candidates:
             on_offer &= ~barred(cycle, self._submitter, job, reads)
             matching &= on_offer
         among = matching & ~cycle.held if allowance.idle_only else matching
-        ranked = self._rank(among, verdict) if among.any() else iter(())
+        ranked = self._rank(slots, *self._ways_in(among), verdict) if among.any() else iter(())
         if not merge:
             return ranked
-
-        parents = on_offer & slots.partitionable & ~verdict.matching
         merger = merging.Merges(cycle, self._submitter, job, self.rank_only, reads)
+        parents = on_offer & slots.partitionable & ~verdict.matching
+        return heapq.merge(ranked, self._rank_merges(merger, parents), reverse=True)
+
+    def _ways_in(self, among: Mask) -> tuple[Rows, Numbers]:
+        if not self._cycle.may_evict:
+            return among.nonzero()[0], uniform(float(Way.IDLE), len(among))
+        ways = preemption.ways_in(self._cycle, self._submitter, self._job, among, self.reads)
+        return (ways != 0).nonzero()[0], ways
+
+    def _rank_merges(self, merger: merging.Merges, parents: Mask) -> Iterable[Standing]:
+        if self._cycle.policy.corrections.fill_slots:
+            if (foreseen := merger.foreseen(parents)) is None:
+                return ()
+            self._merger, (merged, ways) = merger, foreseen
+            rows = (ways != 0).nonzero()[0]
+            return self._rank(merged, rows, ways, fit(merged, self._job, self.reads)) if len(rows) else ()
         found = merger.among(parents)
         self.refused_for_cost |= not all(self._affordable(offer) for _, offer in found)
         found = [(standing, offer) for standing, offer in found if self._affordable(offer)]
         self._merges = {offer.row: offer for _, offer in found}
-        self._merger = merger if found and cycle.policy.corrections.fill_slots else None
-        return heapq.merge(ranked, sorted((standing for standing, _ in found), reverse=True), reverse=True)
+        return sorted((standing for standing, _ in found), reverse=True)
 
-    def _rank(self, among: Mask, verdict: Fit) -> Iterator[Standing]:
-        """Of the slots that match, those that the job has a way into and can pay for."""
+    def _rank(self, slots: Slots, rows: Rows, all_ways: Numbers, verdict: Fit) -> Iterator[Standing]:
+        """Of the slots that the job has a way into, those that it can pay for."""
         cycle, allowance = self._cycle, self._allowance
-        if cycle.may_evict:
-            all_ways = preemption.ways_in(cycle, self._submitter, self._job, among, self.reads)
-            rows = (all_ways != 0).nonzero()[0]
-        else:
-            all_ways, rows = uniform(float(Way.IDLE), len(among)), among.nonzero()[0]
         ways = all_ways[rows]
         if self.rank_only:
             rows = rows[ways == float(Way.RANK)]
@@ -171,15 +177,15 @@ class Candidates:
             too_big = idle & (cost > most)
             too_dear = idle & ~too_big & (allowance.idle.overrun(cost) > 0)
             too_dear |= (ways == float(Way.PRIORITY)) & (allowance.total.overrun(cost) > 0)
-            self.refused_for_cost = bool(too_dear.any())
+            self.refused_for_cost |= bool(too_dear.any())
             rows = rows[~(too_big | too_dear)]
         if not len(rows := self._within_limits(rows)):
             return iter(())
         ways, cost = all_ways[rows], verdict.least_cost[rows]
         for way in (Way.IDLE, Way.RANK, Way.PRIORITY) if cycle.anything_held else (Way.IDLE,):
             if len(costs := cost[ways == float(way)]):
-                self._cheapest[way] = float(costs.min())
-        return best_first(cycle.slots, self._job, rows, all_ways, self.reads)
+                self._cheapest[way] = min(float(costs.min()), self._cheapest.get(way, inf))
+        return best_first(slots, self._job, rows, all_ways, self.reads)
 
     def _within_limits(self, rows: Rows) -> Rows:
         """Concurrency limits that depend on the slot may rule most slots out, so they are judged at once."""
@@ -193,11 +199,13 @@ class Candidates:
 
     def _offer(self, standing: Standing) -> Offer | None:
         slots, row = self._cycle.slots, standing.row
-        if self._merges and self._overlaps_a_merge(row):
+        if (self._merges or self._merger) and self._overlaps_a_merge(row):
             return None
         limits = self._suitor.limits(row)
         if row in self._merges:
             return evolve(self._merges[row], limits=limits)
+        if standing.way != Way.IDLE and self._merger and slots.partitionable[row]:
+            return self._merge(self._merger, standing, limits)
         if standing.way != Way.IDLE:
             victim = self._victim(row, standing.way)
             return Offer(row, victim.claim.weight, {}, (victim,), limits) if victim else None
@@ -207,6 +215,15 @@ class Candidates:
         return (
             None if takes is None else Offer(row, carving.present_cost(slots, row, takes), takes, (), limits)
         )
+
+    def _merge(self, merger: merging.Merges, foreseen: Standing, limits: Limits) -> Offer | None:
+        """A merge that turns out worse than foreseen goes back into the list."""
+        if (found := merger.at(foreseen.row)) is None:
+            return None
+        if found[0] < foreseen:
+            insort(self._put_back, found[0])
+            return None
+        return evolve(found[1], limits=limits)
 
     def _victim(self, row: int, way: float) -> Victim | None:
         cycle, submitter = self._cycle, self._submitter

@@ -183,7 +183,7 @@ def least_costs(slots: Slots, amounts: Amounts) -> Numbers:
     """`cost_of` for all slots at once where it is cheap to know, and zero elsewhere."""
     if not slots.policy.negotiator_use_slot_weights:
         return slots.weight
-    costs = np.where(slots.divisible, 0.0, slots.weight)
+    costs = slots.weight * ~slots.divisible
     for expr, rows in slots.weighings.items():
         if (resource := _weighing_resource(expr)) in amounts:
             np.copyto(costs, amounts[resource], where=rows)

@@ -1,6 +1,6 @@
 """`ALLOW_PSLOT_PREEMPTION`: evicting several dynamic slots so that one larger job fits their parent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from math import isnan
 
 import numpy as np
@@ -9,16 +9,15 @@ from attrs import evolve
 from classads.ad import ClassAd
 from classads.values import Value
 from negotiator.cycle import carving, preemption
-from negotiator.cycle.arrays import Mask, Reads
-from negotiator.cycle.offers import Child, Claim, Offer, Victim, claim_on
+from negotiator.cycle.arrays import Mask, Numbers, Reads
+from negotiator.cycle.merge_outlook import SEVERAL_USERS, Outlook
+from negotiator.cycle.offers import Child, Claim, Offer, claim_on
 from negotiator.cycle.ranking import Standing, Way, standing_of
 from negotiator.cycle.requirements import room_for
+from negotiator.cycle.slots import Slots
 from negotiator.cycle.state import Cycle
 from negotiator.cycle.submitters import Submitter
-from negotiator.model.plan import Cause
 from negotiator.model.resources import plus, resources_of
-
-_SEVERAL_USERS = "various_dSlot_users"  # what the rank knobs see as a merged slot's RemoteUser
 
 
 def rolled_up(cycle: Cycle) -> Mask:
@@ -58,6 +57,19 @@ class Rights:
             and (child.rank < rank or (child.rank == rank and _is_in(self._yielding, child.claim)))
         ]
 
+    def on_all(self, parents: Mask) -> tuple[Outlook, Numbers]:
+        """`on` for these parents at once: a `Way` for each child of the outlook."""
+        cycle = self._cycle
+        if cycle.outlook is None:
+            rows = np.flatnonzero(cycle.slots.partitionable).tolist()
+            cycle.outlook = Outlook(cycle.slots, {row: self._children(row) for row in rows})
+        children = cycle.outlook
+        known, lead = children.rows >= 0, self._ranks[children.parents] - children.ranks
+        by_priority = (lead == 0) & known & self._yielding[children.rows]
+        gone = known & (cycle.ledger.taken | self._shielded)[children.rows]
+        ways = np.where(lead > 0, float(Way.RANK), by_priority * float(Way.PRIORITY))
+        return children, ways * (parents[children.parents] & ~gone)
+
     def hopeful(self) -> Mask:
         """The slots on which `on` may find something."""
         cycle, slots = self._cycle, self._cycle.slots
@@ -87,11 +99,16 @@ class Merges:
     ) -> None:
         self._cycle, self._submitter, self._job, self._reads = cycle, submitter, job, reads
         self._rights = Rights(cycle, submitter, job, rank_only, reads)
-        self._heaviest: dict[str, list[Claim]] = {}
-        """By victim: the most that any one merge takes from it by priority."""
 
     def among(self, parents: Mask) -> list[tuple[Standing, Offer]]:
         return list(filter(None, map(self.at, np.flatnonzero(parents & self._rights.hopeful()).tolist())))
+
+    def foreseen(self, parents: Mask) -> tuple[Slots, Numbers] | None:
+        """The pool as merging would leave it, and the way into each parent. None if no child may go."""
+        outlook, ways_to_children = self._rights.on_all(parents)
+        if not ways_to_children.any():
+            return None
+        return outlook.merged, outlook.ways_in(self._job, ways_to_children, self._reads)
 
     def at(self, row: int) -> tuple[Standing, Offer] | None:
         cycle = self._cycle
@@ -99,23 +116,9 @@ class Merges:
             (claim, way) for claim, way in self._rights.on(row) if claim.slot not in cycle.spoken_for
         ]
         found = _merge(cycle, self._submitter, self._job, row, evictable, self._reads) if evictable else None
-        if found:
-            self._note(found[1].victims)
+        if found and not cycle.policy.corrections.fill_slots:
+            cycle.spoken_for.update(victim.claim.slot for victim in found[1].victims)
         return found
-
-    def can_be_spared(self) -> bool:
-        """Whether the evictions since have left every victim enough for each merge that was found."""
-        return all(
-            preemption.can_spare(self._cycle, self._submitter, each) for each in self._heaviest.values()
-        )
-
-    def _note(self, victims: Sequence[Victim]) -> None:
-        if not self._cycle.policy.corrections.fill_slots:
-            self._cycle.spoken_for.update(victim.claim.slot for victim in victims)
-        by_priority = [victim.claim for victim in victims if victim.cause is Cause.PRIORITY]
-        for name in {claim.submitter for claim in by_priority}:
-            theirs = [claim for claim in by_priority if claim.submitter == name]
-            self._heaviest[name] = max(theirs, self._heaviest.get(name, []), key=_weight)
 
 
 def children_of(cycle: Cycle, row: int) -> Iterator[Child]:
@@ -177,14 +180,10 @@ def _merge(
             victims = tuple(
                 preemption.victim(cycle, claim, way, submitter, job, slot) for claim, way in chosen
             )
-            occupied = slot.updated({"RemoteUser": _SEVERAL_USERS})
+            occupied = slot.updated({"RemoteUser": SEVERAL_USERS})
             standing = standing_of(slots, row, occupied, job, min(way for _, way in chosen), reads)
             return standing, Offer(row, carving.cost_of(slots, row, slot, takes), takes, victims)
     return None
-
-
-def _weight(claims: list[Claim]) -> float:
-    return sum(claim.weight for claim in claims)
 
 
 def _is_in(mask: Mask, claim: Claim) -> bool:

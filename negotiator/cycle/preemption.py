@@ -19,6 +19,7 @@ _RANKS_HIGHER = parse("MY.Rank > MY.CurrentRank")
 _RANKS_NO_LOWER = parse("MY.Rank >= MY.CurrentRank")
 # No share is quite zero, and a nice user's would otherwise protect its last claim for ever.
 _NEGLIGIBLE_SHARE = 0.25
+_LONGEST_QUOTED = 120  # characters of a rank, past which it would bury the rest of an eviction's row
 _text = lru_cache(maxsize=256)(unparse)
 
 
@@ -84,8 +85,9 @@ def victim(cycle: Cycle, claim: Claim, way: Way, submitter: Submitter, job: Clas
 
 def outranked(claim: Claim, slot: ClassAd, rank: Value) -> Victim:
     entry = slot.entry("rank")
-    text = entry and _text(entry.expr)
-    rule = f"the slot's RANK ({text}) gives the new job {_shown(rank)}, more than the running one"
+    text = _text(entry.expr) if entry else ""
+    quoted = f" ({text})" if 0 < len(text) <= _LONGEST_QUOTED else ""
+    rule = f"the slot's RANK{quoted} gives the new job {_shown(rank)}, more than the running one"
     return Victim(claim, Cause.RANK, rule)
 
 

@@ -106,7 +106,8 @@ def _hard_limit(
     if all(reached) and (name := reached[0]):
         most, used = cycle.policy.concurrency_limit(name), ledger.limit_use[name]
         return Why(
-            Reason.CONCURRENCY_LIMIT, f"The concurrency limit {name} is {most:g}, and {used:g} is in use."
+            Reason.CONCURRENCY_LIMIT,
+            f"The concurrency limit {name} is {most:.10g}, and {used:.10g} is in use.",
         )
 
     if ledger.ceiling_room(submitter) == ledger.quota_room(submitter) == inf:

@@ -13,6 +13,7 @@ from negotiator.cycle.groups import Group, group_tree
 from negotiator.cycle.guards import Guards
 from negotiator.cycle.ledger import Ledger
 from negotiator.cycle.list_reuse import reuses_lists
+from negotiator.cycle.merge_outlook import Outlook
 from negotiator.cycle.offers import Child
 from negotiator.cycle.slots import Slots
 from negotiator.cycle.submitters import Submitter, Submitters
@@ -42,6 +43,7 @@ class Cycle:
         """The dynamic slots of each partitionable slot that has been looked into, lowest rank first."""
         self.spoken_for: set[str] = set()
         """HTCondor weighs a dynamic slot for one merge in a cycle, even if the job then goes elsewhere."""
+        self.outlook: Outlook | None = None
         self.lowest_child_ranks: Numbers | None = None
         self.spare: tuple[object, Numbers] | None = None
         """What each slot's holder may still lose, with the usage that it was worked out from."""

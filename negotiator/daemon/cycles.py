@@ -8,6 +8,7 @@ from functools import partial
 from attrs import field, frozen
 
 from classads.ad import ClassAd
+from classads.formats.reading import without_collection
 from negotiator.cycle.negotiation import Negotiator
 from negotiator.daemon.metrics import Metrics
 from negotiator.model.events import Evicted, Matched
@@ -24,6 +25,7 @@ from negotiator.store.opening import StoreError
 from policies.policy import Policy
 
 _TIMES_KEPT = 120
+_NO_SLOT = ClassAd({})
 
 _log = logging.getLogger(__name__)
 
@@ -57,7 +59,7 @@ class Cycles:
 
     def run(self, policy: Policy) -> None:
         try:
-            with self._metrics.failed_cycles.count_exceptions():
+            with self._metrics.failed_cycles.count_exceptions(), without_collection():
                 self._run(policy)
         except (PoolError, StoreError) as error:
             _log.error("No cycle: %s", error)
@@ -96,7 +98,7 @@ class Cycles:
             slots = {slot.string("Name"): slot for slot in snapshot.slots}
             self._stores.events.add(
                 [
-                    Evicted.ordered(order, slots.get(order.slot, ClassAd()), plan.now)
+                    Evicted.ordered(order, slots.get(order.slot, _NO_SLOT), plan.now)
                     for order in delivery.evictions
                 ]
             )

@@ -55,7 +55,7 @@ def names_of_job(job: ClassAd) -> tuple[str, ...]:
 def jobs_named(targets: Sequence[str], jobs: Iterable[ClassAd]) -> Iterable[ClassAd]:
     wanted = set(targets)
     if clusters := clusters_named(targets):  # a quicker test, to begin with
-        jobs = (job for job in jobs if job.integer("ClusterId") in clusters)
+        jobs = (job for job in jobs if (entry := job.entry("clusterid")) and entry.value in clusters)
     return (job for job in jobs if not wanted.isdisjoint(names_of_job(job))) if wanted else jobs
 
 

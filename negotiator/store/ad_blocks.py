@@ -60,5 +60,6 @@ def _block(ads: Sequence[ClassAd], parts: list[ClassAd]) -> dict[str, object]:
             values[first.name] = plain
         else:
             rest.append(map({entry: cleaned(entry) for entry in set(column)}.__getitem__, column))
-    parts += [ClassAd.from_entries(filter(None, row)) for row in (shared, *zip(*rest, strict=True))]
+    rows = [tuple(shared), *zip(*rest, strict=True)]
+    parts += map({row: ClassAd.from_entries(filter(None, row)) for row in set(rows)}.__getitem__, rows)
     return {"count": len(ads), "values": values, "rest": bool(rest)}

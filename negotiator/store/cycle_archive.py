@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from classads.errors import InputError
+from classads.formats.reading import without_collection
 from negotiator.model.decisions import Decisions
 from negotiator.model.plan import Plan
 from negotiator.model.snapshot import Snapshot
@@ -70,6 +71,7 @@ class CycleArchive:
         finally:
             self._room.release()
 
+    @without_collection()
     def _save(self, snapshot: Snapshot, policy: Policy, plan: Plan, limit: int) -> None:
         number, idle = self._last_number + 1, sum(len(group.jobs) for group in plan.unmatched)
         summary = Summary(number, plan.now, len(snapshot.slots), idle, len(plan.matches), len(plan.evictions))

@@ -1,5 +1,6 @@
 """attrs values as JSON. A field that was stored before it existed takes its default."""
 
+from json import JSONEncoder
 from typing import TypeVar
 
 from cattrs.preconf.json import make_converter
@@ -10,10 +11,11 @@ from negotiator.store.opening import decoding
 T = TypeVar("T")
 
 _converter = make_converter(omit_if_default=True)
+_encode = JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def to_json(value: object) -> str:
-    return _converter.dumps(value, separators=(",", ":"))
+    return _encode(_converter.unstructure(value))
 
 
 def from_json(text: str, kind: type[T]) -> T:

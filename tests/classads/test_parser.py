@@ -145,3 +145,8 @@ def test_every_expression_of_real_ads_parses_and_reads_back():
     for source in sources:
         printed = unparse(parse_old(source))
         assert unparse(parse(printed)) == printed
+
+
+@pytest.mark.parametrize("text", ["{ GPU_a,GPU_b }", "{a}", "{ a, TRUE }", "{ Undefined }"])
+def test_a_list_of_names_is_what_the_grammar_makes_of_it(text):
+    assert parse(text) is parse(f" {text}")

@@ -145,3 +145,12 @@ def test_no_slot_stays_idle_while_a_job_could_use_it(machines, asks, priority):
         free[match.slot] -= match.cost
     waiting = [job for job in queue if f"{job['ClusterId']}.{job['ProcId']}" not in pairs(plan)]
     assert all(job["RequestCpus"] > max(free.values()) for job in waiting)
+
+
+def test_an_eviction_quotes_the_rank_unless_that_would_bury_the_rest():
+    def rule(rank):
+        held = claimed(slot("slot1@a", Rank=rank), "bob")
+        return decide([held], jobs("alice"), "NEGOTIATOR_CONSIDER_PREEMPTION = true").evictions[0].rule
+
+    assert rule("1 + 1").startswith("the slot's RANK (1 + 1) gives the new job 2,")
+    assert rule(" + ".join(["1"] * 50)).startswith("the slot's RANK gives the new job 50,")

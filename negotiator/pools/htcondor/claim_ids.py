@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection
+from itertools import filterfalse
 
 from classads.ad import ClassAd
 from negotiator.pools.htcondor.cedar.messages import WireAd
@@ -29,10 +30,10 @@ class ClaimIds:
         self._listed.update(collector.ask(CLAIMS._replace(names=_ATTRIBUTES, constraint=named(slots)), _read))
 
     def unspent(self, slot: ClassAd) -> list[str]:
-        return [claim for claim in self._of(slot) if claim not in self._spent_at]
+        return list(filterfalse(self._spent_at.__contains__, self._of(slot)))
 
     def spend(self, slot: ClassAd) -> str | None:
-        claim = next((claim for claim in self._of(slot) if claim not in self._spent_at), None)
+        claim = next(filterfalse(self._spent_at.__contains__, self._of(slot)), None)
         if claim:
             self._spent_at[claim] = time.monotonic()
         return claim

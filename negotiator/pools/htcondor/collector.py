@@ -27,11 +27,15 @@ class Query(NamedTuple):
     names: Collection[str] = ()  # none stands for all
     constraint: Expr | None = None
     private: bool = False  # whether to ask for secrets, which takes more than READ
+    most: int = 0  # ads; 0 stands for all
 
     def ask(self, site: Site, address: Address, read: Callable[[WireAd], _T]) -> list[_T]:
-        query = {"MyType": "Query", "TargetType": self.ad_type, "Requirements": self.constraint or True}
+        query: dict[str, object] = {"MyType": "Query", "TargetType": self.ad_type}
+        query["Requirements"] = self.constraint or True
         if self.names:
             query["Projection"] = " ".join(self.names)
+        if self.most:
+            query["LimitResults"] = self.most
         if self.private:
             query["SendPrivateAttributes"] = True
         with site.connector.open(

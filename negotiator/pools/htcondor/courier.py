@@ -77,7 +77,7 @@ class Courier:
 
     def deliver(self, parcels: Sequence[Parcel], unmatched: Iterable[Unmatched]) -> set[JobKey]:
         """The jobs whose matches were sent. A slot that is short of claim ids takes them a second apart."""
-        parcels = self._carved([parcel for parcel in parcels if all(map(self._can_send, parcel.matches))])
+        parcels = self._carved(self._sendable(parcels))
         whole_ads = self._whole_ads({match.slot for parcel in parcels for match in parcel.matches})
         parcels = [parcel for parcel in parcels if all(match.slot in whole_ads for match in parcel.matches)]
         waiting = [match for parcel in parcels for match in parcel.matches]
@@ -87,9 +87,10 @@ class Courier:
         delivered: set[JobKey] = set()
         refusals = self._refusals(unmatched)
         while True:
-            permissions = {match.key: self._permission(match, whole_ads, fenced) for match in waiting}
-            delivered |= self._send({key: each for key, each in permissions.items() if each}, refusals)
-            waiting, refusals = [match for match in waiting if not permissions[match.key]], {}
+            permissions = [self._permission(match, whole_ads, fenced) for match in waiting]
+            paired = list(zip(waiting, permissions, strict=True))
+            delivered |= self._send({match.key: each for match, each in paired if each}, refusals)
+            waiting, refusals = [match for match, each in paired if not each], {}
             if not waiting or not self._await_claim_ids({match.slot for match in waiting}, any):
                 return delivered
 
@@ -139,9 +140,16 @@ class Courier:
     def _is_same_slot(self, name: str, ad: WireAd) -> bool:
         return ad.field("MyAddress") == self.slots.get(name, _NO_SLOT).string("MyAddress")
 
-    def _can_send(self, match: Match) -> bool:
-        needed = (self.slots.get(name) for name in {match.slot, *match.victims})
-        return match.key in self.offers and all(slot and self.claim_ids.unspent(slot) for slot in needed)
+    def _sendable(self, parcels: Sequence[Parcel]) -> list[Parcel]:
+        """Those whose jobs are still on offer, and whose slots and victims have claim ids."""
+        matches = [match for parcel in parcels for match in parcel.matches]
+        needed = {match.slot for match in matches}.union(*(match.victims for match in matches))
+        ready = {name for name in needed if name in self.slots and self._unspent(name)}
+
+        def can_send(match: Match) -> bool:
+            return match.slot in ready and ready.issuperset(match.victims) and match.key in self.offers
+
+        return [parcel for parcel in parcels if all(map(can_send, parcel.matches))]
 
     def _crowds(self, matches: Iterable[Match]) -> dict[str, list[Match]]:
         """The slots that have several of these matches, and too few claim ids for them."""
@@ -163,14 +171,13 @@ class Courier:
         merged = [self.claim_ids.spend(self.slots[name]) for name in match.victims if name != match.slot]
         # Without the last space, a startd overlooks the last of the dynamic slots that it is to merge.
         claims = " ".join([claim, *filter(None, merged), ""]) if any(merged) else claim
-        additions = self._additions(match) | (_FENCE if match.key in fenced else {})
-        self._sent[match.key] = _Sent(
-            match.slot, claim, time.monotonic(), _last_start(self.offers[match.key])
-        )
+        key = match.key
+        offer = self.offers[key]
+        additions = self._additions(match, offer.job) | (_FENCE if key in fenced else {})
+        self._sent[key] = _Sent(match.slot, claim, time.monotonic(), _last_start(offer))
         return Permission(claims, whole_ads[match.slot], additions)
 
-    def _additions(self, match: Match) -> dict[str, object]:
-        job = self.offers[match.key].job
+    def _additions(self, match: Match, job: ClassAd) -> dict[str, object]:
         additions: dict[str, object] = {
             **self.collector.site.match_expressions,
             "_condor_RESOURCE_CLUSTER": job.integer("ClusterId", 0),
@@ -198,15 +205,18 @@ class Courier:
         self, permissions: Mapping[JobKey, Permission], refusals: Mapping[JobKey, Refusal]
     ) -> set[JobKey]:
         """The jobs whose schedds listened."""
-        answers: dict[str, _Answers] = defaultdict(lambda: defaultdict(list))
+        answers: dict[str, _Answers] = defaultdict(dict)
         items: Iterable[tuple[JobKey, Permission | Refusal]] = [*permissions.items(), *refusals.items()]
+        by_submitter: _Answers = defaultdict(list)
         for key, item in items:
-            submitter = self.offers[key].submitter
-            answers[label(submitter)][submitter].append(item)
+            by_submitter[self.offers[key].submitter].append(item)
+        for submitter, own in by_submitter.items():
+            answers[label(submitter)][submitter] = own
         errands = {peer: partial(self._answer, each) for peer, each in answers.items()}
         # Each is waited for to the end, since one that is merely slow will still start the jobs.
         reached = Errands[None]("deliver to").run(errands, self.collector.site.limits.seconds)
-        return {key for key in permissions if label(self.offers[key].submitter) in reached}
+        unheard = {submitter for submitter in by_submitter if label(submitter) not in reached}
+        return {key for key in permissions if not (unheard and self.offers[key].submitter in unheard)}
 
     def _answer(self, answers: _Answers) -> None:
         Schedd(next(iter(answers)).address, self.collector.site, self._significant).answer(answers)

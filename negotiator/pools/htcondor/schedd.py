@@ -19,7 +19,7 @@ DEDICATED = "DedicatedScheduler@"
 MAX_JOBS = 5_000_000
 
 
-@frozen
+@frozen(cache_hash=True)
 class Submitter:
     """A Submitter ad: one account at one schedd."""
 

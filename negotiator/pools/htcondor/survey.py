@@ -17,7 +17,8 @@ from negotiator.pools.htcondor.queue import Queue
 from negotiator.pools.htcondor.schedd import Schedd, Submitter
 
 SCHEDD_PATIENCE = 10.0
-_MAX_PASSES = 5
+_MAX_PASSES = 6
+SAMPLE_OF_SLOTS = 200
 
 
 @frozen
@@ -39,6 +40,7 @@ class Surveyor:
         self._site = collector.site
         self._negotiating = negotiating
         self._projection = Projection(self._site)
+        self._sample = SAMPLE_OF_SLOTS
         self._slot_decoder = AdDecoder()
         self._job_decoders: dict[str, AdDecoder] = {}
         self._errands: Errands[Queue] = Errands("read the jobs of")
@@ -49,13 +51,19 @@ class Surveyor:
         projection, submitters = self._projection, self._submitters()
         slots: list[ClassAd] = []
         queues: list[Queue] = []
-        slot_names = job_names = None
+        slot_names = asked_of_jobs = None
+        # At first a few slots stand for all, so that all are read only once we know what jobs mention.
+        most, self._sample = self._sample, 0
         for _ in range(_MAX_PASSES):
             while slot_names != projection.of_slots:
-                slots = self._slots(slot_names := projection.of_slots)
+                slots = self._slots(slot_names := projection.of_slots, most)
                 projection.learn_from_slots(slots)
-            if job_names != projection.of_jobs:
-                queues = self._queues(submitters, job_names := projection.of_jobs, patience)
+            if most and len(slots) >= most:
+                slot_names = None
+            most = 0
+            if asked_of_jobs != (projection.of_jobs, projection.significant):
+                asked_of_jobs = projection.of_jobs, projection.significant
+                queues = self._queues(submitters, projection.of_jobs, patience)
                 projection.learn_from_jobs(job for each in queues for job in each.jobs)
         return Survey(slots, queues, projection.significant)
 
@@ -70,9 +78,10 @@ class Surveyor:
             by_schedd[submitter.address].append(submitter)
         return by_schedd
 
-    def _slots(self, names: frozenset[str]) -> list[ClassAd]:
+    def _slots(self, names: frozenset[str], most: int) -> list[ClassAd]:
         self._slot_decoder.begin()
-        query = SLOTS._replace(names=names, constraint=self._site.policy.negotiator_slot_constraint)
+        constraint = self._site.policy.negotiator_slot_constraint
+        query = SLOTS._replace(names=names, constraint=constraint, most=most)
         return self._collector.ask(query, self._slot_decoder.decode)
 
     def _queues(

@@ -3,15 +3,32 @@
 import re
 
 from classads.ad import ClassAd
-from classads.entries import Layout
+from classads.entries import Entry, Layout
 from classads.errors import InputError
-from classads.formats.long import LineReader
+from classads.formats.long import MAX_CACHED_LINES, LineReader
 from negotiator.pools.htcondor.cedar.errors import PeerError
-from negotiator.pools.htcondor.cedar.messages import WireAd
+from negotiator.pools.htcondor.cedar.messages import WireAd, line_in
 
 _SECRET = re.compile(
     r"(child|paired|preemptdslot)?claim(s|ids?|idlist)|(remoteadmin)?capability|transferkey|_condor_priv.*"
 )
+
+
+class _Pieces(dict[bytes, Entry]):
+    """Most lines have come before, and are known without being decoded."""
+
+    def __init__(self) -> None:
+        self._reader = LineReader(checked=False)
+
+    def ads(self, pieces: list[bytes]) -> list[ClassAd]:
+        if len(self) > MAX_CACHED_LINES:
+            self.clear()
+            self._reader.forget()
+        return self._reader.ads_of(tuple(map(self.__getitem__, pieces)))
+
+    def __missing__(self, piece: bytes) -> Entry:
+        entry = self[piece] = self._reader.entry(line_in(piece))
+        return entry
 
 
 class AdDecoder:
@@ -21,7 +38,7 @@ class AdDecoder:
     """
 
     def __init__(self) -> None:
-        self._lines = LineReader(checked=False)
+        self._lines = _Pieces()
         self._secrets: dict[Layout, list[str]] = {}
         self._earlier: dict[int, ClassAd] = {}
         self._current: dict[int, ClassAd] = {}
@@ -41,7 +58,7 @@ class AdDecoder:
 
     def _read(self, wire: WireAd) -> ClassAd:
         try:
-            (ad,) = self._lines.ads(wire.lines()) or [ClassAd()]
+            (ad,) = self._lines.ads(wire.pieces()) or [ClassAd()]
         except (InputError, ValueError):
             raise PeerError("it sent a garbled ad") from None
         secrets = self._secrets.get(ad.layout)

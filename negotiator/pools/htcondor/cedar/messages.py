@@ -18,8 +18,11 @@ MAX_AD_LINES = 1_000_000
 _INT_BYTES = 8
 _MANTISSA_SCALE = 2**31 - 1
 _READ_AHEAD = 2**16
+_USUAL_LINE_BYTES = 200
 _SIZED_STRING = rb"\0{5}...[^\0]*+\0"
 _SIZED_TEXT = re.compile(rb".{8}([^\0]*+)\0", re.DOTALL)
+_BETWEEN_LINES = bytes(7)  # a line's NUL, and the high bytes of the next one's length if that is below 65,536
+_NO_TYPES = 2 * ((1).to_bytes(_INT_BYTES) + b"\0")
 
 
 class WireAd(NamedTuple):
@@ -30,6 +33,13 @@ class WireAd(NamedTuple):
 
     def lines(self) -> list[str]:
         return from_bytes(b"\0".join(_SIZED_TEXT.findall(self.body))).split("\0") if self.size else []
+
+    def pieces(self) -> list[bytes]:
+        """The lines undecoded, each behind two bytes that `line_in` drops. They are cut apart in one step."""
+        pieces = self.body[_INT_BYTES - 2 : -1].split(_BETWEEN_LINES)
+        if len(pieces) == self.size and self.body.startswith(_BETWEEN_LINES[1:]):
+            return pieces
+        return [bytes(2) + text for text in _SIZED_TEXT.findall(self.body)]
 
     def fields(self) -> dict[str, str]:
         return _fields(self.lines())
@@ -45,6 +55,10 @@ class WireAd(NamedTuple):
 
     def __repr__(self) -> str:
         return f"<ad of {self.size} lines>"  # it may hold claim ids
+
+
+def line_in(piece: bytes) -> str:
+    return from_bytes(piece[2:].partition(b"\0")[0])
 
 
 def _fields(lines: list[str]) -> dict[str, str]:
@@ -127,7 +141,11 @@ class Reader:
 
     def ad(self) -> WireAd:
         """The next ad of an encrypted stream, found without a look at each line."""
-        size = self._line_count()
+        size, data, at = self._line_count(), self._data, self._at
+        end = data.find(_NO_TYPES, at, at + _USUAL_LINE_BYTES * size)
+        if end > at and data.count(_BETWEEN_LINES, at + _INT_BYTES, end) == size - 1:
+            self._at = end + len(_NO_TYPES)
+            return WireAd(size, data[at:end])
         while not (found := _ad_pattern(size).match(self._data, self._at)):
             self._extend()
         self._at = found.end()

@@ -20,6 +20,15 @@ def test_an_ad_crosses_the_wire_whatever_the_length_of_its_lines():
     assert dict(ad) == {"Quoted": 'say "hi"', "Sum": 3, **texts}
 
 
+@pytest.mark.parametrize("length", [0, 248, 249, 250, 505])
+def test_ads_in_a_row_are_told_apart_with_or_without_their_types(length):
+    first, second = {"A": "x" * length, "B": "\x01"}, {"C": 1}
+    typed = Writer(sized=True).ad(first, typed=False).string("Machine").string("Job")
+    stream = reader(bytes(typed.ad(first).ad({}).ad(second)))
+
+    assert [dict(AdDecoder().decode(stream.ad())) for _ in range(4)] == [first, first, {}, second]
+
+
 def test_an_ad_is_passed_on_with_additions_that_win():
     passed_on = Writer(sized=True).ad({"Group": "new"}, over=wire(Group="old", Name="slot1"))
 
