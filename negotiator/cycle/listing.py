@@ -12,7 +12,7 @@ from classads.entries import Layout
 from classads.nodes import Expr, literal
 from negotiator.cycle.recall import Recall
 from negotiator.model.resources import resource_names
-from negotiator.model.slots import is_template
+from negotiator.model.slots import is_template, parent_name
 from policies.policy import Policy
 
 
@@ -60,12 +60,6 @@ class Listing:
 
 def name_of(slot: ClassAd) -> str:
     return slot.string("Name") or slot.string("Machine") or ""
-
-
-def parent_name(dynamic_slot: str) -> str:
-    """`slot1_4@a` is carved from `slot1@a`."""
-    slot, at, machine = dynamic_slot.partition("@")
-    return f"{slot.rpartition('_')[0]}{at}{machine}" if "_" in slot else ""
 
 
 @lru_cache(maxsize=256)

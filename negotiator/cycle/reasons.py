@@ -105,24 +105,30 @@ def _hard_limit(
     reached = [ledger.limit_reached(limits) for limits in needs]
     if all(reached) and (name := reached[0]):
         most, used = cycle.policy.concurrency_limit(name), ledger.limit_use[name]
-        return Why(
-            Reason.CONCURRENCY_LIMIT,
-            f"The concurrency limit {name} is {most:.10g}, and {used:.10g} is in use.",
-        )
+        detail = f"The concurrency limit {name} is {most:.10g}, and {used:.10g} is in use."
+        return Why(Reason.CONCURRENCY_LIMIT, detail + _need_beyond(needs[0][name], most - used))
 
     if ledger.ceiling_room(submitter) == ledger.quota_room(submitter) == inf:
         return None
     costs = verdict.least_cost[open_to_it]
-    needed = max(float(costs.min()) if len(costs) else 0.0, 2 * TOLERANCE) - TOLERANCE
-    if ledger.ceiling_room(submitter) < needed:
+    cost = float(costs.min()) if len(costs) else 0.0
+    needed = max(cost, 2 * TOLERANCE) - TOLERANCE
+    if (room := ledger.ceiling_room(submitter)) < needed:
         held = f"{submitter.name} holds {ledger.usage[submitter.name]:g}"
-        return Why(Reason.CEILING, f"{held}, and its ceiling is {submitter.account.ceiling:g}.")
-    if ledger.quota_room(submitter) < needed and (group := ledger.tightest_quota(submitter.group)[1]):
+        detail = f"{held}, and its ceiling is {submitter.account.ceiling:g}."
+        return Why(Reason.CEILING, detail + _need_beyond(cost, room))
+    if (room := ledger.quota_room(submitter)) < needed and (
+        group := ledger.tightest_quota(submitter.group)[1]
+    ):
         held = f"Group {group.name} holds {ledger.subtree_usage[group]:g}"
-        return Why(
-            Reason.QUOTA, f"{held} of its quota of {ledger.hard_quota(group):g}, and accepts no surplus."
-        )
+        detail = f"{held} of its quota of {ledger.hard_quota(group):g}, and accepts no surplus."
+        return Why(Reason.QUOTA, detail + _need_beyond(cost, room))
     return None
+
+
+def _need_beyond(need: float, room: float) -> str:
+    """A limit that has room left would not seem to bind."""
+    return f" The job needs {need:.10g}." if room > TOLERANCE else ""
 
 
 def _reserved(cycle: Cycle, submitter: Submitter, job: ClassAd, open_to_it: Mask, reads: Reads) -> Why | None:

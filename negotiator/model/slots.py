@@ -1,6 +1,10 @@
 """What a slot ad says about what it is and where."""
 
+import re
+
 from classads.ad import ClassAd
+
+_DYNAMIC_NAME = re.compile(r"([^@]*)_[0-9]+(@.*)?")
 
 
 def is_template(ad: ClassAd) -> bool:
@@ -9,3 +13,9 @@ def is_template(ad: ClassAd) -> bool:
 
 def machine_of(slot: ClassAd) -> str:
     return slot.string("Machine") or slot.string("Name", "").rpartition("@")[2]
+
+
+def parent_name(dynamic_slot: str) -> str:
+    """`slot1@a` for `slot1_4@a`; empty for a name of any other form."""
+    parts = _DYNAMIC_NAME.fullmatch(dynamic_slot)
+    return parts[1] + (parts[2] or "") if parts else ""

@@ -39,7 +39,7 @@ def carried_out(snapshot, plan):
         if slot.flag("PartitionableSlot"):
             left = {name: slot[name] - amount for name, amount in match.takes.items()}
             slots[match.slot] = slot.updated(left)
-            name = match.slot.replace("@", f"_{match.job}@")
+            name = match.slot.replace("@", f"_{match.key.id.replace('.', '000')}@")
             claim |= {**match.takes, "Name": name, "PartitionableSlot": False, "DynamicSlot": True}
         slots[claim.get("Name", match.slot)] = slot.updated(claim)
     started = {id(match.ad) for match in plan.matches}

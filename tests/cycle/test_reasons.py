@@ -20,7 +20,7 @@ SPONSORED = claimed(slot("slot1@a", Rank='TARGET.Owner == "alice"'), "bob", Reti
         (HALF_USED, {"cpus": 8}, "busy", "busy"),
         ([claimed(slot("slot1@a"), "bob")], {}, "busy", "may not preempt"),
         ([SPONSORED], {}, "retirement", "60 s"),
-        (slots(1), {"ConcurrencyLimits": "DB:3"}, "concurrency-limit", "db is 2"),
+        (slots(1), {"ConcurrencyLimits": "DB:3"}, "concurrency-limit", "0 is in use. The job needs 3"),
         (slots(1), {"ConcurrencyLimits": parse('strcat("db:", 3 * TARGET.Cpus)')}, "concurrency-limit", "db"),
         ([], {}, "busy", "no slots"),
     ],
@@ -30,6 +30,15 @@ def test_the_reason_that_binds(pool, job, reason, words, stock):
 
     assert (row.jobs, row.reason) == (("1.0", "1.1"), reason)
     assert words in row.detail
+
+
+@pytest.mark.parametrize(
+    ("account", "policy"), [({"ceiling": 3}, ""), ({}, "GROUP_NAMES = a\nGROUP_QUOTA_a = 3")]
+)
+def test_a_limit_with_room_left_says_what_the_job_needs(account, policy):
+    plan = decide([pslot("slot1@a", 8)], jobs("a.bob", cpus=4), policy, memory=accounts(**{"a.bob": account}))
+
+    assert plan.unmatched[0].detail.endswith("The job needs 4.")
 
 
 def test_a_job_that_lost_its_slot_to_a_better_priority_waits_on_fair_share():

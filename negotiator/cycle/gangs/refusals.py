@@ -118,6 +118,11 @@ def _described(survey: Survey, refusal: Refusal, when: str, for_lone_job: Reason
         return Why(reason, f"{who} was not placed: {GAVE_UP}, so a placement may exist.")
     if survey.crew.solo:
         return Why(reason, f"No {'one NUMA node' if survey.numa else 'slot'} has room for it {when}.")
+    for constraint, (rule, domains) in survey.rules.items():
+        binds = not (short and short.roles and rule.roles.isdisjoint(short.roles))
+        if rule.required and binds and not domains.names:
+            cause = f"no slot has a value for {constraint.label}"
+            return Why(Reason.TOPOLOGY, f"{who} does not fit {when}: {cause}.")
     if short:
         return Why(reason, f"{who} does not fit {when}: {_shortage(survey, short)}.")
     what = "keeps its constraints" if refusal.topology else "fits the slots"
@@ -161,8 +166,6 @@ def _shortage(survey: Survey, short: Shortage) -> str:
     for constraint, (rule, domains) in survey.rules.items():
         if rule is short.rule:
             by, best = constraint.label, None if short.domain is None else domains.names[short.domain]
-            if not domains.names:
-                return f"no slot has a value for {by}"
             if short.packs:
                 return (
                     f"it needs room for {need:g} inner gangs, each in one {by}, and there is room for {lack}"

@@ -15,9 +15,10 @@ from classads.errors import InputError
 from classads.parser import parse
 from negotiator.model.jobs import JobKey, schedd_of
 from negotiator.model.resources import plus, resources_of
+from negotiator.model.slots import parent_name
 from negotiator.pools.claims.ads import empty_slot
 from negotiator.pools.claims.devices import devices_of
-from negotiator.pools.claims.state import Claim, Slot, parent_name
+from negotiator.pools.claims.state import Claim, Slot
 from negotiator.pools.claims.step import Step
 from negotiator.pools.claims.terms import Judge, as_number, review, seconds
 
@@ -38,7 +39,7 @@ def advertise(step: Step, ads: Sequence[ClassAd], lasting: bool) -> None:
     named = {_checked_name(step, ad): ad.updated(stamp) for ad in ads}
     children: dict[str, list[ClassAd]] = defaultdict(list)
     for name in list(named):
-        parent = parent_name(name) or ""
+        parent = parent_name(name)
         known = step.registry.slots.get(parent)
         parent_ad = named.get(parent, known.ad if known else ClassAd())
         if parent_ad.flag("PartitionableSlot"):

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 from negotiator.model.jobs import JobKey
+from negotiator.model.slots import parent_name
 from negotiator.pools.claims.events import Settings
-from negotiator.pools.claims.state import Booking, Claim, Slot, parent_name
+from negotiator.pools.claims.state import Booking, Claim, Slot
 
 _Key = TypeVar("_Key")
 
@@ -63,7 +64,7 @@ class Registry:
         """The slot of this name, or the one that a dynamic slot of this name would belong to."""
         if name in self.slots:
             return self.slots[name]
-        parent = self.slots.get(parent_name(name) or "")
+        parent = self.slots.get(parent_name(name))
         return parent if parent is not None and parent.partitionable else None
 
     def locate(self, job: JobKey) -> tuple[Slot, Claim]:

@@ -1,6 +1,5 @@
 """Slots, the claims on them and the room held in them, as frozen values."""
 
-import re
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from itertools import count
@@ -11,8 +10,6 @@ from classads.ad import ClassAd
 from negotiator.model.jobs import JobKey
 from negotiator.model.plan import Cause, Match
 from negotiator.model.resources import Amount, Resources, minus
-
-_DYNAMIC_NAME = re.compile(r"([^@]*)_[0-9]+(@.*)?")
 
 
 class Activity(StrEnum):
@@ -190,12 +187,6 @@ class Slot:
         stem, at, host = self.name.partition("@")
         taken = {claim.name for claim in self.claims}
         return next(name for n in count(1) if (name := f"{stem}_{n}{at}{host}") not in taken)
-
-
-def parent_name(name: str) -> str | None:
-    """`slot1@a` for `slot1_2@a`."""
-    parts = _DYNAMIC_NAME.fullmatch(name)
-    return parts[1] + (parts[2] or "") if parts else None
 
 
 def _deduct(amounts: dict[str, Amount], taken: Resources) -> None:

@@ -118,8 +118,9 @@ def test_a_gang_that_fits_no_domain_is_told_how_near_it_comes():
     assert "4 places in one Rack, and the best, b, has 3, 1 short" in detail(plan)
 
 
-def test_a_domain_that_no_slot_has_is_named():
-    assert "no slot has a value for Rack" in detail(decide(slots(2), [gang(f"Replicas = 2; {BY_RACK}")]))
+@pytest.mark.parametrize("rule", [BY_RACK, "Spread = { [ By = TARGET.Rack ] }"])
+def test_a_domain_that_no_slot_has_is_named(rule):
+    assert "no slot has a value for Rack" in detail(decide(slots(2), [gang(f"Replicas = 2; {rule}")]))
 
 
 def test_a_shortage_names_its_roles_and_resource():
