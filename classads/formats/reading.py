@@ -1,15 +1,14 @@
 """Reads ads in whichever format the text turns out to have."""
 
-import gc
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import chain
 
 from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.files import FilePath, display_name, read_chunks
 from classads.formats import long
+from classads.garbage import without_collection
 
 MAX_FILE_BYTES = 2**33
 
@@ -73,16 +72,3 @@ def _read_whole(form: str, text: str) -> list[ClassAd]:
     from classads.formats import new
 
     return new.read(text)
-
-
-@contextmanager
-def without_collection() -> Iterator[None]:
-    """Ads hold no cycles, and the collector would walk all that were read so far again and again."""
-    if not gc.isenabled():  # whoever turned it off, in this thread or another, turns it on again
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()

@@ -1,5 +1,7 @@
 """Closing the books: the plan, and the memory for the next cycle."""
 
+from functools import cache
+
 from attrs import evolve
 
 from negotiator.cycle.accounts import holding
@@ -92,16 +94,18 @@ def _new_in_flight(cycle: Cycle) -> list[InFlight]:
         + (vacating[row] if (row := slots.row_of.get(eviction.slot)) is not None else 0)
         for eviction in cycle.ledger.evictions
     }
+
+    @cache
+    def expiry(victims: tuple[str, ...]) -> int:
+        return int(max([cycle.now, *(gone_at.get(slot, 0) for slot in victims)]) + cycle.policy.match_timeout)
+
     return [
         InFlight(
             match.key,
             match.slot,
             match.submitter,
             match.cost,
-            int(
-                max([cycle.now, *(gone_at.get(slot, 0) for slot in match.victims)])
-                + cycle.policy.match_timeout
-            ),
+            expiry(match.victims),
             match.takes,
             match.limits,
             match.victims,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from classads.formats.reading import without_collection
+from classads.garbage import without_collection
 from negotiator.cycle.accounting import account_for_claims, enqueue_jobs
 from negotiator.cycle.cache import Cache
 from negotiator.cycle.closing import plan_of

@@ -4,12 +4,13 @@ import logging
 import time
 from collections.abc import Mapping
 from functools import partial
+from operator import attrgetter
 
 from attrs import field, frozen
 
 from classads.ad import ClassAd
-from classads.formats.reading import without_collection
 from negotiator.cycle.negotiation import Negotiator
+from negotiator.daemon.garbage import Sweeper
 from negotiator.daemon.metrics import Metrics
 from negotiator.model.events import Evicted, Matched
 from negotiator.model.jobs import JobKey
@@ -26,6 +27,7 @@ from policies.policy import Policy
 
 _TIMES_KEPT = 120
 _NO_SLOT = ClassAd({})
+_key = attrgetter("key")
 
 _log = logging.getLogger(__name__)
 
@@ -53,13 +55,14 @@ class Cycles:
     def __init__(self, pool: Pool, stores: Stores, metrics: Metrics) -> None:
         self.last = LastCycle()
         self._negotiator = Negotiator()
+        self._sweeper = Sweeper()
         self._pool = pool
         self._stores = stores
         self._metrics = metrics
 
     def run(self, policy: Policy) -> None:
         try:
-            with self._metrics.failed_cycles.count_exceptions(), without_collection():
+            with self._metrics.failed_cycles.count_exceptions(), self._sweeper.after_cycle():
                 self._run(policy)
         except (PoolError, StoreError) as error:
             _log.error("No cycle: %s", error)
@@ -69,6 +72,7 @@ class Cycles:
         keeper, phase = self._stores.keeper, self._metrics.phase
         with phase("snapshot"):
             snapshot = self._pool.snapshot(policy, keeper.record(self._stores.memory.lend))
+        self._sweeper.spare()
         with phase("negotiate"):
             plan = self._negotiator.negotiate(snapshot, policy)
         with phase("deliver"):
@@ -91,7 +95,7 @@ class Cycles:
         )
 
     def _keep(self, snapshot: Snapshot, plan: Plan, delivery: Delivery) -> Delivery:
-        refused = {match.key for match in plan.matches} - {match.key for match in delivery.matches}
+        refused = set(map(_key, plan.matches)).difference(map(_key, delivery.matches))
         self._stores.memory.take_back(plan.memory.settled(refused.union(delivery.settled)))
         self._stores.events.add([Matched.of(match, plan.now) for match in delivery.matches])
         if delivery.evictions:

@@ -64,9 +64,10 @@ class Match:
     group: str | None = None
     negotiating_group: str | None = None
     numa_node: int | None = None  # a position in the slot's `NumaNodes`
+    key: JobKey = field(init=False, eq=False, repr=False)
 
-    @property
-    def key(self) -> JobKey:
+    @key.default
+    def _key(self) -> JobKey:
         return JobKey(self.job, self.schedd)
 
 

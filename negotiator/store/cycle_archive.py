@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from classads.errors import InputError
-from classads.formats.reading import without_collection
+from classads.garbage import without_collection
 from negotiator.model.decisions import Decisions
 from negotiator.model.plan import Plan
 from negotiator.model.snapshot import Snapshot

@@ -19,34 +19,45 @@ _Slot = tuple[str, str]  # a name alone could be that of another machine's slot
 class ClaimIds:
     def __init__(self) -> None:
         self._listed: dict[_Slot, list[str]] = {}
+        self._unspent: dict[_Slot, list[str]] = {}
         self._spent_at: dict[str, float] = {}
 
     def refresh(self, collector: Collector) -> None:
-        self._listed = dict(collector.ask(CLAIMS._replace(names=_ATTRIBUTES), _read))
+        listed = collector.ask(CLAIMS._replace(names=_ATTRIBUTES), _read)
         lately = time.monotonic() - GRACE_SECONDS
         self._spent_at = {claim: at for claim, at in self._spent_at.items() if at > lately}
+        self._listed, self._unspent = {}, {}
+        self._note(listed)
 
     def refresh_some(self, collector: Collector, slots: Collection[str]) -> None:
-        self._listed.update(collector.ask(CLAIMS._replace(names=_ATTRIBUTES, constraint=named(slots)), _read))
+        self._note(collector.ask(CLAIMS._replace(names=_ATTRIBUTES, constraint=named(slots)), _read))
 
-    def unspent(self, slot: ClassAd) -> list[str]:
-        return list(filterfalse(self._spent_at.__contains__, self._of(slot)))
+    def count_unspent(self, slot: ClassAd) -> int:
+        return len(self._unspent.get(_identity(slot), ()))
 
     def spend(self, slot: ClassAd) -> str | None:
-        claim = next(filterfalse(self._spent_at.__contains__, self._of(slot)), None)
-        if claim:
-            self._spent_at[claim] = time.monotonic()
+        if not (claims := self._unspent.get(_identity(slot))):
+            return None
+        self._spent_at[claim := claims.pop(0)] = time.monotonic()
         return claim
 
-    def take_back(self, claim: str) -> None:
+    def take_back(self, slot: ClassAd, claim: str) -> None:
         del self._spent_at[claim]
+        self._unspent[_identity(slot)].insert(0, claim)
 
     def is_listed(self, slot: ClassAd, claim: str) -> bool:
         """A startd replaces a claim id once it has been presented, so the slot's ad tells what came of it."""
-        return claim in self._of(slot)
+        return claim in self._listed.get(_identity(slot), ())
 
-    def _of(self, slot: ClassAd) -> list[str]:
-        return self._listed.get((slot.string("Name", ""), slot.string("MyAddress", "")), [])
+    def _note(self, listed: list[tuple[_Slot, list[str]]]) -> None:
+        self._listed.update(listed)
+        is_spent = self._spent_at.__contains__
+        for slot, claims in listed:
+            self._unspent[slot] = list(filterfalse(is_spent, claims) if self._spent_at else claims)
+
+
+def _identity(slot: ClassAd) -> _Slot:
+    return slot.string("Name", ""), slot.string("MyAddress", "")
 
 
 def _read(ad: WireAd) -> tuple[_Slot, list[str]]:

@@ -108,9 +108,9 @@ class Courier:
         places = carve(self.collector.site, orders)
         parents = {places[match.key]: self.slots[match.slot] for match in members if match.key in places}
         self.slots = self.slots | {name: parent.updated({"Name": name}) for name, parent in parents.items()}
-        for order in orders.values():
+        for name, order in orders.items():
             if not any(job_key(offer.job) in places for offer in order.offers):
-                self.claim_ids.take_back(order.claim)
+                self.claim_ids.take_back(self.slots[name], order.claim)
         if parents:
             self._await_claim_ids(parents, all)
 
@@ -157,10 +157,10 @@ class Courier:
         for match in matches:
             by_slot[match.slot].append(match)
         shared = ((name, crowd) for name, crowd in by_slot.items() if len(crowd) > 1)
-        return {name: crowd for name, crowd in shared if len(crowd) > len(self._unspent(name))}
+        return {name: crowd for name, crowd in shared if len(crowd) > self._unspent(name)}
 
-    def _unspent(self, name: str) -> list[str]:
-        return self.claim_ids.unspent(self.slots[name])
+    def _unspent(self, name: str) -> int:
+        return self.claim_ids.count_unspent(self.slots[name])
 
     def _permission(
         self, match: Match, whole_ads: Mapping[str, WireAd], fenced: Collection[JobKey]
@@ -168,14 +168,16 @@ class Courier:
         claim = self.claim_ids.spend(self.slots[match.slot])
         if claim is None:
             return None
-        merged = [self.claim_ids.spend(self.slots[name]) for name in match.victims if name != match.slot]
-        # Without the last space, a startd overlooks the last of the dynamic slots that it is to merge.
-        claims = " ".join([claim, *filter(None, merged), ""]) if any(merged) else claim
-        key = match.key
+        claims, key = self._with_those_merged(claim, match) if match.victims else claim, match.key
         offer = self.offers[key]
         additions = self._additions(match, offer.job) | (_FENCE if key in fenced else {})
         self._sent[key] = _Sent(match.slot, claim, time.monotonic(), _last_start(offer))
         return Permission(claims, whole_ads[match.slot], additions)
+
+    def _with_those_merged(self, claim: str, match: Match) -> str:
+        merged = [self.claim_ids.spend(self.slots[name]) for name in match.victims if name != match.slot]
+        # Without the last space, a startd overlooks the last of the dynamic slots that it is to merge.
+        return " ".join([claim, *filter(None, merged), ""]) if any(merged) else claim
 
     def _additions(self, match: Match, job: ClassAd) -> dict[str, object]:
         additions: dict[str, object] = {

@@ -92,7 +92,7 @@ class Dispatcher:
     def _capacities(self) -> Iterator[tuple[str, int]]:
         """A match needs a claim id. A partitionable slot makes more as it is divided."""
         for name, slot in self._courier.slots.items():
-            claims = len(self._courier.claim_ids.unspent(slot))
+            claims = self._courier.claim_ids.count_unspent(slot)
             if not claims or "ConsumptionCpus" in slot:
                 yield name, claims
 

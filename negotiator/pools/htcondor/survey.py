@@ -7,7 +7,7 @@ from functools import partial
 from attrs import frozen
 
 from classads.ad import ClassAd
-from classads.formats.reading import without_collection
+from classads.garbage import without_collection
 from negotiator.pools.htcondor import queue
 from negotiator.pools.htcondor.cedar.ads import AdDecoder
 from negotiator.pools.htcondor.collector import SLOTS, SUBMITTERS, Collector

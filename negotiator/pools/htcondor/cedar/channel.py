@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _HEADER = struct.Struct(">BI")
 _MAX_PACKET_BYTES = 2**20
 _SENT_PACKET_BYTES = 2**16
+_PACKETS_AT_ONCE = 32  # few enough to stay in the processor's cache
 _MAX_CLEAR_BYTES = 2**17
 _SHARED_PORT_CONNECT = 75
 _NO_PACKETS: Iterator[bytes] = iter(())
@@ -131,6 +132,9 @@ class Channel:
             for start in range(0, len(data), _SENT_PACKET_BYTES):
                 end = start + _SENT_PACKET_BYTES
                 packets.append(self._framed(data[start:end], last=end >= len(data)))
+            if len(packets) >= _PACKETS_AT_ONCE:
+                self._wire.send(b"".join(packets))
+                packets.clear()
         self._wire.send(b"".join(packets))
 
     def receive(self) -> Reader:

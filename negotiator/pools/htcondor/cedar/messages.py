@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import repeat, starmap
 from typing import NamedTuple, Self
 
 from classads.ad import ClassAd
@@ -50,7 +51,7 @@ class WireAd(NamedTuple):
         while (at := self.body.find(start, at + 1)) >= 0:
             end = self.body.find(b"\0", at)
             if int.from_bytes(self.body[at - _INT_BYTES : at]) == end + 1 - at:
-                return _fields([from_bytes(self.body[at:end])])[name.lower()]
+                return _unquoted(from_bytes(self.body[at + len(start) : end]))
         return self.fields().get(name.lower())
 
     def __repr__(self) -> str:
@@ -66,14 +67,22 @@ def _fields(lines: list[str]) -> dict[str, str]:
     fields = {}
     for line in lines:
         name, _, text = line.partition("=")
-        text = text.strip()
-        fields[name.strip().lower()] = text[1:-1].replace('\\"', '"') if text[:1] == '"' else text
+        fields[name.strip().lower()] = _unquoted(text)
     return fields
 
 
-def _line(attribute: tuple[str, object]) -> str:
-    name, value = attribute
+def _unquoted(text: str) -> str:
+    text = text.strip()
+    return text[1:-1].replace('\\"', '"') if text[:1] == '"' else text
+
+
+def _line(name: str, value: object) -> str:
     return f"{name} = {value if type(value) is int else value_text(entry_for(name, value))}"
+
+
+def _string(text: str, sized: bool) -> bytes:
+    data = to_bytes(text).replace(b"\0", b"") + b"\0"
+    return len(data).to_bytes(_INT_BYTES) + data if sized else data
 
 
 class Writer:
@@ -88,8 +97,7 @@ class Writer:
         return self
 
     def string(self, text: str) -> Self:
-        data = to_bytes(text).replace(b"\0", b"") + b"\0"
-        self._parts.append(len(data).to_bytes(_INT_BYTES) + data if self._sized else data)
+        self._parts.append(_string(text, self._sized))
         return self
 
     def blob(self, data: bytes) -> Self:
@@ -98,13 +106,17 @@ class Writer:
 
     def ad(self, attributes: Mapping[str, object], *, over: WireAd | None = None, typed: bool = True) -> Self:
         """`attributes` replace those of the same name in `over`, since a reader keeps the last."""
-        lines = lines_of(attributes) if isinstance(attributes, ClassAd) else [*map(_line, attributes.items())]
+        if isinstance(attributes, ClassAd):
+            lines = lines_of(attributes)
+        else:
+            lines = list(starmap(_line, attributes.items()))
         self.integer(len(lines) + (over.size if over else 0))
         if over:
             self._parts.append(over.body)
-        for line in lines:
-            self.string(line)
-        return self.string("").string("") if typed else self
+        self._parts += map(_string, lines, repeat(self._sized))
+        if typed:
+            self._parts.append(_NO_TYPES if self._sized else bytes(2))
+        return self
 
     def __bytes__(self) -> bytes:
         return b"".join(self._parts)

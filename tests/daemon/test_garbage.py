@@ -1,0 +1,34 @@
+import gc
+import weakref
+
+from classads.garbage import without_collection
+from negotiator.daemon.garbage import Sweeper
+
+
+class Loop:
+    def __init__(self):
+        self.itself = self
+
+
+def test_a_cycles_garbage_goes_with_it_and_what_was_spared_goes_within_ten():
+    sweeper = Sweeper()
+    with sweeper.after_cycle():
+        spared = weakref.ref(Loop())
+        sweeper.spare()
+        left_behind = weakref.ref(Loop())
+    assert left_behind() is None
+    assert spared() is not None
+
+    for _ in range(9):
+        with sweeper.after_cycle():
+            sweeper.spare()
+    assert spared() is None
+
+
+def test_collection_resumes_when_the_last_of_overlapping_pauses_ends():
+    first, second = without_collection(), without_collection()
+    first.__enter__()
+    with second:
+        first.__exit__(None, None, None)
+        assert not gc.isenabled()
+    assert gc.isenabled()
