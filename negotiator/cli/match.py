@@ -5,6 +5,7 @@ import time
 
 import click
 
+from classads.garbage import without_collection
 from negotiator.cli.options import json_option, wide_option
 from negotiator.cli.pool_files import PoolFiles, pool_files_options
 from negotiator.cli.spelling import command
@@ -31,12 +32,13 @@ def match(files: PoolFiles, width: int | None, as_json: bool) -> None:
     if not (files.pool or (files.slot_files and files.job_files)):
         raise click.UsageError("Give both --slots and --jobs, or --pool.")
     started = time.process_time()
-    policy = files.policy()
-    snapshot = files.snapshot(policy)
-    gc.freeze()  # the ads live until we exit, so the collector need not walk them
-    read = time.process_time()
-    plan = negotiate(snapshot, policy)
-    cycle_seconds = time.process_time() - read
+    with without_collection():
+        policy = files.policy()
+        snapshot = files.snapshot(policy)
+        read = time.process_time()
+        plan = negotiate(snapshot, policy)
+        cycle_seconds = time.process_time() - read
+        gc.freeze()  # the ads and the plan live until we exit, so the collector need not walk them
     if as_json:
         emit_json(plan_json(plan, read_seconds=read - started, cycle_seconds=cycle_seconds))
     else:

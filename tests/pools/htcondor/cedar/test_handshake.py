@@ -4,6 +4,7 @@ import base64
 import json
 import socket
 import time
+from contextlib import suppress
 from threading import Thread
 
 import pytest
@@ -184,10 +185,11 @@ def test_nothing_is_readable_on_the_wire_and_a_changed_bit_is_noticed(keyring):
             copy(server, connection, bool(flips))
 
     def copy(source, sink, flipping):
-        while data := source.recv(65536):
-            seen.extend(data)
-            is_sealed = b"ReturnCode" not in data
-            sink.sendall(data[:-1] + bytes([data[-1] ^ (flipping and is_sealed)]))
+        with suppress(OSError):  # the other direction may close the socket first
+            while data := source.recv(65536):
+                seen.extend(data)
+                is_sealed = b"ReturnCode" not in data
+                sink.sendall(data[:-1] + bytes([data[-1] ^ (flipping and is_sealed)]))
 
     client = Connector(by_token(keyring))
     with serving(SERVICES, by_token(keyring)) as address, misbehaving(relay) as tapped:
