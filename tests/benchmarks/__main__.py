@@ -5,6 +5,7 @@ It needs root and `tests/pools/htcondor/install`. All of it takes hours; the opt
 
 import argparse
 import tempfile
+from itertools import product
 from pathlib import Path
 
 from tests.benchmarks.goals import MEASURES, Row, condor_seconds
@@ -29,6 +30,15 @@ def parse_options():
 
 def print_row(cells):
     print("|", " | ".join(cells), "|", flush=True)
+
+
+def measure_pool_by_pool(bench, options):
+    """A shared machine's speed drifts, so the two halves of a ratio are timed one right after the other."""
+    for shape, slots in product(options.shapes, options.slots):
+        one_pool = argparse.Namespace(shapes=[shape], slots=[slots])
+        for name in ("real-pool", "cold", "corrections"):
+            if name in options.only:
+                list(MEASURES[name](bench, one_pool))
 
 
 def plot(bench, options):
@@ -59,6 +69,7 @@ def main():
         work = options.work or Path(scratch)
         work.mkdir(parents=True, exist_ok=True)
         bench = Bench(work)
+        measure_pool_by_pool(bench, options)
         print_row(name.capitalize() for name in Row._fields)
         print_row("---" for _ in Row._fields)
         for name in options.only:
