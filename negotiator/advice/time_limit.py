@@ -24,6 +24,8 @@ def within(seconds: float | None, findings: Iterable[T]) -> tuple[list[T], bool]
     """The findings so far, and whether those are all. A search that is late ends at its next step."""
     if seconds is None:
         return list(findings), True
+    if seconds <= 0:
+        return [], False
     found: list[T] = []
     failures: list[Exception] = []
     given_up = threading.Event()

@@ -1,6 +1,6 @@
 """Time our cycle beside condor_negotiator's, and print a table of ratios: `python -m tests.benchmarks`.
 
-It needs root and `tests/pools/htcondor/install`. All of it takes hours; the options choose a part.
+It needs root and `tests/pools/htcondor/install`. All of it takes over an hour; the options choose a part.
 """
 
 import argparse
@@ -58,7 +58,7 @@ def plot(bench, options):
     axes.set_xticks(sorted(ticks), [f"{slots:,}" for slots in sorted(ticks)])
     axes.set_xticks([], minor=True)
     axes.yaxis.set_major_formatter("{x:g}")
-    axes.legend()
+    figure.legend(loc="outside lower center", ncols=len(options.shapes))
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "fixed"}):
         figure.savefig(options.plot, metadata={"Date": None})
 

@@ -41,6 +41,15 @@ def test_admit_and_why_on_files(cli):
     assert cli(f"admit {saved('empty.ad', '')} --slots {pool}").status == 2
 
 
+def test_admission_on_files_keeps_to_a_time_limit_that_the_policy_sets(cli):
+    files = f"{saved('gang.ad', FOUR_NODES)} --slots {saved('pool.ads', slots(3))}"
+    hasty = saved("hasty.conf", "NEGOTIATOR_ADMISSION_TIMEOUT = 0")
+
+    answer = cli(f"admit {files} --policy {hasty} --json").json
+
+    assert answer["verdict"] == "warn" and "time limit of 0 s" in answer["reasons"][-1]
+
+
 def test_a_job_that_can_never_run_is_refused_at_submit_with_the_largest_size_that_fits(
     cli, start_daemon, tmp_path
 ):
