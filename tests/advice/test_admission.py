@@ -249,7 +249,7 @@ def test_a_search_that_nobody_waits_for_runs_no_further_cycle():
         finally:
             ended.set()
 
-    within(0, slow())
+    within(0.01, slow())
     release.set()
 
     assert ended.wait(30) and outcomes == []
