@@ -9,11 +9,11 @@ from classads.values import ERROR, Special
 
 _DAY = 86400
 _ZONE = re.compile(r"(?<=.)(?:[zZ]\s*|([+-])(\d\d):?(\d\d))\Z", re.ASCII | re.DOTALL)
-_MOMENT = re.compile(r"\D*+(\d{4})" + r"\D*+(\d.)?+" * 5 + r"\D*+", re.ASCII | re.DOTALL)
+_MOMENT = re.compile(r"\D*+(\d{4})" + r"\D*+(?>(\d.))?+" * 5 + r"\D*+", re.ASCII | re.DOTALL)
 # A duration is read from its end, where "1:30" has its seconds, so this matches the reversed text.
 _REVERSED_DURATION = re.compile(
-    r"\s*+(?:(?:s\s*+|(?=\d))(\d*+(?:\.\d*+)?))?+"
-    r"\s*+(?:[m:]\s*+(\d*+))?+\s*+(?:[h:]\s*+(\d*+))?+\s*+(?:[d+]\s*+(\d*+))?+\s*+(-?)\s*+",
+    r"\s*+(?>(?:s\s*+|(?=\d))(\d*+(?:\.\d*+)?))?+"
+    r"\s*+(?>[m:]\s*+(\d*+))?+\s*+(?>[h:]\s*+(\d*+))?+\s*+(?>[d+]\s*+(\d*+))?+\s*+(-?)\s*+",
     re.ASCII | re.IGNORECASE,
 )
 

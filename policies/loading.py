@@ -22,7 +22,7 @@ _VARIABLE_PREFIX = "_condor_"
 
 _OTHER_KINDS = {
     "ads": re.compile(
-        r"\A(?:\s*+(?:#|//).*+)*+\s*+(?:[{<]|\[\s*+(?:\{|\w++\s*+=))"
+        r"\A(?>\s*+(?:#|//).*+)*+\s*+(?:[{<]|\[\s*+(?:\{|\w++\s*+=))"
         r'|^MyType = "(?:Machine|Job|Gang|Accounting)"$',
         re.MULTILINE,
     ),

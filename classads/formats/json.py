@@ -17,7 +17,7 @@ from classads.values import MAX_INTEGER, MIN_INTEGER, UNDEFINED
 # Decoding loses the backslashes that mark an expression, so they are first replaced, at the same length,
 # by characters that no decoded file contains.
 _OPEN, _CLOSE = "\ud800\ud800Expr(", ")\ud800\ud800"
-_EXPRESSION = re.compile(r'"(?<!\\")\\/Expr\(((?:[^"\\]++|\\(?!/").)*+)(?<=\))\\/"', re.DOTALL)
+_EXPRESSION = re.compile(r'"(?<!\\")\\/Expr\(((?>[^"\\]++|\\(?!/").)*+)(?<=\))\\/"', re.DOTALL)
 _UNSAFE = re.compile(r'["\\\x00-\x1f\x7f\ud800-\udfff]')  # surrogates stand for bytes that are not UTF-8
 
 

@@ -26,7 +26,7 @@ _WHOLE = r"(?:[1-9][0-9]{0,17}|0)"
 _ITEM = rf'(?:"[^"\\]*+"|-?{_WHOLE}(?:\.[0-9]+)?|(?!(?i:is|isnt)\b)[A-Za-z_]\w*+)'
 _INTEGER = re.compile(rf"-?{_WHOLE}")
 _REAL = re.compile(rf"-?{_WHOLE}\.[0-9]+(?:[eE][-+]?[0-9]{{1,2}})?")
-_FLAT_LIST = re.compile(rf"\{{ *+(?:{_ITEM}(?:, *+{_ITEM})*+)? *+\}}", re.ASCII)
+_FLAT_LIST = re.compile(rf"\{{ *+(?:{_ITEM}(?>, *+{_ITEM})*+)? *+\}}", re.ASCII)
 _LITERALS = re.compile(rf'"[^"]*+"|(?<![\w."])(?<![eE][-+]){_WHOLE}(?:\.[0-9]+)?(?![\w."])')
 _HIDES_QUOTES = re.compile(r"""\\"|'|/\*""")
 _NAME = re.compile(r"[^\s=\"'#\[\]{}()<>!&|;,?]+|'[^'=]+'")

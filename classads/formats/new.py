@@ -11,13 +11,13 @@ from classads.nodes import Record
 from classads.parser import parse
 from classads.unparser import unparse_name
 
-_STRING = r'"(?:[^"\\]++|\\.)*+"'
-_QUOTED_NAME = r"'(?:[^'\\]++|\\.)*+'"
-_TO_MARK = re.compile(rf"(?:[^\[\];\"'/]++|{_STRING}|{_QUOTED_NAME}|{COMMENT}|/(?!\*))*+(.?)", re.DOTALL)
+_STRING = r'"(?>[^"\\]++|\\.)*+"'
+_QUOTED_NAME = r"'(?>[^'\\]++|\\.)*+'"
+_TO_MARK = re.compile(rf"(?>[^\[\];\"'/]++|{_STRING}|{_QUOTED_NAME}|{COMMENT}|/(?!\*))*+(.?)", re.DOTALL)
 _ATTRIBUTE = re.compile(
     r"\s*+(?!(?i:is|isnt|true|false|error|undefined)\b)([A-Za-z_]\w*+)\s*+=(?![=?!])", re.ASCII
 )
-_READS_ALIKE = re.compile(r"(?:[^\\/]++|/(?![/*]))*+")
+_READS_ALIKE = re.compile(r"(?>[^\\/]++|/(?![/*]))*+")
 
 
 def read(text: str) -> list[ClassAd]:

@@ -12,7 +12,7 @@ from classads.garbage import without_collection
 
 MAX_FILE_BYTES = 2**33
 
-_PREAMBLE = re.compile(r"(?:[ \t]*+(?:(?:#|//|--\s|---)[^\n]*+)?\n)*+")
+_PREAMBLE = re.compile(r"(?>[ \t]*+(?:(?:#|//|--\s|---)[^\n]*+)?\n)*+")
 _OPENINGS = (
     ("xml", re.compile(r"\s*<")),
     ("json", re.compile(r'\s*(?:\[\s*\{|\{\s*"|\[\n*\]\s*\Z)')),

@@ -8,7 +8,7 @@ from classads.errors import InputError, ParseError
 
 COMMENT = r"//[^\n]*+|/\*.*?\*/"
 BANNER = r"(?m:^(?:#|-- )[^\n]*+)"
-_GAP = re.compile(rf"(?:[\s,]++|{COMMENT}|{BANNER})++", re.DOTALL)
+_GAP = re.compile(rf"(?>[\s,]++|{COMMENT}|{BANNER})++", re.DOTALL)
 
 
 def read_sequence(

@@ -7,8 +7,8 @@ from classads.functions.strings import concatenate
 from classads.values import ERROR, UNDEFINED, Value, to_bytes
 
 _BLANK = re.compile(r"[ \t\r\n]")
-_WORD = re.compile(r"(?:[^ \t\r\n']++|'(?:[^']++|'')*+')++")
-_QUOTED = re.compile(r"'((?:[^']++|'')*+)'")
+_WORD = re.compile(r"(?>[^ \t\r\n']++|'(?>[^']++|'')*+')++")
+_QUOTED = re.compile(r"'((?>[^']++|'')*+)'")
 _NEEDS_QUOTES = re.compile(r"[ \t\r\n']+")
 
 

@@ -1,6 +1,7 @@
 """The `negotiator` program: its table of commands, and what becomes of their errors."""
 
 import io
+import os
 import sys
 from importlib import import_module
 
@@ -89,4 +90,10 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Ads may hold bytes that are not UTF-8; they leave as they came.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:  # it has been reported, and Python would try and complain again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = status or Exit.FAILED
+    sys.exit(status)

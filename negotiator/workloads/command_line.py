@@ -12,8 +12,8 @@ from collections.abc import Iterable, Mapping
 from classads.ad import ClassAd
 from classads.errors import InputError
 
-_WORD = re.compile(r"(?:'(?:[^']|'')*+'|[^\s'])++|(')", re.ASCII)
-_QUOTED = re.compile(r"'((?:[^']|'')*+)'")
+_WORD = re.compile(r"(?>'(?>[^']|'')*+'|[^\s'])++|(')", re.ASCII)
+_QUOTED = re.compile(r"'((?>[^']|'')*+)'")
 
 
 def arguments(job: ClassAd) -> list[str]:

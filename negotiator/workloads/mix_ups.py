@@ -16,11 +16,11 @@ _SUBMIT_LINE = re.compile(
 )
 _ASSIGNED = re.compile(r"^[ \t]*+(?:(\w[\w.]*+)[ \t]*+=|use[ \t]++\w++[ \t]*+:)", re.MULTILINE)
 _KNOB = re.compile(r"[A-Z]+[_.].*|START|RANK|PREEMPT|MAXJOBRETIREMENTTIME|")  # a `use` line has no name
-_TOP = r"(?:[ \t]*+(?:(?:#|--)[^\n]*+)?\n)*+"
+_TOP = r"(?>[ \t]*+(?:(?:#|--)[^\n]*+)?\n)*+"
 _LOOKS = (
     (re.compile(r"\s*+```"), "Markdown", "remove the ``` lines"),
-    (re.compile(_TOP + r"[ \t]*+\w++(?: ++[\w()]++){3,}+ *+\n"), "a table", "ask for whole ads, with -long"),
-    (re.compile(_TOP + r"\w++(?:[,;\t]\w++){3,}+\n"), "a CSV file", "only `simulate` reads traces"),
+    (re.compile(_TOP + r"[ \t]*+\w++(?> ++[\w()]++){3,}+ *+\n"), "a table", "ask for whole ads, with -long"),
+    (re.compile(_TOP + r"\w++(?>[,;\t]\w++){3,}+\n"), "a CSV file", "only `simulate` reads traces"),
     (re.compile(r'\s*+\{\s*+"[^"@]++@[^"]*+"\s*+:\s*+\{'), "priorities", "give it as --priorities"),
 )
 

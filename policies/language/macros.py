@@ -20,7 +20,7 @@ _MAX_COPIED = 200 * MAX_LENGTH
 BUILT_IN = Location("<default>")
 
 # A default may hold only a few kinds of characters; with any other, the whole reference stays as text.
-_NAME_AND_DEFAULT = r"(?P<name>[\w./]*+)(?::(?P<default>(?:[\w./$ ,\\:]|\([^)]{0,4096}+\))*+))?"
+_NAME_AND_DEFAULT = r"(?P<name>[\w./]*+)(?::(?P<default>(?>[\w./$ ,\\:]|\([^)]{0,4096}+\))*+))?"
 _REFERENCE = re.compile(
     r"\$\$\w*"  # left for the time of the match
     rf"|\$(?P<environment>ENV)?\({_NAME_AND_DEFAULT}\)"

@@ -15,7 +15,7 @@ from policies.language.values import quoted
 MAX_NESTING = 20
 MAX_STATEMENTS = 200_000
 
-_DIRECTIVE = re.compile(r"@?(use|include|error|warning)(?:\s++((?:\$\([^)]*\)|[^=:])*+))?:\s*(.*)", re.I)
+_DIRECTIVE = re.compile(r"@?(use|include|error|warning)(?:\s++((?>\$\([^)]*\)|[^=:])*+))?:\s*(.*)", re.I)
 _ASSIGNMENT = re.compile(
     r"(?P<name>[^\s=:]++)(?P<stray>[^=:@+]*+)(?P<operator>[=:]|@=|\+(?P<joint>[,;|&*]{0,2})=)\s*(?P<value>.*)"
 )

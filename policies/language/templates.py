@@ -21,7 +21,7 @@ LIBRARY = Path(__file__).parent.parent / "library"
 
 _SECTION = re.compile(r"^\[(\w+)\]$", re.MULTILINE)
 _NAME = re.compile(r"[\s,]*([^\s,(]+)\s*")
-_PARAMETER = re.compile(r"\$\(([0-9]+)([?#+]?)(?::((?:\([^)]*\)|[^)])*+))?\)")
+_PARAMETER = re.compile(r"\$\(([0-9]+)([?#+]?)(?::((?>\([^)]*\)|[^)])*+))?\)")
 
 
 @attrs.frozen

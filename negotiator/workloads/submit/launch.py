@@ -16,7 +16,7 @@ from policies.language.values import BadValue, items
 
 _INITIAL_DIRECTORY = ("initialdir", "initial_dir", "iwd")
 _STREAMS = {"In": ("input", "stdin"), "Out": ("output", "stdout"), "Err": ("error", "stderr")}
-_DOUBLE_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_DOUBLE_QUOTED = re.compile(r'"((?>[^"]|"")*+)"')
 _ALL_OR_NONE = {"true": "*", "1": "*", "yes": "*", "false": "", "0": "", "no": ""}
 
 

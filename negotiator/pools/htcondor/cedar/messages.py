@@ -206,4 +206,4 @@ class Reader:
 @lru_cache(maxsize=2048)
 def _ad_pattern(size: int) -> re.Pattern[bytes]:
     """That many lines, then the two type strings."""
-    return re.compile(rb"((?:%b){%d}+)(?:%b){2}" % (_SIZED_STRING, size, _SIZED_STRING), re.DOTALL)
+    return re.compile(rb"((?>%b){%d}+)(?:%b){2}" % (_SIZED_STRING, size, _SIZED_STRING), re.DOTALL)
