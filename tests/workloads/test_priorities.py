@@ -62,7 +62,7 @@ def test_a_collectors_dump_with_other_ads_and_only_a_group():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"a@x": {"priority": 1,}}', "users:1:24: bad JSON"),
+        ('{"a@x": {"priority": 1,}}', "users:1:2[34]: bad JSON"),  # Python 3.13 points at the comma
         ('{"a@x": {"prio": 1}}', "unknown setting 'prio'"),
         ('{"a@x": {"priority": "high"}}', "priority of a@x is not a number"),
         ('{"a@x": {"priority": NaN}}', "not a number"),
