@@ -1,4 +1,5 @@
 import gzip
+import sys
 
 import pytest
 
@@ -6,6 +7,8 @@ from classads.errors import InputError
 from negotiator.model.memory import Account
 from negotiator.workloads.priorities import read_priorities
 from tests.shared import DATA, SHARED, needs_shared
+
+TRAILING_COMMA_COLUMN = 23 if sys.version_info >= (3, 13) else 24  # the comma itself, or the brace after it
 
 
 @pytest.fixture
@@ -62,7 +65,7 @@ def test_a_collectors_dump_with_other_ads_and_only_a_group():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"a@x": {"priority": 1,}}', "users:1:2[34]: bad JSON"),  # Python 3.13 points at the comma
+        ('{"a@x": {"priority": 1,}}', f"users:1:{TRAILING_COMMA_COLUMN}: bad JSON"),
         ('{"a@x": {"prio": 1}}', "unknown setting 'prio'"),
         ('{"a@x": {"priority": "high"}}', "priority of a@x is not a number"),
         ('{"a@x": {"priority": NaN}}', "not a number"),
