@@ -12,8 +12,9 @@ KEYWORDS: dict[str, Scalar] = {"true": True, "false": False, "undefined": UNDEFI
 LETTER_ESCAPES = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{0,2}|[4-7][0-7]?|.)", re.DOTALL)
-_NEW_STRING_BODY = r'(?>[^"\\]++|\\.)*+'
-_NEW_STRING_PART = re.compile(f'"({_NEW_STRING_BODY})"', re.DOTALL)
+NEW_STRING_BODY = r'(?>[^"\\]++|\\.)*+'
+QUOTED_NAME_BODY = r"(?>[^'\\]++|\\.)*+"
+_NEW_STRING_PART = re.compile(f'"({NEW_STRING_BODY})"', re.DOTALL)
 _EXPONENT = r"(?:[eE][+-]?\d++)?"
 _UNCLOSED = {'"': ("string", '"'), "'": ("quoted name", "'"), "/": ("comment", "*/")}
 _LONGEST_INTEGER = len(str(MIN_INTEGER))
@@ -25,7 +26,7 @@ def _splitter(string_tail: str) -> re.Pattern[str]:
     return re.compile(
         rf"""(["'/.0-9](?:
               (?<=") (?:{string_tail} | .*)
-            | (?<=') (?:(?>[^'\\]++|\\.)*+' | .*)
+            | (?<=') (?:{QUOTED_NAME_BODY}' | .*)
             | (?<=/) (?:/[^\n]* | \*(?:.*?\*/|.*))
             | (?<=\.) \d++ {_EXPONENT}
             | (?<=\d) (?<!\w\d) \d*+ (?:\.\d*+)? {_EXPONENT}
@@ -93,6 +94,6 @@ class Syntax(NamedTuple):
 
 
 # Adjacent strings join.
-NEW = Syntax(_splitter(rf'{_NEW_STRING_BODY}"(?>\s*+"{_NEW_STRING_BODY}")*+'), _new_string)
+NEW = Syntax(_splitter(rf'{NEW_STRING_BODY}"(?>\s*+"{NEW_STRING_BODY}")*+'), _new_string)
 # A backslash is itself, except before a quote that does not end the line.
 OLD = Syntax(_splitter(r'(?>[^"\\]++|\\"(?!\n)|\\)*+"'), _old_string)

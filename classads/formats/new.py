@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from classads.ad import ClassAd, from_record
+from classads.constants import NEW_STRING_BODY, QUOTED_NAME_BODY
 from classads.entries import Entry, entry_for
 from classads.errors import InputError, ParseError
 from classads.formats.sequences import COMMENT, located, read_sequence
@@ -11,8 +12,8 @@ from classads.nodes import Record
 from classads.parser import parse
 from classads.unparser import unparse_name
 
-_STRING = r'"(?>[^"\\]++|\\.)*+"'
-_QUOTED_NAME = r"'(?>[^'\\]++|\\.)*+'"
+_STRING = f'"{NEW_STRING_BODY}"'
+_QUOTED_NAME = f"'{QUOTED_NAME_BODY}'"
 _TO_MARK = re.compile(rf"(?>[^\[\];\"'/]++|{_STRING}|{_QUOTED_NAME}|{COMMENT}|/(?!\*))*+(.?)", re.DOTALL)
 _ATTRIBUTE = re.compile(
     r"\s*+(?!(?i:is|isnt|true|false|error|undefined)\b)([A-Za-z_]\w*+)\s*+=(?![=?!])", re.ASCII

@@ -9,8 +9,7 @@ from classads.ad import ClassAd
 from classads.nodes import Expr
 from classads.values import is_true
 from negotiator.advice.clauses import clauses_of
-from negotiator.cycle import carving
-from negotiator.cycle.arrays import Mask
+from negotiator.cycle.carving import big_enough
 from negotiator.cycle.requirements import fit
 from negotiator.cycle.slots import Slots
 from negotiator.model.plan import Reason, Why
@@ -32,14 +31,12 @@ def blamed(why: Why, slots: Slots, job: ClassAd) -> str:
     if why.reason is not Reason.SLOT_REQUIREMENTS:
         return why.detail
     verdict = fit(slots, job, set())
-    rows = np.flatnonzero(verdict.job_accepts & big_enough(slots, job) & ~verdict.slot_accepts).tolist()
+    rows = np.flatnonzero(
+        verdict.job_accepts & big_enough(slots, job, set()) & ~verdict.slot_accepts
+    ).tolist()
     counts = Counter(refusing_clause(slots, slots.table.ad(row), job) for row in rows[:REFUSALS_READ])
     lead = "it fails" if len(counts) == 1 else "most often it fails"
     return _continued(why.detail, lead, (clause for clause, _ in counts.most_common() if clause))
-
-
-def big_enough(slots: Slots, job: ClassAd) -> Mask:
-    return carving.has_room(carving.free_room(slots), carving.requested(slots, job, set()))
 
 
 def _continued(sentence: str, lead: str, clauses: Iterable[Expr]) -> str:

@@ -9,11 +9,10 @@ import numpy as np
 from classads.ad import ClassAd
 from classads.nodes import Literal, walk
 from classads.values import UNDEFINED, Value
-from negotiator.advice.blame import big_enough
 from negotiator.advice.clauses import clauses_of, names_in
 from negotiator.advice.fixes.sizes import requests_of
 from negotiator.cycle.arrays import Mask
-from negotiator.cycle.carving import Amounts
+from negotiator.cycle.carving import Amounts, big_enough
 from negotiator.cycle.requirements import fit
 from negotiator.cycle.slots import Slots
 
@@ -24,7 +23,7 @@ def needs_fuller_slots(slots: Slots, jobs: Iterable[ClassAd]) -> bool:
     """Whether some match no empty slot, and each of those matches a partly used one. It spoils `slots`."""
     whole = {name: slots.table.attribute(name).numbers(nan) for name in slots.hands_out}
     unmatched = [
-        (job, big_enough(slots, job) & slots.partitionable)
+        (job, big_enough(slots, job, set()) & slots.partitionable)
         for job in jobs
         if not fit(slots, job, set()).matching.any()
     ]
@@ -38,7 +37,7 @@ def _fits_some(slots: Slots, whole: Amounts, job: ClassAd, among: Mask) -> bool:
         for name, free in whole.items():
             amounts, codes = np.unique(np.minimum(free, left.get(name, inf)), return_inverse=True)
             slots.table.overlay(name, codes, list(map(_as_value, amounts.tolist())))
-        if (fit(slots, job, set()).matching & big_enough(slots, job) & among).any():
+        if (fit(slots, job, set()).matching & big_enough(slots, job, set()) & among).any():
             return True
     return False
 

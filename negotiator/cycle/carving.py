@@ -73,6 +73,10 @@ def has_room(free: Amounts, amounts: Amounts) -> Mask:
     return room
 
 
+def big_enough(slots: Slots, job: ClassAd, reads: Reads) -> Mask:
+    return has_room(free_room(slots), requested(slots, job, reads))
+
+
 def takes_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, reads: Reads) -> dict[str, Amount] | None:
     """`requested` for one slot, exactly. None if its consumption policy gives no amount."""
     if not slots.consuming[row]:

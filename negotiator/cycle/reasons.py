@@ -184,7 +184,7 @@ def _not_yet(cycle: Cycle, job: ClassAd, verdict: Fit, reads: Reads) -> Why | No
     if refusing.any() and not slots.any_consuming:
         refusing &= ~slots.table.denied_anyway("requirements", job, slots.changing, reads)
     if refusing.any() and not cycle.policy.corrections.fill_slots:
-        refusing &= carving.has_room(carving.free_room(slots), carving.requested(slots, job, reads))
+        refusing &= carving.big_enough(slots, job, reads)
     if not refusing.any():
         return None
     empty, refusing = cycle.empty_pool, refusing.take(cycle.empty_pool_rows)

@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Mapping
 from functools import partial
-from operator import attrgetter
 
 from attrs import field, frozen
 
@@ -27,7 +26,6 @@ from policies.policy import Policy
 
 _TIMES_KEPT = 120
 _NO_SLOT = ClassAd({})
-_key = attrgetter("key")
 
 _log = logging.getLogger(__name__)
 
@@ -95,7 +93,7 @@ class Cycles:
         )
 
     def _keep(self, snapshot: Snapshot, plan: Plan, delivery: Delivery) -> Delivery:
-        refused = set(map(_key, plan.matches)).difference(map(_key, delivery.matches))
+        refused = {match.key for match in plan.matches} - {match.key for match in delivery.matches}
         self._stores.memory.take_back(plan.memory.settled(refused.union(delivery.settled)))
         self._stores.events.add([Matched.of(match, plan.now) for match in delivery.matches])
         if delivery.evictions:

@@ -9,11 +9,12 @@ import numpy as np
 
 from classads.ad import ClassAd
 from classads.nodes import Expr
-from negotiator.advice.blame import REFUSALS_READ, big_enough, blamed, refusing_clause
+from negotiator.advice.blame import REFUSALS_READ, blamed, refusing_clause
 from negotiator.advice.clauses import clauses_of
 from negotiator.advice.why.explanation import Step
 from negotiator.advice.why.inquiry import Inquiry
 from negotiator.cycle.arrays import Mask
+from negotiator.cycle.carving import big_enough
 from negotiator.cycle.preemption import ways_in
 from negotiator.cycle.ranking import Way
 from negotiator.cycle.requirements import fit
@@ -50,7 +51,7 @@ class Funnel:
     def suitable(self) -> Mask:
         """The slots that it matches now, or would match if their jobs left."""
         cycle, now = self._cycle, self._now
-        has_room = big_enough(cycle.slots, self._job) & ~cycle.held & ~cycle.ledger.taken
+        has_room = big_enough(cycle.slots, self._job, set()) & ~cycle.held & ~cycle.ledger.taken
         refusing = (has_room & now.job_accepts & ~now.slot_accepts)[cycle.empty_pool_rows]
         suitable: Mask = (self._when_empty.matching & ~refusing) | self._by_host(now.matching)
         return suitable
@@ -66,7 +67,7 @@ class Funnel:
         yield step("all slots", left)
         for clause, accepts in self._accepts.items():
             yield step(str(clause), accepts | self.suitable, int(np.count_nonzero(accepts)))
-        rules = [("too small, even when empty", big_enough(self._empty, self._job) | self.suitable)]
+        rules = [("too small, even when empty", big_enough(self._empty, self._job, set()) | self.suitable)]
         rules += self._refusals(left & rules[0][1] & ~self.suitable)
         rules += [("the slot's Requirements", self.suitable), *self._occupation()]
         if reason is not None:
