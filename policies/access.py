@@ -1,4 +1,4 @@
-"""Who may use a VO, an accounting group or a priority class. Anyone may, until the policy lists some."""
+"""Lists of the users who may name a VO, accounting group or priority class. A name with no list is open."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ _NOT_IN_A_KNOB = re.compile(r"[^a-z0-9_.]")
 
 
 class Right(Enum):
+    """A kind of name that a job can claim, and that a policy can restrict to some users."""
+
     VO = "VO"
     GROUP = "accounting group"
     PRIORITY_CLASS = "priority class"
@@ -33,10 +35,10 @@ USERS = {
 
 @attrs.frozen
 class AccessLists:
-    """An entry is `ann`, `ann@example.org`, `*@example.org` or `*`."""
+    """The users listed for each name. An entry is `ann`, `ann@example.org`, `*@example.org` or `*`."""
 
-    lists: dict[Right, dict[str, frozenset[str]]] = attrs.field(hash=False)  # only rights that have any
-    local_domain: str | None  # of entries that name none; with None they are of any domain
+    lists: dict[Right, dict[str, frozenset[str]]] = attrs.field(hash=False)  # only rights with lists
+    local_domain: str | None  # the domain of entries without one; None means any domain
 
     @classmethod
     def read(cls, config: Config) -> AccessLists:
@@ -62,7 +64,11 @@ class AccessLists:
         return not entries.isdisjoint(self.lists[right][listed])
 
     def _listed(self, right: Right, name: str) -> str | None:
-        """Policies compare strings in any letter case, so that makes no other name."""
+        """Return the key of the list that governs `name`: its own, or its nearest parent group's.
+
+        Letter case is ignored, as it is when a policy compares strings, so that a user cannot evade a
+        list with it.
+        """
         key, lists = _NOT_IN_A_KNOB.sub("_", name.lower()), self.lists.get(right, {})
         if right is not Right.GROUP:
             return key if key in lists else None

@@ -1,4 +1,4 @@
-"""What becomes of a submission that can never run."""
+"""The `NEGOTIATOR_ADMISSION` knob: what happens to a submitted job that can never run."""
 
 from enum import StrEnum
 
@@ -7,13 +7,14 @@ from policies.language.values import BadValue, quoted
 
 
 class Admission(StrEnum):
-    """From the most lenient to the strictest."""
+    """The admission modes, from the most lenient to the strictest."""
 
     OFF = "off"
     WARN = "warn"
     STRICT = "strict"
 
     def at_least(self, other: "Admission") -> "Admission":
+        """Return the stricter of the two modes."""
         return max(self, other, key=list(Admission).index)
 
 

@@ -1,4 +1,4 @@
-"""Every knob that we declare, and the macros that exist before any file is read."""
+"""The list of all declared knobs, and the macros that exist before any file is read."""
 
 from __future__ import annotations
 
@@ -105,7 +105,7 @@ _HELPERS = {
 
 @functools.cache
 def defaults() -> Mapping[str, str]:
-    """The built-in macros, by lower-cased name."""
+    """Return the default text of each built-in macro, by lower-cased name."""
     knobs = [knob for section in SECTIONS.values() for knob in section if "<" not in knob.name]
     visible = {knob.name: knob.default for knob in knobs if knob.default and not knob.implied}
     return {name.lower(): text for name, text in (_HELPERS | visible).items()}
@@ -113,7 +113,7 @@ def defaults() -> Mapping[str, str]:
 
 @functools.cache
 def detected() -> Mapping[str, str]:
-    """What HTCondor finds out about the machine that it runs on."""
+    """Return the macros that describe this machine, such as `FULL_HOSTNAME` and `DETECTED_CPUS`."""
     host = platform.node() or "localhost"
     cpus = str(os.cpu_count() or 1)
     system = platform.system().upper()

@@ -1,4 +1,4 @@
-"""A configuration as one subsystem has read it: macros, not yet typed."""
+"""The macros of a configuration, as untyped text, read for one subsystem such as NEGOTIATOR."""
 
 from __future__ import annotations
 
@@ -16,7 +16,11 @@ OVERRIDE = Location("<override>")
 
 @attrs.frozen
 class Config:
-    """`definitions` are by lower-cased name. `environment` has only the variables that they mention."""
+    """A finished, read-only table of macros.
+
+    `definitions` is keyed by lower-cased name. `environment` holds only the variables that `$ENV` asks
+    for. `seed` makes each `$RANDOM_...` macro give the same value at every look-up.
+    """
 
     subsystem: str
     definitions: dict[str, Definition] = attrs.field(hash=False, repr=False)
@@ -26,14 +30,14 @@ class Config:
     warnings: tuple[str, ...] = ()
 
     def lookup(self, name: str) -> str | None:
-        """A macro's expanded text; None if it is unset or empty. `$RANDOM_...` gives the same each time."""
+        """Return a macro's expanded text, or None if it is unset or empty."""
         return self._macros(name).lookup(name)
 
     def expand(self, text: str) -> str:
         return self._macros("").expand(text, BUILT_IN)
 
     def definition(self, name: str) -> Definition | None:
-        """The raw text that counts for this name, and where it was written."""
+        """Return the macro's unexpanded text and where it was written, or None if it is unset."""
         return self._macros(name).find(name)
 
     def is_set(self, name: str) -> bool:
@@ -44,7 +48,7 @@ class Config:
         )
 
     def names(self) -> list[str]:
-        """The names that were set for this subsystem, as written but without its prefix."""
+        """Return the names that were set, as written, without this subsystem's prefix (`NEGOTIATOR.`)."""
         prefix = f"{self.subsystem.lower()}."
         return [
             definition.name[len(prefix) :] if key.startswith(prefix) else definition.name
@@ -52,6 +56,7 @@ class Config:
         ]
 
     def overridden(self, values: Mapping[str, str], location: Location = OVERRIDE) -> Config:
+        """Return a copy in which these macros have new values."""
         macros = attrs.evolve(self._macros(""), definitions=dict(self.definitions))
         for name, text in values.items():
             macros.define(name, text, location)

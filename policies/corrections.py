@@ -1,4 +1,4 @@
-"""Where the cycle departs from HTCondor's decisions on purpose."""
+"""The `NEGOTIATOR_CORRECTIONS` knob: the ways in which a cycle may depart from HTCondor on purpose."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from policies.language.values import BadValue, items, quoted
 
 @attrs.frozen
 class Corrections:
+    """Which corrections are on. `docs/negotiation.md` explains each."""
+
     fill_slots: bool = False
     no_stranding: bool = False
     true_quotas: bool = False

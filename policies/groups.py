@@ -15,6 +15,8 @@ GROUP_NAMES = Knob("GROUP_NAMES", NAMES, "", "The accounting groups. `a.b` is a 
 
 @attrs.frozen(kw_only=True)
 class Group:
+    """What the configuration says about one accounting group."""
+
     name: str
     quota: float | None = knob(
         optional(real()), "", "The group's quota, in slot weight.", name="GROUP_QUOTA_<group>"
@@ -46,7 +48,11 @@ class Group:
 
 
 def read_groups(config: Config) -> tuple[tuple[Group, ...], list[str]]:
-    """The groups by name, so parents first, and warnings about those that HTCondor too would leave out."""
+    """Return the groups sorted by name, which puts parents first, and warnings.
+
+    As in HTCondor, a duplicate group, or one whose parent is not listed, is left out. Each gets a
+    warning.
+    """
     groups: dict[str, Group] = {}
     warnings = []
     definition = config.definition(GROUP_NAMES.name)

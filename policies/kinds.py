@@ -19,7 +19,11 @@ T_co = TypeVar("T_co", covariant=True)
 
 @attrs.frozen
 class Kind(Generic[T_co]):
-    """`parse` raises BadValue. An empty knob gets its default, unless the kind gives emptiness a meaning."""
+    """The type of a knob: its name in the manual, and a parser that raises `BadValue`.
+
+    A knob set to nothing gets its default, unless `may_be_empty` says that empty text is a value of the
+    type.
+    """
 
     description: str
     parse: Callable[[str], T_co]
@@ -27,6 +31,7 @@ class Kind(Generic[T_co]):
 
 
 def optional(kind: Kind[T_co]) -> Kind[T_co | None]:
+    """Return the same type, but with empty text read as None."""
     return Kind(kind.description, lambda text: kind.parse(text) if text else None, may_be_empty=True)
 
 

@@ -1,4 +1,4 @@
-"""Concurrency limits."""
+"""The knobs that set concurrency limits."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ SCOPE_DEFAULT = Knob(
 
 @attrs.frozen
 class Limits:
+    """The configured limits by lower-cased name, and the default of each scope (`scope.name`)."""
+
     by_name: dict[str, float] = attrs.field(hash=False)
     by_scope: dict[str, float] = attrs.field(hash=False)
 
@@ -33,7 +35,11 @@ class Limits:
 
 
 def read_limits(config: Config) -> tuple[Limits, list[str]]:
-    """Any macro may end in _LIMIT, so one that is no number earns only a warning."""
+    """Return the concurrency limits, and warnings.
+
+    An unrelated macro may also end in `_LIMIT`, so a value that is not a number gives a warning and not
+    an error.
+    """
     warnings = []
 
     def amounts(family: Knob[float | None]) -> dict[str, float]:

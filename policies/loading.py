@@ -1,4 +1,4 @@
-"""From files and the environment to a Policy."""
+"""Loads a `Policy` from configuration files and the environment."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def load(
 
 
 def load_on_top(policy: Policy, *paths: str | os.PathLike[str], allow_commands: bool = False) -> Policy:
-    """The policy with more files read after it."""
+    """Return a new policy made by reading more files after those of `policy`."""
     sources = Sources(allow_commands)
     texts = _texts(paths, sources)
 
@@ -69,7 +69,7 @@ def load_on_top(policy: Policy, *paths: str | os.PathLike[str], allow_commands: 
 
 
 def load_text(text: str, *, source: str = "<text>") -> Policy:
-    """The policy that this text alone gives, whatever the environment."""
+    """Load a policy from this text alone, ignoring the environment."""
     return _policy([(source, text)], Sources(), {})
 
 
@@ -79,7 +79,7 @@ def read_config(
     allow_commands: bool = False,
     environment: Mapping[str, str] | None = None,
 ) -> Config:
-    """The macros as any HTCondor daemon or tool would see them, with no knob checked."""
+    """Read the macros as the given HTCondor subsystem would, without checking any knob's value."""
     sources = Sources(allow_commands)
     variables = os.environ if environment is None else environment
     return _read(_texts(paths, sources), subsystem.upper(), sources, variables)
@@ -119,16 +119,18 @@ def _read(texts: _Texts, subsystem: str, sources: Sources, environment: Mapping[
     for variable, text in sorted(environment.items()):
         if variable.lower().startswith(_VARIABLE_PREFIX):
             macros.define(variable[len(_VARIABLE_PREFIX) :], text.strip(), Location(f"<variable {variable}>"))
-    # Only a configuration that draws lots needs a seed; without one, equal files give equal stored policies.
-    draws_lots = any("$RANDOM_" in definition.text for definition in macros.definitions.values())
-    seed = random.getrandbits(32) if draws_lots else 0
+    # Use a random seed only if a $RANDOM_ macro needs one, so that equal files give equal stored policies.
+    is_random = any("$RANDOM_" in definition.text for definition in macros.definitions.values())
+    seed = random.getrandbits(32) if is_random else 0
     return Config(
         subsystem, macros.definitions, macros.defaults, _mentioned(macros), seed, tuple(reader.warnings)
     )
 
 
 def _mentioned(macros: Macros) -> dict[str, str]:
-    """The variables that `$ENV` asks for. The others may be secret, and policies get stored."""
+    """Return only the variables that `$ENV` asks for, because policies are stored and the others may be
+    secret.
+    """
     for definition in macros.definitions.values():
         if "$ENV(" in definition.text:
             with contextlib.suppress(InputError):

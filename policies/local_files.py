@@ -1,4 +1,4 @@
-"""`LOCAL_CONFIG_DIR` and `LOCAL_CONFIG_FILE`: the files that a configuration names for reading after it."""
+"""Reads the further files that `LOCAL_CONFIG_DIR` and `LOCAL_CONFIG_FILE` name."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ LOCAL_KNOBS: list[Knob[object]] = [DIRECTORIES, EXCLUDED, FILES, REQUIRED]
 
 
 class LocalFiles:
-    """Reads each folder and file once. What it reads may name further ones."""
+    """Tracks which local folders and files have been read, so that each is read once."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
@@ -38,6 +38,7 @@ class LocalFiles:
         self._done: set[str] = set()
 
     def read_new(self) -> None:
+        """Read the folders and files that are named and not yet read, and any that those name."""
         self._read_directories()
         while name := next((name for name in self._listed_files() if name not in self._done), None):
             self._done.add(name)

@@ -51,7 +51,7 @@ class ManifestKnobs:
 
 
 def manifest_knobs(policy: Policy) -> dict[str, str]:
-    """All that reading a manifest needs of a policy, as text, so that a daemon can hand it to its clients."""
+    """Return the text of the knobs needed to read a manifest, for a daemon to hand to its clients."""
     ManifestKnobs.read(policy.config)  # a fault is reported here, where its file and line are known
     names = [found.name for found in declared(ManifestKnobs).values()]
     knobs = {name: policy.lookup(name) for name in (*names, *_ALSO_READ) if policy.is_set(name)}

@@ -1,4 +1,4 @@
-"""The negotiator's knobs. Each field is the knob of the same name."""
+"""`Policy`, which declares the negotiator's knobs. Each field is the knob of the same name."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Policy:
     """All that the configuration says about negotiation, typed and checked."""
 
     config: Config
-    # Files may read differently for a startd. If they fail to, that matters only to whoever makes slots.
+    # The same files as a startd reads them. An error in that reading is raised only when slots are made.
     startd_config: Config | InputError = attrs.field(eq=False)
     groups: tuple[Group, ...]
     limits: Limits
@@ -237,13 +237,13 @@ class Policy:
         return self.limits.of(name, self.concurrency_limit_default)
 
     def admission(self, asked: Admission | None) -> Admission:
-        """What applies to a user who asks for this."""
+        """Return the admission mode that applies to a user who asks for `asked`."""
         if asked is None:
             return self.negotiator_admission
         return asked.at_least(self.negotiator_admission) if self.negotiator_admission_enforced else asked
 
     def lookup(self, name: str, subsystem: str = "NEGOTIATOR") -> str | None:
-        """The expanded text of any macro; None if it is unset or empty."""
+        """Return the expanded text of any macro, or None if it is unset or empty."""
         if subsystem.upper() == "STARTD" and isinstance(self.startd_config, Config):
             return self.startd_config.lookup(name)
         return attrs.evolve(self.config, subsystem=subsystem.upper()).lookup(name)
@@ -253,12 +253,12 @@ class Policy:
         return self.config.is_set(name)
 
     def overridden(self, knobs: Mapping[str, str]) -> Policy:
-        """This policy with some knobs set anew, as if by one more file."""
+        """Return a copy of this policy with some knobs changed, as if by one more file."""
         startd = self.startd_config
         return self.from_configs(
             self.config.overridden(knobs), startd.overridden(knobs) if isinstance(startd, Config) else startd
         )
 
     def stock(self) -> Policy:
-        """This policy, deciding as HTCondor does."""
+        """Return a copy of this policy with all corrections off, so that it decides as HTCondor does."""
         return self.overridden({"NEGOTIATOR_CORRECTIONS": "none"})

@@ -1,4 +1,4 @@
-"""`SLOT_TYPE_n`: what share of the machine each slot asks for, and what it then gets."""
+"""Parses `SLOT_TYPE_<n>`, and works out how much of each resource every slot gets."""
 
 from __future__ import annotations
 
@@ -24,13 +24,19 @@ _SYNTAX = "write a share like 25% or 1/4, or a list like cpus=2, memory=4096, di
 
 @attrs.frozen
 class Share:
-    """A fraction of the machine or an amount; with neither, an even part of what other slots leave."""
+    """How much of one resource a slot asks for: a fraction of the machine, or an amount.
+
+    With neither (`auto`), the slot gets an equal part of what the other slots leave.
+    """
 
     fraction: Fraction | None = None
     amount: Fraction | None = None
     unit: str | None = None
 
     def of(self, resource: str, total: float) -> Fraction | None:
+        """Return the amount of `resource` that this share is on a machine with `total`, or None for
+        `auto`.
+        """
         amount = self.amount if self.fraction is None else self.fraction * Fraction(total)
         if amount is None:
             return None
@@ -42,7 +48,7 @@ class Share:
 
 @attrs.frozen
 class SlotShares:
-    """Shares by the lower-cased names that the knob uses."""
+    """One slot type's shares, by lower-cased resource name. `rest` covers the resources not named."""
 
     named: dict[str, Share] = attrs.field(hash=False)
     rest: Share
@@ -62,7 +68,7 @@ class SlotShares:
 def apportion(
     wishes: Sequence[Mapping[str, Fraction | None]], totals: Mapping[str, float]
 ) -> list[dict[str, float]]:
-    """Each slot's resources: what it asked for, or an even part of the remainder."""
+    """Return each slot's resources: the amount that it asked for, or an equal part of the remainder."""
     columns = [_amounts(name, total, [wish[name] for wish in wishes]) for name, total in totals.items()]
     return [dict(zip(totals, row, strict=True)) for row in zip(*columns, strict=True)]
 
@@ -76,7 +82,7 @@ def _amounts(resource: str, total: float, asked: Sequence[Fraction | None]) -> I
             f"make fewer or smaller slots, or raise {_KNOBS.get(resource, f'MACHINE_RESOURCE_{resource}')}",
         )
     even, odd = divmod(math.floor(total - fixed), max(sharers, 1))
-    # What does not divide evenly is unused, except that of a custom resource, which the first slots get.
+    # The remainder of a custom resource goes to the first slots. That of CPUs, memory or disk is unused.
     extras = chain(repeat(1, 0 if resource in _KNOBS else odd), repeat(0))
     for amount in asked:
         yield even + next(extras) if amount is None else math.floor(amount)

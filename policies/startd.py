@@ -57,7 +57,7 @@ MACHINE_KNOBS: list[Knob[object]] = [
 
 @attrs.frozen(kw_only=True)
 class SlotRules:
-    """In each of these `MY` is the slot and `TARGET` the job."""
+    """The startd's policy expressions for one slot. In each, `MY` is the slot and `TARGET` is the job."""
 
     start: Expr = knob(EXPRESSION, "True", "Whether the slot accepts a job.")
     rank: Expr = knob(
@@ -79,6 +79,8 @@ class SlotRules:
 
 @attrs.frozen(kw_only=True)
 class SlotDefinition:
+    """One slot as the policy defines it, before it has an ad or a state."""
+
     slot_id: int
     type_id: int
     partitionable: bool
@@ -90,6 +92,8 @@ class SlotDefinition:
 
 @attrs.frozen(kw_only=True)
 class Machine:
+    """A machine divided into slots, with the startd's settings that apply to all of them."""
+
     totals: Mapping[str, float]
     slots: tuple[SlotDefinition, ...]
     job_attributes: tuple[str, ...]
@@ -100,7 +104,7 @@ class Machine:
 
 
 def divide(policy: Policy, *, cpus: int, memory: int, disk: int = 0) -> Machine:
-    """The slots of a machine that was found to have these CPUs, MB of memory and KB of disk."""
+    """Divide a machine with these CPUs, MB of memory and KB of disk into slots."""
     detected = {"DETECTED_CPUS": str(cpus), "DETECTED_CORES": str(cpus), "DETECTED_MEMORY": str(memory)}
     config = _config(policy).overridden(detected, DETECTED)
     warnings: list[str] = []
@@ -131,13 +135,13 @@ def divide(policy: Policy, *, cpus: int, memory: int, disk: int = 0) -> Machine:
 
 
 def common_rules(policy: Policy) -> tuple[SlotRules, dict[str, Expr]]:
-    """The rules and added attributes of a slot that has none of its own."""
+    """Return the rules and `STARTD_ATTRS` of a slot that has no `SLOT<n>_` settings of its own."""
     config = _config(policy)
     return SlotRules(**read_fields(SlotRules, config)), _attributes(config, (), [])
 
 
 def makes_partitionable_slots(config: Config) -> bool | None:
-    """None if the configuration does not say how to divide a machine."""
+    """Return whether any slot would be partitionable, or None if no slot type is configured."""
     if not (config.is_set(NUM_SLOTS.name) or TYPE_COUNT.members(config) or PARTITIONABLE.members(config)):
         return None
     return any(_partitionable(config, type_id) for type_id in set(_slot_types(config, 1)))
@@ -224,7 +228,9 @@ def _slot(
 
 
 def _attributes(config: Config, prefixes: Sequence[str], warnings: list[str]) -> dict[str, Expr]:
-    """A startd leaves out, with a warning, an attribute whose value is no expression."""
+    """Return the attributes that `STARTD_ATTRS` lists. Like a startd, skip with a warning any that does not
+    parse.
+    """
     names = [
         name
         for listing in _ATTRIBUTE_LISTS

@@ -1,4 +1,4 @@
-"""A Policy as text that needs none of the files, commands or variables that it came from."""
+"""Stores a `Policy` as JSON that can be loaded without the original files, commands or environment."""
 
 from __future__ import annotations
 
@@ -20,7 +20,9 @@ VERSION = 1
 
 
 def essence(policy: Policy) -> Policy:
-    """The policy without the macros that neither a cycle nor a slot's rules read. Those may hold secrets."""
+    """Return the policy with only the macros that a cycle or a slot's rules read. The others may hold
+    secrets.
+    """
     startd = policy.startd_config
     if isinstance(startd, Config):
         startd = part_read(startd, lambda config: common_rules(attrs.evolve(policy, startd_config=config)))

@@ -1,4 +1,4 @@
-"""Which macros and variables a value was made of."""
+"""Finds out which macros and environment variables went into a value."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ _V = TypeVar("_V")
 
 
 class _Watched(dict[str, _V]):
+    """A dict that records the items that are read from it."""
+
     def __init__(self, source: Mapping[str, _V]) -> None:
         super().__init__(source)
         self.read: dict[str, _V] = {}
@@ -25,7 +27,10 @@ class _Watched(dict[str, _V]):
 
 
 def part_read(config: Config, reader: Callable[[Config], object]) -> Config:
-    """The configuration without all that `reader` leaves unread, up to its first error."""
+    """Run `reader`, and return a copy of the configuration with only the macros that it read.
+
+    If `reader` raises `InputError`, the copy has what it had read until then.
+    """
     definitions = _Watched(config.definitions)
     with contextlib.suppress(InputError):
         reader(attrs.evolve(config, definitions=definitions))
@@ -35,5 +40,5 @@ def part_read(config: Config, reader: Callable[[Config], object]) -> Config:
 
 
 def definitions_behind(config: Config, name: str) -> list[Definition]:
-    """The knob's own definition, then those of the macros in it. Built-in ones are left out."""
+    """Return the knob's definition, then those of the macros that it uses. Built-in defaults are left out."""
     return list(part_read(config, lambda watched: watched.lookup(name)).definitions.values())

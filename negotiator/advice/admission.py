@@ -1,4 +1,4 @@
-"""Whether new jobs start now, will have to wait, or can never run. Every answer is a cycle's."""
+"""Admission: say whether new jobs start now, will have to wait, or can never run."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -39,7 +39,7 @@ class Verdict(StrEnum):
 
 @frozen
 class Assessment:
-    """The worst verdict of a submission, its reasons, the gravest first, and fixes for rejections."""
+    """The answer for a whole submission: its worst verdict, the reasons (worst first), and fixes."""
 
     verdict: Verdict
     reasons: tuple[str, ...] = ()
@@ -47,13 +47,15 @@ class Assessment:
 
 
 class Finding(NamedTuple):
+    """The verdict on one job or gang. For a rejection, `hopeless` is the failed trial and its reason code."""
+
     verdict: Verdict
     reason: str
     hopeless: tuple[Case, Reason] | None = None
 
 
 class _Unit(NamedTuple):
-    """A gang, or look-alike jobs of which one stands for all."""
+    """Waiting jobs that are judged together: a whole gang, or one job that represents identical ones."""
 
     name: str
     jobs: Sequence[ClassAd]
@@ -67,7 +69,10 @@ def assess(
     mode: Admission = Admission.STRICT,
     seconds: float | None = None,
 ) -> Assessment:
-    """`jobs` are as they would be queued, gangs expanded. What is not judged within `seconds` is let in."""
+    """Judge a submission. `jobs` are the ads as they would be queued, with gangs expanded into members.
+
+    Jobs that could not be judged within `seconds` are admitted with a warning.
+    """
     if mode is Admission.OFF:
         return Assessment(Verdict.ALLOW, ("Admission is off, so nothing was checked.",))
     found, is_complete = within(seconds, _judged(jobs, snapshot, policy))
@@ -84,7 +89,7 @@ def assess(
 
 
 def outlook(name: str, jobs: Sequence[ClassAd], why: Why, prospects: Prospects) -> Finding:
-    """For a job or gang that does not start now: the first of ever better pools in which it would."""
+    """Judge a job or gang that does not start now, by trying it in more and more favourable pools."""
     if not prospects.has_slots:
         return Finding(Verdict.WARN, f"{name} will wait: the pool has no slots yet.")
     if why.reason is Reason.GANG_INCOMPLETE:
@@ -118,9 +123,9 @@ def as_waiting(job: ClassAd) -> ClassAd:
 
 
 def _judged(jobs: Sequence[ClassAd], snapshot: Snapshot, policy: Policy) -> Iterator[Finding | str]:
-    """Every finding, and then the fixes, which take longer."""
+    """Yield every finding first, so that a time limit cuts off only the slower search for fixes."""
     jobs = list(map(as_waiting, jobs))
-    # A stock cycle fills a partitionable slot a job at a time, which is no reason to warn.
+    # HTCondor gives a partitionable slot one job per cycle. That short wait deserves no warning.
     filling = evolve(policy, corrections=evolve(policy.corrections, fill_slots=True, no_stranding=True))
     joined = evolve(snapshot, jobs=(*snapshot.jobs, *jobs))
     plan = negotiate(joined, policy)
@@ -143,7 +148,7 @@ def _judged(jobs: Sequence[ClassAd], snapshot: Snapshot, policy: Policy) -> Iter
 
 
 def _waiting(plan: Plan, jobs: Sequence[ClassAd]) -> dict[JobKey, Why]:
-    """The new jobs that are not matched, less the members that their gangs can start without."""
+    """Return the new jobs that were not matched, except optional members of gangs that did start."""
     started = {gang_key(match.ad) for match in plan.matches if match.gang}
     own = {job_key(job) for job in jobs if not (started and gang_key(job) in started)}
     return {key: why for key, why in idle_reasons(plan) if key in own}

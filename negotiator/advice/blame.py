@@ -1,4 +1,4 @@
-"""What keeps a job and a slot apart: its size, or a clause."""
+"""Find the clause of a Requirements expression that keeps a job and a slot apart."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -18,13 +18,14 @@ REFUSALS_READ = 200
 
 
 def refusing_clause(slots: Slots, slot: ClassAd, job: ClassAd) -> Expr | None:
+    """Return the first clause of the slot's Requirements that the job fails."""
     return next(
         (clause for clause in clauses_of(slot) if not is_true(slots.evaluate(clause, slot, job))), None
     )
 
 
 def blamed(why: Why, slots: Slots, job: ClassAd) -> str:
-    """The plan's sentence, with the clause behind it if one clause is."""
+    """Return the cycle's explanation, extended with the failing clause if there is a single one to name."""
     if why.reason is Reason.JOB_REQUIREMENTS:
         unmet = (each for each in clauses_of(job) if not slots.table.evaluate_from(job, each).is_true().any())
         return _continued(why.detail, "none meets", unmet)

@@ -1,4 +1,4 @@
-"""One job or gang in a pool, and what the real cycle makes of it."""
+"""Try one job or gang in a real or imagined pool, by running a cycle on it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -34,13 +34,15 @@ _PASSING = (Reason.BUSY, Reason.FAIR_SHARE, Reason.RETIREMENT, Reason.RESERVED, 
 
 @frozen(slots=False, eq=False)
 class Case:
-    """`jobs` is one job, or the members of one gang. `pool` holds the slots and whoever else is there."""
+    """One job, or the members of one gang, to be tried in `pool`, which holds the slots and any other
+    jobs.
+    """
 
     jobs: tuple[ClassAd, ...]
     pool: Snapshot
     policy: Policy
     templates: tuple[Template, ...] = ()
-    engine: Negotiator = field(factory=Negotiator)  # shared with variations, as most ads stay the same
+    engine: Negotiator = field(factory=Negotiator)  # shared by variants of a trial, to reuse its cache
 
     @cached_property
     def gang(self) -> Gang | None:
@@ -48,16 +50,16 @@ class Case:
 
     @property
     def needed(self) -> int:
-        """The jobs that must start together, and so the most slots that it can need of one template."""
+        """How many jobs must start together. No trial needs more slots than this from one template."""
         return max(1, self.gang.minimum) if self.gang else 1
 
     def sample_slots(self) -> Slots:
-        """The pool's slots, and one of each template."""
+        """Return the pool's slots, plus one new slot from each template."""
         nodes = [node for template in self.templates for node in template.nodes(1)]
         return Slots(Listing(self.policy), [*self.pool.slots, *nodes], self.pool.now, self.pool.seed)
 
     def obstacle(self) -> Why | None:
-        """What keeps it from starting in one cycle, with every template at its `MaxCount`."""
+        """Return why the jobs do not start in one cycle, with every template grown, or None if they do."""
         stop_if_late()
         nodes = [node for template in self.templates for node in template.nodes(self.needed)]
         pool = self.pool
@@ -70,7 +72,12 @@ class Case:
         return next(reasons, Why(Reason.BUSY, "It takes no part in the cycle."))
 
     def lasting_obstacle(self) -> Why | None:
-        """A dynamic quota grows with the pool, and a stock cycle charges less for a slot as it fills."""
+        """Like `obstacle`, but ignore quota and share refusals that would go away by themselves.
+
+        A dynamic quota grows with the pool, and HTCondor's own rules overcharge for a partitionable slot
+        until it fills. So the jobs are tried again with the pool at its full weight, and then with exact
+        charging.
+        """
         why = self.obstacle()
         if why is None or why.reason not in _BY_WEIGHT:
             return why
@@ -84,7 +91,7 @@ class Case:
 
 
 class Prospects:
-    """The pool as it may come to be, for jobs that do not start now."""
+    """Makes trials in better pools than today's: empty, past its start delays, and fully grown."""
 
     def __init__(self, snapshot: Snapshot, policy: Policy, jobs: Sequence[ClassAd]) -> None:
         self._policy, self._engine = policy, Negotiator()
@@ -104,10 +111,11 @@ class Prospects:
         return bool(self._pool.slots or self.templates)
 
     def empty(self, jobs: Sequence[ClassAd]) -> Case:
+        """A trial in the pool with no job running."""
         return Case(settled(jobs), self._pool, self._policy, engine=self._engine)
 
     def in_time(self, jobs: Sequence[ClassAd]) -> Case:
-        """The empty pool, once start delays and time windows have come right."""
+        """A trial in the empty pool, with every start delay over and every time window open."""
         hopes = self._hopes
         return Case(
             hopes.of_ads(settled(jobs)),
@@ -117,7 +125,7 @@ class Prospects:
         )
 
     def grown(self, jobs: Sequence[ClassAd]) -> Case:
-        """The best that can ever be: in time, and with its templates."""
+        """A trial in the best possible pool: as `in_time`, plus all the slots that templates can add."""
         case = self.in_time(jobs)
         templates = tuple(evolve(each, ad=self._hopes.of_ads([each.ad])[0]) for each in self.templates)
         return evolve(case, jobs=wherever_built(case.jobs, templates), templates=templates)
@@ -128,7 +136,7 @@ class Prospects:
 
 
 def is_final(why: Why) -> bool:
-    """Whether an obstacle met alone in the best of pools proves that the job can never run."""
+    """Whether this refusal, met in the best possible pool, proves that the job can never run."""
     return why.reason not in _PASSING and GAVE_UP not in why.detail
 
 
@@ -139,7 +147,10 @@ def idle_reasons(plan: Plan) -> Iterator[tuple[JobKey, Why]]:
 
 
 def settled(jobs: Iterable[ClassAd]) -> tuple[ClassAd, ...]:
-    """Members with all that they inherit, marked so that the cycle undoes no change to them."""
+    """Give gang members the attributes that they inherit from their gang ad.
+
+    They are marked as expanded, so that the cycle does not apply the gang ad again over a trial's edits.
+    """
     return tuple(
         job
         if gang_key(job) is None or "GangCluster" in job
@@ -149,7 +160,7 @@ def settled(jobs: Iterable[ClassAd]) -> tuple[ClassAd, ...]:
 
 
 def alike(jobs: Iterable[ClassAd], slots: Slots) -> list[Request]:
-    """The jobs in groups that neither their own requirements nor those of these slots tell apart."""
+    """Group the jobs so that those of one group match the same slots and ask for the same resources."""
     requests = group_alike(jobs)
     for request in requests:
         reads = {"numapolicy", "numaresources"}
@@ -159,7 +170,10 @@ def alike(jobs: Iterable[ClassAd], slots: Slots) -> list[Request]:
 
 
 def _ballast(template: Template, case: Case) -> Iterator[ClassAd]:
-    """One slot that takes no job, and weighs as much as the template's slots that a trial leaves out."""
+    """Yield a slot that accepts no job but has the weight of the template's slots that the trial omits.
+
+    With it, dynamic quotas are as large as they would be in the fully grown pool.
+    """
     if (count := template.room - case.needed) > 0:
         slots = Slots(Listing(case.policy), template.nodes(1), case.pool.now, case.pool.seed)
         cpus = template.ad.number("Cpus", 1) if slots.partitionable[0] else 1

@@ -1,4 +1,4 @@
-"""Requirements as the clauses that must all hold."""
+"""Split a Requirements expression into the clauses that must all hold."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -10,7 +10,7 @@ _SCOPES = ("my", "target")
 
 
 def clauses_of(ad: ClassAd) -> list[Expr]:
-    """The parts of `Requirements` between `&&`. One that names an expression, like `Start`, is opened."""
+    """Return the parts of `Requirements` between `&&`. A name such as `Start` is replaced by its parts."""
     clauses: dict[Expr, None] = {}
     opened, pending = set(), [reference("Requirements")]
     while pending:
@@ -32,7 +32,7 @@ def all_of(clauses: Sequence[Expr]) -> Expr:
 
 
 def own_name(expr: Expr) -> str | None:
-    """`x`, if the expression is `x` or `MY.x`."""
+    """Return `x` if the expression is just `x` or `MY.x`, and otherwise None."""
     if isinstance(expr, Select):
         return expr.key if isinstance(expr.base, Reference) and expr.base.key == "my" else None
     return expr.key if isinstance(expr, Reference) else None
@@ -40,5 +40,5 @@ def own_name(expr: Expr) -> str | None:
 
 @lru_cache(maxsize=4096)
 def names_in(expr: Expr) -> frozenset[str]:
-    """The attributes that it mentions, of either ad."""
+    """Return the attribute names that the expression mentions, in either ad."""
     return frozenset(node.key for node in walk(expr) if isinstance(node, Reference | Select)) - {*_SCOPES}

@@ -1,4 +1,4 @@
-"""How many more slots of each template the waiting jobs would use: what an autoscaler wants to know."""
+"""Count how many more slots of each template the waiting jobs would use, for an autoscaler."""
 
 from collections import Counter
 
@@ -16,13 +16,13 @@ from policies.policy import Policy
 
 MOST_COUNTED = 10_000
 
-# Live slots first, then new ones that are already needed, and only then another: the smallest that will do.
+# Prefer live slots, then new slots that another job already needs, and last the smallest new slot that fits.
 _FEWEST_NEW = parse(f"MY.{UNBUILT} =!= true ? 2 : (MY.Cpus < MY.CpusWhenNew ? 1 : 0)")
 _TIGHTEST = parse("-1000 * (MY.Gpus ?: 0) - MY.Cpus")
 
 
 def template_demand(snapshot: Snapshot, policy: Policy, plan: Plan) -> dict[str, int]:
-    """Run one more cycle after `plan`, with the templates' slots in it, and count those that get a job."""
+    """Run one more cycle after `plan` with the templates' slots added, and count those that get a job."""
     templates = templates_in(snapshot.slots)
     waiting = sum(len(row.jobs) for row in plan.unmatched)
     demand = dict.fromkeys((template.name for template in templates), 0)

@@ -1,4 +1,4 @@
-"""Changing the gang ad that members carry."""
+"""Edit the gang ad that every member carries, to try a smaller or less constrained gang."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
@@ -15,7 +15,11 @@ _Edit = Callable[[ClassAd, RolePath], ClassAd]
 
 
 def with_minimums(members: Iterable[ClassAd], minimums: Mapping[RolePath, int]) -> tuple[ClassAd, ...]:
-    """A gang that needs only n of a role fits just where one with n replicas does. `()` is the whole gang."""
+    """Set the `MinAvailable` of roles, by role path. The path `()` is the whole gang.
+
+    This also tests a lower `Replicas`: a gang that needs n of a role fits exactly where a gang of n
+    would.
+    """
 
     def edit(ad: ClassAd, path: RolePath) -> ClassAd:
         path = path if "Roles" in ad else path or (SOLE_ROLE,)
@@ -29,7 +33,7 @@ def with_minimums(members: Iterable[ClassAd], minimums: Mapping[RolePath, int]) 
 
 
 def preferring(members: Iterable[ClassAd], is_loosened: Callable[[Expr], bool]) -> tuple[ClassAd, ...]:
-    """With `Required = false` in each `Pack` and `Spread` whose `By` is picked."""
+    """Set `Required = false` in each `Pack` and `Spread` whose `By` expression `is_loosened` selects."""
 
     def loosened(constraint: ClassAd) -> ClassAd:
         by = constraint.expr("By")
@@ -39,7 +43,7 @@ def preferring(members: Iterable[ClassAd], is_loosened: Callable[[Expr], bool]) 
 
 
 def wherever_built(jobs: Iterable[ClassAd], templates: Sequence[Template]) -> tuple[ClassAd, ...]:
-    """Without the constraints on what a template leaves unsaid: a new node may turn up in any rack."""
+    """Make optional the constraints on attributes that a template omits. A new node may be in any rack."""
     nodes = [node for template in templates for node in template.nodes(1)]
     return preferring(
         jobs, lambda by: any(evaluate(by, None, node, 0) in (UNDEFINED, ERROR) for node in nodes)

@@ -1,4 +1,4 @@
-"""Requirements at their most favourable: whatever changes as a job waits is taken to come right."""
+"""Rewrite Requirements for the best case: every condition that changes over time is assumed to be met."""
 
 from collections.abc import Iterable, Sequence
 
@@ -20,7 +20,11 @@ _CHANGING = """
 
 
 class Hopes:
-    """An attribute changes if it does so by itself, or if in any of these ads it reads one that does."""
+    """Rewrites ads and policies so that conditions that change over time always hold.
+
+    An attribute changes over time if it is known to (such as `KeyboardIdle`), or if its expression in any
+    of `ads` reads one that does.
+    """
 
     def __init__(self, ads: Sequence[ClassAd]) -> None:
         self._ads = ads
@@ -45,9 +49,9 @@ class Hopes:
         )
 
     def _of_ad(self, ad: ClassAd) -> ClassAd:
-        """Conditions that `Requirements` names, such as `Start`, are rewritten where they stand.
+        """Rewrite `Requirements` and the attributes that it refers to, such as `Start`.
 
-        A request that changes, as one that shrinks while its job waits, is taken at its least.
+        A resource request that changes over time is replaced by its smallest possible value.
         """
         changed: dict[str, Expr] = {}
         pending, seen = ["requirements", "negotiatorrequirements"], set()

@@ -1,4 +1,4 @@
-"""Partitionable slots as other jobs may leave them, for Requirements that hold only of a fuller slot."""
+"""Detect Requirements, such as `TARGET.Cpus <= 2`, that only a partly used partitionable slot can meet."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
@@ -20,7 +20,10 @@ _MOST_TRIED = 16
 
 
 def needs_fuller_slots(slots: Slots, jobs: Iterable[ClassAd]) -> bool:
-    """Whether some match no empty slot, and each of those matches a partly used one. It spoils `slots`."""
+    """Whether some jobs match no empty slot, and each of them would match a partly used one.
+
+    This overwrites the free resources in `slots`, so do not use that table afterwards.
+    """
     whole = {name: slots.table.attribute(name).numbers(nan) for name in slots.hands_out}
     unmatched = [
         (job, big_enough(slots, job, set()) & slots.partitionable)
@@ -43,7 +46,7 @@ def _fits_some(slots: Slots, whole: Amounts, job: ClassAd, among: Mask) -> bool:
 
 
 def _remainders(job: ClassAd) -> Iterator[Mapping[str, float]]:
-    """Just what the job asks for, of all resources or of one, and then the amounts that it names."""
+    """Yield amounts that might be left free on a slot: the job's requests, then numbers in its clauses."""
     asked = {"cpus": 1, **requests_of(job)}
     yield asked
     yield from ({name: amount} for name, amount in asked.items() if len(asked) > 1)

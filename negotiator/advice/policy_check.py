@@ -1,4 +1,4 @@
-"""A policy held against a pool's ads."""
+"""Checks a policy against the slot and job ads of a pool."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
@@ -28,13 +28,13 @@ _NUMBERS = frozenset(
 )
 _OF_CLAIMS = frozenset({"PREEMPTION_REQUIREMENTS", "PREEMPTION_RANK", "MAXJOBRETIREMENTTIME"})
 _WITHOUT_JOB = ("_CONSTRAINT", "_WEIGHT")
-# A condition on an attribute that ends so is false for now, not for good.
+# Attributes with these endings change over time, so a condition on one may become true later.
 _PASSING = ("prio", "inuse", "runtime", "remaining", "idle", "loadavg", "state", "activity", "random")
 _MOST_KINDS_OF_JOB = 200
 
 
 def check_against(policy: Policy, snapshot: Snapshot) -> list[Finding]:
-    """The checks that need no pool, sharpened by this one, and those that do need it."""
+    """Run the checks of `policies.lint` with this pool's facts, then those that evaluate rules on its ads."""
     pool = _Pool(policy, snapshot)
     findings = lint(policy, pool.facts)
     misspelt = {each.location for each in findings if each.code in ("unknown-attribute", "unknown-function")}
@@ -46,6 +46,8 @@ def check_against(policy: Policy, snapshot: Snapshot) -> list[Finding]:
 
 
 class _Pool:
+    """A pool's ads, on which a policy's expressions can be tried."""
+
     def __init__(self, policy: Policy, snapshot: Snapshot) -> None:
         self.cycle = cycle = open_cycle(snapshot, policy)
         self.jobs = snapshot.jobs
@@ -61,7 +63,9 @@ class _Pool:
         return published(self.cycle.policy) - self.facts.attributes.keys()
 
     def values(self, rule: Rule, expr: Expr) -> set[Hashable]:
-        """Each of true, false, undefined and error that comes up. Empty if this pool cannot tell."""
+        """Return which of true, false, undefined and error `expr` gives in this pool, or none if that is
+        unknown.
+        """
         if words_in(expr) & self.not_yet_published:
             return set()
         if rule.knob.endswith(("JOB_CONSTRAINT", "SLOT_CONSTRAINT")):  # the cycle has dropped those who fail
@@ -98,7 +102,7 @@ class _Pool:
         if rule.knob in _OF_CLAIMS:
             codes, values = cycle.slots.table.evaluate(expr, job, reads).codes()
             return {_outcome(values[code]) for code in np.unique(codes[cycle.slots.claimed]).tolist()}
-        # The emptied pool lacks what the negotiator inserts, so it can only clear a rule.
+        # The empty pool lacks the attributes that the negotiator inserts, so only its true results count.
         now, emptied = (each.table.evaluate(expr, job, reads) for each in (cycle.slots, cycle.empty_pool))
         codes, values = now.codes()
         found = {_outcome(values[code]) for code in np.unique(codes).tolist()}
@@ -112,7 +116,7 @@ def _outcome(value: object) -> Hashable:
 
 
 def _judged(pool: _Pool, rule: Rule, reported: set[str]) -> Iterator[Finding]:
-    """The first clause, or else the whole, that never has a useful value."""
+    """Report the first clause of a rule, or else the whole rule, that is always undefined or always false."""
     is_condition = rule.knob in _CONDITIONS
     for part in dict.fromkeys([*(_clauses(rule.expr) if is_condition else ()), rule.expr]):
         if words_in(part) & reported or not (values := pool.values(rule, part)) or True in values:
@@ -143,7 +147,7 @@ def _clauses(expr: Expr) -> Iterator[Expr]:
 
 
 def _misspelt_groups(policy: Policy, jobs: Sequence[ClassAd]) -> Iterator[Finding]:
-    """A group that jobs name, and that the policy all but lists."""
+    """Report a group in `GROUP_NAMES` that no job names, when jobs name one that is spelt almost the same."""
     listed = {group.name.lower(): group.name for group in policy.groups}
     named = {job.string("AccountingGroup", "").partition("@")[0].rpartition(".")[0] for job in jobs}
     unused = [name for key, name in listed.items() if key not in set(map(str.lower, named))]

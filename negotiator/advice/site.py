@@ -1,4 +1,4 @@
-"""What a guest can expect of a site, found by trying a job on its slots."""
+"""Describe what a guest can expect of a site, by evaluating the slots' rules on a sample guest job."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ _FREE_SINCE = ("RoomFreedAt", "EnteredCurrentState", "EnteredCurrentActivity")
 
 
 class Recent(NamedTuple):
-    """What happened in the last `seconds`."""
+    """The number of matches, and the evictions, of the last `seconds`."""
 
     seconds: int
     matches: int
@@ -36,7 +36,7 @@ class Recent(NamedTuple):
 
 
 def describe_site(name: str, snapshot: Snapshot, policy: Policy, recent: Recent | None = None) -> ClassAd:
-    """The published ad. Where slots differ it gives the worst. What cannot be known is undefined."""
+    """Return the site's ad. Where slots differ it gives the worst value. Unknown values are undefined."""
     cycle = open_cycle(Snapshot(snapshot.slots, (), snapshot.now), policy)
     slots, empty, guest = cycle.slots, cycle.empty_pool, _job_of(_STRANGER, policy)
     open_to_guests = _accepting(empty, guest, _LONGEST_DELAY)
@@ -65,7 +65,7 @@ def describe_site(name: str, snapshot: Snapshot, policy: Policy, recent: Recent 
 
 
 def rank_of_site(verdict: Verdict, site: ClassAd) -> tuple[float, ...]:
-    """The least is the best: by verdict, and then by what the site's ad says that a guest can expect."""
+    """Return a sort key that puts the best site first: by verdict, then by what a guest can expect."""
     return (
         verdict.gravity,
         site.number("GuestStartDelay", 0),
@@ -76,7 +76,7 @@ def rank_of_site(verdict: Verdict, site: ClassAd) -> tuple[float, ...]:
 
 
 def _job_of(vo: str, policy: Policy) -> ClassAd:
-    """The least of jobs, which names its VO in every way that a policy may look for it."""
+    """Return a minimal job of the VO, with the VO's name in every attribute where a policy may look."""
     names = ("VO", "x509UserProxyVOName", "AcctGroup", "Owner", "ProjectName")
     return ClassAd(
         {
@@ -109,7 +109,7 @@ def _start_delay(slots: Slots, guest: ClassAd, open_to_guests: Mask) -> int:
 
 
 def _sponsors(slots: Slots, jobs: Sequence[ClassAd], policy: Policy) -> list[str]:
-    """Of the names in the slots' RANK and the VOs in the queue, those that a slot puts above a stranger."""
+    """Return the VOs that some slot ranks above an unknown VO. Candidates come from RANK and the queue."""
     ranks = {(ad.layout, ad.entry("rank")): ad for ad in slots.ads}.values()
     words = {word for ad in ranks for text in _strings_in(ad.expr("Rank"), ad) for word in items(text)}
     named = [_job_of(word, policy) for word in sorted(words)]
@@ -126,7 +126,7 @@ def _sponsors(slots: Slots, jobs: Sequence[ClassAd], policy: Policy) -> list[str
 
 
 def _strings_in(expr: Expr | None, slot: ClassAd) -> list[str]:
-    """Those that it spells out, and those in the slot's attributes that it names."""
+    """Return the string literals in the expression, and the values of string attributes that it names."""
     nodes = list(walk(expr)) if expr else []
     values = [node.value for node in nodes if isinstance(node, Literal)]
     values += [slot.string(node.name, "") for node in nodes if isinstance(node, Reference)]

@@ -1,4 +1,4 @@
-"""`SlotTemplate` ads: the slots that a pool does not have yet, but can grow to."""
+"""Read `SlotTemplate` ads, which describe slots that the pool does not have yet but can add."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ from negotiator.model.slots import is_template
 UNBOUNDED = 10**9
 UNBUILT = "IsUnbuilt"
 
-# What condor_submit's Requirements read, and no template's author thinks to state.
+# condor_submit's default Requirements read these, and templates rarely state them.
 _PLATFORM = ClassAd(
     {
         "Arch": "X86_64",
@@ -28,7 +28,7 @@ _PLATFORM = ClassAd(
 @frozen
 class Template:
     name: str
-    ad: ClassAd  # one of its slots, but for the name
+    ad: ClassAd  # the ad of a new slot, without its name
     live: int
     max_count: int
 
@@ -37,13 +37,13 @@ class Template:
         return max(0, self.max_count - self.live)
 
     def nodes(self, most: int) -> list[ClassAd]:
-        """The slots that it could add, each on a machine of its own, but no more than can be of use."""
+        """Return up to `most` of the slots that can still be added, each on a machine of its own."""
         machines = (f"{self.name}-new{number}" for number in range(min(most, self.room)))
         return [self.ad.updated({"Name": f"slot1@{machine}", "Machine": machine}) for machine in machines]
 
 
 def templates_in(ads: Sequence[ClassAd]) -> tuple[Template, ...]:
-    """One with no `MaxCount` can grow without end."""
+    """Return the templates among the slot ads. A template with no `MaxCount` has no limit."""
     named = {ad.string("Name") or "template": ad for ad in ads if is_template(ad)}
     if not named:
         return ()
@@ -56,7 +56,9 @@ def templates_in(ads: Sequence[ClassAd]) -> tuple[Template, ...]:
 
 
 def new_slot(stated: ClassAd, template: str, slots: Sequence[ClassAd]) -> ClassAd:
-    """An unclaimed slot. Its platform, unless stated, is that of a live slot: of its own kind if possible."""
+    """Return an unclaimed slot. A missing platform is copied from a live slot, of this template if
+    possible.
+    """
     kin = [slot for slot in slots if slot.string("SlotTemplate", "").lower() == template.lower()] or slots
     platform = _PLATFORM.updated(kin[0].projected(_PLATFORM)) if kin else _PLATFORM
     defaults = platform.updated({"Requirements": taking_what_fits(resources_of(stated)), "Rank": 0})
@@ -65,6 +67,6 @@ def new_slot(stated: ClassAd, template: str, slots: Sequence[ClassAd]) -> ClassA
 
 
 def taking_what_fits(resources: Iterable[str]) -> Expr:
-    """The Requirements of a slot that takes any job that fits. It has no GPUs unless it says so."""
+    """Return Requirements that accept any job that fits. A slot that states no GPUs has none."""
     names = sorted({"gpus", *filter(str.isidentifier, resources)})
     return parse(" && ".join(f"(TARGET.Request{name} ?: 0) <= (MY.{name} ?: 0)" for name in names))

@@ -1,4 +1,4 @@
-"""Taking what a search has found by the time that someone stops waiting."""
+"""Run a search under a time limit, and keep the results that it found in time."""
 
 import threading
 from collections.abc import Iterable
@@ -11,17 +11,17 @@ _given_up = ContextVar[threading.Event]("given_up")
 
 
 class _Late(Exception):
-    """Nobody waits for this search any more."""
+    """Stops a search whose time limit has passed."""
 
 
 def stop_if_late() -> None:
-    """For a search to call before each costly step."""
+    """End the current search if its time is up. Call this before each costly step."""
     if (given_up := _given_up.get(None)) and given_up.is_set():
         raise _Late
 
 
 def within(seconds: float | None, findings: Iterable[T]) -> tuple[list[T], bool]:
-    """The findings so far, and whether those are all. A search that is late ends at its next step."""
+    """Return the items that `findings` yields within `seconds`, and whether those were all of them."""
     if seconds is None:
         return list(findings), True
     if seconds <= 0:

@@ -1,4 +1,4 @@
-"""The pool's slots once every job has left them."""
+"""Compute what the pool's slots would look like with no job running."""
 
 from classads.ad import ClassAd
 from classads.nodes import Logical, literal, reference
@@ -32,7 +32,7 @@ def _vacated(slot: ClassAd) -> ClassAd:
         slot = slot.without(*(name for name in slot.layout.index if name.startswith("child")))
     if slot.string("State", "").lower() not in _PASSING_STATES and not slot.entry("remoteuser"):
         return slot
-    if slot.expr("Requirements") is literal(False):  # how a startd says that it takes nothing just now
+    if slot.expr("Requirements") is literal(False):  # a startd sets this while it is busy or draining
         fits = taking_what_fits(resources_of(slot))
         has_rule = slot.expr("Start") not in (None, literal(False))
         slot = slot.updated({"Requirements": Logical("&&", (reference("Start"), fits)) if has_rule else fits})

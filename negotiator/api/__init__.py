@@ -1,1 +1,1 @@
-"""The JSON that crosses the socket, and the client that speaks it."""
+"""The daemon's HTTP API as its callers see it. Start with `client.py`; `messages.py` types the JSON."""

@@ -1,11 +1,11 @@
-"""Where the daemon and its clients meet."""
+"""The location of the state directory, and of the daemon's socket in it."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 _SOCKET_NAME = "api.sock"
-_MAX_SOCKET_PATH = 100  # what every Unix fits into a socket address
+_MAX_SOCKET_PATH = 100  # the longest path that a socket address holds on every Unix
 
 
 def state_directory(given: str | os.PathLike[str] | None = None) -> str:
@@ -19,7 +19,9 @@ def state_directory(given: str | os.PathLike[str] | None = None) -> str:
 
 @contextmanager
 def socket_address(state: str) -> Iterator[str]:
-    """A name for the socket that is short enough to bind or connect to, however deep the directory lies."""
+    """Yield a path for the socket that fits a Unix socket address, even if the directory's own path is too
+    long.
+    """
     path = os.path.join(state, _SOCKET_NAME)
     if len(os.fsencode(path)) <= _MAX_SOCKET_PATH:
         yield path

@@ -1,4 +1,4 @@
-"""Talk to a running daemon. Every command imports this, so it loads little."""
+"""The client of a running daemon. Every command imports this module, so it keeps its own imports few."""
 
 import json
 import os
@@ -69,7 +69,7 @@ class Client:
         return answer["jobs"]
 
     def admit(self, ads: Iterable[ClassAd], *, admission: str | None = None) -> AssessmentRow:
-        """What `submit` would make of these ads. Nothing is queued."""
+        """Return the verdict that `submit` would reach on these ads, without queueing them."""
         answer = self._json("POST", "/admit", pack(ads).encode(), format="packed", admission=admission)
         return cast(AssessmentRow, answer)
 
@@ -164,7 +164,9 @@ class Client:
     def evictions(
         self, *, since: int | None = None, by: str | None = None, limit: int | None = None
     ) -> list[EvictionRow]:
-        """The latest evictions, oldest first. `by` names whom they made room for, or their reason."""
+        """The latest evictions, oldest first. `by` names the job or submitter that got the slot, or the
+        reason.
+        """
         return cast(list[EvictionRow], self._json("GET", "/evictions", since=since, by=by, limit=limit))
 
     def gangs(self) -> list[GangRow]:
@@ -249,7 +251,9 @@ class Client:
         return json.loads(self._call(method, path, body, query))
 
     def _call(self, method: str, path: str, body: bytes | None, query: Mapping[str, object]) -> str:
-        """One HTTP/1.0 exchange, by hand: importing http.client would take longer than all the rest."""
+        """Make one HTTP/1.0 request. It is written out here because importing http.client would double a
+        command's start-up time.
+        """
         given = {name: value for name, value in query.items() if value is not None}
         url = f"{PREFIX}{path}?{urlencode(given, doseq=True, errors='replace')}"
         body = body or b""

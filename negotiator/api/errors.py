@@ -1,4 +1,4 @@
-"""How a call to the daemon fails, other than by bad input."""
+"""The errors of a call to the daemon. Bad input raises `InputError` instead."""
 
 
 class DaemonError(Exception):

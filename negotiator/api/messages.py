@@ -1,4 +1,4 @@
-"""The JSON objects of the API. Lists of ads cross as ad files instead."""
+"""The JSON objects of the API. Lists of ads are sent in an ad file format instead."""
 
 import json
 from typing import TypedDict
@@ -9,7 +9,7 @@ MAX_BODY_BYTES = 2**28
 
 
 def json_text(value: object) -> str:
-    """Infinity and NaN, which an ad may hold and JSON cannot, become null."""
+    """Return `value` as JSON. Infinity and NaN, which JSON lacks, become null."""
     try:
         return json.dumps(value, allow_nan=False)
     except ValueError:
@@ -21,14 +21,14 @@ class Info(TypedDict):
     pool: str  # "embedded", or the collector's address
     machine: str
     uid_domain: str
-    caller: str | None  # the name that the daemon knows the caller by; nobody over TCP
+    caller: str | None  # the caller's user name; None over TCP
     administrator: bool
     pid: int
     started_at: int
     cycles: int
     last_cycle_at: int | None
     policy_files: list[str]
-    manifest_knobs: dict[str, str]  # what a client needs of the policy to read a manifest
+    manifest_knobs: dict[str, str]  # the knobs that a client needs to read a manifest
 
 
 class Submitted(TypedDict):
@@ -77,10 +77,10 @@ class ExplanationRow(TypedDict):
 
 
 class Changed(TypedDict):
-    """What came of a command on several jobs. A change to one does not depend on the others."""
+    """The result of a command on several jobs. Each job is changed or refused on its own."""
 
     changed: list[str]
-    refused: dict[str, str]  # why not, by job id or by the target that matched nothing
+    refused: dict[str, str]  # the reason, by job id or by a target that matched no job
 
 
 class ReplicaCounts(TypedDict):

@@ -1,4 +1,6 @@
-"""A plan and its parts as JSON. A row names its `schedd` only where the pool has several."""
+"""Converts a plan and its parts to JSON rows. A row has a `schedd` field only if the pool has several
+schedds.
+"""
 
 from negotiator.model.gang_state import Reservation
 from negotiator.model.plan import Eviction, Match, Plan, Unmatched

@@ -1,4 +1,4 @@
-"""Opening the books: who holds what, what is already on its way, and who waits."""
+"""The start of a cycle: charge submitters for their claims and matches in flight, and queue idle jobs."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -19,13 +19,14 @@ from negotiator.model.plan import Reason, Unmatched
 
 
 def account_for_claims(cycle: Cycle) -> None:
+    """Enter in the ledger the usage and concurrency limits of running and in-flight jobs."""
     slots, ledger = cycle.slots, cycle.ledger
     for name, weight in slots.charged_to.totals(np.where(slots.claimed, slots.weight, 0.0)).items():
         if weight:
             ledger.charge(cycle.submitters[name], weight)
     _account_for_matches_in_flight(cycle)
 
-    # A slot shows its next user's limits only if some other negotiator, or an earlier run, chose that user.
+    # Our own preemptions are counted as matches in flight, so count only those that we do not remember.
     unannounced = ~ledger.taken
     for attribute, rows in (("ConcurrencyLimits", slice(None)), ("PreemptingConcurrencyLimits", unannounced)):
         lists = Labels(slots.table, reference(attribute))
@@ -36,6 +37,7 @@ def account_for_claims(cycle: Cycle) -> None:
 
 
 def enqueue_jobs(cycle: Cycle, jobs: Sequence[ClassAd]) -> None:
+    """Group the idle jobs into requests, and add each request to its submitter's queue."""
     filed = cycle.cache.filed_jobs.of(jobs, Filing().file)
     if on_their_way := {match.job for match in cycle.in_flight}:
         filed = [(kind, job) for kind, job in filed if job.key not in on_their_way]
@@ -60,7 +62,7 @@ def _account_for_matches_in_flight(cycle: Cycle) -> None:
         victims = [claim_on(slots, slots.row_of[name]) for name in match.victims if name in slots.row_of]
         for claim in victims:
             ledger.displace(claim)
-        # A pool that holds the room itself has taken it out of the slot's ad, and leaves `takes` empty.
+        # `takes` is empty if the pool has already subtracted the match from the slot's ad.
         if match.takes or not slots.partitionable[row]:
             ledger.occupy(row, match.takes, victims)
         ledger.charge(cycle.submitters[match.submitter], match.cost)
@@ -68,7 +70,7 @@ def _account_for_matches_in_flight(cycle: Cycle) -> None:
 
 
 def _overtaken(cycle: Cycle, match: InFlight, row: int) -> bool:
-    """Whether the slot's ad shows a new claim, even if it does not say of which job."""
+    """Whether the slot has been claimed since the match was made, which ends the wait for it."""
     slots = cycle.slots
     if not slots.claimed[row] or slots.partitionable[row]:
         return False
@@ -76,9 +78,10 @@ def _overtaken(cycle: Cycle, match: InFlight, row: int) -> bool:
 
 
 def admitted(cycle: Cycle, request: Request, companions: Iterable[ClassAd] = ()) -> bool:
-    """Set aside the jobs that the policy keeps out, and say whether any are left.
+    """Remove the jobs that the policy excludes from the request, and return whether any are left.
 
-    A gang is charged as one, so an objection to any of its `companions` keeps out all of it.
+    `companions` are the members of the same gang. If the access lists refuse one of them, all are
+    excluded.
     """
     constraint, objection_to = cycle.policy.negotiator_job_constraint, cycle.doorkeeper.objection
     if constraint is None and not cycle.policy.access.lists:

@@ -1,4 +1,4 @@
-"""Priorities: how usage ages into a real priority, and the factor that makes it an effective one."""
+"""User priorities: how usage decays into a real priority, and the factor that gives the effective one."""
 
 from attrs import evolve
 
@@ -9,7 +9,7 @@ _NICE_USER = "nice-user"
 
 
 def aged(account: Account, now: int, half_life: float) -> Account:
-    """The account at `now`, having held `usage` since it was last updated."""
+    """Return the account at `now`, assuming that its usage was constant since the last update."""
     if account.updated_at is None or now <= account.updated_at:
         return evolve(account, real_priority=max(BEST_PRIORITY, account.real_priority), updated_at=now)
     elapsed = now - account.updated_at
@@ -24,6 +24,7 @@ def aged(account: Account, now: int, half_life: float) -> Account:
 
 
 def holding(account: Account, usage: float, now: int) -> Account:
+    """Return the account with its current usage recorded."""
     if not usage:
         return evolve(account, usage=0.0)
     return evolve(account, usage=usage, first_used_at=account.first_used_at or now, last_used_at=now)

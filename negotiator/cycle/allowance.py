@@ -1,4 +1,4 @@
-"""How much a submitter may take in one turn."""
+"""How much slot weight a submitter may take in one turn."""
 
 from math import inf
 from typing import TypeVar
@@ -12,6 +12,8 @@ _Cost = TypeVar("_Cost", float, Numbers)
 
 @define
 class Budget:
+    """A limit on slot weight, and how much of it has been used."""
+
     limit: float = inf
     used: float = 0.0
 
@@ -20,17 +22,17 @@ class Budget:
         return self.used >= self.limit
 
     def overrun(self, cost: _Cost) -> _Cost:
-        """Above zero if a slot of this cost is refused. A turn's first slot may cost anything."""
+        """How far a slot of this cost would pass the limit. The first slot of a turn never does."""
         return cost * 0.0 if self.used <= 0 < self.limit else self.used + cost - self.limit
 
 
 @define
 class Allowance:
-    """A submitter's slice of a pie. Idle slots have a budget of their own, which a group's quota may cut."""
+    """A submitter's slice of a pie. `idle` is the part for idle slots, which a group quota may reduce."""
 
     total: Budget
     idle: Budget
-    rank_past_limit: bool = False  # whether the turn goes on, for rank preemption only, once `total` is spent
+    rank_past_limit: bool = False  # once `total` is spent, continue with rank preemption only
     idle_only: bool = False
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Names for the arrays that hold one value for each slot."""
+"""Type names and helpers for the numpy arrays that hold one value for each slot."""
 
 from functools import lru_cache
 
@@ -18,7 +18,7 @@ TOLERANCE = 1e-9
 
 @lru_cache(maxsize=4096)
 def uniform(number: float, size: int) -> Numbers:
-    """The same number for each slot, stored once."""
+    """An array that repeats one number without storing it more than once."""
     return np.broadcast_to(number, size)
 
 

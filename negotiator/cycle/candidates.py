@@ -1,4 +1,4 @@
-"""The slots that a request may have, best first. Look-alike jobs in a row share one list."""
+"""The list of slots that a request may take, best first (HTCondor's match list)."""
 
 import heapq
 from bisect import insort
@@ -29,31 +29,37 @@ _CAUSES = {Way.IDLE: None, Way.RANK: Cause.RANK, Way.PRIORITY: Cause.PRIORITY}
 
 
 class Candidates:
+    """The slots that one job matches and its submitter can afford, in rank order.
+
+    Consecutive jobs of one request share a list: `take` gives the next slot, and `put_back` returns a
+    partitionable slot that still has resources.
+    """
+
     def __init__(self, cycle: Cycle, submitter: Submitter, job: ClassAd, allowance: Allowance) -> None:
         self._cycle, self._submitter, self._job, self._allowance = cycle, submitter, job, allowance
         self.rank_only = allowance.total.spent
         self.reads: Reads = set()
         self._suitor = Suitor(cycle.slots, job, self.reads)
         self.refused_for_cost = False
-        self._merges: dict[int, Offer] = {}  # stock finds them all beforehand
-        self._merger: merging.Merges | None = None  # `fill-slots` finds each when its turn comes
+        self._merges: dict[int, Offer] = {}  # by parent row; stock policy finds all merges up front
+        self._merger: merging.Merges | None = None  # with `fill-slots`, finds each merge on demand
         self._put_back: list[Standing] = []
         self._in_front: Standing | None = None
         self._reused = False
         self._cheapest: dict[Way, float] = {}
-        # Two accidents of a list that HTCondor reuses: see `put_back` and `_affordable`.
+        # Stock policy copies two quirks of HTCondor's cached match list: see `put_back` and `_can_pay`.
         self._misplaces = not cycle.policy.corrections.fill_slots and cycle.reuses_lists
         self._miscounts = not cycle.policy.corrections.settle and cycle.reuses_lists
 
         refresh_usage(cycle)
         self._ranked = self._judge()
-        if refresh_usage(cycle):  # this judgement was the first to read the usage
+        if refresh_usage(cycle):  # the rules read usage attributes, and those were out of date
             self.refused_for_cost = False
             self._ranked = self._judge()
         self._next = next(self._ranked, None)
 
     def take(self) -> Offer | None:
-        """The best slot that the submitter's limits allow now. Those passed over do not come again."""
+        """Remove and return the best slot that the submitter's limits allow. Skipped slots are dropped."""
         while (standing := self._pop()) is not None:
             offer = self._offer(standing)
             if (
@@ -70,7 +76,7 @@ class Candidates:
         return None
 
     def put_back(self, offer: Offer) -> None:
-        """Judge a slot again that has just been matched, as it may have more to give."""
+        """Return a just-matched partitionable slot to the list, if the job still matches what is left."""
         cycle, row = self._cycle, offer.row
         if not cycle.slots.divisible[row] or cycle.ledger.taken[row]:
             return
@@ -81,14 +87,14 @@ class Candidates:
             cycle.gangs.holds and bars(cycle, self._submitter, self._job, row, self.reads)
         ):
             return
-        # HTCondor sorts it in the wrong way round: ahead of better slots, and behind worse ones.
+        # HTCondor reinserts the slot in reverse order: ahead of better slots and behind worse ones.
         if self._misplaces and self._next is not None and standing[:-1] <= self._next[:-1]:
             self._in_front = standing
         else:
             insort(self._put_back, standing)
 
     def still_valid(self, presented: Callable[[], ClassAd]) -> bool:
-        """Whether the next job, presented with the usage as it is now, can go by this list."""
+        """Whether the next job can reuse this list. `presented` gives that job with current usage."""
         cycle, head = self._cycle, self._next
         policy = cycle.policy
         if (
@@ -166,7 +172,7 @@ class Candidates:
         return sorted((standing for standing, _ in found), reverse=True)
 
     def _rank(self, slots: Slots, rows: Rows, all_ways: Numbers, verdict: Fit) -> Iterator[Standing]:
-        """Of the slots that the job has a way into, those that it can pay for."""
+        """Sort the given rows, leaving out the slots that cost more than the submitter may spend."""
         cycle, allowance = self._cycle, self._allowance
         ways = all_ways[rows]
         if self.rank_only:
@@ -188,7 +194,7 @@ class Candidates:
         return best_first(slots, self._job, rows, all_ways, self.reads)
 
     def _within_limits(self, rows: Rows) -> Rows:
-        """Concurrency limits that depend on the slot may rule most slots out, so they are judged at once."""
+        """Drop the rows on which a slot-dependent `ConcurrencyLimits` expression is at its limit."""
         cycle, entry = self._cycle, self._job.entry("concurrencylimits")
         if entry is None or entry.value is not None or not len(rows):
             return rows
@@ -217,7 +223,7 @@ class Candidates:
         )
 
     def _merge(self, merger: merging.Merges, foreseen: Standing, limits: Limits) -> Offer | None:
-        """A merge that turns out worse than foreseen goes back into the list."""
+        """Find the real merge for a slot. If it ranks below its estimate, put it back in the list."""
         if (found := merger.at(foreseen.row)) is None:
             return None
         if found[0] < foreseen:
@@ -234,7 +240,7 @@ class Candidates:
         return preemption.outprioritized(cycle, claim, submitter) if spared else None
 
     def _overlaps_a_merge(self, row: int) -> bool:
-        """A child that is a candidate of its own may have gone with its parent, or the other way round."""
+        """Whether this slot, or a child that its merge needs, has already been given away."""
         ledger = self._cycle.ledger
         victims = self._merges[row].victims if row in self._merges else ()
         return bool(ledger.taken[row]) or any(ledger.displaced[victim.claim.slot] for victim in victims)
@@ -243,7 +249,7 @@ class Candidates:
         return self._can_pay(offer.cost, offer.preempts)
 
     def _out_of_reach(self, cheapest: tuple[Way, float]) -> bool:
-        """Whether even the cheapest slot to be had in this way would be passed over, to no effect."""
+        """Whether the submitter cannot afford even the cheapest slot of this kind of match."""
         cycle, (way, cost) = self._cycle, cheapest
         if way is Way.IDLE and cycle.policy.corrections.true_quotas and cost > self._hard_room() + TOLERANCE:
             return True
@@ -255,7 +261,8 @@ class Candidates:
         total, idle = self._allowance.total, self._allowance.idle
         if preempts is None:
             return idle.overrun(cost) <= 0
-        if self._miscounts and self._reused:  # either budget will do, but even rank preemption needs one
+        # HTCondor then checks rank preemption too, against either budget
+        if self._miscounts and self._reused:
             return total.overrun(cost) <= 0 or idle.overrun(cost) <= 0
         return preempts is Cause.RANK or total.overrun(cost) <= 0
 
@@ -265,7 +272,7 @@ class Candidates:
             return False
         if not cycle.policy.corrections.true_quotas:
             return True
-        # A machine's rank outweighs quotas, and a group does not grow by what it takes from its own members.
+        # Quotas do not apply to rank preemption, or to preemption within one group. Ceilings always do.
         homes = (cycle.root.home_of(victim.claim.submitter) for victim in offer.victims)
         exempt = offer.preempts is Cause.RANK or (
             offer.victims and all(home is submitter.group for home in homes)

@@ -1,4 +1,4 @@
-"""What a job takes out of a partitionable slot, whether that fits, and what it costs."""
+"""What a job takes from a partitionable slot, whether that fits, and how much weight it costs."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, reduce
@@ -19,7 +19,7 @@ Amounts = dict[str, Numbers]
 Has = Callable[[str], Amount | None]
 """Gives what one slot has of a resource, if it says."""
 
-# A slot that does not state one of these does not ration it. Of any other resource it has none.
+# If a slot omits one of these, the amount is unlimited. If it omits any other resource, it has none.
 _UNRATIONED_IF_UNSTATED = ("cpus", "memory", "disk")
 
 
@@ -28,12 +28,14 @@ def _unstated(name: str) -> float:
 
 
 def free_room(slots: Slots) -> Amounts:
-    """What each slot has now: all of a static or dynamic slot, the rest of a partitionable one."""
+    """The resources of each slot: the size of a static or dynamic slot, or what a partitionable one has
+    left.
+    """
     return {name: slots.table.attribute(name).numbers(_unstated(name)) for name in slots.hands_out}
 
 
 def requested(slots: Slots, job: ClassAd, reads: Reads) -> Amounts:
-    """What the job would take of each slot. NaN stands for a consumption policy that gives no amount."""
+    """What the job would take from each slot. NaN means that a consumption policy gave no number."""
     amounts = {}
     filled = with_every_request(slots, job) if slots.any_consuming else None
     for name, handed_out in slots.hands_out.items():
@@ -55,7 +57,7 @@ def _requested(slots: Slots, job: ClassAd, name: str, reads: Reads) -> Numbers:
 
 
 def _needs_no_cpu(job: ClassAd, reads: Reads) -> bool:
-    """A lone job takes a CPU at least. A gang's member may ask for none, if it takes something else."""
+    """Whether the job takes no CPU. Only a gang member that requests memory or disk may do so."""
     entry = job.entry("requestcpus")
     if entry is None or entry.value != 0:
         return False
@@ -64,6 +66,7 @@ def _needs_no_cpu(job: ClassAd, reads: Reads) -> bool:
 
 
 def has_room(free: Amounts, amounts: Amounts) -> Mask:
+    """The slots whose free resources cover the amounts. A job must take something, and nothing negative."""
     same = {name: amount.item(0) for name, amount in amounts.items() if is_uniform(amount)}
     room: Mask = reduce(and_, (free[name] >= same.get(name, amount) for name, amount in amounts.items()))
     if len(same) == len(amounts) and all(amount >= 0 for amount in same.values()):
@@ -78,7 +81,7 @@ def big_enough(slots: Slots, job: ClassAd, reads: Reads) -> Mask:
 
 
 def takes_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, reads: Reads) -> dict[str, Amount] | None:
-    """`requested` for one slot, exactly. None if its consumption policy gives no amount."""
+    """What the job would take from one slot. None if the slot's consumption policy gives no number."""
     if not slots.consuming[row]:
         requests = {name: slots.job_attribute(job, f"request{name}", slot, reads) for name in slots.hands_out}
         return asked(requests) | ({"cpus": 0} if _needs_no_cpu(job, reads) else {})
@@ -105,7 +108,7 @@ def fits(has: Has, takes: Resources) -> bool:
 
 
 def standing_in(job: ClassAd, takes: Resources) -> ClassAd:
-    """The job as a slot with a consumption policy sees it: asking for what it would consume."""
+    """The job with its requests replaced by what it would consume, as a consumption policy presents it."""
     changes: dict[str, Expr | Amount] = {}
     for name, amount in takes.items():
         if (original := job.expr(f"request{name}")) is not None:
@@ -115,7 +118,7 @@ def standing_in(job: ClassAd, takes: Resources) -> ClassAd:
 
 
 def alike_in(amounts: Amounts, among: Mask) -> Iterator[tuple[Mask, dict[str, Amount]]]:
-    """Split these slots into sets that would give the job the same amounts."""
+    """Group the slots in `among` by the amounts that the job would take from them."""
     among = among.copy()
     while among.any():
         first = int(among.argmax())
@@ -127,7 +130,7 @@ def alike_in(amounts: Amounts, among: Mask) -> Iterator[tuple[Mask, dict[str, Am
 
 
 def remainder(has: Has, takes: Resources) -> dict[str, Amount]:
-    """The resources of a partitionable slot that change when this is taken, with their new amounts."""
+    """The new amounts of the resources that change when `takes` is carved from a partitionable slot."""
     changes = {}
     for name, amount in takes.items():
         if amount and (left := has(name)) is not None:
@@ -138,7 +141,7 @@ def remainder(has: Has, takes: Resources) -> dict[str, Amount]:
 def changes_after(
     slots: Slots, slot: ClassAd, takes: Resources, job: ClassAd | None
 ) -> dict[str, Amount | Expr]:
-    """The `remainder` and, given the job, the GPUs that it leaves."""
+    """The attributes of a slot that change when a job takes these resources, `AvailableGPUs` included."""
     changes: dict[str, Amount | Expr] = dict(remainder(slot.number, takes))
     if job is not None and takes.get("gpus") and (devices := gpus_left(slots, slot, job, int(takes["gpus"]))):
         changes["AvailableGPUs"] = devices
@@ -146,7 +149,7 @@ def changes_after(
 
 
 def gpus_left(slots: Slots, slot: ClassAd, job: ClassAd, count: int) -> Expr | None:
-    """`AvailableGPUs` without the first devices that suit the job, so that the next job sees the others."""
+    """`AvailableGPUs` after removing the first `count` devices that satisfy the job's `RequireGPUs`."""
     devices = slot.expr("AvailableGPUs")
     if not isinstance(devices, ListExpr):
         return None
@@ -174,7 +177,7 @@ def cost_of(slots: Slots, row: int, slot: ClassAd, takes: Resources) -> float:
 
 
 def present_cost(slots: Slots, row: int, takes: Resources) -> float:
-    """`cost_of` for a slot as it stands. The usual weights need no ad."""
+    """`cost_of` for a slot in its current state. It avoids building an ad for the usual weights."""
     if not slots.divisible[row]:
         return float(slots.weight[row])
     resource = _weighing_resource(slots.weighing(row))
@@ -184,7 +187,7 @@ def present_cost(slots: Slots, row: int, takes: Resources) -> float:
 
 
 def least_costs(slots: Slots, amounts: Amounts) -> Numbers:
-    """`cost_of` for all slots at once where it is cheap to know, and zero elsewhere."""
+    """A lower bound on `cost_of` for every slot: exact where it is cheap to compute, otherwise zero."""
     if not slots.policy.negotiator_use_slot_weights:
         return slots.weight
     costs = slots.weight * ~slots.divisible
@@ -199,7 +202,7 @@ def least_costs(slots: Slots, amounts: Amounts) -> Numbers:
 
 @lru_cache(maxsize=64)
 def _weighing_resource(weight: Expr | None) -> str:
-    """The attribute that a slot's weight merely names, as in `SlotWeight = Cpus`."""
+    """The attribute name if the weight is a bare reference, as in `SlotWeight = Cpus`; otherwise ""."""
     return weight.key if isinstance(weight, Reference) else ""
 
 
@@ -214,5 +217,6 @@ def _amount(value: object) -> Amount | None:
 
 
 def with_every_request(slots: Slots, job: ClassAd) -> ClassAd:
+    """The job with a request of 0 for each resource that it does not mention."""
     missing = {f"request{name}": 0 for name in slots.hands_out if job.entry(f"request{name}") is None}
     return job.updated(missing) if missing else job

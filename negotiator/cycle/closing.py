@@ -1,4 +1,4 @@
-"""Closing the books: the plan, and the memory for the next cycle."""
+"""The end of a cycle: build the plan, and the memory for the next cycle."""
 
 from functools import cache
 
@@ -38,7 +38,9 @@ def plan_of(cycle: Cycle) -> Plan:
 
 
 def _evictions(cycle: Cycle) -> tuple[Eviction, ...]:
-    """Where a slot does not name its job, a running job may name the slot."""
+    """The cycle's evictions. If a slot ad lacks `JobId`, take it from the job whose `RemoteHost` is that
+    slot.
+    """
     evictions = cycle.ledger.evictions
     if all(eviction.job for eviction in evictions):
         return tuple(evictions)
@@ -86,7 +88,7 @@ def _accounts(cycle: Cycle) -> dict[str, Account]:
 
 
 def _new_in_flight(cycle: Cycle) -> list[InFlight]:
-    """A match is waited for until its victims must have gone, and `MATCH_TIMEOUT` beyond that."""
+    """This cycle's matches. Each expires `MATCH_TIMEOUT` after its victims must have vacated."""
     slots = cycle.slots
     vacating = slots.table.attribute("MachineMaxVacateTime").numbers(0.0)
     gone_at = {

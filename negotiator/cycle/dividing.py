@@ -5,7 +5,9 @@ from math import inf
 
 
 def divide(amount: float, weights: Sequence[float], wants: Sequence[float]) -> list[float]:
-    """Nobody gets more than it wants. Zero weights share equally what all others leave."""
+    """Divide `amount` by weight, giving nobody more than it wants. Zero weights share what is left
+    equally.
+    """
     if amount >= sum(wants):
         return list(wants)
     parts, unmet = [0.0] * len(wants), list(wants)
@@ -20,7 +22,10 @@ def divide(amount: float, weights: Sequence[float], wants: Sequence[float]) -> l
 
 
 def top_up(amount: float, weights: Sequence[float], held: Sequence[float]) -> list[float]:
-    """Raise those who hold least for their weight to one level. Zero weights count only among themselves."""
+    """Divide `amount` so as to equalise held / weight, starting with those who hold least.
+
+    A zero weight gets nothing, unless all weights are zero.
+    """
     if not any(weights):
         weights = [1.0] * len(weights)
     level, total_weight = inf, 0.0

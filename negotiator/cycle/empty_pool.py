@@ -1,4 +1,4 @@
-"""The pool as it would be if no job ran in it."""
+"""The pool as it would be with no jobs running. It shows whether a job could ever match."""
 
 from collections.abc import Hashable
 from functools import reduce
@@ -13,7 +13,7 @@ from negotiator.model.resources import Amount, plus, resources_of
 
 
 def emptied(slots: Slots, cache: Cache) -> Slots:
-    """Partitionable slots take back their children. A dynamic slot whose parent is missing stays as it is."""
+    """Merge dynamic slots back into their parents. A dynamic slot whose parent is missing is kept."""
     if not slots.partitionable.any():
         return slots
     ads, is_child = slots.ads, slots.host != np.arange(len(slots))
@@ -34,6 +34,7 @@ def emptied(slots: Slots, cache: Cache) -> Slots:
 
 
 def _whole(parent: ClassAd, children: list[ClassAd]) -> ClassAd:
+    """The partitionable slot with the resources of all its children added back."""
     changes: dict[str, Amount | Expr] = {}
     for name, free in resources_of(parent).items():
         total = parent.number(f"TotalSlot{name}")

@@ -1,4 +1,8 @@
-"""Fair share: a pie is cut by priority, and cut again among those who could use more."""
+"""Fair share within one group, as HTCondor does it.
+
+The group's allocation is a "pie". One "spin" gives each submitter a turn, limited to a slice that is
+inversely proportional to its priority value. Spins repeat while somebody can use what is left.
+"""
 
 from math import inf
 
@@ -13,13 +17,15 @@ from negotiator.cycle.turn import Turn, headroom
 
 @frozen
 class Pie:
+    """The slot weight that one group's submitters divide among themselves."""
+
     group: Group
     quota: float = inf
-    capped: bool = False  # whether the group's usage is held to `quota`
+    capped: bool = False  # whether the group's usage may not exceed `quota`
 
 
 def share_out(cycle: Cycle, pie: Pie, submitters: list[Submitter]) -> None:
-    """Negotiate one pie. Those who have no use for more are removed from `submitters`."""
+    """Spin the pie until nothing changes. Submitters that can use no more are removed from the list."""
     below_floor = [each for each in submitters if cycle.ledger.usage[each.name] < each.account.floor]
     if below_floor and not cycle.policy.corrections.true_quotas:
         _spin(cycle, pie, below_floor, first=True, to_floor=True)
@@ -29,7 +35,7 @@ def share_out(cycle: Cycle, pie: Pie, submitters: list[Submitter]) -> None:
 
 
 def _spin(cycle: Cycle, pie: Pie, submitters: list[Submitter], first: bool, to_floor: bool = False) -> bool:
-    """Give each submitter one turn, and say whether anything changed."""
+    """Give each submitter one turn. Return whether any slot was taken or any submitter finished."""
     preempting = cycle.policy.negotiator_consider_preemption
     past_limit = first and preempting
 
@@ -65,7 +71,7 @@ def _spin(cycle: Cycle, pie: Pie, submitters: list[Submitter], first: bool, to_f
 
 
 def _slices(cycle: Cycle, pie: Pie, submitters: list[Submitter]) -> dict[Submitter, float]:
-    """What each submitter lacks of its share. The arithmetic is in HTCondor's order, to round as it does."""
+    """Each submitter's share minus its usage. The operations are in HTCondor's order, to round as it does."""
     size = min(cycle.pool_weight, pie.quota)
     if cycle.policy.negotiator_ignore_user_priorities:
         return dict.fromkeys(submitters, cycle.pool_weight)
@@ -83,9 +89,10 @@ def _satiety(cycle: Cycle, submitter: Submitter, limit: float) -> float:
 
 
 def _stays(cycle: Cycle, submitter: Submitter, group: Group, allowance: Allowance, first: bool) -> bool:
+    """Run the submitter's turn if it can afford a slot. Return whether it stays for the next spin."""
     if not submitter.idle_jobs:
         return False
-    # A gang pays only for what it takes of a slot.
+    # A gang is charged only for the part of a slot that it takes, so no slice is too small for it.
     least_weight = 0.0 if submitter in cycle.gangs.submitters else cycle.least_weight
     if not first and allowance.total.limit < least_weight:
         return True

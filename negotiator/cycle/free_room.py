@@ -1,4 +1,4 @@
-"""`RoomFreedAt`: when a slot last gained free room, or was first seen."""
+"""The slot attribute `RoomFreedAt`: when a slot's free resources last grew, or it was first seen."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from negotiator.model.memory import FreeRoom
 
 
 def note_freed_room(cycle: Cycle) -> None:
+    """Set `RoomFreedAt` on every slot, by comparing its free resources with the last cycle's."""
     slots, before, now = cycle.slots, cycle.snapshot.memory.free_room, cycle.now
     stated = slots.table.attribute("RoomFreedAt").numbers(now)
     times = np.where((stated >= 0) & (stated <= now), stated, now).astype(np.intp)
@@ -22,7 +23,7 @@ def note_freed_room(cycle: Cycle) -> None:
 
 
 def room_left(cycle: Cycle) -> FreeRoom:
-    """The free room after this cycle's matches, which the next cycle compares with."""
+    """Each slot's free resources after this cycle's matches, for the next cycle to compare with."""
     cpus, memory = (tuple(amounts.tolist()) for amounts in _free(cycle))
     return FreeRoom(tuple(cycle.slots.names), cpus, memory, tuple(cycle.room_freed_at.tolist()))
 

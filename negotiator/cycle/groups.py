@@ -1,4 +1,4 @@
-"""The tree of accounting groups, and how quotas and surplus flow through it."""
+"""The tree of accounting groups: their quotas, and how unused quota (surplus) is shared."""
 
 from collections.abc import Iterator
 from math import floor
@@ -12,6 +12,8 @@ from policies.policy import Policy
 
 @define(eq=False)
 class Group:
+    """An accounting group, with its configured quota and this cycle's demand and allocation."""
+
     name: str
     parent: "Group | None" = field(default=None, repr=False)
     static_quota: float | None = None
@@ -22,7 +24,7 @@ class Group:
     children: dict[str, "Group"] = field(factory=dict)  # by the last part of the name, in lower case
 
     subtree_quota: float = 0.0
-    quota: float = 0.0  # what is left for its own submitters
+    quota: float = 0.0  # the subtree's quota minus that of its subgroups
     demand: float = 0.0
     allocation: float = 0.0
 
@@ -41,7 +43,7 @@ class Group:
         return groups
 
     def home_of(self, submitter: str) -> "Group":
-        """The deepest group on the path that a submitter's name spells before its last dot."""
+        """The group that a submitter belongs to: `a.b` for `a.b.user@domain`, or the nearest one above."""
         group = self
         for part in submitter.rsplit("@", 1)[0].lower().split(".")[:-1]:
             if part not in group.children:
@@ -51,7 +53,7 @@ class Group:
 
 
 def group_tree(policy: Policy) -> Group:
-    """The root. As in HTCondor, a group whose parent is not listed is left out."""
+    """Build the tree and return its root. As in HTCondor, a group whose parent is not listed is left out."""
     root = Group(ROOT_GROUP)
     known = {"": root}
     for listed in sorted(policy.groups, key=lambda group: group.name.lower()):
@@ -71,7 +73,7 @@ def group_tree(policy: Policy) -> Group:
 
 
 def assign_quotas(group: Group, total: float, oversubscribe: bool) -> None:
-    """Static quotas come first; dynamic ones are fractions of what those leave."""
+    """Divide `total` over a subtree. Static quotas come first; dynamic ones are fractions of the rest."""
     if total <= 0:
         return
     children = group.children.values()
@@ -91,7 +93,7 @@ def assign_quotas(group: Group, total: float, oversubscribe: bool) -> None:
 
 
 def allocate(group: Group) -> float:
-    """Give each group what it can use, and return the surplus that this subtree has no use for."""
+    """Allocate to each group up to its demand, and return the surplus that this subtree cannot use."""
     group.allocation = min(group.demand, group.quota)
     surplus = group.quota - group.allocation
     for child in group.children.values():
@@ -100,7 +102,7 @@ def allocate(group: Group) -> float:
 
 
 def allocate_whole_slots(group: Group) -> float:
-    """Without slot weights a fraction is of no use: pool the fractions, and hand them out as slots."""
+    """Round allocations down to whole slots, and redistribute the fractions. Return what is left."""
     spare = group.allocation - floor(group.allocation)
     group.allocation -= spare
     spare += sum(map(allocate_whole_slots, group.children.values()))
@@ -113,6 +115,7 @@ def allocate_whole_slots(group: Group) -> float:
 
 
 def _takers(group: Group) -> list[Group]:
+    """The groups of this subtree that surplus can reach."""
     below = (taker for child in group.children.values() if child.accept_surplus for taker in _takers(child))
     return [*below, group]
 
@@ -122,6 +125,7 @@ def _unmet(group: Group) -> float:
 
 
 def _hand_down(group: Group, surplus: float) -> float:
+    """Share surplus among a group and its subgroups by quota, and return what none of them wants."""
     if surplus <= 0:
         return 0.0
     children = [child for child in group.children.values() if child.accept_surplus]

@@ -1,4 +1,4 @@
-"""The steps around fair share: floors and the guests' share before it, and leftover slots after it."""
+"""The steps around fair share: floors and the guests' share come before it, leftover slots after it."""
 
 from collections import defaultdict
 
@@ -12,7 +12,7 @@ from negotiator.cycle.turn import Turn
 
 
 def guarantee_floors(cycle: Cycle) -> None:
-    """`true-quotas`: bring everyone up to their floor, and no further, before any pie is cut."""
+    """Bring each submitter up to its floor before fair share begins (the `true-quotas` correction)."""
     for submitter in cycle.submitters.in_order():
         while (lacking := submitter.account.floor - cycle.ledger.usage[submitter.name]) > TOLERANCE:
             allowance = Allowance.of(lacking)
@@ -22,7 +22,7 @@ def guarantee_floors(cycle: Cycle) -> None:
 
 
 def guarantee_guests_share(cycle: Cycle) -> None:
-    """`GUEST_MIN_SHARE`: idle slots go to guests first, while they hold less than that."""
+    """Give idle slots to guests first, until they hold `GUEST_MIN_SHARE` of the pool."""
     lacking = cycle.guards.guests_due - cycle.guards.guests_hold()
     if lacking <= TOLERANCE:
         return
@@ -38,13 +38,17 @@ def guarantee_guests_share(cycle: Cycle) -> None:
 
 
 def _waits_as_guest(cycle: Cycle, submitter: Submitter) -> bool:
+    """Whether the submitter has idle jobs, and no idle slot ranks any of them above zero."""
     idle = cycle.on_offer & ~cycle.held
     ranks = (cycle.slots.table.attribute("Rank", request.jobs[0].ad) for request in submitter.waiting())
     return bool(submitter.waiting()) and not any((rank.numbers(0.0)[idle] > 0).any() for rank in ranks)
 
 
 def hand_out_leftovers(cycle: Cycle) -> None:
-    """`no-stranding`: idle slots go to whoever can use them within hard limits, the least served first."""
+    """Give out the slots that fair share left idle, least served submitter first (`no-stranding`).
+
+    Only ceilings, concurrency limits and quotas that refuse surplus apply here.
+    """
     waiting = [submitter for submitter in cycle.submitters.in_order() if submitter.waiting()]
     while waiting and (idle := cycle.on_offer & ~cycle.held).any():
         free = max(float(cycle.slots.present_weight()[idle].sum()) + cycle.snapshot.unlisted_weight, 1.0)
@@ -72,5 +76,5 @@ def _parts(cycle: Cycle, waiting: list[Submitter], free: float) -> list[tuple[Su
             weights = [1 / submitter.priority for submitter in submitters]
             own = top_up(amount, weights, [ledger.usage[submitter.name] for submitter in submitters])
             parts += sorted(zip(submitters, own, strict=True), key=lambda pair: -round(pair[1], 9))
-    # Beside a vast usage all of `free` can be lost in rounding, and the callers would ask for ever.
+    # With a huge usage, rounding can make every part zero. Somebody must get one, or callers loop for ever.
     return [(submitter, part) for submitter, part in parts if part > 0] or [(waiting[0], free)]

@@ -1,4 +1,4 @@
-"""The only thing that changes during a cycle: what is left of each slot, share, quota and limit."""
+"""What a cycle has given out so far: slots, usage, quota and concurrency limits."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -28,7 +28,7 @@ _V = TypeVar("_V")
 
 
 class Ledger:
-    """Every change goes through one undo log, so that a trial that fails leaves no trace."""
+    """Records matches and evictions. Changes are logged, so that `rollback` can undo a failed trial."""
 
     def __init__(self, slots: Slots, abilities: Abilities) -> None:
         self._slots, self._policy = slots, slots.policy
@@ -55,7 +55,7 @@ class Ledger:
         self.evictions: list[Eviction] = []
 
     def checkpoint(self) -> int:
-        """A point that `rollback` can return to. Checkpoints nest."""
+        """Start logging changes, and return a position to roll back to. Checkpoints may nest."""
         if self._undo is None:
             self._undo = []
         return len(self._undo)
@@ -73,6 +73,7 @@ class Ledger:
         gang: str | None = None,
         role: str | None = None,
     ) -> None:
+        """Match a job to an offer: evict its victims, take the slot's resources and charge the submitter."""
         claims = [victim.claim for victim in offer.victims]
         for victim in offer.victims:
             claim = victim.claim
@@ -117,6 +118,7 @@ class Ledger:
             self._append(self.evictions, eviction)
 
     def displace(self, claim: Claim) -> None:
+        """Mark a claim as being evicted, without adding an eviction to the plan."""
         if self.displaced[claim.slot]:
             return
         self._mark(self.displaced, claim.slot)
@@ -132,7 +134,9 @@ class Ledger:
         job: ClassAd | None = None,
         exact: bool = False,
     ) -> None:
-        """Victims' room is used first; what they leave over is not free until they have gone."""
+        """Take resources from a slot. The victims' resources are used first, and any excess stays
+        unavailable.
+        """
         if row in self._matches_left:
             self._add(self._matches_left, row, -1)
         if not self._slots.divisible[row] or self._matches_left.get(row, 1) <= 0:
@@ -163,11 +167,12 @@ class Ledger:
             self._add(self.subtree_usage, group, weight)
 
     def count(self, limits: Limits, times: float = 1) -> None:
+        """Add to the use of concurrency limits."""
         for name, amount in limits.items():
             self._add(self.limit_use, name, amount * times)
 
     def limit_reached(self, limits: Limits) -> str | None:
-        """The first concurrency limit that has no room for its amount."""
+        """The name of the first concurrency limit that these amounts would exceed, if any."""
         for name, amount in limits.items():
             if self.limit_use[name] + amount > self._policy.concurrency_limit(name) + TOLERANCE:
                 return name
@@ -178,7 +183,7 @@ class Ledger:
         return inf if ceiling is None or ceiling < 0 else max(0.0, ceiling - self.usage[submitter.name])
 
     def tightest_quota(self, group: Group) -> tuple[float, Group | None]:
-        """The least unused quota among the groups, from this one up, that refuse surplus; and whose it is."""
+        """The least unused quota, and its group, among this group and its ancestors that refuse surplus."""
         rooms = [
             (max(0.0, self.hard_quota(above) - self.subtree_usage[above]), above)
             for above in group.lineage()
@@ -187,7 +192,7 @@ class Ledger:
         return min(rooms, key=lambda room: room[0], default=(inf, None))
 
     def quota_room(self, submitter: Submitter) -> float:
-        """How much more the submitter's group may ever hold. Autoregrouping lifts that bound."""
+        """How much more weight the submitter's group may take. It is unlimited with autoregroup."""
         group = submitter.group
         return inf if group.autoregroup else self.tightest_quota(group)[0]
 
@@ -202,6 +207,7 @@ class Ledger:
         return counts
 
     def withhold(self, row: int) -> None:
+        """Take a slot off offer for the rest of the cycle."""
         self._mark(self.taken, row)
 
     def _add(self, totals: dict[_K, float], key: _K, amount: float) -> None:

@@ -1,4 +1,4 @@
-"""Concurrency limits as jobs and slots spell them: `name[:amount]`, separated by commas."""
+"""Parse concurrency limits, which are written as `name[:amount]` and separated by commas."""
 
 import re
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ def limits_in(value: Value) -> Limits:
 
 
 def fixed_limits(job: ClassAd) -> Limits:
-    """The limits that a job needs on any slot. An expression needs the slot to be known."""
+    """The job's limits if they are a plain string. Limits given by an expression depend on the slot."""
     entry = job.entry("concurrencylimits")
     return NO_LIMITS if entry is None or entry.value is None else limits_in(entry.value)
 

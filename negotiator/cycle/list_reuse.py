@@ -1,11 +1,11 @@
-"""Whether look-alike jobs share one list of candidates, which in HTCondor shows in what they get."""
+"""Whether HTCondor would reuse one match list for similar jobs. Reuse changes which slots they get."""
 
 from classads.ad import ClassAd
 from classads.nodes import Expr, Reference, Select, walk
 from negotiator.cycle.slots import Slots
 
 _SLOT_RULES = ("requirements", "start", "withinresourcelimits", "rank", "consumptioncpus")
-# Names that HTCondor never takes for a job's, even where a slot lacks them.
+# HTCondor never treats these as job attributes, even if the slot does not define them.
 _NEVER_SIGNIFICANT = frozenset(
     {
         *("my", "target", "currenttime", "lastheardfrom", "totaljobruntime", "offline", "kflops", "mips"),
@@ -19,7 +19,7 @@ _NEVER_SIGNIFICANT = frozenset(
 
 
 def reuses_lists(slots: Slots) -> bool:
-    """A schedd forms autoclusters, and so look-alikes, only if some rule names an attribute of the job."""
+    """Lists are reused within an autocluster, and those exist only if some rule reads a job attribute."""
     policy = slots.policy
     if not (policy.negotiator_matchlist_caching and slots.ads):
         return False

@@ -1,6 +1,7 @@
-"""What merging would make of every partitionable slot for one job, worked out for all of them at once.
+"""Estimate, for all partitionable slots at once, what a job would get by evicting their dynamic slots.
 
-It only orders the slots. The merge itself is found, child by child, for those whose turn comes.
+The estimate only ranks the slots. `MergeFinder` works out the real merge for each slot that is then
+tried.
 """
 
 from collections.abc import Mapping, Sequence
@@ -18,11 +19,13 @@ from negotiator.cycle.requirements import fit
 from negotiator.cycle.slots import Slots
 
 SEVERAL_USERS = "various_dSlot_users"  # what the rank knobs see as a merged slot's RemoteUser
-_VAST = 2.0**44  # one greater amount would drown all others in a running total
+_VAST = 2.0**44  # larger amounts would destroy the precision of a running total
 
 
 class Outlook:
-    """The children that are past their retirement, parent by parent, each in the order of eviction."""
+    """The dynamic slots whose retirement has ended, as arrays ordered by parent and then by eviction
+    order.
+    """
 
     def __init__(self, slots: Slots, children: Mapping[int, Sequence[Child]]) -> None:
         listed = [
@@ -43,7 +46,7 @@ class Outlook:
         self.merged.table = Table(ads, slots.now, slots.seed)
 
     def ways_in(self, job: ClassAd, ways_to_children: Numbers, reads: Reads) -> Numbers:
-        """The `Way` in which the job could get each parent, given that for each child."""
+        """The `MatchKind` by which the job could get each parent, given the kind for each child."""
         slots, ways = self._slots, np.zeros(len(self._slots))
         evictable = np.flatnonzero(ways_to_children)
         parents = self.parents[evictable]
@@ -64,7 +67,7 @@ class Outlook:
         if not len(rows):
             return ways
 
-        # Requirements may want more than the job takes. Such a parent is tried with all of its children.
+        # Requirements may demand more than the job takes, so retry a failed parent with all its children.
         matching = self._matching(job, rows, room, enough, reads)
         if (enough < lasts)[~matching].any():
             enough = np.where(matching, enough, lasts)
@@ -75,7 +78,7 @@ class Outlook:
         return ways
 
     def _matching(self, job: ClassAd, rows: Rows, room: carving.Amounts, upto: Rows, reads: Reads) -> Mask:
-        """Whether the job matches these parents, with the room that evicting up to these children makes."""
+        """Whether the job matches each parent once its children, up to the one in `upto`, are evicted."""
         table = self.merged.table
         table.uncover()
         for name, totals in room.items():

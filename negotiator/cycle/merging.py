@@ -21,8 +21,8 @@ from negotiator.model.resources import plus, resources_of
 
 
 def rolled_up(cycle: Cycle) -> Mask:
-    """The dynamic slots that are reached only through their parent."""
-    # As in HTCondor, a child that does not advertise the roll-up stays a candidate of its own.
+    """The dynamic slots that may be preempted only through their parent."""
+    # As in HTCondor, a dynamic slot without this attribute can still be preempted by itself.
     return cycle.slots.dynamic & cycle.slots.table.attribute("PslotRollupInformation").is_true()
 
 
@@ -46,7 +46,7 @@ class Rights:
             self._shielded = cycle.guards.shielded(job, outranked & cycle.on_offer, reads)
 
     def on(self, row: int, after_retirement: bool = False) -> list[tuple[Claim, Way]]:
-        """The lowest rank first; among equals, those whose gangs would not fall with them."""
+        """The children of one parent that the job may evict: lowest rank first, then least harm to gangs."""
         cycle, rank = self._cycle, self._ranks[row]
         return [
             (child.claim, Way.RANK if child.rank < rank else Way.PRIORITY)
@@ -58,7 +58,7 @@ class Rights:
         ]
 
     def on_all(self, parents: Mask) -> tuple[Outlook, Numbers]:
-        """`on` for these parents at once: a `Way` for each child of the outlook."""
+        """The `MatchKind` for each child of these parents, in the order of the estimate's arrays."""
         cycle = self._cycle
         if cycle.outlook is None:
             rows = np.flatnonzero(cycle.slots.partitionable).tolist()
@@ -71,7 +71,7 @@ class Rights:
         return children, ways * (parents[children.parents] & ~gone)
 
     def hopeful(self) -> Mask:
-        """The slots on which `on` may find something."""
+        """A cheap filter: the parents that might have a child that the job may evict."""
         cycle, slots = self._cycle, self._cycle.slots
         if cycle.lowest_child_ranks is None:
             cycle.lowest_child_ranks = np.full(len(slots), np.inf)
@@ -92,7 +92,7 @@ class Rights:
 
 
 class Merges:
-    """For each partitionable slot: the lowest-ranked children whose room makes the job match."""
+    """Finds the lowest-ranked children of a partitionable slot whose eviction makes a job match it."""
 
     def __init__(
         self, cycle: Cycle, submitter: Submitter, job: ClassAd, rank_only: bool, reads: Reads
@@ -101,16 +101,20 @@ class Merges:
         self._rights = Rights(cycle, submitter, job, rank_only, reads)
 
     def among(self, parents: Mask) -> list[tuple[Standing, Offer]]:
+        """The merge of each of these parents that has one."""
         return list(filter(None, map(self.at, np.flatnonzero(parents & self._rights.hopeful()).tolist())))
 
     def foreseen(self, parents: Mask) -> tuple[Slots, Numbers] | None:
-        """The pool as merging would leave it, and the way into each parent. None if no child may go."""
+        """Estimate the slots after merging, and each parent's `MatchKind`. None if no child may be
+        evicted.
+        """
         outlook, ways_to_children = self._rights.on_all(parents)
         if not ways_to_children.any():
             return None
         return outlook.merged, outlook.ways_in(self._job, ways_to_children, self._reads)
 
     def at(self, row: int) -> tuple[Standing, Offer] | None:
+        """The merge of one parent, if it has one."""
         cycle = self._cycle
         evictable = [
             (claim, way) for claim, way in self._rights.on(row) if claim.slot not in cycle.spoken_for
@@ -122,7 +126,11 @@ class Merges:
 
 
 def children_of(cycle: Cycle, row: int) -> Iterator[Child]:
-    """The claims on a partitionable slot, except those already ending. HTCondor sees only listed ones."""
+    """The claims on a partitionable slot that are not already being preempted.
+
+    HTCondor reads them from the parent's `Child...` lists. With `fill-slots`, a parent that lacks those
+    lists uses its dynamic slots' ads.
+    """
     slots = cycle.slots
     if "ChildName" in slots.ads[row] or not cycle.policy.corrections.fill_slots:
         return _listed_children(cycle, row)

@@ -1,4 +1,4 @@
-"""The cycle from top to bottom."""
+"""The steps of a negotiation cycle, in order. Start reading here."""
 
 import numpy as np
 
@@ -25,13 +25,13 @@ def negotiate(snapshot: Snapshot, policy: Policy) -> Plan:
 
 
 class Negotiator:
-    """`negotiate` for those who run cycle after cycle: the same plans, sooner for ads that it has seen."""
+    """Runs cycle after cycle. It gives the same plans as `negotiate`, but reuses work on unchanged ads."""
 
     def __init__(self) -> None:
         self._cache: Cache | None = None
 
     def negotiate(self, snapshot: Snapshot, policy: Policy) -> Plan:
-        # A cycle that fails half way leaves no cache behind.
+        # Detach the cache, so that a cycle that raises does not leave a half-updated one.
         cache, self._cache = self._cache, None
         if cache is None or cache.policy is not policy:
             cache = Cache(policy)
@@ -42,13 +42,13 @@ class Negotiator:
 
 
 def _any_numbers() -> np.errstate:
-    """Ads may hold infinity and NaN, and numpy would warn of them on the user's terminal."""
+    """Silence numpy's warnings about infinity and NaN, which ads may legally hold."""
     return np.errstate(over="ignore", invalid="ignore")
 
 
 @_any_numbers()
 def open_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -> Cycle:
-    """The cycle before its first decision."""
+    """Set up a cycle, but decide nothing yet."""
     cycle = Cycle(snapshot, policy, cache or Cache(policy))
     account_for_claims(cycle)
     enqueue_jobs(cycle, muster_gangs(cycle))
@@ -61,7 +61,7 @@ def open_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -
 
 @_any_numbers()
 def run_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -> Cycle:
-    """The cycle after its last decision, for those who want to ask it questions."""
+    """Make all the decisions, and return the cycle's state so that the caller can inspect it."""
     cycle = open_cycle(snapshot, policy, cache)
     serve_holders(cycle)
     if policy.corrections.true_quotas:

@@ -1,6 +1,7 @@
-"""A slot as it is offered to one job, with the claims that would have to go.
+"""An offer: one slot for one job, with the claims that would have to be evicted.
 
-Nothing here is changed once made. The classes are not frozen only because that takes thrice as long to make.
+Treat these classes as immutable. They are not frozen, because that makes them three times slower to
+create.
 """
 
 from attrs import define, field
@@ -15,7 +16,7 @@ from negotiator.model.resources import Resources, resources_of
 
 @define
 class Claim:
-    """A job's hold on a static or dynamic slot. `row` is None for a child known only from its parent's ad."""
+    """The claim on a static or dynamic slot. `row` is None if only the parent's ad lists the slot."""
 
     slot: str
     row: int | None
@@ -37,6 +38,8 @@ class Child:
 
 @define
 class Victim:
+    """A claim to evict. `rule` is the sentence that tells the user why."""
+
     claim: Claim
     cause: Cause
     rule: str
@@ -44,17 +47,19 @@ class Victim:
 
 @define
 class Offer:
+    """`cost` is the weight charged to the submitter, and `takes` is what a partitionable slot gives up."""
+
     row: int
     cost: float
     takes: Resources = field(factory=dict)
     victims: tuple[Victim, ...] = ()
     limits: Limits = NO_LIMITS
     numa_node: int | None = None
-    exact: bool = False  # whether a partitionable slot is divided for it even under `--stock`
+    exact: bool = False  # for gangs: divide a partitionable slot even under `--stock`
 
     @property
     def preempts(self) -> Cause | None:
-        """One victim of priority makes the whole match a priority preemption."""
+        """The kind of preemption. It is priority if any one victim is evicted by priority."""
         if not self.victims:
             return None
         return (

@@ -1,4 +1,4 @@
-"""The attributes that the negotiator lays over slot ads. The ads themselves are never written to."""
+"""Attributes such as `RemoteUserPrio` that the negotiator adds to slots, without changing their ads."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ _IN_USE = frozenset({"remoteuserresourcesinuse", "remotegroupresourcesinuse"})
 
 
 def describe_holders(cycle: Cycle) -> None:
-    """Tell each claimed slot how its user stands, for the preemption rules to read."""
+    """Add the priority, floor, group and usage of its user to each claimed slot."""
     if not cycle.policy.negotiator_consider_preemption:
         return
     holders = [cycle.submitters.peek(name) for name in cycle.slots.holder.names]
@@ -22,7 +22,7 @@ def describe_holders(cycle: Cycle) -> None:
 
 
 def refresh_usage(cycle: Cycle) -> bool:
-    """Update the `...InUse` attributes if anything has read them, and say whether they were stale."""
+    """Update the `...ResourcesInUse` attributes if a rule reads them. Return whether they changed."""
     if not cycle.policy.negotiator_consider_preemption or _IN_USE.isdisjoint(cycle.slots.table.rows_read):
         return False
     if cycle.usage_described == cycle.ledger.usage:

@@ -1,4 +1,4 @@
-"""Which claims a job may displace, and by which rule."""
+"""Which claims a job may preempt, by machine rank or by user priority."""
 
 from functools import lru_cache
 
@@ -17,14 +17,14 @@ from negotiator.model.plan import Cause
 
 _RANKS_HIGHER = parse("MY.Rank > MY.CurrentRank")
 _RANKS_NO_LOWER = parse("MY.Rank >= MY.CurrentRank")
-# No share is quite zero, and a nice user's would otherwise protect its last claim for ever.
+# A share below this counts as zero. Otherwise a nice user's tiny share would protect its last claim.
 _NEGLIGIBLE_SHARE = 0.25
-_LONGEST_QUOTED = 120  # characters of a rank, past which it would bury the rest of an eviction's row
+_LONGEST_QUOTED = 120  # longer RANK expressions are not quoted in an eviction's rule
 _text = lru_cache(maxsize=256)(unparse)
 
 
 def ways_in(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads: Reads) -> Numbers:
-    """The `Way` in which the job could get each of these slots, were the requirements met."""
+    """The `MatchKind` by which the job could get each slot in `among`. Requirements are not checked here."""
     ways = (among & ~cycle.held).astype(np.float64)
     ways *= float(Way.IDLE)
     held = among & cycle.held
@@ -42,6 +42,7 @@ def ways_in(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads
 
 
 def with_a_way_in(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads: Reads) -> Mask:
+    """The slots in `among` that are idle, or that the job may preempt."""
     if not (cycle.may_evict and (among & cycle.held).any()):
         return among & ~cycle.held
     found: Mask = ways_in(cycle, submitter, job, among, reads) != float(Way.NONE)
@@ -49,7 +50,7 @@ def with_a_way_in(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask,
 
 
 def yielding_to_priority(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads: Reads) -> Mask:
-    """The claims, of these, that the submitter may take by priority if the machine's rank does not object."""
+    """The claims in `among` that the submitter may preempt by priority, machine rank aside."""
     slots, policy = cycle.slots, cycle.policy
     claims = among & ~slots.holder.equal_to(submitter.name)
     if claims.any() and policy.preemption_requirements is not None:
@@ -62,7 +63,7 @@ def yielding_to_priority(cycle: Cycle, submitter: Submitter, job: ClassAd, among
 
 
 def can_spare(cycle: Cycle, submitter: Submitter, claims: list[Claim]) -> bool:
-    """Whether priority preemption of these claims leaves their users what the corrections guarantee."""
+    """Whether these claims' users keep their share and floor if the submitter preempts them by priority."""
     if (lent := cycle.gangs.lent.get(submitter.name)) is not None:
         claims = [claim for claim in claims if claim.row is None or not lent[claim.row]]
     return (not claims or _may_gain(cycle, submitter)) and all(
@@ -72,12 +73,12 @@ def can_spare(cycle: Cycle, submitter: Submitter, claims: list[Claim]) -> bool:
 
 
 def may_preempt(cycle: Cycle, submitter: Submitter) -> bool:
-    """False if `can_spare` would be, whatever the claim."""
+    """Whether the submitter could preempt any claim by priority."""
     return submitter.name in cycle.gangs.lent or _may_gain(cycle, submitter)
 
 
 def victim(cycle: Cycle, claim: Claim, way: Way, submitter: Submitter, job: ClassAd, slot: ClassAd) -> Victim:
-    """The claim with the rule that evicts it, in words. `slot` is the ad whose `Rank` judged the job."""
+    """The claim, with a sentence that says why it is evicted. `slot` is the ad whose `Rank` applies."""
     if way is Way.RANK:
         return outranked(claim, slot, cycle.slots.attribute(slot, "rank", job))
     return outprioritized(cycle, claim, submitter)
@@ -104,7 +105,7 @@ def outprioritized(cycle: Cycle, claim: Claim, submitter: Submitter) -> Victim:
 
 
 def _spare_of_holders(cycle: Cycle, taker: Submitter) -> Numbers:
-    """`_spare` for the holder of each slot. It is worked out again only when the books have moved."""
+    """`_spare` for the user of each slot. It is cached until usage changes."""
     usage, leaving, holder = cycle.ledger.usage, cycle.ledger.leaving, cycle.slots.holder
     if cycle.spare is None or cycle.spare[0] != (taker, usage, leaving):
         by_holder = np.array([_spare(cycle, name, taker) for name in holder.names] + [0.0])
@@ -113,7 +114,7 @@ def _spare_of_holders(cycle: Cycle, taker: Submitter) -> Numbers:
 
 
 def _spare(cycle: Cycle, name: str, taker: Submitter) -> float:
-    """How much weight a submitter may still lose to priority preemption by this other."""
+    """How much weight the submitter `name` may still lose to priority preemption by `taker`."""
     corrections, holder = cycle.policy.corrections, cycle.submitters.peek(name)
     is_negligible = holder.due < _NEGLIGIBLE_SHARE and taker.due >= 2 * _NEGLIGIBLE_SHARE
     share = holder.due if corrections.settle and not is_negligible else 0.0
@@ -122,7 +123,7 @@ def _spare(cycle: Cycle, name: str, taker: Submitter) -> float:
 
 
 def _may_gain(cycle: Cycle, submitter: Submitter) -> bool:
-    """Evictions die out if each one moves weight from above a share to below one."""
+    """With `settle`, only a submitter below its share may preempt. That prevents endless evictions."""
     entitled = max(submitter.due, submitter.account.floor)
     return not cycle.policy.corrections.settle or cycle.ledger.usage[submitter.name] < entitled - TOLERANCE
 

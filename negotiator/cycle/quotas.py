@@ -1,4 +1,4 @@
-"""Negotiating group by group, in rounds that pass unused quota on."""
+"""Negotiate for each accounting group in turn, in rounds that pass unused quota to other groups."""
 
 from math import inf, trunc
 
@@ -14,7 +14,7 @@ from negotiator.cycle.submitters import Submitter
 
 
 def size_shares(cycle: Cycle) -> None:
-    """Set each group's quota, demand and allocation, and what each submitter is due."""
+    """Compute each group's quota, demand and allocation, and each submitter's share."""
     policy = cycle.policy
     oversubscribe = policy.negotiator_allow_quota_oversubscription and not policy.corrections.true_quotas
     assign_quotas(cycle.root, _total_quota(cycle), oversubscribe)
@@ -106,7 +106,10 @@ def _round(cycle: Cycle, members: dict[Group, list[Submitter]]) -> None:
 
 
 def _quota_so_far(cycle: Cycle, group: Group, usage: float, progress: float | None) -> float:
-    """`progress` is None in a round in which no group lacks any of its allocation."""
+    """The weight that a group may hold once the fraction `progress` of a round is done.
+
+    `progress` is None if every group already holds its allocation.
+    """
     target = max(group.allocation, group.quota)
     if progress is None:
         if target > usage and not cycle.policy.corrections.true_quotas:

@@ -1,4 +1,4 @@
-"""The order in which a job takes the slots that it may have."""
+"""The order in which a job tries the slots that it matches."""
 
 from array import array
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ _FIRST_BATCH = 16
 
 
 class Way(IntEnum):
-    """How a job would get a slot. All else being equal, the higher way is chosen."""
+    """How a job would get a slot. Among slots of equal rank, the higher value wins."""
 
     NONE = 0
     PRIORITY = 1
@@ -30,7 +30,7 @@ _IDLE = float(Way.IDLE)
 
 
 class Standing(NamedTuple):
-    """A candidate slot. The greatest is the best."""
+    """The sort key of a candidate slot. The greatest key is the best slot."""
 
     pre_job_rank: float
     job_rank: float
@@ -51,17 +51,17 @@ def single_precision(number: float) -> float:
 
 
 def best_first(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers, reads: Reads) -> Iterator[Standing]:
-    """These rows in order. They are judged now, and sorted only as far as they are taken."""
+    """Yield the keys of these rows, best first. Ranks are evaluated at once, but sorted lazily."""
     return _descending(_keys(slots, job, rows, ways, reads), np.arange(len(rows)), 0, _FIRST_BATCH)
 
 
 def all_in_order(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers) -> Rows:
-    """`best_first` for those who want every row."""
+    """All of these rows, best first."""
     return rows[np.lexsort(_keys(slots, job, rows, ways, set())[::-1])[::-1]]
 
 
 def _keys(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers, reads: Reads) -> tuple[Numbers, ...]:
-    """A column for each field of `Standing`."""
+    """One array for each field of `RankKey`."""
     policy, table = slots.policy, slots.table
 
     def knob_rank(expr: Expr | None) -> Numbers:
@@ -89,7 +89,7 @@ def _keys(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers, reads: Reads) -
 
 
 def standing_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, way: Way, reads: Reads) -> Standing:
-    """`best_first` for one slot, in the state given."""
+    """The sort key of one slot, evaluated on the ad given."""
     policy = slots.policy
 
     def knob(expr: Expr | None) -> Value:
@@ -108,7 +108,8 @@ def standing_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, way: Way, r
 def idle_standing(
     slots: Slots, row: int, pre_job_rank: Value, job_rank: Value, post_job_rank: Value
 ) -> Standing:
-    pre, post = array("f", (_number(pre_job_rank, -inf), _number(post_job_rank, -inf)))  # `single_precision`
+    # round as HTCondor does
+    pre, post = array("f", (_number(pre_job_rank, -inf), _number(post_job_rank, -inf)))
     return Standing(pre, _number(job_rank, 0.0), post, _IDLE, -slots.collateral.item(row), -inf, -row)
 
 
@@ -123,7 +124,7 @@ def _number(value: Value, default: float) -> float:
 
 
 def _descending(keys: Sequence[Numbers], places: Rows, level: int, batch: int) -> Iterator[Standing]:
-    """Split off about `batch` of the best by one key, and go to the next key only for those that tie."""
+    """Sort lazily: take about `batch` of the best by one key, and use the next key only for ties."""
     while len(places) > batch:
         key = keys[level][places]
         pivot = np.partition(key, -batch)[-batch]

@@ -1,4 +1,4 @@
-"""The reason that binds, for each job that a cycle left idle."""
+"""Explain why each job is still idle at the end of a cycle."""
 
 from collections import defaultdict
 from itertools import groupby
@@ -24,7 +24,7 @@ from negotiator.model.wording import counted
 
 
 def explain_idle_jobs(cycle: Cycle) -> list[Unmatched]:
-    """One row for all jobs of a schedd that wait for the same reason."""
+    """One `Unmatched` for each schedd and reason."""
     idle: dict[tuple[Why, str], list[Job]] = defaultdict(list)
     for submitter in cycle.submitters.in_order():
         requests = [request for request in submitter.waiting() if not isinstance(request, GangRequest)]
@@ -42,7 +42,7 @@ def explain_idle_jobs(cycle: Cycle) -> list[Unmatched]:
 
 
 def why_idle(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> Why:
-    """Judge a job against the pool as the cycle left it: what can never change comes first."""
+    """The main reason why a job is idle. Permanent reasons are reported before temporary ones."""
     job = cycle.as_presented(job, submitter, submitter.group)
     verdict = fit(cycle.slots, job, reads)
     matching = verdict.matching
@@ -63,7 +63,7 @@ def why_idle(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> 
 
 
 def why_never(empty: Slots, job: ClassAd, reads: Reads) -> Why | None:
-    """Why the job matches no slot even of the empty pool; None if it does."""
+    """Why the job would match no slot even in an empty pool. None if it would match one."""
     if not len(empty):
         return Why(Reason.BUSY, "The pool has no slots.")
     verdict = fit(empty, job, reads)
@@ -85,6 +85,7 @@ def why_never(empty: Slots, job: ClassAd, reads: Reads) -> Why | None:
 
 
 def shortfall(wanted: carving.Amounts, sizes: carving.Amounts, among: Mask) -> str:
+    """A sentence that names the resource of which the job asks for too much."""
     for name, amounts in wanted.items():
         if (amounts > sizes[name])[among].all():
             asked, most = amounts[among].min(), sizes[name][among].max()
@@ -97,6 +98,7 @@ def shortfall(wanted: carving.Amounts, sizes: carving.Amounts, among: Mask) -> s
 def _hard_limit(
     cycle: Cycle, submitter: Submitter, job: ClassAd, verdict: Fit, open_to_it: Mask, reads: Reads
 ) -> Why | None:
+    """The concurrency limit, ceiling or quota that stops the job, if any."""
     ledger, slots = cycle.ledger, cycle.slots
     needs = [fixed_limits(job)]
     if (expr := job.expr("ConcurrencyLimits")) and not needs[0] and open_to_it.any():
@@ -127,7 +129,7 @@ def _hard_limit(
 
 
 def _need_beyond(need: float, room: float) -> str:
-    """A limit that has room left would not seem to bind."""
+    """State the job's need if the limit is not used up, because the refusal would otherwise look wrong."""
     return f" The job needs {need:.10g}." if room > TOLERANCE else ""
 
 
@@ -146,7 +148,7 @@ def _reserved(cycle: Cycle, submitter: Submitter, job: ClassAd, open_to_it: Mask
 
 
 def why_past_share(cycle: Cycle, submitter: Submitter) -> Why:
-    """A slot is there for the job, so it was the submitter's turn that ran out."""
+    """The reason for a job that matches an available slot, but whose submitter has used its share."""
     group = submitter.group
     usage = cycle.ledger.group_usage[group]
     if cycle.root.children and usage + 1 > group.allocation:
@@ -167,7 +169,7 @@ def _retirement(cycle: Cycle, protected: Mask) -> Why | None:
 
 
 def _retirement_of_children(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> Why | None:
-    """Claims too small for the job one by one, which it could merge."""
+    """The reason for a job that could merge several dynamic slots once their retirement ends."""
     slots = cycle.slots
     if not cycle.may_merge or not (protected := slots.dynamic & cycle.retiring & ~cycle.ledger.taken).any():
         return None
@@ -176,7 +178,7 @@ def _retirement_of_children(cycle: Cycle, submitter: Submitter, job: ClassAd, re
 
 
 def _not_yet(cycle: Cycle, job: ClassAd, verdict: Fit, reads: Reads) -> Why | None:
-    """A slot has room and refuses the job only for how it stands just now, as under a start delay."""
+    """The reason for a job that a slot with enough resources refuses only for now, as under a start delay."""
     slots = cycle.slots
     refusing = verdict.job_accepts & ~verdict.slot_accepts & slots.partitionable & cycle.on_offer
     if cycle.policy.corrections.fill_slots:

@@ -1,4 +1,4 @@
-"""Whether a job and a slot accept each other, whoever holds the slot."""
+"""Whether a job and a slot accept each other, regardless of who holds the slot."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -17,17 +17,17 @@ from negotiator.model.jobs import DEFAULT_REQUIREMENTS
 from negotiator.model.resources import Resources
 
 _ANY_SLOT_IT_FITS = parse(DEFAULT_REQUIREMENTS)
-# Judging a set of slots by column costs about as much as judging this many one by one.
+# Evaluating a whole column costs about as much as evaluating this many slots one by one.
 _ROWS_WORTH_A_COLUMN = 8
 
 
 @define(slots=False)
 class Fit:
-    """One job against every slot."""
+    """The result of testing one job against every slot."""
 
     job_accepts: Mask
     slot_accepts: Mask
-    has_room: Mask  # true of every slot that is not measured: there the requirements alone decide
+    has_room: Mask  # always true for slots whose Requirements alone decide
     _costs: Callable[[], Numbers]
 
     @property
@@ -40,9 +40,11 @@ class Fit:
 
 
 def fit(slots: Slots, job: ClassAd, reads: Reads, among: Mask | None = None) -> Fit:
-    """With `among`, only `matching` and `least_cost` hold, and only for those slots."""
+    """Test a job against every slot. Given `among`, only `matching` and `least_cost` are valid, in those
+    rows.
+    """
     if among is not None and slots.any_consuming and not (among & ~slots.consuming).any():
-        job_accepts = slot_accepts = among  # each is judged below, against the job as it sees it
+        job_accepts = slot_accepts = among  # evaluated below, with what each slot would consume
     else:
         job_accepts, slot_accepts = _accepting(slots, job, reads)
     hopeless = among is not None and not (slots.any_consuming or (among & job_accepts & slot_accepts).any())
@@ -68,7 +70,7 @@ def fit(slots: Slots, job: ClassAd, reads: Reads, among: Mask | None = None) -> 
 
 
 def room_for(slots: Slots, row: int, slot: ClassAd, job: ClassAd, reads: Reads) -> Resources | None:
-    """`fit` for one partitionable slot, in the state given: what the job takes of it, if they match."""
+    """What the job takes from one partitionable slot, given as an ad. None if they do not match."""
     takes = carving.takes_of(slots, row, slot, job, reads)
     if takes is None or (slots.divisible[row] and not carving.fits(slot.number, takes)):
         return None

@@ -1,4 +1,4 @@
-"""The slots of a cycle as one table, in order of name, with the facts about them that hold all cycle long."""
+"""The slots of a cycle as one table, sorted by name, with arrays of facts about them."""
 
 from collections.abc import Iterable, Sequence
 from copy import copy
@@ -20,7 +20,7 @@ from negotiator.cycle.arrays import Mask, Numbers, Reads, Rows
 from negotiator.cycle.listing import Listing
 from negotiator.model.resources import Amount, resource_names
 
-_VAST_WEIGHT = 1e15  # one such slot would drown every other in the sums of shares
+_VAST_WEIGHT = 1e15  # a larger weight would destroy the precision of shares
 _CLAIMED = parse('(State == "Claimed" || State == "Preempting") ?: isString(RemoteUser)')
 _CHANGING_HANDS = parse('State =?= "Preempting" || isString(PreemptingUser)')
 _CHARGED_TO = parse("AccountingGroup ?: RemoteUser")
@@ -28,7 +28,7 @@ _HOLDER = parse("PreemptingAccountingGroup ?: (PreemptingUser ?: (AccountingGrou
 
 
 class Labels:
-    """A string for each row, or none: `names[codes[row]]`, where the code -1 stands for none."""
+    """A string-valued column, stored as `names[codes[row]]`. The code -1 means that the row has no string."""
 
     def __init__(self, table: Table, expr: Expr) -> None:
         codes, values = table.evaluate(expr).codes()
@@ -47,11 +47,14 @@ class Labels:
         return same
 
     def totals(self, amounts: Numbers) -> dict[str, float]:
+        """The sum of `amounts` for each string."""
         sums = np.bincount(self.codes + 1, weights=amounts, minlength=len(self.names) + 1)
         return dict(zip(self.names, sums[1:].tolist(), strict=True))
 
 
 class Slots:
+    """A slot is identified by its row. Each array attribute has one element for each row."""
+
     def __init__(self, listing: Listing, ads: Sequence[ClassAd], now: int, seed: int) -> None:
         self.policy = policy = listing.policy
         self.now, self.seed = now, seed
@@ -96,7 +99,7 @@ class Slots:
         return dict(zip(self.names, count()))
 
     def rows_named(self, names: Sequence[str]) -> Rows:
-        """-1 stands for a slot that is not there."""
+        """The row of each name, or -1 if there is no such slot."""
         return np.fromiter(map(self.row_of.get, names, repeat(-1)), np.intp, len(names))
 
     @cached_property
@@ -117,7 +120,7 @@ class Slots:
 
     @cached_property
     def exact(self) -> "Slots":
-        """The same table with every partitionable slot divisible, as gangs see it even under `--stock`."""
+        """A view in which every partitionable slot is divisible. Gangs use it even under `--stock`."""
         if self.policy.corrections.fill_slots:
             return self
         view = copy(self)
@@ -126,7 +129,7 @@ class Slots:
         return view
 
     def handing_out(self, resources: Iterable[str]) -> "Slots":
-        """The same table, where these resources count too, although no slot lists them."""
+        """A view that also checks these resources, although no slot lists them in `MachineResources`."""
         unlisted = [name for name in resources if name not in self.hands_out]
         if not unlisted:
             return self
@@ -147,7 +150,7 @@ class Slots:
 
     @property
     def changing(self) -> tuple[str, ...]:
-        """The attributes that change as jobs come to a partitionable slot, and go."""
+        """The attributes of a partitionable slot that change when a job starts or ends on it."""
         return (*self.hands_out, "availablegpus")
 
     def weighing(self, row: int) -> Expr | None:
@@ -179,7 +182,7 @@ class Slots:
     def evaluate(
         self, expr: Expr, my: ClassAd, target: ClassAd | None = None, reads: Reads | None = None
     ) -> Value:
-        """Evaluate for one pair of ads, by the cycle's clock and seed, noting what was read of `target`."""
+        """Evaluate with the cycle's clock and seed. `reads` receives the names read from `target`."""
         self._noted.target = set() if reads is None else reads
         return evaluate(expr, my, target, self.now, rng=self._random, reads=self._noted)
 

@@ -1,4 +1,4 @@
-"""The parts of a running cycle, in one place."""
+"""`Cycle`: the state that all the steps of one negotiation cycle share."""
 
 from functools import cached_property
 
@@ -58,7 +58,7 @@ class Cycle:
         self.counted: Mask = counted
         self.pool_weight = float(slots.weight[counted].sum()) + snapshot.unlisted_weight
         self.guards = Guards(snapshot, slots, self.ledger, self.gangs, self.pool_weight)
-        # A slot that is filled job by job is not charged whole, so its weight is no least cost.
+        # A partitionable slot is charged only for the part taken, which may be far below its weight.
         filled = slots.partitionable & policy.corrections.fill_slots
         self.least_weight = float(
             np.where(filled, np.minimum(slots.weight, 1), slots.weight).min(initial=np.inf)
@@ -99,12 +99,12 @@ class Cycle:
 
     @cached_property
     def empty_pool_rows(self) -> Rows:
-        """Where each slot of the empty pool is among the present ones."""
+        """For each slot of the empty pool, its row in `slots`."""
         return self.slots.rows_named(self.empty_pool.names)
 
     @cached_property
     def bounded_jobs(self) -> dict[JobKey, ClassAd]:
-        """The jobs that say how long they may run."""
+        """The jobs that have an `AllowedExecuteDuration`."""
         return {job_key(job): job for job in self.snapshot.jobs if job.entry("allowedexecuteduration")}
 
     def as_presented(self, job: ClassAd, submitter: Submitter, negotiating_group: Group) -> ClassAd:

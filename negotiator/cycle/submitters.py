@@ -1,4 +1,4 @@
-"""Those who take part in a cycle: everyone with an idle job or a claim."""
+"""The submitters of a cycle, with their accounts and priorities."""
 
 from attrs import define, field
 
@@ -16,6 +16,8 @@ _TYPICAL_REQUEST = {"Cpus": 1, "Memory": 1024, "Disk": 1024, "GPUs": 0}
 
 @define(eq=False)
 class Submitter:
+    """A user or accounting group member who has idle jobs or claims."""
+
     name: str
     account: Account
     factor: float
@@ -23,7 +25,7 @@ class Submitter:
     requests: list[Request] = field(factory=list, repr=False)
     idle_jobs: int = 0  # when the cycle began
     idle_weight: float = 0.0
-    due: float = 0.0  # its share of the pool, given what everyone asks for
+    due: float = 0.0  # its fair share in slot weight, given everyone's demand
 
     @property
     def priority(self) -> float:
@@ -35,7 +37,7 @@ class Submitter:
 
 
 class Submitters(dict[str, Submitter]):
-    """Submitters by name. Naming one that is not there yet brings it in."""
+    """Submitters by name. Looking up an unknown name adds that submitter to the cycle."""
 
     def __init__(self, snapshot: Snapshot, policy: Policy, root: Group) -> None:
         self._snapshot, self._policy, self._root = snapshot, policy, root
@@ -45,7 +47,7 @@ class Submitters(dict[str, Submitter]):
         return self[name]
 
     def peek(self, name: str) -> Submitter:
-        """A submitter's standing, without bringing it in."""
+        """Look up a submitter without adding it to the cycle."""
         if name in self:
             return self[name]
         account = self._snapshot.memory.accounts.get(name, Account())
@@ -67,7 +69,7 @@ class Submitters(dict[str, Submitter]):
         submitter.idle_weight += len(request.jobs) * self.weight_asked(request.jobs[0].ad)
 
     def weight_asked(self, job: ClassAd) -> float:
-        """The weight of a slot of just the size that the job asks for, which is a schedd's guess too."""
+        """Estimate a job's weight as a schedd does: the weight of a slot of the size requested."""
         policy = self._policy
         if not (policy.negotiator_use_slot_weights and policy.slot_weight):
             return 1.0

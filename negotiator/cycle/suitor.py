@@ -1,4 +1,4 @@
-"""One job facing slot after slot, as they stand at the moment. It is all that a single match evaluates."""
+"""Evaluate one job on single slots, as matches change them."""
 
 from collections.abc import Hashable
 from functools import cached_property, partial
@@ -16,7 +16,7 @@ from negotiator.model.resources import Resources
 
 
 class Suitor:
-    """It is fast only if the job has just been judged against all slots, whose columns it then reads."""
+    """Reuses the columns from testing the job against all slots, so it is fast only right after that test."""
 
     def __init__(self, slots: Slots, job: ClassAd, reads: Reads) -> None:
         self._slots, self._job, self._reads = slots, job, reads
@@ -30,7 +30,7 @@ class Suitor:
         return self._machine_rank(row)
 
     def takes(self, row: int) -> Resources | None:
-        """What it would take of a partitionable slot. None if a consumption policy gives no amount."""
+        """What the job takes from a partitionable slot. None if a consumption policy gives no number."""
         slots = self._slots
         if not slots.consuming[row]:
             return self._asked_of_all or self._asked(row)
@@ -45,7 +45,7 @@ class Suitor:
         )
 
     def standing_after_match(self, row: int) -> Standing | None:
-        """Where a divisible slot stands that has just given part of itself. None if it no longer matches."""
+        """The sort key of what is left of a slot after a match. None if the job no longer fits."""
         slots, takes = self._slots, self.takes(row)
         if takes is None or not carving.fits(partial(slots.amount, row), takes):
             return None

@@ -1,4 +1,4 @@
-"""One submitter's turn: its jobs in order, each to the best slot that its allowance covers."""
+"""One submitter's turn: match its jobs in order, each to the best slot that its allowance covers."""
 
 import heapq
 from math import floor, inf
@@ -25,7 +25,7 @@ class Turn:
         self._refused_for_cost = False
 
     def run(self) -> bool:
-        """Take the turn, and say whether the submitter could use another."""
+        """Take the turn. Return whether the submitter could use more with a larger allowance."""
         total = self.allowance.total
         heapq.heapify(self._queue)
         request = None
@@ -42,6 +42,7 @@ class Turn:
         return self.allowance.rank_past_limit and self.cycle.may_evict and self.cycle.anything_held
 
     def _serve(self, request: Request) -> bool:
+        """Try to match the request's first job. Return whether the request should be tried again."""
         cycle = self.cycle
         if isinstance(request, GangRequest):
             self._list = None
@@ -66,7 +67,7 @@ class Turn:
             self._list = None
         elif request.jobs:
             candidates.put_back(offer)
-            if not candidates.reads <= request.keys:  # the list no longer holds for all of these jobs
+            if not candidates.reads <= request.keys:  # it read attributes in which the jobs may differ
                 self._list = None
         return True
 
@@ -85,7 +86,7 @@ class Turn:
 
 
 def headroom(cycle: Cycle, submitter: Submitter) -> float:
-    """What the submitter's ceiling leaves it. HTCondor drops the fraction of the usage here."""
+    """How far the submitter is below its ceiling. Like HTCondor, it rounds the usage down."""
     ceiling = submitter.account.ceiling
     if ceiling is None or ceiling < 0:
         return inf

@@ -1,4 +1,6 @@
-"""What the daemon hands to admission and `why`. They run cycles of their own, on the request's thread."""
+"""Prepares the daemon's state for admission control and `why`. Both run trial cycles on the request's
+thread.
+"""
 
 import time
 from collections.abc import Sequence
@@ -20,7 +22,7 @@ from policies.admission import Admission
 
 
 def present(service: Service) -> Snapshot:
-    """The pool as it is now. A real pool's `snapshot` belongs to the cycle's thread."""
+    """Return the pool as it is now, without disturbing a cycle that is running."""
     pool, memory = service.pool, service.memory.current
     if isinstance(pool, EmbeddedPool):
         snapshot = pool.snapshot(service.policy, memory)
@@ -29,7 +31,11 @@ def present(service: Service) -> Snapshot:
 
 
 def assess_submission(service: Service, call: Call, ads: Sequence[ClassAd]) -> Assessment:
-    """Jobs that the last cycle left idle are left out, so that a long queue does not slow each submit."""
+    """Judge whether submitted jobs can run.
+
+    Queued jobs that the last cycle left idle are left out of the trial, so that a long queue does not
+    slow each submit.
+    """
     policy, mode, snapshot = service.policy, admission_mode(service, call), present(service)
     waiting = service.cycles.last.waiting
     rivals = [
@@ -42,7 +48,7 @@ def assess_submission(service: Service, call: Call, ads: Sequence[ClassAd]) -> A
 
 
 def let_in(service: Service, call: Call, ads: Sequence[ClassAd], *, may_insist: bool = False) -> list[str]:
-    """The warnings with which a submission is admitted. Raises `Denied` if it is not."""
+    """Return the warnings about a submission, or raise `Denied` if admission control rejects it."""
     if admission_mode(service, call) is Admission.OFF:
         return []
     assessment = assess_submission(service, call, ads)

@@ -1,4 +1,4 @@
-"""One cycle from end to end: snapshot, plan, delivery, and what is kept of it."""
+"""Runs one cycle: takes a snapshot, negotiates, delivers the plan, and stores the results."""
 
 import logging
 import time
@@ -32,13 +32,13 @@ _log = logging.getLogger(__name__)
 
 @frozen
 class LastCycle:
-    """What queries see of the latest cycle."""
+    """The results of the latest cycle, for queries and the status page."""
 
     number: int = 0
     plan: Plan = field(factory=lambda: Plan(now=0))
     waiting: Mapping[JobKey, Unmatched] = field(factory=dict)
     snapshot: Snapshot = field(factory=lambda: Snapshot((), (), 0))
-    seconds: tuple[float, ...] = ()  # that it and those just before it took, oldest first
+    seconds: tuple[float, ...] = ()  # the durations of the latest cycles, oldest first
 
 
 @frozen

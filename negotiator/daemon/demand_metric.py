@@ -1,4 +1,4 @@
-"""The gauge that an autoscaler reads."""
+"""The `negotiator_template_demand` gauge, which tells an autoscaler how many slots to add."""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -12,7 +12,9 @@ from policies.policy import Policy
 
 
 class TemplateDemand(Collector):
-    """It costs a cycle, so it is worked out when it is asked for, and once for each cycle."""
+    """Computing the demand takes a trial cycle, so it is done only on a scrape, and at most once per
+    cycle.
+    """
 
     def __init__(self, cycles: Cycles, policy: Callable[[], Policy]) -> None:
         self._cycles, self._policy = cycles, policy

@@ -1,4 +1,4 @@
-"""Each gang's life, which is the pool's to know, beside its placement, which is the last cycle's."""
+"""Joins each gang's health, which the pool tracks, with its placement, which the last cycle decided."""
 
 from negotiator.model.gang_state import GangStatus, PlacementPhase
 from negotiator.model.jobs import id_order
@@ -9,7 +9,7 @@ from negotiator.pools.protocol import Pool
 
 
 def lives_and_placements(pool: Pool, plan: Plan) -> list[tuple[Life, GangStatus]]:
-    """In order of job id."""
+    """Return each gang's health and placement, in order of job id."""
     if not isinstance(pool, EmbeddedPool):
         return [(as_placed(status), status) for status in plan.gangs]
     by_job = {status.first_job: status for status in plan.gangs}

@@ -1,7 +1,7 @@
-"""When the daemon looks for unreachable objects.
+"""Controls when Python's garbage collector runs in the daemon.
 
-Left alone, Python would walk every ad of a snapshot two or three times, at an eighth of a cycle's cost. Ads
-hold no loops, so they need no looking at.
+By default it would walk every ad of a snapshot two or three times, which costs an eighth of a cycle. Ads
+hold no reference cycles, so that work finds nothing.
 """
 
 import gc
@@ -19,7 +19,7 @@ class Sweeper:
 
     @contextmanager
     def after_cycle(self) -> Iterator[None]:
-        """Nothing is swept within the block, and what it left behind is swept once, at its end."""
+        """Turn collection off within the block, and collect once at its end."""
         self._cycles += 1
         with without_collection():
             try:
@@ -28,6 +28,6 @@ class Sweeper:
                 gc.collect(1 if self._cycles % _CYCLES_PER_FULL_SWEEP else 2)
 
     def spare(self) -> None:
-        """All that exists now counts as old, and only a full sweep will look at it."""
+        """Move all existing objects to the oldest generation, which only every tenth cycle collects."""
         gc.freeze()
         gc.unfreeze()

@@ -1,4 +1,4 @@
-"""Metrics of how gangs stand and how jobs end. They are read from the pool at each scrape."""
+"""Metrics of gangs' phases and of jobs' outcomes. They are read from the pool at each scrape."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable

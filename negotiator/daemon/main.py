@@ -1,4 +1,4 @@
-"""The daemon's process: its signals, its start and its end."""
+"""Starts the daemon, handles its signals, and stops it."""
 
 import asyncio
 import logging
@@ -10,7 +10,8 @@ from classads.errors import InputError
 from negotiator.daemon.server import serving
 from negotiator.daemon.service import Options, Service
 
-# A request takes many short turns at the interpreter, and waits this long for each while a cycle runs.
+# Python's thread switch interval. A request needs the interpreter lock many times, and while a cycle runs it
+# waits this long each time.
 _SWITCH_SECONDS = 0.0005
 
 _log = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ async def _serve(options: Options) -> None:
     with ExitStack() as cleanup:
         for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
             loop.add_signal_handler(stop, stopping.set)
-        loop.add_signal_handler(signal.SIGHUP, lambda: None)  # until there is a policy to reload
+        loop.add_signal_handler(signal.SIGHUP, lambda: None)  # ignored until the service has started
         service = Service(options, cleanup)
         loop.add_signal_handler(signal.SIGHUP, loop.run_in_executor, None, _reconfig, service)
         async with serving(service):
@@ -39,5 +40,5 @@ async def _serve(options: Options) -> None:
 
 
 def _reconfig(service: Service) -> None:
-    with suppress(InputError):  # it is logged, and a signal has nobody to answer to
+    with suppress(InputError):  # the service has logged it
         service.reconfigure()

@@ -1,4 +1,4 @@
-"""Prometheus metrics. Every label takes its values from a fixed list, or from the largest few of a kind."""
+"""The daemon's Prometheus metrics. Each label has a bounded number of values."""
 
 import collections
 from collections.abc import Iterable, Mapping
@@ -73,7 +73,7 @@ class Metrics(Collector):
         return generate_latest(self._registry).decode()
 
     def collect(self) -> Iterable[Metric]:
-        """The gauges that come straight from the last plan."""
+        """Yield the gauges that are read directly from the last plan."""
         plan = self._plan
         yield GaugeMetricFamily("negotiator_last_cycle_timestamp_seconds", "When it began", plan.now)
         yield GaugeMetricFamily("negotiator_slots", "Slots in the last cycle", plan.counts.get("slots", 0))
@@ -95,7 +95,9 @@ class Metrics(Collector):
 def largest(
     label: str, meanings: Mapping[str, str], rows: Mapping[str, tuple[float, ...]]
 ) -> Iterable[Metric]:
-    """A gauge for each column. Rows past the largest are summed under one name."""
+    """Yield one gauge per column of `rows`. The `MAX_NAMED` largest rows keep their names; the rest are
+    summed as `<other>`.
+    """
     names = sorted(rows, key=lambda name: (-max(rows[name]), name))
     for column, (measure, meaning) in enumerate(meanings.items()):
         totals: dict[str, float] = collections.defaultdict(float)

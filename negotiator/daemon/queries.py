@@ -1,4 +1,4 @@
-"""Choosing ads, and the parts of them that were asked for."""
+"""Selects ads for a query, and projects the attributes that it asks for."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,7 +18,7 @@ _JOB_OR_CLUSTER = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18})?)?")
 
 
 def answer_query(call: Call, ads: Iterable[ClassAd]) -> Document:
-    """The ads that pass `constraint`, up to `limit`, cut down by `attribute` and `value`."""
+    """Answer with the ads that pass `constraint`, up to `limit`, projected by `attribute` and `value`."""
     chosen = islice(constrained(call, ads), call.integer("limit", least=0))
     return call.answer_with(map(_projection(call), chosen))
 
@@ -32,7 +32,7 @@ def constrained(call: Call, ads: Iterable[ClassAd]) -> Iterator[ClassAd]:
 
 
 def job_targets(call: Call) -> list[str]:
-    """Ids in their one spelling, and user names."""
+    """Return the request's `target` parameters, with job ids normalized ("07.0" becomes "7.0")."""
     targets = []
     for target in call.texts("target"):
         found = _JOB_OR_CLUSTER.fullmatch(target)
@@ -41,26 +41,26 @@ def job_targets(call: Call) -> list[str]:
 
 
 def clusters_named(targets: Sequence[str]) -> set[int]:
-    """The clusters that hold all of the targets; none if a target is a user."""
+    """Return the clusters of the targets, or an empty set if any target is not a job or cluster id."""
     found = [_JOB_OR_CLUSTER.fullmatch(target) for target in targets]
     return {int(one[1]) for one in found if one} if all(found) else set()
 
 
 def names_of_job(job: ClassAd) -> tuple[str, ...]:
-    """Every target that means this job."""
+    """Return every target that selects this job: its id, cluster, owner, user and gang."""
     name = job_id(job)
     return name, cluster_of(name), *(job.string(each, "") for each in ("Owner", "User", "GangName"))
 
 
 def jobs_named(targets: Sequence[str], jobs: Iterable[ClassAd]) -> Iterable[ClassAd]:
     wanted = set(targets)
-    if clusters := clusters_named(targets):  # a quicker test, to begin with
+    if clusters := clusters_named(targets):  # a cheap filter before the exact test
         jobs = (job for job in jobs if (entry := job.entry("clusterid")) and entry.value in clusters)
     return (job for job in jobs if not wanted.isdisjoint(names_of_job(job))) if wanted else jobs
 
 
 def is_slot_named(slot: str, names: Iterable[str]) -> bool:
-    """By its own name, or by its machine's with or without the domain."""
+    """Whether any of `names` is the slot's name, or its machine's name with or without the domain."""
     machine = slot.lower().rpartition("@")[2]
     return any(name.lower() in (slot.lower(), machine, machine.partition(".")[0]) for name in names)
 

@@ -1,4 +1,6 @@
-"""What a route is: a plain function from the service and a call to its answer, run on a worker thread."""
+"""The types for writing a route. A route is a function of the service and a request, and runs on a worker
+thread.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -21,6 +23,8 @@ _AD_FORMATS = {"json": JSON, "packed": JSON, "long": TEXT, "new": TEXT, "xml": T
 
 
 class Access(Enum):
+    """Who may call a route."""
+
     ANYONE = auto()  # over TCP too
     USERS = auto()
     ADMINISTRATORS = auto()
@@ -28,7 +32,7 @@ class Access(Enum):
 
 @frozen
 class Document:
-    """An answer that is sent as it is. Any other is sent as JSON."""
+    """An answer that is sent as it is. A route's other return values are sent as JSON."""
 
     text: str
     content_type: str = TEXT
@@ -37,6 +41,8 @@ class Document:
 
 @frozen
 class Call:
+    """One HTTP request: its caller, query parameters and body."""
+
     peer: Caller | None  # None over TCP
     parameters: Mapping[str, list[str]]
     body: bytes = b""
@@ -103,7 +109,9 @@ class Route:
 
 
 class Routes(list[Route]):
-    """Reading is open to anyone. A route that changes something says who may call it."""
+    """A module's routes, added by decorator. GET is open to anyone by default; POST must say who may call
+    it.
+    """
 
     def get(self, path: str, access: Access = Access.ANYONE) -> Callable[[Handler], Handler]:
         return self._adding("GET", path, access)

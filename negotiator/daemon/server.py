@@ -1,4 +1,4 @@
-"""HTTP on the Unix socket, and read-only on TCP."""
+"""Serves the routes on the Unix socket, and the read-only ones on TCP."""
 
 import asyncio
 import ipaddress
@@ -84,9 +84,9 @@ def _bound_socket(state: str) -> socket.socket:
     listener = socket.socket(socket.AF_UNIX)
     with socket_address(state) as address:
         with suppress(FileNotFoundError):
-            os.unlink(address)  # we hold the state's lock, so its daemon is dead
+            os.unlink(address)  # left by a dead daemon, since we hold the state directory's lock
         listener.bind(address)
-        os.chmod(address, 0o666)  # each request is judged by its sender's uid
+        os.chmod(address, 0o666)  # each request is authorized by its sender's uid
     return listener
 
 
@@ -117,7 +117,7 @@ def _peer(request: web.Request) -> Caller | None:
             link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
         )
         return Caller.of(uid)
-    # A web page can point its own name at 127.0.0.1, and so read a port that was meant to stay private.
+    # Guard against DNS rebinding: a web page could point its own host name at 127.0.0.1 and read this port.
     if link is None or (_is_loopback(link.getsockname()[0]) and not _is_loopback(request.url.host or "")):
         raise Denied("this port answers only to the names localhost, 127.0.0.1 and ::1")
     return None

@@ -1,4 +1,4 @@
-"""The daemon's parts, put together."""
+"""Puts the daemon's parts together: the database, the pool, the cycle timer and the metrics."""
 
 import logging
 import socket
@@ -48,7 +48,7 @@ class Options:
 
 
 class Service:
-    """Whatever it opens is closed by `cleanup`, in reverse order."""
+    """The running daemon, as routes and pools see it. `cleanup` closes what it opens, in reverse order."""
 
     def __init__(self, options: Options, cleanup: ExitStack) -> None:
         self.options = options

@@ -1,4 +1,4 @@
-"""No one caller may keep the daemon from answering the others."""
+"""Limits each caller's request rate, so that one caller cannot starve the others."""
 
 import asyncio
 import time
@@ -9,23 +9,23 @@ from attrs import define, field
 
 BURST_SECONDS = 10
 MAX_OPEN_REQUESTS = 256
-_SERVED_AT_ONCE = 2  # of one caller's; there are at least five worker threads
+_SERVED_AT_ONCE = 2  # per caller; there are at least five worker threads
 _CALLERS_KEPT = 1024
 
 
 class TooManyRequests(Exception):
-    """The request was not looked at, and may be sent again."""
+    """The request was not processed, and may be sent again."""
 
 
 @define
 class _Allowance:
-    whole_at: float = 0.0  # when the requests so far will have been paid off
+    whole_at: float = 0.0  # when the caller's full burst is available again
     open_requests: int = 0
     turns: asyncio.Semaphore = field(factory=lambda: asyncio.Semaphore(_SERVED_AT_ONCE))
 
 
 class Throttle:
-    """For the event loop's thread alone."""
+    """Tracks each caller's load. Use it only from the event loop's thread."""
 
     def __init__(self) -> None:
         self._allowances: dict[Hashable, _Allowance] = {}

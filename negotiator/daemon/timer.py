@@ -1,4 +1,4 @@
-"""When cycles and chores run."""
+"""Schedules cycles and periodic tasks."""
 
 import logging
 import threading
@@ -14,8 +14,8 @@ from apscheduler.triggers.interval import IntervalTrigger
 
 from negotiator.pools.clock import uptime
 
-_GATHER_SECONDS = 0.05  # for the rest of a burst of submits or exits to arrive
-_PAST_THE_SECOND = 0.01  # deadlines are whole seconds
+_GATHER_SECONDS = 0.05  # lets the rest of a burst of submits or exits arrive
+_PAST_THE_SECOND = 0.01  # tasks run just after a whole second, when deadlines fall
 _WATCH_SECONDS = 0.5
 _LEAST_JUMP = 1  # second
 
@@ -23,7 +23,9 @@ _log = logging.getLogger(__name__)
 
 
 class _Every(IntervalTrigger):  # type: ignore[misc]
-    """APScheduler's own would list each run that a jump of the clock has passed over, even years' worth."""
+    """An interval trigger that skips missed runs. APScheduler's own would enumerate every run that a clock
+    jump passed over.
+    """
 
     def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
         following: datetime = now + self.interval - (now - self.start_date) % self.interval
@@ -31,7 +33,7 @@ class _Every(IntervalTrigger):  # type: ignore[misc]
 
 
 class Timer:
-    """Runs one cycle at a time. Any number of wishes for a cycle, made meanwhile, come to one more."""
+    """Runs one cycle at a time. All calls of `wake` during a cycle result in one further cycle."""
 
     def __init__(self, cycle: Callable[[], None]) -> None:
         self._cycle = cycle
@@ -47,12 +49,14 @@ class Timer:
         self._last_started = self._last_ended = -float("inf")
 
     def pace(self, interval: float, delay: float, spacing: float) -> None:
-        """A cycle each `interval`, at least `delay` after the last ended and `spacing` after it began."""
+        """Run a cycle every `interval` seconds, at least `delay` after the last one ended and `spacing`
+        after it began.
+        """
         self._delay, self._spacing = delay, spacing
         self.repeat("interval", self.wake, interval)
 
     def repeat(self, name: str, chore: Callable[[], object], seconds: float) -> None:
-        """Replaces the chore of that name. One that is not to run at all has no seconds."""
+        """Run `chore` every `seconds`, replacing the task of the same name. Zero seconds turns it off."""
         if self._scheduler.get_job(name):
             self._scheduler.remove_job(name)
         if seconds > 0:
@@ -70,15 +74,17 @@ class Timer:
         threading.Thread(target=self._watch_clock, args=[_booted_at()], name="clock", daemon=True).start()
 
     def stop(self) -> None:
-        """Waits for what is under way."""
+        """Stop, after waiting for the cycle and tasks that are running."""
         with self._lock:
             self._stopped.set()
         if self._scheduler.running:
-            self._scheduler.remove_all_jobs()  # or one that is just being started trips the shutdown
+            self._scheduler.remove_all_jobs()  # otherwise a job that is just starting makes shutdown raise
             self._scheduler.shutdown()
 
     def _watch_clock(self, booted_at: float) -> None:
-        """APScheduler goes by the date, so after a jump back it would wait until that date comes again."""
+        """Run all tasks at once when the clock jumps back. Otherwise APScheduler would wait for the old date
+        to return.
+        """
         while not self._stopped.wait(_WATCH_SECONDS):
             before, booted_at = booted_at, _booted_at()
             if abs(jump := booted_at - before) < _LEAST_JUMP:

@@ -1,6 +1,6 @@
-"""Which VO, accounting group and priority class a job names, and whether its user may.
+"""Check that a job's user may use the VO, accounting group and priority class that the job names.
 
-A policy may read any attribute that can name one, so each of them counts, not just the first.
+Several attributes can name each of these, and a policy may read any of them, so all are checked.
 """
 
 import re
@@ -30,14 +30,14 @@ _PART = re.compile(r"[^\s,./@]+")
 
 
 class Doorkeeper:
-    """It judges jobs that look alike only once."""
+    """Checks jobs against the access lists, and caches the result for jobs with equal attributes."""
 
     def __init__(self, access: AccessLists, domain: str) -> None:
         self._access, self._domain = access, domain
         self._verdicts: dict[Hashable, str | None] = {}
 
     def objection(self, job: ClassAd) -> str | None:
-        """Why the job may not be as it is."""
+        """Why the access lists refuse the job, or None if they allow it."""
         if not self._access.lists:
             return None
         signature = naming_of(job)
@@ -58,12 +58,12 @@ class Doorkeeper:
 
 
 def naming_of(job: ClassAd) -> Hashable:
-    """Equal for jobs that agree on all that a verdict reads."""
+    """A key that is equal for jobs that agree on every attribute that the access check reads."""
     return job.signature((*NAMING_KEYS, "my"))
 
 
 def is_settled(job: ClassAd, attribute: str) -> bool:
-    """Whether it is the same on every slot and at any time, as `strcat("physics.", Owner)` is."""
+    """Whether an attribute's value depends on neither slot nor time, like `strcat("physics.", Owner)`."""
     expr = job.expr(attribute)
     if expr is None:
         return True
@@ -85,7 +85,9 @@ def _may_vary(node: Expr) -> bool:
 
 
 def _names(job: ClassAd, right: Right) -> list[str]:
-    """As written, and as functions such as `split` would find them."""
+    """The names that the job uses for this right: each whole string, and the words that `split` would find
+    in it.
+    """
     if right is Right.PRIORITY_CLASS:
         return _with_words(job.string("PriorityClassName", ""))
     if right is Right.GROUP:
@@ -96,7 +98,7 @@ def _names(job: ClassAd, right: Right) -> list[str]:
 
 
 def _groups(job: ClassAd) -> list[str]:
-    """A submitter is in the group that its name spells before the last dot, even if that is a user's name."""
+    """The groups that the job names. Everything before the last dot of a submitter's name is a group."""
     account = submitter_of(job, "").rsplit("@", 1)[0]
     charged = account.rpartition(".")[0] or (account if job.string("AccountingGroup") else "")
     written = [path for path in (job.string("AcctGroup"), charged) if path]

@@ -1,4 +1,4 @@
-"""Whether some of a gang's seats make up its minimum, or that of a part of it."""
+"""Counts a gang's members to tell whether they make up its minimum, or that of an inner gang."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,7 +29,7 @@ class Unit(NamedTuple):
 
 
 def units_of(gang: Gang) -> Iterator[Unit]:
-    """Each one before those inside it."""
+    """Yield the gang and its inner gangs, each before those inside it."""
 
     def within(unit: Unit) -> Iterator[Unit]:
         yield unit
@@ -42,7 +42,9 @@ def units_of(gang: Gang) -> Iterator[Unit]:
 
 
 class Census:
-    """A seat counts once, though a member and its successor may both be in it."""
+    """A count of some members of a gang, by position. A position counts once, even while a member and its
+    replacement share it.
+    """
 
     def __init__(self, gang: Gang, seats: Iterable[Seat]) -> None:
         self._gang = gang
@@ -61,7 +63,9 @@ class Census:
         return self._has_minimum(role, (), at_least=0)
 
     def awaited_by(self, seat: Seat) -> list[Role]:
-        """The roles of its `StartsAfter` that lack their minimum, or have nobody, in its own inner gang."""
+        """Return the roles that a member's `StartsAfter` still waits for: those with nobody, or less than
+        their minimum, in its inner gang.
+        """
         paths = {path for outer in self._gang.lineage(seat.role) for path in outer.starts_after}
         awaited = []
         for role in (role for role in self._gang.walk() if role.path in paths):

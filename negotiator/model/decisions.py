@@ -1,4 +1,4 @@
-"""What a plan does to the pool, as plain data that can be stored and compared."""
+"""A plan's matches and evictions without their ads, so that they can be stored and compared."""
 
 from attrs import frozen
 

@@ -1,4 +1,4 @@
-"""What happened in a pool, as it is kept and shown."""
+"""The matches and evictions in a pool's history, as they are stored and shown."""
 
 from enum import StrEnum
 
@@ -10,10 +10,10 @@ from negotiator.model.plan import Cause, Eviction, Match
 
 
 class EvictionOutcome(StrEnum):
-    ORDERED = "ordered"  # a startd carries it out, and does not tell
+    ORDERED = "ordered"  # sent to a startd, which does not report the result
     RETIRING = "retiring"
     EVICTED = "evicted"
-    SPARED = "spared"  # the victim ended in time, or its room was no longer wanted
+    SPARED = "spared"  # the job ended in time, or the eviction was cancelled
 
 
 @frozen
@@ -55,7 +55,9 @@ class Evicted:
 
     @classmethod
     def ordered(cls, eviction: Eviction, slot: ClassAd, now: int) -> "Evicted":
-        """An eviction whose end will not be seen. The work lost is the most that it can come to."""
+        """The event for an eviction in a real pool. Its end is never reported, so the loss is an upper
+        bound.
+        """
         started_at = slot.integer("JobStart", now)
         return cls(
             now,

@@ -1,4 +1,4 @@
-"""A gang: roles whose members start together, and where they may lie."""
+"""A gang's description: its roles, how many members each needs, and where they may be placed."""
 
 from collections.abc import Iterator
 from math import prod
@@ -31,7 +31,7 @@ class Constraint:
 
 @frozen
 class Role:
-    """Members that are alike or, with `roles` of its own, inner gangs that are alike."""
+    """A set of identical members or, if it has `roles` of its own, of identical inner gangs."""
 
     path: RolePath
     replicas: int
@@ -96,10 +96,11 @@ class Gang:
         return [outer for outer in self.walk() if role.path[: len(outer.path)] == outer.path]
 
     def wanted_of(self, role: Role) -> int:
-        """A role's members, through all inner gangs."""
+        """Return how many members a role wants, over all inner gangs."""
         return prod(outer.replicas for outer in self.lineage(role))
 
     def needed_of(self, role: Role) -> int:
+        """Return how many members a role needs, over all inner gangs."""
         return prod(outer.min_available for outer in self.lineage(role))
 
     def walk(self) -> Iterator[Role]:
@@ -109,7 +110,7 @@ class Gang:
 
 @frozen
 class Seat:
-    """A member's place in its gang."""
+    """A member's position in its gang. A replacement takes over the position of the member it replaces."""
 
     role: Role
     index: int  # within the role, counted through all inner gangs

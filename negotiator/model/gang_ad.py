@@ -1,4 +1,4 @@
-"""Read a gang ad, or say what is wrong with it."""
+"""Reads a gang ad, or says what is wrong with it."""
 
 from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
@@ -26,7 +26,9 @@ _NOT_INHERITED = (
 
 
 def is_gang_ad(ad: ClassAd) -> bool:
-    """One with no `MyType` is known by its roles, lest it run as a single job."""
+    """Return whether an ad describes a gang. An ad with no `MyType` does if it has `Roles`, so that it is
+    not run as one job.
+    """
     if (kind := ad.string("MyType")) is not None:
         return kind.lower() == "gang"
     roles = ad.expr("Roles")

@@ -1,4 +1,4 @@
-"""From a gang ad to its member jobs, and from jobs back to their gang."""
+"""Expands a gang ad into its member jobs, and finds the gang, role and position of a job."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,7 @@ def expand(ad: ClassAd) -> list[ClassAd]:
 
 
 def job_count(ads: Sequence[ClassAd]) -> int:
-    """How many jobs `expand` would give, at no cost for each member. A malformed gang counts as one."""
+    """Count the jobs that `expand` would give, without making them. A malformed gang counts as one."""
     count = len(ads)
     for ad in filter(is_gang_ad, ads):
         with suppress(InputError):
@@ -51,7 +51,7 @@ def member_template(ad: ClassAd, gang: Gang, role: Role) -> ClassAd:
 
 
 def seats(gang: Gang) -> Iterator[Seat]:
-    """Every member's place, in the order written."""
+    """Yield every member's position, in the order written."""
     taken: Counter[RolePath] = Counter()
 
     def within(roles: Sequence[Role], inner: tuple[int, ...]) -> Iterator[Seat]:
@@ -67,7 +67,9 @@ def seats(gang: Gang) -> Iterator[Seat]:
 
 
 def seat_of(gang: Gang, role: Role, index: int) -> Seat:
-    """The place of a role's member. Indices past the last inner gang make further ones."""
+    """Return the position of a role's member from its index. An index past the last inner gang falls in a
+    further one.
+    """
     enclosing = gang.lineage(role)[:-1] if len(role.path) > 1 else []
     inner: list[int] = []
     rest = index // max(role.replicas, 1)

@@ -1,4 +1,4 @@
-"""What is remembered and reported of gangs."""
+"""What a cycle remembers and reports about gangs."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -10,7 +10,9 @@ from negotiator.model.resources import Resources
 
 
 class GangKey(NamedTuple):
-    """Tells a gang from others of its name. The cluster is its ad's, 0 for plain jobs, -1 for a lone job."""
+    """Identifies a gang. `cluster` is that of its gang ad, 0 for a gang of plain jobs, and -1 for a single
+    job.
+    """
 
     name: str
     owner: str
@@ -20,7 +22,9 @@ class GangKey(NamedTuple):
 
 @frozen
 class Reservation:
-    """Room kept for a gang, or for one wide job, that does not fit yet. `takes` goes by slot."""
+    """Resources kept for a gang, or for one wide job, that does not fit yet. `takes` has the amounts for
+    each of `slots`.
+    """
 
     key: GangKey
     submitter: str
@@ -38,7 +42,7 @@ class Reservation:
 
 @frozen
 class Posting:
-    """Where a member was last sent."""
+    """A member's position, and the slot to which it was last matched."""
 
     role: tuple[str, ...]
     index: int
@@ -48,7 +52,11 @@ class Posting:
 
 @frozen
 class GangRecord:
-    """A member that was posted and has since left the queue has done its part: nobody waits for it."""
+    """What one cycle tells the next about a gang.
+
+    A member that is in `postings` but has left the queue is taken to have finished, and still counts
+    towards the minimum.
+    """
 
     key: GangKey
     postings: Mapping[str, Posting] = field(factory=dict)  # by job id
@@ -59,7 +67,7 @@ class GangRecord:
 
 
 class PlacementPhase(StrEnum):
-    """As far as a cycle can tell. Whether members are ready is for the pool to know."""
+    """How far a gang's placement has come. Whether its members are ready is known only to the pool."""
 
     WAITING = "waiting"
     RESERVED = "reserved"
@@ -70,7 +78,7 @@ class PlacementPhase(StrEnum):
 
 @frozen
 class RoleStatus:
-    """Counts of members. Those that are `placed` run, or are about to."""
+    """Counts of one role's members. `placed` members run, or are about to."""
 
     name: str
     replicas: int

@@ -1,4 +1,4 @@
-"""What a job ad says about whose job it is and how it stands."""
+"""Read a job's id, owner, status and schedd from its ad."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -32,7 +32,7 @@ class Universe(IntEnum):
 
 
 class JobKey(NamedTuple):
-    """Tells a job from all others in the pool: ids repeat from one schedd to the next."""
+    """Identifies a job in the whole pool. An id alone is unique only within one schedd."""
 
     id: str
     schedd: str | None = None

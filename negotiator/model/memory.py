@@ -1,4 +1,6 @@
-"""What one cycle hands to the next. Plain data only, so that it can be stored."""
+"""The state that one cycle passes to the next. It is stored, so its field names and defaults must not
+change.
+"""
 
 from collections.abc import Collection, Mapping
 
@@ -13,7 +15,7 @@ BEST_PRIORITY = 0.5
 
 @frozen
 class Account:
-    """A submitter's standing. With no `updated_at`, the priority is taken as it is and does not decay."""
+    """A submitter's priority and usage. If `updated_at` is None, the priority does not decay."""
 
     real_priority: float = BEST_PRIORITY
     factor: float | None = None  # None follows the policy
@@ -28,7 +30,7 @@ class Account:
 
 @frozen
 class InFlight:
-    """A match not yet seen running. It counts against its slot, share and limits until then."""
+    """A match that is not yet seen running. Until it is, it counts against its slot, share and limits."""
 
     job: JobKey
     slot: str
@@ -42,7 +44,7 @@ class InFlight:
 
 @frozen
 class FreeRoom:
-    """For each of `slots`, in that order: how much of it was free when last seen, and when that last grew."""
+    """Parallel tuples: each slot's name, its free CPUs and memory, and when those last grew."""
 
     slots: tuple[str, ...] = ()
     cpus: tuple[float, ...] = ()
@@ -56,7 +58,7 @@ class Setback:
 
     job: JobKey
     evictions: int
-    ordered_at: int  # the last of them
+    ordered_at: int  # when its last eviction was ordered
     seen_at: int
 
 
@@ -71,5 +73,5 @@ class Memory:
     evicted_at: tuple[int, ...] = ()  # the times of the last hour's evictions
 
     def settled(self, jobs: Collection[JobKey]) -> "Memory":
-        """Forget the matches of these jobs: the pool refused them, or its slot ads now show them."""
+        """Forget the in-flight matches of these jobs, because they were refused or are now running."""
         return evolve(self, in_flight=tuple(match for match in self.in_flight if match.job not in jobs))

@@ -1,4 +1,4 @@
-"""How a job fared in the end."""
+"""The final outcome of a job."""
 
 from enum import StrEnum
 
@@ -18,7 +18,7 @@ class Outcome(StrEnum):
 
 
 def when_given_up(job: ClassAd) -> Outcome:
-    """For a job that is unfinished when its time is up. One that had all of that time has failed."""
+    """The outcome of a job that is unfinished at its deadline. It failed if it ran without interruption."""
     starts = job.integer("NumJobStarts", 0)
     if not starts:
         return Outcome.UNAVAILABLE

@@ -1,4 +1,4 @@
-"""Ads as compact JSON, for the socket and the database. Any string survives, and reading it loads no parser.
+"""Encode ads as compact JSON for the socket and the database. Decoding does not need the ClassAd parser.
 
     {"attributes": [["Owner", "alice"], ["Rank", {"long": "Memory / 2"}]], "ads": [[0, 1], [0]]}
 
@@ -23,7 +23,9 @@ def pack(ads: Iterable[ClassAd]) -> str:
 
 
 def unpack(text: str, *, checked: bool = False) -> list[ClassAd]:
-    """What a stranger packed must be `checked`: each expression is then parsed at once."""
+    """Read packed ads. Use `checked` for untrusted text: each expression is then parsed at once, and not on
+    first use.
+    """
     try:
         packed = json.loads(text)
         entries = [_entry(name, content, checked) for name, content in packed["attributes"]]

@@ -1,4 +1,4 @@
-"""All that a cycle decided."""
+"""The output of a cycle: matches, evictions, reservations, and the reasons why jobs stay idle."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -86,6 +86,8 @@ class Eviction:
 
 @frozen
 class Unmatched:
+    """Idle jobs of one schedd that wait for the same reason. `detail` is a sentence for the user."""
+
     jobs: tuple[str, ...]
     reason: Reason
     detail: str
@@ -110,7 +112,7 @@ class GroupShare:
     """An accounting group after the cycle."""
 
     group: str
-    quota: float  # its own
+    quota: float  # without its subgroups
     subtree_quota: float
     allocation: float
     demand: float

@@ -15,12 +15,12 @@ _VAST = 2**62
 
 
 def exact(amount: Amount) -> int | Fraction:
-    """The decimal that the ad spelled, so that ten jobs of 0.1 CPU fill one CPU."""
+    """The amount as an exact decimal, so that ten jobs of 0.1 CPU fill one CPU."""
     return amount if isinstance(amount, int) else Fraction(repr(amount))
 
 
 def plus(left: Amount, right: Amount) -> Amount:
-    if not (abs(left) < _VAST and abs(right) < _VAST):  # infinity and NaN too, which are no fractions
+    if not (abs(left) < _VAST and abs(right) < _VAST):  # also catches infinity and NaN
         return float(left) + right
     if left % 1 == 0 == right % 1:
         return int(left) + int(right)

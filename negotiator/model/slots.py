@@ -1,4 +1,4 @@
-"""What a slot ad says about what it is and where."""
+"""Read a slot's machine, parent and type from its ad."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""All that a cycle may know."""
+"""The input of a cycle: slots, jobs, the time, and the memory of earlier cycles."""
 
 from collections.abc import Iterable, Mapping
 
@@ -35,5 +35,5 @@ class Snapshot:
     seed: int = field(default=0, kw_only=True)
     abilities: Abilities = field(factory=Abilities, kw_only=True)
     memory: Memory = field(factory=Memory, kw_only=True)
-    # Of idle slots that were left out, since enough just like them are listed. They count toward shares.
+    # The weight of idle slots that the simulator left out because it listed enough identical ones.
     unlisted_weight: float = field(default=0.0, kw_only=True)

@@ -1,4 +1,4 @@
-"""The idle jobs, kept so that a cycle costs no more for a backlog of any length."""
+"""Hold the idle jobs, grouped so that a long backlog does not make cycles slower."""
 
 import math
 from collections.abc import Hashable, Iterator, Sequence, Set
@@ -9,7 +9,7 @@ from classads.ad import ClassAd
 from negotiator.model.jobs import JobKey
 from negotiator.simulation.jobs import Job
 
-# What a cycle reads of a job even if no expression names it, besides its requests.
+# The job attributes that a cycle reads even if no expression names them. It also reads every `Request...`.
 _READ_BY_NAME = (
     *("user", "owner", "accountinggroup", "requirements", "rank", "concurrencylimits", "requiregpus"),
     *("prejobprio1", "prejobprio2", "jobprio", "postjobprio1", "postjobprio2"),
@@ -18,9 +18,10 @@ _READ_BY_NAME = (
 
 
 class Backlog:
-    """Of jobs that a cycle cannot tell apart, it is shown the first, enough to fill the pool twice.
+    """The idle jobs, in groups that a cycle cannot tell apart.
 
-    It could neither match more of them, nor count their demand for more than the whole pool.
+    A cycle is shown only the first of each group, enough to fill the pool twice. It could not match more
+    of them, and demand beyond the whole pool changes no share.
     """
 
     def __init__(self, slots: Sequence[ClassAd], jobs: Sequence[Job], mentioned: Set[str]) -> None:
@@ -55,11 +56,11 @@ class Backlog:
             yield from alike.islice(stop=self.enough(alike[0])) if len(alike) > self._slots else alike
 
     def alike(self, key: JobKey) -> list[Job]:
-        """The job, if it waits, with those that it stands for."""
+        """Return the job and the others of its group, or nothing if the job is not idle."""
         return list(self._kinds[self._jobs[key][1]]) if key in self._jobs else []
 
     def enough(self, job: Job) -> int | None:
-        """How many jobs of its width would fill the pool twice, if that is known."""
+        """Return how many jobs with this one's CPUs would fill the pool twice, or None if that is unknown."""
         cpus = job.ad.number("RequestCpus", 0)
         if not self._abridged or not cpus > 0:
             return None

@@ -1,4 +1,4 @@
-"""The figures of a run as people read them, in the terminal and in the report."""
+"""The table columns that show a run's figures, in the terminal and in the report."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -22,7 +22,7 @@ def _cpu_hours(seconds: float) -> str:
 
 
 class Column(NamedTuple):
-    heading: str  # of two lines
+    heading: str  # two lines
     cell: Callable[[Figures], str]
 
 

@@ -1,4 +1,4 @@
-"""After a cycle that decided nothing: when could time alone make another decide something?"""
+"""Skip idle cycles: after a cycle that decided nothing, find the next one that could decide something."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -18,19 +18,21 @@ from negotiator.simulation.polls import first_time
 from policies.policy import Policy
 
 PATIENCE = 35 * 86400
-"""How long an empty pool, with nothing more to arrive, is watched for a job that it might yet accept."""
+"""How long to wait for an empty pool to accept an idle job, once no more jobs will arrive."""
 _TRIES_OF_LUCK = 1000
-_MOST_PAIRS = 2000  # beyond that, a cycle is as quick
+_MOST_PAIRS = 2000  # with more pairs of slot and job, running a cycle is quicker than watching them
 
 _CLOCK = frozenset(
     {"time", "currenttime", "daytime", "abstime", "formattime", "timezoneoffset", "lastheardfrom"}
     | {"totaljobruntime", "totalclaimruntime", "retirementtimeremaining", "childretirementtimeremaining"}
 )
-# Only a cycle can tell what these come to.
+# The future values of these cannot be predicted without running a cycle.
 _OPAQUE = frozenset({"random", "eval", "submitteruserprio", "submittorprio", "remoteuserprio"})
 
 
 class Foresight:
+    """Predicts when the passing of time alone could change a cycle's outcome."""
+
     def __init__(self, policy: Policy, machine: ClaimMachine, mentions: Mentions, period: int) -> None:
         self._policy, self._machine, self._period = policy, machine, period
         accepting = mentions.accepting
@@ -38,14 +40,17 @@ class Foresight:
         self._timed = bool(accepting & _CLOCK)
         self._opaque = bool(accepting & _OPAQUE or mentions.asking & (_CLOCK | _OPAQUE))
         self.steady = not (self._timed or self._opaque)
-        """Whether a job and a slot judge each other alike at all times."""
+        """Whether the passing of time can never change whether a job and a slot match."""
         self.minds_freed_room = not {"roomfreedat", "eval"}.isdisjoint(mentions.names)
         """Whether a cycle must see each slot come free, even with no job waiting."""
 
     def next_chance(
         self, plan: Plan, idle: Sequence[Job], next_event: int | None, quiet_since: int
     ) -> int | None:
-        """The first cycle that could differ from this one, if it comes before the next arrival or exit."""
+        """Return the time of the first cycle that could differ from `plan`.
+
+        Return None if there is none before `next_event`, the next arrival or exit.
+        """
         now = plan.now
         claims = self._claims()
         if self._drifts(plan, idle, claims) or (
@@ -65,7 +70,7 @@ class Foresight:
         return [claim for name in set(registry.running.values()) for claim in registry.slots[name].claims]
 
     def _drifts(self, plan: Plan, idle: Sequence[Job], claims: Sequence[Claim]) -> bool:
-        """Whether the outcome hangs on priorities, which move all the while."""
+        """Whether the outcome depends on user priorities, which change continuously."""
         if claims and any(row.reason is Reason.FAIR_SHARE for row in plan.unmatched):
             return True
         if not claims or not self._policy.negotiator_consider_preemption:
@@ -88,7 +93,10 @@ class Foresight:
         yield from (record.reserves_after for record in memory.gangs)
 
     def _first_change(self, plan: Plan, idle: Sequence[Job], before: int, hurried: bool) -> int | None:
-        """Watch the pairs of slot and job that read the clock, which costs far less than cycles."""
+        """Return when a slot and a job that read the clock first judge each other differently.
+
+        Evaluating those pairs at future times costs far less than running cycles.
+        """
         now, period = plan.now, self._period
         if now + period >= before:
             return None
@@ -104,7 +112,9 @@ class Foresight:
         return first_time(differs, now, before, period, sparse=hurried) if pairs else None
 
     def _offers(self, memory: Memory) -> Iterator[ClassAd]:
-        """The slots as a cycle sees them, and each partitionable one as evictions could leave it."""
+        """Yield the slots as a cycle sees them, and each partitionable slot as it would be after
+        evictions.
+        """
         freed_at = dict(zip(memory.free_room.slots, memory.free_room.freed_at, strict=True))
         for ad in self._machine.slot_ads():
             name = ad.string("Name", "")
@@ -120,7 +130,7 @@ class Foresight:
 
 
 def _verdict(slot: ClassAd, job: ClassAd, now: int, reads: Reads | None = None) -> bool:
-    """Whether the job could have the slot, if idle or by its rank."""
+    """Whether the job and slot match, and the slot is idle or ranks the job above its present one."""
 
     def holds(expr: Expr, my: ClassAd, target: ClassAd) -> bool:
         return is_true(evaluate(expr, my, target, now, reads=reads))

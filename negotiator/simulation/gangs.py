@@ -1,4 +1,6 @@
-"""`ScheduleTimeout` and `TerminationDelay`, by the embedded pool's rules. A member that runs is ready."""
+"""Runs the gang controller's deadlines, `ScheduleTimeout` and `TerminationDelay`, in the simulator. A
+running member counts as ready.
+"""
 
 from collections.abc import Iterator
 
@@ -59,7 +61,9 @@ class Gangs:
             self._touch(key, now)
 
     def review(self, now: int) -> Iterator[JobKey]:
-        """Give up on the gangs that have waited too long. Yields each job whose claim or booking must go."""
+        """Apply the deadlines that are due, and yield each job whose claim or pending match must be
+        cancelled.
+        """
         for key in list(self.deadlines.take_due(now)):
             gang = self._gangs[key]
             ads = [ad for job in gang.jobs.values() if (ad := self._ad_of(job)) is not None]

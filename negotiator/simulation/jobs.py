@@ -1,4 +1,4 @@
-"""A workload's ads as the jobs that a simulation submits."""
+"""Turn a workload's ads into the jobs that a simulation submits."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -30,8 +30,8 @@ class Job:
     submitter: str
     arrives_at: int
     runtime: int
-    vacate_time: int  # from SIGTERM to its exit
-    counts: bool  # False for the further parts of what a log calls one job
+    vacate_time: int  # seconds from SIGTERM until the job exits
+    counts: bool  # False for the extra parts of a split parallel job, which the figures count once
     idle_since: int = 0
     waited: int = 0
     starts: int = 0
@@ -39,24 +39,24 @@ class Job:
 
     @property
     def stands_apart(self) -> bool:
-        """Whether it is placed as a gang is, and not as one of many like it."""
+        """Whether the gang search places this job, so that it cannot be grouped with similar jobs."""
         return gang_key(self.ad) is not None or "NumaPolicy" in self.ad
 
     @property
     def describes_its_claim(self) -> bool:
-        """Whether a cycle needs its ad while it runs."""
+        """Whether a cycle needs this job's ad while the job runs."""
         return self.stands_apart or "AllowedExecuteDuration" in self.ad
 
 
 def submissions(ads: Sequence[ClassAd], domain: str, widest_slot: float) -> list[Job]:
-    """In order of arrival. A job with no `QDate` comes with the first."""
+    """Return the jobs in order of arrival. A job with no `QDate` arrives with the first one."""
     members = list(_members([_fitted(ad, widest_slot) for ad in ads]))
     first = min((_seconds(ad, "QDate", 0) for ad in members if "QDate" in ad), default=0)
     return sorted((_job(ad, domain, first) for ad in members), key=lambda job: job.arrives_at)
 
 
 def _fitted(ad: ClassAd, widest_slot: float) -> ClassAd:
-    """A parallel job that no one slot could hold is cut into the fewest equal parts that fit."""
+    """Split a parallel job that is wider than every slot into the fewest equal parts that fit."""
     cpus = ad.integer("RequestCpus", 1)
     if not ad.flag(PARALLEL) or is_gang_ad(ad) or not 1 <= widest_slot < cpus <= 100_000:
         return ad
@@ -64,7 +64,7 @@ def _fitted(ad: ClassAd, widest_slot: float) -> ClassAd:
 
 
 def _members(ads: Sequence[ClassAd]) -> Iterator[ClassAd]:
-    """An ad that repeats an id gets a cluster of its own."""
+    """Expand gangs into their members. An ad that repeats an earlier job id gets a new cluster id."""
     unused = count(max((ad.integer("ClusterId", 0) for ad in ads), default=0) + 1)
     taken: set[JobKey] = set()
     for ad in ads:
@@ -92,7 +92,10 @@ def _job(ad: ClassAd, domain: str, first: int) -> Job:
 
 
 def _gated_for(ad: ClassAd) -> int:
-    """How long a member holds its slot for `StartsAfter`. Only a role with `Ready = false` is ever late."""
+    """Return how long a member holds its slot before `StartsAfter` lets it start.
+
+    In a simulation a member is ready as soon as it runs, so only roles with `Ready = false` cause a wait.
+    """
     gang = gang_of(ad) if gang_key(ad) else None
     if gang is None or all(role.ready is not literal(False) for role in gang.member_roles):
         return 0

@@ -1,4 +1,7 @@
-"""The attributes and functions that a cycle's expressions could reach, in any ad of a simulation."""
+"""Find which attributes and functions the cycle's expressions can read, in any ad of a simulation.
+
+The shortcuts use this to decide which jobs and slots a cycle cannot tell apart.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -8,7 +11,7 @@ from classads.parser import parse
 from policies.policy import Policy
 
 OPEN = parse("(isUndefined(MY.RemoteUser) || (MY.Rank > MY.CurrentRank) =?= true) && MY.Requirements")
-"""Whether a slot would have a job, if idle or by its rank."""
+"""Whether a slot accepts a job, and is idle or ranks it above its present job."""
 
 _SIZES = ("requestmemory", "requestdisk", "allowedexecuteduration")
 _WIDTHS = tuple(map(Reference, ("RequestCpus", "RequestGpus")))
@@ -16,6 +19,12 @@ _TERMS = tuple(map(Reference, ("ConcurrencyLimits", "MaxJobRetirementTime", "Req
 
 
 class Mentions:
+    """Sets of lower-case attribute and function names.
+
+    `accepting` decides whether a slot and a job match. `asking` decides what a job requests and whether
+    it takes part in the cycle. `names` is everything that a cycle can read.
+    """
+
     def __init__(self, policy: Policy, ads: Sequence[ClassAd]) -> None:
         constraints = (policy.negotiator_slot_constraint, policy.negotiator_job_constraint)
         ranks = (policy.negotiator_pre_job_rank, policy.negotiator_post_job_rank, policy.preemption_rank)
@@ -27,7 +36,7 @@ class Mentions:
 
         otherwise = _reached((OPEN, *_WIDTHS, *constraints, *rules), ads, _tests_room)
         self.sizes = () if "target" in sizing else tuple(name for name in _SIZES if name not in otherwise)
-        """Those of a job that only decide whether it fits: to ask for less never keeps it from a slot."""
+        """Job attributes that only decide whether it fits, so that a lower value never loses a match."""
         self.only_in_sizes = sizing - otherwise if self.sizes else frozenset()
 
 

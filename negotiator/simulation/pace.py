@@ -1,4 +1,4 @@
-"""When cycles run: on the embedded pool's terms, in whole seconds."""
+"""Decide when simulated cycles run. The rules are the embedded pool's, in whole seconds."""
 
 import math
 
@@ -20,12 +20,12 @@ class Pace:
         self._last, self.due = now, None
 
     def wake(self, now: int) -> None:
-        """Have a cycle as soon as the last one, run or skipped, allows."""
+        """Schedule a cycle as soon as the minimum gap after the last one, run or skipped, allows."""
         since = now - self._last
         self.want(now if since and not since % self.period else now + max(0, self._gap - since % self.period))
 
     def tick(self, now: int) -> None:
-        """Do not skip the next regular cycle."""
+        """Schedule the next regular cycle, so that it is not skipped."""
         self.want(max(now + (self._last - now) % self.period, self._last + self.period))
 
     def want(self, time: int | None) -> None:

@@ -1,4 +1,6 @@
-"""The looks at `PREEMPT` and retirement that a startd takes all the time, less those that find nothing."""
+"""Schedule a startd's periodic checks of `PREEMPT` and retirement, skipping those that would change
+nothing.
+"""
 
 from collections.abc import Callable
 
@@ -8,13 +10,14 @@ from negotiator.pools.claims.registry import Agenda, Registry
 from negotiator.pools.claims.terms import review
 
 _LONGEST_STRIDE = 300
-_FURTHEST = 6 * 3600  # a job may be gone by then
+_FURTHEST = 6 * 3600  # look no further ahead, since the job may have ended by then
 
 
 def first_time(holds: Callable[[int], bool], after: int, before: int, step: int, sparse: bool) -> int | None:
-    """Of `after + step`, `after + 2 * step`, ..., the first at which something holds.
+    """Return the first of `after + step`, `after + 2 * step`, ... before `before` at which `holds` is true.
 
-    If `sparse`, the looks grow apart, so that what holds for less than five minutes may be missed.
+    If `sparse`, the checks grow further apart, and a condition that holds for under five minutes may be
+    missed.
     """
     time = after
     while True:
@@ -27,7 +30,7 @@ def first_time(holds: Callable[[int], bool], after: int, before: int, step: int,
 
 
 class Polls(Agenda[JobKey]):
-    """When each running job is next worth a review."""
+    """For each running job, the next time at which a check of its claim could change something."""
 
     def __init__(self, registry: Registry, interval: int) -> None:
         super().__init__()

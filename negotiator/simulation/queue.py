@@ -1,4 +1,4 @@
-"""The simulated schedd and its jobs: it does what the claim machine asks, and no process is run."""
+"""The simulated schedd. It carries out the claim state machine's actions without running any process."""
 
 from collections import Counter, defaultdict
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from negotiator.simulation.results import Stay
 from negotiator.simulation.tally import Tally
 
 MOST_EVICTIONS_IN_A_STALL = 200
-"""Of one job, while no job arrives or completes."""
+"""A job is given up after this many evictions during which no job arrived or completed."""
 MOST_EVICTIONS = 10_000
 
 
@@ -47,7 +47,7 @@ class Queue:
         self._enqueue(job, now)
 
     def give_up(self, key: JobKey, reason: str, detail: str) -> None:
-        """On a job, and on all that wait and are just like it."""
+        """Remove an idle job as unable to finish, with all the idle jobs that are identical to it."""
         for job in self.idle.alike(key):
             self._tally.gave_up(self.idle.pop(job.key), reason, detail)
 

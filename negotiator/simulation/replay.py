@@ -1,4 +1,4 @@
-"""A saved cycle decided again, and how the two outcomes differ."""
+"""Run a saved cycle again, and list the decisions that differ."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Generic, TypeVar
@@ -24,7 +24,7 @@ D = TypeVar("D", Placed, Ousted)
 
 @frozen
 class Change(Generic[D]):
-    """One of the two is None where only the other cycle decided it."""
+    """A decision in the saved cycle and in the replay. It is None in the cycle that did not make it."""
 
     before: D | None
     after: D | None
@@ -56,7 +56,7 @@ def _changes(before: Iterable[D], after: Iterable[D], key: Callable[[D], Hashabl
 
 
 def _changed_rules(saved: Policy, other: Policy) -> dict[str, Expr]:
-    """A rule on which the policies agree stays as each slot's ad has it."""
+    """The startd rules in which the policies differ. Other rules stay as the slot ads have them."""
     before, after = (
         {**rule_attributes(rules), **added} for rules, added in map(common_rules, (saved, other))
     )
@@ -73,10 +73,10 @@ def _with_rules(snapshot: Snapshot, rules: dict[str, Expr]) -> Snapshot:
 def _claim_judged(
     slot: ClassAd, rules: Mapping[str, Expr], jobs: Mapping[JobKey, ClassAd], now: int
 ) -> ClassAd:
-    """What the slot would say of its running job, had the rules been these all along."""
+    """Recompute a claimed slot's `CurrentRank` and retirement time under the new rules."""
     if "RemoteUser" not in slot:
         return slot
-    # A real pool's running jobs are in no snapshot, and the slot's ad is all that is known of them.
+    # A snapshot of a real pool has no running jobs, so build a stand-in from the slot's ad.
     known = slot.updated({"Owner": slot.string("RemoteUser", "").partition("@")[0]})
     job = jobs.get(JobKey(slot.string("JobId", ""), schedd_of(slot)))
     changes: dict[str, float] = {}

@@ -8,7 +8,7 @@ from attrs import asdict, frozen
 
 @frozen
 class Figures:
-    """Of the whole pool, or of one VO. A wait is all the time that a job spent idle, in seconds."""
+    """The measurements of the whole pool, or of one VO. A wait is all the seconds that a job spent idle."""
 
     jobs: int
     completed: int
@@ -28,13 +28,15 @@ class Figures:
 
 @frozen
 class Unfinished:
+    """Jobs that can never finish, for one reason."""
+
     jobs: tuple[str, ...]
     reason: str
     detail: str
 
 
 class Stay(NamedTuple):
-    """One run of one job."""
+    """One run of one job on one slot, from its start to its exit or eviction."""
 
     job: str
     vo: str
@@ -47,6 +49,8 @@ class Stay(NamedTuple):
 
 @frozen
 class Run:
+    """The results of simulating one workload under one policy."""
+
     name: str
     began_at: int
     ended_at: int

@@ -1,4 +1,4 @@
-"""A workload through the cycle and the claim machine, as the daemon drives them, but on a virtual clock."""
+"""The simulator's main loop. It drives the cycle and the claim state machine as the daemon does."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -32,7 +32,7 @@ from negotiator.workloads.traces.trace import Trace
 from policies.policy import Policy
 
 Progress = Callable[[int, int], None]
-"""Is told how many jobs have left the queue, and of how many."""
+"""Called with the number of jobs that have left the queue, and the total."""
 
 _WAKING = actions.Start | actions.Booked | actions.Finished | actions.Requeue | actions.Stopped
 _NEVER = 2**62
@@ -62,7 +62,7 @@ class Simulator:
         self._queue = Queue(backlog, self._tally, policy.negotiator_use_slot_weights)
         self._gangs = Gangs(self._queue)
         self._spares = Spares(self._machine.slot_ads(), policy, mentions.names)
-        if any(job.stands_apart for job in jobs):  # a gang tells slots apart by where they are
+        if any(job.stands_apart for job in jobs):  # a gang's constraints can tell identical slots apart
             self._spares.list_all()
         self._negotiator = Negotiator()
         self._memory = Memory()
@@ -164,19 +164,19 @@ class Simulator:
         return Snapshot(slots, jobs, now, seed=now, memory=memory, unlisted_weight=spares.weight)
 
     def _shows_more(self, plan: Plan) -> bool:
-        """If the plan may hang on what its cycle was not shown, show that."""
+        """If the plan may depend on jobs or slots that the shortcuts hid, show them and return True."""
         if self._stand_ins.refine(plan):
             return True
         if self._stand_ins.copied and not (plan.matches or self._queue.running or self._arrivals):
-            self._stand_ins.show_all()  # this may be the last cycle, whose reasons are reported
+            self._stand_ins.show_all()  # this may be the last cycle, so its reasons must be exact
             return True
         if self._spares.weight and any(row.reason in _REFUSING for row in plan.unmatched):
-            self._spares.list_all()  # these reasons count the slots
+            self._spares.list_all()  # these reasons state a number of slots
             return True
         return False
 
     def _settle_accounts(self) -> None:
-        """All that a cycle does when no job waits."""
+        """Bring user priorities up to date, which is all that a cycle does when no job waits."""
         usage, half_life = self._queue.usage(), self._policy.priority_halflife
         for match in self._machine.in_flight():
             usage[match.submitter] = usage.get(match.submitter, 0) + match.cost
@@ -188,7 +188,7 @@ class Simulator:
         self._memory = evolve(self._memory, accounts=accounts)
 
     def _turn_away_the_too_big(self) -> None:
-        """No slot will ever grow, and to judge these again would only slow each cycle."""
+        """Give up on jobs that fit no slot. Slots never grow, and these jobs would slow every cycle."""
         for row in self._plan.unmatched:
             if row.reason is Reason.TOO_BIG and self._foresight.steady:
                 for key in (JobKey(job, row.schedd) for job in row.jobs if job not in self._stand_ins.copied):
@@ -206,7 +206,7 @@ class Simulator:
 
 
 def _job_in(happening: events.Event | actions.Action) -> JobKey | None:
-    """The running job whose claim it changes."""
+    """Return the running job whose claim the event or action changes, if any."""
     match happening:
         case actions.Start(match):
             return match.key

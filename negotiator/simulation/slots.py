@@ -1,4 +1,4 @@
-"""The slots of a simulated pool."""
+"""Build the slots of a simulated pool."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from policies.startd import common_rules, divide
 _MEMORY_PER_CPU = 4096  # MB
 _DISK_PER_CPU = 100 * 2**20  # KB
 _OTHER_KNOBS = {"SlotWeight": "SLOT_WEIGHT", "MachineMaxVacateTime": "MaxVacateTime"}
-# What an ad says of the moment at which it was taken.
+# Attributes that describe the slot's state when its ad was taken, and must not carry over.
 _OF_ITS_TIME = """
     AccountingGroup Activity ClientMachine ConcurrencyLimits DynamicSlot GlobalJobId JobId JobStart
     PreemptingAccountingGroup PreemptingConcurrencyLimits PreemptingOwner PreemptingRank PreemptingUser
@@ -31,7 +31,10 @@ _OF_ITS_TIME = """
 
 
 def pool_of(policy: Policy, given: Sequence[ClassAd] | None, cpus: int | None) -> Configured:
-    """The slots given, emptied and under the policy's rules; or else those that it makes of one machine."""
+    """Return the `given` slots, emptied and under the policy's rules.
+
+    With none given, return the slots into which the policy divides one machine of `cpus`.
+    """
     if given is None:
         return configure(policy, _host(policy, cpus or detect().cpus))
     rules = _stated_rules(policy)
@@ -40,7 +43,9 @@ def pool_of(policy: Policy, given: Sequence[ClassAd] | None, cpus: int | None) -
 
 
 def _host(policy: Policy, cpus: int) -> Host:
-    """Memory and disk are ample, so that a result does not depend on the machine that computes it."""
+    """Return a machine with fixed, ample memory and disk, so that results do not depend on where they are
+    computed.
+    """
     stated = int(divide(policy, cpus=cpus, memory=2**40, disk=2**50).totals["Cpus"])
     return Host("simulated", cpus, stated * _MEMORY_PER_CPU, stated * _DISK_PER_CPU)
 
@@ -58,7 +63,7 @@ def _emptied(ads: Sequence[ClassAd], policy: Policy) -> Sequence[ClassAd]:
 
 
 def _stated_rules(policy: Policy) -> dict[str, Expr]:
-    """What the policy leaves at its default stays as the slot's ad has it."""
+    """Return the slot rules that the policy sets explicitly. For the others, each slot keeps its own."""
     rules, attributes = common_rules(policy)
     config = policy.startd_config
     assert isinstance(config, Config)

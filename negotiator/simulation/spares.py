@@ -1,4 +1,4 @@
-"""Slots that were never used, kept out of cycles that would only choose others just like them."""
+"""Hide surplus identical slots from a cycle, so that a large, mostly unused pool is quick to simulate."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence, Set
@@ -8,18 +8,21 @@ from attrs import define, field
 from classads.ad import ClassAd
 from policies.policy import Policy
 
-# With these a cycle could tell two slots apart, even if their ads differ only in name.
+# If an expression reads one of these, a cycle could tell apart slots that differ only in name.
 _TELLING = frozenset({"name", "machine", "roomfreedat", "random", "eval"})
 
 
 @define
 class _Kind:
-    listed: set[str] = field(factory=set)  # unused, by name
-    unlisted: list[ClassAd] = field(factory=list)  # the first by name is last
+    listed: set[str] = field(factory=set)  # names of unused slots that the cycle is shown
+    unlisted: list[ClassAd] = field(factory=list)  # hidden slots, in reverse order of name
 
 
 class Spares:
-    """Ties go to the first slot by name. So a cycle needs only one more of each kind than it has jobs."""
+    """Shows a cycle one more never-used slot of each kind than it has idle jobs.
+
+    That is enough, because a cycle breaks ties between identical slots by name.
+    """
 
     def __init__(self, slots: Sequence[ClassAd], policy: Policy, mentioned: Set[str]) -> None:
         kinds: dict[Hashable, _Kind] = defaultdict(_Kind)
@@ -33,10 +36,10 @@ class Spares:
         unlisted = [slot for kind in self._kinds for slot in kind.unlisted]
         self._weights = {id(slot): slot.number("SlotWeight", 1) for slot in unlisted}
         self.weight = sum(self._weights.values())
-        """Of all that are left out."""
+        """The total slot weight of the hidden slots."""
 
     def listed(self, slots: Sequence[ClassAd], jobs: int) -> Sequence[ClassAd]:
-        """Of the pool's present slots, those that a cycle with so many idle jobs must see."""
+        """Return those of `slots` that a cycle with this many idle jobs must see."""
         if not self._weights:
             return slots
         for kind in self._kinds:

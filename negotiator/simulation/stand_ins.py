@@ -1,7 +1,8 @@
-"""Waiting jobs that differ only in size, shown to a cycle as copies of the smallest.
+"""Show a cycle the idle jobs that differ only in size as copies of the smallest one.
 
-A cycle judges copies once. If it leaves them idle, it would have left the jobs idle too. If it takes one, it
-is run again with that job as it is, and the rest in two halves.
+The cycle evaluates identical copies only once. If it leaves them idle, it would have left the larger,
+real jobs idle too. If it matches a copy, the cycle is run again with that real job, and with the rest of
+its group split in two.
 """
 
 from collections import defaultdict
@@ -24,7 +25,7 @@ _Sizes = tuple[float, ...]
 @define(eq=False)
 class _Waiting:
     job: Job
-    ad: ClassAd  # when it was measured
+    ad: ClassAd  # the job's ad when `sizes` was read
     turn: tuple[int, int, str]
     family: Hashable
     sizes: _Sizes
@@ -36,12 +37,16 @@ class StandIns:
         self._backlog, self._sizes = backlog, mentions.sizes
         self._keys = tuple(key for key in backlog.keys if key not in mentions.only_in_sizes)
         self._known: dict[JobKey, _Waiting] = {}
-        self._runs: list[list[_Waiting]] = []  # each of one family, in turn
+        self._runs: list[list[_Waiting]] = []  # each list holds jobs of one family, in queue order
         self.copied: set[str] = set()
         """The ids of the jobs that the cycle is not shown as they are."""
 
     def regroup(self, holders: Container[str]) -> None:
-        """For a new cycle. A job that is new, first in its family or holds a reservation is itself."""
+        """Group the jobs for a new cycle.
+
+        A job is shown unchanged if it is new, is the first of its family, or is among the reservation
+        `holders`.
+        """
         known, self._known, self._runs = self._known, {}, []
         families: dict[Hashable, list[_Waiting]] = defaultdict(list)
         for job in self._backlog.shown():
@@ -60,7 +65,9 @@ class StandIns:
         return [job for run in self._runs for job in self._shown(run)]
 
     def refine(self, plan: Plan) -> bool:
-        """Whether the plan rests on a copy, so that the cycle must be run again."""
+        """If the plan used a copy, replace it with the real job and return True: the cycle must be run
+        again.
+        """
         taken = self.copied & {*(match.job for match in plan.matches), *(r.gang for r in plan.reservations)}
         if taken:
             self._runs = [part for run in self._runs for part in _split(run, taken) if part]
@@ -74,7 +81,7 @@ class StandIns:
         if job.stands_apart or not sizes or self._backlog.enough(job) is None:
             return _Waiting(job, job.ad, turn_of(job), job.key, ())
         family = job.ad.signature(self._keys), tuple(0 < size < inf for size in sizes)
-        return _Waiting(job, job.ad, turn_of(job), frozenset([family]), sizes)  # which remembers its hash
+        return _Waiting(job, job.ad, turn_of(job), frozenset([family]), sizes)  # a frozenset caches its hash
 
     def _shown(self, run: Sequence[_Waiting]) -> Iterator[Job]:
         least = tuple(map(min, zip(*(waiting.sizes for waiting in run), strict=True)))

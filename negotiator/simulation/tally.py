@@ -1,4 +1,4 @@
-"""Keeping count while a simulation runs."""
+"""Record what happens during a simulation, and compute its figures."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -17,8 +17,8 @@ class _Totals:
     completed: int = 0
     useful: float = 0.0
     lost: float = 0.0
-    claimed: float = 0.0  # CPU-seconds, as are the two above
-    received: float = 0.0  # slot weight times seconds, as is the next
+    claimed: float = 0.0  # CPU-seconds, like `useful` and `lost`
+    received: float = 0.0  # slot weight times seconds, like `due`
     due: float = 0.0
 
 
@@ -58,7 +58,10 @@ class Tally:
         self._left(job)
 
     def note_dues(self, by_submitter: Mapping[str, float], now: int) -> None:
-        """What each is due from now on. A submitter with jobs of several VOs is split by their number."""
+        """Record the weight that each submitter is due from now on.
+
+        If a submitter has jobs of several VOs, its due is split between them by their numbers of jobs.
+        """
         for vo, due in self._dues.items():
             self._vos[vo].due += due * (now - self._dues_since)
         dues: dict[str, float] = defaultdict(float)

@@ -1,1 +1,4 @@
-"""What outlives a restart, in SQLite."""
+"""The daemon's state on disk: an SQLite database, its backups, and saved cycles.
+
+Start at `database.py` and `state_writer.py`. `schema.py` lists the tables and their migrations.
+"""

@@ -1,7 +1,7 @@
-"""Many ads as two lines of JSON, written a column at a time and without their secrets.
+"""Encode many ads column by column as two lines of JSON, leaving out secrets.
 
-Ads with the same attributes form blocks. A block has one ad of what all of its ads share, a list of values
-for each other attribute that is a plain literal, and one ad apiece of whatever remains.
+Ads with the same attribute names form a block. It stores the attributes that are equal in all of its ads
+once, a list of values for each other literal attribute, and one packed ad for each row with the rest.
 """
 
 import json
@@ -46,7 +46,7 @@ def from_lines(blocks: str, packed: str) -> list[ClassAd]:
 
 
 def _block(ads: Sequence[ClassAd], parts: list[ClassAd]) -> dict[str, object]:
-    """Adds the block's ads to `parts`."""
+    """Encode one block. Its shared and per-row ads are appended to `parts`."""
     shared: list[Entry | None] = []
     values: dict[str, list[object]] = {}
     rest: list[Iterable[Entry | None]] = []

@@ -1,4 +1,4 @@
-"""Copies of the database: made beside a running daemon, and put back under a stopped one."""
+"""Backs up the database while the daemon runs, and restores it while the daemon is stopped."""
 
 import os
 import sqlite3
@@ -40,7 +40,7 @@ class Restored:
 
 
 def back_up(state: Path, destination: Path) -> Contents:
-    """The copy is of one moment, and holds all that was acknowledged before the call."""
+    """Copy the database as of one moment. The copy holds everything acknowledged before the call."""
     database = state / DATABASE_NAME
     if not os.access(database, os.R_OK):
         raise StoreError(f"cannot read {database}: run this as the daemon's user, with the daemon's --state")
@@ -74,14 +74,14 @@ def _copy(source: Path, draft: Path) -> Contents:
 
 
 def _last_cluster(database: Path) -> int:
-    """0 if the database cannot tell."""
+    """The highest cluster id given out, or 0 if the database cannot be read."""
     with suppress(sqlite3.Error), closing(open_for_reading(database)) as connection:
         return int(connection.execute(_READ_LAST_CLUSTER, (LAST_CLUSTER,)).fetchone()[0] or 0)
     return 0
 
 
 def _set_aside(database: Path) -> Path | None:
-    """The database keeps its name meanwhile, so that a crash cannot leave a state that looks new."""
+    """Keep the old database in a new folder. It is linked, not moved, so a crash cannot leave no database."""
     files = files_of(database)
     if not files:
         return None

@@ -1,4 +1,4 @@
-"""The claim state machine's records, one for each slot. It writes and versions them itself."""
+"""Stores the claim state machine's records, which that machine encodes and versions itself."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""One writer that gathers changes and commits them together, and any number of readers."""
+"""The SQLite database, with changes collected in memory and committed together."""
 
 import logging
 import sqlite3
@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 
 
 class Database:
-    """Only the keeper's thread writes. Any thread may `read`, and sees what is committed."""
+    """Only the state writer's thread writes. Any thread may `read`, and sees what is committed."""
 
     def __init__(self, state: Path) -> None:
         self.path = state / DATABASE_NAME
@@ -48,21 +48,24 @@ class Database:
         self._writes.append((statement, parameters))
 
     def put(self, table: str, rows: Sequence[Sequence[Cell]]) -> None:
-        """Many rows to a statement: after each statement this thread waits its turn behind a busy cycle."""
+        """Insert or replace rows. They are batched, because each statement waits for the interpreter lock."""
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             batch = rows[start : start + _ROWS_AT_ONCE]
             places = ",".join([f"({','.join('?' * len(batch[0]))})"] * len(batch))
             self.write(f"REPLACE INTO {table} VALUES {places}", *(cell for row in batch for cell in row))
 
     def after_commit(self, effect: Callable[[], object]) -> None:
-        """Act on a decision only once it is stored."""
+        """Run `effect` once the pending changes are stored."""
         self._effects.append(effect)
 
     def on_rollback(self, undo: Callable[[], object]) -> None:
+        """Run `undo` if the pending changes are abandoned."""
         self._undoings.append(undo)
 
     def commit(self) -> None:
-        """If this raises `StoreError`, all is still pending: commit again later, or roll back."""
+        """Store the pending changes and run their effects. After a `StoreError` they are all still
+        pending.
+        """
         if self._writes:
             self._store()
         effects = self._effects

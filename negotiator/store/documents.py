@@ -1,4 +1,6 @@
-"""attrs values as JSON. A field that was stored before it existed takes its default."""
+"""Stores attrs values as named JSON documents. A field that an older release did not store takes its
+default.
+"""
 
 from json import JSONEncoder
 from typing import TypeVar

@@ -14,7 +14,7 @@ _KINDS = {Matched: "match", Evicted: "eviction"}
 
 
 class EventLog:
-    """`observe` hears of each event once it is stored, and whether it is new or amended."""
+    """Calls `observe` with each event once it is stored, and with whether it is new or amended."""
 
     def __init__(self, database: Database, observe: Callable[[Event, bool], None]) -> None:
         self._database = database
@@ -22,7 +22,7 @@ class EventLog:
         [(self._last_id,)] = database.read("SELECT coalesce(max(id), 0) FROM events")
 
     def add(self, events: Sequence[Event]) -> range:
-        """Returns their ids."""
+        """Store events, and return their ids."""
         ids = range(self._last_id + 1, self._last_id + 1 + len(events))
         self._last_id += len(events)
         self._store(list(zip(ids, events, strict=True)), is_new=True)

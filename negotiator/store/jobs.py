@@ -1,6 +1,7 @@
-"""The job ads of the queue: in memory, on disk, and published for other threads.
+"""The queue's job ads, in memory and on disk.
 
-On disk a job is its differences from the first job of its cluster, so a large cluster costs little.
+On disk a job is stored as its differences from the first job of its cluster, so a large cluster takes
+little space.
 """
 
 import json
@@ -23,7 +24,7 @@ def id_of(job: ClassAd) -> tuple[int, int]:
 
 
 class JobTable:
-    """Jobs by id, such as "7.0". `published` is as of the last commit, and never changes once read."""
+    """Jobs by id, such as "7.0". `published` is a copy for other threads, as of the last commit."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -39,7 +40,7 @@ class JobTable:
 
     @property
     def current(self) -> Mapping[str, ClassAd]:
-        """For the keeper's thread: with the changes that are not yet committed."""
+        """The jobs with their uncommitted changes. Only for the state writer's thread."""
         return self._jobs
 
     def get(self, job_id: str) -> ClassAd | None:
@@ -104,7 +105,7 @@ class JobTable:
 
 
 def _differences(base: ClassAd, job: ClassAd) -> str:
-    """Two ads: what the job adds or changes, and what it lacks."""
+    """Encode a job as two ads: the attributes that it adds to `base` or changes, and those that it lacks."""
     shared = set(base.entries)
     own = ClassAd.from_entries([entry for entry in job.entries if entry not in shared])
     if job.layout is base.layout:

@@ -1,4 +1,4 @@
-"""The one thread that changes the daemon's state. Everything else sends it work."""
+"""The one thread that changes the daemon's state. All other threads send it work."""
 
 import logging
 import threading
@@ -16,8 +16,11 @@ _log = logging.getLogger(__name__)
 
 
 class Keeper:
-    """Each piece of work is one transaction. There are two kinds, and they differ when the disk is full:
-    a request is undone and refused, while a fact (a job has exited) is kept and stored later."""
+    """Runs each piece of work as one transaction.
+
+    When the disk is full, a `request` (such as a submit) is undone and refused. A `record` (such as a
+    job's exit) cannot be undone, so it is kept in memory and stored later.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -30,7 +33,9 @@ class Keeper:
         return self._executor.submit(self._all_or_nothing, work).result()
 
     def record(self, work: Callable[[], T]) -> T:
-        """Do work that cannot be undone, and wait for it. Within other work, it joins that transaction."""
+        """Do work that cannot be undone, and wait for it. Called from other work, it joins that
+        transaction.
+        """
         if threading.current_thread() is self._thread:
             return work()
         return self._executor.submit(self._come_what_may, work).result()
@@ -51,7 +56,7 @@ class Keeper:
         except BaseException:
             self._database.rollback()
             raise
-        self._catch_up()  # what its effects changed in turn
+        self._catch_up()  # stores what the commit's effects changed
         return result
 
     def _come_what_may(self, work: Callable[[], T]) -> T:

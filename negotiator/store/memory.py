@@ -1,4 +1,4 @@
-"""The cycle's memory between cycles and across restarts."""
+"""Stores the `Memory` that one cycle hands to the next."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -15,8 +15,11 @@ _NAME = "memory"
 
 
 class KeptMemory:
-    """An administrator may edit accounts while a cycle works on an older copy. Such edits are made again on
-    what that cycle returns, so that neither they nor the cycle's accounting are lost."""
+    """The current `Memory`, which an administrator may edit while a cycle works on an older copy.
+
+    Such edits are applied again to the memory that the cycle returns, so neither they nor the cycle's
+    accounting are lost.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -24,10 +27,12 @@ class KeptMemory:
         self.current = load_document(database, _NAME, Memory())
 
     def lend(self) -> Memory:
+        """Return the memory for a cycle that is starting."""
         self._edits.clear()
         return self.current
 
     def take_back(self, memory: Memory) -> None:
+        """Store the memory that the cycle returned, with the edits made meanwhile."""
         for edit in self._edits:
             memory = evolve(memory, accounts=edit(memory.accounts))
         self._replace(memory)

@@ -1,4 +1,4 @@
-"""Take a state directory for this process alone, and bring its database up to date."""
+"""Locks a state directory, checks its database, and migrates that to the current version."""
 
 import fcntl
 import os
@@ -33,13 +33,13 @@ def lock_directory(state: Path) -> BinaryIO:
         raise StoreError(
             f"another daemon (pid {holder}) is using {state}: stop it, or give another --state"
         ) from None
-    with suppress(OSError):  # on a full disk it is the lock that counts
+    with suppress(OSError):  # on a full disk the lock works without the pid
         lock.truncate(lock.write(b"%d\n" % os.getpid()))
     return lock
 
 
 def files_of(database: Path) -> list[Path]:
-    """Those that exist. The latest commits are in the write-ahead log."""
+    """The database's existing files. They include the write-ahead log, which holds the latest commits."""
     return [path for suffix in ("", "-wal", "-shm") if (path := Path(f"{database}{suffix}")).exists()]
 
 
@@ -48,13 +48,13 @@ def open_for_reading(path: Path) -> sqlite3.Connection:
 
 
 def open_for_writing(path: Path) -> sqlite3.Connection:
-    if not files_of(path):  # made whole, so that an empty file can only mean damage
+    if not files_of(path):  # created atomically, so an empty file always means damage
         with written_whole(path) as draft, closing(sqlite3.connect(draft, isolation_level=None)) as new:
             _migrate(new, 0)
     if not path.exists():
         raise StoreError(f"{path} is missing, though its log is there; {_ADVICE}")
     if (owner := path.lstat().st_uid) != os.geteuid():
-        # Whoever can write it decides as whom jobs run.
+        # Whoever can write the database can choose the user that a job runs as.
         raise StoreError(f"{path} belongs to user {owner}: start the daemon as that user, or chown the state")
     version = checked_version(path)
     if not version:
@@ -71,7 +71,9 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
-    """A draft that takes the path's place if all goes well. It is private: jobs' environments go into it."""
+    """Yield a temporary file that replaces `path` on success. It is private, as it holds jobs'
+    environments.
+    """
     try:
         with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as directory:
             draft = Path(directory, path.name)
@@ -87,7 +89,7 @@ def written_whole(path: Path) -> Iterator[Path]:
 
 
 def checked_version(path: Path, shown: Path | None = None) -> int:
-    """Of a database that is sound, ours, and not too new."""
+    """Return the database's version. Raise `StoreError` if it is damaged, another program's, or too new."""
     shown = shown or path
     try:
         with closing(open_for_reading(path)) as connection:
@@ -114,7 +116,7 @@ def damaged(path: Path, how: object) -> StoreError:
 
 
 def unreadable(path: Path, error: sqlite3.Error) -> StoreError:
-    """A full disk or a missing permission is no damage, and must not be called so."""
+    """The error for a failed read. It tells a full disk or a missing permission from damage."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
         return StoreError(f"cannot open {path}: {error}; is the disk full, or the directory read-only?")
@@ -123,7 +125,7 @@ def unreadable(path: Path, error: sqlite3.Error) -> StoreError:
 
 @contextmanager
 def decoding(path: Path) -> Iterator[None]:
-    """For damage that lies within rows, where SQLite's own check does not look."""
+    """Report a row that cannot be decoded as damage. SQLite's own check does not look inside rows."""
     try:
         yield
     except (InputError, ValueError, LookupError, TypeError, ExceptionGroup) as error:

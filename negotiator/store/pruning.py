@@ -1,4 +1,4 @@
-"""Forget old history and events."""
+"""Deletes old history and events."""
 
 from negotiator.store import history
 from negotiator.store.database import Database
@@ -11,7 +11,9 @@ _LONGEST_STEP = 6 * 3600
 
 
 def prune(database: Database, events: EventLog, policy: Policy, now: int) -> None:
-    """Each call moves on by a few hours at most, so a start under a wrong date does not erase everything."""
+    """Delete what is past its lifetime. The cutoff moves six hours a call at most, in case the date is
+    wrong.
+    """
     believed = min(now, load_document(database, _PRUNED_AT, now) + _LONGEST_STEP)
     save_document(database, _PRUNED_AT, believed)
     events.prune(believed - policy.event_lifetime)

@@ -1,8 +1,4 @@
-"""A job's arguments and environment, in HTCondor's two spellings.
-
-The old attributes, `Args` and `Env`, have no quoting. In the new ones, `Arguments` and `Environment`,
-single quotes keep spaces within a word, and two of them inside quotes stand for one.
-"""
+"""Reads and writes a job's arguments and environment, in HTCondor's old and new syntax."""
 
 from __future__ import annotations
 
@@ -17,7 +13,7 @@ _QUOTED = re.compile(r"'((?>[^']|'')*+)'")
 
 
 def arguments(job: ClassAd) -> list[str]:
-    """What follows the executable on the job's command line."""
+    """Return the words that follow the executable on the job's command line."""
     new = job.string("Arguments")
     return job.string("Args", "").split() if new is None else split_words(new)
 

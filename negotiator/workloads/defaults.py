@@ -1,4 +1,4 @@
-"""What condor_submit fills in for a job that does not say."""
+"""The attributes that condor_submit gives a job that does not set them."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def submit_defaults() -> ClassAd:
 
 
 def with_submit_defaults(ad: ClassAd) -> ClassAd:
-    """A job or gang ad, with the defaults for what neither it nor its role in a gang says."""
+    """Return the job or gang ad with a default for each attribute that neither it nor its gang role sets."""
     missing = [entry for entry in submit_defaults().entries if ad.entry(entry.key) is None]
     if missing and ad.entry("gang") is not None and gang_key(ad):
         inherited = role_of(ad, gang_of(ad)).attributes

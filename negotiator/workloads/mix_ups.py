@@ -1,4 +1,7 @@
-"""Files given in each other's place. Many would be read without a fault, and give a senseless answer."""
+"""Detects a file that was given in place of another kind, such as a policy in place of slots.
+
+Many such files would parse as ads without an error, and give a meaningless answer.
+"""
 
 import re
 from collections.abc import Sequence
@@ -35,7 +38,7 @@ def is_submit_file(head: str) -> bool:
 
 
 def expect_ads(head: str, source: str) -> None:
-    """Refuse a text that begins like something else."""
+    """Raise an error if the start of the file looks like a submit file, a policy or a table."""
     is_long_form = format_of(head) == "long"
     if is_long_form and is_submit_file(head):
         raise InputError("it looks like a submit file, not ads", file=source, fix="give it as --jobs")
@@ -58,6 +61,9 @@ def expect_jobs(ads: Sequence[ClassAd], source: str) -> None:
 
 
 def _is_plainly(ad: ClassAd, types: Sequence[str], own: frozenset[str], others: frozenset[str]) -> bool:
+    """Return whether the ad has one of these `types` or, lacking `MyType`, has `own` attributes and none of
+    `others`.
+    """
     if my_type := ad.string("MyType"):
         return my_type.lower() in types
     return others.isdisjoint(ad.layout.index) and not own.isdisjoint(ad.layout.index)

@@ -1,4 +1,4 @@
-"""Ids for the ads that come without."""
+"""Gives a ClusterId and ProcId to job ads that lack them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,10 @@ from negotiator.model.gang_ad import is_gang_ad
 
 
 def numbered(ads: Sequence[ClassAd], first_cluster: int) -> Sequence[ClassAd]:
-    """Ids that ads have stay. A run of jobs without a ClusterId shares a new one; a gang ad gets its own."""
+    """Return the ads with their missing ids filled in.
+
+    Consecutive jobs without a ClusterId share a new one. A gang ad gets its own.
+    """
     if all(ad.entry("clusterid") and ad.entry("procid") for ad in ads):
         return ads
     return list(_with_procs(list(_with_clusters(ads, first_cluster))))

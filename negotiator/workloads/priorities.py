@@ -20,7 +20,9 @@ _USUAL_FACTOR = 1000.0
 
 
 def read_priorities(path: FilePath) -> dict[str, Account]:
-    """Accounts by submitter, exactly as the file has them: they carry no time, so they do not decay."""
+    """Return each submitter's account as the file states it. The accounts have no timestamp, so they do not
+    decay.
+    """
     source, text = display_name(path), read_text(path)
     try:
         if _KEYED_JSON.match(bare := _COMMENT_LINE.sub("", text)):
@@ -51,7 +53,9 @@ def _from_json(name: str, given: object) -> Account:
 
 
 def accounts_from_ads(ads: list[ClassAd]) -> dict[str, Account]:
-    """Ads of other types are passed over, since a collector's dump mixes them in."""
+    """Return the accounts in these Accounting ads. Other ads are skipped, since a collector's dump mixes
+    them in.
+    """
     accounting = [ad for ad in ads if ad.string("MyType", "Accounting").lower() == "accounting"]
     if ads and not accounting:
         raise InputError("there is no Accounting ad here", fix=_HOW_TO_SAVE)

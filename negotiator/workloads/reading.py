@@ -1,4 +1,4 @@
-"""Jobs and slots from a file of any kind that we know, recognised by its content."""
+"""Reads jobs or slots from a file, whose kind (ads, submit file or manifest) is recognised by its content."""
 
 from __future__ import annotations
 
@@ -40,11 +40,14 @@ def read_jobs(
     knobs: Mapping[str, str] | None = None,
     run_on_host: bool = False,
 ) -> Workload:
-    """The jobs of a submit file, or the ads of a file as they are, but with the ids they lack if `add_ids`.
+    """Return the jobs of a submit file, a manifest or a file of ads.
 
-    A submit file is one cluster, `first_cluster`, and its paths start from `cwd`. Its executable, input and
-    `initialdir` must exist only with `check_files`. `assignments`, `appended` and `queue` are those of
-    `Additions`. A manifest gives a cluster for each workload and, without `add_ids`, its Nodes too.
+    A submit file becomes the cluster `first_cluster`, and its paths are relative to `cwd`. With
+    `check_files`, its executable, input and `initialdir` must exist. `Additions` explains `assignments`,
+    `appended` and `queue`.
+
+    A manifest gives one cluster for each workload. Without `add_ids`, ads are returned as written, and a
+    manifest also gives its Nodes.
     """
     additions = Additions(assignments, appended, queue)
     chunks = read_chunks(path, MAX_FILE_BYTES)
@@ -87,9 +90,9 @@ def read_slots(
     knobs: Mapping[str, str] | Callable[[], Mapping[str, str]] = dict,
     warn: Callable[[Sequence[str]], None] | None = None,
 ) -> list[ClassAd]:
-    """The ads of a file as they are, or the Nodes of a manifest, whose warnings go to `warn`.
+    """Return the slot ads of a file, or the Nodes of a manifest. Warnings are passed to `warn`.
 
-    `knobs` that take a call to the daemon can be a function, which only a manifest calls.
+    `knobs` may be a function, which is called only for a manifest. That saves a request to the daemon.
     """
     chunks = read_chunks(path, MAX_FILE_BYTES)
     head = next(chunks, "")
@@ -119,7 +122,7 @@ def _job_ads(path: FilePath, head: str, rest: Iterator[str]) -> list[ClassAd]:
 
 
 def _ads(path: FilePath, head: str, rest: Iterator[str]) -> list[ClassAd]:
-    """A file is read afresh, a piece at a time; a pipe cannot be."""
+    """Parse the ads. A regular file is reopened and streamed; a pipe continues from the text already read."""
     is_file = os.fspath(path) != "-" and os.path.isfile(path)
     return read(path) if is_file else read_ads("".join(chain([head], rest)), display_name(path))
 

@@ -1,4 +1,4 @@
-"""What every slot that we describe ourselves has in its ad."""
+"""Attributes shared by the slot ads that we build: embedded slots, simulated slots and Kubernetes Nodes."""
 
 from collections.abc import Iterable
 
@@ -8,12 +8,12 @@ from policies.startd import SlotRules
 
 
 def within_limits(resources: Iterable[str]) -> Expr:
-    """Whether the slot has as much of each of these as the job asks for."""
+    """Return the condition that the slot has as much of each resource as the job requests."""
     return parse(" && ".join(map(_fits, resources)))
 
 
 def rule_attributes(rules: SlotRules) -> dict[str, Expr]:
-    """A slot's policy, under the names that the claim machine and the cycle read."""
+    """Return a slot's startd policy as the attributes that the claim machine and the cycle read."""
     return {
         "Start": rules.start,
         "Rank": rules.rank,

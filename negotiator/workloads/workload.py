@@ -1,4 +1,4 @@
-"""What goes into reading a file of jobs, and what comes out."""
+"""The inputs and the result of reading a file of jobs."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Additions:
 
 @attrs.frozen(kw_only=True)
 class SubmitContext:
-    """Who submits a file, from where, and what it may do."""
+    """Who submits a file, from which directory, and with which options."""
 
     owner: str
     cwd: Path
@@ -45,7 +45,7 @@ class SubmitContext:
 
 @attrs.frozen
 class Workload:
-    """Job and gang ads in the order written, and what the user should know about them."""
+    """The job and gang ads of a file, in the order written, and the warnings for the user."""
 
     ads: tuple[ClassAd, ...]
     warnings: tuple[str, ...] = ()

@@ -30,6 +30,8 @@ _COMPARISONS = {
 
 @attrs.define
 class _Block:
+    """One open `if` block. `active`: the current branch is being read. `settled`: no later branch may be."""
+
     opened_at: Location
     active: bool = False
     settled: bool = False
@@ -48,7 +50,7 @@ class Conditions:
         return not self._blocks or self._blocks[-1].active
 
     def take(self, line: Line) -> bool:
-        """Follow the line if it is part of an `if`, and say whether it was."""
+        """If the line is `if`, `elif`, `else` or `endif`, apply it and return True."""
         match = _KEYWORD.fullmatch(line.text.strip())
         if match is None:
             return False

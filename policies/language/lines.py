@@ -1,4 +1,4 @@
-"""Statements as logical lines that know where they were written."""
+"""Splits a file into logical lines, each with the place where it was written."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from classads.errors import InputError
 
 @attrs.frozen
 class Location:
-    """A place in a file. What a template says is placed at the `use` line that called for it."""
+    """A place in a file. A statement that comes from a template is placed at the `use` line."""
 
     file: str
     line: int | None = None
@@ -24,7 +24,7 @@ class Location:
         return f"{place}, use {self.template}" if self.template else place
 
     def shifted(self, columns: int) -> Location:
-        """The place that many characters further on, if it is still on this line."""
+        """Return the place `columns` characters further on, or this place if that would leave the line."""
         if self.template or self.column is None or self.column + columns > len(self.source_line or "") + 1:
             return self
         return attrs.evolve(self, column=self.column + columns)
@@ -44,7 +44,7 @@ class Line:
 
 
 def logical_lines(text: str, file: str) -> Iterator[Line]:
-    """Trimmed lines, continuations joined, without comments and blank lines."""
+    """Yield the trimmed lines, with continuations joined and without comments or blank lines."""
     physical = enumerate(text.split("\n"), 1)
     for number, first in physical:
         part = first.strip()

@@ -22,7 +22,7 @@ BUILT_IN = Location("<default>")
 # A default may hold only a few kinds of characters; with any other, the whole reference stays as text.
 _NAME_AND_DEFAULT = r"(?P<name>[\w./]*+)(?::(?P<default>(?>[\w./$ ,\\:]|\([^)]{0,4096}+\))*+))?"
 _REFERENCE = re.compile(
-    r"\$\$\w*"  # left for the time of the match
+    r"\$\$\w*"  # $$ macros are expanded later, when the job is matched
     rf"|\$(?P<environment>ENV)?\({_NAME_AND_DEFAULT}\)"
     rf"|\$(?P<function>{'|'.join(FUNCTIONS)}|{FILE_FUNCTION})\((?P<arguments>[^)]{{0,65536}}+)\)",
     re.ASCII,
@@ -32,6 +32,8 @@ _DOLLAR = re.compile(r"\$\(DOLLAR\)", re.IGNORECASE)
 
 @attrs.frozen
 class Definition:
+    """A macro's name and unexpanded text, and where the text was written."""
+
     name: str
     text: str
     location: Location
@@ -71,7 +73,7 @@ class Macros:
         self.definitions[key] = Definition(name, text, location)
 
     def lookup(self, name: str) -> str | None:
-        """A macro's expanded text; None if it is unset or comes to nothing."""
+        """Return a macro's expanded text, or None if it is unset or expands to nothing."""
         definition = self.find(name)
         return (self.expand(definition.text, definition.location) or None) if definition else None
 
@@ -108,7 +110,7 @@ class Macros:
 
 
 class Expansion:
-    """One look-up, with what it needs to notice a loop or runaway growth."""
+    """The state of one macro look-up, kept in order to detect loops and runaway growth."""
 
     def __init__(self, macros: Macros) -> None:
         self.macros = macros
@@ -142,7 +144,7 @@ class Expansion:
         return text
 
     def of_argument(self, argument: str) -> str:
-        """Functions take the name of a macro or, failing that, the text itself."""
+        """Expand a function's argument: the macro of that name if there is one, or else the text itself."""
         text = self.of_macro(argument)
         return argument if text is None else text
 

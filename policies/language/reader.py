@@ -24,7 +24,10 @@ _NAME = re.compile(r"[\w./]+", re.ASCII)
 
 
 class Reader:
-    """Follows one file, and all that it includes and uses. Submit files extend `statement` and `assign`."""
+    """Reads one file, with its includes and templates, into `macros`.
+
+    The reader of submit files overrides `statement` and `assign`.
+    """
 
     def __init__(self, macros: Macros, sources: Sources) -> None:
         self.macros = macros

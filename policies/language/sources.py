@@ -1,4 +1,4 @@
-"""Files and commands that a configuration draws on."""
+"""Reads the files, and runs the commands, that a configuration includes."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ MAX_TEXT = 16_000_000
 
 @attrs.define
 class Sources:
-    """Each file is read, and each command run, only once, however often it is asked for."""
+    """A cache of files' text and commands' output, so that each is read or run only once."""
 
     allow_commands: bool = False
     directory: Path = Path()

@@ -1,4 +1,4 @@
-"""What HTCondor makes of a macro's text when it wants a list, a number or a boolean."""
+"""Parses a macro's text as a list, number or boolean, by HTCondor's rules."""
 
 from __future__ import annotations
 
@@ -15,7 +15,9 @@ _PLAIN_REAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?
 
 
 class BadValue(Exception):
-    """Text that cannot be used. Whoever knows where it was written turns this into an InputError."""
+    """A macro's text cannot be parsed. The caller, which knows the file and line, turns this into an
+    `InputError`.
+    """
 
     def __init__(self, cause: str, fix: str | None = None, offset: int = 0) -> None:
         super().__init__(cause)
@@ -25,7 +27,7 @@ class BadValue(Exception):
 
 
 def quoted(text: str) -> str:
-    """Text as a message shows it: on one line, and short."""
+    """Quote text for an error message, shortened and on one line."""
     return repr(text if len(text) <= 120 else text[:117] + "...")
 
 
@@ -34,6 +36,7 @@ def items(text: str) -> list[str]:
 
 
 def value_of(text: str) -> Value:
+    """Evaluate the text as a constant expression. Text that does not parse gives the ClassAd error value."""
     try:
         return evaluate(parse_old(text))
     except ParseError:
@@ -41,7 +44,7 @@ def value_of(text: str) -> Value:
 
 
 def number(text: str) -> float | None:
-    """A literal, or the value of a constant expression. Integers stay integers."""
+    """Parse a number or a constant expression, or return None. Integers stay integers."""
     text = text.strip()
     if _PLAIN_INTEGER.fullmatch(text):
         return int(text)

@@ -1,4 +1,4 @@
-"""Privileges that any job can take for itself."""
+"""Finds privileges in `RANK` that any job can get by naming a VO, group or priority class."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from policies.policy import Policy
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
 _STRANGER = "a-stranger"
 _MOST_NAMES = 200
-# How a job claims a name, and the rights of which any one would stop it.
+# For each job attribute: how a job writes a name in it, and which access lists could prevent that.
 _CLAIMS = {
     "VO": ("{}", [Right.VO]),
     "x509UserProxyVOName": ("{}", [Right.VO]),
@@ -33,7 +33,7 @@ def open_privileges(policy: Policy, rules: Sequence[Rule]) -> Iterator[Finding]:
 
 
 def _open_sponsors(policy: Policy, rule: Rule) -> Iterator[Finding]:
-    """Try the rank on a stranger who claims each name that it spells out."""
+    """Evaluate `RANK` for an unknown user who claims each name in it, and report the names that pay off."""
     slot = _slot_for(policy, rule)
     texts = [node.value for node in walk(rule.expr) if isinstance(node, Literal)] + list(slot.values())
     names = dict.fromkeys(name for text in texts if isinstance(text, str) for name in _NAME.findall(text))
@@ -71,7 +71,7 @@ def _open_class_value(policy: Policy, rule: Rule) -> Iterator[Finding]:
 
 
 def _slot_for(policy: Policy, rule: Rule) -> ClassAd:
-    """With the strings that the rank reads of its own slot, such as `Sponsor = "cms"`."""
+    """Build a slot ad with the string macros that `RANK` reads, such as `Sponsor = "cms"`."""
     names = {node.name for node in walk(rule.expr) if isinstance(node, Reference | Select)}
     texts = {name: policy.lookup(name, "STARTD") or "" for name in sorted(names)}
     return ClassAd({name: text.strip('"') for name, text in texts.items() if text.startswith('"')})

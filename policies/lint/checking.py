@@ -1,4 +1,4 @@
-"""All of the checks that need no ads."""
+"""Runs all the checks of a policy that need no slot or job ads."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from policies.policy import Policy
 
 @attrs.frozen
 class PoolFacts:
-    """What is known of the pool that the policy is for. By default, nothing."""
+    """What is known about the pool that the policy is for. The defaults mean that nothing is known."""
 
     attributes: Mapping[str, str] = attrs.field(factory=dict)  # by their lower-case spelling
     weight: float | None = None

@@ -1,4 +1,4 @@
-"""Names in expressions that stand for nothing."""
+"""Finds unknown attributes, functions and groups in a policy's expressions."""
 
 from __future__ import annotations
 
@@ -23,7 +23,9 @@ _EQUALITIES = frozenset({"==", "!=", "is", "isnt"})
 
 
 def unknown_names(policy: Policy, rules: Sequence[Rule], in_pool: Mapping[str, str]) -> Iterator[Finding]:
-    """`in_pool` has the attributes of the pool's ads, by their lower-case spelling."""
+    """Report unknown names in the expressions. `in_pool` has the attributes of the pool's ads, by
+    lower-cased name.
+    """
     attributes = {**in_pool, **usual_attributes()}
     for name in published(policy) - attributes.keys():
         definition = policy.config.definition(name)

@@ -1,4 +1,4 @@
-"""One thing that is wrong with a policy."""
+"""`PolicyFinding`, which describes one mistake in a policy."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from policies.language.macros import Definition
 
 class Severity(StrEnum):
     ERROR = "error"  # it cannot be loaded, or can never be evaluated
-    WARNING = "warning"  # it works, but hardly as was meant
+    WARNING = "warning"  # it works, but probably not as intended
     NOTE = "note"
 
 
@@ -40,7 +40,7 @@ def misspelling(code: str, location: Location, message: str, nearest: str) -> Fi
 
 
 def place_of_name(definition: Definition) -> Location:
-    """A definition is placed at its value; this is where its line begins."""
+    """Return the place of a definition's name. The definition's own location points at its value."""
     place = definition.location
     if place.template or not place.source_line:
         return place

@@ -121,14 +121,14 @@ def _unknown(
 
 
 def _cut_short(name: str, ours: list[str]) -> str | None:
-    """The one knob of which this is all but the last few letters."""
+    """Return the knob that `name` would be with a few more letters, if there is exactly one."""
     begun = [knob for knob in ours if knob.upper().startswith(name.upper())]
     is_near = len(begun) == 1 and len(name) >= max(_SHORTEST_FOREIGN_KNOB, len(begun[0]) - 4)
     return begun[0] if is_near else None
 
 
 def _tails(groups: tuple[str, ...], written: str) -> tuple[str, ...]:
-    """How a knob ends if it is of a listed group other than the one that was written."""
+    """Return the suffix `_<group>` for each listed group other than the one that was written."""
     return tuple(f"_{group.lower()}" for group in groups if not written.lower().endswith(f"_{group.lower()}"))
 
 
@@ -138,7 +138,7 @@ def _numbered_knobs(name: str) -> list[str]:
 
 
 def _is_of_open_family(name: str) -> bool:
-    """Such as a concurrency limit, whose name is the site's to choose."""
+    """Whether the name fits a family of knobs whose members the site names, such as `<name>_LIMIT`."""
     families = (knob.name for section in catalog.SECTIONS.values() for knob in section)
     patterns = (re.sub(r"<\w+>", ".+", each) for each in families if re.search(r"<(?!n>|group>)", each))
     return any(re.fullmatch(pattern, name, re.IGNORECASE) for pattern in patterns)

@@ -1,4 +1,4 @@
-"""Slots that no machine could be divided into."""
+"""Finds slot types that ask for more than any machine has."""
 
 from __future__ import annotations
 
@@ -16,7 +16,11 @@ _PLENTY = 2**40
 
 
 def impossible_slots(policy: Policy) -> Iterator[Finding]:
-    """The policy may be meant for a larger machine than this, or for one whose devices a command finds."""
+    """Report slot types that fit neither this machine nor a very large one.
+
+    Nothing is reported if a command discovers the machine's devices, because their number is then
+    unknown.
+    """
     if any(name.upper().startswith("MACHINE_RESOURCE_INVENTORY_") for name in policy.config.names()):
         return
     cpus, memory = (policy.lookup(f"DETECTED_{name}") or "" for name in ("CPUS", "MEMORY"))

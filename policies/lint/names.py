@@ -1,4 +1,4 @@
-"""The names that exist, and the nearest one to a name that does not."""
+"""The names of HTCondor's knobs and usual attributes."""
 
 from __future__ import annotations
 
@@ -25,13 +25,13 @@ _MORE_ATTRIBUTES = """
 
 @functools.cache
 def htcondor_knobs() -> frozenset[str]:
-    """In upper case."""
+    """Return the names of the knobs of all HTCondor daemons, in upper case."""
     return frozenset(_listed("knobs.txt"))
 
 
 @functools.cache
 def usual_attributes() -> dict[str, str]:
-    """By their lower-case spelling."""
+    """Return the attributes that slot and job ads commonly have, by lower-cased name."""
     return {name.lower(): name for name in (*_listed("attributes.txt"), *_MORE_ATTRIBUTES.split())}
 
 

@@ -1,4 +1,4 @@
-"""Quotas that do not add up."""
+"""Finds group quotas that exceed their parent's, or that let no job run."""
 
 from __future__ import annotations
 
@@ -29,7 +29,9 @@ def bad_quotas(policy: Policy, pool_weight: float | None) -> Iterator[Finding]:
 def _divided(
     policy: Policy, tree: dict[str, list[Group]], parent: str, total: float | None
 ) -> Iterator[Finding]:
-    """`total` is the parent's quota, where that is known."""
+    """Check the quotas of `parent`'s subgroups, recursively. `total` is the parent's quota, if it is
+    known.
+    """
     groups, whole = tree.get(parent.lower(), []), parent or "the pool"
     fixed = sum(group.quota or 0 for group in groups)
     fractions = sum(group.dynamic_quota or 0 for group in groups)

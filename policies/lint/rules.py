@@ -1,4 +1,4 @@
-"""The expressions that a policy's files set, each with the way back to where it was written."""
+"""The expressions that a policy's files set, each with the place where it was written."""
 
 from __future__ import annotations
 
@@ -26,12 +26,16 @@ _CLOCK = frozenset({"time", "currenttime", "mycurrenttime", "lastheardfrom", "cl
 
 
 class Mention(NamedTuple):
+    """An attribute that an expression reads, and its scope (`my` or `target`) if it names one."""
+
     name: str
     scope: str | None  # in lower case
 
 
 @attrs.frozen
 class Rule:
+    """An expression knob that the policy sets. `definitions` has its own, then those of the macros in it."""
+
     knob: str  # in upper case, and without a prefix such as `SLOT1_`
     expr: Expr
     definitions: tuple[Definition, ...]
@@ -45,7 +49,7 @@ class Rule:
         return self.definitions[0].location
 
     def place_of(self, word: str) -> Location:
-        """Where the word was written, which may be in a macro that the rule uses."""
+        """Return where `word` was written, which may be in a macro that the expression uses."""
         pattern = re.compile(rf"(?<!\$\()(?<!\w){re.escape(word)}(?!\w)", re.IGNORECASE)
         for definition in self.definitions:
             if found := pattern.search(definition.text):
@@ -56,7 +60,7 @@ class Rule:
 
 
 def rules_of(policy: Policy) -> list[Rule]:
-    """Those of the negotiator, then those of slots."""
+    """Return the expressions that the policy sets: the negotiator's, then the slots'."""
     rules = list(_rules(policy.config, Policy))
     if isinstance(policy.startd_config, Config):
         rules += [rule for rule in _rules(policy.startd_config, SlotRules) if rule not in rules]
@@ -64,7 +68,7 @@ def rules_of(policy: Policy) -> list[Rule]:
 
 
 def knobs_set(config: Config, holder: type) -> Iterator[tuple[Knob[object], str]]:
-    """Each knob of the class that is set, once for each prefix of a slot that it is set under."""
+    """Yield each knob of `holder` that is set, once for each slot prefix (such as `SLOT1_`) that it has."""
     names = config.names() if holder is SlotRules else ()
     prefixes = sorted({found[0].upper() for name in names if (found := SLOT_PREFIX.match(name))})
     for knob in declared(holder).values():
@@ -72,7 +76,7 @@ def knobs_set(config: Config, holder: type) -> Iterator[tuple[Knob[object], str]
 
 
 def published(policy: Policy) -> set[str]:
-    """The attributes that the policy adds to ads, in lower case."""
+    """Return the attributes that the policy adds to ads, in lower case."""
     config = policy.startd_config if isinstance(policy.startd_config, Config) else policy.config
     names = [name.lower() for name in config.names()]
     lists = [name for name in names if name.endswith(("_attrs", "_exprs"))]
@@ -85,7 +89,7 @@ def published(policy: Policy) -> set[str]:
 
 
 def mentions(expr: Expr) -> list[Mention]:
-    """The attributes that an expression reads of its two ads."""
+    """Return the attributes that an expression reads from the slot or the job."""
     nodes = list(walk(expr))
     local = {name.lower() for node in nodes if isinstance(node, Record) for name in node.names}
     found = []
@@ -98,7 +102,7 @@ def mentions(expr: Expr) -> list[Mention]:
 
 
 def words_in(expr: Expr) -> set[str]:
-    """The names of attributes and functions, in lower case."""
+    """Return the names of the attributes and functions in an expression, in lower case."""
     return {node.key for node in walk(expr) if isinstance(node, Reference | Select | Call)}
 
 

@@ -1,4 +1,4 @@
-"""Loading a policy past its faults, so that all of them are found at once."""
+"""Loads a policy in spite of bad values, so that `check` can report all of them at once."""
 
 from __future__ import annotations
 
@@ -33,7 +33,10 @@ _Setting = tuple[Knob[object], str, str]  # a knob, the member of its family, an
 
 
 def load_leniently(paths: Sequence[str], allow_commands: bool) -> tuple[Policy | None, list[Finding]]:
-    """The policy with each bad knob left at its default. There is none if a file cannot be read through."""
+    """Return the policy, with each bad knob at its default, and the findings.
+
+    The policy is None if a file cannot be parsed to its end.
+    """
     findings: list[Finding] = []
     try:
         negotiator, startd = (

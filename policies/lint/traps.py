@@ -1,4 +1,4 @@
-"""Policies that load and evaluate, and then do something other than they seem to say."""
+"""Finds known traps: policies that load and evaluate, but do not do what they seem to say."""
 
 from __future__ import annotations
 
@@ -115,7 +115,7 @@ def _rank_loop(rule: Rule) -> Iterator[Finding]:
 
 
 def _priority_loop(policy: Policy, rule: Rule) -> Iterator[Finding]:
-    """Try the rule on two users who differ only in priority."""
+    """Report a `PREEMPTION_REQUIREMENTS` under which two similar users could evict each other for ever."""
     if any(_evicts(rule, priority, ran) for priority in (1.0, 2.0) for ran in (0, _A_MONTH)):
         problem = "lets a user evict another whose priority is no worse"
     elif _evicts(rule, 0.999, 0):
@@ -141,7 +141,9 @@ def _evicts(rule: Rule, relative_priority: float, seconds_run: int) -> bool:
 
 
 def _beside(config: Config, rule: Rule, field: str) -> float | None:
-    """Another rule of the same slots, if it is a constant."""
+    """Return the value of another rule of the same slots, such as their retirement time, if it is a
+    constant.
+    """
     prefix = rule.name.rpartition(".")[2][: -len(rule.knob)]
     expr = declared(SlotRules)[field].read(config, prefixes=[prefix])
     return _constant(expr) if isinstance(expr, Expr) else None

@@ -1,1 +1,1 @@
-"""Changes that let a job start, each proved by a cycle."""
+"""Suggest changes that would let a job start. Each is tried in a cycle first. Start with `search`."""

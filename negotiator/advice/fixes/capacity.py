@@ -1,4 +1,4 @@
-"""What an administrator could do: allow more, or provide more."""
+"""Fixes for an administrator: raise a limit, or add slots."""
 
 from collections.abc import Iterator, Sequence
 
@@ -24,7 +24,7 @@ def more_of_a_template(case: Case, works: Works) -> Iterator[str]:
 
 
 def new_slots(case: Case, works: Works) -> Iterator[str]:
-    """Slots of a new kind, each large enough for any one member."""
+    """Suggest adding slots of a new size, each large enough for any one of the jobs."""
     asked = [requests_of(job) for job in jobs_by_role(case).values()]
     size = {name: max(each.get(name, 0) for each in asked) for name in sorted({"cpus"}.union(*asked))}
     size["cpus"] = size["cpus"] or 1
@@ -49,7 +49,7 @@ def higher_ceiling(case: Case, works: Works) -> Iterator[str]:
 
 
 def higher_quota(case: Case, works: Works) -> Iterator[str]:
-    """Of the group alone if that will do, else of the groups above it too."""
+    """Suggest a higher quota for the job's group, and for its parent groups too if that is not enough."""
     home = group_tree(case.policy).home_of(submitter_of(case.jobs[0], case.policy.uid_domain))
     knobs = [f"GROUP_QUOTA_{group.name}" for group in home.lineage() if group.parent]
     for count in range(1, len(knobs) + 1):
@@ -65,7 +65,7 @@ def higher_limits(case: Case, works: Works) -> Iterator[str]:
 
 
 def merged_slots(case: Case, works: Works) -> Iterator[str]:
-    """By default a job cannot evict several smaller ones, which is how a sponsor comes to wait for guests."""
+    """Suggest ALLOW_PSLOT_PREEMPTION. Without it, a wide job cannot evict several smaller ones."""
     policy = case.policy
     if policy.allow_pslot_preemption or not any(slot.flag("DynamicSlot") for slot in case.pool.slots):
         return

@@ -1,4 +1,4 @@
-"""Being less particular: about the slots, or about where a gang's members lie."""
+"""Fixes that relax a job's Requirements or a gang's Pack and Spread constraints."""
 
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
@@ -32,7 +32,10 @@ _BOUNDS = {">=": ">=", ">": ">=", "<=": "<=", "<": "<=", "==": "==", "is": "is"}
 
 
 def looser_requirements(case: Case, works: Works) -> Iterator[str]:
-    """Change or drop the fewest clauses. Those about requests are for `smaller_requests`."""
+    """Suggest changing or dropping as few clauses as possible.
+
+    Clauses that read a resource request are left to `smaller_requests`.
+    """
     slots = case.sample_slots()
     for role, job in jobs_by_role(case).items():
         clauses = clauses_of(job)
@@ -63,7 +66,7 @@ def looser_topology(case: Case, works: Works) -> Iterator[str]:
 
 
 def _failing_sets(slots: Slots, job: ClassAd, clauses: Sequence[Expr]) -> list[tuple[list[Expr], Mask]]:
-    """The sets of clauses that some slot fails, with those slots, the smallest first."""
+    """Group the slots by which clauses they fail. Return (clauses, slots) pairs, fewest clauses first."""
     if not (clauses and len(slots)):
         return []
     fails = np.array([~slots.table.evaluate_from(job, clause).is_true() for clause in clauses]).T
@@ -75,7 +78,7 @@ def _failing_sets(slots: Slots, job: ClassAd, clauses: Sequence[Expr]) -> list[t
 
 
 def _loosened(slots: Slots, job: ClassAd, clause: Expr, rows: Mask) -> Expr | None:
-    """A comparison with a constant, with the nearest value that these slots have in its place."""
+    """Rewrite a comparison with a constant, using the nearest value that these slots have."""
     match clause:
         case Chain((operator,), (subject, Literal(wanted))) if operator in _BOUNDS:
             codes, values = slots.table.evaluate_from(job, subject).codes()
@@ -93,7 +96,7 @@ def _loosened(slots: Slots, job: ClassAd, clause: Expr, rows: Mask) -> Expr | No
 
 
 def _respelled(slots: Slots, job: ClassAd, clause: Expr) -> Expr | None:
-    """With an attribute of the slots in place of a name that is a slip of the keys for it."""
+    """Rewrite a clause that seems to misspell an attribute of the slots."""
     samples = {ad.layout: ad for ad in (job, *slots.ads)}.values()
     known = {entry.key: entry.name for ad in samples for entry in ad.entries}
     for name in sorted(names_in(clause) - known.keys()):

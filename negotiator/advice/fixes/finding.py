@@ -1,4 +1,4 @@
-"""Which kinds of change are worth trying against each obstacle."""
+"""Choose which kinds of fix to try for each reason code, and try them."""
 
 from collections.abc import Callable, Iterator
 

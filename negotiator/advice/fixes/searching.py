@@ -1,4 +1,4 @@
-"""The number at which a change begins to work. Whatever is returned was tried, and did work."""
+"""Binary searches for the value at which a change starts to work. Every value returned was tried."""
 
 from collections.abc import Callable, Iterable
 
@@ -8,7 +8,9 @@ Works = Callable[[Case], bool]
 
 
 def largest(works: Callable[[int], bool], low: int, high: int, likely: Iterable[float] = ()) -> int | None:
-    """`likely` answers are tried first, since each try is a cycle."""
+    """Return the largest value in `low..high` that works. Each try costs a cycle, so `likely` ones go
+    first.
+    """
     if low > high or not works(low):
         return None
     guesses = sorted({int(guess) for guess in likely if low < guess <= high})
@@ -22,7 +24,7 @@ def largest(works: Callable[[int], bool], low: int, high: int, likely: Iterable[
 
 
 def smallest(works: Callable[[int], bool], low: int, high: int) -> int | None:
-    """For an answer that lies near `low`."""
+    """Return the smallest value in `low..high` that works. It is quickest when that lies near `low`."""
     if low > high or not works(high):
         return None
     step = 1

@@ -1,4 +1,4 @@
-"""Asking for less: fewer replicas, or less of a resource."""
+"""Fixes that ask for less: fewer replicas, or less of a resource."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +22,9 @@ _TENTHS = 10
 
 
 def fewer_replicas(case: Case, works: Works) -> Iterator[str]:
-    """For each role alone, and for roles of one size together, as these usually scale as one."""
+    """Suggest fewer replicas for each role, and for roles of equal size together, which usually scale as
+    one.
+    """
     gang = case.gang
     if gang is None:
         return
@@ -46,7 +48,7 @@ def fewer_replicas(case: Case, works: Works) -> Iterator[str]:
 
 
 def smaller_requests(case: Case, works: Works) -> Iterator[str]:
-    """Less of one resource if that will do, else the size of a whole slot."""
+    """Suggest less of one resource. If that is never enough, suggest the size of an existing slot."""
     slots = case.sample_slots()
     sizes = carving.free_room(slots)
     for role, job in jobs_by_role(case).items():
@@ -62,7 +64,7 @@ def smaller_requests(case: Case, works: Works) -> Iterator[str]:
 
 
 def jobs_by_role(case: Case) -> dict[str | None, ClassAd]:
-    """A member of each role. Where there is only one role, None stands for all the jobs."""
+    """Return one member of each role, by role name. A plain job or a one-role gang has the key None."""
     several = case.gang is not None and len(case.gang.member_roles) > 1
     return {job.string("GangRole"): job for job in case.jobs} if several else {None: case.jobs[0]}
 
@@ -112,7 +114,7 @@ def _most_of(
 
 
 def _shapes(asked: Mapping[str, float], sizes: carving.Amounts, count: int) -> list[dict[str, float]]:
-    """The requests cut down to each size of slot, those that keep the most first."""
+    """Return the requests cut down to fit each size of slot, the smallest cuts first."""
     cut = [np.minimum(sizes.get(name, np.zeros(count)), amount).tolist() for name, amount in asked.items()]
     shapes = [
         {

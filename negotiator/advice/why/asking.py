@@ -1,4 +1,4 @@
-"""From the name that a user typed to its explanation."""
+"""Find the job, gang or slot that a user named, and explain it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -45,7 +45,7 @@ def cluster_in(name: str) -> int | None:
 
 
 def _at_once(inquiry: Inquiry, name: str) -> tuple[Explanation, ClassAd | None]:
-    """With the job that it is told of. Of several, that is the first that waits."""
+    """Return the quick explanation, and the job that it describes: of several, the first that waits."""
     found = _JOB.fullmatch(name)
     jobs = _numbered(inquiry, found) if found else []
     jobs = jobs or [job for job in inquiry.jobs if (key := gang_key(job)) and key.name == name]
@@ -70,7 +70,7 @@ def _numbered(inquiry: Inquiry, found: re.Match[str]) -> list[ClassAd]:
 
 
 def _slot(inquiry: Inquiry, name: str) -> ClassAd:
-    """By its own name, by a job that only the slot tells of, or by its machine if that has only one."""
+    """Find a slot by its name, by the id of the job that it runs, or by a machine that has only one slot."""
     slots = {name_of(ad): ad for ad in inquiry.snapshot.slots}
     wanted = name.lower()
     named = [own for own in slots if own.lower() == wanted]

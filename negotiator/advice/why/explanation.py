@@ -1,4 +1,4 @@
-"""An answer to "why?". Its fields are those of `why --json`."""
+"""The answer of `why`. The fields are those of `why --json`."""
 
 from attrs import field, frozen
 
@@ -7,7 +7,7 @@ from negotiator.model.events import Evicted
 
 @frozen
 class Step:
-    """One rule of the funnel. `alone` is how many slots a clause of the job accepts on its own."""
+    """How many slots one rule removes. For a clause of the job, `alone` is how many it accepts by itself."""
 
     rule: str
     removed: int
@@ -17,12 +17,16 @@ class Step:
 
 @frozen
 class Holder:
+    """A submitter whose jobs occupy slots that suit the waiting job."""
+
     submitter: str
     jobs: int
 
 
 @frozen
 class Rival:
+    """A submitter's jobs that would be served before the waiting job, and why."""
+
     submitter: str
     jobs: int
     why: str
@@ -30,7 +34,7 @@ class Rival:
 
 @frozen
 class Explanation:
-    """`reason` and `detail` are the plan's own."""
+    """All that `why` says of one job, gang or slot. `reason` and `detail` are copied from the plan."""
 
     kind: str  # "job", "gang" or "slot"
     name: str
@@ -46,4 +50,4 @@ class Explanation:
     ahead: tuple[Rival, ...] = ()
     evictions: tuple[Evicted, ...] = ()
     requirements: str | None = None
-    attributes: dict[str, str] = field(factory=dict)  # those of the job that its Requirements read
+    attributes: dict[str, str] = field(factory=dict)  # the job's attributes that its Requirements read

@@ -1,4 +1,7 @@
-"""How many slots each clause and rule takes from a job. A partitionable slot and its children are one."""
+"""Count how many slots each clause and rule removes from a job's choice.
+
+A partitionable slot and its dynamic slots count as one.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -36,7 +39,9 @@ _LAST_RULES = {
 
 
 class Funnel:
-    """Masks are over the slots of the empty pool."""
+    """The slots that remain open to one job, rule by rule. Masks have a row for each slot of the empty
+    pool.
+    """
 
     def __init__(self, inquiry: Inquiry, job: ClassAd) -> None:
         self._cycle = cycle = inquiry.cycle
@@ -49,7 +54,7 @@ class Funnel:
 
     @cached_property
     def suitable(self) -> Mask:
-        """The slots that it matches now, or would match if their jobs left."""
+        """The slots that the job matches now, or would match if their jobs left."""
         cycle, now = self._cycle, self._now
         has_room = big_enough(cycle.slots, self._job, set()) & ~cycle.held & ~cycle.ledger.taken
         refusing = (has_room & now.job_accepts & ~now.slot_accepts)[cycle.empty_pool_rows]
@@ -75,11 +80,16 @@ class Funnel:
         yield from (made for rule, passes in rules if (made := step(rule, passes)).removed)
 
     def blamed(self, why: Why) -> str:
-        """Slots that would take the job when empty refuse it for how they stand now."""
+        """Return the cycle's explanation with the failing clause added.
+
+        If the job would match an empty slot, the clause is sought in the slots as they are now.
+        """
         return blamed(why, self._cycle.slots if self._when_empty.matching.any() else self._empty, self._job)
 
     def conflicts(self) -> list[tuple[str, ...]]:
-        """Clauses that some slots meet, but none all together: each such pair, or else one larger set."""
+        """Return sets of clauses that some slots meet singly but none together: all such pairs, or one
+        larger set.
+        """
         met = [clause for clause, accepts in self._accepts.items() if accepts.any()][:_CLAUSES_COMPARED]
         if not met or self._together(met):
             return []
@@ -94,7 +104,7 @@ class Funnel:
         return bool(np.all([self._accepts[clause] for clause in clauses], axis=0).any())
 
     def _refusals(self, refusing: Mask) -> list[tuple[str, Mask]]:
-        """The clauses of slots that turn the job down most often."""
+        """Return the slots' clauses that refuse the job most often, each with the slots that pass it."""
         slots, rows = self._cycle.slots, np.flatnonzero(refusing)[:REFUSALS_READ].tolist()
         failed = {}
         for row in rows:

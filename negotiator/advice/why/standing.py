@@ -1,4 +1,4 @@
-"""Where a waiting job stands: who holds the slots that would suit it, and who is served before it."""
+"""Find who holds the slots that would suit a waiting job, and whose jobs would be served before it."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -19,12 +19,12 @@ _LIMITS = frozenset({Reason.CONCURRENCY_LIMIT, Reason.CEILING})
 
 
 def is_in_line(why: Why) -> bool:
-    """Whether free slots could be of any use to it."""
+    """Whether a job that waits for this reason could start if slots came free."""
     return why.reason not in (*UNMATCHABLE, Reason.GANG_INCOMPLETE) and "the empty pool" not in why.detail
 
 
 def holders_of(inquiry: Inquiry, suitable: Mask) -> tuple[Holder, ...]:
-    """Claims and this cycle's matches, the largest holder first."""
+    """Return the submitters who hold the suitable slots, the largest holder first."""
     cycle, slots = inquiry.cycle, inquiry.cycle.slots
     hosts = np.isin(slots.host, cycle.empty_pool_rows[suitable])
     held = Counter(slots.charged_to[row] for row in np.flatnonzero(hosts & slots.claimed).tolist())
@@ -33,7 +33,9 @@ def holders_of(inquiry: Inquiry, suitable: Mask) -> tuple[Holder, ...]:
 
 
 def ahead_of(inquiry: Inquiry, job: ClassAd, companions: Collection[JobKey]) -> tuple[Rival, ...]:
-    """Those served in this cycle, and the waiting jobs that would take a free slot first."""
+    """Return the jobs that the cycle matches, and the waiting jobs that would get a free slot before this
+    one.
+    """
     own, key = inquiry.submitter(job), job_key(job)
     reason = inquiry.waiting[key].reason
     served = Counter(match.submitter for match in inquiry.plan.matches)

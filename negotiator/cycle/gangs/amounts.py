@@ -1,4 +1,4 @@
-"""Resources as the whole numbers that the search adds exactly."""
+"""Converts resource amounts to whole numbers, so that the search can add them without rounding errors."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,8 @@
-"""Who may use reserved room: a job that ends in time, could be evicted at once, or outranks the holder."""
+"""Decides which jobs may use reserved slots.
+
+A job may if it ends before the reservation's holder is due to start, if the holder could evict it at
+once, or if the slot ranks it above the holder.
+"""
 
 import numpy as np
 
@@ -14,13 +18,16 @@ from negotiator.model.gang_state import GangKey
 
 
 def duration_of(cycle: Cycle, ad: ClassAd) -> float:
-    """The longest that a job may run."""
+    """Return the job's `AllowedExecuteDuration` in seconds, or infinity if it has none."""
     allowed = cycle.slots.attribute(ad, "allowedexecuteduration")
     return allowed if isinstance(allowed, int | float) and allowed > 0 else np.inf
 
 
 def barred(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> Mask:
-    """The slots that reservations keep from a lone job. It may have room beyond what is kept."""
+    """Return the slots that reservations close to a job outside any gang.
+
+    A partitionable slot stays open if the job fits beside the reserved amounts.
+    """
     slots, rows = cycle.slots, intrusions(cycle, submitter, job, reads)
     if (rows & slots.divisible).any():
         free = carving.free_room(slots)
@@ -31,6 +38,7 @@ def barred(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> Ma
 
 
 def bars(cycle: Cycle, submitter: Submitter, job: ClassAd, row: int, reads: Reads) -> bool:
+    """Return whether a reservation closes one slot to a job."""
     is_reserved = any(hold.rows[row] for hold in cycle.gangs.holds.values())
     return is_reserved and bool(barred(cycle, submitter, job, reads)[row])
 
@@ -38,7 +46,9 @@ def bars(cycle: Cycle, submitter: Submitter, job: ClassAd, row: int, reads: Read
 def intrusions(
     cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads, own: GangKey | None = None
 ) -> Mask:
-    """The reserved slots on which a job would be in the holder's way."""
+    """Return the reserved slots on which this job would delay the holder. `own` names a reservation to
+    ignore.
+    """
     slots = cycle.slots
     rows = np.zeros(len(slots), dtype=bool)
     holds = [hold for key, hold in cycle.gangs.holds.items() if key != own]
@@ -56,7 +66,7 @@ def intrusions(
 
 
 def _without_retirement(cycle: Cycle, job: ClassAd, reads: Reads) -> Mask:
-    """Where the pool could take a slot back from this job with no wait."""
+    """Return the slots on which this job could be evicted with no retirement time."""
     slots = cycle.slots
     carved = slots.partitionable | slots.dynamic
     rows: Mask = np.where(carved, cycle.may_merge, cycle.may_evict)

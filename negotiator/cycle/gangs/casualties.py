@@ -1,4 +1,8 @@
-"""Running gangs as victims: one that an eviction takes below its minimum goes whole, and is priced so."""
+"""Running gangs as victims of preemption.
+
+When an eviction takes a gang below its minimum, the rest of the gang is evicted too. This module prices
+that loss before victims are chosen, and orders the further evictions at the end of the cycle.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,7 +27,9 @@ _MOST_WORK = 2**40
 
 
 def prices(cycle: Cycle) -> list[int]:
-    """The price of evicting each row's claim alone. What it runs in its retirement is lost too."""
+    """Return the cost of evicting each slot's job: the work done so far, plus the work it will do while
+    retiring.
+    """
     slots = cycle.slots
     seconds = np.maximum(slots.table.evaluate(_RUN_TIME).numbers(0.0), 0) + np.maximum(
         slots.retirement_left, 0
@@ -34,7 +40,9 @@ def prices(cycle: Cycle) -> list[int]:
 
 
 class Footing:
-    """What stands and falls together in a gang that has its minimum."""
+    """A gang that has its minimum, indexed by the slots of its members, to work out what an eviction would
+    cost it.
+    """
 
     def __init__(self, cycle: Cycle, tree: Tree) -> None:
         self.crew, self._root = tree.crew, tree.root
@@ -66,7 +74,7 @@ class Footing:
                 self._parent.update(dict.fromkeys(group.units, (group, unit)))
 
     def falling(self, evicted: Iterable[int]) -> set[int] | None:
-        """The rows that go if these are evicted. None stands for all."""
+        """Return the slots that are lost if these are evicted, or None if the whole gang is lost."""
         rows = set(evicted)
         losses = Counter(self._cell_of[row] for row in rows)
         broken = list(
@@ -87,11 +95,14 @@ class Footing:
         return None if counted > self._spare_in_all else rows
 
     def lost_with(self, evicted: Iterable[int]) -> set[int]:
+        """Return the slots that are lost if these are evicted, these included."""
         falling = self.falling(evicted)
         return set(self.members) if falling is None else falling
 
     def as_victim(self, prices: Sequence[int], gone: list[int]) -> RunningGang:
-        """`gone` are evicted already. What falls with them costs the least that a claim can."""
+        """Describe this gang to the search. `gone` are the slots already evicted in this cycle, whose loss
+        is not charged again.
+        """
         whole = sum(prices[row] for row in self.members)
 
         def total(rows: Iterable[int]) -> int:
@@ -112,7 +123,9 @@ def _footings(cycle: Cycle) -> list[Footing]:
 
 
 def note_running_gangs(cycle: Cycle) -> None:
-    """Tell the ranking how much else each claim's eviction would take down, for lone jobs to avoid."""
+    """Record how many other members each claim's eviction would take down, so that ranking can avoid those
+    claims.
+    """
     if not cycle.may_evict:
         return
     cycle.gangs.footings = _footings(cycle)
@@ -122,7 +135,9 @@ def note_running_gangs(cycle: Cycle) -> None:
 
 
 def reprice_gangs(cycle: Cycle, victims: Iterable[Victim]) -> bool:
-    """After an eviction, what falls anyway is the cheapest to take next. Says whether any price changed."""
+    """Update those counts after an eviction, and return whether any changed. Members that are lost anyway
+    become the cheapest victims.
+    """
     evicted, changed = {victim.claim.row for victim in victims}, False
     collateral = cycle.slots.collateral
     for footing in cycle.gangs.footings:
@@ -138,7 +153,9 @@ def reprice_gangs(cycle: Cycle, victims: Iterable[Victim]) -> bool:
 
 
 def victim_gangs(cycle: Cycle, prices: Sequence[int]) -> tuple[Mapping[int, RunningGang], set[int]]:
-    """The gang of each row that runs a member, and the rows that fall anyway."""
+    """Return the running gang on each slot, and the slots that this cycle's evictions have already cost
+    their gangs.
+    """
     gangs: dict[int, RunningGang] = {}
     doomed: set[int] = set()
     for footing in cycle.gangs.footings:
@@ -149,7 +166,7 @@ def victim_gangs(cycle: Cycle, prices: Sequence[int]) -> tuple[Mapping[int, Runn
 
 
 def evict_fallen_gangs(cycle: Cycle) -> None:
-    """After the last match: evict the rest of each gang, or inner gang, that lost its minimum."""
+    """Evict the rest of each gang, or inner gang, that this cycle's evictions took below its minimum."""
     slots, ledger = cycle.slots, cycle.ledger
     order = {slots.row_of.get(eviction.slot): eviction for eviction in ledger.evictions}
     for footing in cycle.gangs.footings:

@@ -1,4 +1,6 @@
-"""After the last match: why each gang still waits, how it stands, and what to remember of it."""
+"""Reports on every gang at the end of a cycle: why it waits, its status, and the record for the next
+cycle.
+"""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -70,7 +72,7 @@ def why_waiting(cycle: Cycle, crew: Crew) -> Why:
 
 
 def _why_untried(cycle: Cycle, crew: Crew) -> Why:
-    """Its turn never came. That binds only if it would have fitted."""
+    """Explain a gang that never got a turn. Fair share is the reason only if the gang would have fitted."""
     survey = Survey(cycle, crew, crew.submitter.group)
     found = propose(survey, Standing.WITHIN_SHARE, share=float("inf"))
     if isinstance(found, Refusal):
@@ -97,7 +99,7 @@ def _record(cycle: Cycle, tree: Tree) -> GangRecord:
 
 
 def _domains(cycle: Cycle, tree: Tree) -> dict[str, str]:
-    """The domain of each pack that has members, and has them all in one."""
+    """Return the domain of each `Pack` whose placed members all lie in one domain."""
     known: dict[Expr, Domains] = {}
     chosen = {}
     for binding in tree.bindings:

@@ -1,4 +1,4 @@
-"""A gang as one cycle sees it, and the cycle's book of them."""
+"""The gangs of one cycle: their members, their reservations, and the index that holds them all."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class State(Enum):
 
 
 class Standing(IntEnum):
-    """How strong a submitter's turn is. A gang refused in one is not tried again in one no stronger."""
+    """The submitter's entitlement when a gang was tried. A refused gang is retried only at a higher level."""
 
     UNTRIED = 0
     PAST_SHARE = 1
@@ -39,7 +39,11 @@ class Standing(IntEnum):
 
 @define(eq=False)
 class Member:
-    """`row` is the slot that runs it or was matched to it. A finished member may have no job any more."""
+    """A gang member in this cycle.
+
+    `row` is the slot that runs it or was matched to it. `job` is None once a finished member has left the
+    queue.
+    """
 
     id: str
     seat: Seat
@@ -60,7 +64,10 @@ class Member:
 
 @define(eq=False)
 class Crew:
-    """A gang with its members. A plain job with a reservation or a NUMA policy is a `solo` gang of one."""
+    """A gang with its members in this cycle.
+
+    A plain job that needs a reservation or a NUMA node is scheduled as a gang of one, marked `solo`.
+    """
 
     gang: Gang
     submitter: Submitter
@@ -83,7 +90,11 @@ class Crew:
 
 @define(eq=False)
 class Hold:
-    """A reservation in force. `rows` includes dynamic slots; `rank` is each slot's for the holder."""
+    """A reservation in force, as arrays over the slots.
+
+    `rows` marks the reserved slots and their dynamic slots, `rank` is each slot's `Rank` for the holder's
+    `job`, and `kept` has the reserved amount of each resource.
+    """
 
     reservation: Reservation
     job: ClassAd
@@ -95,6 +106,8 @@ class Hold:
 
 @define(eq=False)
 class Book:
+    """All that a cycle knows about gangs."""
+
     crews: list[Crew] = field(factory=list)
     by_request: dict[GangRequest, Crew] = field(factory=dict)
     submitters: set[Submitter] = field(factory=set)  # of gangs that wait

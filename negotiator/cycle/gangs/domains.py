@@ -1,4 +1,4 @@
-"""The domain of each slot under a `Pack` or `Spread`."""
+"""Finds the domain, such as the rack, of each slot under a `Pack` or `Spread`."""
 
 from collections import Counter
 
@@ -15,7 +15,10 @@ from negotiator.cycle.slots import Slots
 
 
 class Domains:
-    """Case makes no difference, as for `==`. A dynamic slot lies where its parent does."""
+    """Numbers the values that a `By` expression takes over the slots.
+
+    Values are compared without regard to case, as `==` does. A dynamic slot lies in its parent's domain.
+    """
 
     def __init__(self, slots: Slots, by: Expr, job: ClassAd, reads: Reads) -> None:
         self.names: list[str] = []
@@ -36,7 +39,10 @@ class Domains:
         return number
 
     def present(self, crew: Crew, binding: Binding) -> Counter[int]:
-        """Placed members by domain. If none of their slots shows one, a pack's remembered domain holds."""
+        """Count a constraint's placed members by domain.
+
+        If none of their slots is known any more, a `Pack` keeps the domain recorded in the last cycle.
+        """
         placed = [member for member in binding.members if member.is_placed]
         counts = Counter(int(self.of_rows[member.row]) for member in placed if member.row is not None)
         del counts[NO_DOMAIN]

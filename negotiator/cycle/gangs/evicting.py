@@ -1,4 +1,6 @@
-"""The claims that a gang's members may evict: just those that each could evict as a lone job."""
+"""Finds the claims that a gang may evict: exactly those that one of its members could evict as a plain
+job.
+"""
 
 from bisect import bisect
 from collections import defaultdict
@@ -22,12 +24,18 @@ from negotiator.model.plan import Cause
 
 
 class Terms(NamedTuple):
+    """Which evictions to consider."""
+
     by_priority: bool = True
     after_retirement: bool = False  # to ask what could be evicted later
 
 
 class Evictable:
-    """A claim's id is its row, or a negative number for a child that has no ad of its own."""
+    """The claims that one gang may evict.
+
+    A claim's number is its slot's row. A dynamic slot known only from its parent's ad gets a negative
+    number.
+    """
 
     def __init__(self, survey: Survey, terms: Terms) -> None:
         self._survey, self._terms = survey, terms
@@ -54,13 +62,14 @@ class Evictable:
         return self._children.get(number) or offers.claim_on(self._cycle.slots, number)
 
     def ways(self, number: int) -> dict[int, Way]:
-        """How each role that may evict a claim would do so."""
+        """Return, for each role that may evict this claim, whether it would do so by rank or by priority."""
         return self._ways[number]
 
     def rows(self) -> Iterator[int]:
         return (number for number in self._hosts if number >= 0)
 
     def added_to(self, supply: Supply) -> Supply:
+        """Return the supply with these claims on offer too."""
         survey, prices = self._survey, casualties.prices(self._cycle)
         gangs, doomed = casualties.victim_gangs(self._cycle, prices)
         hosts = (
@@ -83,9 +92,10 @@ class Evictable:
         return evolve(supply, offered=offered, claims={row: tuple(own) for row, own in claims.items()})
 
     def off_limits(self, chosen: Mapping[int, offers.Victim]) -> set[int]:
-        """The claims to withdraw if these victims, each allowed singly, are too many together.
+        """Return the claims to withdraw from the search because the chosen victims are too many together.
 
-        `settle` bounds what one submitter loses by priority, and the guards bound the whole.
+        The `settle` correction limits what one submitter may lose by priority, and the guards limit the
+        total.
         """
         cycle, survey = self._cycle, self._survey
         by_holder: dict[str, dict[int, offers.Victim]] = defaultdict(dict)
@@ -113,7 +123,9 @@ class Evictable:
         return not (is_bounded or by_priority or survey.rules or survey.numa or self._children)
 
     def _cheapest(self, hosts: dict[int, int], prices: list[int]) -> dict[int, int]:
-        """With nothing else to consider, no member goes beyond as many claims as there are members."""
+        """Keep only the cheapest claims of each role, as many as there are waiting members. No more can be
+        needed.
+        """
         kept = set()
         for kind, role in self._survey.number_of.items():
             rows: Mask = np.zeros(len(prices), dtype=bool)
@@ -164,7 +176,7 @@ class Evictable:
 def _most_allowed(
     victims: Mapping[int, offers.Victim], allows: Callable[[list[offers.Victim]], bool]
 ) -> set[int]:
-    """The numbers of as many of the first victims as may go together."""
+    """Return the longest run of victims, from the first, that may be evicted together."""
     listed = list(victims.values())
     if allows(listed):
         return set(victims)

@@ -1,4 +1,4 @@
-"""When the room that is in use will be free, as far as jobs say how long they may run."""
+"""Predicts when busy slots will be free, from the `AllowedExecuteDuration` of the jobs on them."""
 
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ _NEVER = np.inf
 
 
 class _Occupants(NamedTuple):
-    """What uses room, one to a row of each array."""
+    """The claims and matches that use slots: for each, its slot, what it uses, and when it ends."""
 
     rows: Rows
     room: Matrix
@@ -29,9 +29,10 @@ class _Occupants(NamedTuple):
 
 
 class Forecast:
-    """`evictable_rows` are claims that the gang can end, once their retirement has.
+    """The future free resources of the pool, as one waiting gang sees them.
 
-    A job with no known end is not waited for once it has run for `patience` seconds.
+    `evictable_rows` are claims that the gang can evict once their retirement ends. A job with no known
+    end that has run for `patience` seconds is assumed never to end.
     """
 
     def __init__(self, survey: Survey, evictable_rows: list[int], patience: float) -> None:
@@ -47,7 +48,7 @@ class Forecast:
         self._waited_for = ~stays | (np.arange(len(rows)) >= len(known.rows))
 
     def _unexplained(self, known: _Occupants) -> _Occupants:
-        """Use that no claim or match accounts for has no known end."""
+        """Return the use that no claim or match accounts for, as occupants with no known end."""
         host = self._survey.slots.host
         used = self._empty.free - self._free_now
         np.subtract.at(used, host[known.rows], known.room)
@@ -55,7 +56,7 @@ class Forecast:
         return _Occupants(rows, np.maximum(used[rows], 0), np.full(len(rows), _NEVER))
 
     def moments(self, most: int) -> list[float]:
-        """Times at which room comes free, evenly picked, from now to the last that is known."""
+        """Return up to `most` times at which jobs end, evenly picked from now to the last known end."""
         known = np.unique(np.append(self._ends[self._ends < _NEVER], self._survey.cycle.now))
         picks = np.unique(np.linspace(0, len(known) - 1, most).round().astype(int))
         moments: list[float] = known[picks].tolist()
@@ -67,7 +68,10 @@ class Forecast:
         return self._unreserved(np.minimum(free, self._empty.free))
 
     def supply_in_the_end(self) -> Supply:
-        """Every occupant as a claim, so that the search picks the slots with the fewest jobs to wait for."""
+        """Return the supply after all known ends, with each remaining job as an evictable claim of price 1.
+
+        The search then picks the slots with the fewest jobs to wait for.
+        """
         survey = self._survey
         supply = self.supply_at(self.moments(2)[-1])
         on_nodes = (0,) * len(survey.numa.names) if survey.numa else ()
@@ -79,7 +83,7 @@ class Forecast:
         return evolve(supply, claims=claims)
 
     def free_by(self, rows: list[int], takes: Matrix) -> int | None:
-        """When each of these rows will have its room."""
+        """Return when all these slots will have `takes` free, or None if that is not known."""
         latest = float(self._survey.cycle.now)
         free = dict(zip(rows, self._free_now[rows] - takes, strict=True))
         occupants = np.flatnonzero(np.isin(self._hosts, rows) & self._waited_for)
@@ -95,7 +99,9 @@ class Forecast:
         )
 
     def _unreserved(self, free: Matrix) -> Supply:
-        """A slot is reserved for one holder at a time."""
+        """Return a supply without the slots that other gangs have reserved. A slot has one holder at a
+        time.
+        """
         survey = self._survey
         others = [hold.rows for key, hold in survey.cycle.gangs.holds.items() if key != survey.crew.key]
         matches = self._empty.matches * ~np.any(others, axis=0) if others else self._empty.matches
@@ -117,7 +123,7 @@ def _claims(survey: Survey, evictable: list[int]) -> _Occupants:
 
 
 def _matches(survey: Survey) -> _Occupants:
-    """Those of this cycle and those in flight, taken to start now."""
+    """Return this cycle's matches and those in flight, assuming that they start now."""
     cycle, slots = survey.cycle, survey.slots
     matches = [(match.slot, match.takes, match.ad) for match in cycle.ledger.matches]
     matches += [(m.slot, m.takes, cycle.bounded_jobs.get(m.job, ClassAd())) for m in cycle.in_flight]
@@ -136,7 +142,9 @@ def _displaced(cycle: Cycle) -> Mask:
 
 
 def _ends_of_claims(cycle: Cycle) -> Numbers:
-    """By the slot's own `AllowedExecuteDuration` or its job's. One that is overdue may end at any moment."""
+    """Return when each claim must end, by the `AllowedExecuteDuration` of the slot or its job. An overdue
+    claim ends in a second.
+    """
     slots = cycle.slots
     durations = slots.table.attribute("AllowedExecuteDuration").numbers(_NEVER).copy()
     starts = slots.table.attribute("JobStart").numbers(np.nan).copy()

@@ -1,4 +1,4 @@
-"""From a placement to matches: each member is checked again on the slot as its fellows left it."""
+"""Turns a placement into matches, checking each member against its slot as the earlier members left it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -26,9 +26,10 @@ class Grant(NamedTuple):
 
 
 class Proposal:
-    """The offers for a placement's members, and the objections that the search could not foresee.
+    """A placement checked against the ads, ready to be entered in the ledger.
 
-    Requirements may read what is left of a slot, and `settle` bounds what one submitter loses in all.
+    The search works on numbers, so it can miss two things: requirements that read what is left of a slot,
+    and limits on the victims taken together. If either fails, `corrected` gives a supply to search again.
     """
 
     def __init__(self, survey: Survey, placement: Placement, evictable: Evictable | None) -> None:
@@ -51,7 +52,9 @@ class Proposal:
         return not (self._refused or self._spared)
 
     def corrected(self, supply: Supply) -> tuple[Supply, bool]:
-        """The supply without what proved not to be there, and whether every placement is still in it."""
+        """Return the supply without what the check ruled out, and whether every valid placement is still in
+        it.
+        """
         survey = self._survey
         if self._refused and not supply.sharing:
             jobs = {role: kind.job for role, kind in survey.kind_of.items()}
@@ -92,7 +95,9 @@ class Proposal:
         return True
 
     def _seat_on(self, row: int, seated: list[tuple[Seat, Member]], claims: list[Claim]) -> None:
-        """Members with the fewest rights go first. Among equals, the order of roles is no obstacle."""
+        """Check the members of one slot. Those that may evict the least go first; among equals, every order
+        of roles is tried.
+        """
         rights = {
             seat.cell.role: sum(seat.cell.role in claim.roles for claim in claims) for seat, _ in seated
         }
@@ -107,7 +112,9 @@ class Proposal:
         self._refused.append(max(refusals, key=lambda refusal: refusal[1]))
 
     def _in_turn(self, row: int, seated: list[tuple[Seat, Member]], claims: list[Claim]) -> Iterator[Grant]:
-        """Up to the first that the slot refuses. The first that may evict a claim does."""
+        """Yield a match for each member until the slot refuses one. Each claim is evicted by the first
+        member that may.
+        """
         survey, slots = self._survey, self._survey.slots
         slot = slots.table.ad(row)
         for seat, member in seated:
@@ -140,7 +147,9 @@ def _with_room_of(slot: ClassAd, victims: Iterable[Victim]) -> ClassAd:
 
 
 def _pairs(survey: Survey, placement: Placement) -> Iterator[tuple[Seat, Member]]:
-    """A cell's first members get its seats, in order of name, so that neighbours stay near."""
+    """Give each role's slots to its first members in order of slot name, so that consecutive members are
+    neighbours.
+    """
     seats = defaultdict(list)
     for seat in placement.seats:
         seats[seat.cell].append(seat)

@@ -1,4 +1,6 @@
-"""Waiting members that no evaluation tells apart, each kind judged against every slot."""
+"""Groups a gang's waiting members into kinds that no evaluation tells apart, and evaluates each kind against
+every slot.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -24,7 +26,12 @@ MAX_KINDS = 256
 
 
 class Kind:
-    """`fits` says where requirements and size allow a member: in free room, or in place of the claim."""
+    """Waiting members of one role that match the same slots.
+
+    `fits` marks the slots whose requirements and size allow a member, idle or claimed. `takes` is what a
+    member would take of each slot, `ways` how it would get the slot, and `intrudes` where it would delay
+    a reservation.
+    """
 
     def __init__(self, cycle: Cycle, slots: Slots, crew: Crew, role: Role, job: ClassAd) -> None:
         self._cycle, self._slots = cycle, slots
@@ -59,7 +66,7 @@ class Kind:
         return fits
 
     def best_of(self, rows: Mask, most: int | None = None) -> list[int]:
-        """These rows in the order in which a lone job would take them."""
+        """Return these slots in the order in which a plain job would take them."""
         ways = np.where(self._slots.partitionable, float(Way.IDLE), self.ways)
         best: list[int] = all_in_order(self._slots, self.job, np.flatnonzero(rows), ways)[:most].tolist()
         return best
@@ -83,7 +90,11 @@ class Kind:
 
 
 def kinds_of(cycle: Cycle, slots: Slots, crew: Crew, group: Group) -> Iterator[Kind]:
-    """A role with nobody waiting gets a kind with no members if a spread counts the domains open to it."""
+    """Yield the kinds of a gang's waiting members.
+
+    A role with a `Spread` and no waiting member yields a kind with no members, because its slots decide
+    which domains count.
+    """
     waiting: dict[RolePath, list[tuple[Member, ClassAd]]] = defaultdict(list)
     placed: dict[RolePath, ClassAd] = {}
     for member in crew.members:

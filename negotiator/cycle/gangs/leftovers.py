@@ -1,4 +1,6 @@
-"""Which members a partitionable slot takes together, where requirements read what is left of it."""
+"""Checks which members a partitionable slot accepts together when requirements read what is left of the
+slot.
+"""
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
@@ -14,12 +16,16 @@ _MOST_JUDGED = 20_000
 
 
 def orders(roles: Iterable[int]) -> Iterator[tuple[int, ...]]:
-    """In which the roles that share a slot are tried on it: every one, for up to four roles."""
+    """Yield the orders in which to try the roles that share a slot: all of them, for up to four roles."""
     return islice(permutations(roles), _MOST_ORDERS)
 
 
 class Leftovers:
-    """Where it cannot tell, as the victims are not chosen yet or it has judged its most, it says yes."""
+    """Answers the search's questions about sharing a slot by evaluating the ads, and remembers the answers.
+
+    It says yes where it cannot tell: on a slot whose victims are not chosen yet, and after too many
+    evaluations.
+    """
 
     def __init__(self, slots: Slots, jobs: Mapping[int, ClassAd], with_victims: Container[int]) -> None:
         self.most: dict[tuple[int, int], int] = {}

@@ -1,4 +1,6 @@
-"""`NumaPolicy = "single-numa"`. Each resource of each node is one more dimension of a slot's room."""
+"""Supports `NumaPolicy = "single-numa"` by giving the search one more dimension for each resource of each
+NUMA node.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -23,7 +25,9 @@ def wants_one_node(job: ClassAd) -> bool:
 
 
 class Numa:
-    """A slot with no `NumaNodes` is one node. A resource that no node lists is bound to none."""
+    """The NUMA nodes of every slot. A slot with no `NumaNodes` is one node, and a resource that no node
+    lists is not bound to a node.
+    """
 
     def __init__(self, slots: Slots, resources: Sequence[str], users: Mapping[int, list[Member]]) -> None:
         self._slots, self._resources, self._users = slots, resources, users
@@ -74,7 +78,9 @@ class Numa:
 
 
 def _bound_by(job: ClassAd, resources: Sequence[str]) -> set[str]:
-    """`NumaResources` is a list or a string. Kubernetes' `cpu` and `nvidia.com/gpu` are understood."""
+    """Return the resources that must come from one node. `NumaResources` is a list or a string, and may use
+    Kubernetes' names.
+    """
     listed = job.get("NumaResources")
     words = listed.replace(",", " ").split() if isinstance(listed, str) else listed
     if not isinstance(words, list):

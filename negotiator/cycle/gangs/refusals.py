@@ -1,4 +1,6 @@
-"""Why a gang, or the rest of one, waits: which role, resource or domain is short, and by how much."""
+"""Explains why a gang, or the rest of one, waits: which role, resource or domain is short, and by how
+much.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -34,7 +36,7 @@ def why_incomplete(crew: Crew) -> Why:
 
 
 def why_never_placed(survey: Survey, refusal: Refusal) -> Why | None:
-    """What would keep a gang that is refused now out even of the empty pool."""
+    """Return why a refused gang would not fit even the empty pool, or None if it might."""
     found = refusal if survey.finds_all_free else survey.solve(survey.empty_supply, share=0)
     if isinstance(found, Placement) or found.gave_up:
         return None
@@ -49,6 +51,7 @@ def why_never_placed(survey: Survey, refusal: Refusal) -> Why | None:
 
 
 def why_not_now(survey: Survey, refusal: Refusal) -> Why:
+    """Return why a gang that could fit the empty pool does not fit now."""
     cycle, who = survey.cycle, _subject(survey.crew)
     if any(kind.intrudes.any() for kind in survey.kinds) and _fits(
         survey.solve(survey.free_supply(heed_reservations=False))
@@ -75,7 +78,7 @@ def why_not_now(survey: Survey, refusal: Refusal) -> Why:
 
 
 def why_no_more(survey: Survey) -> Why:
-    """For the members beyond the minimum, of which none fits."""
+    """Return why no member beyond the gang's minimum fits."""
     placed = sum(member.is_placed for member in survey.crew.members)
     has = f"Gang {survey.crew.gang.name} has its minimum, with {placed} members"
     if not _fits(survey.solve(survey.free_supply(), limited=False)):
@@ -90,7 +93,9 @@ def why_no_more(survey: Survey) -> Why:
 
 
 def _why_no_slot(survey: Survey, job: ClassAd) -> Why:
-    """Unlike a lone job, a member is too big even for a slot whose requirements would let it in."""
+    """Return why no slot suits a member. Its requests must fit the slot even if the requirements do not say
+    so.
+    """
     empty = survey.cycle.empty_pool.exact.handing_out(survey.resources)
     if never := why_never(empty, job, set()):
         return never

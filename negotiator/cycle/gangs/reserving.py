@@ -1,4 +1,6 @@
-"""Reservations: room is kept, visibly and at a charge, for a gang that is next but does not fit yet."""
+"""Reserves slots for a gang whose turn has come but that does not fit yet, and charges its submitter for
+them.
+"""
 
 from bisect import bisect
 from collections import defaultdict
@@ -25,7 +27,9 @@ _PATIENCE = 900  # seconds for which room that is all free, but refuses its hold
 
 
 def may_reserve(cycle: Cycle, submitter: Submitter) -> bool:
-    """A submitter holds one reservation at a time."""
+    """Return whether the pool and the knobs allow this submitter a reservation. Each submitter may hold
+    one.
+    """
     holds, policy = cycle.gangs.holds.values(), cycle.policy
     return (
         cycle.snapshot.abilities.hold_room
@@ -72,7 +76,11 @@ def reserve(survey: Survey) -> None:
 
 
 def still_stands(cycle: Cycle, crew: Crew, reservation: Reservation) -> bool:
-    """One that has lasted too long lapses, and its submitter may not reserve again for a while."""
+    """Return whether a reservation from an earlier cycle is still valid.
+
+    One that has lasted `RESERVATION_MAX_TIME` lapses, and its submitter must wait before it reserves
+    again.
+    """
     policy = cycle.policy
     if cycle.now >= reservation.since + policy.reservation_max_time:
         crew.record = evolve(crew.record, reserves_after=cycle.now + policy.reservation_retry_delay)
@@ -99,7 +107,11 @@ def hold_room(survey: Survey, reservation: Reservation) -> None:
 
 
 def renew(survey: Survey) -> None:
-    """Its slots stay. Its start is never put off while it lies ahead, so backfill cannot make it slide."""
+    """Carry a reservation over to the next cycle, on the same slots.
+
+    A promised start that still lies ahead is never put off, so backfilled jobs cannot delay the holder
+    for ever.
+    """
     cycle = survey.cycle
     hold = cycle.gangs.holds[survey.crew.key]
     old = hold.reservation
@@ -122,7 +134,7 @@ def release(cycle: Cycle, crew: Crew) -> None:
 
 
 def charge(survey: Survey) -> None:
-    """The holder pays for the room that it keeps idle. Jobs still on the rest pay for that."""
+    """Charge the holder for the reserved resources that are idle. The jobs still running pay for the rest."""
     cycle, slots = survey.cycle, survey.slots
     hold = cycle.gangs.holds[survey.crew.key]
     free = survey.sizes[:, survey.resources.index("cpus")] / UNIT * (cycle.on_offer & ~cycle.held)
@@ -136,13 +148,19 @@ def charge(survey: Survey) -> None:
 
 
 def _reserves_after(survey: Survey) -> int:
-    """Zero unless a reservation has lapsed for one of the submitter's gangs that still waits."""
+    """Return when the submitter may reserve again after a lapse, or 0 if none of its waiting gangs had
+    one.
+    """
     crews = (crew for crew in survey.cycle.gangs.crews if crew.submitter is survey.crew.submitter)
     return max((crew.record.reserves_after for crew in crews), default=0)
 
 
 def _forecast(survey: Survey) -> Forecast:
-    """Priority may not win a claim in the end, so a reservation counts on that only for one that was lent."""
+    """Build the forecast for a gang.
+
+    Priorities change, so it counts on preemption by priority only for retiring claims and for jobs
+    backfilled into this reservation.
+    """
     lent = survey.cycle.gangs.lent.get(survey.crew.submitter.name)
     rows = list(Evictable(survey, Terms(by_priority=False, after_retirement=True)).rows())
     later = Evictable(survey, Terms(after_retirement=True)).rows()
@@ -155,7 +173,9 @@ def _forecast(survey: Survey) -> Forecast:
 
 
 def _soonest(survey: Survey, forecast: Forecast) -> Placement | None:
-    """None if no waiting would help, or none is needed: then room is not what the gang lacks."""
+    """Return the placement that can start soonest. None means that waiting would not help, or that free
+    resources are not what the gang lacks.
+    """
     moments = forecast.moments(_MOMENTS_TRIED)
 
     @cache

@@ -1,4 +1,4 @@
-"""Sort a snapshot's jobs into gangs and plain jobs, and find where each member stands."""
+"""Groups a snapshot's jobs into gangs and plain jobs, and finds each member's state and slot."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -45,7 +45,7 @@ _STATES: dict[int, State] = {
 
 
 def muster_gangs(cycle: Cycle) -> list[ClassAd]:
-    """Enter each gang in the book and in its submitter's queue. Returns the plain jobs."""
+    """Add each gang to the cycle's index and to its submitter's queue, and return the plain jobs."""
     roster = _Roster(cycle)
     plain, gangs = roster.sort(cycle.snapshot.jobs)
     for key in sorted(gangs):
@@ -60,7 +60,7 @@ def muster_gangs(cycle: Cycle) -> list[ClassAd]:
 
 
 def solo_crew(cycle: Cycle, job: Job) -> Crew:
-    """A waiting plain job as a gang of one."""
+    """Wrap a waiting plain job as a gang of one."""
     key = _solo_key(job.ad)
     role = Role((SOLE_ROLE,), 1, 1, ClassAd())
     submitter = cycle.submitters[submitter_of(job.ad, cycle.policy.uid_domain)]

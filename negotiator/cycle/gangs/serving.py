@@ -1,4 +1,6 @@
-"""A gang's turn: its minimum is matched whole or not at all, and otherwise it may reserve."""
+"""Schedules one gang on its submitter's turn: its minimum is matched whole or not at all, and otherwise it
+may reserve.
+"""
 
 from collections import deque
 from collections.abc import Hashable
@@ -24,7 +26,9 @@ _MOST_CORRECTIONS = 24
 
 
 def serve_holders(cycle: Cycle) -> None:
-    """Those that hold a reservation from an earlier cycle go first: it was their turn then."""
+    """Schedule the gangs that hold a reservation from an earlier cycle. They go first, since it was their
+    turn then.
+    """
     crews = {crew.key: crew for crew in cycle.gangs.crews}
     holders = []
     for reservation in cycle.snapshot.memory.reservations:
@@ -44,7 +48,7 @@ def serve_holders(cycle: Cycle) -> None:
 
 
 def serve_gang(cycle: Cycle, crew: Crew, group: Group, allowance: Allowance) -> bool:
-    """Place what can be placed, and say whether the gang could use a larger share."""
+    """Place as many members as can be placed, and return whether the gang could use a larger share."""
     standing = Standing.LEFTOVERS if allowance.idle_only else Standing.WITHIN_SHARE
     if allowance.total.spent or allowance.idle.spent:
         standing = Standing.PAST_SHARE
@@ -69,7 +73,9 @@ def serve_gang(cycle: Cycle, crew: Crew, group: Group, allowance: Allowance) -> 
 
 
 def settled_reason(cycle: Cycle, crew: Crew) -> Why | None:
-    """A reason that needs no search: jobs are missing, or a gang just like it was refused in this cycle."""
+    """Return a reason to wait that needs no search, such as missing jobs or the refusal of an identical
+    gang.
+    """
     tree = Tree(crew)
     if not tree.has_arrived:
         return refusals.why_incomplete(crew)
@@ -82,7 +88,7 @@ def settled_reason(cycle: Cycle, crew: Crew) -> Why | None:
 
 
 def propose(survey: Survey, standing: Standing, share: float) -> Proposal | Refusal:
-    """In free room if that will do; else in free and evictable room together."""
+    """Search for a placement in free resources, and failing that in free and evictable resources together."""
     supply = survey.free_supply()
     found = _checked(survey, supply, None, share)
     if isinstance(found, Refusal) and (
@@ -128,13 +134,17 @@ def _share(allowance: Allowance) -> float:
 
 
 def _only_evicts(proposal: Proposal) -> bool:
-    """Past its share a submitter gets only what a machine's rank gives it."""
+    """Return whether every member's slot is taken by eviction. A submitter past its share gets only what
+    machine rank gives it.
+    """
     evicting = {grant.offer.row for grant in proposal.grants if grant.offer.victims}
     return all(grant.offer.row in evicting for grant in proposal.grants)
 
 
 def _grow(survey: Survey, allowance: Allowance) -> bool:
-    """Members beyond the minimum keep to the slice, except that a turn's first step may cost anything."""
+    """Place members beyond the minimum within the submitter's slice. The first addition of a turn may
+    overrun it.
+    """
     crew, supply = survey.crew, survey.free_supply()
     share, is_first = _share(allowance), not allowance.total.used
     found = _checked(survey, supply, None, share)

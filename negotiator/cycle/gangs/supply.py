@@ -1,4 +1,4 @@
-"""The room that one search may use: that of now, of some later moment, or of the empty pool."""
+"""The resources that one search may use: those free now, at some later time, or in the empty pool."""
 
 from collections.abc import Mapping
 
@@ -19,7 +19,11 @@ NO_LIMIT = 10**6
 
 @frozen(eq=False)
 class Supply:
-    """`offered` has the rows for each kind, and `matches` how many members a row may take."""
+    """What each slot offers to a search.
+
+    `free` is its free resources, `matches` how many members it may take, and `offered` marks the slots
+    open to each kind of member.
+    """
 
     free: Matrix
     matches: Counts
@@ -29,7 +33,7 @@ class Supply:
     sharing: Sharing | None = None
 
     def places(self, kind: Kind) -> Counts:
-        """How many members of a kind each row's free room holds."""
+        """Return how many members of a kind fit each slot's free resources."""
         each = np.where(kind.takes > 0, self.free // np.maximum(kind.takes, 1), NO_LIMIT)
         places: Counts = np.minimum(each.min(axis=1), self.matches) * self.offered[kind]
         return places
@@ -38,7 +42,9 @@ class Supply:
         return {kind: kind.best_of(among & (self.places(kind) > 0), most) for kind in self.offered}
 
     def tightest_domain(self, domains: Domains) -> Mask | None:
-        """The rows of the domain that the search would try first for a pack of every member."""
+        """Return the slots of the fullest domain that could hold the whole gang, which the search would try
+        first.
+        """
 
         def by_domain(counts: Counts) -> Rows:
             return np.bincount(domains.of_rows + 1, counts, len(domains.names) + 1)[1:]

@@ -1,4 +1,4 @@
-"""One gang against the pool as it stands: the bridge from ads and the ledger to the search's numbers."""
+"""Turns one gang, the slot ads and the ledger into the numbers that the gang search works on."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
@@ -27,7 +27,11 @@ _NOT_RESOURCES = ("virtualmemory",)
 
 
 class Survey:
-    """The search's role numbers begin with the gang's roles; further kinds of a role's members follow."""
+    """Builds and solves placement problems for one gang in the pool as it stands.
+
+    The search numbers roles. The gang's own roles come first; where the members of a role differ, each
+    further kind gets a number after them.
+    """
 
     def __init__(self, cycle: Cycle, crew: Crew, group: Group) -> None:
         self.cycle, self.crew, self.group = cycle, crew, group
@@ -58,11 +62,12 @@ class Survey:
 
     @property
     def hard_room(self) -> float:
+        """The weight that the submitter's ceiling and quota still allow."""
         ledger, submitter = self.cycle.ledger, self.crew.submitter
         return min(ledger.ceiling_room(submitter), ledger.quota_room(submitter))
 
     def free_supply(self, *, heed_reservations: bool = True) -> Supply:
-        """The room that is free now."""
+        """Return the resources that are free now."""
         cycle, slots = self.cycle, self.slots
         idle = (cycle.on_offer | cycle.ledger.carved) & ~cycle.held
         free, matches = (
@@ -82,7 +87,7 @@ class Survey:
         return self.counting_busy_slots(Supply(np.maximum(free, 0) * idle[:, None], matches * idle, offered))
 
     def counting_busy_slots(self, supply: Supply) -> Supply:
-        """A spread counts the domains that have no room too."""
+        """Offer busy slots too, with nothing free, because a `Spread` counts the domains that are full."""
         if not any(constraint.max_skew for constraint in self.rules):
             return supply
         return evolve(
@@ -91,7 +96,7 @@ class Survey:
 
     @cached_property
     def empty_supply(self) -> Supply:
-        """The room of the pool if nothing ran in it."""
+        """The resources of the pool if nothing ran in it."""
         cycle, free = self.cycle, self.sizes.copy()
         empty = cycle.empty_pool.handing_out(self.resources)
         free[cycle.empty_pool_rows] = matrix_of(carving.free_room(empty), self.resources)
@@ -109,7 +114,9 @@ class Survey:
         return bool(is_same) and all((now.offered[kind] == empty.offered[kind]).all() for kind in self.kinds)
 
     def solve(self, supply: Supply, share: float = inf, *, limited: bool = True) -> Placement | Refusal:
-        """Members beyond the minimum are placed while the whole stays within `share`."""
+        """Search a supply for a placement. Members beyond the minimum are added while the total weight stays
+        within `share`.
+        """
         if len(self.kinds) > MAX_KINDS:
             return Refusal(None, gave_up=True)
         budgets = self._budgets(share) if limited else ()
@@ -124,19 +131,23 @@ class Survey:
         )
 
     def solve_without_rules(self, supply: Supply) -> Placement | Refusal:
-        """For telling whether it is the constraints that bind."""
+        """Search with no `Pack` or `Spread`, to learn whether those are what keeps the gang out."""
         problem = self._problem(supply, supply.best_rows(self.waiting), ())
         return place(evolve(problem, gang=Tree(self.crew, self._numbers).root))
 
     def _budgets(self, share: float) -> tuple[Budget, ...]:
-        """First the submitter's weight, then each concurrency limit."""
+        """Return the limits on what the gang may be charged: the submitter's weight, then each concurrency
+        limit.
+        """
         policy, used, hard = self.cycle.policy, self.cycle.ledger.limit_use, self.hard_room
         rooms = [policy.concurrency_limit(name) - used[name] for name in self.limit_names]
         soft = min(hard, share) if len(self.crew.members) > self.crew.gang.minimum else hard
         return (Budget(hard, soft), *(Budget(room, room) for room in rooms)) if rooms or soft < inf else ()
 
     def _shortlist(self, supply: Supply) -> dict[Kind, list[int]] | None:
-        """The few rows on which a simple gang most likely ends up, which spare it a look at all."""
+        """Return the few slots that a simple gang will most likely use. Searching those first saves building
+        a problem for the whole pool.
+        """
         if supply.claims or all(np.count_nonzero(rows) <= self.waiting for rows in supply.offered.values()):
             return None
         if not self.rules:

@@ -1,4 +1,4 @@
-"""A gang's members as the tree of units, groups and cells that the search works on."""
+"""Arranges a gang's members as the tree of inner gangs and role demands that the search works on."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,7 +13,7 @@ Inner = tuple[int, ...]
 
 
 class Binding(NamedTuple):
-    """A constraint of one unit, with the cells and members that it binds."""
+    """One `Pack` or `Spread` of one gang or inner gang, with the role demands and members that it binds."""
 
     name: str
     constraint: Constraint
@@ -22,7 +22,11 @@ class Binding(NamedTuple):
 
 
 class Tree:
-    """`kinds` numbers the waiting members, so that those with one number are alike; without it, roles do."""
+    """A gang's members as a tree.
+
+    `kinds` gives each waiting member a number that it shares with identical members. Without it, each
+    role is one kind.
+    """
 
     def __init__(
         self,
@@ -51,6 +55,7 @@ class Tree:
 
     @property
     def has_arrived(self) -> bool:
+        """Whether the queue holds enough jobs for the gang's minimum."""
         everyone = {cell: cell.waiting for cell in self.members}
         return has_arrived(self.root) and headcount(self.root, everyone) >= self.crew.gang.min_available
 
@@ -79,7 +84,9 @@ class Tree:
         )
 
     def _add_role(self, role: Role, members: list[Member], cells: list[Cell], groups: list[Group]) -> None:
-        """Members that differ, of which only some are needed, are so many inner gangs of one."""
+        """Add a role's members. If they differ and only some are needed, each becomes an inner gang of one,
+        so that the search can choose.
+        """
         first, counted = self._first_kind[role.path], [member for member in members if member.counts]
         waiting: dict[int, list[Member]] = defaultdict(list)
         for member in members:

@@ -1,4 +1,6 @@
-"""A lone job reserves too if it is wide: no one job's end makes room for it, so smaller ones overtake it."""
+"""Reserves a slot for a wide plain job: one so large that no single job's end makes room for it, so that
+smaller jobs would always overtake it.
+"""
 
 import numpy as np
 
@@ -17,7 +19,9 @@ _JOBS_LOOKED_AT = 4  # of one submitter in one cycle
 
 
 def reserve_if_wide(cycle: Cycle, submitter: Submitter, group: Group, job: Job) -> None:
-    """For a job that found no slot on its submitter's turn. Stock HTCondor keeps nothing for it."""
+    """Reserve for a job that found no slot on its submitter's turn, if it is wide. Stock HTCondor never
+    does.
+    """
     if not cycle.policy.corrections.fill_slots or not cycle.slots.partitionable.any():
         return
     asked = {name: amount for name in _WIDTHS if (amount := job.ad.number(f"Request{name}", 0)) > 1}
@@ -39,9 +43,9 @@ def reserve_if_wide(cycle: Cycle, submitter: Submitter, group: Group, job: Job) 
 
 
 def _largest_pieces(cycle: Cycle, resource: str) -> Numbers:
-    """Of each slot, the most that one job held, or that was free, when the cycle began.
+    """Return, for each slot, the most of a resource that was free or held by one job when the cycle began.
 
-    A job that would have fitted then has lost to fair share, and not to smaller jobs.
+    A job no larger than that has lost to fair share, and not to smaller jobs.
     """
     slots, known = cycle.slots, cycle.gangs.largest_pieces
     if resource not in known:

@@ -1,4 +1,4 @@
-"""What the status page shows of the latest cycle."""
+"""Compute the status page's figures from the latest cycle."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -27,7 +27,7 @@ class Occupancy(NamedTuple):
 class Wait(NamedTuple):
     reason: Reason
     jobs: list[str]
-    detail: str  # of the most jobs
+    detail: str  # the explanation that most of the jobs have
 
 
 def occupancy(slots: Sequence[ClassAd], plan: Plan) -> Occupancy:
@@ -39,7 +39,7 @@ def occupancy(slots: Sequence[ClassAd], plan: Plan) -> Occupancy:
     shares = {share.submitter: share for share in plan.shares}
     names = {*held, *(name for name, share in shares.items() if share.idle_jobs)}
     owners = [Owner(name, len(held[name]), sum(held[name]), shares.get(name)) for name in names]
-    # Room that is held for a match is in no slot's `Cpus`.
+    # CPUs that are set aside for a pending match appear in no slot's `Cpus`, so the stated totals count too.
     stated = sum(
         slot.number("TotalSlotCpus", slot.number("Cpus", 1)) for slot in real if not slot.flag("DynamicSlot")
     )
@@ -53,7 +53,7 @@ def occupancy(slots: Sequence[ClassAd], plan: Plan) -> Occupancy:
 
 
 def waits(waiting: Iterable[tuple[str, Unmatched]]) -> list[Wait]:
-    """The commonest reason first."""
+    """Group the waiting jobs by reason, the commonest reason first."""
     jobs: dict[Reason, list[str]] = defaultdict(list)
     details: dict[Reason, Counter[str]] = defaultdict(Counter)
     for job, why in waiting:

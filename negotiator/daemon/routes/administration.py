@@ -1,4 +1,4 @@
-"""The daemon itself."""
+"""Routes about the daemon itself: info, metrics, reconfig and reschedule."""
 
 import os
 from importlib.metadata import version

@@ -1,4 +1,4 @@
-"""Would it be admitted, and why does it wait. Each answer costs cycles, so the TCP port gives none."""
+"""The routes of `admit` and `why`. Each answer runs trial cycles, so they are not served over TCP."""
 
 from itertools import islice
 

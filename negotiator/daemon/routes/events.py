@@ -1,4 +1,4 @@
-"""Matches and evictions."""
+"""Routes that list matches and evictions."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -34,7 +34,9 @@ def list_evictions(service: Service, call: Call) -> list[dict[str, object]]:
 
 
 def _names(job: str | None, submitter: str | None, vo: str | None) -> set[str]:
-    """A job answers to its id, its cluster, its submitter with or without group and domain, and its VO."""
+    """Return the values of `by` that select a job: its id, cluster, VO, and submitter with or without group
+    and domain.
+    """
     account = (submitter or "").partition("@")[0]
     names = (job, cluster_of(job or ""), submitter, account, *account.rpartition(".")[::2], vo)
     return {name.lower() for name in names if name}

@@ -1,4 +1,4 @@
-"""Gangs."""
+"""Routes that list, scale and update gangs."""
 
 from attrs import asdict
 

@@ -1,4 +1,4 @@
-"""The queue and its history."""
+"""Routes that read and change the job queue, and read its history."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -106,7 +106,9 @@ def _reason(call: Call, command: str) -> str:
 
 
 def _change(service: Service, call: Call, change: queue.Change) -> Changed:
-    """A target that stands for many jobs is refused only if none of them could be changed."""
+    """Apply `change` to the jobs that the request names. A target is reported as refused only if none of its
+    jobs changed.
+    """
     targets = job_targets(call)
     if not targets and call.text("constraint") is None:
         raise InputError("no job is named", fix="give a job, a cluster, a user or a constraint")
@@ -129,7 +131,9 @@ def _change(service: Service, call: Call, change: queue.Change) -> Changed:
 
 
 def _seen_by(peer: Caller | None, jobs: Iterable[ClassAd]) -> Iterable[ClassAd]:
-    """Environments are taken out before any constraint is tried, or one could be guessed bit by bit."""
+    """Hide the environment of other users' jobs. This must come before any constraint, or constraints could
+    be used to guess it.
+    """
     if peer and peer.is_administrator:
         return jobs
     return (job if peer and peer.controls(job) else _without_environment(job) for job in jobs)
@@ -151,7 +155,9 @@ def _holds_environment(gang: Expr) -> bool:
 
 
 def _with_reasons(service: Service, jobs: Iterable[ClassAd]) -> Iterator[ClassAd]:
-    """Added here and not in the queue, so that a waiting job's ad stays the same from cycle to cycle."""
+    """Add `IdleReason` and `IdleReasonDetail` to idle jobs. The queue does not store them, so its ads stay
+    unchanged between cycles.
+    """
     waiting = service.cycles.last.waiting
     notes: Callable[[str, str], ClassAd] = lru_cache(
         lambda reason, detail: ClassAd({"IdleReason": reason, "IdleReasonDetail": detail})

@@ -1,4 +1,4 @@
-"""The status page."""
+"""The route of the status page."""
 
 from negotiator.daemon.page.rendering import HEADERS, status_page
 from negotiator.daemon.routing import Call, Document, Routes

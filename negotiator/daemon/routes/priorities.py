@@ -1,4 +1,4 @@
-"""Submitters' priorities."""
+"""Routes that list and change submitters' priorities."""
 
 from collections.abc import Mapping
 

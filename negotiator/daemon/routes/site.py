@@ -1,4 +1,4 @@
-"""What the site promises its guests."""
+"""The route of the site ad, which tells guests what to expect here."""
 
 from negotiator.advice.site import RECENT_SECONDS, Recent, describe_site
 from negotiator.daemon.routing import Call, Document, Routes

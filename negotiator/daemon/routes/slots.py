@@ -1,4 +1,4 @@
-"""Slots, and the programs that advertise them."""
+"""Routes that list slots, and that let another program advertise slots and run their jobs."""
 
 from negotiator.daemon.queries import answer_query, is_slot_named
 from negotiator.daemon.routing import Access, Call, Document, Routes

@@ -1,7 +1,7 @@
-"""What the state machine asks of whoever drives it.
+"""The actions that the claim state machine returns, for its driver to carry out.
 
-A match is answered by `Start` or `Refused`, with `Booked` first if it has to wait.
-A `Start` is followed in the end by exactly one of `Finished`, `Requeue` and `Stopped`.
+A match is answered by `Start` or `Refused`, with `Booked` first if it has to wait. Every `Start` is
+eventually followed by exactly one of `Finished`, `Requeue` and `Stopped`.
 """
 
 from attrs import field, frozen
@@ -13,7 +13,7 @@ from negotiator.model.plan import Cause, Match
 
 @frozen
 class Booked:
-    """The match is accepted and its room is held, until its victims are gone or `expires_at`."""
+    """The match is accepted. Its resources are kept for it until its victims are gone, or `expires_at`."""
 
     match: Match
     expires_at: int
@@ -21,7 +21,7 @@ class Booked:
 
 @frozen
 class Refused:
-    """The match will not start. The job is idle, as it was."""
+    """The match will not start, and the job stays idle."""
 
     match: Match
     why: str
@@ -29,7 +29,7 @@ class Refused:
 
 @frozen
 class Start:
-    """Run the job on `slot`, a static or dynamic slot. On an advertised slot the advertiser does it."""
+    """Run the job on `slot`, a static or dynamic slot. On an advertised slot, the advertiser runs it."""
 
     match: Match
     slot: str
@@ -57,7 +57,7 @@ class Kill:
 
 @frozen
 class Finished:
-    """The job ended of its own accord."""
+    """The job exited by itself."""
 
     job: JobKey
     slot: str
@@ -75,7 +75,7 @@ class Requeue:
 
 @frozen
 class Stopped:
-    """A cancelled job is gone; only now may it be matched again."""
+    """A removed or held job has left its slot. Only now may it be matched again."""
 
     job: JobKey
     slot: str
@@ -83,9 +83,9 @@ class Stopped:
 
 @frozen
 class EvictionRecord:
-    """Who loses a slot, for whom and by which rule."""
+    """Describes one eviction: the victim, the job that it makes way for, and the rule that allowed it."""
 
-    job: JobKey  # one that only an advertiser knows has its slot's name for a schedd
+    job: JobKey  # for a job that only an advertiser knows, `schedd` is the slot's name
     slot: str
     submitter: str
     reason: Cause
@@ -106,14 +106,14 @@ class EvictionRecord:
 
 @frozen
 class Retiring:
-    """A job is to be evicted. `Evicted` follows, unless it is `Spared`."""
+    """A job has been chosen for eviction. Either `EvictionEnded` or `Spared` follows."""
 
     record: EvictionRecord
 
 
 @frozen
 class Spared:
-    """A retiring job is not evicted after all: it ended in time, or nobody wants its room any more."""
+    """A retiring job is not evicted after all: it finished in time, or no match wants its slot any more."""
 
     job: JobKey
     slot: str
@@ -121,7 +121,7 @@ class Spared:
 
 @frozen
 class Evicted:
-    """An evicted job is gone."""
+    """An evicted job has left its slot."""
 
     record: EvictionRecord
 

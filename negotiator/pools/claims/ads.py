@@ -1,6 +1,7 @@
-"""Slot ads, as a startd would publish them.
+"""Builds slot ads as a startd would publish them.
 
-What moves with the clock is written as an expression, so that an ad changes only when something happens.
+Attributes that depend on the time are written as expressions, so an ad changes only when an event changes
+its slot.
 """
 
 from collections.abc import Mapping
@@ -37,14 +38,14 @@ _SPELLINGS = {"gpus": "GPUs"}
 
 
 def empty_slot(ad: ClassAd, now: int) -> Slot:
-    """The slot that an ad describes, with nothing running."""
+    """Make a `Slot` with no claims from its ad."""
     total = resources_of(ad)
     partitionable = ad.flag("PartitionableSlot")
     return Slot(ad.string("Name", ""), ad, total, partitionable, now, devices_of(ad, total))
 
 
 def user_attributes(match: Match) -> dict[str, object]:
-    """Whom a match is charged to, and for what."""
+    """The attributes that say which user, accounting group and concurrency limits a match is charged to."""
     user = user_of(match.ad, match.submitter.partition("@")[2])
     attributes: dict[str, object] = {"User": user, "Owner": user}
     if match.submitter != user:
@@ -56,7 +57,10 @@ def user_attributes(match: Match) -> dict[str, object]:
 
 
 def job_attributes(match: Match, copied: tuple[str, ...], now: int) -> ClassAd:
-    """What a slot says of the job that starts on it. The job's own attributes override none of the rest."""
+    """The attributes that a slot gains while it runs this match's job.
+
+    `copied` names the attributes to take from the job ad. They cannot override those that the pool sets.
+    """
     attributes: dict[str, object] = {name: expr for name in copied if (expr := match.ad.expr(name))}
     charged = user_attributes(match)
     known = {
@@ -77,7 +81,7 @@ def job_attributes(match: Match, copied: tuple[str, ...], now: int) -> ClassAd:
 
 
 def claim_ad(slot: Slot, claim: Claim) -> ClassAd:
-    """A claimed static slot, or a dynamic one."""
+    """The ad of a claimed static slot, or of a dynamic slot."""
     retires = claim.terms.retires_at > claim.started_at
     changes = _standing(claim) | {
         "EnteredCurrentActivity": claim.activity_since,
@@ -105,11 +109,12 @@ def claim_ad(slot: Slot, claim: Claim) -> ClassAd:
 
 
 def preemptor(slot: Slot, claim: Claim) -> Hold | None:
+    """The match that is waiting for this claim to end, if there is one."""
     return next((hold for hold in slot.holds if claim.job in hold.victims), None)
 
 
 def open_ad(slot: Slot, room: Resources) -> ClassAd:
-    """An unclaimed static slot, or a partitionable one that offers `room` and lacks its `Child` lists."""
+    """The ad of an unclaimed static slot, or of a partitionable one without its `Child*` lists."""
     changes: dict[str, object] = {
         "State": slot.ad.string("State", "Unclaimed"),
         "Activity": slot.ad.string("Activity", "Idle"),
@@ -131,7 +136,7 @@ def open_ad(slot: Slot, room: Resources) -> ClassAd:
 
 
 def child_lists(slot: Slot) -> dict[str, object]:
-    """What a partitionable slot says of its dynamic slots."""
+    """The `Child*` lists in which a partitionable slot describes its dynamic slots."""
     standings = [_standing(claim) for claim in slot.claims]
     lists: dict[str, object] = {"PslotRollupInformation": True}
     for name in _ROLLED_UP:
@@ -146,7 +151,7 @@ def child_lists(slot: Slot) -> dict[str, object]:
 
 
 def as_of(slot_ad: ClassAd, now: int) -> ClassAd:
-    """The ad with numbers for the attributes that move with the clock, for people to read."""
+    """Replace the ad's time-dependent expressions by their values at `now`, for display."""
     moving = [name for name in _CLOCK_ATTRIBUTES if not isinstance(slot_ad.expr(name), Literal | None)]
     return slot_ad.updated({name: evaluate(reference(name), slot_ad, now=now) for name in moving})
 
@@ -170,7 +175,7 @@ def _retirement_remaining(claim: Claim) -> Expr:
 
 
 def _available(slot: Slot, devices: Mapping[str, tuple[str, ...]]) -> dict[str, object]:
-    """`AvailableGPUs` and its like list the nested ads of the devices' properties."""
+    """Build `AvailableGPUs` and similar lists, which refer to each device's ad of properties."""
     return {
         f"Available{_spelled(name)}": [reference(properties_name(_spelled(name), device)) for device in own]
         for name, own in devices.items()

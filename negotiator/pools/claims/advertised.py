@@ -1,7 +1,8 @@
-"""Other programs' slots: squaring what their ads show with the claims that the pool has made on them.
+"""Reconciles the slot ads that other programs advertise with the claims that the pool has on those slots.
 
-A job just matched stays on its slot though the advertiser's ads do not show it yet. Once they have shown
-it, it is there only as long as they do. A job that the pool never matched is a foreign claim.
+A newly matched job keeps its claim although the advertiser's ads do not show it yet. Once an ad has shown
+the job, the claim ends as soon as the ads stop showing it. A job that the ads show but the pool never
+matched is a foreign claim.
 """
 
 from collections import defaultdict
@@ -22,7 +23,7 @@ from negotiator.pools.claims.state import Claim, Slot
 from negotiator.pools.claims.step import Step
 from negotiator.pools.claims.terms import Judge, as_number, review, seconds
 
-_ALWAYS = 2**53  # when a lasting slot counts as last heard from
+_ALWAYS = 2**53  # the `heard_at` of a slot that never expires
 _WHO = ("RemoteUser", "RemoteOwner", "AccountingGroup")
 _OF_THE_CLAIM = (
     *_WHO,
@@ -34,6 +35,7 @@ _OF_THE_CLAIM = (
 
 
 def advertise(step: Step, ads: Sequence[ClassAd], lasting: bool) -> None:
+    """Add or refresh advertised slots. `lasting` slots never expire, and replace all earlier lasting ones."""
     heard_at = _ALWAYS if lasting else step.now
     stamp = ClassAd({"LastHeardFrom": parse("time()") if lasting else step.now})
     named = {_checked_name(step, ad): ad.updated(stamp) for ad in ads}
@@ -107,13 +109,16 @@ def _advertise_slot(step: Step, ad: ClassAd, children: list[ClassAd], heard_at: 
 
 
 def _advertise_children(step: Step, slot: Slot, children: list[ClassAd]) -> None:
-    """Dynamic slots that come without their parent say nothing about their siblings."""
+    """Update dynamic slots that were sent without their parent. Siblings that were not sent stay as they
+    are.
+    """
     names = {child.string("Name") for child in children}
     others = [claim.shown for claim in slot.claims if claim.shown is not None and claim.name not in names]
     _reconcile(step, slot.name, others + [child for child in children if _is_claimed(child)])
 
 
 def _reconcile(step: Step, slot_name: str, shown: list[ClassAd]) -> None:
+    """Make a slot's claims agree with the `shown` ads of claimed slots."""
     slot = step.registry.slots[slot_name]
     unmatched = list(slot.claims)
     claims = []
@@ -139,7 +144,7 @@ def _reconcile(step: Step, slot_name: str, shown: list[ClassAd]) -> None:
 
 
 def _with_unseen(slot: Slot, unseen: list[Claim]) -> Slot:
-    """Add the claims that the advertiser has yet to show, renaming those whose names it has used."""
+    """Add the claims that the advertiser has not shown yet. Rename any whose name it has given to another."""
     taken = {claim.name for claim in slot.claims}
     for claim in sorted(unseen, key=lambda claim: claim.name in taken):
         named = evolve(claim, name=slot.next_claim_name()) if claim.name in taken else claim
@@ -152,6 +157,7 @@ def _is_claimed(ad: ClassAd) -> bool:
 
 
 def _shows(ad: ClassAd, claim: Claim) -> bool:
+    """Whether this advertised ad describes this claim."""
     job, same_slot = ad.string("JobId"), ad.string("Name") == claim.name
     if job is None:
         user = ad.string("RemoteUser")

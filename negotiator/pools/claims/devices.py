@@ -1,4 +1,4 @@
-"""Resources that have names, such as GPUs, and go to one job at a time."""
+"""Assigns named devices, such as GPUs, to jobs. A device goes to one job at a time."""
 
 import math
 
@@ -22,7 +22,7 @@ def properties_name(resource: str, device: str) -> str:
 
 
 def choose_devices(slot: Slot, hold: Hold, now: int) -> dict[str, tuple[str, ...]]:
-    """Free devices, those first whose properties meet the job's `Require<R>`, and then its NUMA node's."""
+    """Pick a job's devices. Prefer those that meet its `Require<R>`, then those on its NUMA node."""
     chosen = {}
     for resource, devices in slot.free_devices().items():
         wanted = hold.match.ad.expr(f"Require{resource}") or literal(True)
@@ -39,7 +39,9 @@ def choose_devices(slot: Slot, hold: Hold, now: int) -> dict[str, tuple[str, ...
 
 
 def _of_numa_node(slot: Slot, resource: str, node: int | None) -> tuple[str, ...]:
-    """The slot's devices are dealt to its `NumaNodes` in the order of both lists."""
+    """The devices on one NUMA node. They are divided among `NumaNodes` in the order in which both are
+    listed.
+    """
     nodes = None if node is None else slot.ad.get("NumaNodes")
     if node is None or not isinstance(nodes, list) or node >= len(nodes):
         return ()

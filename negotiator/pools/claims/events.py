@@ -1,4 +1,4 @@
-"""What can happen to a pool's slots and claims."""
+"""The events that the claim state machine handles."""
 
 from collections.abc import Sequence
 
@@ -11,11 +11,11 @@ from negotiator.model.plan import Eviction, Match
 
 @frozen
 class Settings:
-    """The knobs that hold for the whole pool. A slot's own policy is in its ad."""
+    """The knobs that apply to all slots. Each slot's own policy is in its ad."""
 
-    classad_lifetime: int = 900  # how long an advertised slot lives unheard
-    polling_interval: int = 5  # between looks at a policy expression that reads the clock
-    match_timeout: int = 120  # how long room stays held after its victims should have gone
+    classad_lifetime: int = 900  # seconds after its last ad at which an advertised slot expires
+    polling_interval: int = 5  # seconds between evaluations of a policy that reads the clock
+    match_timeout: int = 120  # seconds that a booking outlasts its victims' deadline
     killing_timeout: int = 30  # how long an advertiser has to confirm a kill
     job_attrs: tuple[str, ...] = ()  # copied from a job into the slot that runs it
 
@@ -30,7 +30,7 @@ class Configured:
 
 @frozen
 class Planned:
-    """A cycle's decisions. An eviction that serves none of the matches is carried out for its own sake."""
+    """A cycle's decisions. An eviction that belongs to none of the matches is carried out all the same."""
 
     matches: Sequence[Match] = ()
     evictions: Sequence[Eviction] = ()
@@ -38,7 +38,7 @@ class Planned:
 
 @frozen
 class Exited:
-    """A job's processes are gone, or never started. An advertiser's report names its `slot`."""
+    """A job's processes are gone, or never started. `slot` is given when an advertiser reports the exit."""
 
     job: JobKey
     slot: str | None = None
@@ -56,7 +56,7 @@ class Advertised:
     """Another program's slots. A partitionable slot comes together with all of its dynamic slots."""
 
     slots: Sequence[ClassAd]
-    lasting: bool = False  # they never expire, and take the place of all earlier lasting slots
+    lasting: bool = False  # they never expire, and replace all earlier lasting slots
 
 
 @frozen
@@ -68,21 +68,23 @@ class Withdrawn:
 
 @frozen
 class Restarted:
-    """No process on the pool's own slots has survived. The `finished` jobs had ended by themselves."""
+    """The daemon restarted, so no job runs on the pool's own slots. The `finished` jobs had exited by
+    themselves.
+    """
 
     finished: frozenset[JobKey] = frozenset()
 
 
 @frozen
 class Polled:
-    """Look at the slot's policy for this job now, for a driver that knows better when than to poll."""
+    """Evaluate the slot's policy for this job now. The simulator sends this in place of regular polling."""
 
     job: JobKey
 
 
 @frozen
 class TimePassed:
-    """Nothing but the clock moved."""
+    """The clock has reached a deadline."""
 
 
 Event = Configured | Planned | Exited | Cancelled | Advertised | Withdrawn | Restarted | Polled | TimePassed

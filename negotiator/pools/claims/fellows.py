@@ -1,4 +1,4 @@
-"""The rest of a gang, when a slot's own policy has evicted one of its members."""
+"""Finds the members that must be evicted too when a slot's own policy evicts one member of a gang."""
 
 from collections import defaultdict
 from itertools import count

@@ -9,7 +9,7 @@ from negotiator.pools.claims.state import Activity, Slot
 
 
 def check(machine: ClaimMachine) -> None:
-    """Raises AssertionError, naming all that is wrong."""
+    """Raise AssertionError, with a list of the faults, if the machine's state is inconsistent."""
     registry = machine.registry
     faults = [*_job_faults(registry), *_booking_faults(registry)]
     for slot in registry.slots.values():
@@ -41,7 +41,7 @@ def _booking_faults(registry: Registry) -> Iterator[str]:
 
 
 def _slot_faults(registry: Registry, slot: Slot) -> Iterator[str]:
-    # An advertiser may say what it likes of its own slot, but then no room is held there.
+    # An advertiser may report an overfilled slot, but the pool must then have no booking on it.
     if slot.overfilled() and (slot.holds or not slot.advertised):
         yield "overfilled"
     if len({claim.name for claim in slot.claims}) < len(slot.claims):

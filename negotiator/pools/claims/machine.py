@@ -1,4 +1,7 @@
-"""Events in, actions out. The daemon drives this on the real clock, and the simulator on a virtual one."""
+"""The claim state machine, which takes events and returns actions.
+
+The daemon drives it on the real clock, and the simulator on a virtual one.
+"""
 
 from collections.abc import Mapping
 from types import MappingProxyType
@@ -19,13 +22,13 @@ from negotiator.pools.claims.step import Step
 
 class ClaimMachine:
     def __init__(self, records: Mapping[str, str] = MappingProxyType({})) -> None:
-        """An empty pool, or the one whose `take_changes` add up to `records`."""
+        """Start empty, or restore the state from `records` that `take_changes` returned earlier."""
         self.registry = Registry()
         self._journal = Journal(self.registry, records)
         self._publisher = Publisher()
 
     def handle(self, event: events.Event, now: int) -> list[Action]:
-        """Apply the event, and all that has fallen due by `now`. The actions are to be done in order."""
+        """Apply the event and every deadline up to `now`. Carry out the returned actions in order."""
         step = Step(self.registry, now)
         match event:
             case events.Planned():
@@ -54,12 +57,13 @@ class ClaimMachine:
         return min((deadline for deadline in deadlines if deadline is not None), default=None)
 
     def slot_ads(self) -> tuple[ClassAd, ...]:
-        """All slots. One that has not changed since the last call is the same object."""
+        """The ads of all slots. An ad that has not changed since the last call is the same object."""
         ads = self._publisher.publish(self.registry.unpublished)
         self.registry.unpublished.clear()
         return ads
 
     def successors(self) -> list[ClassAd]:
+        """The ads that draining slots will have once their jobs have ended."""
         return [slot.successor for slot in self.registry.slots.values() if slot.successor is not None]
 
     def slot_of(self, job: JobKey) -> tuple[ClassAd, bool]:
@@ -68,7 +72,7 @@ class ClaimMachine:
         return claim_ad(slot, claim), slot.advertised
 
     def in_flight(self) -> tuple[InFlight, ...]:
-        """The matches that wait for their victims. They take no more room: the slot ads already lack it."""
+        """The matches that wait for their victims. The slot ads already leave out their resources."""
         return tuple(
             InFlight(
                 job=hold.match.key,
@@ -120,7 +124,7 @@ def _restarted(step: Step, event: events.Restarted) -> None:
 
 
 def _catch_up(step: Step) -> None:
-    """Do what is due, and what follows from that, until every deadline lies ahead."""
+    """Handle every deadline that has come, including those that handling them brings due."""
     registry = step.registry
     while True:
         for name in registry.slot_deadlines.take_due(step.now):

@@ -1,4 +1,4 @@
-"""The pool's own slots, as a reconfig changes them under running jobs."""
+"""Applies a new configuration to the pool's own slots, while jobs may be running on them."""
 
 from attrs import evolve
 
@@ -46,7 +46,7 @@ def _change(step: Step, slot: Slot, ad: ClassAd | None) -> None:
 
 
 def _reshaped(slot: Slot, ad: ClassAd) -> Slot | None:
-    """The slot under its new ad, if that has a place for all that it holds."""
+    """The slot with a new ad, or None if its claims and bookings would not fit in that."""
     new = evolve(empty_slot(ad, slot.idle_since), claims=slot.claims, holds=slot.holds)
     same_kind = new.partitionable == slot.partitionable or not (slot.claims or slot.holds)
     return new if same_kind and not new.overfilled() else None

@@ -1,4 +1,6 @@
-"""Taking a plan: each match, and each gang, is accepted whole or refused whole."""
+"""Applies a cycle's plan. Each match is accepted or refused, and a gang's matches succeed or fail
+together.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -14,7 +16,9 @@ from negotiator.pools.claims.vetting import Refusal, vet
 
 
 class _Evictions:
-    """A plan's evictions, each tied to the claim that it meant before any match of the plan took effect."""
+    """Links a plan's evictions to claims. This is done first, because starting a match can reuse a slot
+    name.
+    """
 
     def __init__(self, registry: Registry, plan: Planned, now: int) -> None:
         self._now = now
@@ -33,18 +37,19 @@ class _Evictions:
                 self._victims[name] = claim.job
 
     def victims(self, slot: Slot, match: Match) -> list[Claim]:
-        """Those still there. Whether the others have left their room free shows in the check of the match."""
+        """The match's victims that are still running on this slot."""
         jobs = {self._victims.get(name) for name in match.victims}
         return [claim for claim in slot.claims if claim.job in jobs]
 
     def notices_for(self, match: Match) -> dict[JobKey, Notice]:
-        """The match's victims, and the rest of their gangs."""
+        """Eviction notices for the match's victims, and for the rest of their gangs."""
         unexplained = Notice(match.preempts or Cause.RANK, "", self._now, match.job, match.submitter, True)
         notices = {self._victims[name]: unexplained for name in match.victims if name in self._victims}
         rows = [self._by_slot[name] for name in match.victims if name in self._by_slot]
         return notices | self._notices(rows + self._by_preemptor.get(match.job, []), match)
 
     def notices_for_nobody(self, matches: Sequence[Match]) -> dict[JobKey, Notice]:
+        """Eviction notices for the plan's evictions that serve none of its matches."""
         matched = {match.job for match in matches}
         rows = [row for by, rows in self._by_preemptor.items() if by not in matched for row in rows]
         return self._notices(rows, None)
@@ -81,7 +86,7 @@ def _units(matches: Sequence[Match]) -> list[list[Match]]:
 
 
 def _vet_all(step: Step, matches: list[Match], evictions: _Evictions) -> dict[str, Slot]:
-    """The slots as they would be with room held for all these matches. Nothing is changed yet."""
+    """Check the matches, and return their slots as they would be with the holds added. Changes nothing."""
     registry = step.registry
     trial: dict[str, Slot] = {}
     seen: set[JobKey] = set()
@@ -120,5 +125,6 @@ def _accept(step: Step, matches: list[Match], slots: dict[str, Slot], evictions:
 
 
 def _gone_at(step: Step, job: JobKey) -> int:
+    """The latest time by which an evicted job should have left its slot."""
     terms = step.registry.locate(job)[1].terms
     return terms.kill_at(max(step.now, terms.signal_at)) + step.settings.killing_timeout

@@ -1,4 +1,4 @@
-"""The pool's slot ads, each kept until what it describes changes."""
+"""Caches slot ads, so that an ad is rebuilt only when its slot or claim changes."""
 
 from collections.abc import Mapping
 from itertools import chain

@@ -1,4 +1,7 @@
-"""The machine's state as JSON texts by key, so that a store writes only what has changed."""
+"""Saves and restores the claim state machine as JSON records, one for each slot, claim and booking.
+
+The field names of the classes in `state.py` are part of this stored format.
+"""
 
 import json
 from collections.abc import Mapping
@@ -22,7 +25,7 @@ _converter.register_structure_hook(ClassAd, lambda text, _: unpack(text)[0])
 
 
 class Journal:
-    """Remembers what was last handed to the store."""
+    """Finds the records that have changed since they were last handed to the store."""
 
     def __init__(self, registry: Registry, records: Mapping[str, str]) -> None:
         self._registry = registry
@@ -67,11 +70,11 @@ class Journal:
                 stored = [parsed[_claim_key(slot.name, name)]["claim"] for name in record["claims"]]
                 claims = tuple(_converter.structure(claim, Claim) for claim in stored)
                 self._registry.put(evolve(slot, claims=claims))
-                self._registry.slot_deadlines.set(slot.name, 0)  # the first event will work out the true one
+                self._registry.slot_deadlines.set(slot.name, 0)  # the first event computes the real deadline
 
 
 def _slot_changes(name: str, saved: Slot | None, slot: Slot | None) -> dict[str, str | None]:
-    """Claims have records of their own, since a large slot has many and they change one at a time."""
+    """The changed records of one slot. Each claim has its own, because claims change one at a time."""
     earlier = {claim.name: claim for claim in saved.claims} if saved else {}
     claims = slot.claims if slot else ()
     changes: dict[str, str | None] = {}

@@ -1,4 +1,6 @@
-"""All the state of the machine, with the indexes that keep each step's cost apart from the pool's size."""
+"""The state of the claim state machine, with indexes so that an event costs the same in a pool of any
+size.
+"""
 
 import heapq
 from collections.abc import Iterator
@@ -13,7 +15,7 @@ _Key = TypeVar("_Key")
 
 
 class Agenda(Generic[_Key]):
-    """At most one deadline for each key."""
+    """Keys in the order of their deadlines. Each key has at most one."""
 
     def __init__(self) -> None:
         self._deadlines: dict[_Key, tuple[int, int]] = {}
@@ -55,13 +57,14 @@ class Registry:
         self.booked: dict[JobKey, JobKey] = {}  # job -> its booking
         self.slot_deadlines: Agenda[str] = Agenda()
         self.booking_deadlines: Agenda[JobKey] = Agenda()
-        # Slots that changed, each kept for one reader; None is a slot that is gone.
+        # Slots that changed since deadlines, ads and stored records were last updated. None is a removed
+        # slot.
         self.unscheduled: dict[str, Slot | None] = {}
         self.unpublished: dict[str, Slot | None] = {}
         self.unsaved: dict[str, Slot | None] = {}
 
     def find(self, name: str) -> Slot | None:
-        """The slot of this name, or the one that a dynamic slot of this name would belong to."""
+        """The slot with this name. For the name of a dynamic slot, its partitionable parent."""
         if name in self.slots:
             return self.slots[name]
         parent = self.slots.get(parent_name(name))

@@ -1,4 +1,7 @@
-"""Slots, the claims on them and the room held in them, as frozen values."""
+"""Slots, their claims, and the resources held in them for waiting matches, as frozen values.
+
+Field names are stored in the database (see `records.py`), so renaming one needs a migration.
+"""
 
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
@@ -21,33 +24,35 @@ class Activity(StrEnum):
 
 @frozen
 class Terms:
-    """What the slot's policy grants a job that has to go."""
+    """The retirement and vacate times that a slot's policy grants a job when it is evicted."""
 
     retires_at: int
     vacate_time: int = 0  # from SIGTERM to SIGKILL
-    vacate_time_wanted: int = 0  # a job may ask for more, out of its own retirement
+    vacate_time_wanted: int = 0  # what the job asks for; the excess comes out of its retirement
     graceful: bool = True  # False: no SIGTERM
-    read_clock: bool = False  # whether these, or PREEMPT, can change as time passes
+    read_clock: bool = False  # whether these terms, or PREEMPT, depend on the time
 
     @property
     def signal_at(self) -> int:
+        """When the job gets SIGTERM, so that it can use its vacate time before its retirement ends."""
         return self.retires_at - self.vacate_time_wanted
 
     def kill_at(self, terminated_at: int) -> int:
+        """When a job that got SIGTERM at `terminated_at` gets SIGKILL."""
         extended = min(terminated_at + self.vacate_time_wanted, self.retires_at)
         return max(terminated_at + self.vacate_time, extended)
 
 
 @frozen
 class Notice:
-    """Why a job has to go."""
+    """Says why a job is being evicted, and for whom."""
 
     cause: Cause
     rule: str
     given_at: int
     by: str | None = None
     by_submitter: str | None = None
-    revocable: bool = False  # it lapses when no booking wants the room
+    revocable: bool = False  # it is withdrawn when no booking wants the slot
     hold_reason: str | None = None  # the job is to be held, not run again
 
 
@@ -66,7 +71,7 @@ class Claim:
     activity: Activity = Activity.BUSY
     signalled_at: int | None = None
     rank: float = 0.0
-    attributes: ClassAd = field(factory=ClassAd)  # what it adds to the slot's ad for as long as it runs
+    attributes: ClassAd = field(factory=ClassAd)  # added to the slot's ad while the job runs
     devices: Mapping[str, tuple[str, ...]] = field(factory=dict)  # by resource: {"gpus": ("GPU-a1",)}
     notice: Notice | None = None
     cancelled: bool = False
@@ -74,6 +79,7 @@ class Claim:
     foreign: bool = False  # only the advertiser knows the job
 
     def doing(self, activity: Activity, now: int) -> "Claim":
+        """This claim in another activity."""
         if activity is self.activity:
             return self
         signalled = activity in (Activity.VACATING, Activity.KILLING) and self.signalled_at is None
@@ -84,7 +90,9 @@ class Claim:
 
 @frozen(eq=False)
 class Hold:
-    """Room kept in one slot for a match: what its `victims` there will leave, and free room for the rest."""
+    """The resources kept in one slot for a waiting match: what its `victims` will free, and the rest
+    unclaimed.
+    """
 
     match: Match
     booking: JobKey
@@ -96,14 +104,14 @@ class Hold:
 
 @frozen
 class Booking:
-    """A match, or all of a gang's, waiting to start. It goes by the key of its first job."""
+    """A match, or all the matches of a gang, waiting for victims to leave. `key` is that of its first job."""
 
     key: JobKey
     slots: tuple[str, ...]
-    awaits: frozenset[JobKey]  # the jobs in its way
-    evicts: frozenset[JobKey]  # the jobs given notice on its behalf
+    awaits: frozenset[JobKey]  # the jobs that must leave before it starts
+    evicts: frozenset[JobKey]  # the jobs that are evicted for it, with the rest of their gangs
     expires_at: int
-    has_evicted: bool = False  # one of them is gone, and not of its own accord
+    has_evicted: bool = False  # whether one of those has already left after a signal
 
 
 @frozen(eq=False)
@@ -119,7 +127,7 @@ class Slot:
     claims: tuple[Claim, ...] = ()
     holds: tuple[Hold, ...] = ()
     heard_at: int | None = None  # None for the pool's own slots
-    draining: bool = False  # a reconfig left no place for its jobs: they finish, and no others start
+    draining: bool = False  # its jobs do not fit the new configuration, so no others start
     successor: ClassAd | None = None  # what a draining slot becomes
 
     @property
@@ -151,7 +159,9 @@ class Slot:
         return evolve(self, holds=tuple(hold for hold in self.holds if hold.booking != booking))
 
     def free(self) -> dict[str, Amount]:
-        """What is neither claimed nor held. An amount is negative where the slot is overfilled."""
+        """The resources that are neither claimed nor held. An amount is negative if the slot is
+        overfilled.
+        """
         free = dict(self.total)
         for claim in self.claims:
             _deduct(free, claim.resources)
@@ -191,5 +201,5 @@ class Slot:
 
 def _deduct(amounts: dict[str, Amount], taken: Resources) -> None:
     for name, amount in taken.items():
-        if amount and name in amounts:  # a slot does not ration what it does not state
+        if amount and name in amounts:  # a resource that the slot does not list is unlimited
             amounts[name] = minus(amounts[name], amount)

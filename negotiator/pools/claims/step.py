@@ -1,6 +1,7 @@
-"""The life of a claim, and the end of a booking: the moves that every event is made of.
+"""The state changes of claims and bookings, from which the handling of every event is built.
 
-Busy -> Retiring -> Vacating (SIGTERM) -> Killing (SIGKILL) -> gone. Only Retiring can be undone.
+A claim goes Busy -> Retiring -> Vacating (SIGTERM) -> Killing (SIGKILL) -> gone. Only Retiring can be
+undone.
 """
 
 from attrs import define, evolve, field
@@ -20,7 +21,7 @@ from negotiator.pools.claims.terms import Judge, hold_reason, review
 
 @define
 class Step:
-    """The handling of one event: it changes the registry and collects actions."""
+    """Changes the registry for one event, and collects the resulting actions in `done`."""
 
     registry: Registry
     now: int
@@ -52,7 +53,7 @@ class Step:
         self.review(claim.job)
 
     def review(self, job: JobKey) -> None:
-        """Apply the slot's policy as it reads now."""
+        """Evaluate the slot's policy for a job again, and evict or kill the job if the policy now says so."""
         slot, claim = self.registry.locate(job)
         if claim.foreign or claim.activity is Activity.KILLING:
             return
@@ -68,7 +69,7 @@ class Step:
             self.give_notice(job, Notice(Cause.POLICY, rule, self.now, hold_reason=held))
 
     def give_notice(self, job: JobKey, notice: Notice) -> None:
-        """A job that has notice keeps it, unless this one is firmer."""
+        """Start to evict a job. An earlier notice stays, unless it is revocable and this one is not."""
         _, claim = self.registry.locate(job)
         firmer = claim.notice is None or (claim.notice.revocable and not notice.revocable)
         if claim.signalled_at is None and firmer:
@@ -77,6 +78,7 @@ class Step:
             self.done.append(actions.Retiring(_record(self.registry.locate(job)[1])))
 
     def cancel(self, job: JobKey) -> None:
+        """Stop a removed or held job. It gets its vacate time, but no retirement."""
         slot, claim = self.registry.locate(job)
         claim = evolve(claim, cancelled=True)
         if claim.signalled_at is None:
@@ -88,7 +90,7 @@ class Step:
         self.review(job)
 
     def advance(self, job: JobKey) -> None:
-        """Take the claim's next step towards its end, if that is due."""
+        """Send the claim's next signal if it is due, or give up on an advertiser that confirms no kill."""
         slot, claim = self.registry.locate(job)
         due = self.due_at(slot, claim)
         if due is None or due > self.now:
@@ -110,7 +112,7 @@ class Step:
         return None
 
     def end(self, job: JobKey, *, lost: str | None = None) -> None:
-        """The job is gone: it exited, or it is `lost` for the reason given."""
+        """Remove a job's claim. The job exited, or else `lost` says why it must be requeued."""
         slot, claim = self.registry.locate(job)
         self.registry.put(slot.without_claim(job, self.now))
         self._stop_waiting_for(job, evicted=claim.signalled_at is not None)
@@ -151,7 +153,9 @@ class Step:
     # Bookings
 
     def fulfil(self, key: JobKey) -> None:
-        """Start a booking's jobs. The rest of a victim's gang goes too, unless the victim ended by itself."""
+        """Start a booking's jobs. If no victim had to be evicted, the rest of the victims' gangs are
+        spared.
+        """
         booking = self.registry.bookings[key]
         for slot_name, hold in self._release(key):
             self.start(slot_name, hold)
@@ -164,7 +168,7 @@ class Step:
                 self.registry.put_claim(evolve(claim, notice=evolve(claim.notice, revocable=False)))
 
     def drop(self, key: JobKey, why: str) -> None:
-        """Refuse a booking's matches, and spare the jobs that were retiring for it alone."""
+        """Refuse a booking's matches, and spare the jobs that were retiring only for it."""
         if key not in self.registry.bookings:
             return
         evicts = self.registry.bookings[key].evicts

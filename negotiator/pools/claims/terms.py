@@ -1,4 +1,4 @@
-"""What a slot's policy says about the job that it runs: its retirement, its time to vacate, and PREEMPT."""
+"""Evaluates a slot's policy for the job that it runs: retirement time, vacate time, PREEMPT and WANT_HOLD."""
 
 import math
 
@@ -12,14 +12,16 @@ _LONGEST = 2**31 - 1  # seconds; a startd counts in 32 bits
 
 
 class Judge:
-    """Evaluates a slot and a job against each other as a startd does: with no LastHeardFrom."""
+    """Evaluates attributes of a slot and a job against each other. As in a startd, LastHeardFrom is
+    undefined.
+    """
 
     def __init__(self, slot: ClassAd, job: ClassAd, now: int) -> None:
         self._slot = slot.without("LastHeardFrom")
         self._job = job
         self._now = now
         self.slot_reads: set[str] = set()
-        self.read_clock = False  # whether any answer so far could be different at another time
+        self.read_clock = False  # whether any result so far depended on the time
 
     def of_slot(self, name: str) -> Value:
         return self._evaluate(name, self._slot, self._job)
@@ -46,7 +48,7 @@ def as_number(value: Value) -> int | float | None:
 
 
 def review(slot: ClassAd, job: ClassAd, started_at: int, now: int) -> tuple[Terms, bool]:
-    """The job's terms at present, and whether PREEMPT wants it gone."""
+    """Return the job's present vacate terms, and whether PREEMPT is true."""
     judge = Judge(slot, job, now)
     granted = seconds(judge.of_slot("MaxJobRetirementTime"), 0)
     retirement = min(granted, seconds(judge.of_job("MaxJobRetirementTime"), granted))
@@ -59,7 +61,7 @@ def review(slot: ClassAd, job: ClassAd, started_at: int, now: int) -> tuple[Term
 
 
 def hold_reason(slot: ClassAd, job: ClassAd, now: int) -> str | None:
-    """For a job that PREEMPT evicts: why it is held, if WANT_HOLD says that it is."""
+    """The HoldReason for a job that PREEMPT evicts, or None if WANT_HOLD is not true."""
     judge = Judge(slot, job, now)
     if not is_true(judge.of_slot("WANT_HOLD")):
         return None

@@ -1,4 +1,4 @@
-"""The check at claim time: does a match, made on a snapshot, still hold for the slot as it is now?"""
+"""Checks at claim time that a match, which was made on a snapshot, still fits the slot as it is now."""
 
 from attrs import evolve
 
@@ -13,11 +13,11 @@ from negotiator.pools.claims.terms import Judge, as_number
 
 
 class Refusal(Exception):
-    """Says why a match cannot be taken."""
+    """The match cannot be accepted. The message says why."""
 
 
 def vet(slot: Slot, match: Match, victims: list[Claim], booking: JobKey, now: int) -> Slot:
-    """The slot with a hold for the match, and without the holds that it outbids."""
+    """Return the slot with a hold for the match, less any lower-ranked holds that the match displaces."""
     if slot.draining:
         raise Refusal(f"{slot.name} is draining")
     reused = next((claim for claim in victims if claim.name == match.slot), None)
@@ -26,7 +26,7 @@ def vet(slot: Slot, match: Match, victims: list[Claim], booking: JobKey, now: in
     takes = _takes(slot, match, reused, now)
     hold = Hold(match, booking, takes, tuple(claim.job for claim in victims), 0.0, now)
     offer = claim_ad(slot, reused) if reused else open_ad(slot, _room(slot, victims, takes))
-    if "RoomFreedAt" not in offer:  # only the cycle knows it, and has seen to any delay counted from it
+    if "RoomFreedAt" not in offer:  # the cycle has already enforced any start delay that counts from it
         offer = offer.updated({"RoomFreedAt": 0})
     judge = _check_requirements(slot, offer, match, now)
     return _make_room(slot, evolve(hold, rank=judge.rank()))
@@ -48,7 +48,9 @@ def _requests(slot: Slot, job: ClassAd, now: int) -> Resources:
 
 
 def _room(slot: Slot, victims: list[Claim], takes: Resources) -> Resources:
-    """What the job would find. Whether `takes` really is to be had is `_make_room`'s question."""
+    """The resources to show in the ad that Requirements are checked against. `_add_hold` checks that they
+    are free.
+    """
     room = slot.free()
     for victim in victims:
         room = {name: plus(amount, victim.resources.get(name, 0)) for name, amount in room.items()}
@@ -76,13 +78,13 @@ def _objection(judge: Judge, match: Match) -> str | None:
 
 
 def _make_room(slot: Slot, hold: Hold) -> Slot:
-    """Hold the room as it is, or else in place of lower-ranked jobs that wait for the same victims."""
+    """Add the hold. If it does not fit, displace lower-ranked matches that wait for the same victims."""
     outbid = {
         other.booking
         for other in slot.holds
         if other.booking != hold.booking and other.rank < hold.rank and set(other.victims) & set(hold.victims)
     }
-    # One plan may evict a wide job for one match, and give what that leaves over to the next.
+    # One plan may evict a wide job for one match, and give the leftover resources to the next match.
     leaving = [victim for other in slot.holds if other.since == hold.since for victim in other.victims]
     sharing = evolve(hold, victims=tuple(dict.fromkeys([*hold.victims, *leaving])))
     for holds in (

@@ -1,1 +1,6 @@
-"""This machine as a pool: its slots, and jobs as local processes."""
+"""The pool that the daemon runs by itself: this machine's slots, a queue in SQLite, and jobs as local
+processes.
+
+Start at `pool.py`. `queue.py` holds the jobs, `claim_driver.py` connects them to the claim state machine,
+and `starter/` runs their processes.
+"""

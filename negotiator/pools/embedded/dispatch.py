@@ -1,4 +1,6 @@
-"""Drives the claim state machine: events go in, and its actions reach the queue, the log and the runner."""
+"""Sends events to the claim state machine, and carries out its actions on the queue, the log and the
+runner.
+"""
 
 import shutil
 import sysconfig
@@ -29,7 +31,7 @@ from negotiator.store.opening import decoding
 
 
 class Dispatcher:
-    """Runs on the keeper's thread. Processes are started and signalled only after the commit."""
+    """Runs on the state writer's thread. Processes are started and signalled only after the commit."""
 
     def __init__(
         self, database: Database, queue: Queue, events: EventLog, runner: Runner, wake: Callable[[], None]
@@ -71,26 +73,29 @@ class Dispatcher:
         self.handle(Exited(ending.job, advertised_slot), ending)
 
     def restart(self) -> None:
-        """No process of ours is left. The jobs that did not end by themselves go back to the queue."""
+        """Call when no job process is left. Requeues the jobs that had not exited by themselves."""
         placed = filter(is_placed, self._queue.table.current.values())
         endings = list(filter(None, map(self._runner.noted_exit, placed)))
         self._database.after_commit(self._runner.notes.forget_all)
         self.handle(Restarted(frozenset(ending.job for ending in endings)), *endings)
 
     def withdraw(self, jobs: Sequence[ClassAd]) -> None:
+        """Make held and removed jobs give up the slots that they have or wait for."""
         booked = {match.job for match in self.machine.in_flight()}
         for job in jobs:
             if is_placed(job) or (booked and job_key(job) in booked):
                 self.handle(Cancelled(job_key(job)))
 
     def launch(self, job: ClassAd, environment: Mapping[str, str], now: int) -> None:
-        """Start a gated member."""
+        """Start the process of a gang member that was waiting on its slot for the others."""
         slot_ad, advertised = self.machine.slot_of(job_key(job))
         told = {**environment, **self._way_back, "NEGOTIATOR_JOB": job_key(job).id}
         self._run(job_states.launched(job, now, advertised=advertised), slot_ad, told, now)
 
     def queued(self, key: JobKey) -> ClassAd | None:
-        """An advertised slot may run a job that is not ours, and has the id of one that is."""
+        """The queued job with this key. A foreign job on an advertised slot may have the same id as one of
+        ours.
+        """
         job = self._queue.table.get(key.id)
         return job if job is not None and job_key(job) == key else None
 
@@ -117,7 +122,7 @@ class Dispatcher:
 
     def _start(self, start: actions.Start, now: int) -> None:
         job = self.queued(start.match.key)
-        if job is None or not job_states.may_start(job):  # held or removed, and the news is still on its way
+        if job is None or not job_states.may_start(job):  # held or removed, and the machine has not heard yet
             self._unwanted.append(start.match.key)
             return
         if gang_key(job):

@@ -1,4 +1,4 @@
-"""What a user's jobs may claim to be."""
+"""Checks at submit that a user may use the VO, group, priority class and account that their jobs name."""
 
 import pwd
 import re
@@ -13,7 +13,7 @@ _LONGEST_ACCOUNT = 256
 
 
 def check_entitled(caller: Caller, jobs: Iterable[ClassAd], access: AccessLists, domain: str) -> None:
-    """The lists bind administrators too. Only they may charge a job to somebody else."""
+    """Raise `Denied` if not. Access lists bind administrators too, but only they may charge another user."""
     doorkeeper = Doorkeeper(access, domain)
     for job in {naming_of(job): job for job in jobs}.values():
         objection = doorkeeper.objection(job)
@@ -24,7 +24,7 @@ def check_entitled(caller: Caller, jobs: Iterable[ClassAd], access: AccessLists,
 
 
 def _charges_another(job: ClassAd, caller: Caller) -> str | None:
-    """An account that is no user's, such as `physics.production`, is anyone's who may use the group."""
+    """Say so if the job is charged to another user's account. An account such as `physics.prod` is shared."""
     account = job.string("AccountingGroup", "")
     if not is_settled(job, "AccountingGroup") or len(account) > _LONGEST_ACCOUNT:
         return f"AccountingGroup must be a plain string of at most {_LONGEST_ACCOUNT} characters"

@@ -1,4 +1,4 @@
-"""Keeps one event for each eviction, from the decision to its end."""
+"""Stores one event for each eviction, and updates it as the eviction proceeds."""
 
 from attrs import evolve
 
@@ -17,7 +17,7 @@ class EvictionLog:
         self._open = {(event.job, event.slot): (event_id, event) for event_id, event in events.retiring()}
 
     def retiring(self, record: EvictionRecord) -> None:
-        """A victim that is wanted by another job than before keeps its event."""
+        """Record that a job is to be evicted. If it was already retiring, its event is updated."""
         self._store(self._event(record, EvictionOutcome.RETIRING))
 
     def evicted(self, record: EvictionRecord) -> None:

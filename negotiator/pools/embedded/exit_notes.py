@@ -1,4 +1,4 @@
-"""A supervisor also leaves its job's exit in a file, in case the daemon dies before storing it."""
+"""Files in which supervisors record how their jobs exited, in case the daemon dies before it stores that."""
 
 import json
 from contextlib import suppress
@@ -14,7 +14,7 @@ class ExitNotes:
         self._directory.mkdir(mode=0o700, exist_ok=True)
 
     def path_for(self, job: ClassAd) -> Path:
-        """Of the job's present run."""
+        """The file for the job's current run."""
         run = f"{job.integer('NumJobStarts', 0)}-{job.integer('JobCurrentStartDate', 0)}"
         return self._directory / f"{job_id(job)}-{run}"
 

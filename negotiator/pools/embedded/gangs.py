@@ -1,4 +1,4 @@
-"""Applies the rules of a gang's life to the queue, whenever a member changes or a deadline comes."""
+"""Runs the gang controller on the embedded pool's queue, whenever a member changes or a deadline comes."""
 
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -35,7 +35,9 @@ _log = logging.getLogger(__name__)
 
 
 class Gangs:
-    """Any thread may use `scale`, `update` and `published`. The rest is for the keeper's."""
+    """The embedded pool's gangs. Any thread may use `scale`, `update` and `published`; the rest runs on the
+    writer's thread.
+    """
 
     def __init__(self, database: Database, keeper: Keeper, queue: Queue, dispatcher: Dispatcher) -> None:
         self.published: Mapping[GangKey, Life] = {}
@@ -66,7 +68,9 @@ class Gangs:
             self._keeper.post(self.attend)
 
     def attend(self) -> None:
-        """Review the gangs that have changed or are due. What that changes brings another review."""
+        """Review the gangs that have changed or are due. A review that changes a job leads to another
+        review.
+        """
         now = clock.now()
         keys = self._touched | {key for key, due in self._due.items() if due <= now}
         self._touched = set()
@@ -82,6 +86,7 @@ class Gangs:
         self._closed = True
 
     def for_the_cycle(self, memory: Memory) -> Memory:
+        """Return the memory with each gang's record corrected by what the queue knows about its members."""
         records = {record.key: record for record in memory.gangs}
         for key in self._ids:
             life = self._record(key)
@@ -91,7 +96,7 @@ class Gangs:
         return evolve(memory, gangs=tuple(records.values()))
 
     def scale(self, caller: Caller, name: str, role_name: str | None, replicas: int) -> list[str]:
-        """Returns the ids of the members that the gang now has."""
+        """Change a role's replicas, and return the ids of the members that the gang now has."""
 
         def scaled(company: Company) -> ClassAd:
             role = reshaping.role_to_scale(company.gang, role_name)
@@ -100,7 +105,7 @@ class Gangs:
         return self._keeper.request(partial(self._reshape, caller, name, scaled))
 
     def update(self, caller: Caller, ads: Sequence[ClassAd], directory: str | None) -> list[str]:
-        """Each ad takes the place of that of the queued gang of its name: all of them, or none."""
+        """Replace the ad of each queued gang that these ads name. Either all are replaced or none."""
         if not ads or not all(map(is_gang_ad, ads)):
             raise InputError("an update takes gang ads, and nothing else", fix="submit other jobs anew")
         place = ClassAd({"Iwd": directory} if directory else {})
@@ -147,7 +152,7 @@ class Gangs:
         return Company(jobs, self._record(key), now, self._queue.capacity - len(self._queue.table.current))
 
     def _find(self, caller: Caller, name: str) -> GangKey:
-        """By name or cluster. The caller's own gang goes before others' of the same name."""
+        """Find a gang by name or cluster, preferring the caller's own among gangs of one name."""
         named = [key for key in self._ids if name in (key.name, str(key.cluster)) and self._is_live(key)]
         keys = [key for key in named if key.owner == caller.name] or named
         if not keys:

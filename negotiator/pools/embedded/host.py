@@ -1,4 +1,4 @@
-"""What this machine has, as far as this process may use it."""
+"""Detects this machine's CPUs, memory and disk, within the limits that apply to this process."""
 
 import math
 import os
@@ -28,7 +28,7 @@ class Host:
 
 
 def detect(directory: Path = Path("."), root: Path = Path("/")) -> Host:
-    """`directory` is on the disk that counts; `root` holds `proc` and `sys`."""
+    """Free disk is measured at `directory`. `root` is where `proc` and `sys` are found."""
     cpus: float = len(os.sched_getaffinity(0))
     memory: float = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     for group in _control_groups(root):
@@ -46,7 +46,7 @@ def detect(directory: Path = Path("."), root: Path = Path("/")) -> Host:
 
 
 def _control_groups(root: Path) -> Iterator[Path]:
-    """This process's control groups, version 1 or 2, and all above them: the tightest limit binds."""
+    """This process's control groups, version 1 or 2, and their ancestors. The tightest limit applies."""
     for line in _read(root / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         group = Path(path.lstrip("/"))

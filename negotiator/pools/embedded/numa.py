@@ -16,7 +16,7 @@ class Node:
 
 
 def detect_nodes(root: Path = Path("/")) -> tuple[Node, ...]:
-    """Those that have CPUs which this process may use, in the kernel's order."""
+    """The nodes with CPUs that this process may use, in the kernel's order."""
     allowed = os.sched_getaffinity(0)
     found = sorted(root.glob("sys/devices/system/node/node[0-9]*"), key=lambda path: int(path.name[4:]))
     try:
@@ -27,7 +27,9 @@ def detect_nodes(root: Path = Path("/")) -> tuple[Node, ...]:
 
 
 def shares(nodes: Sequence[Node], resources: Mapping[str, float]) -> list[ClassAd]:
-    """`NumaNodes` for a slot that is the whole machine: its CPUs and memory, divided as the real ones are."""
+    """Build `NumaNodes` for a slot that is the whole machine, dividing its CPUs and memory as the nodes
+    do.
+    """
     cpus, memory = sum(len(node.cpus) for node in nodes), sum(node.memory for node in nodes) or 1
     return [
         ClassAd(
@@ -41,7 +43,7 @@ def shares(nodes: Sequence[Node], resources: Mapping[str, float]) -> list[ClassA
 
 
 def cpus_for(slot: ClassAd, nodes: Sequence[Node]) -> list[int]:
-    """What to bind a claim's job to. Nothing, unless the slot's `NumaNodes` are as many as the real ones."""
+    """The CPUs to bind a claim's job to. Empty if the slot's `NumaNodes` do not describe the real nodes."""
     assigned, listed = slot.integer("AssignedNumaNode", -1), slot.get("NumaNodes")
     is_real = isinstance(listed, list) and len(listed) == len(nodes)
     return list(nodes[assigned].cpus) if is_real and 0 <= assigned < len(nodes) else []

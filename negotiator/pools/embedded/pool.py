@@ -34,7 +34,10 @@ _SHUTDOWN_GRACE = 3  # seconds from SIGTERM to SIGKILL when the daemon stops
 
 
 class EmbeddedPool:
-    """`wake` is called when a cycle might find new work. Without `own_slots`, all are advertised."""
+    """The `Pool` of this machine. It calls `wake` when a cycle might find new work.
+
+    With `own_slots` false the machine offers no slots, and only advertised ones are used.
+    """
 
     name = "embedded"
 
@@ -78,7 +81,7 @@ class EmbeddedPool:
             return machine.slot_ads(), self.jobs(), known
 
         self._keeper.record(self._pass_time)
-        # As a request, this fails while the disk is full, and so nothing is planned that cannot be stored.
+        # A request fails while the disk is full, so no cycle plans what could not be stored.
         slots, jobs, known = self._keeper.request(look)
         still_stopping = {id(job) for job in filter(is_stopping, jobs)}
         now = clock.now()
@@ -98,7 +101,7 @@ class EmbeddedPool:
         return [as_of(slot, now) for slot in self._dispatcher.published_slots]
 
     def coming_slots(self) -> Sequence[ClassAd]:
-        """What a reconfig makes of slots once their jobs have ended."""
+        """The ads that draining slots will have once their jobs have ended."""
         return self._keeper.request(self._dispatcher.machine.successors)
 
     def jobs(self) -> Sequence[ClassAd]:
@@ -125,7 +128,9 @@ class EmbeddedPool:
         self._keeper.record(end)
 
     def tick(self) -> None:
-        """Call each second: retirements end, advertised slots expire and jobs overrun their time."""
+        """Handle the deadlines that have come: retirements, expiring slots and time limits. Call each
+        second.
+        """
         self._keeper.record(self._pass_time)
         now, jobs = clock.now(), self.queue.table.published
         overrun = [name for name, limit in self._dispatcher.time_limits.copy().items() if limit <= now]
@@ -149,7 +154,7 @@ class EmbeddedPool:
         self._keeper.record(partial(self._dispatcher.handle, configured))
 
     def _withdraw_halted(self) -> None:
-        """The last daemon may have died between holding or removing a job and telling the state machine."""
+        """Stop held and removed jobs that the last daemon died too soon to stop."""
         dispatcher = self._dispatcher
         dispatcher.withdraw([job for job in self.jobs() if is_halted(job)])
         for match in dispatcher.machine.in_flight():
@@ -176,12 +181,15 @@ class EmbeddedPool:
             action.match.job for action in taken if isinstance(action, actions.Booked | actions.Start)
         }
         if accepted or dropped:
-            # A stock cycle gives a partitionable slot only one match; a dropped match leaves its room unused.
+            # A stock cycle gives a partitionable slot only one match, and a dropped match leaves a slot
+            # unused.
             self._database.after_commit(self._wake)
         return Delivery(tuple(match for match in matches if match.job in accepted))
 
     def _still_wanted(self, matches: Sequence[Match]) -> list[Match]:
-        """Less the jobs that were removed or held during the cycle, and the rest of their gangs."""
+        """Drop the matches of jobs that were removed or held during the cycle, and of the rest of their
+        gangs.
+        """
         queued = {match.job: self.queue.table.get(match.job) for match in matches}
         stale = {name for name, job in queued.items() if not may_start(job)}
         broken = {gang_key(match.ad) for match in matches if match.job in stale} - {None}

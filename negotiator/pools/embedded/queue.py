@@ -1,4 +1,4 @@
-"""What users, and jobs' own rules, do to the queue. Any thread may call; the keeper does the work."""
+"""The job queue: submitting jobs, and changing them for users and for their own policies."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -40,8 +40,11 @@ class Result:
 
 
 class Queue:
-    """`withdraw` is told of jobs that may no longer start or run, `notice` of all that are stored, and `wake`
-    of work for a cycle."""
+    """Any thread may call it, and the work is done on the state writer's thread.
+
+    It calls `withdraw` with jobs that may no longer run, `notice` with every job that it stores, and
+    `wake` when a cycle may have work.
+    """
 
     def __init__(
         self,
@@ -78,7 +81,9 @@ class Queue:
     def submit(
         self, caller: Caller, ads: Sequence[ClassAd], cluster: int | None, directory: str | None
     ) -> list[str]:
-        """The first cluster takes the id that was reserved, if one was."""
+        """Queue the ads and return the job ids. The first cluster gets the reserved id `cluster`, if one is
+        given.
+        """
         _check_can_run_for(caller)
         count = job_count(ads)
 
@@ -111,7 +116,9 @@ class Queue:
         return self._keeper.request(apply)
 
     def report(self, caller: Caller, name: str, report: ClassAd) -> None:
-        """This brings no cycle, as jobs may report often."""
+        """Put the values that a running job reports into its ad. Jobs may report often, so this starts no
+        cycle.
+        """
 
         def apply() -> None:
             job = self._controlled(caller, name)
@@ -125,7 +132,9 @@ class Queue:
             raise Denied(f"job {name[:40]} cannot report: {refusal}") from None
 
     def apply_job_policies(self, jobs: Iterable[ClassAd]) -> None:
-        """Judged on the caller's thread, and carried out on the jobs that have not changed meanwhile."""
+        """Evaluate periodic rules on the caller's thread. A job that changes meanwhile is left for next
+        time.
+        """
         now = clock.now()
         verdicts = [(job, after) for job in jobs if (after := job_policy.periodically(job, now))]
 
@@ -136,7 +145,9 @@ class Queue:
             self._keeper.request(apply)
 
     def file(self, jobs: Sequence[ClassAd], now: int) -> None:
-        """On the keeper's thread: store jobs, in the history if they are done with."""
+        """Store changed jobs, and move the finished ones to the history. Call on the state writer's
+        thread.
+        """
         self.table.put([job for job in jobs if not _is_done(job)])
         if done := list(filter(_is_done, jobs)):
             self.table.archive(done, now)
@@ -144,7 +155,7 @@ class Queue:
         self._notice(jobs)
 
     def replace(self, jobs: Sequence[ClassAd], now: int) -> None:
-        """As `file`, and the jobs that may no longer run are stopped."""
+        """Store changed jobs as `file` does, and stop those that may no longer run."""
         self.file(jobs, now)
         if halted := list(filter(job_states.is_halted, jobs)):
             self._database.after_commit(partial(self._withdraw, halted))

@@ -1,4 +1,4 @@
-"""The ads of the slots that a policy makes of a machine."""
+"""Builds the ads of this machine's slots from the policy and the hardware."""
 
 import logging
 import math
@@ -54,7 +54,7 @@ def configure(policy: Policy, host: Host | None = None) -> Configured:
 
 
 def _with_gpu_names(slots: Sequence[SlotDefinition]) -> Iterator[SlotDefinition]:
-    """GPUs that the policy only counts go by their CUDA indices."""
+    """Name the GPUs `CUDA0`, `CUDA1` and so on where the policy gives only their number."""
     names = (f"CUDA{index}" for index in count())
     for slot in slots:
         counted = {

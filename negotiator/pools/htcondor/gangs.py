@@ -1,4 +1,6 @@
-"""Gangs where claims are not atomic: start members together, watch them, and undo what stays partial."""
+"""Keeps gangs whole in an HTCondor pool, where each member claims its slot separately and any claim can
+fail.
+"""
 
 import logging
 import math
@@ -32,7 +34,11 @@ def by_gang(members: Iterable[ClassAd]) -> dict[GangKey, list[ClassAd]]:
 
 
 class Lobby:
-    """Gangs whose victims are leaving. Sent as preemptions, their members would start as each victim went."""
+    """Holds back the matches of gangs whose victims are still leaving.
+
+    If they were sent as ordinary preemptions, each member would start alone as soon as its own victim had
+    gone.
+    """
 
     def __init__(self) -> None:
         self._gangs: list[Sequence[Match]] = []
@@ -45,7 +51,7 @@ class Lobby:
         return {match.slot for matches in self._gangs for match in matches}
 
     def admit(self, matches: Sequence[Match], slots: Mapping[str, ClassAd], site: Site) -> bool:
-        """Order the victims out. False if a startd will not take that from us."""
+        """Vacate a gang's victims and hold back its matches. Return False if a startd refuses the command."""
         victims = {name for match in matches for name in match.victims}
         if not victims or startd.vacate(site, [slots[name] for name in victims & slots.keys()]) != victims:
             return False
@@ -53,7 +59,9 @@ class Lobby:
         return True
 
     def holding_room(self, memory: Memory) -> Memory:
-        """Each gang's matches stay in flight together, for as long as the slowest; or else none does."""
+        """Return the memory with each pending gang's matches expiring together. A gang that has lost one
+        match loses all.
+        """
         expiries = {match.job: match.expires_at for match in memory.in_flight}
         whole = []
         for matches in self._gangs:
@@ -71,7 +79,7 @@ class Lobby:
         )
 
     def release(self, slots: Mapping[str, ClassAd]) -> list[Sequence[Match]]:
-        """The gangs whose victims have all gone, as plain matches."""
+        """Remove and return the gangs whose victims have all gone, as matches that preempt nobody."""
 
         def is_clear(matches: Sequence[Match]) -> bool:
             victims = (slots[name] for match in matches for name in match.victims if name in slots)
@@ -91,7 +99,11 @@ class _History:
 
 
 class Watch:
-    """Filling a gap is the cycle's work. This ends a gang whose gap stays open, and rests a repeater."""
+    """Vacates a gang that has run below its minimum for too long, and backs off from one that keeps doing
+    so.
+
+    Replacing a lost member is the cycle's work.
+    """
 
     def __init__(self) -> None:
         self._histories: dict[GangKey, _History] = {}
@@ -101,7 +113,9 @@ class Watch:
         return any(history.short_since is not None for history in self._histories.values())
 
     def is_resting(self, key: GangKey, now: int, site: Site) -> bool:
-        """Not after its first undoing, and then twice as long each time."""
+        """Return whether a gang must wait before it is matched again. The wait begins at its second failure,
+        and doubles with each.
+        """
         history = self._histories.get(key, _History())
         rest: float = site.knobs.gang_repair_time * (2 ** min(history.times_undone - 1, 16) - 1)
         return now < history.undone_at + min(rest, _MAX_REST_SECONDS)
@@ -109,7 +123,11 @@ class Watch:
     def review(
         self, gangs: Mapping[GangKey, Sequence[ClassAd]], slots: Collection[ClassAd], plan: Plan, site: Site
     ) -> list[Eviction]:
-        """Members that a schedd started by itself, on a claim that it reused, get no time for a repair."""
+        """Vacate the gangs that stayed below their minimum, and return the evictions.
+
+        Members that a schedd started by itself, on a reused claim, are vacated without waiting for a
+        repair.
+        """
         self._histories = {key: self._histories.get(key) or _History() for key in gangs}
         statuses = {JobKey(status.first_job, status.schedd): status for status in plan.gangs}
         on_their_way = {match.job for match in plan.memory.in_flight}
@@ -148,7 +166,9 @@ class Watch:
 
 
 def _is_short(status: GangStatus, members: Sequence[ClassAd], is_mending: bool) -> bool:
-    """The cycle counts on every match that it has made. A repair may fail again and again, so we do not."""
+    """Return whether a gang runs below its minimum. Unlike the cycle, this does not count matches that have
+    yet to start, since a repair can fail repeatedly.
+    """
     is_hopeful = is_mending or status.phase is PlacementPhase.RESERVED
     return status.phase is PlacementPhase.BROKEN or (
         is_hopeful and 0 < len(_running(members)) < status.minimum

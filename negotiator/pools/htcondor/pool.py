@@ -1,4 +1,4 @@
-"""Standing in for condor_negotiator."""
+"""The `Pool` that takes the place of condor_negotiator in a real HTCondor pool."""
 
 import logging
 import threading

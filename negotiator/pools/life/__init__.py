@@ -1,1 +1,5 @@
-"""A gang's life after placement, as rules from job ads to job ads. Nothing here does I/O."""
+"""The gang controller: decides what happens to a gang after it is queued, such as start order, restarts,
+deadlines and scaling.
+
+Its rules take job ads and return changed job ads, and do no I/O. Start with `state.py` and `rules.py`.
+"""

@@ -1,4 +1,6 @@
-"""`DesiredReplicas`: a role grows at once, and shrinks to the most that it desired in a whole window."""
+"""Scales a role by its `DesiredReplicas`. It grows at once, and shrinks only to the most that it desired
+over a whole `ScaleWindow`.
+"""
 
 import math
 from collections import defaultdict
@@ -20,7 +22,7 @@ DEFAULT_SCALE_WINDOW = 300
 
 
 def autoscale(company: Company) -> None:
-    """Only a gang that is ready has anything to go by. One role is scaled at a time."""
+    """Scale at most one role. A gang that is not ready is left alone, because its reports mean little."""
     record = company.record
     if not company.ready.is_whole or not any(member.is_ready for member in company.members):
         record.slack = {}
@@ -71,7 +73,11 @@ def _nearest(company: Company, role: Role, replicas: int) -> ClassAd | None:
 
 
 def _scope(company: Company, role: Role) -> ClassAd:
-    """A reported name is the mean over the role's members, or over the gang's if none of them reports it."""
+    """Build the ad in which `DesiredReplicas` is evaluated.
+
+    A reported name is the mean over the role's members, or over the gang's if none of the role's reports
+    it.
+    """
     own = [member for member in company.members if member.seat.role.path[: len(role.path)] == role.path]
     lists = _gathered(company.members) | _gathered(own)
     counts = {"Replicas": role.replicas, "ReadyReplicas": sum(member.is_ready for member in own)}

@@ -1,4 +1,4 @@
-"""A gang's members at one moment, and what the rules decide about them."""
+"""A gang's queued members at one moment, and the changes that the controller's rules decide on."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -38,7 +38,7 @@ class Member(NamedTuple):
 
     @property
     def is_gated(self) -> bool:
-        """It has its slot, and has not been started yet."""
+        """Whether it has its slot but has not been started yet."""
         return self.is_placed and GATED in self.ad
 
     @property
@@ -47,10 +47,11 @@ class Member(NamedTuple):
 
 
 class Company:
-    """Made from all of a gang's queued jobs, oldest first. Rules read it, and add to `changed` and `record`.
+    """The input and output of the controller's rules, built from all of a gang's queued jobs, oldest first.
 
-    It goes on describing the jobs as they were, so after a change the rules need a new one.
-    `queue_room` is how many more jobs the queue takes.
+    Rules add changed jobs to `changed` and update `record`. `members` still describes the jobs as they
+    were, so after a change the rules need a new state. `queue_room` is how many more jobs the queue
+    accepts.
     """
 
     def __init__(
@@ -65,7 +66,7 @@ class Company:
 
     @cached_property
     def succeeded(self) -> list[Seat]:
-        """They have done their part, and so count as ready for good."""
+        """The positions of the members that finished successfully. They count as ready from then on."""
         roles = {role.path: role for role in self.gang.member_roles}
         return [
             seat_of(self.gang, roles[gone.role], gone.index)
@@ -107,7 +108,7 @@ class Company:
         self.put(job_states.removed(self.latest(member.ad), why, self.now, outcome))
 
     def has_come(self, deadline: int) -> bool:
-        """If it has not, the gang is due again then."""
+        """Return whether `deadline` has passed. If not, schedule the gang's next review for it."""
         if deadline > self.now:
             self.due = min(deadline, self.due or deadline)
         return deadline <= self.now
@@ -150,6 +151,6 @@ class Company:
 
 
 def departure_of(job: ClassAd) -> Departure:
-    """Of a member that has completed."""
+    """Return the record to keep of a member that has completed."""
     role = role_of(job, gang_of(job))
     return Departure(role.path, job.integer("GangIndex", 0), job_states.has_succeeded(job))

@@ -29,7 +29,9 @@ def requeue_at(company: Company, unit: str) -> int:
 
 
 def _note_breaches(company: Company) -> None:
-    """A unit that holds slots is broken if too few are placed, or if it has ceased to be ready."""
+    """Record since when each gang or inner gang that holds slots is broken: too few members are placed, or
+    it was ready and no longer is.
+    """
     record, was_ready = company.record, set(company.record.was_ready)
     since, record.broken_since, record.was_ready = record.broken_since, {}, []
     for unit, _ in _placed_units(company):
@@ -53,7 +55,9 @@ def _requeue_broken(company: Company) -> None:
 
 
 def _limit_waiting(company: Company) -> None:
-    """The clock stands at zero while the gang is placed, and while holds keep it from being placed."""
+    """Enforce `ScheduleTimeout`. Its clock is reset while a member is placed, and while held members keep
+    the gang from being placed.
+    """
     record = company.record
     timeout = _seconds(company, company.gang.schedule_timeout, "ScheduleTimeout")
     unheld = [member for member in company.members if member.status is not JobStatus.HELD]
@@ -70,7 +74,9 @@ def _limit_waiting(company: Company) -> None:
 
 
 def _end_doomed(company: Company) -> None:
-    """To requeue it would be of no use. Members that run have the usual delay to end by themselves."""
+    """Remove a gang that can no longer reach its minimum. Running members get `TerminationDelay` to end by
+    themselves.
+    """
     runs = any(member.is_placed and not member.is_gated for member in company.members)
     if not runs or company.has_come(requeue_at(company, WHOLE_GANG)):
         why = f"gang {company.gang.name} cannot have its minimum, as job {company.failed[0]} failed"
@@ -87,7 +93,7 @@ def _placed_units(company: Company) -> Sequence[tuple[Unit, list[Member]]]:
 
 
 def _seconds(company: Company, of_gang: int | None, name: str) -> int | None:
-    """Jobs that have only a `GangSize` state it themselves."""
+    """Return a deadline from the gang ad or, for a gang of plain jobs, from its first job."""
     return company.jobs[0].integer(name) if of_gang is None else of_gang
 
 

@@ -1,4 +1,6 @@
-"""The cycle takes a member that has left the queue for one that has done its part. Here we know better."""
+"""Corrects the cycle's record of a gang. The cycle assumes that any member that left the queue succeeded,
+but the controller knows which did.
+"""
 
 from collections.abc import Sequence
 
@@ -11,7 +13,7 @@ from negotiator.pools.life.record import LifeRecord
 
 
 def corrected(record: GangRecord, shown: Sequence[ClassAd], life: LifeRecord) -> GangRecord:
-    """With postings for the members that the cycle is `shown` and those that succeeded, and for no others."""
+    """Return the record with only the members that the cycle is `shown` and those that succeeded."""
     postings = {
         name: Posting(gone.role, gone.index) for name, gone in life.departures.items() if gone.succeeded
     }

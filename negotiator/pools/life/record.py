@@ -1,4 +1,4 @@
-"""What is kept of a gang that its members' ads cannot say."""
+"""What the controller stores about a gang, beyond what its members' ads say."""
 
 from attrs import Factory, define, frozen
 

@@ -1,4 +1,4 @@
-"""What a running job says of itself. It stands in the job's ad until the job is to run again."""
+"""Values that a running job reports about itself. They stay in the job's ad until it returns to the queue."""
 
 import math
 import re
@@ -24,7 +24,9 @@ _STEERING = re.compile(
 
 
 def with_report(job: ClassAd, report: ClassAd) -> ClassAd:
-    """Raises InputError unless the report gives numbers and booleans to names that are the job's own."""
+    """Add a report to a job's ad. Raises InputError unless it gives numbers or booleans to names that a job
+    may set.
+    """
     before = _before(job)
     for entry in report.entries:
         _check(job, report, entry.name)
@@ -44,7 +46,7 @@ def without_reports(job: ClassAd) -> ClassAd:
 
 
 def reports_of(job: ClassAd) -> dict[str, float]:
-    """By lower-cased name, and as reals, so that no division rounds them."""
+    """Return a job's reported values by lower-cased name, as floats so that division does not round them."""
     return {name.lower(): float(job.number(name, 0)) for name in _before(job)}
 
 

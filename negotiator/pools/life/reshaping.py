@@ -1,4 +1,4 @@
-"""A gang under a new ad: members are added, retired, or replaced one by one."""
+"""Scales and updates a queued gang: adds members, retires them, or replaces them one at a time."""
 
 from collections.abc import Iterable, Sequence
 
@@ -32,7 +32,9 @@ def gang_ad_of(company: Company) -> ClassAd:
 
 
 def role_to_scale(gang: Gang, name: str | None) -> Role:
-    """With no name, the only role, or else the only one that has bounds."""
+    """Find the role to scale. With no name, that is the only role, or else the only one with `MinReplicas`
+    or `MaxReplicas`.
+    """
     bounded = [role for role in gang.walk() if (role.min_replicas, role.max_replicas) != (None, None)]
     found = roles_named(gang.roles, name) if name else bounded or gang.roles
     if len(found) != 1:
@@ -63,7 +65,9 @@ def scaled(ad: ClassAd, role: Role, replicas: int) -> ClassAd:
 
 
 def reshape(company: Company, ad: ClassAd) -> None:
-    """Put the gang under this ad. Empty seats are filled, and members of changed roles become outdated."""
+    """Give the gang a new ad. Empty positions get new members, and the members of changed roles are marked
+    outdated.
+    """
     old = read_gang(gang_ad_of(company))
     ad = ad.updated(company.jobs[0].projected(_IDENTITY))
     new = read_gang(ad)
@@ -94,7 +98,9 @@ def reshape(company: Company, ad: ClassAd) -> None:
 
 
 def roll_out(company: Company) -> None:
-    """An outdated member that is ready gets a successor, and goes once the minimum holds without it."""
+    """Take the next step of a rolling update: queue a replacement for an outdated member, or remove one that
+    the gang can spare.
+    """
     outdated = [each for each in company.members if each.is_outdated and each.status is not JobStatus.HELD]
     if not outdated:
         return
@@ -118,7 +124,7 @@ def _can_spare(company: Company, member: Member) -> bool:
 
 
 def _recruit(company: Company, ad: ClassAd, vacant: Sequence[Seat]) -> None:
-    """New members take job ids that the cluster has never used."""
+    """Queue new members for these positions, with job ids that the cluster has never used."""
     first, record, now = company.jobs[0], company.record, company.now
     gang = read_gang(ad)
     stamp = first.projected((*_IDENTITY, OWNER_UID, "TotalSubmitProcs"))

@@ -1,4 +1,4 @@
-"""The rules, in the order in which they get their say."""
+"""The controller's rules, in the order in which they are applied."""
 
 from negotiator.pools.life.autoscaling import autoscale
 from negotiator.pools.life.company import Company
@@ -7,7 +7,7 @@ from negotiator.pools.life.reshaping import roll_out
 
 
 def apply_rules(company: Company) -> None:
-    """The first to change a job is the last: the others would judge a gang that is no more."""
+    """Apply the rules in order. Stop after one changes a job, because the rest would read stale state."""
     for rule in (keep_deadlines, roll_out, autoscale):
         rule(company)
         if company.changed:

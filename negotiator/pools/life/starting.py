@@ -1,4 +1,6 @@
-"""Which placed members may start, what each is told, and which are run again after they die."""
+"""Decides when a placed member may start, what its environment holds, and whether it runs again after it
+dies.
+"""
 
 import re
 from collections import defaultdict
@@ -18,7 +20,7 @@ _LONGEST_VALUE = 30_000  # characters: Linux refuses to run a program with a var
 
 
 def free_to_start(company: Company) -> Iterator[tuple[ClassAd, dict[str, str]]]:
-    """The gated members whose `StartsAfter` is met, each with its environment."""
+    """Yield the placed members whose `StartsAfter` is now met, each with its environment."""
     is_free: dict[tuple[RolePath, Inner], bool] = {}
     shared: dict[str, str] = {}
     for member in company.members:
@@ -32,7 +34,7 @@ def free_to_start(company: Company) -> Iterator[tuple[ClassAd, dict[str, str]]]:
 
 
 def replaced_if_lost(ended: ClassAd, now: int) -> ClassAd | None:
-    """A member that has just died, back in the queue. None if its end stands."""
+    """Return a member that has just died as an idle job again, or None if it is not to be restarted."""
     if job_states.has_succeeded(ended) or gang_key(ended) is None:
         return None
     if ended.expr("OnExitRemove") not in (None, literal(True)):

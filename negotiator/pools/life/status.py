@@ -58,7 +58,7 @@ class Life:
 
 
 def describe(company: Company, submitter: str) -> Life:
-    """Also notes in the record when each condition last changed."""
+    """Return a gang's health, and note in its record when each condition last changed."""
     record, gang = company.record, company.gang
     phase = _phase(company, company.members, is_ready=company.ready.is_whole)
     earlier = {(each.type, each.status): each.since for each in record.conditions}
@@ -81,7 +81,9 @@ def describe(company: Company, submitter: str) -> Life:
 
 
 def as_placed(status: GangStatus) -> Life:
-    """For a pool that runs its jobs itself: a member that runs counts as ready."""
+    """Derive a gang's health from its placement alone, for a pool that runs its own jobs. A running member
+    counts as ready.
+    """
     phases = {
         PlacementPhase.STARTING: Phase.STARTING,
         PlacementPhase.RUNNING: Phase.READY,
@@ -139,7 +141,9 @@ def _available(phase: Phase) -> Condition:
 
 
 def _progressing(company: Company, phase: Phase) -> Condition:
-    """False where nothing will change unless room is found, or somebody acts."""
+    """Return the `Progressing` condition. It is false when nothing will change until a slot is found or
+    somebody acts.
+    """
     members = company.members
     if gated := next((member for member in members if member.is_gated), None):
         awaited = ", ".join(role.name for role in company.ready.awaited_by(gated.seat)) or "its turn"

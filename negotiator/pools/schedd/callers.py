@@ -1,4 +1,4 @@
-"""Who is asking."""
+"""The user who makes a request, and what that user may do."""
 
 import os
 import pwd
@@ -11,7 +11,7 @@ OWNER_UID = "OwnerUid"
 
 
 class Denied(Exception):
-    """The caller may not do this, or not now. The text says why."""
+    """The caller may not do this, or not at present. The message says why."""
 
 
 @frozen

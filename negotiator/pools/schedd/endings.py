@@ -16,7 +16,7 @@ class Hold:
 
 @frozen
 class Exit:
-    """A job has an exit `code`, or the `signal` that ended it, or a `failure` to start."""
+    """A run ends with an exit `code`, with a `signal`, or with a `failure` that holds the job."""
 
     job: JobKey
     code: int | None = None

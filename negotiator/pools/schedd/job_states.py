@@ -9,7 +9,7 @@ from negotiator.pools.claims.actions import Start
 from negotiator.pools.schedd.endings import Exit, Hold
 
 ASSIGNMENT = "Assignment"
-GATED = "GangGated"  # a member has its slot, and is not yet started
+GATED = "GangGated"  # a gang member has its slot, but its process waits for the others
 _GIVEN = ("AssignedGPUs", "AssignedNumaNode")
 _OF_ONE_RUN = ("RemoteHost", "RemoteSlotID", "MatchedSlot", "ShadowBday", ASSIGNMENT, GATED, *_GIVEN)
 _OF_ONE_HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
@@ -37,12 +37,12 @@ def status_of(job: ClassAd) -> JobStatus:
 
 
 def is_placed(job: ClassAd) -> bool:
-    """Whether it occupies a slot. A job that is held or removed does so until its processes are gone."""
+    """Whether the job occupies a slot. A held or removed job still does until its processes are gone."""
     return "remotehost" in job.layout.index
 
 
 def is_stopping(job: ClassAd) -> bool:
-    """Whether it is back in the queue before its processes are gone."""
+    """Whether the job is idle again while its processes are still being stopped."""
     return is_placed(job) and is_idle(job)
 
 
@@ -51,12 +51,12 @@ def may_start(job: ClassAd | None) -> bool:
 
 
 def is_halted(job: ClassAd) -> bool:
-    """Whether any slot that it has, or waits for, must be given up."""
+    """Whether the job must give up any slot that it has or waits for."""
     return status_of(job) is not JobStatus.RUNNING and not may_start(job)
 
 
 def has_succeeded(job: ClassAd) -> bool:
-    """Of a job that has exited."""
+    """Whether a job that has exited did so with status 0."""
     return job.integer("ExitCode") == 0
 
 
@@ -65,7 +65,7 @@ def started(job: ClassAd, start: Start, now: int) -> ClassAd:
 
 
 def placed(job: ClassAd, start: Start, now: int) -> ClassAd:
-    """On its slot, with no process yet."""
+    """The job on its slot, before its process starts."""
     slot = start.slot_ad
     provisioned = {f"{name}Provisioned": slot.number(name, 0) for name in ("Cpus", "Memory", "Disk", "GPUs")}
     return _entering(job, JobStatus.RUNNING, now).updated(
@@ -86,6 +86,7 @@ def placed(job: ClassAd, start: Start, now: int) -> ClassAd:
 
 
 def launched(job: ClassAd, now: int, *, advertised: bool) -> ClassAd:
+    """The job once its process has been started."""
     first = {"JobStartDate": now, "InitialWaitDuration": now - job.integer("QDate", now)}
     return (job.without(GATED) if GATED in job else job).updated(
         {
@@ -99,7 +100,7 @@ def launched(job: ClassAd, now: int, *, advertised: bool) -> ClassAd:
 
 
 def off_its_slot(job: ClassAd, ending: Exit | None, now: int) -> ClassAd:
-    """With the run that just ended added to its totals."""
+    """The job without its slot, and with the run that just ended added to its totals."""
     ran = float(max(0, now - job.integer("JobCurrentStartDate", now)))
     weighted = ran * job.number("MachineAttrSlotWeight0", 1)
     totals: dict[str, object] = {

@@ -1,4 +1,4 @@
-"""From the ads that a user hands in to the jobs that are queued."""
+"""Turns the ads that a user submits into the jobs that are queued."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
@@ -36,7 +36,7 @@ _FRESH = ClassAd(
         "ExitBySignal": False,
     }
 )
-# What the queue, a slot or the cycle says about a job is not the job's to say.
+# Only the queue, a slot or the cycle may set these, so they are dropped from submitted ads.
 _NOT_THE_USERS = """
     Assignment AutoClusterAttrs AutoClusterId CompletionDate CpusProvisioned CumulativeRemoteSysCpu
     CumulativeRemoteUserCpu CumulativeSlotTime CurrentTime DiskProvisioned ExitCode ExitSignal GPUsProvisioned
@@ -49,7 +49,7 @@ _NOT_THE_USERS = """
     SubmitterNegotiatingGroup SubmitterUserPrio SubmitterUserResourcesInUse SubmittorPrio VacateReason
     AssignedGPUs AssignedNumaNode BeforeReports GangGated GangOutdated Outcome
 """
-# A slot's rule that finds one of these missing from the slot would look in the job.
+# These are dropped too, because a slot's rule that does not find one in the slot would look in the job.
 _OF_SLOTS = """
     CurrentRank EnteredCurrentActivity EnteredCurrentState JobStart LastHeardFrom MyCurrentTime
     PreemptingAccountingGroup PreemptingOwner PreemptingRank PreemptingUser RemoteAutoregroup RemoteGroup
@@ -72,14 +72,16 @@ class Submission:
     now: int
 
     def jobs(self, ads: Sequence[ClassAd], new_cluster: Callable[[], int]) -> list[ClassAd]:
-        """Each gang ad is a cluster, and so are the job ads that agree on `ClusterId` or have none."""
+        """Make the jobs. Each gang ad is one cluster, and so is each set of job ads with the same
+        `ClusterId`.
+        """
         jobs: list[ClassAd] = []
         for group in _by_cluster(ads):
             jobs += self._cluster(group, new_cluster())
         return jobs
 
     def rehearsed(self, ads: Sequence[ClassAd], queue: Sequence[ClassAd], first: int | None) -> list[ClassAd]:
-        """The jobs as they would be queued, under ids that are not taken and that nobody keeps."""
+        """The jobs as they would be queued, with unused ids that are not reserved for them."""
         taken = {job.integer("ClusterId", 0) for job in queue}
         unused = (cluster for cluster in count(first or max(taken, default=0) + 1) if cluster not in taken)
         return self.jobs(ads, unused.__next__)
@@ -110,12 +112,12 @@ class Submission:
 
 
 def as_new(job: ClassAd) -> ClassAd:
-    """An idle job with no past, whatever its ad says of one."""
+    """The job as if it had just been submitted: idle, and with no record of earlier runs."""
     return with_submit_defaults(job.without(*_DROPPED)).updated(_FRESH)
 
 
 def is_the_queues(key: str) -> bool:
-    """Whether the queue sets the attribute of this lower-cased name, or gives it a default."""
+    """Whether the queue sets, or has a default for, the attribute with this lower-cased name."""
     return key in _DROPPED or key in _FRESH or key in submit_defaults()
 
 
@@ -149,7 +151,7 @@ def _checked_plain_job(ad: ClassAd, identity: ClassAd) -> ClassAd:
 
 @lru_cache(maxsize=64)
 def _cleared(gang: Expr) -> Expr:
-    """Without what is not the user's to say: each cycle lets a plain job inherit from its gang anew."""
+    """Remove the pool's own attributes from a nested `Gang` ad, or its members would inherit them."""
     if isinstance(gang, ListExpr):
         return ListExpr(tuple(map(_cleared, gang.items)))
     if not isinstance(gang, Record):

@@ -1,1 +1,6 @@
-"""Kubernetes manifests, read as job, gang and slot ads."""
+"""Reads Kubernetes manifests as job, gang and slot ads.
+
+Start at `file.py`. It parses the text (`parsing`, `manifest`), has each object read by its reader in
+`kinds/`, gathers pods into gangs (`grouping`) and writes the ads (`ads`). `unread` then warns of fields
+that no reader used.
+"""

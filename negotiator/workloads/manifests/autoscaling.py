@@ -1,4 +1,4 @@
-"""A HorizontalPodAutoscaler's metrics as `DesiredReplicas`."""
+"""Converts the metrics of a HorizontalPodAutoscaler to a `DesiredReplicas` expression."""
 
 import re
 
@@ -11,7 +11,9 @@ _REPORTABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
 
 
 def desired_replicas(metrics: Field) -> Expr | None:
-    """Enough replicas for each metric that members can report to average no more than its target."""
+    """Return the number of replicas at which each metric that members report averages no more than its
+    target.
+    """
     wishes = [wish for metric in metrics.items() if (wish := _wish(metric))]
     return parse(f"max({{{', '.join(wishes)}}})") if wishes else None
 

@@ -1,4 +1,4 @@
-"""Priority classes and queues."""
+"""Converts priority classes to job priorities, and queues to accounting groups."""
 
 from classads.ad import ClassAd
 from classads.scalar import evaluate
@@ -22,7 +22,9 @@ def priority_attributes(named: Field, manifest: Manifest) -> dict[str, object]:
 
 
 def default_priority(spec: Field, manifest: Manifest) -> dict[str, object]:
-    """For a pod that names no class: the priority that it was given, else that of the default class."""
+    """Return the priority of a pod that names no class: its own `priority`, or else that of the default
+    class.
+    """
     if value := spec["priority"].number(0, _LEAST):
         return _ranked(value)
     default = next(
@@ -32,7 +34,7 @@ def default_priority(spec: Field, manifest: Manifest) -> dict[str, object]:
 
 
 def check_class(priority_class: Object, manifest: Manifest) -> None:
-    """A class does nothing without the policy that ranks by it."""
+    """Validate a PriorityClass, and warn if the policy does not rank jobs by class."""
     _stated_value(priority_class)
     priority_class.field["globalDefault"].flag()
     check_preemption_policy(priority_class.field["preemptionPolicy"])
@@ -49,7 +51,7 @@ def check_preemption_policy(field: Field) -> None:
 
 
 def queue_attributes(named: Field, manifest: Manifest) -> dict[str, object]:
-    """A queue is an accounting group."""
+    """Return the attributes that put a job in the accounting group of the named queue."""
     if manifest.context is None or named.text("default") == "default":
         return {}
     group, owner = identifier(named.text()), manifest.context.owner

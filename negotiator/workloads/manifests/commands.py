@@ -1,4 +1,4 @@
-"""A pod's container: described in every job, and run on the host only when the user asks for that."""
+"""Describes a pod's first container in its job ad, and with `--run-on-host` makes it the job's command."""
 
 import re
 import shutil
@@ -67,7 +67,7 @@ def _variables(container: Field) -> dict[str, str]:
 
 
 def _expanded(field: Field, variables: Mapping[str, str]) -> str:
-    """`$(NAME)` is an earlier variable, if there is one, and `$$` is `$`."""
+    """Expand `$(NAME)` to an earlier variable, if there is one, and `$$` to `$`, as Kubernetes does."""
     text = field.text("")
     if len(text) + sum(len(variables.get(name, "")) for name in _VARIABLE.findall(text)) > _MAX_EXPANDED:
         raise field.error(f"comes to more than {_MAX_EXPANDED:,} characters")

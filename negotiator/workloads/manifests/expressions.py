@@ -1,4 +1,4 @@
-"""Builders of expressions. Whatever a user wrote goes in as a literal, so it can only ever be text."""
+"""Builds ClassAd expressions. Text from a manifest goes in as a literal, so it cannot inject code."""
 
 import re
 from collections.abc import Iterable
@@ -55,7 +55,7 @@ def any_of(conditions: Iterable[Expr]) -> Expr:
 
 
 def identifier(text: str) -> str:
-    """A name for an attribute, group or limit: `example.com/fpga` gives `example_com_fpga`."""
+    """Make a valid name for an attribute, group or limit: `example.com/fpga` gives `example_com_fpga`."""
     return re.sub(r"\W|^(?=\d)", "_", text, flags=re.ASCII)
 
 
@@ -71,6 +71,6 @@ def _joined(operator: str, conditions: Iterable[Expr], *, if_none: bool) -> Expr
 
 
 def _grouped(value: object) -> Expr:
-    """The unparser adds no parentheses of its own."""
+    """Put a compound expression in parentheses, because the unparser adds none."""
     expr = literal(value)
     return Parentheses(expr) if isinstance(expr, Chain | Logical | Conditional | Elvis) else expr

@@ -20,7 +20,7 @@ _INT32 = 2**31 - 1
 
 @define
 class Source:
-    """A file and its warnings. One that many objects earn is given once."""
+    """Collects the warnings about one file. A repeated warning is reported once, with a count."""
 
     name: str
     _lines: dict[str, int] = field(factory=dict)
@@ -38,9 +38,10 @@ class Source:
 
 @frozen(eq=False)
 class Field:
-    """A field that is absent or null is false, and has only absent fields in it.
+    """One value in a manifest, with the path that leads to it.
 
-    Looking a field up marks it as read, so that what no reader asked for can be reported.
+    An absent or null field is false, and every field inside it is absent too. Looking a field up marks it
+    as read, so that fields which no reader used can be reported.
     """
 
     value: Value
@@ -51,14 +52,14 @@ class Field:
         return self.value.content is not None
 
     def __getitem__(self, name: str) -> Field:
-        """A field of the schema, in any letter case."""
+        """Return a field of the API schema, whose name may be in any letter case."""
         members = self._members()
         if name not in members:
             name = next((key for key in members if key.lower() == name.lower()), name)
         return self.entry(name)
 
     def entry(self, key: str) -> Field:
-        """The value of a key that the user chose, such as a label."""
+        """Return the value of a key that the user chose, such as a label. Letter case matters."""
         value = self._members().get(key) or Value(None, self.value.line)
         value.is_read = True
         return Field(value, f"{self.path}.{key}" if self.path else key, self.source)
@@ -67,7 +68,7 @@ class Field:
         return {key: self.entry(key) for key in self._members()}
 
     def strings(self) -> dict[str, str]:
-        """A mapping of texts, none of which counts as read."""
+        """Return this mapping's values as text, without marking them as read."""
         members = self._members().items()
         return {key: Field(value, f"{self.path}.{key}", self.source).text("") for key, value in members}
 
@@ -83,7 +84,7 @@ class Field:
         return [item.text("") for item in self.items()]
 
     def text(self, default: str | None = None) -> str:
-        """Without a default, the field is required."""
+        """Return the value as text. Without a `default`, a missing value is an error."""
         content = self.value.content
         if isinstance(content, list | dict):
             raise self.error("must be a single value")
@@ -116,7 +117,7 @@ class Field:
         return chosen or text
 
     def settle(self) -> Field:
-        """Nothing in this field is to be reported as unread."""
+        """Exclude this field, and everything in it, from the warnings about unread fields."""
         self.value.is_settled = True
         return self
 

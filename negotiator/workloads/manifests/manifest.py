@@ -1,4 +1,4 @@
-"""The objects of a file, and what the policy and the user say about reading them."""
+"""The Kubernetes objects of one file, indexed by kind and name."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def name_in(field: Field) -> str:
 
 
 class Manifest:
-    """`context` is None where only slots are wanted."""
+    """A parsed file, with the policy under which it is read. `context` is None when only slots are read."""
 
     def __init__(self, text: str, file: str, policy: Policy, context: SubmitContext | None = None) -> None:
         self.source, self.policy, self.context = Source(file), policy, context
@@ -83,7 +83,7 @@ class Manifest:
 
 
 def _objects(field: Field, listed_kind: str | None = None) -> Iterator[Object]:
-    """The objects of a document. Those in a `PodList` need not repeat their kind."""
+    """Yield the objects of a document. The items of a `PodList` or the like need not state their kind."""
     if isinstance(field.value.content, list):
         for item in field.items():
             yield from _objects(Field(item.value, "", field.source), listed_kind)

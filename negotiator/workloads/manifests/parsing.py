@@ -28,7 +28,10 @@ _JSON_ESCAPE = re.compile(r"\\\\|\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]
 
 @define(eq=False)
 class Value:
-    """`size` and `height` count what lies below, aliases expanded. Readers set the two flags."""
+    """A scalar, list or mapping, and the line that it is on.
+
+    `size` and `height` measure the tree below it, with aliases expanded. `Field` sets the two flags.
+    """
 
     content: str | list[Value] | dict[str, Value] | None
     line: int
@@ -53,7 +56,7 @@ def documents(text: str, file: str) -> list[Value]:
 
 
 def _as_yaml(text: str) -> str:
-    """JSON is YAML, but for objects that follow one another and for surrogate pairs."""
+    """Rewrite the two things in JSON that a YAML parser rejects: consecutive objects, and surrogate pairs."""
 
     def whole_character(escape: re.Match[str]) -> str:
         return escape[0] if len(escape[0]) == 2 else str(json.loads(f'"{escape[0]}"'))

@@ -22,7 +22,7 @@ _JAVA_SIZE = re.compile(r"([0-9]{1,12})(?:([kmgt])i?b?|(b))?", re.IGNORECASE)
 
 
 def quantity(field: Field) -> Fraction:
-    """`500m`, `1.5`, `2Gi`, `1e9`. As in Kubernetes, it is rounded up to a thousandth."""
+    """Parse a quantity such as `500m`, `2Gi` or `1e9`. As in Kubernetes, it is rounded up to a thousandth."""
     text = field.text().strip()
     found = _QUANTITY.fullmatch(text)
     if not found:
@@ -34,7 +34,7 @@ def quantity(field: Field) -> Fraction:
 
 
 def duration(field: Field, default: int | None = None) -> int | None:
-    """`1h30m`, in whole seconds."""
+    """Parse a duration such as `1h30m` into whole seconds."""
     text = field.text("")
     if not text:
         return default
@@ -45,7 +45,7 @@ def duration(field: Field, default: int | None = None) -> int | None:
 
 
 def java_size(field: Field, default: int) -> int:
-    """`512m`, in bytes. Spark reads a bare number as mebibytes."""
+    """Parse a size such as `512m` into bytes. As in Spark, a bare number means mebibytes."""
     if not field:
         return default
     found = _JAVA_SIZE.fullmatch(field.text("").strip())

@@ -13,6 +13,6 @@ _FLOW_KEY = re.compile(r"""[{,\s]["']?apiVersion["']?\s*+:""")
 
 
 def is_manifest(head: str) -> bool:
-    """Whether a text that begins so is YAML or JSON that describes Kubernetes objects."""
+    """Return whether the start of a file is YAML or JSON that describes Kubernetes objects."""
     opening = _OPENING.match(head)
     return bool(opening and (_FLOW_KEY if opening["flow"] else _BLOCK_KEY).search(head))

@@ -1,4 +1,4 @@
-"""A job lists its `Tolerations`, and a tainted slot looks among them for one that fits."""
+"""Taints and tolerations. A job lists its `Tolerations`, and a tainted slot requires one that matches."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -1,4 +1,6 @@
-"""Levels of topology. A slot has an attribute for each (`Rack`), which a Node gets from one of its labels."""
+"""Maps topology levels, such as `rack`, to slot attributes (`Rack`) and to the Node labels that supply
+them.
+"""
 
 import re
 from collections.abc import Mapping
@@ -14,14 +16,18 @@ _NAMED_FOR_A_LEVEL = re.compile(r"(?:.*/)?(?:topology-)?(region|zone|datacenter|
 
 
 def domain_at(level: str, manifest: Manifest) -> Expr:
-    """The `By` for a level."""
+    """Return the `By` expression that identifies a slot's domain at this level."""
     if label := _levels_in(manifest).get(level):
         return domain_of(label)
     return MACHINE if level in _WITHIN_A_MACHINE else target(_attribute(level))
 
 
 def level_attributes(labels: Mapping[str, str], manifest: Manifest) -> dict[str, str]:
-    """A level that nobody has mapped is read from the label that is named for it, the standard one first."""
+    """Return a Node's attribute for each level.
+
+    A level that neither the policy nor the file maps is taken from a label named after it, preferably the
+    standard one.
+    """
     standard_last = sorted(labels, key=lambda key: (key.startswith("topology.kubernetes.io/"), key))
     guessed = {found[1]: found[0] for found in map(_NAMED_FOR_A_LEVEL.fullmatch, standard_last) if found}
     levels = guessed | dict(manifest.knobs.manifest_topology_levels) | _levels_in(manifest)

@@ -1,4 +1,4 @@
-"""The commands of a submit file, as they read for one job."""
+"""Looks up and expands the commands of a submit file for one job at a time."""
 
 from __future__ import annotations
 
@@ -34,7 +34,9 @@ _NUMBER_AND_WORD = re.compile(r"[0-9.]+\s*[a-z]+", re.IGNORECASE)
 
 
 def size_in(unit: str) -> Kind[int | Expr]:
-    """A size such as `1.5 GB`, rounded up to `unit` ("k" or "m"), or else an expression."""
+    """Return a parser for a size such as `1.5 GB`, rounded up to `unit` ("k" or "m"). It accepts an
+    expression too.
+    """
 
     def parse(text: str) -> int | Expr:
         if match := _SIZE.fullmatch(text):
@@ -49,14 +51,17 @@ def size_in(unit: str) -> Kind[int | Expr]:
 
 @attrs.define
 class SubmitMacros(Macros):
-    """Macros that remember which of them were ever asked for."""
+    """Macros that record which names were looked up, so that unused commands can be reported."""
 
     used: set[str] = attrs.Factory(set)
     _latest: dict[str, str] = attrs.field(factory=dict, init=False)
     _made: int = attrs.field(default=0, init=False)
 
     def command_text(self, definition: Definition) -> str:
-        """A text costs memory only where it differs from the job before's."""
+        """Expand a command, and enforce the limit on expanded text.
+
+        Text that is the same as for the previous job is shared, and does not count toward the limit.
+        """
         text = self.expand(definition.text, definition.location).strip()
         if text != self._latest.get(definition.name):
             self._latest[definition.name] = text
@@ -74,7 +79,11 @@ class SubmitMacros(Macros):
 
 
 class Commands:
-    """A command goes by several names, the first of which is the usual one. An empty one is not set."""
+    """The commands in force at one `queue` statement.
+
+    Methods take all the `names` of a command, the usual one first. A command with an empty value counts
+    as not set.
+    """
 
     def __init__(self, macros: SubmitMacros, queued_at: Location) -> None:
         self._macros = macros
@@ -87,7 +96,7 @@ class Commands:
         self.unheeded: dict[str, None] = {}
 
     def advance(self, variables: Mapping[str, str]) -> None:
-        """Go on to the job with these values of `Process`, `Item` and the like."""
+        """Move to the next job, which has these values of `Process`, `Item` and the other queue variables."""
         self._variables = {name.lower(): text for name, text in variables.items()}
         self._texts.clear()
         for name, text in variables.items():
@@ -110,13 +119,15 @@ class Commands:
         return default if value is None else value
 
     def with_prefix(self, prefix: str) -> Iterator[str]:
-        """The rest of each name that starts so, as it was written."""
+        """Yield what follows `prefix` in each command name that starts with it, in its original letter
+        case.
+        """
         for key, definition in self._macros.definitions.items():
             if key.startswith(prefix):
                 yield definition.name[len(prefix) :]
 
     def error(self, cause: str, fix: str | None, *names: str) -> InputError:
-        """An error at the command of these names or, if it is not set, at the `queue` statement."""
+        """Return an error located at the named command or, if that is not set, at the `queue` statement."""
         return self._definition(names).location.error(cause, fix)
 
     def warn(self, message: str, *names: str) -> None:

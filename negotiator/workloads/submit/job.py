@@ -1,4 +1,4 @@
-"""From the commands in force at a `queue` statement to job ads."""
+"""Builds job ads from the commands in force at a `queue` statement."""
 
 from __future__ import annotations
 
@@ -19,7 +19,11 @@ from policies.kinds import EXPRESSION
 
 
 class JobMaker:
-    """Most jobs of a cluster differ only in how they are started, so each half of the ad is kept apart."""
+    """Builds the ad of each job of one `queue` statement.
+
+    Most jobs differ only in their arguments and files, so that part of the ad is cached apart from the
+    rest.
+    """
 
     def __init__(self, commands: Commands, context: SubmitContext) -> None:
         self._launch = _Remembered(commands, lambda: ClassAd(launch_attributes(commands, context)))
@@ -27,13 +31,13 @@ class JobMaker:
         self._cluster = context.first_cluster
 
     def job(self, proc: int) -> ClassAd:
-        """The job that the commands have been advanced to."""
+        """Return the ad of the current job. Call `SubmitCommands.advance` first."""
         ids = ClassAd({"ClusterId": self._cluster, "ProcId": proc}).entries
         return ClassAd.from_entries([*ids, *self._launch.ad().entries, *self._rest.ad().entries, *ids])
 
 
 class _Remembered:
-    """An ad that is made again only when a command that went into it reads differently."""
+    """An ad that is rebuilt only when one of the commands that it was built from has a new value."""
 
     def __init__(self, commands: Commands, make: Callable[[], ClassAd]) -> None:
         self._commands = commands

@@ -1,4 +1,4 @@
-"""The parallel universe: each of a job's nodes becomes a job, and all of the cluster's one gang."""
+"""Turns the parallel-universe jobs of a cluster into one gang, with a job for each node."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def node_count(job: ClassAd) -> int:
 
 
 def with_nodes_as_gang(jobs: Sequence[ClassAd]) -> list[ClassAd]:
-    """Each parallel job gives a role, named after its ProcId. All jobs are numbered afresh."""
+    """Replace each parallel job by a gang role named after its ProcId, and renumber all jobs."""
     parallel = list(filter(is_parallel, jobs))
     if not parallel:
         return list(jobs)

@@ -114,7 +114,7 @@ def _listed(text: str | None) -> list[str]:
 
 
 def _kilobytes(path: str) -> int:
-    """The size of a file or of all in a folder; nothing for what is not there."""
+    """Return the size of a file, or of all files in a folder. A missing path has size 0."""
     paths = [path]
     if os.path.isdir(path):
         paths = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]

@@ -27,7 +27,10 @@ _FORMS = "write queue [count] [variables in (items) | variables from file | vari
 
 @attrs.frozen
 class Queue:
-    """`count` jobs for each row. A row has its place among the items and a value for each variable."""
+    """A `queue` statement, which makes `count` jobs for each row.
+
+    A row is its index in the item list and a value for each variable.
+    """
 
     count: int
     variables: Sequence[str] = ("Item",)
@@ -44,7 +47,9 @@ class Queue:
 
 
 def read_queue(text: str, following: Iterator[Line], location: Location, sources: Sources) -> Queue:
-    """`text` is what follows the word `queue`, expanded. A list in parentheses may take `following` lines."""
+    """Parse the expanded `text` after the word `queue`. A list in parentheses may continue on `following`
+    lines.
+    """
     keyword = _KEYWORD.search(text)
     if keyword is None:
         return Queue(_count(text, location))
@@ -127,7 +132,7 @@ def _until_closed(following: Iterator[Line], location: Location) -> Iterator[str
 
 
 def _fields(line: str, count: int) -> list[str]:
-    """The last variable takes the rest of the line."""
+    """Split a line into `count` values. The last takes the rest of the line."""
     if count < 2:
         return [line]
     if _UNIT_SEPARATOR in line:

@@ -26,7 +26,7 @@ _SIZES_TO_RETRY = re.compile(r"([0-9.]+\s*[a-z]*)\s*,.*", re.IGNORECASE)
 
 
 def _runtime_version(text: str) -> int | Expr:
-    """12.1 is 12010, as CUDA counts."""
+    """Convert a version to CUDA's numbering, in which 12.1 is 12010."""
     match = re.fullmatch(r"([0-9]{1,3})(?:\.([0-9]{1,2}))?", text)
     return int(match[1]) * 1000 + int(match[2] or 0) * 10 if match else EXPRESSION.parse(text)
 
@@ -70,7 +70,9 @@ def _standard_amount(commands: Commands, resource: str, kind: Kind[object]) -> o
 
 
 def _gpu_properties(commands: Commands) -> Attributes:
-    """A bound gives way to `require_gpus` where that speaks of the same property."""
+    """Return `RequireGPUs` and the bounds in it. A bound is dropped if `require_gpus` tests the same
+    property.
+    """
     job: Attributes = {}
     own = commands.value(EXPRESSION, "require_gpus", "RequireGPUs")
     clauses = [] if own is None else [own]

@@ -22,7 +22,7 @@ _CONDOR_VERSION = "split(TARGET.CondorVersion)[1]"
 
 
 def requirements(job: ClassAd, own: Expr | None) -> Expr:
-    """A clause is left out where the user's own requirements already speak of its attribute."""
+    """Return the job's `Requirements`. A standard clause is omitted if `own` already tests its attribute."""
     parts: list[Expr] = [] if own is None else [Parentheses(own)]
     if job.integer("JobUniverse") != Universe.GRID:
         checked = frozenset() if own is None else mentioned(own)

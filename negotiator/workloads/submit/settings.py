@@ -58,7 +58,10 @@ _ACCOUNT = Kind("account", _account)
 
 @attrs.frozen
 class _Setting:
-    """A command may also go by its attribute's name. One that is not `heeded` only sets the attribute."""
+    """A submit command that sets one attribute, and may also be written as that attribute's name.
+
+    If it is not `heeded`, the attribute is stored but has no effect, and the user is warned.
+    """
 
     attribute: str
     kind: Kind[object]
@@ -180,7 +183,9 @@ def _accounting(commands: Commands, owner: str) -> Attributes:
 
 
 def _retries(commands: Commands, job: Attributes) -> Attributes:
-    """Retrying is an `OnExitRemove` that stays false until the job succeeds or has tried enough."""
+    """Implement `max_retries` as an `OnExitRemove` that is false until the job succeeds or runs out of
+    retries.
+    """
     until = commands.value(EXPRESSION, "retry_until")
     if until is None and not job.keys() & {"JobMaxRetries", "JobSuccessExitCode"}:
         return {}

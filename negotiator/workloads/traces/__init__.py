@@ -1,1 +1,1 @@
-"""Logs of real clusters, as job and slot ads."""
+"""Reads logs of real clusters as job and slot ads for the simulator. Start at `reading.py`."""

@@ -1,4 +1,4 @@
-"""Job ads that say how long they run, and those of `condor_history`, which say how long they ran."""
+"""Makes a trace from job ads that state a runtime, or from the output of `condor_history`."""
 
 from collections.abc import Iterable, Sequence
 
@@ -21,7 +21,7 @@ _UNKNOWN = ("", "undefined", "none")
 
 
 def from_table(rows: Iterable[Row], source: str) -> Trace:
-    """A table with attributes for headings, as `condor_history -af:h` prints."""
+    """Read a table whose column headings are attribute names, as `condor_history -af:h` prints."""
 
     def job(row: Row) -> ClassAd:
         known = [name for name in (*_NAMES, *_NUMBERS) if row.text(name.lower()).lower() not in _UNKNOWN]

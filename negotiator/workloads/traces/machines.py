@@ -1,4 +1,4 @@
-"""A machine of a log, as one partitionable slot."""
+"""Builds the partitionable slot that stands for one machine of a trace."""
 
 from classads.ad import ClassAd
 from classads.parser import parse

@@ -30,7 +30,10 @@ def read_nodes(rows: Iterable[Row]) -> list[ClassAd]:
 
 
 def _pod(row: Row, cluster: int) -> ClassAd:
-    """Pods have no owner, so their class of service stands in. One that never ran runs for its lifetime."""
+    """Return a pod's job ad. The trace has no owners, so the class of service is used as the owner.
+
+    A pod that was never scheduled runs for as long as it existed.
+    """
     created = row.count("creation_time")
     attributes: dict[str, object] = {
         "ClusterId": cluster,

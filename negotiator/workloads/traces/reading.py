@@ -1,4 +1,4 @@
-"""Workloads and slots for a simulation, from a file of any kind that we know, recognised by its content."""
+"""Reads the jobs or the machines of a simulation from a file, whose format is recognised by its content."""
 
 import os
 from collections.abc import Mapping
@@ -48,7 +48,7 @@ def read_machines(path: FilePath, knobs: Mapping[str, str] | None = None) -> lis
 
 
 class _File:
-    """A pipe can be read only once, so its head is all of it."""
+    """A file whose start (`head`) can be examined before it is read. For a pipe, `head` is the whole text."""
 
     def __init__(self, path: FilePath) -> None:
         self._path = path

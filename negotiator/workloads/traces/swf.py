@@ -55,7 +55,7 @@ def read_machines(text: str, source: str) -> list[ClassAd]:
 
 
 def spread(job: ClassAd, nodes: int) -> ClassAd:
-    """A parallel job as a gang of equal parts."""
+    """Return the job as a gang of `nodes` members, which share its requests equally."""
     return job.without("ProcId").updated(
         {
             "MyType": "Gang",
@@ -72,7 +72,7 @@ def _stated(text: str, name: str) -> int | None:
 
 
 def _rows(text: str, source: str, fields: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Row]:
-    """Any text above the first row is a header, marked as a comment or not."""
+    """Yield the data lines. Any text above the first of them is a header, even if it is not a comment."""
     begun = False
     for number, line in enumerate(text.split("\n"), 1):
         cells = line.split()

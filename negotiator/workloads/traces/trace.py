@@ -1,4 +1,4 @@
-"""What a log is read into."""
+"""The result of reading a cluster's log."""
 
 from attrs import frozen
 

@@ -1,4 +1,4 @@
-"""A placement in the making. Every change can be undone."""
+"""A partial placement, which the search strategies extend and undo."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,9 +15,10 @@ _MAX_TIERS = 64
 
 
 class Tier(NamedTuple):
-    """Members of `roles` (None: all) share what is `left` of a slot's free room and of these claims.
+    """What is left of a slot for the members of `roles` (None means all roles), if `claims` are evicted.
 
-    A member uses only room that is free or that it may evict, so a slot has a tier for each mix of rights.
+    A member may use only what is free or what it may evict itself. So a slot has one tier for each
+    combination of rights to evict, and a placement must fit them all.
     """
 
     roles: frozenset[int] | None
@@ -30,6 +31,7 @@ class Tier(NamedTuple):
 
 @lru_cache(maxsize=2**16)
 def copies(room: Vector, take: Vector) -> int:
+    """Return how many times `take` fits into `room`."""
     return max(0, min((have // need for have, need in zip(room, take, strict=True) if need), default=PLENTY))
 
 
@@ -47,7 +49,10 @@ def minus(left: Vector, right: Vector) -> Vector:
 
 
 class Board:
-    """Members may use the room of `claims`; which of those must really go is settled afterwards."""
+    """The members placed so far, and what they leave of each slot and limit. Every change can be undone.
+
+    Members may use the resources of `claims`. Which claims must really be evicted is decided afterwards.
+    """
 
     def __init__(
         self, layout: Layout, claims: Mapping[int, Sequence[Claim]], budgets: Sequence[float]
@@ -85,7 +90,7 @@ class Board:
         self.on_undo(partial(self._move, seat, 1))
 
     def bind(self, pack: Tie, domain: int) -> None:
-        """Confine a pack to a domain or, with `NO_DOMAIN`, let a preferred one go."""
+        """Confine a `Pack` to a domain. `NO_DOMAIN` gives up a preferred one."""
         self.on_undo(
             partial(self.bound.update, {pack: self.bound[pack]})
             if pack in self.bound
@@ -94,7 +99,7 @@ class Board:
         self.bound[pack] = domain
 
     def spare(self, claim: Claim) -> None:
-        """Take a claim's room off offer. That may leave its slot overfilled."""
+        """Stop counting on a claim's resources. That may leave its slot overfilled."""
         tiers = self.tiers(claim.slot)
         self.on_undo(partial(self._tiers.update, {claim.slot: tiers}))
         self._tiers[claim.slot] = tuple(
@@ -136,7 +141,7 @@ class Board:
             self.seats[slot].remove(seat)
 
     def tiers(self, slot: int) -> tuple[Tier, ...]:
-        """The last one holds every role."""
+        """Return a slot's tiers. The last one applies to every role."""
         tiers = self._tiers.get(slot)
         if tiers is None:
             tiers = self._tiers[slot] = self._first_tiers(slot)
@@ -189,7 +194,7 @@ class Board:
         return [seat.cell.role for seat in self.seats.get(slot, ())]
 
     def places_on(self, role: int, slots: Iterable[int]) -> list[int]:
-        """`places` of many slots, most of which are untouched."""
+        """Return `places` for many slots, quickly for those that are untouched."""
         if self.problem.sharing:
             return [self.places(role, slot) for slot in slots]
         free, offers, touched, claims = self.problem.free, self.problem.offers[role], self._tiers, self.claims
@@ -245,14 +250,14 @@ class Board:
         return self.layout.eligible(spread.rule, self.region(self.layout.enclosing(spread)))
 
     def ceiling(self, spread: Tie) -> int:
-        """The most members that a domain may have, as the emptiest one stands."""
+        """Return the most members that a `Spread` allows in one domain, given its emptiest domain."""
         domains, skew = self.eligible(spread), spread.rule.max_skew or 0
         if spread.rule.is_cap or len(spread.present) + len(self.added[spread]) < len(domains):
             return skew
         return skew + min((self.count(spread, domain) for domain in domains), default=0)
 
     def is_even(self, ties: Iterable[Tie]) -> bool:
-        """Whether no member was added to a domain that a hard spread among these ties finds too full."""
+        """Return whether the added members keep every required `Spread` among these constraints."""
         for tie in ties:
             if tie.rule.max_skew and tie.rule in self.layout.hard and self.added[tie]:
                 ceiling = self.ceiling(tie)

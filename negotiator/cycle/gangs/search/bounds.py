@@ -28,7 +28,7 @@ def demands_of(board: Board, lineup: Iterable[tuple[Cell, int]]) -> Demands:
 
 
 def shortage(board: Board, lineup: Lineup) -> Shortage | None:
-    """Something that these members lack, wherever the packs that are not yet bound may go."""
+    """Return something that these members lack, whichever domains the remaining packs choose, or None."""
     demands = demands_of(board, lineup.items())
     return (
         first_short(_counts(board, demands))
@@ -39,7 +39,7 @@ def shortage(board: Board, lineup: Lineup) -> Shortage | None:
 
 
 def total_shortage(board: Board, lacking: int) -> Shortage | None:
-    """Whether this many members, of whatever roles, find no room or no budget."""
+    """Return what is short for this many more members of any roles, or None."""
     cells = board.problem.gang.all_cells()
     demands = demands_of(board, ((cell, cell.waiting) for cell in cells if cell.waiting))
     berths = _berths(_supply(board, demands), lacking)
@@ -59,7 +59,7 @@ def first_short(checks: Iterable[Shortage]) -> Shortage | None:
 
 
 def rooms(board: Board, demands: Demands, rule: Rule) -> dict[int, int]:
-    """The places in each domain that has enough of them for each demand taken alone, best slots first."""
+    """Count the places in each domain that has enough for each demand taken alone."""
     wanted = sum(count > 0 for count in demands.values())
     places: dict[int, dict[int, int]] = defaultdict(dict)
     served: Counter[int] = Counter()
@@ -86,7 +86,7 @@ def _supply(board: Board, demands: Demands) -> _Supply:
 
 
 def _together(room: Vector, fits: Sequence[_Fit]) -> int:
-    """No more members than this fit a slot, in any mix."""
+    """Return an upper bound on the members that fit a slot, in any mix of roles."""
     if len(fits) == 1:
         return fits[0][1]
     return min(sum(fit[1] for fit in fits), copies(room, least_of(tuple([fit[2] for fit in fits]))))
@@ -126,7 +126,9 @@ def _usable(room: Vector, fits: Sequence[_Fit], resource: int) -> int:
 
 
 def _rivals(supply: _Supply, needs: Sequence[int]) -> Iterator[tuple[int, ...]]:
-    """Sets of demands worth counting together: all sets of a few, else one that a matching finds crowded."""
+    """Yield the sets of demands to count together: every set if there are few, or else the one that a
+    matching finds overfull.
+    """
     every = range(len(needs))
     if len(needs) <= _MOST_DEMANDS_COMBINED:
         yield from (chosen for size in every for chosen in combinations(every, size + 1))
@@ -168,7 +170,9 @@ def _tied(board: Board, lineup: Lineup, ties_of: Mapping[Cell, list[Tie]]) -> di
 
 
 def _spreads(board: Board, lineup: Lineup) -> Iterator[Shortage]:
-    """The domain that can take fewest members limits all the others."""
+    """Yield what each `Spread` needs and allows. The domain that can take the fewest members limits all the
+    others.
+    """
     seen = set()
     for tie, demands in _tied(board, lineup, board.layout.spreads).items():
         kind = tie if tie.present or board.added[tie] else (tie.rule, *demands.items())
@@ -194,7 +198,9 @@ def _places_in(board: Board, demands: Demands, rule: Rule, domain: int) -> int:
 
 
 def _packs(board: Board, lineup: Lineup) -> Iterator[Shortage]:
-    """Like packs need as many places of their size as there are of them."""
+    """Yield what the `Pack`s need and have. Identical packs need that many domain-sized places between
+    them.
+    """
     tied = _tied(board, lineup, board.layout.packs)
     for (rule, wanted), count in Counter((t.rule, tuple(d.items())) for t, d in tied.items()).items():
         demands, have = dict(wanted), 0

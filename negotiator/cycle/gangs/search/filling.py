@@ -1,4 +1,6 @@
-"""Seat members on the slots that their packs allow: on the best slot each time, or by matching."""
+"""Places the members of one role on the slots that their packs allow: best slot first, or by bipartite
+matching.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -16,7 +18,11 @@ _Domains = tuple[int, ...]  # one for each spread
 
 
 class Filler:
-    """Slots go by price, by harm to the roles under `pressure`, by preferred packs, and then as offered."""
+    """Picks slots for members.
+
+    Slots are ordered by the price of their victims, then by harm to the roles under `pressure`, then by
+    preferred packs, and last as offered.
+    """
 
     def __init__(
         self, board: Board, pricing: Pricing, pressure: Mapping[int, float], steps: Steps, *, prefers: bool
@@ -33,7 +39,11 @@ class Filler:
         return [tie for tie in ties if self.prefers or tie.rule in self.board.layout.hard]
 
     def fill(self, cell: Cell, count: int, *, uneven: bool = False, for_free: bool = False) -> int:
-        """Seat up to `count` members and say how many. With `uneven`, others may yet even out a spread."""
+        """Place up to `count` members and return how many.
+
+        With `uneven`, a `Spread` shared with other roles may be exceeded for now. With `for_free`, nobody
+        is evicted.
+        """
         board = self.board
         spreads = self.heeded(board.layout.spreads[cell])
         yielding = [t for t in spreads if t.rule not in board.layout.hard or (uneven and len(t.cells) > 1)]
@@ -104,7 +114,9 @@ class Filler:
         )
 
     def _queue(self, cell: Cell, spreads: Sequence[Tie], wanted: int) -> "_Queue":
-        """Like cells of successive inner gangs share a queue, until something that it saw is undone."""
+        """Return the role's slots, best first. Successive inner gangs share the queue until one of its steps
+        is undone.
+        """
         board = self.board
         loose = [pack.rule for pack in board.layout.packs[cell] if board.bound.get(pack) == NO_DOMAIN]
         name = (cell.role, board.region_of(cell), *loose)
@@ -123,7 +135,9 @@ class Filler:
         return self._queues[name]
 
     def _domain_ranks(self, cell: Cell, rule: Rule) -> dict[int, int]:
-        """A pack that cannot be kept uses few domains: those it is in already, and then the roomiest."""
+        """Order the domains for a preferred `Pack` that cannot be kept: those it already uses, then the
+        emptiest, so that it uses few.
+        """
         board = self.board
         pack = next(pack for pack in board.layout.packs[cell] if pack.rule is rule)
         split = board.layout.split(cell.role, board.region_of(cell), rule)
@@ -132,14 +146,16 @@ class Filler:
         return {domain: rank for rank, domain in enumerate(ordered)}
 
     def is_matching(self, cells: Sequence[Cell]) -> bool:
-        """Whether matching is exact: these cells have no spread, and no slot could hold two members."""
+        """Return whether bipartite matching is exact here: there is no `Spread`, and no slot could hold two
+        members.
+        """
         board = self.board
         return not any(self.heeded(board.layout.spreads[cell]) for cell in cells) and all(
             board.places(cell.role, slot) <= 1 for cell in cells for slot in board.slots(cell)
         )
 
     def match(self, lineup: Lineup, total: int = 0) -> bool:
-        """Seat a line-up, and further members up to `total`, as if each filled one place on its slot."""
+        """Place these members, and further ones up to `total`, by matching each to one place on a slot."""
         board, cells = self.board, list(lineup)
         total = max(total, sum(lineup.values()))
         berths = self._berths(cells, total)
@@ -158,7 +174,9 @@ class Filler:
         return True
 
     def _berths(self, cells: Sequence[Cell], total: int) -> list[tuple[Quote, int, tuple[int, ...]]]:
-        """A slot's nth berth is open to the cells that have n places there. The cheapest come first."""
+        """List the single places, cheapest first. A slot's nth place is open to the roles of which n members
+        fit there.
+        """
         board = self.board
         places: dict[int, dict[int, int]] = defaultdict(dict)
         for demand, cell in enumerate(cells):

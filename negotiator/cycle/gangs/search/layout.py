@@ -1,4 +1,6 @@
-"""What stays the same throughout a search: which slots lie where, and which cannot be told apart."""
+"""The facts that stay fixed during a search: which slots lie in which domain, and which slots are
+interchangeable.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -11,7 +13,7 @@ Region = tuple[tuple[Rule, int], ...]
 
 
 class Layout:
-    """A problem in which the rules of `hard` must hold."""
+    """Indexes a problem's slots by role and domain. `hard` lists the rules that must hold in this search."""
 
     def __init__(self, problem: Problem, hard: Iterable[Rule]) -> None:
         self.problem = problem
@@ -41,14 +43,16 @@ class Layout:
         return self._anywhere[role]
 
     def split(self, role: int, region: Region, rule: Rule) -> Mapping[int, Sequence[int]]:
-        """Those slots by their domain under a rule."""
+        """Return a role's slots in a region, by their domain under a rule."""
         key = (role, region, rule)
         if key not in self._split:
             self._split[key] = _by_domain(self.slots(role, region), rule)
         return self._split[key]
 
     def eligible(self, rule: Rule, region: Region) -> frozenset[int]:
-        """The domains that a spread counts: the region's with a slot for one of its roles, busy or not."""
+        """Return the domains that a `Spread` counts: those in the region with a slot, busy or not, for one
+        of its roles.
+        """
         if (rule, region) not in self._eligible:
             domains = (domain for role in rule.roles for domain in self._offered(role, region, rule))
             self._eligible[rule, region] = frozenset(domains) - {NO_DOMAIN}
@@ -79,7 +83,7 @@ class Layout:
         return {(tie.rule, domain) for tie in self.ties for domain in tie.present}
 
     def signature(self, slots: Collection[int]) -> Signature:
-        """Equal for two sets of slots that could change places, while both are unused, to no effect."""
+        """Return a key that is equal for two sets of unused slots if swapping them would change nothing."""
         names: list[dict[int, int]] = []
         for rule in self.hard:
             inside = Counter(rule.domains[slot] for slot in slots)

@@ -1,4 +1,6 @@
-"""Which members to place: those that every answer needs, and each choice of the rest."""
+"""Chooses how many members of each role to place: those that every answer needs, and each choice of the
+rest.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -41,12 +43,14 @@ def candidates(group: Group, placed: Mapping[Cell, int] = _NOBODY) -> list[Unit]
 
 
 def likely(part: Unit | Group) -> Lineup:
-    """The smallest line-up, taking the first candidates of each group."""
+    """Return the smallest set of members that makes a part whole, taking the first inner gangs that could be
+    completed.
+    """
     return _smallest(part, lambda units, count: units[:count])
 
 
 def certain(part: Unit | Group) -> Lineup:
-    """Members that every line-up has, or has the like of."""
+    """Return the members that every choice includes, up to swapping identical inner gangs."""
 
     def forced(units: list[Unit], count: int) -> list[Unit]:
         return units[:count] if count >= len(units) or len(set(map(shape, units))) == 1 else []
@@ -67,7 +71,7 @@ def _smallest(part: Unit | Group, choose: Callable[[list[Unit], int], list[Unit]
 
 
 def shape(unit: Unit) -> Signature:
-    """Equal for units that could change places."""
+    """Return a key that is equal for interchangeable inner gangs."""
     if any(cell.running for cell in unit.all_cells()) or any(
         tie.present for u in unit.walk() for tie in u.ties
     ):
@@ -76,9 +80,10 @@ def shape(unit: Unit) -> Signature:
 
 
 class Lineups:
-    """Every line-up worth trying, once for all that differ only by swapping like units.
+    """Iterates over every choice of members worth trying, skipping those that only swap identical inner
+    gangs.
 
-    More members than the minimum are worth trying only to reach the gang's total, or to even out a spread.
+    Members beyond a role's minimum are tried only to reach the gang's total or to even out a `Spread`.
     """
 
     def __init__(self, layout: Layout, steps: Steps) -> None:

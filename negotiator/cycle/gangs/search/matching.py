@@ -1,4 +1,4 @@
-"""Bipartite matching of demands to berths, each of which holds one member."""
+"""Bipartite matching of demands for members to places, each of which holds one member."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -8,9 +8,11 @@ Takers = tuple[int, ...]
 
 
 class Matching:
-    """Berths are tried in order and never dropped, so if they are sorted by price the result is cheapest.
+    """A matching that grows by augmenting paths.
 
-    Berths with the same takers are one node of the graph, so their number does not slow the search.
+    Places are tried in order and never dropped, so if they are sorted by price the result is the
+    cheapest. Places open to the same demands are one node of the graph, so their number does not slow the
+    search.
     """
 
     def __init__(self, demands: int, berths: Sequence[Takers]) -> None:
@@ -36,12 +38,12 @@ class Matching:
         return lacking <= 0
 
     def pairs(self) -> Iterator[tuple[int, int]]:
-        """Each demand with each of its berths."""
+        """Yield each demand with each place matched to it."""
         for demand, held in enumerate(self._held):
             yield from ((demand, berth) for berths in held.values() for berth in berths)
 
     def crowded(self, limits: Sequence[int]) -> list[int]:
-        """Demands that together want more berths than they could use."""
+        """Return a set of demands that together need more places than are open to them."""
         crowded = {demand for demand, count in enumerate(self.counts) if count < limits[demand]}
         while rivals := {
             demand

@@ -1,4 +1,6 @@
-"""Place a gang: in free room if it can be, else with the cheapest evictions; then its further members."""
+"""The entry point of the search: places a gang's minimum in free resources, or else with the cheapest
+evictions, and then adds further members.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -40,7 +42,7 @@ _UNBEATEN = float("inf")
 
 
 def place(problem: Problem, steps: int = SEARCH_STEPS) -> Placement | Refusal:
-    """Seat at least the gang's minimum, whose jobs must all have arrived. `steps` bounds the search."""
+    """Place at least the gang's minimum, whose jobs must all have arrived. `steps` bounds the search."""
     rules = list(dict.fromkeys(tie.rule for unit in problem.gang.walk() for tie in unit.ties))
     required = [rule for rule in rules if rule.required]
     preferred = [rule for rule in rules if not rule.required]
@@ -75,7 +77,9 @@ def _with_preferences(
 def _at_full_size(
     problem: Problem, required: list[Rule], preferred: list[Rule], steps: int
 ) -> Placement | None:
-    """An elastic gang that fits whole is placed whole, so that its first members do not box in the rest."""
+    """Try to place every waiting member at once, so that an elastic gang's first members do not block the
+    rest.
+    """
     if certain(problem.gang) == {cell: cell.waiting for cell in problem.gang.all_cells() if cell.waiting}:
         return None
     originals: dict[Cell, Cell] = {}
@@ -120,7 +124,9 @@ def _quick_steps(problem: Problem, slots: int) -> Steps:
 
 
 class _Attempt:
-    """A search under one set of hard rules. Each domain of the whole gang's packs is searched apart."""
+    """A search under one set of required rules. If the whole gang is packed, each domain is searched
+    separately.
+    """
 
     def __init__(self, layout: Layout, steps: int) -> None:
         self._layout = layout
@@ -165,7 +171,7 @@ class _Attempt:
         return best if best is found[0][0] else without_needless_victims(self._layout, best)
 
     def refusal(self) -> Refusal:
-        """What is short, of room and budgets before domains."""
+        """Explain the failure, naming a shortage of resources or limits before one of domains."""
         board = self._board
         anywhere = Board(Layout(self._problem, ()), board.claims, board.budgets)
         if short := self._shortage(anywhere):
@@ -205,7 +211,9 @@ class _Attempt:
             board.undo(mark)
 
     def _signature(self, packs: Sequence[Tie]) -> object:
-        """Small domains, of which a pool has many, often mirror each other."""
+        """Return a key that is equal for interchangeable small domains, so that only one of them is
+        searched.
+        """
         domains = tuple(self._board.bound[pack] for pack in packs)
         slots = self._layout.members[packs[0].rule][domains[0]]
         return self._layout.signature(slots) if len(packs) == 1 and len(slots) <= _SMALL_DOMAIN else domains
@@ -231,7 +239,9 @@ class _Attempt:
             yield from (((*inner_order, *order), (domain, *domains)) for inner_order, domains in inner)
 
     def _quickly(self, pricing: Pricing) -> Placement | None:
-        """First by preference; failing that, sparing the slots that other roles are short of."""
+        """Run the greedy pass: first by the members' preferences, then avoiding the slots that other roles
+        need most.
+        """
         board = self._board
         places: Counter[int] = Counter()
         wanted: Counter[int] = Counter()

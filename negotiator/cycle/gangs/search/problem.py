@@ -1,4 +1,4 @@
-"""A placement problem and its answers. Slots, roles and domains are numbers; room is a vector."""
+"""A placement problem and its answers. Slots, roles and domains are numbers, and resources are vectors."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
@@ -12,7 +12,10 @@ NO_DOMAIN = -1
 
 
 class Offer(NamedTuple):
-    """What a member takes from a slot (one of `ways`, one for each NUMA node) and from each budget."""
+    """What one member takes from a slot, and what it is charged against each limit.
+
+    `ways` has one vector for each NUMA node that the member could use, or just one.
+    """
 
     ways: tuple[Vector, ...]
     charges: tuple[float, ...] = ()
@@ -20,7 +23,9 @@ class Offer(NamedTuple):
 
 @frozen(eq=False)
 class RunningGang:
-    """`price` tells what is lost, in all, when the claims with these ids are evicted."""
+    """A running gang whose members could be evicted. `price` gives the total loss if the claims with these
+    ids are.
+    """
 
     name: str
     price: Callable[[Sequence[int]], int]
@@ -28,7 +33,9 @@ class RunningGang:
 
 @frozen(eq=False)
 class Claim:
-    """A running job that members of `roles` may evict, to gain `room`, at a `price` above zero."""
+    """A running job that members of `roles` may evict. That frees `room` and costs `price`, which is above
+    zero.
+    """
 
     id: int
     slot: int
@@ -40,7 +47,7 @@ class Claim:
 
 @frozen(eq=False)
 class Rule:
-    """A `Pack` or, with `max_skew`, a `Spread`. `domains` gives each slot's."""
+    """A `Pack` or, with `max_skew`, a `Spread`. `domains` gives each slot's domain."""
 
     domains: Sequence[int]
     roles: frozenset[int]
@@ -51,7 +58,7 @@ class Rule:
 
 @frozen(eq=False)
 class Cell:
-    """The members of one role in one unit."""
+    """The members of one role in one gang or inner gang: how many are needed, waiting and running."""
 
     role: int
     minimum: int
@@ -65,7 +72,9 @@ class Cell:
 
 @frozen(eq=False)
 class Tie:
-    """A rule applied to the cells of one unit. `present` counts their running members by domain."""
+    """A rule applied to the role demands of one gang or inner gang. `present` counts their running members
+    by domain.
+    """
 
     rule: Rule
     cells: tuple[Cell, ...]
@@ -74,7 +83,7 @@ class Tie:
 
 @frozen(eq=False)
 class Group:
-    """Inner gangs, of which `minimum` must be whole."""
+    """The replicas of one inner gang, of which `minimum` must be whole."""
 
     minimum: int
     units: tuple["Unit", ...]
@@ -82,7 +91,9 @@ class Group:
 
 @frozen(eq=False)
 class Unit:
-    """The gang, or one inner gang. It is whole when each cell and group has its minimum."""
+    """The gang, or one inner gang. It is whole when each of its roles and sets of inner gangs has its
+    minimum.
+    """
 
     cells: tuple[Cell, ...]
     groups: tuple[Group, ...] = ()
@@ -99,14 +110,16 @@ class Unit:
 
 
 class Budget(NamedTuple):
-    """The minimum may be charged `hard`. Members beyond it are placed only while all stay within `soft`."""
+    """A limit on what a placement is charged. The gang's minimum may use up to `hard`; further members are
+    added only within `soft`.
+    """
 
     hard: float
     soft: float
 
 
 class Sharing(Protocol):
-    """Which members a slot takes together, where its room alone does not say."""
+    """Tells which members a slot accepts together, where its free resources alone do not decide."""
 
     most: dict[tuple[int, int], int]
     """By role and slot, as far as it has come to light."""
@@ -116,7 +129,9 @@ class Sharing(Protocol):
 
 @frozen(eq=False)
 class Problem:
-    """`offers` has, for each role, every slot that would take a member when empty, best first."""
+    """A gang to place. `offers` lists, for each role, the slots that would take a member when empty, best
+    first.
+    """
 
     gang: Unit
     resources: tuple[str, ...]
@@ -129,6 +144,8 @@ class Problem:
 
 
 class Seat(NamedTuple):
+    """One member on one slot. `way` is an index into the offer's `ways`."""
+
     cell: Cell
     slot: int
     way: int
@@ -143,9 +160,9 @@ class Placement:
 
 @frozen
 class Shortage:
-    """`roles` need more than there is: of a resource, of a budget, or else of places.
+    """Proof that `roles` need more than there is: of a resource, of a limit, or else of places for members.
 
-    Under a `rule` the figures are those of its best `domain` or, with `packs`, a count of inner gangs.
+    With a `rule`, the figures are those of its best `domain` or, with `packs`, counts of inner gangs.
     """
 
     roles: tuple[int, ...]
@@ -160,7 +177,9 @@ class Shortage:
 
 @frozen
 class Refusal:
-    """With no `shortage`, every total suffices but no arrangement does, or none was found in time."""
+    """The answer when no placement was found. With no `shortage`, the totals suffice but no arrangement
+    fits, or the search gave up.
+    """
 
     shortage: Shortage | None
     gave_up: bool = False
@@ -178,7 +197,7 @@ class OutOfSteps(Exception):
 
 
 class Steps:
-    """What bounds a search, in place of a clock."""
+    """Bounds a search by counting steps, so that its result never depends on a clock."""
 
     def __init__(self, left: int) -> None:
         self.left = left

@@ -1,4 +1,6 @@
-"""One pass over the gang that never takes back a finished part. It is near-linear, and usually enough."""
+"""The greedy strategy: one pass over the gang that never revisits a finished part. It takes near-linear time
+and usually succeeds.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -15,7 +17,9 @@ _Part = tuple[Cell | Group, Lineup]
 
 
 class QuickPass:
-    """`places` tells how many each role has: the role with fewest goes first."""
+    """Places roles one after another. `places` counts each role's possible places, and the role with the
+    fewest goes first.
+    """
 
     def __init__(self, filler: Filler, places: Counter[int]) -> None:
         self._filler = filler
@@ -24,7 +28,7 @@ class QuickPass:
         self._domains: dict[Signature, list[tuple[float, int, int, int]]] = {}
 
     def seat_minimum(self) -> bool:
-        """On failure the board is left as it was."""
+        """Place the gang's minimum and return whether that worked. On failure nothing is changed."""
         gang = self._board.problem.gang
         return self._tried(self._match_total) or self._tried(
             lambda: self._seat_unit(gang) and self._reach_total()
@@ -41,7 +45,9 @@ class QuickPass:
         return False
 
     def _match_total(self) -> bool:
-        """Matching is also best when it matters which roles make up the total, or which slots are taken."""
+        """Use bipartite matching where it is exact and the choice matters: of the roles that make up the
+        total, or of victims.
+        """
         board, gang = self._board, self._board.problem.gang
         lineup = {cell: cell.need for cell in gang.cells if cell.waiting}
         wanted = board.problem.total - headcount(gang)
@@ -76,7 +82,7 @@ class QuickPass:
         return packs
 
     def _seat(self, parts: Sequence[_Part], inner: set[Tie], spreads: Sequence[Tie]) -> bool:
-        """Choose a domain for the widest open pack and seat its parts there; then the other parts."""
+        """Choose a domain for the widest open `Pack` and place its members there, then place the others."""
         lineup = {cell: count for _, own in parts for cell, count in own.items()}
         packs = [pack for pack, _ in self._open_packs(lineup).most_common() if pack not in inner]
         if not packs:
@@ -137,7 +143,9 @@ class QuickPass:
         return pack.rule not in self._board.layout.hard and self._tried(partial(seat_in, NO_DOMAIN))
 
     def _pack_anew(self, pack: Tie, lineup: Lineup, seat_in: Callable[[int], bool]) -> bool:
-        """Try the cheapest domains, and of those the tightest. The next like pack goes on from here."""
+        """Try the cheapest domains for a `Pack`, the fullest first. The next identical pack continues from
+        the same list.
+        """
         board = self._board
         demands = demands_of(board, lineup.items())
         name = (pack.rule, *demands.items())

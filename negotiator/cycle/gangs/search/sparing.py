@@ -1,4 +1,4 @@
-"""Spare each victim whose room can be found on the slots that the gang takes anyway."""
+"""Reprieves victims: drops each eviction whose members can move to slots that the gang takes anyway."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,9 @@ _MOST_TRIES = 8
 def board_after(
     layout: Layout, placement: Placement, gone: Iterable[Claim], budgets: Sequence[float]
 ) -> Board:
-    """A board with a placement on it, where only the claims that are `gone` yield their room."""
+    """Rebuild a partial placement from a finished one, counting only on the resources of the claims in
+    `gone`.
+    """
     claims: dict[int, list[Claim]] = defaultdict(list)
     for claim in gone:
         claims[claim.slot].append(claim)

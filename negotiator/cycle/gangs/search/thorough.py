@@ -1,4 +1,6 @@
-"""Try every arrangement, as far as the steps allow, but only one of those that mirror each other."""
+"""The backtracking strategy: tries every arrangement that its steps allow, skipping those that only swap
+interchangeable slots.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +20,7 @@ _Branches: TypeAlias = "Iterator[_Branches]"
 
 
 class _Stop(NamedTuple):
-    """One way to sit on one slot."""
+    """A slot, and a NUMA node on it, to try for a member."""
 
     slot: int
     way: int
@@ -27,7 +29,7 @@ class _Stop(NamedTuple):
 
 
 class ThoroughSearch:
-    """Finds a placement that costs less than `dearest`. With `cheapest` it goes on to find the best."""
+    """Finds a placement that costs less than `dearest`. With `cheapest`, it goes on to find the best one."""
 
     def __init__(self, board: Board, steps: Steps, dearest: float, *, cheapest: bool) -> None:
         self.best: Placement | None = None
@@ -41,7 +43,9 @@ class ThoroughSearch:
         self._least_prices: dict[tuple[Tier, ...], int] = {}
 
     def run(self) -> None:
-        """Raises `OutOfSteps`, with `best` as good as it got. The board is left as it was."""
+        """Search, leaving the result in `best` and the partial placement unchanged. Raises `OutOfSteps` at
+        the bound.
+        """
         board = self._board
         stack = [(self._lineups(), board.mark())]
         start = board.mark()
@@ -98,7 +102,9 @@ class ThoroughSearch:
         return [tie for tie in ties if tie.rule in self._board.layout.hard]
 
     def _state(self, rest: Lineup) -> Signature:
-        """All that the remaining cells depend on, so that like units in another order are not tried again."""
+        """Return a key for all that the remaining roles depend on, so that the same state is not searched
+        twice.
+        """
         board, layout = self._board, self._board.layout
         ties = {tie for cell in rest for tie in self._hard([*layout.packs[cell], *layout.spreads[cell]])}
         taken = Counter((cell.role, slot, way) for cell, slot, way in board.all_seats())
@@ -137,7 +143,9 @@ class ThoroughSearch:
                 yield self._packs(index, rest, price)
 
     def _ceilings(self, cell: Cell) -> dict[Tie, int]:
-        """The emptiest domain of a spread will have no more than the mean."""
+        """Return the most members that each `Spread` can allow in a domain. Its emptiest domain will have at
+        most the mean.
+        """
         ceilings = {}
         for spread in self._hard(self._board.layout.spreads[cell]):
             total = sum(spread.present.values()) + sum(self._lineup.get(each, 0) for each in spread.cells)
@@ -146,7 +154,7 @@ class ThoroughSearch:
         return ceilings
 
     def _stops(self, cell: Cell) -> list[_Stop]:
-        """The cell's slots, cheapest first, with those that mirror each other side by side."""
+        """List a role's slots, cheapest first, with interchangeable slots side by side."""
         board = self._board
         alike: dict[Signature, list[int]] = defaultdict(list)
         self._steps.spend(len(board.slots(cell)))
@@ -172,7 +180,9 @@ class ThoroughSearch:
     def _members(
         self, index: int, stops: list[_Stop], ceilings: dict[Tie, int], price: int, start: int = 0
     ) -> _Branches:
-        """Seat one more member, at `start` or later. No slot gets more than a mirror of it before it."""
+        """Place one more member, at `start` or later. A slot never gets more members than an interchangeable
+        one before it.
+        """
         board, cell = self._board, self._cells[index]
         wanted = self._lineup[cell] - board.placed[cell]
         if not wanted:

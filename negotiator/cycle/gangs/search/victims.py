@@ -1,4 +1,4 @@
-"""Which claims must go for the members on a board to fit, and at what price."""
+"""Chooses the claims to evict so that the placed members fit, and prices them."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -24,7 +24,7 @@ _COVER_STEPS = 500
 
 
 class Gap(NamedTuple):
-    """An amount of one resource that must come from these claims."""
+    """An amount of one resource that must be freed by evicting some of these claims."""
 
     claims: tuple[Claim, ...]
     resource: int
@@ -35,7 +35,7 @@ class Gap(NamedTuple):
 
 
 class Quote(NamedTuple):
-    """What one more member on a slot adds to the price, and how many fit for that."""
+    """What one more member on a slot adds to the price, and how many members fit for that price."""
 
     price: float
     places: int
@@ -51,7 +51,9 @@ def price_of(victims: Iterable[Claim]) -> int:
 
 
 def pricings(problem: Problem) -> list[Pricing]:
-    """Ways to price a claim by itself. A running gang's may go by the member, by a share, or whole."""
+    """Return the ways to price one claim for the greedy pass. A gang member may be priced alone, as a share
+    of its gang, or as the whole gang.
+    """
     by_gang = _by_gang(claim for claims in problem.claims.values() for claim in claims if claim.gang)
     if not by_gang:
         return [own_price]
@@ -97,7 +99,7 @@ def quote(board: Board, role: int, slot: int, way: int, pricing: Pricing) -> Quo
 
 
 def settle(board: Board, pricing: Pricing = own_price) -> Placement:
-    """The board's seats, with the cheapest victims that make room for them."""
+    """Finish a placement by choosing the cheapest victims that make room for its members."""
     victims: list[Claim] = []
     entangled: list[Gap] = []
     first_guess: list[Claim] = []
@@ -113,7 +115,7 @@ def settle(board: Board, pricing: Pricing = own_price) -> Placement:
 
 
 def least_price(tiers: Sequence[Tier]) -> int:
-    """No choice of victims on this slot costs less, whatever gangs they belong to."""
+    """Return a lower bound on the price of this slot's victims, whatever gangs they belong to."""
     gaps = gaps_in(tiers)
     return _plain_sum(best_cover(gaps, good_cover(gaps, own_price), _plain_sum))
 
@@ -135,7 +137,9 @@ def gaps_in(tiers: Sequence[Tier]) -> list[Gap]:
 
 
 def good_cover(gaps: Sequence[Gap], pricing: Pricing) -> list[Claim]:
-    """Claims that close every gap and of which none is spare: the cheapest for what they give go first."""
+    """Greedily choose claims that cover every deficit, the cheapest for what they free first, and drop any
+    that are not needed.
+    """
     if all(len(gap.claims) == 1 for gap in gaps):
         return list(dict.fromkeys(gap.claims[0] for gap in gaps))
     chosen: list[Claim] = []

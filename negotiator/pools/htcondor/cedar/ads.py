@@ -1,4 +1,4 @@
-"""From ads on the wire to ClassAds."""
+"""Converts ads from their wire encoding to ClassAds."""
 
 import re
 
@@ -15,7 +15,7 @@ _SECRET = re.compile(
 
 
 class _Pieces(dict[bytes, Entry]):
-    """Most lines have come before, and are known without being decoded."""
+    """Maps a line's bytes to its parsed entry. Most lines repeat, so few need decoding."""
 
     def __init__(self) -> None:
         self._reader = LineReader(checked=False)
@@ -32,9 +32,10 @@ class _Pieces(dict[bytes, Entry]):
 
 
 class AdDecoder:
-    """Decodes the answers to one query, time after time. An ad that has not changed stays the same object.
+    """Decodes the answers to a query that is repeated each cycle. An unchanged ad is returned as the same
+    object.
 
-    Secrets are dropped here, so that no ClassAd anywhere holds one.
+    Claim ids and other secrets are dropped here, so that no ClassAd ever holds one.
     """
 
     def __init__(self) -> None:

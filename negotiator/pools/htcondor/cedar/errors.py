@@ -1,4 +1,4 @@
-"""What goes wrong with a peer. No message ever quotes what the peer sent in secret."""
+"""The errors of talking to a peer. Their messages never quote a secret."""
 
 
 class PeerError(Exception):
@@ -14,5 +14,5 @@ class AuthenticationError(PeerError):
 
 
 def printable(text: str, limit: int = 200) -> str:
-    """A peer's words, made fit for a message."""
+    """Return a peer's text, shortened and without control characters, for use in a message."""
     return "".join(char if char.isprintable() else "?" for char in text[:limit])

@@ -45,7 +45,9 @@ class KeyExchange:
 
 
 class _Direction:
-    """Packets going one way. The first carries the IV, and vouches for the clear text that came before."""
+    """The cipher state of one direction. The first packet carries the IV, and authenticates the clear-text
+    handshake.
+    """
 
     def __init__(self, key: bytes, digests: bytes) -> None:
         self._cipher = AESGCM(key)
@@ -66,7 +68,7 @@ class _Direction:
 class Sealer(_Direction):
     @property
     def overhead(self) -> int:
-        """By how much the next packet will grow."""
+        """The bytes that encryption will add to the next packet."""
         return _TAG_BYTES + (0 if self._count else _IV_BYTES)
 
     def seal(self, header: bytes, body: bytes) -> bytes:

@@ -1,4 +1,6 @@
-"""The values inside a message. Once encryption is on, each string is preceded by its length."""
+"""Encodes and decodes the values in a CEDAR message. On an encrypted stream, each string follows its
+length.
+"""
 
 import math
 import re
@@ -27,7 +29,7 @@ _NO_TYPES = 2 * ((1).to_bytes(_INT_BYTES) + b"\0")
 
 
 class WireAd(NamedTuple):
-    """An ad as an encrypted stream carries it. It can be passed on without being read."""
+    """An ad in the encoding of an encrypted stream. It can be forwarded without being parsed."""
 
     size: int
     body: bytes
@@ -36,7 +38,9 @@ class WireAd(NamedTuple):
         return from_bytes(b"\0".join(_SIZED_TEXT.findall(self.body))).split("\0") if self.size else []
 
     def pieces(self) -> list[bytes]:
-        """The lines undecoded, each behind two bytes that `line_in` drops. They are cut apart in one step."""
+        """Split the ad into undecoded lines in one step. Each starts with two length bytes, which `line_in`
+        drops.
+        """
         pieces = self.body[_INT_BYTES - 2 : -1].split(_BETWEEN_LINES)
         if len(pieces) == self.size and self.body.startswith(_BETWEEN_LINES[1:]):
             return pieces
@@ -46,7 +50,7 @@ class WireAd(NamedTuple):
         return _fields(self.lines())
 
     def field(self, name: str) -> str | None:
-        """One of `fields`, found quickly where it is spelled like this."""
+        """Return one value of `fields`. It is fastest if `name` has the letter case that the peer used."""
         start, at = f"{name} = ".encode(), _INT_BYTES - 1
         while (at := self.body.find(start, at + 1)) >= 0:
             end = self.body.find(b"\0", at)
@@ -63,7 +67,9 @@ def line_in(piece: bytes) -> str:
 
 
 def _fields(lines: list[str]) -> dict[str, str]:
-    """Values as text by lower-case name, strings unquoted. Unlike a ClassAd's, they enter no cache."""
+    """Map lower-case names to value texts, with strings unquoted. Nothing is cached, so this is safe for
+    secrets.
+    """
     fields = {}
     for line in lines:
         name, _, text = line.partition("=")
@@ -105,7 +111,9 @@ class Writer:
         return self
 
     def ad(self, attributes: Mapping[str, object], *, over: WireAd | None = None, typed: bool = True) -> Self:
-        """`attributes` replace those of the same name in `over`, since a reader keeps the last."""
+        """Append an ad. With `over`, append that ad with `attributes` added; the receiver keeps the last
+        value of a name.
+        """
         if isinstance(attributes, ClassAd):
             lines = lines_of(attributes)
         else:
@@ -123,7 +131,7 @@ class Writer:
 
 
 class Reader:
-    """Takes one message apart, fetching its packets as they are needed."""
+    """Reads the values of one message, fetching its packets as they are needed."""
 
     def __init__(self, first: bytes, rest: Iterator[bytes], *, sized: bool) -> None:
         self._data = first
@@ -137,7 +145,8 @@ class Reader:
     def real(self) -> float:
         mantissa, exponent = self.integer(), self.integer()
         try:
-            return float(f"{math.ldexp(mantissa / _MANTISSA_SCALE, exponent):.9g}")  # all that it carries
+            # the wire format holds nine digits
+            return float(f"{math.ldexp(mantissa / _MANTISSA_SCALE, exponent):.9g}")
         except OverflowError:
             raise PeerError("it sent a number that is out of range") from None
 
@@ -152,7 +161,7 @@ class Reader:
         return self._take(self.integer())
 
     def ad(self) -> WireAd:
-        """The next ad of an encrypted stream, found without a look at each line."""
+        """Return the next ad of an encrypted stream, without parsing its lines."""
         size, data, at = self._line_count(), self._data, self._at
         end = data.find(_NO_TYPES, at, at + _USUAL_LINE_BYTES * size)
         if end > at and data.count(_BETWEEN_LINES, at + _INT_BYTES, end) == size - 1:
@@ -164,7 +173,7 @@ class Reader:
         return WireAd(size, found[1])
 
     def fields(self) -> dict[str, str]:
-        """The next ad, of any stream, as `WireAd.fields` gives it."""
+        """Return the next ad as `WireAd.fields` does. This also works before encryption is on."""
         return _fields([self.string() for _ in range(self._line_count() + 2)][:-2])
 
     def at_end(self) -> bool:
@@ -191,7 +200,9 @@ class Reader:
             raise PeerError("it sent a message that ends too early")
 
     def _fetch(self) -> bool:
-        """At least double what is unread, so that trying a long value again and again stays linear."""
+        """Fetch packets until the unread data has doubled, so that retrying a long value takes linear
+        time.
+        """
         parts = [self._data[self._at :]]
         wanted, fetched = max(len(parts[0]), _READ_AHEAD), 0
         for packet in self._rest:
@@ -205,5 +216,5 @@ class Reader:
 
 @lru_cache(maxsize=2048)
 def _ad_pattern(size: int) -> re.Pattern[bytes]:
-    """That many lines, then the two type strings."""
+    """Return a pattern that matches an ad of `size` lines and its two type strings."""
     return re.compile(rb"((?>%b){%d}+)(?:%b){2}" % (_SIZED_STRING, size, _SIZED_STRING), re.DOTALL)

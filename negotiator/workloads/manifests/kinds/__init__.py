@@ -1,1 +1,1 @@
-"""One reader for each kind of object that runs pods or offers room."""
+"""One reader for each kind of Kubernetes object. `file.py`, in the parent package, lists them by kind."""

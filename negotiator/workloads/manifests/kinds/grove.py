@@ -1,4 +1,4 @@
-"""Grove's PodCliqueSet and PodClique. A clique is a role; a scaling group, a role of roles."""
+"""Reads Grove's PodCliqueSet and PodClique. A clique becomes a role, and a scaling group an inner gang."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -22,7 +22,7 @@ _IN_ORDER, _EXPLICIT = "CliqueStartupTypeInOrder", "CliqueStartupTypeExplicit"
 
 
 def read_clique_set(clique_set: Object, manifest: Manifest) -> Iterator[Draft]:
-    """Each replica is a gang of its own."""
+    """Yield one gang for each replica of a PodCliqueSet."""
     template = clique_set.spec["template"] or clique_set.spec["templateSpec"] or clique_set.spec["template"]
     policy = template["schedulingPolicyConfig"]
     priority = priority_attributes(template["priorityClassName"], manifest)
@@ -47,7 +47,11 @@ def read_clique_set(clique_set: Object, manifest: Manifest) -> Iterator[Draft]:
 
 
 def read_cliques(objects: Sequence[Object], manifest: Manifest) -> Iterator[Draft]:
-    """Cliques that start after one another, scale together or name one PodGang are one gang."""
+    """Yield the gangs of standalone PodCliques.
+
+    Cliques share a gang if one starts after another, if they scale together, or if they name the same
+    PodGang.
+    """
     roles = {each: lone_clique(each, each.spec["roleName"].text(each.name), manifest) for each in objects}
     named = {(each.namespace, role.name): each for each, role in roles.items()}
     named = {(each.namespace, each.name): each for each in objects} | named
@@ -162,7 +166,7 @@ def _with_scaling_groups(cliques: Mapping[str, Role], groups: list[Field], manif
 def _scaled_together(
     name: str, group: Field, roles: list[Role], cliques: Mapping[str, Role], manifest: Manifest
 ) -> list[Role]:
-    """The roles, with a scaling group in the place of the first of its cliques."""
+    """Return `roles` with the cliques of a scaling group replaced by one role that contains them."""
     members = named_in(group["cliqueNames"], cliques)
     if not members:
         raise group["cliqueNames"].error("is missing")

@@ -1,4 +1,4 @@
-"""Where Grove wants pods to lie: topology constraints, and the older network pack groups."""
+"""Reads Grove's topology constraints, and its older network pack groups, as `Pack` entries."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -10,7 +10,7 @@ from negotiator.workloads.manifests.topology import WIDEST_FIRST, domain_at
 
 
 def packs_of(holder: Field, manifest: Manifest, roles: tuple[str, ...] = ()) -> Iterator[Tie]:
-    """A PodCliqueSet's `topologyConstraint` names levels, and a PodGang's names node labels."""
+    """Read a `topologyConstraint`. In a PodCliqueSet it names levels, and in a PodGang node labels."""
     constraint = holder["topologyConstraint"]
     for required, level in ((True, _required_level(holder)), (False, constraint["pack"]["preferred"])):
         if level.text("").lower() == "numa":
@@ -23,7 +23,7 @@ def packs_of(holder: Field, manifest: Manifest, roles: tuple[str, ...] = ()) -> 
 
 
 def check_nesting(holder: Field, roles: Sequence[Role], enclosing: int = 0) -> None:
-    """A part may not ask for a wider domain than the whole."""
+    """Raise an error if a clique or group asks for a wider domain than the one that encloses it."""
     level = _required_level(holder)
     name = level.text("").lower()
     depth = WIDEST_FIRST.index(name) if name in WIDEST_FIRST else enclosing
@@ -36,7 +36,9 @@ def check_nesting(holder: Field, roles: Sequence[Role], enclosing: int = 0) -> N
 def network_packs(
     holder: Field, listing: str, roles: Mapping[str, Role], manifest: Manifest
 ) -> Iterator[Tie]:
-    """A pack group is kept close if it can be. Its selector of nodes, though, always holds."""
+    """Yield a preferred `Pack` for each network pack group, and add its node selector to its roles'
+    requirements.
+    """
     by = domain_at(manifest.knobs.manifest_network_level.lower(), manifest)
     for group in (*holder["networkPackGroups"].items(), *holder["networkPackGroupConfigs"].items()):
         members = named_in(group[listing], roles)

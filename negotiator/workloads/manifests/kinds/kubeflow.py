@@ -58,7 +58,9 @@ def _role(name: str, spec: Field, job: Object, manifest: Manifest) -> Role:
 
 
 def _make_elastic(workers: Role, policy: Field, roles: list[Role]) -> None:
-    """Elastic workers need only their `minReplicas`, unless the gang's minimum is stated."""
+    """Apply an `elasticPolicy`: the gang needs only `minReplicas` workers, unless it states its own
+    minimum.
+    """
     if not policy:
         return
     least = policy["minReplicas"].number(workers.replicas, least=1, most=workers.replicas)

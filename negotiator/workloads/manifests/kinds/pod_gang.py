@@ -1,4 +1,4 @@
-"""Grove's PodGang: groups of pods that other objects describe."""
+"""Reads Grove's PodGang, whose roles are described by the Pods or PodCliques that it refers to."""
 
 from collections.abc import Iterator, Mapping
 
@@ -17,7 +17,7 @@ from negotiator.workloads.manifests.selectors import label_terms
 
 
 def read_pod_gang(gang: Object, manifest: Manifest, taken: set[Object]) -> Draft:
-    """The Pods and PodCliques that the gang takes in are added to `taken`."""
+    """Return the gang, and add the Pods and PodCliques that it consists of to `taken`."""
     spec = gang.spec
     listed = [_group(group, gang, manifest, taken) for group in spec["podGroups"].items()]
     if not listed:
@@ -84,7 +84,9 @@ def _keep_start_order(roles: Mapping[str, Role], gang: Object, manifest: Manifes
 
 
 def _spreads(constraints: Field, roles: list[Role]) -> Iterator[Tie]:
-    """A constraint binds the groups that it selects or, if their labels are not known, all."""
+    """Yield a `Spread` for each constraint. It covers the groups that it selects, or all if their labels are
+    unknown.
+    """
     for constraint in constraints.items():
         selector = label_terms(constraint["labelSelector"])
         chosen = tuple(role.name for role in roles if role.pods and selects(selector, role.pods))
