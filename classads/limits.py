@@ -1,4 +1,4 @@
-"""What one expression may cost. docs/limits.md says what happens past each limit."""
+"""What one expression may cost. docs/reference/limits.md says what happens past each limit."""
 
 MAX_EXPRESSION_LENGTH = 2**22
 MAX_TOKENS = 200_000

@@ -7,16 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, TypeAlias
 
 from classads.times import duration, epoch_seconds, moment, zone_offset
-from classads.values import (
-    ERROR,
-    MAX_INTEGER,
-    MIN_INTEGER,
-    UNDEFINED,
-    Special,
-    Value,
-    to_bytes,
-    wrapped,
-)
+from classads.values import ERROR, MAX_INTEGER, MIN_INTEGER, UNDEFINED, Special, Value, to_bytes, wrapped
 
 Binary: TypeAlias = Callable[[Value, Value], Value]
 

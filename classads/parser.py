@@ -17,7 +17,7 @@ from classads.limits import MAX_EXPRESSION_LENGTH
 from classads.nodes import Expr, ListExpr, Literal, Reference
 
 if TYPE_CHECKING:
-    from classads.templates import Template
+    from classads.templates import ExprTemplate
 
 # What a constant contributes to a shape, by its first character. Comments and quoted names count in full.
 _KINDS = {'"': '"'} | dict.fromkeys(".0123456789", "0")
@@ -26,7 +26,7 @@ _RESERVED = frozenset((*KEYWORDS, "is", "isnt"))
 
 _new_texts: BoundedCache[str, Expr] = BoundedCache(budget=2**18)
 _old_texts: BoundedCache[str, Expr] = BoundedCache(budget=2**18)
-_templates: BoundedCache[Hashable, Template] = BoundedCache(budget=2**19)
+_templates: BoundedCache[Hashable, ExprTemplate] = BoundedCache(budget=2**19)
 
 
 def parse(text: str) -> Expr:
@@ -73,10 +73,10 @@ def _list_of_names(text: str) -> ListExpr | None:
     return ListExpr(tuple(map(Reference, names))) if _RESERVED.isdisjoint(map(str.lower, names)) else None
 
 
-def _template(text: str, pieces: list[str]) -> Template:
-    from classads.templates import Template
+def _template(text: str, pieces: list[str]) -> ExprTemplate:
+    from classads.templates import ExprTemplate
 
     shape = pieces.copy()
     shape[1::2] = [_KINDS.get(constant[0], constant) for constant in pieces[1::2]]
     key = tuple(shape)
-    return _templates.get(key) or _templates.put(key, Template(pieces), len(text))
+    return _templates.get(key) or _templates.put(key, ExprTemplate(pieces), len(text))

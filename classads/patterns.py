@@ -25,7 +25,7 @@ _SCANNED_BYTES_PER_STEP = 2**13
 _MOST_FOR_ALL_STARTS = 2**22
 
 
-class Match(NamedTuple):
+class PatternMatch(NamedTuple):
     """`groups` runs from 0 to the last group that took part."""
 
     start: int
@@ -47,14 +47,14 @@ class Pattern:
     def is_in(self, subject: bytes, budget: Budget) -> bool:
         return bool(self._search(subject, budget, every=False))
 
-    def matches(self, subject: bytes, budget: Budget, every: bool) -> list[Match]:
+    def matches(self, subject: bytes, budget: Budget, every: bool) -> list[PatternMatch]:
         found = []
         for match in self._search(subject, budget, every):
             groups = [match[0], *match.groups()]
             budget.spend(len(groups))
             while groups[-1] is None:
                 groups.pop()
-            found.append(Match(match.start(), match.end(), [group or b"" for group in groups]))
+            found.append(PatternMatch(match.start(), match.end(), [group or b"" for group in groups]))
         return found
 
     def _search(self, subject: bytes, budget: Budget, every: bool) -> list[pcre2.Match]:

@@ -10,7 +10,7 @@ from classads.syntax_errors import error_at
 from classads.times import format_duration, parse_duration, parse_moment
 
 
-class Template:
+class ExprTemplate:
     """Takes a text as `Syntax.split` cuts it. Rebuilds only the nodes above constants that have changed."""
 
     def __init__(self, pieces: list[str]) -> None:

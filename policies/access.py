@@ -8,7 +8,7 @@ from enum import Enum
 import attrs
 
 from policies.config import Config
-from policies.kinds import NAMES
+from policies.knob_types import NAMES
 from policies.knobs import Knob
 
 _NOT_IN_A_KNOB = re.compile(r"[^a-z0-9_.]")

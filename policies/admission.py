@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from policies.kinds import Kind
+from policies.knob_types import KnobType
 from policies.language.values import BadValue, quoted
 
 
@@ -28,4 +28,4 @@ def _parse(text: str) -> Admission:
         raise BadValue(f"{quoted(text)} is not a kind of admission", f"write {_CHOICES}") from None
 
 
-ADMISSION = Kind(_CHOICES, _parse)
+ADMISSION = KnobType(_CHOICES, _parse)

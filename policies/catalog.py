@@ -9,7 +9,7 @@ import pwd
 from collections.abc import Mapping
 
 from policies.access import USERS
-from policies.groups import GROUP_NAMES, Group
+from policies.groups import GROUP_NAMES, GroupConfig
 from policies.knobs import Knob, declared
 from policies.language.conditions import HTCONDOR_VERSION
 from policies.limits import LIMIT, SCOPE_DEFAULT
@@ -21,7 +21,7 @@ from policies.startd import MACHINE_KNOBS, SlotRules
 
 SECTIONS: dict[str, list[Knob[object]]] = {
     "Negotiator": [*declared(Policy).values()],
-    "Groups": [GROUP_NAMES, *declared(Group).values()],
+    "Groups": [GROUP_NAMES, *declared(GroupConfig).values()],
     "Concurrency limits": [LIMIT, SCOPE_DEFAULT],
     "Who may use what": [*USERS.values()],
     "In an HTCondor pool": [*declared(PoolKnobs).values()],

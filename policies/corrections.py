@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import attrs
 
-from policies.kinds import Kind
+from policies.knob_types import KnobType
 from policies.language.values import BadValue, items, quoted
 
 
 @attrs.frozen
 class Corrections:
-    """Which corrections are on. `docs/negotiation.md` explains each."""
+    """Which corrections are on. `docs/admin/negotiation.md` explains each."""
 
     fill_slots: bool = False
     no_stranding: bool = False
@@ -34,4 +34,4 @@ def _parse(text: str) -> Corrections:
     return Corrections(**{_FIELDS[name]: True for name in names})
 
 
-CORRECTIONS = Kind(_CHOICES, _parse)
+CORRECTIONS = KnobType(_CHOICES, _parse)

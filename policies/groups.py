@@ -5,7 +5,7 @@ from __future__ import annotations
 import attrs
 
 from policies.config import Config
-from policies.kinds import BOOLEAN, NAMES, optional, real
+from policies.knob_types import BOOLEAN, NAMES, optional, real
 from policies.knobs import Knob, knob, read_fields
 
 ROOT = "<none>"
@@ -14,7 +14,7 @@ GROUP_NAMES = Knob("GROUP_NAMES", NAMES, "", "The accounting groups. `a.b` is a 
 
 
 @attrs.frozen(kw_only=True)
-class Group:
+class GroupConfig:
     """What the configuration says about one accounting group."""
 
     name: str
@@ -47,13 +47,13 @@ class Group:
     )
 
 
-def read_groups(config: Config) -> tuple[tuple[Group, ...], list[str]]:
+def read_groups(config: Config) -> tuple[tuple[GroupConfig, ...], list[str]]:
     """Return the groups sorted by name, which puts parents first, and warnings.
 
     As in HTCondor, a duplicate group, or one whose parent is not listed, is left out. Each gets a
     warning.
     """
-    groups: dict[str, Group] = {}
+    groups: dict[str, GroupConfig] = {}
     warnings = []
     definition = config.definition(GROUP_NAMES.name)
     for name in sorted(GROUP_NAMES.read(config), key=str.lower):
@@ -64,7 +64,7 @@ def read_groups(config: Config) -> tuple[tuple[Group, ...], list[str]]:
         elif parent and parent not in groups:
             problem = f"its parent {parent} is not in GROUP_NAMES"
         else:
-            group = Group(name=name, **read_fields(Group, config, name))
+            group = GroupConfig(name=name, **read_fields(GroupConfig, config, name))
             groups[key] = group if group.quota is None else attrs.evolve(group, dynamic_quota=None)
             continue
         warnings.append(f"{definition and definition.location}: the group {name} is ignored: {problem}")

@@ -11,7 +11,7 @@ import attrs
 
 from classads.errors import InputError
 from policies.config import Config
-from policies.kinds import Kind
+from policies.knob_types import KnobType
 from policies.language.macros import BUILT_IN, Definition
 from policies.language.values import BadValue
 
@@ -30,7 +30,7 @@ class Knob(Generic[T_co]):
     """
 
     name: str
-    kind: Kind[T_co]
+    kind: KnobType[T_co]
     default: str
     doc: str
     implied: bool = False
@@ -64,7 +64,7 @@ class Knob(Generic[T_co]):
             raise located(problem, definition, text) from None
 
 
-def knob(kind: Kind[T], default: str, doc: str, *, name: str = "", implied: bool = False) -> T:
+def knob(kind: KnobType[T], default: str, doc: str, *, name: str = "", implied: bool = False) -> T:
     """Declare a field of an attrs class as a knob. The knob's name defaults to the field's, in upper case."""
     return cast(T, attrs.field(metadata={Knob: Knob(name, kind, default, doc, implied)}))
 

@@ -8,7 +8,7 @@ import attrs
 
 from classads.errors import InputError
 from policies.config import Config
-from policies.kinds import optional, real
+from policies.knob_types import optional, real
 from policies.knobs import Knob
 
 _AMOUNT = optional(real(-math.inf))
@@ -23,7 +23,7 @@ SCOPE_DEFAULT = Knob(
 
 
 @attrs.frozen
-class Limits:
+class ConcurrencyLimits:
     """The configured limits by lower-cased name, and the default of each scope (`scope.name`)."""
 
     by_name: dict[str, float] = attrs.field(hash=False)
@@ -34,7 +34,7 @@ class Limits:
         return self.by_name.get(key, self.by_scope.get(key.rpartition(".")[0], default))
 
 
-def read_limits(config: Config) -> tuple[Limits, list[str]]:
+def read_limits(config: Config) -> tuple[ConcurrencyLimits, list[str]]:
     """Return the concurrency limits, and warnings.
 
     An unrelated macro may also end in `_LIMIT`, so a value that is not a number gives a warning and not
@@ -56,4 +56,4 @@ def read_limits(config: Config) -> tuple[Limits, list[str]]:
                 found[member.lower()] = amount
         return found
 
-    return Limits(amounts(LIMIT), amounts(SCOPE_DEFAULT)), warnings
+    return ConcurrencyLimits(amounts(LIMIT), amounts(SCOPE_DEFAULT)), warnings

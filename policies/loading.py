@@ -13,7 +13,7 @@ from policies import catalog
 from policies.config import DETECTED, Config
 from policies.language.lines import Location
 from policies.language.macros import Definition, Macros
-from policies.language.reader import Reader
+from policies.language.reader import ConfigReader
 from policies.language.sources import Sources
 from policies.local_files import LocalFiles
 from policies.policy import Policy
@@ -54,7 +54,7 @@ def load_on_top(policy: Policy, *paths: str | os.PathLike[str], allow_commands: 
         macros = Macros(config.subsystem, dict(config.definitions), config.defaults, variables)
         for name, text in catalog.detected().items():
             macros.definitions.setdefault(name.lower(), Definition(name, text, DETECTED))
-        reader = Reader(macros, sources)
+        reader = ConfigReader(macros, sources)
         for file, text in texts:
             reader.read_text(text, file)
         warnings = (*config.warnings, *reader.warnings)
@@ -111,7 +111,7 @@ def _read(texts: _Texts, subsystem: str, sources: Sources, environment: Mapping[
     root = os.path.dirname(texts[0][0]) or "." if texts else ""
     for name, text in {**catalog.detected(), "SUBSYSTEM": subsystem, "CONFIG_ROOT": root}.items():
         macros.define(name, text, DETECTED)
-    reader = Reader(macros, sources)
+    reader = ConfigReader(macros, sources)
     local_files = LocalFiles(reader)
     for file, text in texts:
         reader.read_text(text, file)

@@ -7,10 +7,10 @@ import os
 from classads.ad import ClassAd
 from classads.parser import parse
 from classads.scalar import evaluate
-from policies.kinds import BOOLEAN, NAMES, TEXT
+from policies.knob_types import BOOLEAN, NAMES, TEXT
 from policies.knobs import Knob
 from policies.language.lines import Location
-from policies.language.reader import Reader
+from policies.language.reader import ConfigReader
 from policies.language.values import boolean, items
 
 MAX_FILES = 1000
@@ -32,7 +32,7 @@ LOCAL_KNOBS: list[Knob[object]] = [DIRECTORIES, EXCLUDED, FILES, REQUIRED]
 class LocalFiles:
     """Tracks which local folders and files have been read, so that each is read once."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: ConfigReader) -> None:
         self._reader = reader
         self._macros = reader.macros
         self._done: set[str] = set()

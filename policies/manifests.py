@@ -6,7 +6,7 @@ import attrs
 
 from classads.nodes import Expr
 from policies.config import Config
-from policies.kinds import BOOLEAN, EXPRESSION, TEXT, Kind, optional
+from policies.knob_types import BOOLEAN, EXPRESSION, TEXT, KnobType, optional
 from policies.knobs import declared, knob, read_fields
 from policies.language.values import BadValue, items, quoted
 from policies.policy import Policy
@@ -34,7 +34,7 @@ class ManifestKnobs:
         "Whether every Kubeflow job and SparkApplication is a gang, even if it does not ask.",
     )
     manifest_topology_levels: tuple[tuple[str, str], ...] = knob(
-        Kind("list of level=label", _levels, may_be_empty=True),
+        KnobType("list of level=label", _levels, may_be_empty=True),
         "",
         "The label from which a Node gets each level's attribute: `rack=example.com/rack` gives `Rack`.",
     )

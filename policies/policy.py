@@ -12,10 +12,10 @@ from policies.access import AccessLists
 from policies.admission import ADMISSION, Admission
 from policies.config import Config
 from policies.corrections import CORRECTIONS, Corrections
-from policies.groups import Group, read_groups
-from policies.kinds import BOOLEAN, EXPRESSION, TEXT, integer, optional, real
+from policies.groups import GroupConfig, read_groups
+from policies.knob_types import BOOLEAN, EXPRESSION, TEXT, integer, optional, real
 from policies.knobs import knob, read_fields
-from policies.limits import Limits, read_limits
+from policies.limits import ConcurrencyLimits, read_limits
 
 _OPTIONAL_EXPRESSION = optional(EXPRESSION)
 
@@ -27,8 +27,8 @@ class Policy:
     config: Config
     # The same files as a startd reads them. An error in that reading is raised only when slots are made.
     startd_config: Config | InputError = attrs.field(eq=False)
-    groups: tuple[Group, ...]
-    limits: Limits
+    groups: tuple[GroupConfig, ...]
+    limits: ConcurrencyLimits
     access: AccessLists
     warnings: tuple[str, ...]
 

@@ -4,7 +4,7 @@ import attrs
 
 from classads.nodes import Expr
 from policies.config import Config
-from policies.kinds import BOOLEAN, EXPRESSION, TEXT, integer, optional, real
+from policies.knob_types import BOOLEAN, EXPRESSION, TEXT, integer, optional, real
 from policies.knobs import knob, read_fields
 
 _OPTIONAL_TEXT = optional(TEXT)

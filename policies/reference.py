@@ -1,4 +1,4 @@
-"""Writes docs/knobs.md from the declarations: `python -m policies.reference > docs/knobs.md`."""
+"""Prints the reference page of the knobs, from their declarations."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from policies.knobs import Knob
 _INTRODUCTION = """\
 # Knobs
 
-<!-- Generated: python -m policies.reference > docs/knobs.md -->
+<!-- Generated: python -m policies.reference > docs/reference/knobs.md -->
 
-Names ignore case, and [policy files](policies.md) set them. A number or a boolean may be any constant
-expression. Other knobs are ignored, except HTCondor's [security settings](htcondor.md#security).
+Names ignore case, and [policy files](../admin/policies.md) set them.
+A number or a boolean may be any constant expression.
+Other knobs are ignored, except HTCondor's [security settings](../admin/htcondor.md#security).
 """
 
 

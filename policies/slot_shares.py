@@ -10,7 +10,7 @@ from itertools import chain, repeat
 
 import attrs
 
-from policies.kinds import Kind
+from policies.knob_types import KnobType
 from policies.language.values import BadValue, quoted
 
 _NUMBER = r"([0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})"
@@ -23,7 +23,7 @@ _SYNTAX = "write a share like 25% or 1/4, or a list like cpus=2, memory=4096, di
 
 
 @attrs.frozen
-class Share:
+class ResourceShare:
     """How much of one resource a slot asks for: a fraction of the machine, or an amount.
 
     With neither (`auto`), the slot gets an equal part of what the other slots leave.
@@ -50,8 +50,8 @@ class Share:
 class SlotShares:
     """One slot type's shares, by lower-cased resource name. `rest` covers the resources not named."""
 
-    named: dict[str, Share] = attrs.field(hash=False)
-    rest: Share
+    named: dict[str, ResourceShare] = attrs.field(hash=False)
+    rest: ResourceShare
 
     def amounts(self, totals: Mapping[str, float]) -> dict[str, Fraction | None]:
         known = {resource.lower() for resource in totals}
@@ -90,7 +90,7 @@ def _amounts(resource: str, total: float, asked: Sequence[Fraction | None]) -> I
 
 def _parse(text: str) -> SlotShares:
     separator = "\n" if "\n" in text else "," if "," in text else None
-    named, rest = {}, Share()
+    named, rest = {}, ResourceShare()
     for item in re.sub(r"[ \t]*=[ \t]*", "=", text.lower()).split(separator):
         name, equals, share = item.strip().partition("=")
         if equals and name:
@@ -102,18 +102,18 @@ def _parse(text: str) -> SlotShares:
     return SlotShares(named, rest)
 
 
-def _share(text: str) -> Share:
+def _share(text: str) -> ResourceShare:
     text = text.strip(" \t,")
     if text in ("auto", "automatic"):
-        return Share()
+        return ResourceShare()
     if text in ("min", "minimal"):
-        return Share(fraction=Fraction(1, 128))
+        return ResourceShare(fraction=Fraction(1, 128))
     match = _SHARE.fullmatch(text)
     if match is None or (match[3] and not Fraction(match[3])):
         raise BadValue(f"{quoted(text)} is not a share", _SYNTAX)
     if match[2] or match[3]:
-        return Share(fraction=Fraction(match[1]) / Fraction(match[3] or 100))
-    return Share(amount=Fraction(match[1]), unit=match[4])
+        return ResourceShare(fraction=Fraction(match[1]) / Fraction(match[3] or 100))
+    return ResourceShare(amount=Fraction(match[1]), unit=match[4])
 
 
-SLOT_SHARES = Kind("shares", _parse)
+SLOT_SHARES = KnobType("shares", _parse)

@@ -11,7 +11,7 @@ import attrs
 from classads.errors import InputError
 from classads.nodes import Expr
 from policies.config import DETECTED, Config
-from policies.kinds import BOOLEAN, EXPRESSION, NAMES, TEXT, integer, optional, real
+from policies.knob_types import BOOLEAN, EXPRESSION, NAMES, TEXT, integer, optional, real
 from policies.knobs import Knob, declared, knob, read_fields
 from policies.language import values
 from policies.language.macros import BUILT_IN

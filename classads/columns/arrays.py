@@ -8,9 +8,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from classads.columns.bitsets import BitSet, Flags, Floats, full, minus, pack, unpack
 from classads.columns.building import from_truth, largest
 from classads.columns.column import MAX_EXACT, Coded, Column, Constant, Numbers, Truth, Truths
-from classads.columns.masks import Flags, Floats, Mask, full, minus, pack, unpack
 from classads.values import UNDEFINED, Value, fold_case
 
 _Operator: TypeAlias = Callable[[Numbers, Numbers], Column | None]
@@ -58,7 +58,7 @@ def _equal(column: Column, constant: Value, *, exactly: bool) -> Truth | None:
     return None
 
 
-def _missing(left: Numbers, right: Numbers) -> tuple[Mask, Mask]:
+def _missing(left: Numbers, right: Numbers) -> tuple[BitSet, BitSet]:
     """The rows that come out undefined, and those that come out error."""
     error = left.error | right.error
     return minus(left.undefined | right.undefined, error), error
@@ -105,7 +105,7 @@ def _remainder(left: Numbers, right: Numbers) -> Column | None:
     return _result(data, math.inf, left, right, failed=left.reals | right.reals | _zeros(right))
 
 
-def _zeros(numbers: Numbers) -> Mask:
+def _zeros(numbers: Numbers) -> BitSet:
     if numbers.data.ndim:
         return pack(numbers.data == 0)
     return 0 if numbers.data else full(numbers.size)
@@ -120,7 +120,7 @@ def _quietly(
         return combine(left.data, right.data)
 
 
-def _without_negative_zero(data: Floats, reals: Mask, missing: Mask) -> Floats:
+def _without_negative_zero(data: Floats, reals: BitSet, missing: BitSet) -> Floats:
     """Integers have one zero, and adding 0.0 to a float gives it. `data` is changed in place."""
     if not reals:
         data += 0.0
@@ -129,7 +129,7 @@ def _without_negative_zero(data: Floats, reals: Mask, missing: Mask) -> Floats:
     return data
 
 
-def _result(data: Floats, bound: float, left: Numbers, right: Numbers, failed: Mask = 0) -> Column | None:
+def _result(data: Floats, bound: float, left: Numbers, right: Numbers, failed: BitSet = 0) -> Column | None:
     """The outcome of arithmetic, or None if an integer grew too large to be exact."""
     size = left.size
     undefined, error = _missing(left, right)

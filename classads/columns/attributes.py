@@ -8,12 +8,12 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from classads.columns.bitsets import BitSet, Indices, mask_of, minus, numbered, pack
 from classads.columns.building import chosen, from_codes, patched
 from classads.columns.column import Column, Constant, deduplicated, spread
 from classads.columns.grouping import ALWAYS_GROUPED, Grouping
 from classads.columns.lifting import Parameter
-from classads.columns.masks import Indices, Mask, mask_of, minus, numbered, pack
-from classads.columns.moving import Move
+from classads.columns.row_mapping import RowMapping
 from classads.columns.rows import Overlay, Rows
 from classads.entries import Entry, entry_for
 from classads.nodes import Expr
@@ -30,22 +30,22 @@ class Attribute(NamedTuple):
     for a group, and are evaluated one by one.
     """
 
-    present: Mask
+    present: BitSet
     literals: Column
-    groups: dict[Expr, Mask]
-    strays: Mask
+    groups: dict[Expr, BitSet]
+    strays: BitSet
 
 
 class Attributes:
     """Builds each attribute when it is first read, and patches it when rows have changed."""
 
     def __init__(self, rows: Rows) -> None:
-        self.parameters: dict[Parameter, tuple[Column, Mask]] = {}
+        self.parameters: dict[Parameter, tuple[Column, BitSet]] = {}
         self._rows = rows
         self._own: dict[str, Attribute] = {}
         self._overlaid: dict[str, tuple[Overlay, Attribute, Attribute]] = {}
-        self._earlier: tuple[dict[str, Attribute], Move] | None = None
-        self._loan: tuple[dict[str, Attribute], Move, Collection[str]] | None = None
+        self._earlier: tuple[dict[str, Attribute], RowMapping] | None = None
+        self._loan: tuple[dict[str, Attribute], RowMapping, Collection[str]] | None = None
 
     def get(self, key: str) -> Attribute:
         own = self._own.get(key)
@@ -63,7 +63,7 @@ class Attributes:
             known = self._overlaid[key] = overlay, own, _overlaid(own, overlay)
         return known[2]
 
-    def inherit(self, earlier: Attributes, move: Move) -> None:
+    def inherit(self, earlier: Attributes, move: RowMapping) -> None:
         """Takes over the attributes that have no more than one expression, each when it is first read."""
         templated = {parameter.key for parameter in earlier.parameters}
         simple = {
@@ -74,7 +74,7 @@ class Attributes:
         if len(move.new_rows) * _ROWS_BUILT_PER_ROW_PATCHED < len(self._rows):
             self._earlier = simple, move
 
-    def borrow(self, lender: Attributes, move: Move, differing: Collection[str]) -> None:
+    def borrow(self, lender: Attributes, move: RowMapping, differing: Collection[str]) -> None:
         """Takes the literal attributes that another table has built, but for those that differ."""
         self._loan = lender._own, move, differing
 

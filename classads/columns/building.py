@@ -5,6 +5,7 @@ from typing import cast
 
 import numpy as np
 
+from classads.columns.bitsets import BitSet, Floats, Indices, full, mask_of, minus, pack, unpack
 from classads.columns.column import (
     MAX_EXACT,
     Coded,
@@ -18,7 +19,6 @@ from classads.columns.column import (
     spread,
     tag_of,
 )
-from classads.columns.masks import Floats, Indices, Mask, full, mask_of, minus, pack, unpack
 from classads.values import ERROR, UNDEFINED, Special, Value
 
 _FEW_ROWS = 32
@@ -47,7 +47,7 @@ def from_codes(codes: Indices, values: list[Value]) -> Column:
     return Numbers(size, numbers.take(codes), largest(numbers), *masks)
 
 
-def from_truth(size: int, true: Mask, undefined: Mask, error: Mask) -> Column:
+def from_truth(size: int, true: BitSet, undefined: BitSet, error: BitSet) -> Column:
     return Truths(size, Truth(true, undefined, error))
 
 
@@ -125,7 +125,7 @@ def _patched_numbers(column: Numbers, rows: list[int], values: list[Value]) -> N
     return Numbers(column.size, data, bound, *tags)
 
 
-def chosen(default: Column, choices: Sequence[tuple[Mask, Column]]) -> Column:
+def chosen(default: Column, choices: Sequence[tuple[BitSet, Column]]) -> Column:
     """Each row from the choice whose mask has it, or else from the default. The masks do not overlap."""
     rest = full(default.size)
     for mask, _ in choices:
@@ -155,7 +155,7 @@ def _is_logical(column: Column) -> bool:
     return isinstance(column, Truths)
 
 
-def _chosen_truths(size: int, parts: list[tuple[Mask, Column]]) -> Column:
+def _chosen_truths(size: int, parts: list[tuple[BitSet, Column]]) -> Column:
     true = undefined = error = 0
     for mask, column in parts:
         truth = column.truth()
@@ -165,7 +165,7 @@ def _chosen_truths(size: int, parts: list[tuple[Mask, Column]]) -> Column:
     return from_truth(size, true, undefined, error)
 
 
-def _chosen_numbers(size: int, parts: list[tuple[Mask, Numbers]]) -> Column:
+def _chosen_numbers(size: int, parts: list[tuple[BitSet, Numbers]]) -> Column:
     data = parts[0][1].data
     for mask, numbers in parts[1:]:
         data = np.where(unpack(mask, size), numbers.data, data)
@@ -176,7 +176,7 @@ def _chosen_numbers(size: int, parts: list[tuple[Mask, Numbers]]) -> Column:
     return Numbers(size, data, max(bounds) if sum(bounds) <= MAX_EXACT else largest(data), *tags)
 
 
-def _chosen_codes(parts: list[tuple[Mask, Column]]) -> Column:
+def _chosen_codes(parts: list[tuple[BitSet, Column]]) -> Column:
     size = parts[0][1].size
     indices = np.zeros(size, np.intp)
     values: list[Value] = []

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classads.ad import ClassAd
-from classads.columns.masks import Flags, Floats, Indices, Mask, full, minus, pack, unpack
+from classads.columns.bitsets import BitSet, Flags, Floats, Indices, full, minus, pack, unpack
 from classads.entries import token_of
 from classads.operators import truth
 from classads.values import ERROR, UNDEFINED, Value, fold_case
@@ -23,9 +23,9 @@ _Element = TypeVar("_Element", bound=np.generic)
 class Truth(NamedTuple):
     """The rows by what they are as a condition. The rest are false."""
 
-    true: Mask
-    undefined: Mask
-    error: Mask
+    true: BitSet
+    undefined: BitSet
+    error: BitSet
 
 
 class Strings(NamedTuple):
@@ -33,7 +33,7 @@ class Strings(NamedTuple):
 
     codes: dict[str, int]
     by_row: NDArray[np.int32]
-    rows: Mask
+    rows: BitSet
 
 
 class Column:
@@ -194,7 +194,14 @@ class Numbers(Column):
     __slots__ = ("_truth", "booleans", "bound", "data", "error", "reals", "undefined")
 
     def __init__(
-        self, size: int, data: Floats, bound: float, reals: Mask, booleans: Mask, undefined: Mask, error: Mask
+        self,
+        size: int,
+        data: Floats,
+        bound: float,
+        reals: BitSet,
+        booleans: BitSet,
+        undefined: BitSet,
+        error: BitSet,
     ) -> None:
         super().__init__(size)
         self.data = data
@@ -205,7 +212,7 @@ class Numbers(Column):
         self.error = error
         self._truth: Truth | None = None
 
-    def tags(self) -> tuple[Mask, Mask, Mask, Mask]:
+    def tags(self) -> tuple[BitSet, BitSet, BitSet, BitSet]:
         """The masks, in the order of `tag_of`."""
         return self.reals, self.booleans, self.undefined, self.error
 
@@ -315,7 +322,7 @@ def fits_numbers(value: Value) -> bool:
     return type(value) is float or type(value) is bool or value is UNDEFINED or value is ERROR
 
 
-def spread(flags: list[bool], codes: Indices) -> Mask:
+def spread(flags: list[bool], codes: Indices) -> BitSet:
     """The rows whose code is flagged."""
     return pack(np.array(flags, np.bool_).take(codes)) if any(flags) else 0
 

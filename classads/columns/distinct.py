@@ -5,16 +5,18 @@ from itertools import repeat
 
 import numpy as np
 
+from classads.columns.bitsets import BitSet, Indices, full, rows_of
 from classads.columns.building import coded, from_codes, from_rows
 from classads.columns.column import Coded, Column, Constant, Numbers, deduplicated, renumbered
-from classads.columns.masks import Indices, Mask, full, rows_of
 from classads.values import Value
 
 _FEW_ROWS = 16
 _FEW_VALUES = 128
 
 
-def apply(function: Callable[..., Value], arguments: Sequence[Column], wanted: Mask) -> tuple[Column, Mask]:
+def apply(
+    function: Callable[..., Value], arguments: Sequence[Column], wanted: BitSet
+) -> tuple[Column, BitSet]:
     """The results, and the rows that were left out as unwanted. Some argument must be no `Constant`."""
     size = arguments[0].size
     varying = [argument for argument in arguments if not isinstance(argument, Constant)]
@@ -35,7 +37,7 @@ def apply(function: Callable[..., Value], arguments: Sequence[Column], wanted: M
     return from_rows(size, rows, merged[codes], results), full(size) ^ wanted
 
 
-def _has_few_values(column: Column, wanted: Mask) -> bool:
+def _has_few_values(column: Column, wanted: BitSet) -> bool:
     if isinstance(column, Coded):
         return len(column.values) <= min(_FEW_VALUES, _FEW_ROWS * wanted.bit_count())
     if isinstance(column, Numbers):

@@ -7,18 +7,18 @@ from typing import NamedTuple
 from classads import nodes
 from classads.ad import ClassAd
 from classads.columns import arrays, distinct
-from classads.columns.allowance import Allowance
 from classads.columns.attributes import Attribute, Attributes
+from classads.columns.bitsets import BitSet, minus
 from classads.columns.building import chosen, from_truth, kinds_in
 from classads.columns.column import Column, Constant
 from classads.columns.lifting import Parameter, is_constant, is_if_then_else, value_of
-from classads.columns.masks import Mask, minus
-from classads.columns.memo import Result, Signatures
-from classads.columns.moving import Move
+from classads.columns.memo import MemoEntry, Signatures
+from classads.columns.row_mapping import RowMapping
 from classads.columns.rows import Rows
-from classads.columns.rowwise import SCOPES, Findings, Rowwise, Side
-from classads.columns.tracking import Irregular, Step, Subject, Tracker
+from classads.columns.rowwise import SCOPES, Dependencies, Rowwise, Side
+from classads.columns.tracking import NeedsScalar, Step, Subject, Tracker
 from classads.columns.versions import CLOCK, RARE, UNREPEATABLE, Names, NameSet
+from classads.columns.work_limit import ColumnBudget
 from classads.entries import token_of
 from classads.functions.registry import lookup
 from classads.limits import Abandoned
@@ -45,7 +45,7 @@ class Evaluator(Tracker):
 
     def set_time(self, now: int, seed: int) -> None:
         self._now = now
-        self.loan: Loan | None = None
+        self.loan: SharedMemo | None = None
         self.rowwise = Rowwise(self._rows, now, seed)
 
     def run(self, subject: Subject, side: Side, other: ClassAd, reads: set[str] | None) -> Column:
@@ -65,7 +65,7 @@ class Evaluator(Tracker):
             reads.update(self.other_names.keys(self._other_reads))
         return column
 
-    def _regular_rows(self, subject: Subject, side: Side, other: ClassAd) -> tuple[Column, Mask]:
+    def _regular_rows(self, subject: Subject, side: Side, other: ClassAd) -> tuple[Column, BitSet]:
         """The column, and the rows that had to be left out of it. One odd ad must not slow all the others."""
         step: Step[Evaluator] = Evaluator._row_attribute if isinstance(subject, str) else Evaluator._evaluate
         wanted = self._all
@@ -73,12 +73,12 @@ class Evaluator(Tracker):
             self._begin(other)
             try:
                 return self._where(wanted, step, subject, side, wanted), self._all ^ wanted
-            except Irregular as irregular:
+            except NeedsScalar as irregular:
                 wanted = minus(wanted, irregular.rows)
         self._begin(other)
         return self._undefined, self._all
 
-    def _evaluate(self, expr: Expr, side: Side, wanted: Mask) -> Column:
+    def _evaluate(self, expr: Expr, side: Side, wanted: BitSet) -> Column:
         while type(expr) is nodes.Parentheses:
             expr = expr.inner
         leaf = _LEAVES.get(type(expr))
@@ -86,7 +86,7 @@ class Evaluator(Tracker):
             return leaf(self, expr, side, wanted)
         return self._remembered(_BRANCHES.get(type(expr), Evaluator._one_by_one), expr, side, wanted)
 
-    def _branch(self, rows: Mask, expr: Expr, side: Side, wanted: Mask) -> Column:
+    def _branch(self, rows: BitSet, expr: Expr, side: Side, wanted: BitSet) -> Column:
         return self._where(rows, Evaluator._evaluate, expr, side, wanted)
 
     def _constant(self, value: Value) -> Constant:
@@ -102,12 +102,12 @@ class Evaluator(Tracker):
             column = self._constants[token] = Constant(self._size, value)
         return column
 
-    def known(self, subject: Subject, side: Side, other: Signatures) -> Result | None:
+    def known(self, subject: Subject, side: Side, other: Signatures) -> MemoEntry | None:
         """The latest result for an attribute of the rows or for an inner node, if one is remembered."""
         step = Evaluator._expressions if isinstance(subject, str) else _BRANCHES.get(type(subject))
         return self.memo.find((step or Evaluator._one_by_one, subject, side), other)
 
-    def holds_whatever(self, known: Result, changing: NameSet) -> bool:
+    def holds_whatever(self, known: MemoEntry, changing: NameSet) -> bool:
         """Whether a result holds now, and would whatever the rows had for these names."""
         return known.stamp == self._versions.stamp and not known.row_reads & changing
 
@@ -116,15 +116,15 @@ class Evaluator(Tracker):
 
     # Names
 
-    def _literal(self, expr: nodes.Literal, side: Side, wanted: Mask) -> Column:
+    def _literal(self, expr: nodes.Literal, side: Side, wanted: BitSet) -> Column:
         return self._scalar(expr.value, expr)
 
-    def _parameter(self, expr: Parameter, side: Side, wanted: Mask) -> Column:
+    def _parameter(self, expr: Parameter, side: Side, wanted: BitSet) -> Column:
         column, rows = self.attributes.parameters[expr]
         self._unknown |= self._all ^ rows
         return column
 
-    def _reference(self, expr: nodes.Reference, side: Side, wanted: Mask) -> Column:
+    def _reference(self, expr: nodes.Reference, side: Side, wanted: BitSet) -> Column:
         key = expr.key
         if key in AD_NAMES:
             return self._remembered(Evaluator._one_by_one, expr, side, wanted)
@@ -144,7 +144,7 @@ class Evaluator(Tracker):
         borrowed = self._where(lacking, Evaluator._in_other, key, side, wanted)
         return own if borrowed is self._undefined else chosen(own, [(lacking, borrowed)])
 
-    def _select(self, expr: nodes.Select, side: Side, wanted: Mask) -> Column:
+    def _select(self, expr: nodes.Select, side: Side, wanted: BitSet) -> Column:
         key, scope = expr.key, expr.base.key if type(expr.base) is nodes.Reference else ""
         if scope not in SCOPES or key in AD_NAMES or self._is_defined(scope, side):
             return self._remembered(Evaluator._one_by_one, expr, side, wanted)
@@ -160,7 +160,7 @@ class Evaluator(Tracker):
             return key in self._other.layout.index
         return bool(self._attribute(key).present)
 
-    def _in_other(self, key: str, side: Side, wanted: Mask) -> Column:
+    def _in_other(self, key: str, side: Side, wanted: BitSet) -> Column:
         bit = self.other_names.bit(key)
         entry = self._other.entry(key)
         outer = self._other_reads | bit
@@ -174,11 +174,11 @@ class Evaluator(Tracker):
             self._steps += entry.expr.size
             column = self._remembered(Evaluator._evaluate, entry.expr, Side.OTHER, wanted)
             if self._other_reads & bit:
-                raise Irregular(wanted)
+                raise NeedsScalar(wanted)
         self._other_reads |= outer
         return column
 
-    def _in_row(self, key: str, side: Side, wanted: Mask) -> Column:
+    def _in_row(self, key: str, side: Side, wanted: BitSet) -> Column:
         column = self._row_attribute(key, side, wanted)
         if key != "currenttime":
             return column
@@ -188,20 +188,20 @@ class Evaluator(Tracker):
         self._row_reads |= self._versions.names.bit(key)
         return self.attributes.get(key)
 
-    def _row_attribute(self, key: str, side: Side, wanted: Mask) -> Column:
+    def _row_attribute(self, key: str, side: Side, wanted: BitSet) -> Column:
         attribute = self._attribute(key)
         if attribute.groups or attribute.strays:
             return self._remembered(Evaluator._expressions, key, side, wanted)
         return attribute.literals
 
-    def _expressions(self, key: str, side: Side, wanted: Mask) -> Column:
+    def _expressions(self, key: str, side: Side, wanted: BitSet) -> Column:
         if self.loan and (column := self._borrowed(self.loan, key, side, wanted)) is not None:
             return column
         attribute = self.attributes.get(key)
         choices = [(rows, self._branch(rows, expr, side, wanted)) for expr, rows in attribute.groups.items()]
         bit = self._versions.names.bit(key)
         if self._row_reads & bit:
-            raise Irregular(wanted)
+            raise NeedsScalar(wanted)
         if attribute.strays:
             choices.append(
                 (attribute.strays, self._where(attribute.strays, Evaluator._strays, key, side, wanted))
@@ -210,7 +210,7 @@ class Evaluator(Tracker):
         self._steps += max([expr.size for expr in attribute.groups], default=0)
         return chosen(attribute.literals, choices)
 
-    def _borrowed(self, loan: "Loan", key: str, side: Side, wanted: Mask) -> Column | None:
+    def _borrowed(self, loan: "SharedMemo", key: str, side: Side, wanted: BitSet) -> Column | None:
         lender = loan.lender
         known = lender.known(key, side, lender.signatures_of(self._other))
         if not (known and lender.holds_whatever(known, RARE)):
@@ -224,7 +224,7 @@ class Evaluator(Tracker):
         self._steps += known.steps
         return loan.move.column(known.column)
 
-    def _strays(self, key: str, side: Side, wanted: Mask) -> Column:
+    def _strays(self, key: str, side: Side, wanted: BitSet) -> Column:
         return self._remembered(Evaluator._one_by_one, nodes.Reference(key), side, wanted)
 
     def _time(self) -> Column:
@@ -233,7 +233,7 @@ class Evaluator(Tracker):
 
     # Operators and calls
 
-    def _logical(self, expr: nodes.Logical, side: Side, wanted: Mask) -> Column:
+    def _logical(self, expr: nodes.Logical, side: Side, wanted: BitSet) -> Column:
         is_or = expr.operator == "||"
         undecided, decided_true, undefined, error = self._all, 0, 0, 0
         for operand in expr.operands:
@@ -249,7 +249,7 @@ class Evaluator(Tracker):
         undefined &= undecided
         return from_truth(self._size, decided_true if is_or else undecided ^ undefined, undefined, error)
 
-    def _conditional(self, expr: Expr, side: Side, wanted: Mask) -> Column:
+    def _conditional(self, expr: Expr, side: Side, wanted: BitSet) -> Column:
         condition, then, otherwise = nodes.children(expr)
         true, undefined, error = self._evaluate(condition, side, wanted).truth()
         false = self._all ^ true ^ undefined ^ error
@@ -260,27 +260,27 @@ class Evaluator(Tracker):
         ]
         return chosen(self._undefined, choices)
 
-    def _elvis(self, expr: nodes.Elvis, side: Side, wanted: Mask) -> Column:
+    def _elvis(self, expr: nodes.Elvis, side: Side, wanted: BitSet) -> Column:
         preferred = self._evaluate(expr.preferred, side, wanted)
         undefined = preferred.truth().undefined
         return chosen(preferred, [(undefined, self._branch(undefined, expr.fallback, side, wanted))])
 
-    def _unary(self, expr: nodes.Unary, side: Side, wanted: Mask) -> Column:
+    def _unary(self, expr: nodes.Unary, side: Side, wanted: BitSet) -> Column:
         operand = self._evaluate(expr.operand, side, wanted)
         column = None if type(operand) is Constant else arrays.unary(expr.operator, operand)
         return self._applied(UNARY[expr.operator], [operand], wanted) if column is None else column
 
-    def _chain(self, expr: nodes.Chain, side: Side, wanted: Mask) -> Column:
+    def _chain(self, expr: nodes.Chain, side: Side, wanted: BitSet) -> Column:
         left = self._evaluate(expr.operands[0], side, wanted)
         for symbol, operand in zip(expr.operators, expr.operands[1:], strict=True):
             left = self._binary(symbol, left, self._evaluate(operand, side, wanted), wanted)
         return left
 
-    def _binary(self, symbol: str, left: Column, right: Column, wanted: Mask) -> Column:
+    def _binary(self, symbol: str, left: Column, right: Column, wanted: BitSet) -> Column:
         column = None if type(left) is Constant is type(right) else arrays.binary(symbol, left, right)
         return self._applied(BINARY[symbol], [left, right], wanted) if column is None else column
 
-    def _call(self, expr: nodes.Call, side: Side, wanted: Mask) -> Column:
+    def _call(self, expr: nodes.Call, side: Side, wanted: BitSet) -> Column:
         if is_if_then_else(expr):
             return self._conditional(expr, side, wanted)
         function = lookup(expr.key)
@@ -294,16 +294,16 @@ class Evaluator(Tracker):
             return self._one_by_one(expr, side, wanted)
         arguments = [self._evaluate(each, side, wanted) for each in expr.arguments]
         if function.metered:
-            return self._applied(partial(Allowance().call, function), arguments, wanted)
+            return self._applied(partial(ColumnBudget().call, function), arguments, wanted)
         try:
             return self._applied(function.call_for(map(kinds_in, arguments)), arguments, wanted)
         except Abandoned:
             return self._applied(function.call, arguments, wanted)
 
-    def _list(self, expr: nodes.ListExpr, side: Side, wanted: Mask) -> Column:
+    def _list(self, expr: nodes.ListExpr, side: Side, wanted: BitSet) -> Column:
         return self._constant(value_of(expr)) if is_constant(expr) else self._one_by_one(expr, side, wanted)
 
-    def _applied(self, function: Callable[..., Value], arguments: list[Column], wanted: Mask) -> Column:
+    def _applied(self, function: Callable[..., Value], arguments: list[Column], wanted: BitSet) -> Column:
         if all(type(argument) is Constant for argument in arguments):
             return self._constant(function(*[argument.value(0) for argument in arguments]))
         column, left_out = distinct.apply(function, arguments, wanted)
@@ -311,24 +311,24 @@ class Evaluator(Tracker):
         self._costly = True
         return column
 
-    def _one_by_one(self, expr: Expr, side: Side, wanted: Mask) -> Column:
+    def _one_by_one(self, expr: Expr, side: Side, wanted: BitSet) -> Column:
         column, left_out, findings = self.rowwise.evaluate(expr, side, self._other, wanted)
         self._unknown |= left_out
         self._note(findings)
         self._costly = True
         return column
 
-    def _each_row(self, subject: Subject, side: Side, wanted: Mask) -> Column:
+    def _each_row(self, subject: Subject, side: Side, wanted: BitSet) -> Column:
         column, findings = self.rowwise.evaluate_each(subject, side, self._other)
         self._note(findings)
         return column
 
-    def _note(self, findings: Findings) -> None:
+    def _note(self, findings: Dependencies) -> None:
         self._row_reads |= self._versions.names.rough_set_of(findings.row_keys)
         self._row_reads |= CLOCK * findings.clock | UNREPEATABLE * findings.unrepeatable
         self._other_reads |= self.other_names.set_of(findings.other_keys)
 
-    def _irregular(self, subject: Subject, side: Side, wanted: Mask) -> Column:
+    def _irregular(self, subject: Subject, side: Side, wanted: BitSet) -> Column:
         if not isinstance(subject, str):
             return self._one_by_one(subject, side, wanted)
         present = self._attribute(subject).present
@@ -338,11 +338,11 @@ class Evaluator(Tracker):
         )
 
 
-class Loan(NamedTuple):
+class SharedMemo(NamedTuple):
     """Another table that has the same rows, among others, but for the `differing` names."""
 
     lender: Evaluator
-    move: Move
+    move: RowMapping
     differing: set[str]
 
 

@@ -7,10 +7,10 @@ from typing import TypeAlias
 import numpy as np
 
 from classads import nodes
+from classads.columns.bitsets import BitSet, mask_of, numbered
 from classads.columns.building import from_rows, from_truth
 from classads.columns.column import Column
 from classads.columns.lifting import Lifter, Parameter, filled, value_of
-from classads.columns.masks import Mask, mask_of, numbered
 from classads.nodes import Expr, unwrapped
 
 # Evaluating an expression as a column costs as much as some rows cost one by one, and more in a larger table.
@@ -26,8 +26,8 @@ class Grouping:
     """`groups` may have a `Parameter` where their rows differ. `strays` are too rare for a group."""
 
     def __init__(self, key: str, members: Members, size: int) -> None:
-        self.groups: dict[Expr, Mask] = {}
-        self.parameters: dict[Parameter, tuple[Column, Mask]] = {}
+        self.groups: dict[Expr, BitSet] = {}
+        self.parameters: dict[Parameter, tuple[Column, BitSet]] = {}
         self._key, self._size, self._lifter = key, size, Lifter()
         self._stray_rows: list[int] = []
         if len(members) == 1:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from classads.ad import ClassAd
+from classads.columns.bitsets import BitSet
 from classads.columns.column import Column
-from classads.columns.masks import Mask
-from classads.columns.moving import Move
+from classads.columns.row_mapping import RowMapping
 from classads.columns.versions import Names, NameSet, Versions
 
 _BASE_BYTES = 2**25
@@ -17,7 +17,7 @@ _MAX_READ_SETS = 16
 
 
 @dataclass(slots=True)
-class Result:
+class MemoEntry:
     """A column as it was at `stamp`, except in the `unknown` rows, which nobody wanted.
 
     A `costly` one took scalar calls, so it is mended where rows have changed and not computed anew.
@@ -25,7 +25,7 @@ class Result:
     """
 
     column: Column
-    unknown: Mask
+    unknown: BitSet
     row_reads: NameSet
     other_reads: NameSet
     stamp: int
@@ -34,7 +34,7 @@ class Result:
 
 
 # What was evaluated -> the names that it read from the other ad -> that ad's signature on them.
-_Generation: TypeAlias = dict[Hashable, dict[NameSet, dict[Hashable, Result]]]
+_Generation: TypeAlias = dict[Hashable, dict[NameSet, dict[Hashable, MemoEntry]]]
 
 
 class Signatures(dict[NameSet, Hashable]):
@@ -60,9 +60,9 @@ class Memo:
         self._young: _Generation = {}
         self._old: _Generation = {}
         self._inherited: _Generation = {}
-        self._inherited_from: tuple[Versions, Move] | None = None
+        self._inherited_from: tuple[Versions, RowMapping] | None = None
 
-    def find(self, topic: Hashable, other: Signatures) -> Result | None:
+    def find(self, topic: Hashable, other: Signatures) -> MemoEntry | None:
         """The latest result for an ad like the other. Its stamp is the present one if it still holds."""
         latest = self._latest(self._young.get(topic), other)
         if latest is None and (latest := self._latest(self._old.get(topic), other)):
@@ -73,8 +73,8 @@ class Memo:
         return latest
 
     def _latest(
-        self, read_sets: dict[NameSet, dict[Hashable, Result]] | None, other: Signatures
-    ) -> Result | None:
+        self, read_sets: dict[NameSet, dict[Hashable, MemoEntry]] | None, other: Signatures
+    ) -> MemoEntry | None:
         if read_sets is None:
             return None
         latest, versions = None, self._versions
@@ -89,7 +89,7 @@ class Memo:
                 latest = result
         return latest
 
-    def keep(self, topic: Hashable, signature: Hashable, result: Result) -> None:
+    def keep(self, topic: Hashable, signature: Hashable, result: MemoEntry) -> None:
         # A column is weighed a step late, when its user has asked for the arrays that it then keeps.
         if self._unweighed is not None:
             self._spent += self._unweighed.weight() + _RESULT_BYTES
@@ -105,7 +105,7 @@ class Memo:
         self._unweighed = None if signature in results else result.column
         results[signature] = result
 
-    def inherit(self, earlier: "Memo", move: Move) -> None:
+    def inherit(self, earlier: "Memo", move: RowMapping) -> None:
         """Takes over the costly results, each when it is asked for. The rest are as soon computed."""
         for topic, read_sets in (*earlier._old.items(), *earlier._young.items()):
             for names, results in read_sets.items():
@@ -113,7 +113,7 @@ class Memo:
                     self._inherited.setdefault(topic, {}).setdefault(names, {}).update(costly)
         self._inherited_from = earlier._versions, move
 
-    def _moved(self, topic: Hashable, other: Signatures) -> Result | None:
+    def _moved(self, topic: Hashable, other: Signatures) -> MemoEntry | None:
         read_sets = self._inherited[topic]
         found = [old for names, results in read_sets.items() if (old := results.pop(other[names], None))]
         if not found or self._inherited_from is None:

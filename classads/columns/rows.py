@@ -8,7 +8,7 @@ from operator import getitem
 import numpy as np
 
 from classads.ad import ClassAd
-from classads.columns.masks import Indices, numbered
+from classads.columns.bitsets import Indices, numbered
 from classads.columns.versions import Names, Versions
 from classads.entries import Entry, Layout, entry_for
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from classads.ad import ClassAd
-from classads.columns.allowance import Allowance, Runaways
+from classads.columns.bitsets import BitSet, Indices, full, numbered, rows_of
 from classads.columns.building import from_codes, from_rows
 from classads.columns.column import Column, Constant, deduplicated, renumbered
-from classads.columns.masks import Indices, Mask, full, numbered, rows_of
 from classads.columns.rows import Rows
+from classads.columns.work_limit import ColumnBudget, OverLimitAds
 from classads.limits import MAX_STEPS
 from classads.nodes import Expr, reference
 from classads.scalar import Reads, evaluate
@@ -34,7 +34,7 @@ class Side(enum.IntEnum):
     OTHER = enum.auto()
 
 
-class Findings:
+class Dependencies:
     """What a run depended on. An `unrepeatable` one used random numbers, or gave one of the two ads whole."""
 
     def __init__(self) -> None:
@@ -43,7 +43,7 @@ class Findings:
         self.clock = False
         self.unrepeatable = False
 
-    def add(self, more: "Findings") -> None:
+    def add(self, more: "Dependencies") -> None:
         self.row_keys |= more.row_keys
         self.other_keys |= more.other_keys
         self.clock |= more.clock
@@ -54,7 +54,7 @@ class _Question(NamedTuple):
     subject: Expr | str
     side: Side
     other: ClassAd
-    allowance: Allowance
+    allowance: ColumnBudget
 
 
 class _Numbering:
@@ -93,18 +93,20 @@ class Rowwise:
         self._rows = rows
         self._now = now
         self._seed = seed
-        self._runaways = Runaways()
+        self._over_limit = OverLimitAds()
         self._numberings: dict[str, _Numbering] = {}
 
     @cached_property
     def _rng(self) -> Random:
         return Random(self._seed)
 
-    def evaluate(self, expr: Expr, side: Side, other: ClassAd, wanted: Mask) -> tuple[Column, Mask, Findings]:
+    def evaluate(
+        self, expr: Expr, side: Side, other: ClassAd, wanted: BitSet
+    ) -> tuple[Column, BitSet, Dependencies]:
         """The column, the rows that were left out of it, and what it depends on."""
         size, rows = len(self._rows), rows_of(wanted)
         codes = np.zeros(size, np.intp)
-        values, findings = self._answers(_Question(expr, side, other, Allowance()), rows, codes)
+        values, findings = self._answers(_Question(expr, side, other, ColumnBudget()), rows, codes)
         if side is Side.OTHER or findings.other_keys:
             findings.other_keys |= SCOPES
         if not findings.unrepeatable and all(map(self._is_uniform, findings.row_keys)):
@@ -112,9 +114,9 @@ class Rowwise:
         merged, distinct = deduplicated(values)
         return from_rows(size, rows, merged[codes[rows]], distinct), full(size) ^ wanted, findings
 
-    def evaluate_each(self, subject: Expr | str, side: Side, other: ClassAd) -> tuple[Column, Findings]:
+    def evaluate_each(self, subject: Expr | str, side: Side, other: ClassAd) -> tuple[Column, Dependencies]:
         """An expression, or the rows' attribute of some name, in a table too small for columns to pay."""
-        question = _Question(subject, side, other, Allowance())
+        question = _Question(subject, side, other, ColumnBudget())
         if not isinstance(subject, str):
             values, findings = self._one_by_one(question, self._rows.all_ads())
         else:
@@ -134,18 +136,20 @@ class Rowwise:
             findings.other_keys |= SCOPES
         return from_codes(*deduplicated(values)), findings
 
-    def value(self, subject: Expr | str, side: Side, other: ClassAd, row: int) -> tuple[Value, Findings]:
+    def value(self, subject: Expr | str, side: Side, other: ClassAd, row: int) -> tuple[Value, Dependencies]:
         if isinstance(subject, str) and self._rows.entry(row, subject) is None:
-            return UNDEFINED, Findings()
+            return UNDEFINED, Dependencies()
         (value,), findings = self._one_by_one(
-            _Question(subject, side, other, Allowance()), [self._rows.ad(row)]
+            _Question(subject, side, other, ColumnBudget()), [self._rows.ad(row)]
         )
         return value, findings
 
-    def _answers(self, question: _Question, wanted: Indices, codes: Indices) -> tuple[list[Value], Findings]:
+    def _answers(
+        self, question: _Question, wanted: Indices, codes: Indices
+    ) -> tuple[list[Value], Dependencies]:
         """Tries one row of a group, and splits the group by what that read. Fills in each row's code."""
         values: list[Value] = []
-        findings = Findings()
+        findings = Dependencies()
         loners: list[int] = []
         pending: list[tuple[Indices, set[str]]] = [(wanted, set())]
         while pending:
@@ -170,34 +174,34 @@ class Rowwise:
         codes[loners] = np.arange(len(values), len(values) + len(loners))
         return values + answers, findings
 
-    def _one_by_one(self, question: _Question, ads: Iterable[ClassAd]) -> tuple[list[Value], Findings]:
+    def _one_by_one(self, question: _Question, ads: Iterable[ClassAd]) -> tuple[list[Value], Dependencies]:
         subject, side, other, allowance = question
         expr = reference(subject) if isinstance(subject, str) else subject
-        found, values = Findings(), list[Value]()
+        found, values = Dependencies(), list[Value]()
         from_other, partner = side is Side.OTHER, None if side is Side.LONE_ROW else other
         reads = Reads()
         reads.my, reads.target = (
             (found.other_keys, found.row_keys) if from_other else (found.row_keys, found.other_keys)
         )
         for ad in ads:
-            if allowance.is_spent or (self._runaways and self._is_runaway(question, ad, found)):
+            if allowance.is_spent or (self._over_limit and self._is_runaway(question, ad, found)):
                 values.append(ERROR)
                 continue
             my, target = (other, ad) if from_other else (ad, partner)
             values.append(evaluate(expr, my, target, self._now, rng=self._rng, reads=reads))
             allowance.charge(reads.steps)
             if reads.steps > MAX_STEPS:
-                self._runaways.note((subject, side, "row"), ad, found.row_keys, other, found.other_keys)
-                self._runaways.note((subject, side, "other"), other, found.other_keys, ad, found.row_keys)
+                self._over_limit.note((subject, side, "row"), ad, found.row_keys, other, found.other_keys)
+                self._over_limit.note((subject, side, "other"), other, found.other_keys, ad, found.row_keys)
             found.unrepeatable |= _holds(values[-1], ad, other)
         found.clock = reads.clock
         found.unrepeatable |= reads.random
         return values, found
 
-    def _is_runaway(self, question: _Question, ad: ClassAd, found: Findings) -> bool:
+    def _is_runaway(self, question: _Question, ad: ClassAd, found: Dependencies) -> bool:
         subject, side, other, _ = question
-        row_keys = self._runaways.convicting((subject, side, "row"), ad)
-        other_keys = self._runaways.convicting((subject, side, "other"), other)
+        row_keys = self._over_limit.convicting((subject, side, "row"), ad)
+        other_keys = self._over_limit.convicting((subject, side, "other"), other)
         found.row_keys.update(row_keys)
         found.other_keys.update(other_keys)
         return bool(row_keys or other_keys)

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from classads.ad import ClassAd
+from classads.columns.bitsets import Flags, Indices, unpack
 from classads.columns.column import Column
-from classads.columns.denials import denied
-from classads.columns.evaluator import Evaluator, Loan
-from classads.columns.following import Follower
-from classads.columns.masks import Flags, Indices, unpack
-from classads.columns.moving import Move
+from classads.columns.evaluator import Evaluator, SharedMemo
+from classads.columns.rejections import denied
+from classads.columns.row_evaluator import RowEvaluator
+from classads.columns.row_mapping import RowMapping
 from classads.columns.rows import Overlay, Rows
 from classads.columns.rowwise import Side
 from classads.columns.tracking import NOBODY
@@ -77,9 +77,9 @@ class Table:
         reads.update(evaluator.other_names.keys(other_reads))
         return unpack(rows, len(self))
 
-    def follower(self, other: ClassAd, changing: Iterable[str], reads: set[str]) -> Follower:
+    def row_evaluator(self, other: ClassAd, changing: Iterable[str], reads: set[str]) -> RowEvaluator:
         """For judging single rows against `other` again and again, while these lower-cased names change."""
-        return Follower(self._evaluator, self._rows, other, changing, reads)
+        return RowEvaluator(self._evaluator, self._rows, other, changing, reads)
 
     def ad(self, row: int) -> ClassAd:
         """A row with its changes and overlays."""
@@ -113,7 +113,7 @@ class Table:
             self.now = now
             evaluator.set_time(now, seed)
         else:
-            move = Move(rows.sources_of(ads), len(rows))
+            move = RowMapping(rows.sources_of(ads), len(rows))
             self._start(ads, now, seed, rows.versions.names, evaluator.other_names)
             self._evaluator.attributes.inherit(evaluator.attributes, move)
             self._evaluator.memo.inherit(evaluator.memo, move)
@@ -123,8 +123,8 @@ class Table:
 
         Our ads must be its `rows`, but for its overlays and the lower-cased `differing` names.
         """
-        move = Move(rows, len(lender))
-        self._evaluator.loan = Loan(lender._evaluator, move, {*differing, *lender._rows.overlays})
+        move = RowMapping(rows, len(lender))
+        self._evaluator.loan = SharedMemo(lender._evaluator, move, {*differing, *lender._rows.overlays})
         self._evaluator.attributes.borrow(lender._evaluator.attributes, move, differing)
 
     def _knows_too_many_names(self) -> bool:

@@ -9,11 +9,11 @@ from dataclasses import replace
 from typing import Any, Final, Self, TypeAlias, TypeVar
 
 from classads.ad import ClassAd
+from classads.columns.bitsets import BitSet, full, minus
 from classads.columns.building import chosen
 from classads.columns.column import Column, Constant
 from classads.columns.lifting import MAX_DEPTH
-from classads.columns.masks import Mask, full, minus
-from classads.columns.memo import Memo, Result, Signatures
+from classads.columns.memo import Memo, MemoEntry, Signatures
 from classads.columns.rowwise import Side
 from classads.columns.versions import UNREPEATABLE, Names, Versions
 from classads.limits import MAX_STEPS
@@ -25,15 +25,15 @@ _Owner = TypeVar("_Owner")
 # An expression, or the lower-cased name of an attribute of the rows.
 Subject: TypeAlias = Expr | str
 # Each step takes its own kind of subject.
-Step: TypeAlias = Callable[[_Owner, Any, Side, Mask], Column]
+Step: TypeAlias = Callable[[_Owner, Any, Side, BitSet], Column]
 
 NOBODY: Final = ClassAd({})
 
 
-class Irregular(Exception):
+class NeedsScalar(Exception):
     """References run in a circle, too deep or too often. Only the scalar evaluator knows what that gives."""
 
-    def __init__(self, rows: Mask) -> None:
+    def __init__(self, rows: BitSet) -> None:
         self.rows = rows
 
 
@@ -58,7 +58,7 @@ class Tracker:
             self._other, self._signatures = other, Signatures(other, self.other_names)
         self._depth = self._steps = self._row_reads = self._other_reads = self._unknown = 0
 
-    def _remembered(self, step: Step[Self], subject: Subject, side: Side, wanted: Mask) -> Column:
+    def _remembered(self, step: Step[Self], subject: Subject, side: Side, wanted: BitSet) -> Column:
         topic = step, subject, side
         result = self.memo.find(topic, self._signatures)
         if result is None or result.stamp != self._versions.stamp or result.unknown & wanted:
@@ -74,21 +74,21 @@ class Tracker:
         self._other_reads |= result.other_reads
         self._steps += result.steps
         if self._steps > MAX_STEPS:
-            raise Irregular(wanted)
+            raise NeedsScalar(wanted)
         if result.unknown:
             self._unknown |= result.unknown
         return result.column
 
-    def _computed(self, step: Step[Self], subject: Subject, side: Side, wanted: Mask) -> Result:
+    def _computed(self, step: Step[Self], subject: Subject, side: Side, wanted: BitSet) -> MemoEntry:
         if self._depth > MAX_DEPTH:
-            raise Irregular(wanted)
+            raise NeedsScalar(wanted)
         self._steps = self._row_reads = self._other_reads = self._unknown = 0
         self._costly = False
         self._depth += 1
         column = step(self, subject, side, wanted)
         self._depth -= 1
         unknown = self._unknown and minus(self._unknown, wanted)
-        return Result(
+        return MemoEntry(
             column,
             unknown,
             self._row_reads,
@@ -98,7 +98,9 @@ class Tracker:
             self._steps,
         )
 
-    def _mended(self, old: Result, step: Step[Self], subject: Subject, side: Side, wanted: Mask) -> Result:
+    def _mended(
+        self, old: MemoEntry, step: Step[Self], subject: Subject, side: Side, wanted: BitSet
+    ) -> MemoEntry:
         """An earlier result, computed again for just those wanted rows that have changed or were unknown."""
         gaps = old.unknown | self._versions.changed_rows(old.row_reads, old.stamp)
         if gaps == self._all:
@@ -107,7 +109,7 @@ class Tracker:
             return replace(old, unknown=gaps, stamp=self._versions.stamp)
         new = self._computed(step, subject, side, gaps & wanted)
         filled = minus(gaps, new.unknown)
-        return Result(
+        return MemoEntry(
             chosen(old.column, [(filled, new.column)]),
             gaps ^ filled,
             old.row_reads | new.row_reads,
@@ -117,7 +119,7 @@ class Tracker:
             max(old.steps, new.steps),
         )
 
-    def _where(self, rows: Mask, step: Step[Self], subject: Subject, side: Side, wanted: Mask) -> Column:
+    def _where(self, rows: BitSet, step: Step[Self], subject: Subject, side: Side, wanted: BitSet) -> Column:
         """A branch that only these rows take."""
         outer = self._unknown
         if not rows & wanted:

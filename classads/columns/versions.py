@@ -8,7 +8,7 @@ from typing import Final, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from classads.columns.masks import Flags, Mask, pack, rows_of
+from classads.columns.bitsets import BitSet, Flags, pack, rows_of
 
 NameSet: TypeAlias = int
 
@@ -80,7 +80,7 @@ class Versions:
             names |= name
         return names
 
-    def changed_rows(self, names: NameSet, since: int) -> Mask:
+    def changed_rows(self, names: NameSet, since: int) -> BitSet:
         rows = 0
         for name, last in self._last_change.items():
             if last > since and name & names:

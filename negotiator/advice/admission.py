@@ -9,14 +9,14 @@ from attrs import evolve, frozen
 
 from classads.ad import ClassAd
 from negotiator.advice.blame import blamed
-from negotiator.advice.cases import UNMATCHABLE, Case, Prospects, alike, idle_reasons, is_final
-from negotiator.advice.fixes.finding import fixes_to_run_at_all
+from negotiator.advice.fixes.search import fixes_to_run_at_all
 from negotiator.advice.fixes.sizes import jobs_by_role
 from negotiator.advice.partly_used import needs_fuller_slots
 from negotiator.advice.time_limit import within
+from negotiator.advice.what_if import UNMATCHABLE, Trial, WhatIfPools, alike, idle_reasons, is_final
 from negotiator.cycle.negotiation import negotiate
-from negotiator.model.gang_members import gang_key
-from negotiator.model.gang_state import GangKey
+from negotiator.model.gang.members import gang_key
+from negotiator.model.gang.state import GangKey
 from negotiator.model.jobs import JobKey, JobStatus, is_idle, job_id, job_key
 from negotiator.model.plan import Plan, Reason, Why
 from negotiator.model.snapshot import Snapshot
@@ -46,12 +46,12 @@ class Assessment:
     fixes: tuple[str, ...] = ()
 
 
-class Finding(NamedTuple):
+class JobVerdict(NamedTuple):
     """The verdict on one job or gang. For a rejection, `hopeless` is the failed trial and its reason code."""
 
     verdict: Verdict
     reason: str
-    hopeless: tuple[Case, Reason] | None = None
+    hopeless: tuple[Trial, Reason] | None = None
 
 
 class _Unit(NamedTuple):
@@ -76,9 +76,11 @@ def assess(
     if mode is Admission.OFF:
         return Assessment(Verdict.ALLOW, ("Admission is off, so nothing was checked.",))
     found, is_complete = within(seconds, _judged(jobs, snapshot, policy))
-    findings = [finding for finding in found if isinstance(finding, Finding)]
+    findings = [finding for finding in found if isinstance(finding, JobVerdict)]
     if not is_complete:
-        findings.append(Finding(Verdict.WARN, f"The check was cut short at its time limit of {seconds:g} s."))
+        findings.append(
+            JobVerdict(Verdict.WARN, f"The check was cut short at its time limit of {seconds:g} s.")
+        )
     findings.sort(key=lambda finding: -finding.verdict.gravity)
     reasons = [finding.reason for finding in findings[:_MOST_LINES]]
     reasons += [f"And {len(findings) - _MOST_LINES} more."] * (len(findings) > _MOST_LINES)
@@ -88,41 +90,41 @@ def assess(
     return Assessment(verdict, tuple(reasons), tuple(fix for fix in found if isinstance(fix, str)))
 
 
-def outlook(name: str, jobs: Sequence[ClassAd], why: Why, prospects: Prospects) -> Finding:
+def outlook(name: str, jobs: Sequence[ClassAd], why: Why, what_if: WhatIfPools) -> JobVerdict:
     """Judge a job or gang that does not start now, by trying it in more and more favourable pools."""
-    if not prospects.has_slots:
-        return Finding(Verdict.WARN, f"{name} will wait: the pool has no slots yet.")
+    if not what_if.has_slots:
+        return JobVerdict(Verdict.WARN, f"{name} will wait: the pool has no slots yet.")
     if why.reason is Reason.GANG_INCOMPLETE:
-        return Finding(Verdict.WARN, f"{name} will wait for the rest of its jobs. {why.detail}")
-    if prospects.empty(jobs).lasting_obstacle() is None:
-        return Finding(Verdict.WARN, f"{name} will wait until slots are free. {why.detail}")
-    case = prospects.in_time(jobs)
+        return JobVerdict(Verdict.WARN, f"{name} will wait for the rest of its jobs. {why.detail}")
+    if what_if.empty(jobs).lasting_obstacle() is None:
+        return JobVerdict(Verdict.WARN, f"{name} will wait until slots are free. {why.detail}")
+    case = what_if.in_time(jobs)
     obstacle = case.lasting_obstacle()
     if obstacle is None:
         cause = "a start delay, a time window or another condition that changes"
-        return Finding(Verdict.WARN, f"{name} will wait for {cause}. {why.detail}")
-    if prospects.templates:
-        case = prospects.grown(jobs)
+        return JobVerdict(Verdict.WARN, f"{name} will wait for {cause}. {why.detail}")
+    if what_if.templates:
+        case = what_if.grown(jobs)
         obstacle = case.lasting_obstacle()
     if obstacle is None:
         growing = (each for each in case.templates if each.room)
         counts = ", ".join(f"{each.name} has {each.live} and can add {each.room}" for each in growing)
-        return Finding(Verdict.WARN, f"{name} will wait until the pool grows ({counts}).")
+        return JobVerdict(Verdict.WARN, f"{name} will wait until the pool grows ({counts}).")
     if not is_final(obstacle):
-        return Finding(Verdict.WARN, f"{name} may never run. {obstacle.detail}")
+        return JobVerdict(Verdict.WARN, f"{name} may never run. {obstacle.detail}")
     slots = case.sample_slots()
     detail = obstacle.detail if case.gang else blamed(obstacle, slots, case.jobs[0])
     if obstacle.reason in UNMATCHABLE and needs_fuller_slots(slots, jobs_by_role(case).values()):
-        return Finding(Verdict.WARN, f"{name} will wait until other jobs have taken part of a slot.")
-    grown = ", even with every template at its MaxCount" if prospects.templates else ""
-    return Finding(Verdict.REJECT, f"{name} can never run{grown}. {detail}", (case, obstacle.reason))
+        return JobVerdict(Verdict.WARN, f"{name} will wait until other jobs have taken part of a slot.")
+    grown = ", even with every template at its MaxCount" if what_if.templates else ""
+    return JobVerdict(Verdict.REJECT, f"{name} can never run{grown}. {detail}", (case, obstacle.reason))
 
 
 def as_waiting(job: ClassAd) -> ClassAd:
     return job if is_idle(job) else job.updated({"JobStatus": int(JobStatus.IDLE)})
 
 
-def _judged(jobs: Sequence[ClassAd], snapshot: Snapshot, policy: Policy) -> Iterator[Finding | str]:
+def _judged(jobs: Sequence[ClassAd], snapshot: Snapshot, policy: Policy) -> Iterator[JobVerdict | str]:
     """Yield every finding first, so that a time limit cuts off only the slower search for fixes."""
     jobs = list(map(as_waiting, jobs))
     # HTCondor gives a partitionable slot one job per cycle. That short wait deserves no warning.
@@ -137,11 +139,11 @@ def _judged(jobs: Sequence[ClassAd], snapshot: Snapshot, policy: Policy) -> Iter
     yield from _starting(plan, jobs, waiting)
     if not waiting:
         return
-    prospects = Prospects(snapshot, policy, jobs)
-    units = sorted(_units(jobs, snapshot, waiting, prospects), key=lambda u: u.why.reason not in UNMATCHABLE)
+    what_if = WhatIfPools(snapshot, policy, jobs)
+    units = sorted(_units(jobs, snapshot, waiting, what_if), key=lambda u: u.why.reason not in UNMATCHABLE)
     hopeless = []
     for unit in units:
-        yield (finding := outlook(*unit, prospects))
+        yield (finding := outlook(*unit, what_if))
         hopeless += [(unit.name, *finding.hopeless)] if finding.hopeless else []
     for name, case, reason in hopeless[:_MOST_MENDED]:
         yield from (f"{name}: {fix}" if len(units) > 1 else fix for fix in fixes_to_run_at_all(case, reason))
@@ -154,22 +156,22 @@ def _waiting(plan: Plan, jobs: Sequence[ClassAd]) -> dict[JobKey, Why]:
     return {key: why for key, why in idle_reasons(plan) if key in own}
 
 
-def _starting(plan: Plan, jobs: Sequence[ClassAd], waiting: dict[JobKey, Why]) -> Iterator[Finding]:
+def _starting(plan: Plan, jobs: Sequence[ClassAd], waiting: dict[JobKey, Why]) -> Iterator[JobVerdict]:
     own = {job_key(job) for job in jobs}
     matches = [match for match in plan.matches if match.key in own]
     victims = {slot for match in matches for slot in match.victims}
     wait = max((each.retires_at - plan.now for each in plan.evictions if each.slot in victims), default=0)
     if wait > 0:
-        yield Finding(Verdict.WARN, f"It will wait up to {wait} s for the jobs that it evicts to retire.")
+        yield JobVerdict(Verdict.WARN, f"It will wait up to {wait} s for the jobs that it evicts to retire.")
     elif matches and not waiting:
         evicting = f", by evicting {len(victims)}" if victims else ""
         gangs = any(match.gang for match in matches) and len(matches) < len(jobs)
         extent = f" with {len(matches)} of its {len(jobs)} jobs" if gangs else ""
-        yield Finding(Verdict.ALLOW, f"It fits now{extent}{evicting}.")
+        yield JobVerdict(Verdict.ALLOW, f"It fits now{extent}{evicting}.")
 
 
 def _units(
-    jobs: Sequence[ClassAd], snapshot: Snapshot, waiting: dict[JobKey, Why], prospects: Prospects
+    jobs: Sequence[ClassAd], snapshot: Snapshot, waiting: dict[JobKey, Why], what_if: WhatIfPools
 ) -> Iterator[_Unit]:
     gangs: dict[GangKey | None, list[ClassAd]] = defaultdict(list)
     for job in jobs:
@@ -181,7 +183,7 @@ def _units(
             gangs[key].append(as_waiting(job))
     for key, members in gangs.items():
         yield _Unit(f"Gang {key.name if key else ''}", members, waiting[job_key(members[0])])
-    for request in alike(plain, prospects.grown(plain[:1]).sample_slots()) if plain else ():
+    for request in alike(plain, what_if.grown(plain[:1]).sample_slots()) if plain else ():
         first, more = request.jobs[0].ad, len(request.jobs) - 1
         name = f"Job {job_id(first)}" + (f" (and {more} like it)" if more else "")
         yield _Unit(name, [first], waiting[job_key(first)])

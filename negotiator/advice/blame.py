@@ -9,9 +9,9 @@ from classads.ad import ClassAd
 from classads.nodes import Expr
 from classads.values import is_true
 from negotiator.advice.clauses import clauses_of
-from negotiator.cycle.carving import big_enough
-from negotiator.cycle.requirements import fit
-from negotiator.cycle.slots import Slots
+from negotiator.cycle.slots.carving import big_enough
+from negotiator.cycle.slots.requirements import fit
+from negotiator.cycle.slots.table import Slots
 from negotiator.model.plan import Reason, Why
 
 REFUSALS_READ = 200

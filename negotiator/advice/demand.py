@@ -5,10 +5,10 @@ from collections import Counter
 from attrs import evolve
 
 from classads.parser import parse
-from negotiator.advice.cases import EVERY_CORRECTION
+from negotiator.advice.best_case import BestCase
 from negotiator.advice.gang_edits import wherever_built
-from negotiator.advice.hopes import Hopes
 from negotiator.advice.templates import UNBUILT, templates_in
+from negotiator.advice.what_if import EVERY_CORRECTION
 from negotiator.cycle.negotiation import negotiate
 from negotiator.model.plan import Plan
 from negotiator.model.snapshot import Snapshot
@@ -28,11 +28,11 @@ def template_demand(snapshot: Snapshot, policy: Policy, plan: Plan) -> dict[str,
     demand = dict.fromkeys((template.name for template in templates), 0)
     if not (waiting and templates):
         return demand
-    hopes = Hopes([template.ad for template in templates])
+    best_case = BestCase([template.ad for template in templates])
     nodes = [
         node
         for template in templates
-        for ad in hopes.of_ads([template.ad.updated({"CpusWhenNew": template.ad.number("Cpus", 1)})])
+        for ad in best_case.of_ads([template.ad.updated({"CpusWhenNew": template.ad.number("Cpus", 1)})])
         for node in evolve(template, ad=ad).nodes(min(waiting, MOST_COUNTED))
     ]
     grown = evolve(

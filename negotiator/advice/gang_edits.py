@@ -7,9 +7,9 @@ from classads.ad import ClassAd, from_record
 from classads.nodes import Expr, ListExpr, Record, literal
 from classads.scalar import evaluate
 from classads.values import ERROR, UNDEFINED
-from negotiator.advice.templates import Template
-from negotiator.model.gang import RolePath
-from negotiator.model.gang_ad import SOLE_ROLE
+from negotiator.advice.templates import SlotTemplate
+from negotiator.model.gang.ad import SOLE_ROLE
+from negotiator.model.gang.description import RolePath
 
 _Edit = Callable[[ClassAd, RolePath], ClassAd]
 
@@ -42,7 +42,7 @@ def preferring(members: Iterable[ClassAd], is_loosened: Callable[[Expr], bool]) 
     return _edited(members, lambda ad, _: _each(_each(ad, "Pack", loosened), "Spread", loosened))
 
 
-def wherever_built(jobs: Iterable[ClassAd], templates: Sequence[Template]) -> tuple[ClassAd, ...]:
+def wherever_built(jobs: Iterable[ClassAd], templates: Sequence[SlotTemplate]) -> tuple[ClassAd, ...]:
     """Make optional the constraints on attributes that a template omits. A new node may be in any rack."""
     nodes = [node for template in templates for node in template.nodes(1)]
     return preferring(

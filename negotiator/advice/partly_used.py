@@ -12,9 +12,9 @@ from classads.values import UNDEFINED, Value
 from negotiator.advice.clauses import clauses_of, names_in
 from negotiator.advice.fixes.sizes import requests_of
 from negotiator.cycle.arrays import Mask
-from negotiator.cycle.carving import Amounts, big_enough
-from negotiator.cycle.requirements import fit
-from negotiator.cycle.slots import Slots
+from negotiator.cycle.slots.carving import Amounts, big_enough
+from negotiator.cycle.slots.requirements import fit
+from negotiator.cycle.slots.table import Slots
 
 _MOST_TRIED = 16
 

@@ -13,9 +13,9 @@ from negotiator.model.jobs import submitter_of
 from negotiator.model.snapshot import Snapshot
 from policies.language.values import quoted
 from policies.lint.checking import PoolFacts, lint
-from policies.lint.findings import Finding, misspelling
+from policies.lint.findings import PolicyFinding, misspelling
 from policies.lint.names import nearest
-from policies.lint.rules import Rule, mentions, published, reads_clock, rules_of, words_in
+from policies.lint.rules import PolicyRule, mentions, published, reads_clock, rules_of, words_in
 from policies.policy import Policy
 
 _CONDITIONS = frozenset(
@@ -33,7 +33,7 @@ _PASSING = ("prio", "inuse", "runtime", "remaining", "idle", "loadavg", "state",
 _MOST_KINDS_OF_JOB = 200
 
 
-def check_against(policy: Policy, snapshot: Snapshot) -> list[Finding]:
+def check_against(policy: Policy, snapshot: Snapshot) -> list[PolicyFinding]:
     """Run the checks of `policies.lint` with this pool's facts, then those that evaluate rules on its ads."""
     pool = _Pool(policy, snapshot)
     findings = lint(policy, pool.facts)
@@ -62,7 +62,7 @@ class _Pool:
     def not_yet_published(self) -> set[str]:
         return published(self.cycle.policy) - self.facts.attributes.keys()
 
-    def values(self, rule: Rule, expr: Expr) -> set[Hashable]:
+    def values(self, rule: PolicyRule, expr: Expr) -> set[Hashable]:
         """Return which of true, false, undefined and error `expr` gives in this pool, or none if that is
         unknown.
         """
@@ -79,7 +79,7 @@ class _Pool:
             return set() if any(name.lower() in reads for name, _ in mentions(expr)) else values
         return self._on_pairs(rule, expr, reads)
 
-    def _on_pairs(self, rule: Rule, expr: Expr, reads: set[str]) -> set[Hashable]:
+    def _on_pairs(self, rule: PolicyRule, expr: Expr, reads: set[str]) -> set[Hashable]:
         cycle = self.cycle
         keys: tuple[str, ...] = ("accountinggroup", "owner")
         values: set[Hashable] = set()
@@ -97,7 +97,7 @@ class _Pool:
                 return set()
         return values
 
-    def _on_slots(self, rule: Rule, expr: Expr, job: ClassAd, reads: set[str]) -> set[Hashable]:
+    def _on_slots(self, rule: PolicyRule, expr: Expr, job: ClassAd, reads: set[str]) -> set[Hashable]:
         cycle = self.cycle
         if rule.knob in _OF_CLAIMS:
             codes, values = cycle.slots.table.evaluate(expr, job, reads).codes()
@@ -115,7 +115,7 @@ def _outcome(value: object) -> Hashable:
     return is_true(value) if isinstance(value, int | float) else ERROR
 
 
-def _judged(pool: _Pool, rule: Rule, reported: set[str]) -> Iterator[Finding]:
+def _judged(pool: _Pool, rule: PolicyRule, reported: set[str]) -> Iterator[PolicyFinding]:
     """Report the first clause of a rule, or else the whole rule, that is always undefined or always false."""
     is_condition = rule.knob in _CONDITIONS
     for part in dict.fromkeys([*(_clauses(rule.expr) if is_condition else ()), rule.expr]):
@@ -127,13 +127,13 @@ def _judged(pool: _Pool, rule: Rule, reported: set[str]) -> Iterator[Finding]:
         if False not in values:
             kind = "undefined" if UNDEFINED in values else "an error"
             fix = f"no ad has {', '.join(absent)}: publish it, or give a default with ?:" if absent else None
-            yield Finding("always-undefined", place, f"{what} is always {kind} in this pool", fix)
+            yield PolicyFinding("always-undefined", place, f"{what} is always {kind} in this pool", fix)
             return
         if is_condition and not (
             reads_clock(part) or any(name.endswith(_PASSING) for name in words_in(part))
         ):
             fix = f"no ad has {', '.join(absent)}" if absent else None
-            yield Finding("always-false", place, f"{what} is always false in this pool", fix)
+            yield PolicyFinding("always-false", place, f"{what} is always false in this pool", fix)
             return
 
 
@@ -146,7 +146,7 @@ def _clauses(expr: Expr) -> Iterator[Expr]:
         yield expr
 
 
-def _misspelt_groups(policy: Policy, jobs: Sequence[ClassAd]) -> Iterator[Finding]:
+def _misspelt_groups(policy: Policy, jobs: Sequence[ClassAd]) -> Iterator[PolicyFinding]:
     """Report a group in `GROUP_NAMES` that no job names, when jobs name one that is spelt almost the same."""
     listed = {group.name.lower(): group.name for group in policy.groups}
     named = {job.string("AccountingGroup", "").partition("@")[0].rpartition(".")[0] for job in jobs}

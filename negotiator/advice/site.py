@@ -12,7 +12,7 @@ from classads.parser import parse
 from negotiator.advice.admission import Verdict
 from negotiator.cycle.arrays import Mask
 from negotiator.cycle.negotiation import open_cycle
-from negotiator.cycle.slots import Slots
+from negotiator.cycle.slots.table import Slots
 from negotiator.model.events import Evicted, EvictionOutcome
 from negotiator.model.jobs import JobStatus, Universe, vo_of
 from negotiator.model.snapshot import Snapshot

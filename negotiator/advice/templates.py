@@ -26,7 +26,7 @@ _PLATFORM = ClassAd(
 
 
 @frozen
-class Template:
+class SlotTemplate:
     name: str
     ad: ClassAd  # the ad of a new slot, without its name
     live: int
@@ -42,7 +42,7 @@ class Template:
         return [self.ad.updated({"Name": f"slot1@{machine}", "Machine": machine}) for machine in machines]
 
 
-def templates_in(ads: Sequence[ClassAd]) -> tuple[Template, ...]:
+def templates_in(ads: Sequence[ClassAd]) -> tuple[SlotTemplate, ...]:
     """Return the templates among the slot ads. A template with no `MaxCount` has no limit."""
     named = {ad.string("Name") or "template": ad for ad in ads if is_template(ad)}
     if not named:
@@ -50,7 +50,7 @@ def templates_in(ads: Sequence[ClassAd]) -> tuple[Template, ...]:
     slots = [ad for ad in ads if not (is_template(ad) or ad.flag("DynamicSlot"))]
     live = Counter(slot.string("SlotTemplate", "").lower() for slot in slots)
     return tuple(
-        Template(name, new_slot(ad, name, slots), live[name.lower()], ad.integer("MaxCount", UNBOUNDED))
+        SlotTemplate(name, new_slot(ad, name, slots), live[name.lower()], ad.integer("MaxCount", UNBOUNDED))
         for name, ad in sorted(named.items())
     )
 

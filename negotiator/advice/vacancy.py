@@ -3,10 +3,10 @@
 from classads.ad import ClassAd
 from classads.nodes import Logical, literal, reference
 from negotiator.advice.templates import taking_what_fits
-from negotiator.cycle.cache import Cache
-from negotiator.cycle.empty_pool import emptied
-from negotiator.cycle.listing import Listing
-from negotiator.cycle.slots import Slots
+from negotiator.cycle.slots.cache import Cache
+from negotiator.cycle.slots.empty_pool import emptied
+from negotiator.cycle.slots.listing import SlotListing
+from negotiator.cycle.slots.table import Slots
 from negotiator.model.resources import resources_of
 from negotiator.model.slots import is_template
 from negotiator.model.snapshot import Snapshot
@@ -23,7 +23,7 @@ _UNCLAIMED = ClassAd({"State": "Unclaimed", "Activity": "Idle", "CurrentRank": 0
 
 def vacant_slots(snapshot: Snapshot, policy: Policy) -> tuple[ClassAd, ...]:
     ads = [ad for ad in snapshot.slots if not is_template(ad)]
-    slots = Slots(Listing(policy), ads, snapshot.now, snapshot.seed)
+    slots = Slots(SlotListing(policy), ads, snapshot.now, snapshot.seed)
     return tuple(map(_vacated, emptied(slots, Cache(policy)).ads))
 
 

@@ -2,7 +2,7 @@
 schedds.
 """
 
-from negotiator.model.gang_state import Reservation
+from negotiator.model.gang.state import Reservation
 from negotiator.model.plan import Eviction, Match, Plan, Unmatched
 
 Row = dict[str, object]

@@ -14,9 +14,9 @@ import click
 from classads.ad import ClassAd
 from negotiator.api.client import Client
 from negotiator.api.messages import AssessmentRow, ExplanationRow
-from negotiator.cli.job_files import JobFile
-from negotiator.cli.live_pool import LivePool
-from negotiator.cli.pool_files import PoolFiles
+from negotiator.cli.options.job_files import JobFile
+from negotiator.cli.options.live_pool import LivePool
+from negotiator.cli.options.pool_files import PoolFiles
 
 if TYPE_CHECKING:
     from negotiator.model.snapshot import Snapshot
@@ -58,8 +58,8 @@ class LocalAdviser:
         return cast(AssessmentRow, _as_json(assess(jobs, self._snapshot, self._policy, mode, self._seconds)))
 
     def why(self, *names: str) -> list[ExplanationRow]:
-        from negotiator.advice.why.asking import cluster_in, explain
         from negotiator.advice.why.inquiry import Inquiry, Past
+        from negotiator.advice.why.lookup import cluster_in, explain
 
         named: list[ClassAd] = []
         clusters = sorted({cluster for cluster in map(cluster_in, names) if cluster is not None})

@@ -9,8 +9,8 @@ import click
 
 from classads.errors import InputError
 from negotiator.api.errors import DaemonError
-from negotiator.cli.exits import Exit
-from negotiator.cli.spelling import CondorSpelling
+from negotiator.cli.exits import ExitStatus
+from negotiator.cli.options.spelling import CondorSpelling
 from negotiator.cli.terminal import warn
 
 # The command `name` is the function `name` of `negotiator/cli/name.py`, imported only when it is needed.
@@ -48,7 +48,7 @@ class _LazyGroup(click.Group):
 
 
 def load_command(name: str) -> CondorSpelling:
-    command: CondorSpelling = getattr(import_module(f"negotiator.cli.{name}"), name)
+    command: CondorSpelling = getattr(import_module(f"negotiator.cli.commands.{name}"), name)
     return command
 
 
@@ -74,16 +74,16 @@ def run(arguments: list[str]) -> int:
         status = program.main(arguments, prog_name="negotiator", standalone_mode=False)
     except click.UsageError as error:
         error.show()
-        return Exit.BAD_INPUT
+        return ExitStatus.BAD_INPUT
     except click.Abort:
-        return Exit.INTERRUPTED
+        return ExitStatus.INTERRUPTED
     except InputError as error:
         warn(f"error: {error}")
-        return Exit.BAD_INPUT
+        return ExitStatus.BAD_INPUT
     except (click.ClickException, DaemonError, OSError) as error:
         warn(f"error: {error}")
-        return Exit.FAILED
-    return status if isinstance(status, int) else Exit.DONE
+        return ExitStatus.FAILED
+    return status if isinstance(status, int) else ExitStatus.DONE
 
 
 def main() -> None:
@@ -95,5 +95,5 @@ def main() -> None:
         sys.stdout.flush()
     except OSError:  # it has been reported, and Python would try and complain again as it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = status or Exit.FAILED
+        status = status or ExitStatus.FAILED
     sys.exit(status)

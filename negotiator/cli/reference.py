@@ -1,4 +1,4 @@
-"""Writes docs/commands.md from the commands: `python -m negotiator.cli.reference > docs/commands.md`."""
+"""Prints the reference page of the commands, from their declarations."""
 
 import inspect
 
@@ -9,7 +9,7 @@ from negotiator.cli.main import COMMANDS, load_command
 _INTRODUCTION = """\
 # Commands
 
-<!-- Written by `python -m negotiator.cli.reference > docs/commands.md`. Edit the code, not this page. -->
+<!-- Generated: python -m negotiator.cli.reference > docs/reference/commands.md -->
 
 Options take one dash or two, in any case, and can be shortened while they stay unambiguous: `--constraint`,
 `-constraint` and `-const` are one option. A file named `-` is standard input. With `--json`, an empty result

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from classads.ad import ClassAd
 from negotiator.api.client import Client
-from negotiator.cli.exits import Exit
+from negotiator.cli.exits import ExitStatus
 from negotiator.cli.terminal import warn
 from negotiator.model.jobs import JobStatus, cluster_of, job_id
 from negotiator.model.outcomes import OUTCOME, Outcome, when_given_up
@@ -19,54 +19,56 @@ _VALUES = {
 _HELD_ON_REQUEST = (1, 15)  # by `hold`, or at submission: someone means to release it
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 # A failure would happen again at another site, so it counts for more than a lack of room.
-_WORST_FIRST = (Exit.FAILED, Exit.EVICTED, Exit.UNAVAILABLE)
-_EXITS: dict[str | None, Exit] = {
-    Outcome.UNAVAILABLE: Exit.UNAVAILABLE,
-    Outcome.EVICTED: Exit.EVICTED,
-    Outcome.RETIRED: Exit.DONE,
+_WORST_FIRST = (ExitStatus.FAILED, ExitStatus.EVICTED, ExitStatus.UNAVAILABLE)
+_EXITS: dict[str | None, ExitStatus] = {
+    Outcome.UNAVAILABLE: ExitStatus.UNAVAILABLE,
+    Outcome.EVICTED: ExitStatus.EVICTED,
+    Outcome.RETIRED: ExitStatus.DONE,
 }
 
 
-class Fate(NamedTuple):
-    status: Exit
+class JobResult(NamedTuple):
+    status: ExitStatus
     story: str
 
 
-def wait_for(client: Client, jobs: Sequence[str], *, timeout: float | None, keep: bool) -> Exit:
+def wait_for(client: Client, jobs: Sequence[str], *, timeout: float | None, keep: bool) -> ExitStatus:
     """Wait until the jobs end or the time is up. Those still waiting or running are removed, unless kept."""
     clusters = sorted(set(map(cluster_of, jobs)))
     queued = _queued_at_the_end(client, clusters, timeout)
     # A job that ends between the two queries is in both, and history has the later word.
     latest = {job_id(job): job for job in (*queued, *client.history(*clusters, values=_VALUES))}
-    fates = {name: fate_of(job) for name, job in latest.items()}
+    fates = {name: result_of(job) for name, job in latest.items()}
     for name, fate in fates.items():
-        if fate.status != Exit.DONE:
+        if fate.status != ExitStatus.DONE:
             warn(f"Job {name} {fate.story}")
     if not keep:
         for name in (name for name, job in latest.items() if _is_under_way(job)):
             client.remove(name, reason=f"submit --wait: {fates[name].story}", timed_out=True)
     statuses = {fate.status for fate in fates.values()}
-    return next((status for status in _WORST_FIRST if status in statuses), Exit.DONE)
+    return next((status for status in _WORST_FIRST if status in statuses), ExitStatus.DONE)
 
 
-def fate_of(job: ClassAd) -> Fate:
+def result_of(job: ClassAd) -> JobResult:
     status = job.integer("JobStatus")
     if status == JobStatus.COMPLETED:
         if job.flag("ExitBySignal"):
-            return Fate(Exit.FAILED, f"was killed by signal {job.integer('ExitSignal')}")
+            return JobResult(ExitStatus.FAILED, f"was killed by signal {job.integer('ExitSignal')}")
         code = job.integer("ExitCode", 0)
-        return Fate(Exit.FAILED if code else Exit.DONE, f"exited with status {code}")
+        return JobResult(ExitStatus.FAILED if code else ExitStatus.DONE, f"exited with status {code}")
     if status == JobStatus.REMOVED:
-        status = _EXITS.get(job.string(OUTCOME), Exit.FAILED)
-        return Fate(status, _because("was removed", job.string("RemoveReason")))
+        status = _EXITS.get(job.string(OUTCOME), ExitStatus.FAILED)
+        return JobResult(status, _because("was removed", job.string("RemoveReason")))
     if not _is_under_way(job):
-        return Fate(Exit.FAILED, _because("is held", job.string("HoldReason")))
+        return JobResult(ExitStatus.FAILED, _because("is held", job.string("HoldReason")))
     outcome = when_given_up(job)
     if outcome is Outcome.FAILED:
-        return Fate(Exit.FAILED, "was still running when the time was up")
+        return JobResult(ExitStatus.FAILED, "was still running when the time was up")
     if outcome is Outcome.EVICTED:
-        return Fate(Exit.EVICTED, "was evicted, and did not finish in time")
-    return Fate(Exit.UNAVAILABLE, _because("did not start in time", job.string("IdleReasonDetail")))
+        return JobResult(ExitStatus.EVICTED, "was evicted, and did not finish in time")
+    return JobResult(
+        ExitStatus.UNAVAILABLE, _because("did not start in time", job.string("IdleReasonDetail"))
+    )
 
 
 def _queued_at_the_end(client: Client, clusters: Sequence[str], timeout: float | None) -> list[ClassAd]:

@@ -3,17 +3,20 @@
 import numpy as np
 
 from classads.garbage import without_collection
-from negotiator.cycle.accounting import account_for_claims, enqueue_jobs
-from negotiator.cycle.cache import Cache
-from negotiator.cycle.closing import plan_of
-from negotiator.cycle.free_room import note_freed_room
-from negotiator.cycle.gangs.casualties import evict_fallen_gangs, note_running_gangs
-from negotiator.cycle.gangs.roster import muster_gangs
-from negotiator.cycle.gangs.serving import serve_holders
-from negotiator.cycle.guarantees import guarantee_floors, guarantee_guests_share, hand_out_leftovers
-from negotiator.cycle.overlays import describe_holders
-from negotiator.cycle.quotas import negotiate_groups, size_shares
-from negotiator.cycle.state import Cycle
+from negotiator.cycle.build_plan import plan_of
+from negotiator.cycle.fair_share.guarantees import (
+    guarantee_floors,
+    guarantee_guests_share,
+    hand_out_leftovers,
+)
+from negotiator.cycle.fair_share.quotas import negotiate_groups, size_shares
+from negotiator.cycle.gangs.roster import group_gangs
+from negotiator.cycle.gangs.schedule import schedule_reserved_gangs
+from negotiator.cycle.preemption.overlays import add_holder_attributes
+from negotiator.cycle.preemption.running_gangs import evict_fallen_gangs, note_running_gangs
+from negotiator.cycle.slots.cache import Cache
+from negotiator.cycle.start import account_for_claims, enqueue_jobs, note_freed_room
+from negotiator.cycle.state.cycle import Cycle
 from negotiator.model.plan import Plan
 from negotiator.model.snapshot import Snapshot
 from policies.policy import Policy
@@ -51,10 +54,10 @@ def open_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -
     """Set up a cycle, but decide nothing yet."""
     cycle = Cycle(snapshot, policy, cache or Cache(policy))
     account_for_claims(cycle)
-    enqueue_jobs(cycle, muster_gangs(cycle))
+    enqueue_jobs(cycle, group_gangs(cycle))
     size_shares(cycle)
     note_freed_room(cycle)
-    describe_holders(cycle)
+    add_holder_attributes(cycle)
     note_running_gangs(cycle)
     return cycle
 
@@ -63,7 +66,7 @@ def open_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -
 def run_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -> Cycle:
     """Make all the decisions, and return the cycle's state so that the caller can inspect it."""
     cycle = open_cycle(snapshot, policy, cache)
-    serve_holders(cycle)
+    schedule_reserved_gangs(cycle)
     if policy.corrections.true_quotas:
         guarantee_floors(cycle)
     if policy.guest_min_share:

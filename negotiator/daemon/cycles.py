@@ -2,15 +2,15 @@
 
 import logging
 import time
-from collections.abc import Mapping
 from functools import partial
 
-from attrs import field, frozen
+from attrs import frozen
 
 from classads.ad import ClassAd
 from negotiator.cycle.negotiation import Negotiator
-from negotiator.daemon.garbage import Sweeper
-from negotiator.daemon.metrics import Metrics
+from negotiator.daemon.garbage import GarbageCollector
+from negotiator.daemon.last_cycle import LastCycle
+from negotiator.daemon.metrics.registry import Metrics
 from negotiator.model.events import Evicted, Matched
 from negotiator.model.jobs import JobKey
 from negotiator.model.plan import Plan, Reason, Unmatched
@@ -19,9 +19,9 @@ from negotiator.pools.embedded.pool import EmbeddedPool
 from negotiator.pools.protocol import Delivery, Pool, PoolError
 from negotiator.store.cycle_archive import CycleArchive
 from negotiator.store.events import EventLog
-from negotiator.store.keeper import Keeper
-from negotiator.store.memory import KeptMemory
+from negotiator.store.memory import MemoryStore
 from negotiator.store.opening import StoreError
+from negotiator.store.state_writer import StateWriter
 from policies.policy import Policy
 
 _TIMES_KEPT = 120
@@ -31,20 +31,9 @@ _log = logging.getLogger(__name__)
 
 
 @frozen
-class LastCycle:
-    """The results of the latest cycle, for queries and the status page."""
-
-    number: int = 0
-    plan: Plan = field(factory=lambda: Plan(now=0))
-    waiting: Mapping[JobKey, Unmatched] = field(factory=dict)
-    snapshot: Snapshot = field(factory=lambda: Snapshot((), (), 0))
-    seconds: tuple[float, ...] = ()  # the durations of the latest cycles, oldest first
-
-
-@frozen
 class Stores:
-    keeper: Keeper
-    memory: KeptMemory
+    state_writer: StateWriter
+    memory: MemoryStore
     events: EventLog
     archive: CycleArchive
 
@@ -53,31 +42,31 @@ class Cycles:
     def __init__(self, pool: Pool, stores: Stores, metrics: Metrics) -> None:
         self.last = LastCycle()
         self._negotiator = Negotiator()
-        self._sweeper = Sweeper()
+        self._garbage_collector = GarbageCollector()
         self._pool = pool
         self._stores = stores
         self._metrics = metrics
 
     def run(self, policy: Policy) -> None:
         try:
-            with self._metrics.failed_cycles.count_exceptions(), self._sweeper.after_cycle():
+            with self._metrics.failed_cycles.count_exceptions(), self._garbage_collector.after_cycle():
                 self._run(policy)
         except (PoolError, StoreError) as error:
             _log.error("No cycle: %s", error)
 
     def _run(self, policy: Policy) -> None:
         started = time.monotonic()
-        keeper, phase = self._stores.keeper, self._metrics.phase
+        state_writer, phase = self._stores.state_writer, self._metrics.phase
         with phase("snapshot"):
-            snapshot = self._pool.snapshot(policy, keeper.record(self._stores.memory.lend))
-        self._sweeper.spare()
+            snapshot = self._pool.snapshot(policy, state_writer.record(self._stores.memory.lend))
+        self._garbage_collector.spare()
         with phase("negotiate"):
             plan = self._negotiator.negotiate(snapshot, policy)
         with phase("deliver"):
             if isinstance(self._pool, EmbeddedPool):  # one transaction, so that no job starts unrecorded
-                delivery = keeper.record(lambda: self._keep(snapshot, plan, self._pool.deliver(plan)))
+                delivery = state_writer.record(lambda: self._keep(snapshot, plan, self._pool.deliver(plan)))
             else:
-                delivery = keeper.record(partial(self._keep, snapshot, plan, self._pool.deliver(plan)))
+                delivery = state_writer.record(partial(self._keep, snapshot, plan, self._pool.deliver(plan)))
         seconds = (*self.last.seconds, time.monotonic() - started)[-_TIMES_KEPT:]
         self.last = LastCycle(self.last.number + 1, plan, _waiting(plan, snapshot), snapshot, seconds)
         self._stores.archive.offer(snapshot, policy, plan)

@@ -13,7 +13,7 @@ from classads.garbage import without_collection
 _CYCLES_PER_FULL_SWEEP = 10
 
 
-class Sweeper:
+class GarbageCollector:
     def __init__(self) -> None:
         self._cycles = 0
 

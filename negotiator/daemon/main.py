@@ -7,7 +7,7 @@ import sys
 from contextlib import ExitStack, suppress
 
 from classads.errors import InputError
-from negotiator.daemon.server import serving
+from negotiator.daemon.http.server import serving
 from negotiator.daemon.service import Options, Service
 
 # Python's thread switch interval. A request needs the interpreter lock many times, and while a cycle runs it

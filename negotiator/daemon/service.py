@@ -13,21 +13,21 @@ from attrs import evolve, frozen
 from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.daemon.cycles import Cycles, Stores
-from negotiator.daemon.demand_metric import TemplateDemand
-from negotiator.daemon.life_metrics import LifeMetrics
-from negotiator.daemon.metrics import Metrics
+from negotiator.daemon.metrics.demand import TemplateDemand
+from negotiator.daemon.metrics.gangs import GangMetrics
+from negotiator.daemon.metrics.registry import Metrics
 from negotiator.daemon.timer import Timer
 from negotiator.model.memory import Account
 from negotiator.pools import clock
 from negotiator.pools.embedded.pool import EmbeddedPool
-from negotiator.pools.protocol import Host, Pool
+from negotiator.pools.protocol import Pool, PoolHost
 from negotiator.pools.schedd.callers import Denied
 from negotiator.store.cycle_archive import CycleArchive
 from negotiator.store.database import Database
 from negotiator.store.events import EventLog
-from negotiator.store.keeper import Keeper
-from negotiator.store.memory import Edit, KeptMemory
+from negotiator.store.memory import Edit, MemoryStore
 from negotiator.store.pruning import prune
+from negotiator.store.state_writer import StateWriter
 from negotiator.workloads.reading import read_slots
 from policies.manifests import manifest_knobs
 from policies.policy import Policy
@@ -43,7 +43,7 @@ class Options:
     load_policy: Callable[[], Policy]
     policy_files: tuple[str, ...] = ()
     slots_file: str | None = None
-    open_pool: Callable[[Policy, Host], Pool] | None = None  # None is the embedded pool
+    open_pool: Callable[[Policy, PoolHost], Pool] | None = None  # None is the embedded pool
     listen: tuple[str, int] | None = None
 
 
@@ -61,18 +61,18 @@ class Service:
         self.timer = Timer(lambda: self.cycles.run(self.policy))
         self.database = Database(options.state)
         cleanup.callback(self.database.close)
-        self.keeper = Keeper(self.database)
-        cleanup.callback(self.keeper.close)
-        self.memory = KeptMemory(self.database)
+        self.state_writer = StateWriter(self.database)
+        cleanup.callback(self.state_writer.close)
+        self.memory = MemoryStore(self.database)
         self.events = EventLog(self.database, self.metrics.observe)
         self.pool = self._open_pool()
         cleanup.callback(self.pool.close)
         archive = CycleArchive(options.state)
         cleanup.callback(archive.close)
-        stores = Stores(self.keeper, self.memory, self.events, archive)
+        stores = Stores(self.state_writer, self.memory, self.events, archive)
         self.cycles: Cycles = Cycles(self.pool, stores, self.metrics)
-        self.metrics.register(LifeMetrics(self.pool, lambda: self.cycles.last.plan))
-        self.metrics.register(TemplateDemand(self.cycles, lambda: self.policy))
+        self.metrics.register(GangMetrics(self.pool, lambda: self.cycles.last.plan))
+        self.metrics.register(TemplateDemand(lambda: self.cycles.last, lambda: self.policy))
         cleanup.callback(self.timer.stop)
         self._follow_policy(file_slots)
 
@@ -89,7 +89,7 @@ class Service:
         return self.memory.current.accounts
 
     def edit_accounts(self, edit: Edit) -> None:
-        self.keeper.request(partial(self.memory.edit_accounts, edit))
+        self.state_writer.request(partial(self.memory.edit_accounts, edit))
         self.reschedule()
 
     def reconfigure(self) -> None:
@@ -111,9 +111,9 @@ class Service:
             return self.options.open_pool(self.policy, self)
         own_slots = self.options.slots_file is None
         if own_slots:
-            self.keeper.record(partial(self.memory.edit_accounts, _holding_nothing))
+            self.state_writer.record(partial(self.memory.edit_accounts, _holding_nothing))
         return EmbeddedPool(
-            self.policy, self.database, self.keeper, self.events, self.reschedule, own_slots=own_slots
+            self.policy, self.database, self.state_writer, self.events, self.reschedule, own_slots=own_slots
         )
 
     def _follow_policy(self, file_slots: Sequence[ClassAd]) -> None:
@@ -147,7 +147,7 @@ class Service:
         return slots
 
     def _prune(self) -> None:
-        self.keeper.record(partial(prune, self.database, self.events, self.policy, clock.now()))
+        self.state_writer.record(partial(prune, self.database, self.events, self.policy, clock.now()))
 
 
 def _holding_nothing(accounts: Mapping[str, Account]) -> Mapping[str, Account]:

@@ -29,7 +29,7 @@ _WORD = re.compile(r"[^\s,]+")
 _PART = re.compile(r"[^\s,./@]+")
 
 
-class Doorkeeper:
+class AccessCheck:
     """Checks jobs against the access lists, and caches the result for jobs with equal attributes."""
 
     def __init__(self, access: AccessLists, domain: str) -> None:

@@ -6,7 +6,7 @@ from negotiator.model.plan import Cause, Plan
 
 
 @frozen
-class Placed:
+class MatchSummary:
     job: str
     slot: str
     submitter: str
@@ -17,7 +17,7 @@ class Placed:
 
 
 @frozen
-class Ousted:
+class EvictionSummary:
     job: str | None
     slot: str
     submitter: str
@@ -29,18 +29,18 @@ class Ousted:
 
 @frozen
 class Decisions:
-    matches: tuple[Placed, ...] = ()
-    evictions: tuple[Ousted, ...] = ()
+    matches: tuple[MatchSummary, ...] = ()
+    evictions: tuple[EvictionSummary, ...] = ()
 
     @classmethod
     def of(cls, plan: Plan) -> "Decisions":
         return cls(
             tuple(
-                Placed(it.job, it.slot, it.submitter, it.preempts, it.gang, it.role, it.schedd)
+                MatchSummary(it.job, it.slot, it.submitter, it.preempts, it.gang, it.role, it.schedd)
                 for it in plan.matches
             ),
             tuple(
-                Ousted(it.job, it.slot, it.submitter, it.by, it.reason, it.retires_at, it.schedd)
+                EvictionSummary(it.job, it.slot, it.submitter, it.by, it.reason, it.retires_at, it.schedd)
                 for it in plan.evictions
             ),
         )

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 
 from attrs import evolve, field, frozen
 
-from negotiator.model.gang_state import GangRecord, Reservation
+from negotiator.model.gang.state import GangRecord, Reservation
 from negotiator.model.jobs import JobKey
 from negotiator.model.resources import Resources
 
@@ -43,7 +43,7 @@ class InFlight:
 
 
 @frozen
-class FreeRoom:
+class FreeResources:
     """Parallel tuples: each slot's name, its free CPUs and memory, and when those last grew."""
 
     slots: tuple[str, ...] = ()
@@ -53,7 +53,7 @@ class FreeRoom:
 
 
 @frozen
-class Setback:
+class EvictionCount:
     """How often a job that is still in the pool has been evicted."""
 
     job: JobKey
@@ -67,9 +67,9 @@ class Memory:
     accounts: Mapping[str, Account] = field(factory=dict)
     in_flight: tuple[InFlight, ...] = ()
     reservations: tuple[Reservation, ...] = ()
-    free_room: FreeRoom = FreeRoom()
+    free_room: FreeResources = FreeResources()
     gangs: tuple[GangRecord, ...] = ()
-    setbacks: tuple[Setback, ...] = ()
+    setbacks: tuple[EvictionCount, ...] = ()
     evicted_at: tuple[int, ...] = ()  # the times of the last hour's evictions
 
     def settled(self, jobs: Collection[JobKey]) -> "Memory":

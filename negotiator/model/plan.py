@@ -7,7 +7,7 @@ from typing import NamedTuple
 from attrs import field, frozen
 
 from classads.ad import ClassAd
-from negotiator.model.gang_state import GangStatus, Reservation
+from negotiator.model.gang.state import GangStatus, Reservation
 from negotiator.model.jobs import JobKey
 from negotiator.model.memory import Memory
 from negotiator.model.resources import Resources

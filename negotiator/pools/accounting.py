@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from classads.ad import ClassAd
-from negotiator.cycle.accounts import priority_factor
+from negotiator.cycle.accounting.priorities import priority_factor
 from negotiator.model.jobs import ROOT_GROUP
 from negotiator.model.memory import Account
 from negotiator.model.plan import GroupShare, Plan
-from policies.groups import Group
+from policies.groups import GroupConfig
 from policies.policy import Policy
 
 
@@ -17,7 +17,7 @@ def accounting_ads(accounts: Mapping[str, Account], plan: Plan, policy: Policy) 
     groups = {group.name.lower(): group for group in policy.groups}
     shares = {share.submitter: share for share in plan.shares}
     group_names = {share.group for share in plan.groups}
-    members: dict[Group | None, list[Account]] = defaultdict(list)
+    members: dict[GroupConfig | None, list[Account]] = defaultdict(list)
     for name in sorted((accounts.keys() | shares.keys()) - group_names):
         group, share = _group_of(name, groups), shares.get(name)
         members[group].append(account := accounts.get(name, Account()))
@@ -40,7 +40,7 @@ def _pooled(members: list[Account], usage: float) -> Account:
     )
 
 
-def _group_of(submitter: str, groups: Mapping[str, Group]) -> Group | None:
+def _group_of(submitter: str, groups: Mapping[str, GroupConfig]) -> GroupConfig | None:
     name = submitter.partition("@")[0].lower()
     while name := name.rpartition(".")[0]:
         if name in groups:
@@ -48,7 +48,7 @@ def _group_of(submitter: str, groups: Mapping[str, Group]) -> Group | None:
     return None
 
 
-def _ad(name: str, account: Account, group: Group | None, plan: Plan, policy: Policy) -> ClassAd:
+def _ad(name: str, account: Account, group: GroupConfig | None, plan: Plan, policy: Policy) -> ClassAd:
     factor = priority_factor(name, account, group.prio_factor if group else None, policy)
     return ClassAd(
         {
@@ -71,7 +71,7 @@ def _ad(name: str, account: Account, group: Group | None, plan: Plan, policy: Po
     )
 
 
-def _quotas(standing: GroupShare, group: Group | None) -> dict[str, object]:
+def _quotas(standing: GroupShare, group: GroupConfig | None) -> dict[str, object]:
     return {
         "IsAccountingGroup": True,
         "ConfigQuota": float((group.quota or group.dynamic_quota or 0) if group else 0),
@@ -82,7 +82,7 @@ def _quotas(standing: GroupShare, group: Group | None) -> dict[str, object]:
     }
 
 
-def _surplus_policy(group: Group | None) -> str:
+def _surplus_policy(group: GroupConfig | None) -> str:
     if group is None:
         return "yes"
     if group.autoregroup:

@@ -27,7 +27,7 @@ class Delivery:
     settled: Collection[JobKey] = ()  # in flight no more: the next snapshot will show how they stand
 
 
-class Host(Protocol):
+class PoolHost(Protocol):
     """What a pool may ask of the daemon, from any thread."""
 
     def reschedule(self) -> None: ...

@@ -7,36 +7,36 @@ from collections.abc import Iterator
 from attrs import Factory, define
 
 from classads.ad import ClassAd
-from negotiator.model.gang_members import gang_key, gang_of, role_of
-from negotiator.model.gang_state import GangKey
+from negotiator.model.gang.members import gang_key, gang_of, role_of
+from negotiator.model.gang.state import GangKey
 from negotiator.model.jobs import JobKey, JobStatus, job_id, job_key
 from negotiator.model.outcomes import OUTCOME
-from negotiator.pools.claims import actions
-from negotiator.pools.claims.registry import Agenda
-from negotiator.pools.life.company import Company
-from negotiator.pools.life.deadlines import keep_deadlines
-from negotiator.pools.life.record import Departure, LifeRecord
+from negotiator.pools.gang_controller.deadlines import keep_deadlines
+from negotiator.pools.gang_controller.record import ControllerRecord, Departure
+from negotiator.pools.gang_controller.state import GangState
 from negotiator.pools.schedd.job_states import status_of
-from negotiator.simulation.jobs import Job
-from negotiator.simulation.queue import Queue
+from negotiator.pools.startd import actions
+from negotiator.pools.startd.registry import Deadlines
+from negotiator.simulation.jobs import SimulatedJob
+from negotiator.simulation.queue import SimulatedQueue
 
 
 @define
 class _Gang:
-    jobs: dict[JobKey, Job] = Factory(dict)
-    record: LifeRecord = Factory(LifeRecord)
+    jobs: dict[JobKey, SimulatedJob] = Factory(dict)
+    record: ControllerRecord = Factory(ControllerRecord)
     is_timed: bool = False  # no other is worth a review
 
 
-class Gangs:
-    def __init__(self, queue: Queue) -> None:
-        self.deadlines: Agenda[GangKey] = Agenda()
+class SimulatedGangs:
+    def __init__(self, queue: SimulatedQueue) -> None:
+        self.deadlines: Deadlines[GangKey] = Deadlines()
         self._queue = queue
         self._gangs: dict[GangKey, _Gang] = {}
         self._keys: dict[JobKey, GangKey] = {}
         self._stopping: set[JobKey] = set()
 
-    def arrived(self, job: Job, now: int) -> None:
+    def arrived(self, job: SimulatedJob, now: int) -> None:
         if key := gang_key(job.ad):
             gang = self._gangs.setdefault(key, _Gang())
             gang.jobs[job.key], self._keys[job.key] = job, key
@@ -68,9 +68,9 @@ class Gangs:
             gang = self._gangs[key]
             ads = [ad for job in gang.jobs.values() if (ad := self._ad_of(job)) is not None]
             if not ads:
-                gang.record = LifeRecord()
+                gang.record = ControllerRecord()
                 continue
-            company = Company(ads, gang.record, now)
+            company = GangState(ads, gang.record, now)
             keep_deadlines(company)
             gang.record = company.record
             self.deadlines.set(key, company.due)
@@ -88,7 +88,7 @@ class Gangs:
         else:
             self._stopping.add(job_key(job))
 
-    def _ad_of(self, job: Job) -> ClassAd | None:
+    def _ad_of(self, job: SimulatedJob) -> ClassAd | None:
         if job.key in self._stopping:
             return job.ad.updated({"JobStatus": int(JobStatus.HELD)})  # neither placed nor waiting
         if job.key in self._queue.running:

@@ -10,9 +10,9 @@ from attrs import define
 from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.nodes import literal
-from negotiator.model.gang import Role
-from negotiator.model.gang_ad import is_gang_ad
-from negotiator.model.gang_members import as_member, expand, gang_key, gang_of, role_of
+from negotiator.model.gang.ad import is_gang_ad
+from negotiator.model.gang.description import Role
+from negotiator.model.gang.members import as_member, expand, gang_key, gang_of, role_of
 from negotiator.model.jobs import JobKey, job_id, job_key, submitter_of, vo_of
 from negotiator.pools.schedd.submission import as_new
 from negotiator.workloads.traces.swf import spread
@@ -23,7 +23,7 @@ _LATEST = 2**40
 
 
 @define(eq=False)
-class Job:
+class SimulatedJob:
     ad: ClassAd
     key: JobKey
     vo: str
@@ -48,7 +48,7 @@ class Job:
         return self.stands_apart or "AllowedExecuteDuration" in self.ad
 
 
-def submissions(ads: Sequence[ClassAd], domain: str, widest_slot: float) -> list[Job]:
+def submissions(ads: Sequence[ClassAd], domain: str, widest_slot: float) -> list[SimulatedJob]:
     """Return the jobs in order of arrival. A job with no `QDate` arrives with the first one."""
     members = list(_members([_fitted(ad, widest_slot) for ad in ads]))
     first = min((_seconds(ad, "QDate", 0) for ad in members if "QDate" in ad), default=0)
@@ -77,9 +77,9 @@ def _members(ads: Sequence[ClassAd]) -> Iterator[ClassAd]:
         yield from members
 
 
-def _job(ad: ClassAd, domain: str, first: int) -> Job:
+def _job(ad: ClassAd, domain: str, first: int) -> SimulatedJob:
     arrives_at = _seconds(ad, "QDate", first)
-    return Job(
+    return SimulatedJob(
         ad=as_new(ad).updated({"QDate": arrives_at, "EnteredCurrentStatus": arrives_at}),
         key=job_key(ad),
         vo=vo_of(ad),

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from classads.ad import ClassAd
 from negotiator.model.jobs import JobKey
-from negotiator.pools.claims import actions
-from negotiator.pools.claims.registry import Agenda
 from negotiator.pools.schedd import job_states
-from negotiator.simulation.backlog import Backlog
-from negotiator.simulation.jobs import Job
-from negotiator.simulation.results import Stay
-from negotiator.simulation.tally import Tally
+from negotiator.pools.startd import actions
+from negotiator.pools.startd.registry import Deadlines
+from negotiator.simulation.jobs import SimulatedJob
+from negotiator.simulation.recorder import Recorder
+from negotiator.simulation.results import JobRun
+from negotiator.simulation.shortcuts.backlog import Backlog
 
 MOST_EVICTIONS_IN_A_STALL = 200
 """A job is given up after this many evictions during which no job arrived or completed."""
@@ -19,18 +19,18 @@ MOST_EVICTIONS = 10_000
 
 
 class _Running(NamedTuple):
-    job: Job
+    job: SimulatedJob
     start: actions.Start
     began_at: int
     weight: float
     overruns: bool
 
 
-class Queue:
-    def __init__(self, idle: Backlog, tally: Tally, weighted: bool) -> None:
+class SimulatedQueue:
+    def __init__(self, idle: Backlog, tally: Recorder, weighted: bool) -> None:
         self.idle = idle
         self.running: dict[JobKey, _Running] = {}
-        self.exits: Agenda[JobKey] = Agenda()
+        self.exits: Deadlines[JobKey] = Deadlines()
         self.described: dict[JobKey, ClassAd] = {}
         """The running jobs whose ads a cycle needs."""
         self._stall: Counter[JobKey] = Counter()
@@ -41,7 +41,7 @@ class Queue:
         """The slot weight that each submitter holds."""
         return {submitter: weight for submitter, weight in self._usage.items() if weight}
 
-    def submit(self, job: Job, now: int) -> None:
+    def submit(self, job: SimulatedJob, now: int) -> None:
         self._tally.arrived(job)
         self._stall.clear()
         self._enqueue(job, now)
@@ -67,7 +67,7 @@ class Queue:
                 broken = actions.Requeue(key, slot, "its gang was below its minimum")
                 self._requeue(self._leave(key, now, evicted=True), broken, now)
 
-    def _enqueue(self, job: Job, now: int) -> None:
+    def _enqueue(self, job: SimulatedJob, now: int) -> None:
         job.idle_since = now
         self.idle.add(job)
 
@@ -101,7 +101,7 @@ class Queue:
         self.described.pop(key, None)
         self._charge(run.job, -run.weight)
         cpus = run.start.slot_ad.number("Cpus", 1)
-        stay = Stay(key.id, run.job.vo, run.start.slot, cpus, run.began_at, now, evicted)
+        stay = JobRun(key.id, run.job.vo, run.start.slot, cpus, run.began_at, now, evicted)
         self._tally.stayed(stay, run.weight, useful=not (evicted or run.overruns))
         return run
 
@@ -118,5 +118,5 @@ class Queue:
             job.ad = job_states.vacated(ran, requeue.why, now)
             self._enqueue(job, now)
 
-    def _charge(self, job: Job, weight: float) -> None:
+    def _charge(self, job: SimulatedJob, weight: float) -> None:
         self._usage[job.submitter] = round(self._usage[job.submitter] + weight, 9)

@@ -8,18 +8,18 @@ from attrs import evolve, frozen
 from classads.ad import ClassAd
 from classads.nodes import Expr
 from negotiator.cycle.negotiation import negotiate
-from negotiator.model.decisions import Decisions, Ousted, Placed
+from negotiator.model.decisions import Decisions, EvictionSummary, MatchSummary
 from negotiator.model.jobs import JobKey, job_key, schedd_of
 from negotiator.model.plan import Plan
 from negotiator.model.snapshot import Snapshot
-from negotiator.pools.claims.terms import Judge, review
+from negotiator.pools.startd.policy import StartdPolicy, review
 from negotiator.simulation.slots import under_rules
 from negotiator.store.saved_cycles import SavedCycle
 from negotiator.workloads.slot_ads import rule_attributes
 from policies.policy import Policy
 from policies.startd import common_rules
 
-D = TypeVar("D", Placed, Ousted)
+D = TypeVar("D", MatchSummary, EvictionSummary)
 
 
 @frozen
@@ -33,8 +33,8 @@ class Change(Generic[D]):
 @frozen
 class Replay:
     plan: Plan
-    matches: list[Change[Placed]]
-    evictions: list[Change[Ousted]]
+    matches: list[Change[MatchSummary]]
+    evictions: list[Change[EvictionSummary]]
 
 
 def replay(saved: SavedCycle, policy: Policy) -> Replay:
@@ -81,7 +81,7 @@ def _claim_judged(
     job = jobs.get(JobKey(slot.string("JobId", ""), schedd_of(slot)))
     changes: dict[str, float] = {}
     if job or "Rank" in rules:
-        changes["CurrentRank"] = Judge(slot, job or known, now).rank()
+        changes["CurrentRank"] = StartdPolicy(slot, job or known, now).rank()
     if job or "MaxJobRetirementTime" in rules:
         terms, _ = review(
             slot, job or known.without("MaxJobRetirementTime"), slot.integer("JobStart", now), now

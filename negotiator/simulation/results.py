@@ -35,7 +35,7 @@ class Unfinished:
     detail: str
 
 
-class Stay(NamedTuple):
+class JobRun(NamedTuple):
     """One run of one job on one slot, from its start to its exit or eviction."""
 
     job: str
@@ -59,7 +59,7 @@ class Run:
     pool: Figures
     vos: Mapping[str, Figures]
     unfinished: Sequence[Unfinished]
-    stays: Sequence[Stay]
+    stays: Sequence[JobRun]
 
     def as_json(self) -> dict[str, object]:
         return {

@@ -7,27 +7,27 @@ from attrs import evolve
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from negotiator.cycle.accounts import aged, holding
+from negotiator.cycle.accounting.priorities import aged, holding
 from negotiator.cycle.negotiation import Negotiator
 from negotiator.model.jobs import JobKey
 from negotiator.model.memory import Account, Memory
 from negotiator.model.plan import Plan, Reason
 from negotiator.model.snapshot import Snapshot
-from negotiator.pools.claims import actions, events
-from negotiator.pools.claims.machine import ClaimMachine
-from negotiator.simulation.backlog import Backlog
-from negotiator.simulation.foresight import Foresight
-from negotiator.simulation.gangs import Gangs
+from negotiator.pools.startd import actions, events
+from negotiator.pools.startd.machine import ClaimMachine
+from negotiator.simulation.gangs import SimulatedGangs
 from negotiator.simulation.jobs import submissions
-from negotiator.simulation.mentions import Mentions
-from negotiator.simulation.pace import Pace, earliest
-from negotiator.simulation.polls import Polls
-from negotiator.simulation.queue import Queue
+from negotiator.simulation.queue import SimulatedQueue
+from negotiator.simulation.recorder import Recorder
 from negotiator.simulation.results import Run
+from negotiator.simulation.schedule import CycleSchedule, earliest
+from negotiator.simulation.shortcuts.backlog import Backlog
+from negotiator.simulation.shortcuts.cycle_skipper import CycleSkipper
+from negotiator.simulation.shortcuts.job_sampler import JobSampler
+from negotiator.simulation.shortcuts.mentions import Mentions
+from negotiator.simulation.shortcuts.polls import Polls
+from negotiator.simulation.shortcuts.slot_sampler import SlotSampler
 from negotiator.simulation.slots import pool_of
-from negotiator.simulation.spares import Spares
-from negotiator.simulation.stand_ins import StandIns
-from negotiator.simulation.tally import Tally
 from negotiator.workloads.traces.trace import Trace
 from policies.policy import Policy
 
@@ -53,15 +53,15 @@ class Simulator:
         self._machine = ClaimMachine()
         self._machine.handle(evolve(pool, settings=evolve(pool.settings, polling_interval=_NEVER)), self._now)
         self._polls = Polls(self._machine.registry, pool.settings.polling_interval)
-        self._tally = Tally(self._now)
-        self._pace = Pace(policy, self._now)
+        self._tally = Recorder(self._now)
+        self._pace = CycleSchedule(policy, self._now)
         mentions = Mentions(policy, [*self._machine.slot_ads(), *(job.ad for job in jobs)])
-        self._foresight = Foresight(policy, self._machine, mentions, self._pace.period)
+        self._cycle_skipper = CycleSkipper(policy, self._machine, mentions, self._pace.period)
         backlog = Backlog(pool.slots, jobs, mentions.names)
-        self._stand_ins = StandIns(backlog, mentions)
-        self._queue = Queue(backlog, self._tally, policy.negotiator_use_slot_weights)
-        self._gangs = Gangs(self._queue)
-        self._spares = Spares(self._machine.slot_ads(), policy, mentions.names)
+        self._stand_ins = JobSampler(backlog, mentions)
+        self._queue = SimulatedQueue(backlog, self._tally, policy.negotiator_use_slot_weights)
+        self._gangs = SimulatedGangs(self._queue)
+        self._spares = SlotSampler(self._machine.slot_ads(), policy, mentions.names)
         if any(job.stands_apart for job in jobs):  # a gang's constraints can tell identical slots apart
             self._spares.list_all()
         self._negotiator = Negotiator()
@@ -129,7 +129,7 @@ class Simulator:
 
     def _cycle(self) -> None:
         queue, now = self._queue, self._now
-        if not queue.idle and not self._foresight.minds_freed_room:
+        if not queue.idle and not self._cycle_skipper.minds_freed_room:
             self._settle_accounts()
             self._tally.note_dues(queue.usage(), now)
             return
@@ -146,7 +146,7 @@ class Simulator:
             self._pace.tick(now)
         elif queue.idle and self._pace.due is None:
             idle = self._stand_ins.jobs()
-            self._pace.want(self._foresight.next_chance(plan, idle, self._next_event(), self._active_at))
+            self._pace.want(self._cycle_skipper.next_chance(plan, idle, self._next_event(), self._active_at))
 
     def _negotiate(self) -> Plan:
         self._stand_ins.regroup({reservation.gang for reservation in self._memory.reservations})
@@ -190,7 +190,7 @@ class Simulator:
     def _turn_away_the_too_big(self) -> None:
         """Give up on jobs that fit no slot. Slots never grow, and these jobs would slow every cycle."""
         for row in self._plan.unmatched:
-            if row.reason is Reason.TOO_BIG and self._foresight.steady:
+            if row.reason is Reason.TOO_BIG and self._cycle_skipper.steady:
                 for key in (JobKey(job, row.schedd) for job in row.jobs if job not in self._stand_ins.copied):
                     if any(not job.stands_apart for job in self._queue.idle.alike(key)):
                         self._queue.give_up(key, row.reason, row.detail)

@@ -10,9 +10,9 @@ from classads.errors import InputError
 from classads.nodes import Expr, Logical, Parentheses, reference, walk
 from negotiator.cycle.negotiation import run_cycle
 from negotiator.model.snapshot import Snapshot
-from negotiator.pools.claims.events import Configured
 from negotiator.pools.embedded.host import Host, detect
 from negotiator.pools.embedded.slots import configure
+from negotiator.pools.startd.events import Configured
 from negotiator.workloads.slot_ads import rule_attributes
 from policies.config import Config
 from policies.policy import Policy

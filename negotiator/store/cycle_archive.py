@@ -15,7 +15,7 @@ from negotiator.model.decisions import Decisions
 from negotiator.model.plan import Plan
 from negotiator.model.snapshot import Snapshot
 from negotiator.store import saved_cycles
-from negotiator.store.saved_cycles import SavedCycle, Summary
+from negotiator.store.saved_cycles import CycleSummary, SavedCycle
 from policies.policy import Policy
 
 _MOST_CYCLES = 1000
@@ -74,7 +74,9 @@ class CycleArchive:
     @without_collection()
     def _save(self, snapshot: Snapshot, policy: Policy, plan: Plan, limit: int) -> None:
         number, idle = self._last_number + 1, sum(len(group.jobs) for group in plan.unmatched)
-        summary = Summary(number, plan.now, len(snapshot.slots), idle, len(plan.matches), len(plan.evictions))
+        summary = CycleSummary(
+            number, plan.now, len(snapshot.slots), idle, len(plan.matches), len(plan.evictions)
+        )
         data = saved_cycles.encoded(SavedCycle(summary, snapshot, policy, Decisions.of(plan)))
         if len(data) > limit:
             self._complain("Cycles are not being saved: one alone is larger than SAVED_CYCLES_MAX_MB")

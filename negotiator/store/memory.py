@@ -14,7 +14,7 @@ Edit = Callable[[Mapping[str, Account]], Mapping[str, Account]]
 _NAME = "memory"
 
 
-class KeptMemory:
+class MemoryStore:
     """The current `Memory`, which an administrator may edit while a cycle works on an older copy.
 
     Such edits are applied again to the memory that the cycle returns, so neither they nor the cycle's

@@ -29,7 +29,7 @@ _MAX_LINE_BYTES = 2**30
 
 
 @frozen
-class Summary:
+class CycleSummary:
     number: int
     time: int
     slots: int
@@ -44,7 +44,7 @@ class Summary:
 
 @frozen
 class SavedCycle:
-    summary: Summary
+    summary: CycleSummary
     snapshot: Snapshot
     policy: Policy
     decisions: Decisions
@@ -83,7 +83,7 @@ def encoded(cycle: SavedCycle) -> bytes:
     return gzip.compress("\n".join(lines).encode(), compresslevel=1, mtime=0)
 
 
-def read_summary(path: Path) -> Summary:
+def read_summary(path: Path) -> CycleSummary:
     with _opened(path) as file:
         return _summary(file, path)
 
@@ -104,14 +104,14 @@ def read_cycle(path: Path) -> SavedCycle:
         return SavedCycle(summary, snapshot, storage.loads(policy), from_json(decisions, Decisions))
 
 
-def _summary(file: IO[bytes] | gzip.GzipFile, path: Path) -> Summary:
+def _summary(file: IO[bytes] | gzip.GzipFile, path: Path) -> CycleSummary:
     header = json.loads(file.readline(_MAX_HEADER_BYTES))
     if header["format"] != FORMAT:
         raise ValueError(header["format"])
     if header["version"] > VERSION:
         cause = f"this saved cycle has version {header['version']}, and this release reads up to {VERSION}"
         raise InputError(cause, file=str(path), fix="upgrade the negotiator")
-    return from_json(json.dumps(header["summary"]), Summary)
+    return from_json(json.dumps(header["summary"]), CycleSummary)
 
 
 @contextmanager

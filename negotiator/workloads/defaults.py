@@ -6,8 +6,8 @@ import functools
 
 from classads.ad import ClassAd
 from classads.parser import parse
-from negotiator.model.gang_ad import is_gang_ad
-from negotiator.model.gang_members import gang_key, gang_of, role_of
+from negotiator.model.gang.ad import is_gang_ad
+from negotiator.model.gang.members import gang_key, gang_of, role_of
 from negotiator.model.jobs import DEFAULT_REQUIREMENTS, JobStatus, Universe
 
 # For slots: the Requirements that condor_submit writes compare this, and fail if it is absent.

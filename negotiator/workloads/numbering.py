@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from classads.ad import ClassAd
-from negotiator.model.gang_ad import is_gang_ad
+from negotiator.model.gang.ad import is_gang_ad
 
 
 def numbered(ads: Sequence[ClassAd], first_cluster: int) -> Sequence[ClassAd]:

@@ -13,7 +13,7 @@ from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.files import FilePath, display_name, read_chunks
 from classads.formats.reading import MAX_FILE_BYTES, format_of, read, read_ads
-from negotiator.model.gang_members import job_count
+from negotiator.model.gang.members import job_count
 from negotiator.workloads import mix_ups
 from negotiator.workloads.manifests.recognition import is_manifest
 from negotiator.workloads.numbering import numbered

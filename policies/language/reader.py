@@ -23,7 +23,7 @@ _INCLUDE_OPTIONS = re.compile(r"(ifexists?\b)?\s*(command\b)?\s*(?:into\s+(\S+))
 _NAME = re.compile(r"[\w./]+", re.ASCII)
 
 
-class Reader:
+class ConfigReader:
     """Reads one file, with its includes and templates, into `macros`.
 
     The reader of submit files overrides `statement` and `assign`.

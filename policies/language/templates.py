@@ -25,21 +25,21 @@ _PARAMETER = re.compile(r"\$\(([0-9]+)([?#+]?)(?::((?>\([^)]*\)|[^)])*+))?\)")
 
 
 @attrs.frozen
-class Template:
+class UseTemplate:
     name: str
     text: str
 
 
 @functools.cache
-def catalog() -> dict[str, dict[str, Template]]:
+def catalog() -> dict[str, dict[str, UseTemplate]]:
     """Templates by category and name, both in lower case."""
-    found: dict[str, dict[str, Template]] = {}
+    found: dict[str, dict[str, UseTemplate]] = {}
     for path in sorted(LIBRARY.glob("htcondor/*.conf")):
         _, *sections = _SECTION.split(path.read_text(encoding="utf-8"))
-        templates = map(Template, sections[::2], sections[1::2])
+        templates = map(UseTemplate, sections[::2], sections[1::2])
         found[path.stem] = {template.name.lower(): template for template in templates}
     for path in sorted(LIBRARY.glob("*.conf")):
-        found["policy"][path.stem.lower()] = Template(path.stem, path.read_text(encoding="utf-8"))
+        found["policy"][path.stem.lower()] = UseTemplate(path.stem, path.read_text(encoding="utf-8"))
     return found
 
 
@@ -64,7 +64,7 @@ def instantiate(category: str, calls: str, location: Location) -> Iterator[Itera
         yield _statements(template, arguments, place)
 
 
-def _statements(template: Template, arguments: str, place: Location) -> Iterator[Line]:
+def _statements(template: UseTemplate, arguments: str, place: Location) -> Iterator[Line]:
     for line in logical_lines(template.text, template.name):
         yield Line(_with_arguments(line.text, arguments).strip(), place)
 

@@ -9,8 +9,8 @@ from classads.ad import ClassAd
 from classads.nodes import Literal, Reference, Select, walk
 from classads.scalar import evaluate
 from policies.access import USERS, Right
-from policies.lint.findings import Finding
-from policies.lint.rules import Rule
+from policies.lint.findings import PolicyFinding
+from policies.lint.rules import PolicyRule
 from policies.policy import Policy
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
@@ -25,14 +25,14 @@ _CLAIMS = {
 }
 
 
-def open_privileges(policy: Policy, rules: Sequence[Rule]) -> Iterator[Finding]:
+def open_privileges(policy: Policy, rules: Sequence[PolicyRule]) -> Iterator[PolicyFinding]:
     for rule in rules:
         if rule.knob == "RANK":
             yield from _open_sponsors(policy, rule)
             yield from _open_class_value(policy, rule)
 
 
-def _open_sponsors(policy: Policy, rule: Rule) -> Iterator[Finding]:
+def _open_sponsors(policy: Policy, rule: PolicyRule) -> Iterator[PolicyFinding]:
     """Evaluate `RANK` for an unknown user who claims each name in it, and report the names that pay off."""
     slot = _slot_for(policy, rule)
     texts = [node.value for node in walk(rule.expr) if isinstance(node, Literal)] + list(slot.values())
@@ -43,7 +43,7 @@ def _open_sponsors(policy: Policy, rule: Rule) -> Iterator[Finding]:
             is_favoured = _rank(rule, slot, {attribute: form.format(name)}) > usual
             if is_favoured and not _is_listed(policy, name, rights):
                 knob = USERS[Right.VO].spelled(name.rstrip(".").replace("-", "_"))
-                yield Finding(
+                yield PolicyFinding(
                     "open-sponsor",
                     rule.place_of(name),
                     f"{rule.name} makes {name} a sponsor, and anyone may name it in a job's {attribute}",
@@ -58,11 +58,11 @@ def _is_listed(policy: Policy, name: str, rights: Sequence[Right]) -> bool:
     return any(policy.access.knob_for(right, each) for right in rights for each in spellings)
 
 
-def _open_class_value(policy: Policy, rule: Rule) -> Iterator[Finding]:
+def _open_class_value(policy: Policy, rule: PolicyRule) -> Iterator[PolicyFinding]:
     slot = ClassAd()
     believed = _rank(rule, slot, {"PriorityClassValue": 10**9}) > _rank(rule, slot, {})
     if believed and Right.PRIORITY_CLASS in policy.access.lists:
-        yield Finding(
+        yield PolicyFinding(
             "open-class",
             rule.location,
             f"{rule.name} believes a job's own PriorityClassValue, so no list of a class's users binds",
@@ -70,13 +70,13 @@ def _open_class_value(policy: Policy, rule: Rule) -> Iterator[Finding]:
         )
 
 
-def _slot_for(policy: Policy, rule: Rule) -> ClassAd:
+def _slot_for(policy: Policy, rule: PolicyRule) -> ClassAd:
     """Build a slot ad with the string macros that `RANK` reads, such as `Sponsor = "cms"`."""
     names = {node.name for node in walk(rule.expr) if isinstance(node, Reference | Select)}
     texts = {name: policy.lookup(name, "STARTD") or "" for name in sorted(names)}
     return ClassAd({name: text.strip('"') for name, text in texts.items() if text.startswith('"')})
 
 
-def _rank(rule: Rule, slot: ClassAd, claim: dict[str, object]) -> float:
+def _rank(rule: PolicyRule, slot: ClassAd, claim: dict[str, object]) -> float:
     rank = evaluate(rule.expr, slot, ClassAd({"Owner": _STRANGER, "User": _STRANGER, **claim}), now=0)
     return float(rank) if isinstance(rank, int | float) else 0.0

@@ -8,8 +8,8 @@ import attrs
 
 from policies.lint.access import open_privileges
 from policies.lint.expressions import unknown_names
-from policies.lint.findings import Finding
-from policies.lint.knob_names import idle_knobs
+from policies.lint.findings import PolicyFinding
+from policies.lint.knob_names import ineffective_knobs
 from policies.lint.machine import impossible_slots
 from policies.lint.quotas import bad_quotas
 from policies.lint.rules import rules_of
@@ -26,10 +26,10 @@ class PoolFacts:
     has_partitionable: bool | None = None
 
 
-def lint(policy: Policy, pool: PoolFacts) -> list[Finding]:
+def lint(policy: Policy, pool: PoolFacts) -> list[PolicyFinding]:
     rules = rules_of(policy)
     return [
-        *idle_knobs(policy),
+        *ineffective_knobs(policy),
         *unknown_names(policy, rules, pool.attributes),
         *impossible_slots(policy),
         *bad_quotas(policy, pool.weight),

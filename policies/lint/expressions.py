@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from classads.constants import KEYWORDS
 from classads.functions.registry import builtins
 from classads.nodes import Call, Chain, Literal, Reference, Select, walk
-from policies.lint.findings import Finding, Severity, misspelling
+from policies.lint.findings import PolicyFinding, Severity, misspelling
 from policies.lint.names import nearest, usual_attributes
-from policies.lint.rules import Rule, mentions, published
+from policies.lint.rules import PolicyRule, mentions, published
 from policies.policy import Policy
 
 _GROUP_ATTRIBUTES = frozenset(
@@ -22,7 +22,9 @@ _NAMING_ATTRIBUTES = _GROUP_ATTRIBUTES | {
 _EQUALITIES = frozenset({"==", "!=", "is", "isnt"})
 
 
-def unknown_names(policy: Policy, rules: Sequence[Rule], in_pool: Mapping[str, str]) -> Iterator[Finding]:
+def unknown_names(
+    policy: Policy, rules: Sequence[PolicyRule], in_pool: Mapping[str, str]
+) -> Iterator[PolicyFinding]:
     """Report unknown names in the expressions. `in_pool` has the attributes of the pool's ads, by
     lower-cased name.
     """
@@ -38,7 +40,7 @@ def unknown_names(policy: Policy, rules: Sequence[Rule], in_pool: Mapping[str, s
         yield from _groups(policy, rule)
 
 
-def _functions(rule: Rule) -> Iterator[Finding]:
+def _functions(rule: PolicyRule) -> Iterator[PolicyFinding]:
     functions = builtins()
     for call in (node for node in walk(rule.expr) if isinstance(node, Call)):
         place, count = rule.place_of(call.name), len(call.arguments)
@@ -46,14 +48,16 @@ def _functions(rule: Rule) -> Iterator[Finding]:
             meant = nearest(call.name, (each.name for each in functions.values()), len(call.name) // 3 + 1)
             message = f"{rule.name} calls {call.name}(), which is no function, and so gives an error"
             fix = meant and f"did you mean {meant}?"
-            yield Finding("unknown-function", place, message, fix, meant, Severity.ERROR)
+            yield PolicyFinding("unknown-function", place, message, fix, meant, Severity.ERROR)
         elif not function.accepts(count):
             takes = [str(number) for number in range(count + 4) if function.accepts(number)]
             message = f"{rule.name} calls {function.name}() with {count} arguments, which gives an error"
-            yield Finding("arguments", place, message, f"give it {' or '.join(takes)}", None, Severity.ERROR)
+            yield PolicyFinding(
+                "arguments", place, message, f"give it {' or '.join(takes)}", None, Severity.ERROR
+            )
 
 
-def _attributes(policy: Policy, rule: Rule, attributes: Mapping[str, str]) -> Iterator[Finding]:
+def _attributes(policy: Policy, rule: PolicyRule, attributes: Mapping[str, str]) -> Iterator[PolicyFinding]:
     for name, scope in mentions(rule.expr):
         if name.lower() in attributes:
             continue
@@ -61,16 +65,16 @@ def _attributes(policy: Policy, rule: Rule, attributes: Mapping[str, str]) -> It
         if scope != "target" and policy.is_set(name):
             message = f"{rule.name} reads {name} as an attribute, but it is a macro"
             fix = f"write $({name}), or add it to STARTD_ATTRS"
-            yield Finding("unknown-attribute", place, message, fix, f"$({name})")
+            yield PolicyFinding("unknown-attribute", place, message, fix, f"$({name})")
         elif meant := nearest(name, attributes.values()):
             message = f"{rule.name} reads {name}, which is no known attribute"
             yield misspelling("unknown-attribute", place, message, meant)
         elif scope is None and name.lower() in _compared_with_names(rule):
             message = f"{rule.name} reads {name} as an attribute, and there is none"
-            yield Finding("quotes", place, message, f'write "{name}"')
+            yield PolicyFinding("quotes", place, message, f'write "{name}"')
 
 
-def _compared_with_names(rule: Rule) -> set[str]:
+def _compared_with_names(rule: PolicyRule) -> set[str]:
     pairs = (
         {one.key for one in node.operands if isinstance(one, Reference | Select)}
         for node in walk(rule.expr)
@@ -79,22 +83,22 @@ def _compared_with_names(rule: Rule) -> set[str]:
     return {key for keys in pairs if keys & _NAMING_ATTRIBUTES for key in keys}
 
 
-def _quoted_rule(rule: Rule) -> Iterator[Finding]:
+def _quoted_rule(rule: PolicyRule) -> Iterator[PolicyFinding]:
     if isinstance(rule.expr, Literal) and isinstance(rule.expr.value, str) and "REASON" not in rule.knob:
         message = f"{rule.name} is a string, not an expression"
-        yield Finding("quotes", rule.location, message, "remove the quotes around it")
+        yield PolicyFinding("quotes", rule.location, message, "remove the quotes around it")
 
 
-def _unquoted_attributes(policy: Policy, attributes: Mapping[str, str]) -> Iterator[Finding]:
+def _unquoted_attributes(policy: Policy, attributes: Mapping[str, str]) -> Iterator[PolicyFinding]:
     for key in sorted(published(policy)):
         definition, text = policy.config.definition(key), policy.lookup(key, "STARTD") or ""
         is_word = text.isidentifier() and text.lower() not in {*attributes, *KEYWORDS}
         if definition and is_word and policy.is_set(key):
             message = f"{definition.name} is published as the attribute {text}, and there is none"
-            yield Finding("quotes", definition.location, message, f'write "{text}"')
+            yield PolicyFinding("quotes", definition.location, message, f'write "{text}"')
 
 
-def _groups(policy: Policy, rule: Rule) -> Iterator[Finding]:
+def _groups(policy: Policy, rule: PolicyRule) -> Iterator[PolicyFinding]:
     groups = {group.name.lower(): group.name for group in policy.groups}
     for chain in (node for node in walk(rule.expr) if isinstance(node, Chain)):
         if not any(

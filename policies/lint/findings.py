@@ -18,7 +18,7 @@ class Severity(StrEnum):
 
 
 @attrs.frozen
-class Finding:
+class PolicyFinding:
     code: str
     location: Location
     message: str
@@ -27,7 +27,7 @@ class Finding:
     severity: Severity = Severity.WARNING
 
     @classmethod
-    def of_error(cls, error: InputError) -> Finding:
+    def of_error(cls, error: InputError) -> PolicyFinding:
         location = Location(error.file or "<policy>", error.line, error.column, error.source_line)
         return cls("syntax", location, error.cause, error.fix, severity=Severity.ERROR)
 
@@ -35,8 +35,8 @@ class Finding:
         return str(self.location.error(f"{self.severity}: {self.message} [{self.code}]", self.fix))
 
 
-def misspelling(code: str, location: Location, message: str, nearest: str) -> Finding:
-    return Finding(code, location, message, f"did you mean {nearest}?", nearest)
+def misspelling(code: str, location: Location, message: str, nearest: str) -> PolicyFinding:
+    return PolicyFinding(code, location, message, f"did you mean {nearest}?", nearest)
 
 
 def place_of_name(definition: Definition) -> Location:

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from policies import catalog
 from policies.config import DETECTED, Config
-from policies.groups import GROUP_NAMES, Group
+from policies.groups import GROUP_NAMES, GroupConfig
 from policies.knobs import declared
 from policies.language.macros import Definition
-from policies.lint.findings import Finding, Severity, misspelling, place_of_name
+from policies.lint.findings import PolicyFinding, Severity, misspelling, place_of_name
 from policies.lint.names import htcondor_knobs, nearest, usual_attributes
 from policies.lint.rules import SLOT_PREFIX
 from policies.policy import Policy
@@ -64,7 +64,7 @@ _NEEDLESS = {
 }
 
 
-def idle_knobs(policy: Policy) -> Iterator[Finding]:
+def ineffective_knobs(policy: Policy) -> Iterator[PolicyFinding]:
     configs = [config for config in (policy.config, policy.startd_config) if isinstance(config, Config)]
     definitions = {key: one for config in configs for key, one in config.definitions.items()}
     used = {word.upper() for one in definitions.values() for word in re.findall(r"[\w.]+", one.text)}
@@ -83,20 +83,20 @@ def idle_knobs(policy: Policy) -> Iterator[Finding]:
 
 def _our_knobs(groups: tuple[str, ...]) -> list[str]:
     plain = [knob.name for section in catalog.SECTIONS.values() for knob in section if "<" not in knob.name]
-    of_groups = [family.spelled(group) for family in declared(Group).values() for group in groups]
+    of_groups = [family.spelled(group) for family in declared(GroupConfig).values() for group in groups]
     return [*plain, *of_groups, *_IGNORED, *_NEEDLESS]
 
 
-def _ignored(definition: Definition, knob: str) -> Iterator[Finding]:
+def _ignored(definition: Definition, knob: str) -> Iterator[PolicyFinding]:
     if definition.text:
         message = f"{knob} is ignored by this negotiator: {(_IGNORED | _NEEDLESS)[knob]}"
         severity = Severity.WARNING if knob in _IGNORED else Severity.NOTE
-        yield Finding("ignored-knob", place_of_name(definition), message, severity=severity)
+        yield PolicyFinding("ignored-knob", place_of_name(definition), message, severity=severity)
 
 
 def _unknown(
     definition: Definition, name: str, ours: list[str], groups: tuple[str, ...], known: set[str]
-) -> Iterator[Finding]:
+) -> Iterator[PolicyFinding]:
     place, message = place_of_name(definition), f"{name} is no knob, and nothing uses it"
     prefix = found[0] if (found := SLOT_PREFIX.match(name)) else ""
     numbered = _numbered_knobs(name)
@@ -145,15 +145,15 @@ def _is_of_open_family(name: str) -> bool:
 
 
 def _group_named_in(name: str) -> str | None:
-    stems = sorted((family.spelled("") for family in declared(Group).values()), key=len, reverse=True)
+    stems = sorted((family.spelled("") for family in declared(GroupConfig).values()), key=len, reverse=True)
     return next((name[len(stem) :] for stem in stems if name.upper().startswith(stem)), None)
 
 
-def _unknown_group(definition: Definition, name: str, group: str, groups: tuple[str, ...]) -> Finding:
+def _unknown_group(definition: Definition, name: str, group: str, groups: tuple[str, ...]) -> PolicyFinding:
     place = place_of_name(definition).shifted(len(definition.name) - len(group))
     message = f"{name} has no effect: {group} is not in GROUP_NAMES"
     if meant := nearest(group, groups, slips=max(1, len(group.lower().removeprefix("group_")) // 3)):
         return misspelling("unknown-group", place, message, meant)
     if meant := next((each for each in groups if each.lower().endswith(group.lower())), None):
         return misspelling("unknown-group", place, message, meant)
-    return Finding("unknown-group", place, message, f"add {group} to GROUP_NAMES")
+    return PolicyFinding("unknown-group", place, message, f"add {group} to GROUP_NAMES")

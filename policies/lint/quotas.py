@@ -5,30 +5,30 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from policies.groups import Group
+from policies.groups import GroupConfig
 from policies.language.lines import Location
 from policies.language.macros import BUILT_IN
-from policies.lint.findings import Finding
+from policies.lint.findings import PolicyFinding
 from policies.policy import Policy
 
 _ROUNDING = 1.001  # six shares of 0.1667 are meant as the whole
 _NAMES_SHOWN = 5
 
 
-def bad_quotas(policy: Policy, pool_weight: float | None) -> Iterator[Finding]:
-    children: dict[str, list[Group]] = defaultdict(list)
+def bad_quotas(policy: Policy, pool_weight: float | None) -> Iterator[PolicyFinding]:
+    children: dict[str, list[GroupConfig]] = defaultdict(list)
     for group in policy.groups:
         children[group.name.lower().rpartition(".")[0]].append(group)
         if group.quota is not None and policy.is_set(fraction := f"GROUP_QUOTA_DYNAMIC_{group.name}"):
             message = f"{fraction} has no effect, because {group.name} has a fixed quota too"
-            yield Finding("quota-sum", _place(policy, fraction), message, "remove one of the two")
+            yield PolicyFinding("quota-sum", _place(policy, fraction), message, "remove one of the two")
     yield from _divided(policy, children, "", pool_weight)
     yield from _starved(policy, [group for group in policy.groups if group.name.lower() not in children])
 
 
 def _divided(
-    policy: Policy, tree: dict[str, list[Group]], parent: str, total: float | None
-) -> Iterator[Finding]:
+    policy: Policy, tree: dict[str, list[GroupConfig]], parent: str, total: float | None
+) -> Iterator[PolicyFinding]:
     """Check the quotas of `parent`'s subgroups, recursively. `total` is the parent's quota, if it is
     known.
     """
@@ -40,12 +40,14 @@ def _divided(
         place = _place_of_last(
             policy, "GROUP_QUOTA_DYNAMIC_", [each for each in groups if each.dynamic_quota]
         )
-        yield Finding("quota-sum", place, message, "make them add up to 1 at most")
+        yield PolicyFinding("quota-sum", place, message, "make them add up to 1 at most")
     if total is not None and fixed and (fixed > total * _ROUNDING or (fractions and fixed >= total)):
         effect = "not all of them can be met" if fixed > total else "nothing is left for the dynamic ones"
         message = f"the fixed quotas within {whole} add up to {fixed:g}, and it has {total:g}: {effect}"
         place = _place_of_last(policy, "GROUP_QUOTA_", [group for group in groups if group.quota])
-        yield Finding("quota-sum", place, message, "lower them, or give fractions with GROUP_QUOTA_DYNAMIC_")
+        yield PolicyFinding(
+            "quota-sum", place, message, "lower them, or give fractions with GROUP_QUOTA_DYNAMIC_"
+        )
     for group in groups:
         quota = group.quota
         if quota is None and total is not None:
@@ -53,7 +55,7 @@ def _divided(
         yield from _divided(policy, tree, group.name, quota)
 
 
-def _starved(policy: Policy, leaves: Sequence[Group]) -> Iterator[Finding]:
+def _starved(policy: Policy, leaves: Sequence[GroupConfig]) -> Iterator[PolicyFinding]:
     names = [
         group.name
         for group in leaves
@@ -63,10 +65,10 @@ def _starved(policy: Policy, leaves: Sequence[Group]) -> Iterator[Finding]:
         more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
         message = f"no job of {', '.join(names[:_NAMES_SHOWN])}{more} can run: no quota, and no surplus"
         fix = f"set GROUP_QUOTA_{names[0]}, or GROUP_ACCEPT_SURPLUS = true"
-        yield Finding("zero-quota", _place(policy, "GROUP_NAMES"), message, fix)
+        yield PolicyFinding("zero-quota", _place(policy, "GROUP_NAMES"), message, fix)
 
 
-def _place_of_last(policy: Policy, stem: str, groups: Sequence[Group]) -> Location:
+def _place_of_last(policy: Policy, stem: str, groups: Sequence[GroupConfig]) -> Location:
     return max((_place(policy, stem + group.name) for group in groups), key=lambda place: place.line or 0)
 
 

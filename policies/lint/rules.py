@@ -11,7 +11,7 @@ import attrs
 from classads.nodes import Call, Expr, Record, Reference, Select, walk
 from classads.scopes import IMPLICIT_NAMES
 from policies.config import Config
-from policies.kinds import EXPRESSION
+from policies.knob_types import EXPRESSION
 from policies.knobs import Knob, declared
 from policies.language.lines import Location
 from policies.language.macros import Definition
@@ -33,7 +33,7 @@ class Mention(NamedTuple):
 
 
 @attrs.frozen
-class Rule:
+class PolicyRule:
     """An expression knob that the policy sets. `definitions` has its own, then those of the macros in it."""
 
     knob: str  # in upper case, and without a prefix such as `SLOT1_`
@@ -59,7 +59,7 @@ class Rule:
         return self.location
 
 
-def rules_of(policy: Policy) -> list[Rule]:
+def rules_of(policy: Policy) -> list[PolicyRule]:
     """Return the expressions that the policy sets: the negotiator's, then the slots'."""
     rules = list(_rules(policy.config, Policy))
     if isinstance(policy.startd_config, Config):
@@ -110,9 +110,11 @@ def reads_clock(expr: Expr) -> bool:
     return not _CLOCK.isdisjoint(words_in(expr))
 
 
-def _rules(config: Config, holder: type) -> Iterator[Rule]:
+def _rules(config: Config, holder: type) -> Iterator[PolicyRule]:
     for knob, prefix in knobs_set(config, holder):
         if knob.kind.description == EXPRESSION.description:
             expr = knob.read(config, prefixes=[prefix])
             if isinstance(expr, Expr):
-                yield Rule(knob.name.upper(), expr, tuple(definitions_behind(config, prefix + knob.name)))
+                yield PolicyRule(
+                    knob.name.upper(), expr, tuple(definitions_behind(config, prefix + knob.name))
+                )

@@ -10,12 +10,12 @@ import attrs
 from classads.errors import InputError
 from policies import catalog
 from policies.config import Config
-from policies.groups import Group
+from policies.groups import GroupConfig
 from policies.knobs import Knob, declared
 from policies.language.lines import Location
 from policies.language.macros import Definition
 from policies.language.values import items
-from policies.lint.findings import Finding, misspelling
+from policies.lint.findings import PolicyFinding, misspelling
 from policies.lint.names import nearest
 from policies.lint.rules import knobs_set
 from policies.loading import read_config
@@ -32,12 +32,12 @@ _PLACED_WARNING = re.compile(
 _Setting = tuple[Knob[object], str, str]  # a knob, the member of its family, and its prefix
 
 
-def load_leniently(paths: Sequence[str], allow_commands: bool) -> tuple[Policy | None, list[Finding]]:
+def load_leniently(paths: Sequence[str], allow_commands: bool) -> tuple[Policy | None, list[PolicyFinding]]:
     """Return the policy, with each bad knob at its default, and the findings.
 
     The policy is None if a file cannot be parsed to its end.
     """
-    findings: list[Finding] = []
+    findings: list[PolicyFinding] = []
     try:
         negotiator, startd = (
             read_config(*paths, subsystem=subsystem, allow_commands=allow_commands)
@@ -48,14 +48,14 @@ def load_leniently(paths: Sequence[str], allow_commands: bool) -> tuple[Policy |
             _mended(startd, list(_of_startd(startd)), findings),
         )
     except InputError as error:
-        return None, [*findings, Finding.of_error(error)]
+        return None, [*findings, PolicyFinding.of_error(error)]
     return policy, [*findings, *map(_from_warning, policy.warnings)]
 
 
 def _of_negotiator(config: Config) -> Iterator[_Setting]:
     for holder in (Policy, PoolKnobs):
         yield from ((knob, "", prefix) for knob, prefix in knobs_set(config, holder))
-    for family in declared(Group).values():
+    for family in declared(GroupConfig).values():
         groups = {name.lower() for name in items(config.lookup("GROUP_NAMES") or "")}
         yield from ((family, member, "") for member in family.members(config) if member.lower() in groups)
 
@@ -69,14 +69,14 @@ def _of_startd(config: Config) -> Iterator[_Setting]:
             yield knob, "", ""
 
 
-def _mended(config: Config, settings: Sequence[_Setting], findings: list[Finding]) -> Config:
+def _mended(config: Config, settings: Sequence[_Setting], findings: list[PolicyFinding]) -> Config:
     definitions = dict(config.definitions)
     for knob, member, prefix in settings:
         name = prefix + knob.spelled(member)
         try:
             knob.read(config, member, [prefix])
         except InputError as error:
-            findings.append(Finding.of_error(error))
+            findings.append(PolicyFinding.of_error(error))
             for key in (name, f"{config.subsystem}.{name}"):
                 definitions.pop(key.lower(), None)
         if not knob.name.endswith("_ATTRS"):  # such lists are built up from macros that may well be unset
@@ -85,7 +85,7 @@ def _mended(config: Config, settings: Sequence[_Setting], findings: list[Finding
     return attrs.evolve(config, definitions=definitions)
 
 
-def _unset_macros(config: Config, definition: Definition) -> Iterator[Finding]:
+def _unset_macros(config: Config, definition: Definition) -> Iterator[PolicyFinding]:
     for found in _PLAIN_REFERENCE.finditer(definition.text):
         name = found[1]
         if config.definition(name) or name.upper() == "DOLLAR":
@@ -96,10 +96,12 @@ def _unset_macros(config: Config, definition: Definition) -> Iterator[Finding]:
         if meant := nearest(name, [*others, *map(str.upper, catalog.defaults())]):
             yield misspelling("unset-macro", place, message, meant)
         else:
-            yield Finding("unset-macro", place, message, f"set {name}, or give a default: $({name}:value)")
+            yield PolicyFinding(
+                "unset-macro", place, message, f"set {name}, or give a default: $({name}:value)"
+            )
 
 
-def _from_warning(warning: str) -> Finding:
+def _from_warning(warning: str) -> PolicyFinding:
     if placed := _PLACED_WARNING.fullmatch(warning):
-        return Finding("loading", Location(placed["file"], int(placed["line"])), placed["message"])
-    return Finding("loading", Location("<policy>"), warning)
+        return PolicyFinding("loading", Location(placed["file"], int(placed["line"])), placed["message"])
+    return PolicyFinding("loading", Location("<policy>"), warning)

@@ -10,8 +10,8 @@ from classads.scalar import evaluate
 from classads.values import is_true
 from policies.config import Config
 from policies.knobs import declared
-from policies.lint.findings import Finding
-from policies.lint.rules import Rule, mentions, reads_clock, words_in
+from policies.lint.findings import PolicyFinding
+from policies.lint.rules import PolicyRule, mentions, reads_clock, words_in
 from policies.policy import Policy
 from policies.startd import SlotRules, makes_partitionable_slots
 
@@ -19,7 +19,9 @@ _NOW = 2_000_000_000
 _A_MONTH = 30 * 86400
 
 
-def traps(policy: Policy, rules: Sequence[Rule], pool_has_partitionable: bool | None) -> Iterator[Finding]:
+def traps(
+    policy: Policy, rules: Sequence[PolicyRule], pool_has_partitionable: bool | None
+) -> Iterator[PolicyFinding]:
     for rule in rules:
         if rule.knob == "PREEMPTION_REQUIREMENTS" and policy.negotiator_consider_preemption:
             yield from _priority_loop(policy, rule)
@@ -41,13 +43,13 @@ def traps(policy: Policy, rules: Sequence[Rule], pool_has_partitionable: bool | 
             and _beside(config, rule, "maxjobretirementtime") == 0
         ):
             message = f"{rule.name} is always true, so each job is evicted as it starts, and matched again"
-            yield Finding("preemption-loop", rule.location, message, "set MAXJOBRETIREMENTTIME")
+            yield PolicyFinding("preemption-loop", rule.location, message, "set MAXJOBRETIREMENTTIME")
 
 
-def _unguarded_delay(rule: Rule) -> Iterator[Finding]:
+def _unguarded_delay(rule: PolicyRule) -> Iterator[PolicyFinding]:
     guarded = {name for node in walk(rule.expr) for name in _tested_for_undefined(node)}
     if "lastheardfrom" in words_in(rule.expr) - guarded:
-        yield Finding(
+        yield PolicyFinding(
             "unguarded-delay",
             rule.place_of("LastHeardFrom"),
             f"{rule.name} reads LastHeardFrom, which is undefined when the slot checks a match again,"
@@ -64,13 +66,13 @@ def _tested_for_undefined(node: Expr) -> set[str]:
     return words_in(node) if tests_type or is_exact else set()
 
 
-def _delay_that_works_once(rule: Rule) -> Iterator[Finding]:
+def _delay_that_works_once(rule: PolicyRule) -> Iterator[PolicyFinding]:
     names = words_in(rule.expr)
     if not reads_clock(rule.expr) or names & {"roomfreedat", "partitionableslot"}:
         return
     for since in ("EnteredCurrentState", "EnteredCurrentActivity"):
         if since.lower() in names:
-            yield Finding(
+            yield PolicyFinding(
                 "delay-works-once",
                 rule.place_of(since),
                 f"{rule.name} counts from {since}, which never moves on a partitionable slot,"
@@ -79,10 +81,10 @@ def _delay_that_works_once(rule: Rule) -> Iterator[Finding]:
             )
 
 
-def _no_retirement(policy: Policy, config: Config, rule: Rule) -> Iterator[Finding]:
+def _no_retirement(policy: Policy, config: Config, rule: PolicyRule) -> Iterator[PolicyFinding]:
     unprotected = _beside(config, rule, "maxjobretirementtime") == 0 and not policy.evicted_job_guarantee
     if unprotected and mentions(rule.expr):
-        yield Finding(
+        yield PolicyFinding(
             "no-retirement",
             rule.location,
             f"{rule.name} lets a sponsor evict a guest with no retirement time,"
@@ -91,10 +93,10 @@ def _no_retirement(policy: Policy, config: Config, rule: Rule) -> Iterator[Findi
         )
 
 
-def _short_retirement(config: Config, rule: Rule) -> Iterator[Finding]:
+def _short_retirement(config: Config, rule: PolicyRule) -> Iterator[PolicyFinding]:
     retirement, vacate = _constant(rule.expr), _beside(config, rule, "machinemaxvacatetime")
     if retirement and vacate and 0 < retirement < vacate and _beside(config, rule, "want_vacate") != 0:
-        yield Finding(
+        yield PolicyFinding(
             "short-retirement",
             rule.location,
             f"{rule.name} ({retirement:g} s) is shorter than MachineMaxVacateTime ({vacate:g} s)."
@@ -103,9 +105,9 @@ def _short_retirement(config: Config, rule: Rule) -> Iterator[Finding]:
         )
 
 
-def _rank_loop(rule: Rule) -> Iterator[Finding]:
+def _rank_loop(rule: PolicyRule) -> Iterator[PolicyFinding]:
     if words_in(rule.expr) & {"random", "currentrank", "time", "currenttime"}:
-        yield Finding(
+        yield PolicyFinding(
             "preemption-loop",
             rule.location,
             f"{rule.name} gives one job different values at different times,"
@@ -114,7 +116,7 @@ def _rank_loop(rule: Rule) -> Iterator[Finding]:
         )
 
 
-def _priority_loop(policy: Policy, rule: Rule) -> Iterator[Finding]:
+def _priority_loop(policy: Policy, rule: PolicyRule) -> Iterator[PolicyFinding]:
     """Report a `PREEMPTION_REQUIREMENTS` under which two similar users could evict each other for ever."""
     if any(_evicts(rule, priority, ran) for priority in (1.0, 2.0) for ran in (0, _A_MONTH)):
         problem = "lets a user evict another whose priority is no worse"
@@ -126,10 +128,10 @@ def _priority_loop(policy: Policy, rule: Rule) -> Iterator[Finding]:
     if policy.corrections.settle:
         message += " (the correction `settle` stops that, but it is off under --stock and in a real pool)"
     fix = "add: && RemoteUserPrio > 1.2 * TARGET.SubmitterUserPrio"
-    yield Finding("preemption-loop", rule.location, message, fix)
+    yield PolicyFinding("preemption-loop", rule.location, message, fix)
 
 
-def _evicts(rule: Rule, relative_priority: float, seconds_run: int) -> bool:
+def _evicts(rule: PolicyRule, relative_priority: float, seconds_run: int) -> bool:
     began = dict.fromkeys(("JobStart", "EnteredCurrentState", "EnteredCurrentActivity"), _NOW - seconds_run)
     ran = dict.fromkeys(("TotalJobRunTime", "TotalClaimRunTime"), seconds_run)
     slot = {"RemoteUserPrio": 1000.0, "RemoteUser": "a", "RemoteOwner": "a", "LastHeardFrom": _NOW}
@@ -140,7 +142,7 @@ def _evicts(rule: Rule, relative_priority: float, seconds_run: int) -> bool:
     return is_true(evaluate(rule.expr, claim, ClassAd({**job, "Owner": "b", "User": "b"}), _NOW))
 
 
-def _beside(config: Config, rule: Rule, field: str) -> float | None:
+def _beside(config: Config, rule: PolicyRule, field: str) -> float | None:
     """Return the value of another rule of the same slots, such as their retirement time, if it is a
     constant.
     """

@@ -2,9 +2,9 @@
 
 from classads.ad import ClassAd
 from negotiator.advice.admission import assess
-from negotiator.advice.why.asking import explain
 from negotiator.advice.why.inquiry import Inquiry, Past
-from negotiator.model.gang_members import expand
+from negotiator.advice.why.lookup import explain
+from negotiator.model.gang.members import expand
 from negotiator.model.snapshot import Snapshot
 from policies.loading import load_text
 from tests.cycle.scenario import NOW, claimed, pslot, slot

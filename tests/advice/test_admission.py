@@ -4,11 +4,11 @@ import pytest
 
 from classads.parser import parse
 from negotiator.advice.admission import assess
-from negotiator.advice.cases import Case
 from negotiator.advice.demand import template_demand
 from negotiator.advice.time_limit import within
-from negotiator.cycle.gangs import survey
-from negotiator.cycle.gangs.search.problem import Refusal
+from negotiator.advice.what_if import Trial
+from negotiator.cycle.gang_search.problem import NoPlacement
+from negotiator.cycle.gangs import problem
 from negotiator.model.snapshot import Snapshot
 from policies.admission import Admission
 from policies.loading import load_text
@@ -213,7 +213,7 @@ def test_a_rejection_names_the_clause(pool, requirements, ending):
 
 
 def test_a_search_that_reached_its_bound_only_warns(monkeypatch):
-    monkeypatch.setattr(survey, "place", lambda problem: Refusal(None, gave_up=True))
+    monkeypatch.setattr(problem, "place", lambda problem: NoPlacement(None, gave_up=True))
 
     assessment = admit(slots(1), [gang("Replicas = 2")])
 
@@ -239,7 +239,7 @@ def test_a_search_that_is_late_gives_what_it_has_found():
 
 def test_a_search_that_nobody_waits_for_runs_no_further_cycle():
     release, ended, outcomes = threading.Event(), threading.Event(), []
-    case = Case(tuple(jobs("ann")), Snapshot(slots(1), (), NOW), load_text(""))
+    case = Trial(tuple(jobs("ann")), Snapshot(slots(1), (), NOW), load_text(""))
 
     def slow():
         try:

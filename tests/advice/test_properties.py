@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from classads.ad import ClassAd
 from classads.parser import parse
-from negotiator.model.gang_members import expand
+from negotiator.model.gang.members import expand
 from negotiator.model.jobs import job_id
 from tests.advice.scenario import admit, node, template, why
 from tests.cycle.gangs.world import gang

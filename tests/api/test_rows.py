@@ -4,7 +4,7 @@ from attrs import evolve
 
 from classads.ad import ClassAd
 from negotiator.api.rows import plan_json
-from negotiator.model.gang_state import GangKey, Reservation
+from negotiator.model.gang.state import GangKey, Reservation
 from negotiator.model.plan import Cause, Eviction, Match, Plan, Reason, Unmatched
 
 PLAN = Plan(

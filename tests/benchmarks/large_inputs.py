@@ -1,4 +1,4 @@
-"""The figures of docs/limits.md: `python -m tests.benchmarks.large_inputs`."""
+"""The figures of docs/reference/limits.md: `python -m tests.benchmarks.large_inputs`."""
 
 import os
 import subprocess

@@ -6,7 +6,7 @@ import time
 from negotiator.cycle.negotiation import Negotiator
 from negotiator.model.decisions import Decisions
 from negotiator.model.snapshot import Snapshot
-from negotiator.store.saved_cycles import SavedCycle, Summary, encoded
+from negotiator.store.saved_cycles import CycleSummary, SavedCycle, encoded
 from negotiator.workloads.defaults import with_submit_defaults
 from policies.loading import load_text
 from tests.cycle.scenario import NOW, jobs, slots
@@ -34,7 +34,7 @@ def main():
     gc.freeze()
     _, cold = timed(lambda: negotiator.negotiate(snapshot, policy))
     plan, warm = timed(lambda: negotiator.negotiate(snapshot, policy))
-    summary = Summary(1, NOW, SLOTS, len(snapshot.jobs), len(plan.matches), 0)
+    summary = CycleSummary(1, NOW, SLOTS, len(snapshot.jobs), len(plan.matches), 0)
     data, saving = timed(lambda: encoded(SavedCycle(summary, snapshot, policy, Decisions.of(plan))))
     print(
         f"{len(snapshot.jobs):,} jobs of {len(snapshot.jobs[0])} attributes, {len(data) / 2**20:.2f} MB saved"

@@ -14,7 +14,7 @@ from tests.shared import DATA
 
 pytestmark = pytest.mark.usefixtures("utc")  # the zone of the recordings
 
-# Accidents of HTCondor that docs/classads.md lists as not copied.
+# Accidents of HTCondor that docs/reference/classads.md lists as not copied.
 QUIRKS_LEFT_OUT = {"sum(TL)", "member(10, TL)", "unparse(Nest)", "unresolved(Req)"}
 
 TOPICS = defaultdict(list)

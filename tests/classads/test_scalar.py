@@ -84,7 +84,7 @@ def test_pure_functions_apply_to_plain_values():
 
 
 def test_the_manual_names_every_function():
-    manual = (DATA.parents[1] / "docs" / "classads.md").read_text(encoding="utf-8")
+    manual = (DATA.parents[1] / "docs/reference/classads.md").read_text(encoding="utf-8")
     assert [function.name for function in builtins().values() if f"`{function.name}" not in manual] == []
 
 

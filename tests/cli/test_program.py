@@ -13,9 +13,9 @@ import click
 import pytest
 
 from negotiator.cli.main import COMMANDS, load_command
+from negotiator.cli.options.times import past_moment, seconds
 from negotiator.cli.reference import reference
 from negotiator.cli.terminal import one_line, visible
-from negotiator.cli.time_options import past_moment, seconds
 
 PROGRAM = [sys.executable, "-m", "negotiator"]
 NAMES = [name for names in COMMANDS.values() for name in names]
@@ -120,8 +120,10 @@ def test_each_command_has_examples_that_it_accepts(cli, name, monkeypatch):
 
 
 def test_the_manual_is_current():
-    page = Path(__file__).parents[2] / "docs" / "commands.md"
-    assert page.read_text() == reference(), "run: python -m negotiator.cli.reference > docs/commands.md"
+    page = Path(__file__).parents[2] / "docs/reference/commands.md"
+    assert page.read_text() == reference(), (
+        "run: python -m negotiator.cli.reference > docs/reference/commands.md"
+    )
 
 
 @pytest.mark.parametrize(("typed", "offered"), [("ev", ["evictions", "eval"]), ("q --nob", ["--nobatch"])])

@@ -1,7 +1,7 @@
 import pytest
 
 from classads.ad import ClassAd
-from negotiator.cli.waiting import fate_of
+from negotiator.cli.waiting import result_of
 
 
 @pytest.mark.parametrize(
@@ -20,6 +20,6 @@ from negotiator.cli.waiting import fate_of
     ],
 )
 def test_how_a_job_fared_when_the_wait_ended(job, status, story):
-    fate = fate_of(ClassAd(f"[{job}]"))
+    fate = result_of(ClassAd(f"[{job}]"))
     assert fate.status == status
     assert story in fate.story

@@ -163,5 +163,5 @@ def test_q_loads_neither_numpy_nor_lark(cli, daemon):
     modules = subprocess.check_output(
         [sys.executable, "-c", script], env=daemon.environment, text=True
     ).split()
-    assert "negotiator.cli.q" in modules
+    assert "negotiator.cli.commands.q" in modules
     assert not {"numpy", "lark"} & set(modules)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from fractions import Fraction
 
-from negotiator.model.gang_members import gang_key, gang_of
+from negotiator.model.gang.members import gang_key, gang_of
 from negotiator.model.jobs import is_idle, job_key
 from negotiator.model.plan import Cause
 

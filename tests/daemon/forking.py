@@ -63,7 +63,7 @@ def _fork_daemons():
     from classads.parser import parse
     from negotiator.cli.main import main
 
-    for module in ("cli.daemon", "daemon.main", "pools.htcondor.pool", "pools.htcondor.shadow"):
+    for module in ("cli.commands.daemon", "daemon.main", "pools.htcondor.pool", "pools.htcondor.shadow"):
         importlib.import_module(f"negotiator.{module}")
     parse("a + b")
     while os.read(0, 1):

@@ -15,11 +15,11 @@ from classads.errors import InputError
 from negotiator.daemon.service import Options, Service
 from negotiator.model.events import Evicted
 from negotiator.model.jobs import JobStatus, job_id
-from negotiator.pools.claims import invariants
-from negotiator.pools.claims.machine import ClaimMachine
 from negotiator.pools.embedded import queue
 from negotiator.pools.schedd.callers import Caller
 from negotiator.pools.schedd.job_states import GATED, is_placed, status_of
+from negotiator.pools.startd import invariants
+from negotiator.pools.startd.machine import ClaimMachine
 from negotiator.store import history
 from negotiator.store.claims import load_claims
 from negotiator.store.jobs import JobTable
@@ -115,8 +115,8 @@ class Pool(RuleBasedStateMachine):
 
     @invariant()
     def all_is_in_order(self):
-        self.service.keeper.request(self.check_the_books)
-        until(lambda: self.service.keeper.request(self.is_at_rest))
+        self.service.state_writer.request(self.check_the_books)
+        until(lambda: self.service.state_writer.request(self.is_at_rest))
 
     def check_the_books(self):
         """These hold at any moment."""

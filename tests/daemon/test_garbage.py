@@ -2,7 +2,7 @@ import gc
 import weakref
 
 from classads.garbage import without_collection
-from negotiator.daemon.garbage import Sweeper
+from negotiator.daemon.garbage import GarbageCollector
 
 
 class Loop:
@@ -11,17 +11,17 @@ class Loop:
 
 
 def test_a_cycles_garbage_goes_with_it_and_what_was_spared_goes_within_ten():
-    sweeper = Sweeper()
-    with sweeper.after_cycle():
+    garbage_collector = GarbageCollector()
+    with garbage_collector.after_cycle():
         spared = weakref.ref(Loop())
-        sweeper.spare()
+        garbage_collector.spare()
         left_behind = weakref.ref(Loop())
     assert left_behind() is None
     assert spared() is not None
 
     for _ in range(9):
-        with sweeper.after_cycle():
-            sweeper.spare()
+        with garbage_collector.after_cycle():
+            garbage_collector.spare()
     assert spared() is None
 
 

@@ -52,7 +52,7 @@ def test_command_lines_parse(block, monkeypatch):
         load_command(arguments[0]).make_context(arguments[0], arguments[1:])
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page != "docs/commands.md"])
+@pytest.mark.parametrize("page", [page for page in PAGES if page != "docs/reference/commands.md"])
 def test_commands_in_sentences_exist_and_so_do_their_options(page):
     for quoted in re.findall(r"`negotiator ([a-z][^`]*)`", text_of(page)):
         name, *words = shlex.split(quoted)
@@ -66,13 +66,13 @@ def test_commands_in_sentences_exist_and_so_do_their_options(page):
 @pytest.mark.parametrize(
     "page",
     [
-        "docs/admission.md",
-        "docs/checking.md",
-        "docs/manifests.md",
-        "docs/policies.md",
-        "docs/simulation.md",
-        "docs/submit-files.md",
-        "docs/troubleshooting.md",
+        "docs/users/admission.md",
+        "docs/admin/checking.md",
+        "docs/users/manifests.md",
+        "docs/admin/policies.md",
+        "docs/admin/simulation.md",
+        "docs/users/submit-files.md",
+        "docs/users/troubleshooting.md",
         "examples/README.md",
     ],
 )
@@ -98,7 +98,7 @@ def test_policies_load_and_have_no_misspelt_knob(block, cli, tmp_path):
     (tmp_path / "block.conf").write_text(block.text)
     assert not load("block.conf", environment={}).warnings
     codes = {finding["code"] for finding in cli("check block.conf --json").json["findings"]}
-    assert ("unknown-knob" in codes) == (block.page == "docs/checking.md")
+    assert ("unknown-knob" in codes) == (block.page == "docs/admin/checking.md")
 
 
 @pytest.mark.parametrize("block", blocks_in("classad", "submit"), ids=str)

@@ -12,7 +12,7 @@ import pytest
 from tests.daemon.running import until
 from tests.docs.manual import blocks_of, save_files
 
-PAGE = "docs/quick-start.md"
+PAGE = "docs/users/quick-start.md"
 QUERIES = ("negotiator status", "negotiator q", "negotiator why")
 PROMPT = "-- ready --\n"
 

@@ -7,7 +7,7 @@ from importlib import import_module
 import pytest
 
 from negotiator import Client
-from negotiator.daemon.server import ROUTES
+from negotiator.daemon.http.server import ROUTES
 from tests.docs.manual import FENCED, PAGES, ROOT, text_of
 
 SOURCE_PATH = re.compile(r"(?<![\w/.$-])(?:\.ci|classads|docs|examples|negotiator|policies|tests)/[\w/.-]*\w")
@@ -51,13 +51,15 @@ def test_the_readme_lists_every_page():
 
 @pytest.mark.parametrize("package", ["classads", "policies", "negotiator"])
 def test_the_python_page_lists_exactly_the_public_names(package):
-    table = section("docs/python.md", f"`{package}`").partition("| Name |")[2].partition("\n\n")[0]
+    table = section("docs/users/python.md", f"`{package}`").partition("| Name |")[2].partition("\n\n")[0]
     first_cells = " ".join(re.findall(r"^\| (.*?) \|", table, re.MULTILINE))
     assert sorted(re.findall(r"`(\w+)", first_cells)) == sorted(import_module(package).__all__)
 
 
 def test_the_api_page_lists_exactly_the_routes_and_the_methods_of_the_client():
-    rows = re.findall(r"^\| `(GET|POST) (.*?) \|(.*?)\|", section("docs/api.md", "Routes"), re.MULTILINE)
+    rows = re.findall(
+        r"^\| `(GET|POST) (.*?) \|(.*?)\|", section("docs/reference/api.md", "Routes"), re.MULTILINE
+    )
     routes = {(verb, path) for verb, paths, _ in rows for path in re.findall(r"/[\w/]*", paths)}
     assert routes == {(route.method, route.path) for route in ROUTES}
     methods = {method for _, _, cell in rows for method in re.findall(r"\w+", cell)}

@@ -1,4 +1,4 @@
-"""The example thrashes, and the policy that docs/tuning.md recommends ends that."""
+"""The example thrashes, and the policy that docs/admin/tuning.md recommends ends that."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""Input past a limit of docs/limits.md is refused by the real command, in little memory and CPU time."""
+"""Input past a documented limit is refused by the real command, in little memory and CPU time."""
 
 import gzip
 import os

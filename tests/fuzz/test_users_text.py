@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import ProxyHandler, build_decryptor
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -50,7 +50,10 @@ def test_with_a_daemon(cli, start_daemon):
     for query in ("q", "status", "userprio", "matches", "evictions", "gangs", "site", "why 3"):
         strict_json(to_bytes(cli(f"{query} -json").out).decode())
 
-    fetch, address = build_opener(ProxyHandler({})).open, re.search(r"http://127\.0\.0\.1:\d+", daemon.log)[0]
+    fetch, address = (
+        build_decryptor(ProxyHandler({})).open,
+        re.search(r"http://127\.0\.0\.1:\d+", daemon.log)[0],
+    )
     with fetch(address) as page, fetch(f"{address}/metrics") as metrics:
         html, families = page.read().decode(), text_string_to_metric_families(metrics.read().decode())
     assert "&lt;b id=odd" in html and "<b id=odd" not in html

@@ -8,13 +8,13 @@ import pytest
 from classads.ad import ClassAd
 from negotiator.pools.htcondor.cedar.access import Level
 from negotiator.pools.htcondor.cedar.ads import AdDecoder
-from negotiator.pools.htcondor.cedar.channel import Limits
+from negotiator.pools.htcondor.cedar.channel import ChannelLimits
 from negotiator.pools.htcondor.cedar.client import Connector
 from negotiator.pools.htcondor.cedar.errors import PeerError
 from negotiator.pools.htcondor.cedar.handshake import DC_AUTHENTICATE, Credentials, Method
 from negotiator.pools.htcondor.cedar.keys import KeyExchange
-from negotiator.pools.htcondor.cedar.messages import Reader, Writer
-from negotiator.pools.htcondor.cedar.server import Service
+from negotiator.pools.htcondor.cedar.messages import MessageReader, MessageWriter
+from negotiator.pools.htcondor.cedar.server import CommandHandler
 from tests.fuzz.fuzzing import damaged, damaged_bytes, fuzz
 from tests.pools.htcondor.cedar.peers import misbehaving, packet, serving, wait_for_hang_up
 
@@ -36,7 +36,7 @@ TERMS = {
 
 def handshake(rng, *opening):
     """A first message, with one of its values or some of its bytes damaged."""
-    message, name = Writer(sized=False), rng.choice(list(TERMS))
+    message, name = MessageWriter(sized=False), rng.choice(list(TERMS))
     for number in opening:
         message.integer(number)
     if rng.random() < 0.5:
@@ -46,10 +46,10 @@ def handshake(rng, *opening):
 
 @pytest.mark.parametrize("sized", [True, False])
 def test_messages(sized):
-    message = bytes(Writer(sized=sized).integer(7).integer(3).string("word").blob(b"abc").ad(AD))
+    message = bytes(MessageWriter(sized=sized).integer(7).integer(3).string("word").blob(b"abc").ad(AD))
 
     def use(data):
-        reader = Reader(data[:20], iter([data[20:50], data[50:]]), sized=sized)
+        reader = MessageReader(data[:20], iter([data[20:50], data[50:]]), sized=sized)
         reader.real(), reader.string(), reader.blob()
         dict(AdDecoder().decode(reader.ad()) if sized else reader.fields())
 
@@ -58,7 +58,7 @@ def test_messages(sized):
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 def test_a_callers_handshake():
-    greeting = Service(Level.READ, lambda channel: channel.send(channel.message().string("hello")))
+    greeting = CommandHandler(Level.READ, lambda channel: channel.send(channel.message().string("hello")))
     with serving({COMMAND: greeting}, TOKENS_ONLY) as address:
 
         def use(data):
@@ -70,7 +70,7 @@ def test_a_callers_handshake():
                     wait_for_hang_up(connection)
 
         fuzz(150, lambda rng: handshake(rng, DC_AUTHENTICATE), use, refusal=())
-        with Connector(TOKENS_ONLY).open(address, COMMAND, Limits(), may_be_anonymous=True) as channel:
+        with Connector(TOKENS_ONLY).open(address, COMMAND, ChannelLimits(), may_be_anonymous=True) as channel:
             assert channel.receive().string() == "hello"
 
 
@@ -82,6 +82,6 @@ def test_a_daemons_handshake():
             wait_for_hang_up(connection)
 
         with misbehaving(answer) as address, pytest.raises(PeerError):
-            Connector(TOKENS_ONLY).open(address, COMMAND, Limits(), may_be_anonymous=True)
+            Connector(TOKENS_ONLY).open(address, COMMAND, ChannelLimits(), may_be_anonymous=True)
 
     fuzz(100, handshake, use, refusal=())

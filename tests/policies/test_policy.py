@@ -6,7 +6,7 @@ from classads.errors import InputError
 from classads.parser import parse
 from policies import storage
 from policies.corrections import Corrections
-from policies.groups import Group
+from policies.groups import GroupConfig
 from policies.loading import load_text
 from policies.startd import divide
 from tests.shared import SHARED, needs_shared
@@ -99,7 +99,7 @@ def test_groups_come_parents_first_and_inherit_the_pools_switches():
         GROUP_PRIO_FACTOR_chemistry = 10
     """)
 
-    plain = Group(
+    plain = GroupConfig(
         name="", quota=None, dynamic_quota=None, accept_surplus=True, autoregroup=False, prio_factor=None
     )
     assert policy.groups == (

@@ -19,6 +19,10 @@ from pathlib import Path
 
 import attrs
 from cattrs.preconf.json import make_converter
+from negotiator.pools.claims.events import Settings
+from negotiator.pools.claims.machine import ClaimMachine
+from negotiator.pools.claims.state import Booking, Slot
+from negotiator.pools.life.record import LifeRecord
 
 from classads.ad import ClassAd
 from negotiator.cycle.negotiation import negotiate
@@ -27,10 +31,6 @@ from negotiator.model.events import Evicted, Matched
 from negotiator.model.jobs import job_id
 from negotiator.model.memory import Memory
 from negotiator.model.snapshot import Abilities, Snapshot
-from negotiator.pools.claims.events import Settings
-from negotiator.pools.claims.machine import ClaimMachine
-from negotiator.pools.claims.state import Booking, Slot
-from negotiator.pools.life.record import LifeRecord
 from negotiator.store import history
 from negotiator.store.backup import back_up
 from negotiator.store.claims import save_claims

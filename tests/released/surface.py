@@ -29,13 +29,13 @@ from negotiator.api.messages import (
     StepRow,
     Submitted,
 )
-from negotiator.cli.exits import Exit
+from negotiator.cli.exits import ExitStatus
 from negotiator.cli.main import program, run
-from negotiator.daemon.server import ROUTES
+from negotiator.daemon.http.server import ROUTES
 from negotiator.model.events import EvictionOutcome
-from negotiator.model.gang_state import PlacementPhase
+from negotiator.model.gang.state import PlacementPhase
 from negotiator.model.plan import Cause, Reason
-from negotiator.pools.claims.state import Activity
+from negotiator.pools.startd.state import Activity
 from policies.catalog import SECTIONS
 from tests.released.fixtures import DATA, write_slots
 
@@ -126,7 +126,7 @@ def _parameter(parameter):
 
 
 def exit_statuses():
-    return {status.name.lower(): status.value for status in Exit}
+    return {status.name.lower(): status.value for status in ExitStatus}
 
 
 def routes():

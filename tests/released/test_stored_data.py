@@ -11,15 +11,15 @@ from negotiator.model.decisions import Decisions
 from negotiator.model.events import Evicted, Matched
 from negotiator.model.memory import Memory
 from negotiator.model.snapshot import Abilities
-from negotiator.pools.claims.machine import ClaimMachine
-from negotiator.pools.life.record import LifeRecord
+from negotiator.pools.gang_controller.record import ControllerRecord
+from negotiator.pools.startd.machine import ClaimMachine
 from negotiator.store.claims import load_claims
 from negotiator.store.database import Database
 from negotiator.store.documents import from_json, load_document, to_json
 from negotiator.store.events import EventLog
 from negotiator.store.history import newest_first
 from negotiator.store.jobs import JobTable
-from negotiator.store.memory import KeptMemory
+from negotiator.store.memory import MemoryStore
 from negotiator.store.saved_cycles import read_cycle
 from policies.storage import dumps
 from tests.released.fixtures import DATA, POLICY, listings, losses, recorded, texts, unzipped, write_slots
@@ -27,7 +27,7 @@ from tests.released.fixtures import DATA, POLICY, listings, losses, recorded, te
 CYCLES = recorded("cycles.json.gz")
 KINDS = {
     "memory": Memory,
-    "gang": LifeRecord,
+    "gang": ControllerRecord,
     "match": Matched,
     "eviction": Evicted,
     "decisions": Decisions,
@@ -59,10 +59,12 @@ def raw(name, tmp_path):
 
 def test_the_documents_lose_no_field(database, raw):
     stored = {key: json.loads(body) for key, body in raw("SELECT name, body FROM documents")}
-    gangs = {key: load_document(database, key, LifeRecord()) for key in stored if key.startswith("gang ")}
+    gangs = {
+        key: load_document(database, key, ControllerRecord()) for key in stored if key.startswith("gang ")
+    }
 
     loaded = gangs | {
-        "memory": KeptMemory(database).current,
+        "memory": MemoryStore(database).current,
         "last_cluster": JobTable(database).new_cluster() - 1,
         "pruned_at": load_document(database, "pruned_at", 0),
     }

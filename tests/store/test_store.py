@@ -8,16 +8,16 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from classads.ad import ClassAd
-from negotiator.model.gang_state import GangKey, GangRecord, Posting, Reservation
+from negotiator.model.gang.state import GangKey, GangRecord, MemberAssignment, Reservation
 from negotiator.model.jobs import JobKey
-from negotiator.model.memory import Account, FreeRoom, InFlight, Memory
+from negotiator.model.memory import Account, FreeResources, InFlight, Memory
 from negotiator.model.packing import pack, unpack
 from negotiator.store import history, opening
 from negotiator.store.database import Database
 from negotiator.store.documents import from_json, to_json
 from negotiator.store.jobs import JobTable
-from negotiator.store.keeper import Keeper
 from negotiator.store.opening import StoreError
+from negotiator.store.state_writer import StateWriter
 
 
 @pytest.fixture
@@ -56,16 +56,16 @@ def test_on_a_full_disk_a_request_leaves_no_trace_and_a_fact_waits(database):
         table.put([big])
         database.after_commit(lambda: acted.append(True))
 
-    with closing(Keeper(database)) as keeper:
+    with closing(StateWriter(database)) as state_writer:
         allow_pages(database, 1)
         with pytest.raises(StoreError, match="full"):
-            keeper.request(decide)
+            state_writer.request(decide)
         assert table.get("1.0") is None
 
-        keeper.record(decide)
+        state_writer.record(decide)
         assert (acted, table.published) == ([], {})
         allow_pages(database, 10_000)
-        keeper.record(lambda: None)
+        state_writer.record(lambda: None)
     assert acted == [True]
     assert JobTable(database).published == table.published == {"1.0": big}
 
@@ -75,9 +75,9 @@ def test_memory_survives_storage_and_fields_that_were_not_stored_take_their_defa
         JobKey("1.0", "s"), "slot1@a", "ann", 1.0, 99, {"cpus": 0.1, "memory": 5}, {"x": 2.0}, ("v",)
     )
     reservation = Reservation(GangKey("g", "ann"), "ann", ("a",), ({"cpus": 0.5},), since=9)
-    gang = GangRecord(GangKey("h", "ann", 3), {"3.0": Posting(("ps",), 0, "a", 1)}, {"Rack": "r1"})
+    gang = GangRecord(GangKey("h", "ann", 3), {"3.0": MemberAssignment(("ps",), 0, "a", 1)}, {"Rack": "r1"})
     memory = Memory({"ann": Account(2.5, ceiling=3.0)}, (flight,), (reservation,), gangs=(gang,))
-    memory = evolve(memory, free_room=FreeRoom(("a",), (1,), (2,), (3,)))
+    memory = evolve(memory, free_room=FreeResources(("a",), (1,), (2,), (3,)))
     assert from_json(to_json(memory), Memory) == memory
     assert from_json('{"accounts": {"ann": {"floor": 2}}}', Memory) == Memory({"ann": Account(floor=2)})
 

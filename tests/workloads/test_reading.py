@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from negotiator.model.gang_members import expand, gang_key, gang_of, role_of
+from negotiator.model.gang.members import expand, gang_key, gang_of, role_of
 from negotiator.model.jobs import job_id
 from negotiator.workloads import command_line
 from negotiator.workloads.defaults import with_submit_defaults

@@ -5,36 +5,36 @@ from collections.abc import Iterator, Sequence
 from attrs import evolve
 
 from classads.ad import ClassAd
-from negotiator.advice.cases import Case
-from negotiator.advice.fixes.searching import Works, smallest
+from negotiator.advice.fixes.bisection import Works, smallest
 from negotiator.advice.fixes.sizes import jobs_by_role, requests_of, spelled
-from negotiator.advice.templates import Template, new_slot
-from negotiator.cycle.groups import group_tree
-from negotiator.cycle.limits import fixed_limits
+from negotiator.advice.templates import SlotTemplate, new_slot
+from negotiator.advice.what_if import Trial
+from negotiator.cycle.accounting.groups import group_tree
+from negotiator.cycle.jobs.limits import fixed_limits
 from negotiator.model.jobs import submitter_of
 from negotiator.model.wording import counted
 
 _PLENTY = 2**30
 
 
-def more_of_a_template(case: Case, works: Works) -> Iterator[str]:
+def more_of_a_template(case: Trial, works: Works) -> Iterator[str]:
     for template in case.templates:
         if (count := _least_count(case, works, template)) is not None:
             yield f"Raise MaxCount to {count} in the template {template.name}."
 
 
-def new_slots(case: Case, works: Works) -> Iterator[str]:
+def new_slots(case: Trial, works: Works) -> Iterator[str]:
     """Suggest adding slots of a new size, each large enough for any one of the jobs."""
     asked = [requests_of(job) for job in jobs_by_role(case).values()]
     size = {name: max(each.get(name, 0) for each in asked) for name in sorted({"cpus"}.union(*asked))}
     size["cpus"] = size["cpus"] or 1
     stated = ClassAd({**size, "MachineResources": " ".join(size), "PartitionableSlot": True})
-    template = Template("new", new_slot(stated, "new", case.pool.slots), 0, 0)
+    template = SlotTemplate("new", new_slot(stated, "new", case.pool.slots), 0, 0)
     if (count := _least_count(case, works, template)) is not None:
         yield f"Add {counted(count, 'slot')} with {spelled(size)}{' each' * (count > 1)}."
 
 
-def higher_ceiling(case: Case, works: Works) -> Iterator[str]:
+def higher_ceiling(case: Trial, works: Works) -> Iterator[str]:
     name, memory = submitter_of(case.jobs[0], case.policy.uid_domain), case.pool.memory
     account = memory.accounts.get(name)
     if account is None or account.ceiling is None:
@@ -48,7 +48,7 @@ def higher_ceiling(case: Case, works: Works) -> Iterator[str]:
         yield f"Raise the ceiling of {name} to {ceiling}."
 
 
-def higher_quota(case: Case, works: Works) -> Iterator[str]:
+def higher_quota(case: Trial, works: Works) -> Iterator[str]:
     """Suggest a higher quota for the job's group, and for its parent groups too if that is not enough."""
     home = group_tree(case.policy).home_of(submitter_of(case.jobs[0], case.policy.uid_domain))
     knobs = [f"GROUP_QUOTA_{group.name}" for group in home.lineage() if group.parent]
@@ -58,13 +58,13 @@ def higher_quota(case: Case, works: Works) -> Iterator[str]:
             return
 
 
-def higher_limits(case: Case, works: Works) -> Iterator[str]:
+def higher_limits(case: Trial, works: Works) -> Iterator[str]:
     knobs = sorted({f"{name.upper()}_LIMIT" for job in case.jobs for name in fixed_limits(job)})
     fixes = [fix for knob in knobs if (fix := _raised(case, works, [knob]))]
     yield from fixes or filter(None, [_raised(case, works, knobs) if len(knobs) > 1 else None])
 
 
-def merged_slots(case: Case, works: Works) -> Iterator[str]:
+def merged_slots(case: Trial, works: Works) -> Iterator[str]:
     """Suggest ALLOW_PSLOT_PREEMPTION. Without it, a wide job cannot evict several smaller ones."""
     policy = case.policy
     if policy.allow_pslot_preemption or not any(slot.flag("DynamicSlot") for slot in case.pool.slots):
@@ -75,7 +75,7 @@ def merged_slots(case: Case, works: Works) -> Iterator[str]:
         yield "Set ALLOW_PSLOT_PREEMPTION = True, so that it may evict several smaller jobs once they retire."
 
 
-def _least_count(case: Case, works: Works, template: Template) -> int | None:
+def _least_count(case: Trial, works: Works, template: SlotTemplate) -> int | None:
     others = [other for other in case.templates if other is not template]
 
     def works_with(count: int) -> bool:
@@ -85,7 +85,7 @@ def _least_count(case: Case, works: Works, template: Template) -> int | None:
     return smallest(works_with, template.max_count + 1, template.live + case.needed)
 
 
-def _raised(case: Case, works: Works, knobs: Sequence[str]) -> str | None:
+def _raised(case: Trial, works: Works, knobs: Sequence[str]) -> str | None:
     def works_with(value: int) -> bool:
         edited = case.policy.overridden(dict.fromkeys(knobs, str(value)))
         return works(evolve(case, policy=evolve(case.policy, groups=edited.groups, limits=edited.limits)))

@@ -18,20 +18,20 @@ from classads.nodes import (
     reference,
     with_children,
 )
-from negotiator.advice.cases import Case
 from negotiator.advice.clauses import all_of, clauses_of, names_in
-from negotiator.advice.fixes.searching import Works
+from negotiator.advice.fixes.bisection import Works
 from negotiator.advice.fixes.sizes import changed, jobs_by_role
 from negotiator.advice.gang_edits import preferring
+from negotiator.advice.what_if import Trial
 from negotiator.cycle.arrays import Mask
-from negotiator.cycle.slots import Slots
+from negotiator.cycle.slots.table import Slots
 from policies.lint.names import nearest
 
 _SETS_TRIED = 6
 _BOUNDS = {">=": ">=", ">": ">=", "<=": "<=", "<": "<=", "==": "==", "is": "is"}
 
 
-def looser_requirements(case: Case, works: Works) -> Iterator[str]:
+def looser_requirements(case: Trial, works: Works) -> Iterator[str]:
     """Suggest changing or dropping as few clauses as possible.
 
     Clauses that read a resource request are left to `smaller_requests`.
@@ -57,7 +57,7 @@ def looser_requirements(case: Case, works: Works) -> Iterator[str]:
                 yield f"From {where}, remove {' and '.join(map(str, dropped))}."
 
 
-def looser_topology(case: Case, works: Works) -> Iterator[str]:
+def looser_topology(case: Trial, works: Works) -> Iterator[str]:
     gang = case.gang
     constraints = gang.all_constraints() if gang else []
     for by, label in {each.by: each.label for each in constraints if each.required}.items():

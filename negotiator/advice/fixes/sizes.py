@@ -8,12 +8,12 @@ import numpy as np
 from attrs import evolve
 
 from classads.ad import ClassAd
-from negotiator.advice.cases import Case
-from negotiator.advice.fixes.searching import Works, largest
+from negotiator.advice.fixes.bisection import Works, largest
 from negotiator.advice.gang_edits import with_minimums
-from negotiator.cycle import carving
-from negotiator.model.gang import Role
-from negotiator.model.gang_ad import SOLE_ROLE
+from negotiator.advice.what_if import Trial
+from negotiator.cycle.slots import carving
+from negotiator.model.gang.ad import SOLE_ROLE
+from negotiator.model.gang.description import Role
 from negotiator.model.wording import counted
 
 _UNITS = {"cpus": "CPUs", "gpus": "GPUs", "memory": "MB of memory", "disk": "KB of disk"}
@@ -21,7 +21,7 @@ _SHAPES_TRIED = 4
 _TENTHS = 10
 
 
-def fewer_replicas(case: Case, works: Works) -> Iterator[str]:
+def fewer_replicas(case: Trial, works: Works) -> Iterator[str]:
     """Suggest fewer replicas for each role, and for roles of equal size together, which usually scale as
     one.
     """
@@ -47,7 +47,7 @@ def fewer_replicas(case: Case, works: Works) -> Iterator[str]:
         yield f"Set MinAvailable of the gang to at most {total}."
 
 
-def smaller_requests(case: Case, works: Works) -> Iterator[str]:
+def smaller_requests(case: Trial, works: Works) -> Iterator[str]:
     """Suggest less of one resource. If that is never enough, suggest the size of an existing slot."""
     slots = case.sample_slots()
     sizes = carving.free_room(slots)
@@ -63,13 +63,13 @@ def smaller_requests(case: Case, works: Works) -> Iterator[str]:
         yield from (_asking(role, less) for less in shapes if works(_with_requests(case, role, less)))
 
 
-def jobs_by_role(case: Case) -> dict[str | None, ClassAd]:
+def jobs_by_role(case: Trial) -> dict[str | None, ClassAd]:
     """Return one member of each role, by role name. A plain job or a one-role gang has the key None."""
     several = case.gang is not None and len(case.gang.member_roles) > 1
     return {job.string("GangRole"): job for job in case.jobs} if several else {None: case.jobs[0]}
 
 
-def changed(case: Case, role: str | None, changes: Mapping[str, object]) -> Case:
+def changed(case: Trial, role: str | None, changes: Mapping[str, object]) -> Trial:
     jobs = (job.updated(changes) if role in (None, job.string("GangRole")) else job for job in case.jobs)
     return evolve(case, jobs=tuple(jobs))
 
@@ -88,7 +88,7 @@ def spelled(amounts: Mapping[str, float]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def _most_replicas(case: Case, works: Works, roles: Sequence[Role]) -> int | None:
+def _most_replicas(case: Trial, works: Works, roles: Sequence[Role]) -> int | None:
     def works_with(count: int) -> bool:
         return works(evolve(case, jobs=with_minimums(case.jobs, {role.path: count for role in roles})))
 
@@ -96,7 +96,7 @@ def _most_replicas(case: Case, works: Works, roles: Sequence[Role]) -> int | Non
 
 
 def _most_of(
-    case: Case, works: Works, role: str | None, asked: tuple[str, float], likely: Sequence[float]
+    case: Trial, works: Works, role: str | None, asked: tuple[str, float], likely: Sequence[float]
 ) -> float | None:
     name, amount = asked
     is_fine = name == "cpus" and amount != int(amount)
@@ -130,7 +130,7 @@ def _shapes(asked: Mapping[str, float], sizes: carving.Amounts, count: int) -> l
     ]
 
 
-def _with_requests(case: Case, role: str | None, amounts: Mapping[str, float]) -> Case:
+def _with_requests(case: Trial, role: str | None, amounts: Mapping[str, float]) -> Trial:
     return changed(case, role, {f"Request{name}": amount for name, amount in amounts.items()})
 
 

@@ -6,7 +6,7 @@ from negotiator.model.events import Evicted
 
 
 @frozen
-class Step:
+class FunnelStep:
     """How many slots one rule removes. For a clause of the job, `alone` is how many it accepts by itself."""
 
     rule: str
@@ -43,7 +43,7 @@ class Explanation:
     reason: str | None = None
     detail: str | None = None
     notes: tuple[str, ...] = ()
-    funnel: tuple[Step, ...] = ()
+    funnel: tuple[FunnelStep, ...] = ()
     conflicts: tuple[tuple[str, ...], ...] = ()
     fixes: tuple[str, ...] = ()
     holders: tuple[Holder, ...] = ()

@@ -14,13 +14,13 @@ from classads.ad import ClassAd
 from classads.nodes import Expr
 from negotiator.advice.blame import REFUSALS_READ, blamed, refusing_clause
 from negotiator.advice.clauses import clauses_of
-from negotiator.advice.why.explanation import Step
+from negotiator.advice.why.explanation import FunnelStep
 from negotiator.advice.why.inquiry import Inquiry
 from negotiator.cycle.arrays import Mask
-from negotiator.cycle.carving import big_enough
-from negotiator.cycle.preemption import ways_in
-from negotiator.cycle.ranking import Way
-from negotiator.cycle.requirements import fit
+from negotiator.cycle.preemption.rules import ways_in
+from negotiator.cycle.slots.carving import big_enough
+from negotiator.cycle.slots.ranking import MatchKind
+from negotiator.cycle.slots.requirements import fit
 from negotiator.model.plan import Reason, Why
 
 _REFUSALS_NAMED = 5
@@ -61,13 +61,13 @@ class Funnel:
         suitable: Mask = (self._when_empty.matching & ~refusing) | self._by_host(now.matching)
         return suitable
 
-    def steps(self, reason: Reason | None) -> Iterator[Step]:
+    def steps(self, reason: Reason | None) -> Iterator[FunnelStep]:
         left = np.ones(len(self._empty), dtype=bool)
 
-        def step(rule: str, passes: Mask, alone: int | None = None) -> Step:
+        def step(rule: str, passes: Mask, alone: int | None = None) -> FunnelStep:
             removed = int(np.count_nonzero(left & ~passes))
             np.logical_and(left, passes, out=left)
-            return Step(rule, removed, int(np.count_nonzero(left)), alone)
+            return FunnelStep(rule, removed, int(np.count_nonzero(left)), alone)
 
         yield step("all slots", left)
         for clause, accepts in self._accepts.items():
@@ -124,7 +124,7 @@ class Funnel:
     def _occupation(self) -> list[tuple[str, Mask]]:
         cycle = self._cycle
         ways = ways_in(cycle, self._submitter, self._job, self._now.matching & ~cycle.ledger.taken, set())
-        reachable = ways != Way.NONE
+        reachable = ways != MatchKind.NONE
         return [
             ("busy with other jobs", self._by_host(reachable)),
             ("their jobs have retirement time left", self._by_host(reachable & ~cycle.retiring)),

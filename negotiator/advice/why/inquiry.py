@@ -7,12 +7,12 @@ from attrs import frozen
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from negotiator.advice.cases import idle_reasons
-from negotiator.cycle.closing import plan_of
+from negotiator.advice.what_if import idle_reasons
+from negotiator.cycle.accounting.submitters import Submitter
+from negotiator.cycle.build_plan import plan_of
 from negotiator.cycle.negotiation import run_cycle
-from negotiator.cycle.submitters import Submitter
 from negotiator.model.events import Evicted, Matched
-from negotiator.model.gang_members import expand
+from negotiator.model.gang.members import expand
 from negotiator.model.jobs import submitter_of
 from negotiator.model.snapshot import Snapshot
 from policies.policy import Policy

@@ -7,16 +7,16 @@ from attrs import evolve
 from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.advice.admission import outlook
-from negotiator.advice.cases import Case, Prospects, settled
 from negotiator.advice.clauses import names_in
-from negotiator.advice.fixes.finding import fixes_to_run_at_all, fixes_to_start_now
+from negotiator.advice.fixes.search import fixes_to_run_at_all, fixes_to_start_now
+from negotiator.advice.what_if import Trial, WhatIfPools, settled
 from negotiator.advice.why.explanation import Explanation, Holder, Rival
 from negotiator.advice.why.funnel import Funnel
 from negotiator.advice.why.inquiry import Inquiry
-from negotiator.advice.why.standing import ahead_of, holders_of, is_in_line, share_of
-from negotiator.cycle.requirements import requirements_of
+from negotiator.advice.why.queue_position import ahead_of, holders_of, is_in_line, share_of
+from negotiator.cycle.slots.requirements import requirements_of
 from negotiator.model.events import Evicted, EvictionOutcome
-from negotiator.model.gang_members import gang_key
+from negotiator.model.gang.members import gang_key
 from negotiator.model.jobs import JobStatus, is_idle, job_id, job_key, schedd_of
 from negotiator.model.plan import Reason, Why
 from negotiator.model.wording import counted
@@ -89,14 +89,14 @@ def refinements(inquiry: Inquiry, job: ClassAd, about: Explanation) -> Iterator[
         return
     unit = [each for each in inquiry.jobs if gang_key(each) == key] if key else [job]
     fresh = [each.updated({"JobStatus": int(JobStatus.IDLE)}) for each in unit]
-    finding = outlook("It", fresh, Why(why.reason, ""), Prospects(inquiry.snapshot, inquiry.policy, unit))
+    finding = outlook("It", fresh, Why(why.reason, ""), WhatIfPools(inquiry.snapshot, inquiry.policy, unit))
     if finding.hopeless:
         lasting = finding.reason.partition(why.detail.rstrip("."))[0].rstrip()
         fixes = fixes_to_run_at_all(*finding.hopeless)
     else:
         lasting, own = finding.reason.rstrip(), set(map(job_key, unit))
         others = evolve(inquiry.snapshot, jobs=[each for each in inquiry.jobs if job_key(each) not in own])
-        fixes = fixes_to_start_now(Case(settled(unit), others, inquiry.policy), why.reason)
+        fixes = fixes_to_start_now(Trial(settled(unit), others, inquiry.policy), why.reason)
     yield (about := evolve(about, notes=(lasting, *about.notes)))
     for fix in fixes:
         yield (about := evolve(about, fixes=(*about.fixes, fix)))

@@ -9,18 +9,18 @@ from attrs import evolve
 from classads.ad import ClassAd
 from classads.values import is_true
 from negotiator.advice.blame import refusing_clause
-from negotiator.advice.cases import alike
 from negotiator.advice.clauses import clauses_of
 from negotiator.advice.demand import template_demand
 from negotiator.advice.fixes.sizes import spelled
 from negotiator.advice.templates import templates_in
-from negotiator.advice.why.explanation import Explanation, Step
+from negotiator.advice.what_if import alike
+from negotiator.advice.why.explanation import Explanation, FunnelStep
 from negotiator.advice.why.inquiry import Inquiry
 from negotiator.advice.why.jobs import told
-from negotiator.cycle import carving
-from negotiator.cycle.listing import Listing, name_of
-from negotiator.cycle.requirements import fit
-from negotiator.cycle.slots import Slots
+from negotiator.cycle.slots import carving
+from negotiator.cycle.slots.listing import SlotListing, name_of
+from negotiator.cycle.slots.requirements import fit
+from negotiator.cycle.slots.table import Slots
 from negotiator.model.jobs import job_key
 from negotiator.model.resources import resources_of
 from negotiator.model.slots import is_template
@@ -76,10 +76,10 @@ def _idle(inquiry: Inquiry, slot: ClassAd, about: Explanation) -> Explanation:
     for cause, count in _causes(inquiry, slot):
         causes[cause] += count
     left = causes.total()
-    steps = [Step("all waiting jobs", 0, left)]
+    steps = [FunnelStep("all waiting jobs", 0, left)]
     for cause, count in causes.most_common():
         left -= count
-        steps.append(Step(cause, count, left))
+        steps.append(FunnelStep(cause, count, left))
     held = next((each for each in inquiry.plan.reservations if name in each.slots), None)
     if held:
         why = f"it is reserved for {held.gang}, and charged to {held.submitter}"
@@ -96,7 +96,7 @@ def _idle(inquiry: Inquiry, slot: ClassAd, about: Explanation) -> Explanation:
 
 
 def _causes(inquiry: Inquiry, slot: ClassAd) -> Iterator[tuple[str, int]]:
-    alone = Slots(Listing(inquiry.policy), [slot], inquiry.snapshot.now, inquiry.snapshot.seed)
+    alone = Slots(SlotListing(inquiry.policy), [slot], inquiry.snapshot.now, inquiry.snapshot.seed)
     for request in alike((job for job in inquiry.jobs if job_key(job) in inquiry.waiting), alone):
         job = inquiry.presented(request.jobs[0].ad)
         if mismatch := _mismatch(alone, job):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from classads.ad import ClassAd
-from negotiator.cli.views.table import Column, aligned, right
+from negotiator.cli.views.table import TableColumn, aligned, right
 from negotiator.cli.views.times import elapsed, moment
 from negotiator.model.jobs import ROOT_GROUP
 
@@ -12,7 +12,7 @@ _LONG_DATE = "%m/%d/%Y %H:%M"
 
 
 class _Field(NamedTuple):
-    column: Column
+    column: TableColumn
     cell: Callable[[ClassAd], str]
     for_groups: bool = True
     for_users: bool = True
@@ -38,7 +38,7 @@ def priorities_table(accounts: Sequence[ClassAd], *, everything: bool) -> list[s
     if all(_name(group) == ROOT_GROUP for group in groups):
         lines = [(_name(user), user) for user in users]
         return _table(
-            Column("\nUser Name", 18), [field for field in fields if field.for_users], lines, accounts
+            TableColumn("\nUser Name", 18), [field for field in fields if field.for_users], lines, accounts
         )
     lines = []
     known = {_name(group) for group in groups}
@@ -47,17 +47,20 @@ def priorities_table(accounts: Sequence[ClassAd], *, everything: bool) -> list[s
         lines.append((_name(group), group))
         lines += [(f"  {_name(user).removeprefix(_name(group) + '.')}", user) for user in members]
     lines += [(_name(user), user) for user in users if _group_of(user) not in known]
-    return _table(Column("Group\n  User Name", 22), fields, lines, accounts)
+    return _table(TableColumn("Group\n  User Name", 22), fields, lines, accounts)
 
 
 def quotas_table(accounts: Sequence[ClassAd]) -> list[str]:
     lines = [(_name(group), group) for group in sorted(filter(is_group, accounts), key=_name)]
     fields = [field for field in _ALL_FIELDS if not field.for_users]
-    return _table(Column("Group\nName", 22), fields, lines, accounts)
+    return _table(TableColumn("Group\nName", 22), fields, lines, accounts)
 
 
 def _table(
-    names: Column, fields: Sequence[_Field], lines: Sequence[tuple[str, ClassAd]], accounts: Sequence[ClassAd]
+    names: TableColumn,
+    fields: Sequence[_Field],
+    lines: Sequence[tuple[str, ClassAd]],
+    accounts: Sequence[ClassAd],
 ) -> list[str]:
     def cell(field: _Field, account: ClassAd) -> str:
         return field.cell(account) if (field.for_groups if is_group(account) else field.for_users) else ""
@@ -132,7 +135,7 @@ _LAST_USE = _Field(right("Last      \nUsage Time   ", 16), _date("LastUsageTime"
 _ALL_FIELDS = (
     _EFFECTIVE_QUOTA,
     _Field(right("Config  \nQuota  ", 9), _decimal("ConfigQuota"), for_users=False),
-    _Field(Column("  Use\nSurplus"), _surplus, for_users=False),
+    _Field(TableColumn("  Use\nSurplus"), _surplus, for_users=False),
     _SUBTREE_QUOTA,
     _Field(right("Effective  \nPriority  ", 12), _decimal("Priority"), for_groups=False),
     _REAL_PRIORITY,

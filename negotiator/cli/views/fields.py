@@ -10,7 +10,7 @@ from classads.nodes import literal
 from classads.unparser import unparse
 from classads.values import UNDEFINED, Value
 from negotiator.cli.terminal import one_line, visible
-from negotiator.cli.views.table import Column, aligned
+from negotiator.cli.views.table import TableColumn, aligned
 from negotiator.cli.views.times import elapsed, moment
 from negotiator.model.jobs import job_id
 
@@ -41,7 +41,7 @@ class AutoFormat(NamedTuple):
         rows = [self._cells(ad) for ad in ads]
         if "h" in self.modifiers:
             headings = [" ID"] * ("j" in self.modifiers) + list(self.expressions)
-            rows = aligned([Column(one_line(heading)) for heading in headings], rows)
+            rows = aligned([TableColumn(one_line(heading)) for heading in headings], rows)
         elif "l" in self.modifiers:
             rows = [[f"{label} = {cell}" for label, cell in zip(labels, row, strict=True)] for row in rows]
         lead = "\n" if "g" in self.modifiers else ""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from posixpath import basename
 
 from classads.ad import ClassAd
-from negotiator.cli.views.table import Column, View, right, table
+from negotiator.cli.views.table import TableColumn, View, right, table
 from negotiator.cli.views.times import elapsed, moment
 from negotiator.model.jobs import JobStatus, job_id
 
@@ -13,8 +13,8 @@ _STATUS_LETTERS = {1: "I", 2: "R", 3: "X", 4: "C", 5: "H", 6: ">", 7: "S"}
 _UNIVERSES = {5: "Vanilla", 7: "Scheduler", 9: "Grid", 10: "Java", 11: "Parallel", 12: "Local", 13: "VM"}
 _SUSPENDED = 7
 
-_OWNER = Column("OWNER", 14)
-_WHOSE = (Column(" ID"), _OWNER)
+_OWNER = TableColumn("OWNER", 14)
+_WHOSE = (TableColumn(" ID"), _OWNER)
 _SUBMITTED = right("SUBMITTED", 11)
 _RUN_TIME = right("RUN_TIME", 12)
 _TIMES = ("QDate", "ShadowBday", "JobCurrentStartDate", "RemoteWallClockTime")
@@ -40,8 +40,11 @@ def _batches(jobs: Sequence[ClassAd], now: int) -> list[str]:
     shown = {JobStatus.RUNNING: "RUN ", JobStatus.IDLE: "IDLE"}
     if not jobs or status_counts(jobs)[JobStatus.HELD]:
         shown[JobStatus.HELD] = "HOLD"
-    columns = [Column("OWNER"), Column("BATCH_NAME", 11), _SUBMITTED]
-    columns += [*(right(heading, 6) for heading in ("DONE", *shown.values(), "TOTAL")), Column("JOB_IDS")]
+    columns = [TableColumn("OWNER"), TableColumn("BATCH_NAME", 11), _SUBMITTED]
+    columns += [
+        *(right(heading, 6) for heading in ("DONE", *shown.values(), "TOTAL")),
+        TableColumn("JOB_IDS"),
+    ]
     by_owner = sorted(batches.items(), key=lambda batch: batch[0][0])
     return table(columns, ([*names, *_batch_cells(members, list(shown))] for names, members in by_owner))
 
@@ -59,7 +62,15 @@ def _batch_cells(jobs: Sequence[ClassAd], statuses: Sequence[JobStatus]) -> list
 
 
 def _each_job(jobs: Sequence[ClassAd], now: int) -> list[str]:
-    columns = [*_WHOSE, _SUBMITTED, _RUN_TIME, Column("ST"), Column("PRI"), right("SIZE"), Column("CMD")]
+    columns = [
+        *_WHOSE,
+        _SUBMITTED,
+        _RUN_TIME,
+        TableColumn("ST"),
+        TableColumn("PRI"),
+        right("SIZE"),
+        TableColumn("CMD"),
+    ]
     rows = (
         [*_whose(job), *_times(job, now), _letter(job), job.integer("JobPrio", 0), _size(job), _command(job)]
         for job in jobs
@@ -69,7 +80,7 @@ def _each_job(jobs: Sequence[ClassAd], now: int) -> list[str]:
 
 def _running(jobs: Sequence[ClassAd], now: int) -> list[str]:
     rows = ([*_whose(job), *_times(job, now), job.string("RemoteHost", "")] for job in jobs)
-    return table([*_WHOSE, _SUBMITTED, _RUN_TIME, Column("HOST(S)")], rows)
+    return table([*_WHOSE, _SUBMITTED, _RUN_TIME, TableColumn("HOST(S)")], rows)
 
 
 def _held(jobs: Sequence[ClassAd], now: int) -> list[str]:
@@ -78,7 +89,7 @@ def _held(jobs: Sequence[ClassAd], now: int) -> list[str]:
         code = f"{job.integer('HoldReasonCode', 0):4}" + ("" if subcode is None else f"/{subcode}")
         return [*_whose(job), moment(job.number("EnteredCurrentStatus")), code, job.string("HoldReason", "")]
 
-    columns = [*_WHOSE, Column("HELD_SINCE", 11), Column("CODE/SUB"), Column("HOLD_REASON")]
+    columns = [*_WHOSE, TableColumn("HELD_SINCE", 11), TableColumn("CODE/SUB"), TableColumn("HOLD_REASON")]
     return table(columns, map(cells, jobs))
 
 
@@ -90,7 +101,7 @@ def _idle(jobs: Sequence[ClassAd], now: int) -> list[str]:
         return [*_whose(job), universe, *numbers, last_host, job.string("IdleReason", "")]
 
     numbers = [right("CPUS"), right("MEMORY"), right("STARTS")]
-    columns = [*_WHOSE, Column("UNIVERSE", 9), *numbers, Column("LAST_HOST"), Column("REASON")]
+    columns = [*_WHOSE, TableColumn("UNIVERSE", 9), *numbers, TableColumn("LAST_HOST"), TableColumn("REASON")]
     return table(columns, map(cells, jobs))
 
 
@@ -106,8 +117,8 @@ def _finished(jobs: Sequence[ClassAd], now: int) -> list[str]:
             _command(job),
         ]
 
-    columns = [Column(" ID", 12), _OWNER, _SUBMITTED, right("RUN_TIME  ", 12), Column("ST")]
-    return table([*columns, right("COMPLETED", 11), Column("CMD")], map(cells, jobs))
+    columns = [TableColumn(" ID", 12), _OWNER, _SUBMITTED, right("RUN_TIME  ", 12), TableColumn("ST")]
+    return table([*columns, right("COMPLETED", 11), TableColumn("CMD")], map(cells, jobs))
 
 
 def _status(job: ClassAd) -> int:

@@ -8,12 +8,12 @@ from negotiator.api.rows import plan_rows
 from negotiator.cli.views.plan import plan_tables
 from negotiator.cli.views.table import plain_table
 from negotiator.cli.views.times import elapsed, exact_moment
-from negotiator.model.decisions import Ousted, Placed
+from negotiator.model.decisions import EvictionSummary, MatchSummary
 from negotiator.simulation.replay import Change, D, Replay
-from negotiator.store.saved_cycles import Summary
+from negotiator.store.saved_cycles import CycleSummary
 
 
-def listing_table(summaries: Sequence[Summary]) -> list[str]:
+def listing_table(summaries: Sequence[CycleSummary]) -> list[str]:
     return plain_table(
         "CYCLE TIME SLOTS MATCHED EVICTED IDLE",
         (
@@ -23,7 +23,7 @@ def listing_table(summaries: Sequence[Summary]) -> list[str]:
     )
 
 
-def replay_json(summary: Summary, replay: Replay) -> dict[str, object]:
+def replay_json(summary: CycleSummary, replay: Replay) -> dict[str, object]:
     return {
         "cycle": summary.number,
         "same": not (replay.matches or replay.evictions),
@@ -33,7 +33,7 @@ def replay_json(summary: Summary, replay: Replay) -> dict[str, object]:
     }
 
 
-def replay_tables(summary: Summary, replay: Replay) -> list[str]:
+def replay_tables(summary: CycleSummary, replay: Replay) -> list[str]:
     title = f"Cycle {summary.number}, of {exact_moment(summary.time)}"
     if not (replay.matches or replay.evictions):
         return [f"{title}: no match or eviction changes.", "", *plan_tables(replay.plan)]
@@ -64,13 +64,13 @@ def _either(change: Change[D]) -> list[D]:
     return [each for each in (change.before, change.after) if each][:1]
 
 
-def _place(match: Placed | None, otherwise: str | None) -> str:
+def _place(match: MatchSummary | None, otherwise: str | None) -> str:
     if match is None:
         return otherwise or "idle"
     return f"{match.slot} (by {match.preempts})" if match.preempts else match.slot
 
 
-def _fate(eviction: Ousted | None, now: int) -> str:
+def _fate(eviction: EvictionSummary | None, now: int) -> str:
     if eviction is None:
         return "kept"
     return f"evicted for {eviction.by or eviction.reason} in {elapsed(eviction.retires_at - now)}"

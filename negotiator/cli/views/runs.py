@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from negotiator.cli.terminal import one_line
-from negotiator.cli.views.table import Column, right, some_of, table
-from negotiator.simulation import columns
+from negotiator.cli.views.table import TableColumn, right, some_of, table
+from negotiator.simulation.report import columns
 from negotiator.simulation.results import Figures, Run
 
 _REASONS_SHOWN = 10
@@ -23,9 +23,9 @@ def run_tables(runs: Sequence[Run]) -> list[str]:
     return lines + _figures("Policy", columns.POOL_COLUMNS, {run.name: run.pool for run in runs})
 
 
-def _figures(subject: str, shown: Sequence[columns.Column], rows: Mapping[str, Figures]) -> list[str]:
+def _figures(subject: str, shown: Sequence[columns.FigureColumn], rows: Mapping[str, Figures]) -> list[str]:
     return table(
-        [Column(f"\n{subject}"), *(right(column.heading) for column in shown)],
+        [TableColumn(f"\n{subject}"), *(right(column.heading) for column in shown)],
         ([name, *(column.cell(figures) for column in shown)] for name, figures in rows.items()),
         gap="  ",
     )

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from classads.ad import ClassAd
-from negotiator.cli.views.table import Column, View, right, table
+from negotiator.cli.views.table import TableColumn, View, right, table
 from negotiator.cli.views.times import elapsed
 from negotiator.model.slots import machine_of
 
@@ -20,7 +20,7 @@ _STATE_HEADINGS = {
     "BackfillIdle": "BkIdle",
 }
 _JOB_COUNTS = ("RunningJobs", "IdleJobs", "HeldJobs")
-_WHICH = (Column("Name", 34), Column("OpSys", 10), Column("Arch", 8))
+_WHICH = (TableColumn("Name", 34), TableColumn("OpSys", 10), TableColumn("Arch", 8))
 _KIND = ("PartitionableSlot", "DynamicSlot", "SlotTypeID", "OpSysAndVer")
 _RECENT_MINUTES = 20  # the window of a startd's Recent... statistics
 
@@ -38,7 +38,7 @@ def _submitters(submitters: Sequence[ClassAd], now: int) -> list[str]:
     counts = [right(name, 10) for name in _JOB_COUNTS]
     rows = ([ad.string("Name", ""), ad.string("Machine", ""), *_job_counts([ad])] for ad in submitters)
     totals = _totals(submitters, lambda ad: ad.string("Name", ""), counts, _job_counts)
-    return _sections([Column("Name", 25), Column("Machine", 12), *counts], rows, totals)
+    return _sections([TableColumn("Name", 25), TableColumn("Machine", 12), *counts], rows, totals)
 
 
 def _each_slot(slots: Sequence[ClassAd], now: int) -> list[str]:
@@ -48,7 +48,7 @@ def _each_slot(slots: Sequence[ClassAd], now: int) -> list[str]:
         return [*_which(slot), *doing, _load(slot), slot.number("Memory", 0), elapsed(now - since)]
 
     numbers = [right("LoadAv"), right("Mem   "), right("ActvtyTime", 11)]
-    columns = [*_WHICH, Column("State", 9), Column("Activity"), *numbers]
+    columns = [*_WHICH, TableColumn("State", 9), TableColumn("Activity"), *numbers]
     return _sections(columns, map(cells, slots), _state_totals(slots, _platform))
 
 
@@ -61,12 +61,12 @@ def _claims(slots: Sequence[ClassAd], now: int) -> list[str]:
         load = _sum(group, "LoadAvg") / len(group)
         return [len(group), _sum(group, "Mips"), _sum(group, "KFlops"), f"  {load:.3f}"]
 
-    columns = [*_WHICH, right("LoadAv"), Column("RemoteUser", 20), Column("ClientMachine")]
+    columns = [*_WHICH, right("LoadAv"), TableColumn("RemoteUser", 20), TableColumn("ClientMachine")]
     rows = (
         [*_which(slot), _load(slot), slot.string("RemoteUser", ""), slot.string("ClientMachine", "")]
         for slot in slots
     )
-    speeds = [right("Machines"), right("MIPS", 12), right("KFLOPS", 12), Column("  AvgLoadAvg")]
+    speeds = [right("Machines"), right("MIPS", 12), right("KFLOPS", 12), TableColumn("  AvgLoadAvg")]
     return _sections(columns, rows, _totals(slots, _platform, speeds, speed))
 
 
@@ -84,8 +84,20 @@ def _compact(slots: Sequence[ClassAd], now: int) -> list[str]:
         label = f"   {_short_name(family[0])}" if machine == previous else machine
         rows.append([label, _short_platform(family[0]), *_family_cells(family)])
         previous = machine
-    columns = [Column("Machine", 12), Column("Platform", 11), right("Slots"), right("Cpus"), right("Gpus")]
-    columns += [right("TotalGb", 8), right("FreCpu"), right("FreeGb ", 8), right("CpuLoad"), Column("ST")]
+    columns = [
+        TableColumn("Machine", 12),
+        TableColumn("Platform", 11),
+        right("Slots"),
+        right("Cpus"),
+        right("Gpus"),
+    ]
+    columns += [
+        right("TotalGb", 8),
+        right("FreCpu"),
+        right("FreeGb ", 8),
+        right("CpuLoad"),
+        TableColumn("ST"),
+    ]
     columns += [right("Jobs/Min"), right("MaxSlotGb")]
     counted = [slot for slot in slots if slot.number("Cpus") or not slot.flag("PartitionableSlot")]
     return _sections(columns, rows, _state_totals(counted, _short_platform))
@@ -116,7 +128,9 @@ def _family_cells(family: Sequence[ClassAd]) -> list[object]:
     ]
 
 
-def _sections(columns: Sequence[Column], rows: Iterable[Sequence[object]], totals: list[str]) -> list[str]:
+def _sections(
+    columns: Sequence[TableColumn], rows: Iterable[Sequence[object]], totals: list[str]
+) -> list[str]:
     heading, *lines = table(columns, rows)
     return [heading, "", *lines, *totals] if lines else []
 
@@ -124,7 +138,7 @@ def _sections(columns: Sequence[Column], rows: Iterable[Sequence[object]], total
 def _totals(
     ads: Sequence[ClassAd],
     label: Callable[[ClassAd], str],
-    columns: Sequence[Column],
+    columns: Sequence[TableColumn],
     cells: Callable[[Sequence[ClassAd]], Sequence[object]],
 ) -> list[str]:
     if not ads:

@@ -17,7 +17,7 @@ class View(NamedTuple):
     render: Callable[[Sequence[ClassAd], int], list[str]]
 
 
-class Column(NamedTuple):
+class TableColumn(NamedTuple):
     """A column grows past `width` to hold its widest cell. A heading may have several lines."""
 
     heading: str
@@ -25,11 +25,11 @@ class Column(NamedTuple):
     right: bool = False
 
 
-def right(heading: str, width: int = 0) -> Column:
-    return Column(heading, width, right=True)
+def right(heading: str, width: int = 0) -> TableColumn:
+    return TableColumn(heading, width, right=True)
 
 
-def aligned(columns: Sequence[Column], rows: Iterable[Sequence[object]]) -> list[list[str]]:
+def aligned(columns: Sequence[TableColumn], rows: Iterable[Sequence[object]]) -> list[list[str]]:
     """The headings, then the rows, with each cell padded to the width of its column."""
     headings = zip_longest(*(column.heading.split("\n") for column in columns), fillvalue="")
     cells = [[one_line(str(cell)) for cell in row] for row in (*headings, *rows)]
@@ -38,13 +38,13 @@ def aligned(columns: Sequence[Column], rows: Iterable[Sequence[object]]) -> list
     return [[pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)] for row in cells]
 
 
-def table(columns: Sequence[Column], rows: Iterable[Sequence[object]], gap: str = " ") -> list[str]:
+def table(columns: Sequence[TableColumn], rows: Iterable[Sequence[object]], gap: str = " ") -> list[str]:
     return [gap.join(row).rstrip() for row in aligned(columns, rows)]
 
 
 def plain_table(headings: str, rows: Iterable[Sequence[object]]) -> list[str]:
     """A table that is not one of condor's. Headings are single words, and a cell with no value is a dash."""
-    columns = [Column(heading) for heading in headings.split()]
+    columns = [TableColumn(heading) for heading in headings.split()]
     return table(columns, (["-" if cell is None else cell for cell in row] for row in rows), gap="  ")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from negotiator.cycle.carving import Amounts
+from negotiator.cycle.slots.carving import Amounts
 from negotiator.model.resources import Resources
 
 Matrix = NDArray[np.int64]

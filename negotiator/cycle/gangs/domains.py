@@ -8,10 +8,10 @@ from classads.ad import ClassAd
 from classads.nodes import Expr
 from classads.values import Value, fold_case
 from negotiator.cycle.arrays import Reads
-from negotiator.cycle.gangs.crew import Crew
-from negotiator.cycle.gangs.search.problem import NO_DOMAIN
-from negotiator.cycle.gangs.units import Binding
-from negotiator.cycle.slots import Slots
+from negotiator.cycle.gang_search.problem import NO_DOMAIN
+from negotiator.cycle.preemption.gang_tree import ConstraintScope
+from negotiator.cycle.slots.table import Slots
+from negotiator.cycle.state.gangs import CycleGang
 
 
 class Domains:
@@ -38,7 +38,7 @@ class Domains:
             self.names.append(name)
         return number
 
-    def present(self, crew: Crew, binding: Binding) -> Counter[int]:
+    def present(self, crew: CycleGang, binding: ConstraintScope) -> Counter[int]:
         """Count a constraint's placed members by domain.
 
         If none of their slots is known any more, a `Pack` keeps the domain recorded in the last cycle.

@@ -8,13 +8,13 @@ from attrs import evolve
 from classads.ad import ClassAd
 from classads.nodes import reference
 from negotiator.cycle.arrays import Mask, Numbers, Rows
+from negotiator.cycle.gang_search.problem import EvictableClaim
 from negotiator.cycle.gangs.amounts import MOST, UNIT, Matrix, vector_of
-from negotiator.cycle.gangs.backfill import duration_of
-from negotiator.cycle.gangs.search.problem import Claim
+from negotiator.cycle.gangs.problem import ProblemBuilder
 from negotiator.cycle.gangs.supply import Supply
-from negotiator.cycle.gangs.survey import Survey
-from negotiator.cycle.slots import Labels
-from negotiator.cycle.state import Cycle
+from negotiator.cycle.matching.backfill import duration_of
+from negotiator.cycle.slots.table import Labels
+from negotiator.cycle.state.cycle import Cycle
 from negotiator.model.jobs import JobKey, is_idle, schedd_of
 
 _NEVER = np.inf
@@ -35,7 +35,7 @@ class Forecast:
     end that has run for `patience` seconds is assumed never to end.
     """
 
-    def __init__(self, survey: Survey, evictable_rows: list[int], patience: float) -> None:
+    def __init__(self, survey: ProblemBuilder, evictable_rows: list[int], patience: float) -> None:
         cycle, slots = survey.cycle, survey.slots
         self._survey, self._empty = survey, survey.empty_supply
         self._free_now = survey.sizes * (slots.partitionable | (cycle.on_offer & ~cycle.held))[:, None]
@@ -76,10 +76,10 @@ class Forecast:
         supply = self.supply_at(self.moments(2)[-1])
         on_nodes = (0,) * len(survey.numa.names) if survey.numa else ()
         roles = frozenset(range(len(survey.roles)))
-        claims: dict[int, tuple[Claim, ...]] = {}
+        claims: dict[int, tuple[EvictableClaim, ...]] = {}
         for number in np.flatnonzero((self._ends == _NEVER) & self._waited_for).tolist():
             row, room = int(self._hosts[number]), (0, *self._room[number].tolist(), *on_nodes)
-            claims[row] = (*claims.get(row, ()), Claim(number, row, room, roles, 1))
+            claims[row] = (*claims.get(row, ()), EvictableClaim(number, row, room, roles, 1))
         return evolve(supply, claims=claims)
 
     def free_by(self, rows: list[int], takes: Matrix) -> int | None:
@@ -113,7 +113,7 @@ def _joined(first: _Occupants, second: _Occupants) -> _Occupants:
     return _Occupants(rows, np.concatenate((first.room, second.room)), ends)
 
 
-def _claims(survey: Survey, evictable: list[int]) -> _Occupants:
+def _claims(survey: ProblemBuilder, evictable: list[int]) -> _Occupants:
     cycle, slots = survey.cycle, survey.slots
     ends = _ends_of_claims(cycle)
     ends[evictable] = np.minimum(ends[evictable], cycle.now + np.maximum(slots.retirement_left[evictable], 0))
@@ -122,7 +122,7 @@ def _claims(survey: Survey, evictable: list[int]) -> _Occupants:
     return _Occupants(rows, np.where(is_unrationed, 0, survey.sizes[rows]), ends[rows])
 
 
-def _matches(survey: Survey) -> _Occupants:
+def _matches(survey: ProblemBuilder) -> _Occupants:
     """Return this cycle's matches and those in flight, assuming that they start now."""
     cycle, slots = survey.cycle, survey.slots
     matches = [(match.slot, match.takes, match.ad) for match in cycle.ledger.matches]

@@ -9,23 +9,24 @@ from functools import cached_property
 import numpy as np
 
 from classads.ad import ClassAd
-from negotiator.cycle import carving, merging, preemption
+from negotiator.cycle.accounting.groups import GroupNode
 from negotiator.cycle.arrays import Mask, Numbers, Reads
-from negotiator.cycle.gangs import backfill
 from negotiator.cycle.gangs.amounts import matrix_of
-from negotiator.cycle.gangs.crew import Crew, Member, State
-from negotiator.cycle.groups import Group
-from negotiator.cycle.limits import Limits, limits_in
-from negotiator.cycle.ranking import Way, all_in_order
-from negotiator.cycle.requirements import fit
-from negotiator.cycle.slots import Slots
-from negotiator.cycle.state import Cycle
-from negotiator.model.gang import Role, RolePath
+from negotiator.cycle.jobs.limits import Limits, limits_in
+from negotiator.cycle.matching import backfill
+from negotiator.cycle.preemption import pslot, rules
+from negotiator.cycle.slots import carving
+from negotiator.cycle.slots.ranking import MatchKind, all_in_order
+from negotiator.cycle.slots.requirements import fit
+from negotiator.cycle.slots.table import Slots
+from negotiator.cycle.state.cycle import Cycle
+from negotiator.cycle.state.gangs import CycleGang, CycleMember, MemberState
+from negotiator.model.gang.description import Role, RolePath
 
 MAX_KINDS = 256
 
 
-class Kind:
+class MemberKind:
     """Waiting members of one role that match the same slots.
 
     `fits` marks the slots whose requirements and size allow a member, idle or claimed. `takes` is what a
@@ -33,20 +34,22 @@ class Kind:
     a reservation.
     """
 
-    def __init__(self, cycle: Cycle, slots: Slots, crew: Crew, role: Role, job: ClassAd) -> None:
+    def __init__(self, cycle: Cycle, slots: Slots, crew: CycleGang, role: Role, job: ClassAd) -> None:
         self._cycle, self._slots = cycle, slots
         self.role, self.job = role, job
-        self.members: list[Member] = []
+        self.members: list[CycleMember] = []
         self.reads: Reads = {"numapolicy", "numaresources", "concurrencylimits", "allowedexecuteduration"}
         verdict = fit(slots, job, self.reads)
         wants = carving.requested(slots, job, self.reads)
         self.takes = matrix_of(wants, list(slots.hands_out))
         self.has_room = carving.has_room(carving.free_room(slots), wants)
         self.fits = verdict.matching & self.has_room
-        self.ways = preemption.ways_in(cycle, crew.submitter, job, self.fits, self.reads)
+        self.ways = rules.ways_in(cycle, crew.submitter, job, self.fits, self.reads)
         self.intrudes = backfill.intrusions(cycle, crew.submitter, job, self.reads, crew.key)
         self.merges = (
-            merging.Rights(cycle, crew.submitter, job, False, self.reads) if cycle.may_merge else None
+            pslot.EvictableChildren(cycle, crew.submitter, job, False, self.reads)
+            if cycle.may_merge
+            else None
         )
         self._least_cost = verdict.least_cost
         self._limits: list[Limits] = [{}]
@@ -67,7 +70,7 @@ class Kind:
 
     def best_of(self, rows: Mask, most: int | None = None) -> list[int]:
         """Return these slots in the order in which a plain job would take them."""
-        ways = np.where(self._slots.partitionable, float(Way.IDLE), self.ways)
+        ways = np.where(self._slots.partitionable, float(MatchKind.IDLE), self.ways)
         best: list[int] = all_in_order(self._slots, self.job, np.flatnonzero(rows), ways)[:most].tolist()
         return best
 
@@ -89,29 +92,29 @@ class Kind:
         return costs
 
 
-def kinds_of(cycle: Cycle, slots: Slots, crew: Crew, group: Group) -> Iterator[Kind]:
+def kinds_of(cycle: Cycle, slots: Slots, crew: CycleGang, group: GroupNode) -> Iterator[MemberKind]:
     """Yield the kinds of a gang's waiting members.
 
     A role with a `Spread` and no waiting member yields a kind with no members, because its slots decide
     which domains count.
     """
-    waiting: dict[RolePath, list[tuple[Member, ClassAd]]] = defaultdict(list)
+    waiting: dict[RolePath, list[tuple[CycleMember, ClassAd]]] = defaultdict(list)
     placed: dict[RolePath, ClassAd] = {}
     for member in crew.members:
-        if member.job and member.state is State.WAITING:
+        if member.job and member.state is MemberState.WAITING:
             waiting[member.seat.role.path].append((member, member.job.ad))
         elif member.job:
             placed[member.seat.role.path] = member.job.ad
 
-    def judged(role: Role, job: ClassAd) -> Kind:
-        return Kind(cycle, slots, crew, role, cycle.as_presented(job, crew.submitter, group))
+    def judged(role: Role, job: ClassAd) -> MemberKind:
+        return MemberKind(cycle, slots, crew, role, cycle.as_presented(job, crew.submitter, group))
 
     for role in crew.gang.member_roles:
         parts = [waiting[role.path]] if role.path in waiting else []
         for part in parts:
             kind = judged(role, part[0][1])
             keys = tuple(sorted(kind.reads))
-            alike: dict[Hashable, list[tuple[Member, ClassAd]]] = defaultdict(list)
+            alike: dict[Hashable, list[tuple[CycleMember, ClassAd]]] = defaultdict(list)
             for member, ad in part:
                 alike[ad.signature(keys)].append((member, ad))
             own, *others = alike.values()

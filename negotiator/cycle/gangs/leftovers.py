@@ -7,9 +7,9 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, permutations
 
 from classads.ad import ClassAd
-from negotiator.cycle import carving
-from negotiator.cycle.requirements import room_for
-from negotiator.cycle.slots import Slots
+from negotiator.cycle.slots import carving
+from negotiator.cycle.slots.requirements import room_for
+from negotiator.cycle.slots.table import Slots
 
 _MOST_ORDERS = 24
 _MOST_JUDGED = 20_000

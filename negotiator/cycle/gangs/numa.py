@@ -9,11 +9,11 @@ from classads.ad import ClassAd
 from classads.nodes import Expr, ListExpr, Literal, Record, walk
 from classads.scalar import evaluate
 from classads.values import Value
-from negotiator.cycle import carving
+from negotiator.cycle.gang_search.problem import Vector
 from negotiator.cycle.gangs.amounts import vector_of
-from negotiator.cycle.gangs.crew import Member
-from negotiator.cycle.gangs.search.problem import Vector
-from negotiator.cycle.slots import Slots
+from negotiator.cycle.slots import carving
+from negotiator.cycle.slots.table import Slots
+from negotiator.cycle.state.gangs import CycleMember
 from negotiator.model.resources import Resources
 
 _Nodes = tuple[Resources, ...]
@@ -29,7 +29,9 @@ class Numa:
     lists is not bound to a node.
     """
 
-    def __init__(self, slots: Slots, resources: Sequence[str], users: Mapping[int, list[Member]]) -> None:
+    def __init__(
+        self, slots: Slots, resources: Sequence[str], users: Mapping[int, list[CycleMember]]
+    ) -> None:
         self._slots, self._resources, self._users = slots, resources, users
         self._nodes = [_nodes_of(slots, row) for row in slots.host.tolist()]
         self._width = max(map(len, self._nodes), default=0)
@@ -69,7 +71,7 @@ class Numa:
         )
         return (0,) * (node * len(own)) + own + (0,) * ((self._width - node - 1) * len(own))
 
-    def _use(self, member: Member) -> Vector:
+    def _use(self, member: CycleMember) -> Vector:
         row, node, job = member.row, member.numa_node, member.job
         if row is None or job is None or node is None or not 0 <= node < len(self._nodes[row]):
             return (0,) * len(self.names)

@@ -11,15 +11,15 @@ from attrs import evolve
 from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.parser import parse
-from negotiator.cycle.accounting import admitted
-from negotiator.cycle.gangs.crew import Crew, Member, State
 from negotiator.cycle.gangs.numa import wants_one_node
-from negotiator.cycle.requests import GangRequest, Job, group_alike
-from negotiator.cycle.state import Cycle
-from negotiator.model.gang import Gang, Role, RolePath, Seat
-from negotiator.model.gang_ad import SOLE_ROLE, gang_name, is_gang_ad
-from negotiator.model.gang_members import as_member, expand, gang_key, gang_of, role_of, seat_of
-from negotiator.model.gang_state import GangKey, GangRecord, GangStatus, PlacementPhase
+from negotiator.cycle.jobs.requests import GangRequest, IdleJob, group_alike
+from negotiator.cycle.matching.exclusion import admitted
+from negotiator.cycle.state.cycle import Cycle
+from negotiator.cycle.state.gangs import CycleGang, CycleMember, MemberState
+from negotiator.model.gang.ad import SOLE_ROLE, gang_name, is_gang_ad
+from negotiator.model.gang.description import Gang, Position, Role, RolePath
+from negotiator.model.gang.members import as_member, expand, gang_key, gang_of, position_of, role_of
+from negotiator.model.gang.state import GangKey, GangRecord, GangStatus, PlacementPhase
 from negotiator.model.jobs import (
     JobKey,
     JobStatus,
@@ -36,15 +36,15 @@ from negotiator.model.plan import Reason, Unmatched
 _TELLTALES = ("mytype", "roles", "gang", "gangname", "gangsize", "numapolicy")
 _DESCRIPTION = ("gang", "gangname", "gangsize", "gangrole", "gangcluster", "user", "owner")
 _LEAVING = parse('State =?= "Preempting" || member(Activity, {"Retiring", "Vacating", "Killing"})')
-_STATES: dict[int, State] = {
-    JobStatus.IDLE: State.WAITING,
-    JobStatus.HELD: State.AWAY,
-    JobStatus.REMOVED: State.AWAY,
-    JobStatus.COMPLETED: State.FINISHED,
+_STATES: dict[int, MemberState] = {
+    JobStatus.IDLE: MemberState.WAITING,
+    JobStatus.HELD: MemberState.AWAY,
+    JobStatus.REMOVED: MemberState.AWAY,
+    JobStatus.COMPLETED: MemberState.FINISHED,
 }
 
 
-def muster_gangs(cycle: Cycle) -> list[ClassAd]:
+def group_gangs(cycle: Cycle) -> list[ClassAd]:
     """Add each gang to the cycle's index and to its submitter's queue, and return the plain jobs."""
     roster = _Roster(cycle)
     plain, gangs = roster.sort(cycle.snapshot.jobs)
@@ -59,20 +59,20 @@ def muster_gangs(cycle: Cycle) -> list[ClassAd]:
     return plain
 
 
-def solo_crew(cycle: Cycle, job: Job) -> Crew:
+def gang_of_one(cycle: Cycle, job: IdleJob) -> CycleGang:
     """Wrap a waiting plain job as a gang of one."""
     key = _solo_key(job.ad)
     role = Role((SOLE_ROLE,), 1, 1, ClassAd())
     submitter = cycle.submitters[submitter_of(job.ad, cycle.policy.uid_domain)]
-    member = Member(job.id, Seat(role, 0), State.WAITING, job)
-    return Crew(Gang(key.name, (role,)), submitter, [member], GangRecord(key), solo=True)
+    member = CycleMember(job.id, Position(role, 0), MemberState.WAITING, job)
+    return CycleGang(Gang(key.name, (role,)), submitter, [member], GangRecord(key), solo=True)
 
 
 def _solo_key(job: ClassAd) -> GangKey:
     return GangKey(job_id(job), user_of(job, "").partition("@")[0], -1, schedd_of(job) or "")
 
 
-def _in_order(ads: Sequence[ClassAd]) -> list[Job]:
+def _in_order(ads: Sequence[ClassAd]) -> list[IdleJob]:
     jobs = (job for request in group_alike(ads) for job in request.jobs)
     return sorted(jobs, key=lambda job: (job.cluster, job.proc))
 
@@ -114,18 +114,18 @@ class _Roster:
             _refuse(self._cycle, gang_name(ad), [ad], error)
             return []
 
-    def crew_of(self, key: GangKey, jobs: list[Job]) -> Crew:
+    def crew_of(self, key: GangKey, jobs: list[IdleJob]) -> CycleGang:
         cycle = self._cycle
         record = self._records.get(key, GangRecord(key))
         if {*record.postings, *record.unposted}.isdisjoint(job.id for job in jobs):  # the name is in use anew
             record = GangRecord(key, reserves_after=record.reserves_after)
         if key.cluster < 0:
-            crew = evolve(solo_crew(cycle, jobs[0]), record=record)
+            crew = evolve(gang_of_one(cycle, jobs[0]), record=record)
         else:
             gang = gang_of(jobs[0].ad)
             members = _seated(gang, jobs, record)
             first = next(member.job for member in members if member.job)
-            crew = Crew(
+            crew = CycleGang(
                 gang, cycle.submitters[submitter_of(first.ad, cycle.policy.uid_domain)], members, record
             )
         for member in crew.members:
@@ -133,22 +133,24 @@ class _Roster:
                 self._locate(crew, member, member.job)
         return crew
 
-    def _locate(self, crew: Crew, member: Member, job: Job) -> None:
+    def _locate(self, crew: CycleGang, member: CycleMember, job: IdleJob) -> None:
         slots, posting = self._cycle.slots, crew.record.postings.get(job.id)
-        member.state = _STATES.get(job.ad.integer("JobStatus", JobStatus.IDLE), State.RUNNING)
+        member.state = _STATES.get(job.ad.integer("JobStatus", JobStatus.IDLE), MemberState.RUNNING)
         row = self._claims.get(job.key, self._claims.get(JobKey(job.id)))
         if match := self._in_flight.get(job.key):
-            member.state, member.row = State.STARTING, slots.row_of[match.slot]
+            member.state, member.row = MemberState.STARTING, slots.row_of[match.slot]
             crew.awaits_victims |= bool(match.victims)
         elif (
-            member.state is State.WAITING and row is not None and slots.charged_to[row] == crew.submitter.name
+            member.state is MemberState.WAITING
+            and row is not None
+            and slots.charged_to[row] == crew.submitter.name
         ):
-            member.state, member.row = State.RUNNING, row
-        elif member.state is State.RUNNING:
+            member.state, member.row = MemberState.RUNNING, row
+        elif member.state is MemberState.RUNNING:
             named = job.ad.string("RemoteHost") or (posting.slot if posting else None)
             member.row = slots.row_of.get(named or "") if row is None else row
-        if member.state is State.RUNNING and member.row is not None and self._leaving[member.row]:
-            member.state = State.AWAY
+        if member.state is MemberState.RUNNING and member.row is not None and self._leaving[member.row]:
+            member.state = MemberState.AWAY
         if member.row is not None:
             stated = slots.ads[member.row].integer("AssignedNumaNode", job.ad.integer("AssignedNumaNode"))
             member.numa_node = posting.numa_node if posting and stated is None else stated
@@ -173,10 +175,10 @@ class _Roster:
         return leaving
 
 
-def _seated(gang: Gang, jobs: list[Job], record: GangRecord) -> list[Member]:
+def _seated(gang: Gang, jobs: list[IdleJob], record: GangRecord) -> list[CycleMember]:
     """A job keeps the index that it states or was posted with; the others take the free ones in order."""
     roles: dict[object, Role] = {}
-    by_role: dict[RolePath, list[Job]] = defaultdict(list)
+    by_role: dict[RolePath, list[IdleJob]] = defaultdict(list)
     for job in jobs:
         description = job.ad.signature(_DESCRIPTION), job.ad.string("GangRole")  # it may depend on ProcId
         if description not in roles:
@@ -191,14 +193,14 @@ def _seated(gang: Gang, jobs: list[Job], record: GangRecord) -> list[Member]:
     taken = {(member.seat.role.path, member.seat.index) for member in members}
     paths = {role.path: role for role in gang.member_roles}
     return members + [
-        Member(name, seat_of(gang, paths[posting.role], posting.index), State.FINISHED)
+        CycleMember(name, position_of(gang, paths[posting.role], posting.index), MemberState.FINISHED)
         for name, posting in record.postings.items()
         if name not in present and posting.role in paths and (posting.role, posting.index) not in taken
     ]
 
 
-def _of_role(gang: Gang, role: Role, jobs: list[Job], record: GangRecord) -> Iterator[Member]:
-    def known(job: Job) -> int:
+def _of_role(gang: Gang, role: Role, jobs: list[IdleJob], record: GangRecord) -> Iterator[CycleMember]:
+    def known(job: IdleJob) -> int:
         posting = record.postings.get(job.id)
         stated = job.ad.integer("GangIndex", posting.index if posting else -1)
         return stated if stated < gang.size + len(jobs) else -1
@@ -207,10 +209,12 @@ def _of_role(gang: Gang, role: Role, jobs: list[Job], record: GangRecord) -> Ite
     used = set(indices)
     unused = (index for index in count() if index not in used)
     for job, index in zip(jobs, indices, strict=True):
-        yield Member(job.id, seat_of(gang, role, next(unused) if index < 0 else index), State.WAITING, job)
+        yield CycleMember(
+            job.id, position_of(gang, role, next(unused) if index < 0 else index), MemberState.WAITING, job
+        )
 
 
-def _enter(cycle: Cycle, crew: Crew) -> None:
+def _enter(cycle: Cycle, crew: CycleGang) -> None:
     book = cycle.gangs
     book.crews.append(crew)
     for member in crew.members:
@@ -221,7 +225,7 @@ def _enter(cycle: Cycle, crew: Crew) -> None:
     admitted(cycle, request, (member.job.ad for member in crew.members if member.job))
     kept = {job.id for job in request.jobs}
     for member in waiting:
-        member.state = State.WAITING if member.id in kept else State.AWAY
+        member.state = MemberState.WAITING if member.id in kept else MemberState.AWAY
     if request.jobs:
         crew.request = request
         book.by_request[request] = crew

@@ -7,10 +7,10 @@ from attrs import field, frozen
 from numpy.typing import NDArray
 
 from negotiator.cycle.arrays import Mask, Rows
+from negotiator.cycle.gang_search.problem import EvictableClaim, Sharing
 from negotiator.cycle.gangs.amounts import Matrix
 from negotiator.cycle.gangs.domains import Domains
-from negotiator.cycle.gangs.kinds import Kind
-from negotiator.cycle.gangs.search.problem import Claim, Sharing
+from negotiator.cycle.gangs.kinds import MemberKind
 
 Counts = NDArray[np.int64]
 
@@ -27,18 +27,18 @@ class Supply:
 
     free: Matrix
     matches: Counts
-    offered: Mapping[Kind, Mask]
-    claims: Mapping[int, tuple[Claim, ...]] = field(factory=dict)
+    offered: Mapping[MemberKind, Mask]
+    claims: Mapping[int, tuple[EvictableClaim, ...]] = field(factory=dict)
     emptied: bool = False  # whether NUMA nodes count as unused
     sharing: Sharing | None = None
 
-    def places(self, kind: Kind) -> Counts:
+    def places(self, kind: MemberKind) -> Counts:
         """Return how many members of a kind fit each slot's free resources."""
         each = np.where(kind.takes > 0, self.free // np.maximum(kind.takes, 1), NO_LIMIT)
         places: Counts = np.minimum(each.min(axis=1), self.matches) * self.offered[kind]
         return places
 
-    def best_rows(self, most: int, among: Mask | bool = True) -> dict[Kind, list[int]]:
+    def best_rows(self, most: int, among: Mask | bool = True) -> dict[MemberKind, list[int]]:
         return {kind: kind.best_of(among & (self.places(kind) > 0), most) for kind in self.offered}
 
     def tightest_domain(self, domains: Domains) -> Mask | None:

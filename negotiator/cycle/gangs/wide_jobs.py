@@ -4,21 +4,21 @@ smaller jobs would always overtake it.
 
 import numpy as np
 
+from negotiator.cycle.accounting.groups import GroupNode
+from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import Numbers
-from negotiator.cycle.gangs import reserving
-from negotiator.cycle.gangs.roster import solo_crew
-from negotiator.cycle.gangs.survey import Survey
-from negotiator.cycle.groups import Group
-from negotiator.cycle.requests import Job
-from negotiator.cycle.requirements import fit
-from negotiator.cycle.state import Cycle
-from negotiator.cycle.submitters import Submitter
+from negotiator.cycle.gangs import reservations
+from negotiator.cycle.gangs.problem import ProblemBuilder
+from negotiator.cycle.gangs.roster import gang_of_one
+from negotiator.cycle.jobs.requests import IdleJob
+from negotiator.cycle.slots.requirements import fit
+from negotiator.cycle.state.cycle import Cycle
 
 _WIDTHS = ("cpus", "gpus")
 _JOBS_LOOKED_AT = 4  # of one submitter in one cycle
 
 
-def reserve_if_wide(cycle: Cycle, submitter: Submitter, group: Group, job: Job) -> None:
+def reserve_if_wide(cycle: Cycle, submitter: Submitter, group: GroupNode, job: IdleJob) -> None:
     """Reserve for a job that found no slot on its submitter's turn, if it is wide. Stock HTCondor never
     does.
     """
@@ -30,7 +30,7 @@ def reserve_if_wide(cycle: Cycle, submitter: Submitter, group: Group, job: Job) 
         not asked
         or job.id in seen
         or len(seen) >= _JOBS_LOOKED_AT
-        or not reserving.may_reserve(cycle, submitter)
+        or not reservations.may_reserve(cycle, submitter)
     ):
         return
     seen.add(job.id)
@@ -39,7 +39,7 @@ def reserve_if_wide(cycle: Cycle, submitter: Submitter, group: Group, job: Job) 
     if not len(rows) or not cycle.slots.partitionable[rows].all():
         return
     if np.any([_largest_pieces(cycle, name)[rows] < amount for name, amount in asked.items()], axis=0).all():
-        reserving.reserve(Survey(cycle, solo_crew(cycle, job), group))
+        reservations.reserve(ProblemBuilder(cycle, gang_of_one(cycle, job), group))
 
 
 def _largest_pieces(cycle: Cycle, resource: str) -> Numbers:

@@ -8,12 +8,12 @@ from itertools import islice
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from negotiator.daemon.gang_lives import lives_and_placements
+from negotiator.daemon.gang_health import health_and_placements
 from negotiator.daemon.page import figures
 from negotiator.daemon.service import Service
 from negotiator.model.events import Evicted
 from negotiator.pools import clock
-from negotiator.simulation.columns import duration
+from negotiator.simulation.report.columns import duration
 
 _MOST_ROWS = 20
 _MOST_CHARACTERS = 400
@@ -65,7 +65,7 @@ def status_page(service: Service) -> str:
         last=last,
         occupancy=figures.occupancy(last.snapshot.slots, last.plan),
         waits=figures.waits((job.id, why) for job, why in last.waiting.items()),
-        gangs=lives_and_placements(service.pool, last.plan),
+        gangs=health_and_placements(service.pool, last.plan),
         evictions=list(islice(service.events.newest_first(Evicted), _MOST_ROWS)),
         evictions_in_hour=service.events.count(Evicted, now - 3600),
     )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from classads.ad import ClassAd
-from negotiator.model.access import Doorkeeper, is_settled, naming_of
+from negotiator.model.access import AccessCheck, is_settled, naming_of
 from negotiator.pools.schedd.callers import Caller, Denied
 from policies.access import AccessLists
 
@@ -14,9 +14,9 @@ _LONGEST_ACCOUNT = 256
 
 def check_entitled(caller: Caller, jobs: Iterable[ClassAd], access: AccessLists, domain: str) -> None:
     """Raise `Denied` if not. Access lists bind administrators too, but only they may charge another user."""
-    doorkeeper = Doorkeeper(access, domain)
+    access_check = AccessCheck(access, domain)
     for job in {naming_of(job): job for job in jobs}.values():
-        objection = doorkeeper.objection(job)
+        objection = access_check.objection(job)
         if not objection and not caller.is_administrator:
             objection = _charges_another(job, caller)
         if objection:

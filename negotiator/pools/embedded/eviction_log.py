@@ -5,7 +5,7 @@ from attrs import evolve
 from classads.ad import ClassAd
 from negotiator.model.events import Evicted, EvictionOutcome
 from negotiator.model.jobs import vo_of
-from negotiator.pools.claims.actions import EvictionRecord
+from negotiator.pools.startd.actions import EvictionRecord
 from negotiator.store.events import EventLog
 from negotiator.store.jobs import JobTable
 

@@ -8,49 +8,58 @@ from attrs import evolve
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from negotiator.model.gang_ad import gang_name, is_gang_ad, read_gang
-from negotiator.model.gang_members import gang_key
-from negotiator.model.gang_state import GangKey, GangRecord
+from negotiator.model.gang.ad import gang_name, is_gang_ad, read_gang
+from negotiator.model.gang.members import gang_key
+from negotiator.model.gang.state import GangKey, GangRecord
 from negotiator.model.jobs import JobStatus, job_id, submitter_of
 from negotiator.model.memory import Memory
 from negotiator.pools import clock
-from negotiator.pools.embedded.dispatch import Dispatcher
+from negotiator.pools.embedded.claim_driver import ClaimDriver
 from negotiator.pools.embedded.entitlement import check_entitled
-from negotiator.pools.embedded.queue import Queue
-from negotiator.pools.life import postings, reshaping
-from negotiator.pools.life.company import Company, departure_of
-from negotiator.pools.life.record import LifeRecord
-from negotiator.pools.life.rules import apply_rules
-from negotiator.pools.life.starting import free_to_start
-from negotiator.pools.life.status import Life, describe
+from negotiator.pools.embedded.queue import JobQueue
+from negotiator.pools.gang_controller import assignments, scaling
+from negotiator.pools.gang_controller.record import ControllerRecord
+from negotiator.pools.gang_controller.rules import apply_rules
+from negotiator.pools.gang_controller.starting import free_to_start
+from negotiator.pools.gang_controller.state import GangState, departure_of
+from negotiator.pools.gang_controller.status import GangHealth, describe
 from negotiator.pools.schedd.callers import Caller, Denied
 from negotiator.pools.schedd.job_states import is_stopping, status_of
 from negotiator.store.database import Database
 from negotiator.store.documents import delete_document, load_document, save_document
-from negotiator.store.keeper import Keeper
+from negotiator.store.state_writer import StateWriter
 
 _MARKS = frozenset({"gang", "gangname", "gangsize"})
 
 _log = logging.getLogger(__name__)
 
 
-class Gangs:
+class EmbeddedGangs:
     """The embedded pool's gangs. Any thread may use `scale`, `update` and `published`; the rest runs on the
     writer's thread.
     """
 
-    def __init__(self, database: Database, keeper: Keeper, queue: Queue, dispatcher: Dispatcher) -> None:
-        self.published: Mapping[GangKey, Life] = {}
-        self._database, self._keeper, self._queue, self._dispatcher = database, keeper, queue, dispatcher
+    def __init__(
+        self, database: Database, state_writer: StateWriter, queue: JobQueue, dispatcher: ClaimDriver
+    ) -> None:
+        self.published: Mapping[GangKey, GangHealth] = {}
+        self._database, self._state_writer, self._queue, self._dispatcher = (
+            database,
+            state_writer,
+            queue,
+            dispatcher,
+        )
         self._ids: dict[GangKey, dict[str, None]] = {}
-        self._lives: dict[GangKey, Life] = {}
+        self._lives: dict[GangKey, GangHealth] = {}
         self._due: dict[GangKey, int] = {}
         self._touched: set[GangKey] = set()
         self._closed = False
         for job in queue.table.published.values():
             if key := _key_of(job):
                 self._ids.setdefault(key, {})[job_id(job)] = None
-        self._records = {key: load_document(database, _document(key), LifeRecord()) for key in self._ids}
+        self._records = {
+            key: load_document(database, _document(key), ControllerRecord()) for key in self._ids
+        }
         self._touched.update(self._ids)
 
     def notice(self, jobs: Iterable[ClassAd]) -> None:
@@ -65,7 +74,7 @@ class Gangs:
                     departures = {**record.departures, job_id(job): departure_of(job)}
                     self._store(key, evolve(record, departures=departures))
         if was_idle and self._touched:
-            self._keeper.post(self.attend)
+            self._state_writer.post(self.attend)
 
     def attend(self) -> None:
         """Review the gangs that have changed or are due. A review that changes a job leads to another
@@ -92,17 +101,17 @@ class Gangs:
             life = self._record(key)
             if key in records or life.departures:
                 shown = [job for job in self._jobs(key) if not is_stopping(job)]
-                records[key] = postings.corrected(records.get(key, GangRecord(key)), shown, life)
+                records[key] = assignments.corrected(records.get(key, GangRecord(key)), shown, life)
         return evolve(memory, gangs=tuple(records.values()))
 
     def scale(self, caller: Caller, name: str, role_name: str | None, replicas: int) -> list[str]:
         """Change a role's replicas, and return the ids of the members that the gang now has."""
 
-        def scaled(company: Company) -> ClassAd:
-            role = reshaping.role_to_scale(company.gang, role_name)
-            return reshaping.scaled(reshaping.gang_ad_of(company), role, replicas)
+        def scaled(company: GangState) -> ClassAd:
+            role = scaling.role_to_scale(company.gang, role_name)
+            return scaling.scaled(scaling.gang_ad_of(company), role, replicas)
 
-        return self._keeper.request(partial(self._reshape, caller, name, scaled))
+        return self._state_writer.request(partial(self._reshape, caller, name, scaled))
 
     def update(self, caller: Caller, ads: Sequence[ClassAd], directory: str | None) -> list[str]:
         """Replace the ad of each queued gang that these ads name. Either all are replaced or none."""
@@ -110,7 +119,7 @@ class Gangs:
             raise InputError("an update takes gang ads, and nothing else", fix="submit other jobs anew")
         place = ClassAd({"Iwd": directory} if directory else {})
 
-        def entitled(ad: ClassAd, company: Company) -> ClassAd:
+        def entitled(ad: ClassAd, company: GangState) -> ClassAd:
             owner = company.jobs[0].projected(("Owner", "User"))
             members = [role.attributes.updated(owner) for role in read_gang(ad).member_roles]
             check_entitled(caller, members, self._queue.access, self._queue.domain)
@@ -119,7 +128,7 @@ class Gangs:
         def one(ad: ClassAd) -> list[str]:
             return self._reshape(caller, gang_name(ad), partial(entitled, place.updated(ad)))
 
-        return self._keeper.request(lambda: [job for ad in ads for job in one(ad)])
+        return self._state_writer.request(lambda: [job for ad in ads for job in one(ad)])
 
     def _review(self, key: GangKey, now: int) -> None:
         self._due.pop(key, None)
@@ -140,16 +149,16 @@ class Gangs:
             for job, environment in free_to_start(company):
                 self._dispatcher.launch(job, environment, now)
 
-    def _reshape(self, caller: Caller, name: str, new_ad: Callable[[Company], ClassAd]) -> list[str]:
+    def _reshape(self, caller: Caller, name: str, new_ad: Callable[[GangState], ClassAd]) -> list[str]:
         key = self._find(caller, name)
         company = self._company(key, self._jobs(key), clock.now())
-        reshaping.reshape(company, new_ad(company))
+        scaling.reshape(company, new_ad(company))
         company.record.slack = {}
         self._carry_out(key, company)
         return [name for name, job in company.changed.items() if status_of(job) is not JobStatus.REMOVED]
 
-    def _company(self, key: GangKey, jobs: Sequence[ClassAd], now: int) -> Company:
-        return Company(jobs, self._record(key), now, self._queue.capacity - len(self._queue.table.current))
+    def _company(self, key: GangKey, jobs: Sequence[ClassAd], now: int) -> GangState:
+        return GangState(jobs, self._record(key), now, self._queue.capacity - len(self._queue.table.current))
 
     def _find(self, caller: Caller, name: str) -> GangKey:
         """Find a gang by name or cluster, preferring the caller's own among gangs of one name."""
@@ -167,7 +176,7 @@ class Gangs:
     def _is_live(self, key: GangKey) -> bool:
         return any(status_of(job) is not JobStatus.REMOVED for job in self._jobs(key))
 
-    def _carry_out(self, key: GangKey, company: Company) -> None:
+    def _carry_out(self, key: GangKey, company: GangState) -> None:
         if company.record != self._record(key):
             self._store(key, company.record)
         self._queue.replace(list(company.changed.values()), company.now)
@@ -181,10 +190,10 @@ class Gangs:
             ids[job] = None
             self._database.on_rollback(partial(ids.pop, job))
 
-    def _record(self, key: GangKey) -> LifeRecord:
-        return self._records.get(key) or LifeRecord()
+    def _record(self, key: GangKey) -> ControllerRecord:
+        return self._records.get(key) or ControllerRecord()
 
-    def _store(self, key: GangKey, record: LifeRecord) -> None:
+    def _store(self, key: GangKey, record: ControllerRecord) -> None:
         self._database.on_rollback(partial(self._records.__setitem__, key, self._record(key)))
         self._records[key] = record
         save_document(self._database, _document(key), record)

@@ -5,7 +5,7 @@ from classads.scalar import evaluate
 from classads.values import UNDEFINED, Value, is_true
 from negotiator.model.jobs import JobStatus
 from negotiator.pools.schedd import job_states
-from negotiator.pools.schedd.endings import Hold
+from negotiator.pools.schedd.endings import HoldReason
 from negotiator.pools.schedd.job_states import HoldCode, status_of
 
 _TIME_LIMITS = (
@@ -60,21 +60,21 @@ def on_exit(job: ClassAd, now: int) -> ClassAd:
     return job_states.completed(job, now)
 
 
-def _overrun(job: ClassAd, now: int) -> Hold | None:
+def _overrun(job: ClassAd, now: int) -> HoldReason | None:
     ran = now - job.integer("JobCurrentStartDate", now)
     for name, kind, code in _TIME_LIMITS:
         limit = job.number(name)
         if limit is not None and ran > limit:
-            return Hold(f"The job exceeded allowed {kind} duration of {limit} seconds", code)
+            return HoldReason(f"The job exceeded allowed {kind} duration of {limit} seconds", code)
     return None
 
 
-def _hold(job: ClassAd, rule: str, now: int) -> Hold | None:
+def _hold(job: ClassAd, rule: str, now: int) -> HoldReason | None:
     why = _fired(job, rule, now)
     if why is None:
         return None
     reason = job.string(f"{rule}Reason") or why
-    return Hold(reason, HoldCode.JOB_POLICY, job.integer(f"{rule}SubCode", 0))
+    return HoldReason(reason, HoldCode.JOB_POLICY, job.integer(f"{rule}SubCode", 0))
 
 
 def _fired(job: ClassAd, rule: str, now: int) -> str | None:

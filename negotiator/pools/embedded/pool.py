@@ -7,27 +7,27 @@ from functools import partial
 from attrs import evolve
 
 from classads.ad import ClassAd
-from negotiator.model.gang_members import gang_key
+from negotiator.model.gang.members import gang_key
 from negotiator.model.jobs import job_key
 from negotiator.model.memory import Memory
 from negotiator.model.plan import Match, Plan
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools import clock
-from negotiator.pools.claims import actions, events
-from negotiator.pools.claims.ads import as_of
-from negotiator.pools.embedded.dispatch import Dispatcher
-from negotiator.pools.embedded.gangs import Gangs
+from negotiator.pools.embedded.claim_driver import ClaimDriver
+from negotiator.pools.embedded.gangs import EmbeddedGangs
 from negotiator.pools.embedded.host import detect
-from negotiator.pools.embedded.queue import Queue
-from negotiator.pools.embedded.runner import Runner
+from negotiator.pools.embedded.queue import JobQueue
 from negotiator.pools.embedded.slots import configure
+from negotiator.pools.embedded.starter.runner import Runner
 from negotiator.pools.protocol import Delivery
 from negotiator.pools.schedd.callers import Denied
-from negotiator.pools.schedd.endings import Exit
+from negotiator.pools.schedd.endings import JobExit
 from negotiator.pools.schedd.job_states import ASSIGNMENT, is_halted, is_stopping, may_start
+from negotiator.pools.startd import actions, events
+from negotiator.pools.startd.ads import as_of
 from negotiator.store.database import Database
 from negotiator.store.events import EventLog
-from negotiator.store.keeper import Keeper
+from negotiator.store.state_writer import StateWriter
 from policies.policy import Policy
 
 _SHUTDOWN_GRACE = 3  # seconds from SIGTERM to SIGKILL when the daemon stops
@@ -45,14 +45,14 @@ class EmbeddedPool:
         self,
         policy: Policy,
         database: Database,
-        keeper: Keeper,
+        state_writer: StateWriter,
         log: EventLog,
         wake: Callable[[], None],
         *,
         own_slots: bool = True,
     ) -> None:
         self._database = database
-        self._keeper = keeper
+        self._state_writer = state_writer
         self._wake = wake
         self._host = detect()
         self._own_slots = own_slots
@@ -60,19 +60,19 @@ class EmbeddedPool:
         self._all_exited = threading.Event()
         configured = self._configuration(policy)
         self._runner = Runner(database.path.parent, self._on_exit)
-        self.queue = Queue(
+        self.queue = JobQueue(
             database,
-            keeper,
+            state_writer,
             lambda jobs: self._dispatcher.withdraw(jobs),
             lambda jobs: self.gangs.notice(jobs),
             wake,
         )
-        self._dispatcher: Dispatcher = Dispatcher(database, self.queue, log, self._runner, wake)
-        self.gangs: Gangs = Gangs(database, keeper, self.queue, self._dispatcher)
-        keeper.record(self._dispatcher.restart)
+        self._dispatcher: ClaimDriver = ClaimDriver(database, self.queue, log, self._runner, wake)
+        self.gangs: EmbeddedGangs = EmbeddedGangs(database, state_writer, self.queue, self._dispatcher)
+        state_writer.record(self._dispatcher.restart)
         self._apply(policy, configured)
-        keeper.record(self._withdraw_halted)
-        keeper.record(self.gangs.attend)
+        state_writer.record(self._withdraw_halted)
+        state_writer.record(self.gangs.attend)
 
     def snapshot(self, policy: Policy, memory: Memory) -> Snapshot:
         def look() -> tuple[Sequence[ClassAd], Sequence[ClassAd], Memory]:
@@ -80,9 +80,9 @@ class EmbeddedPool:
             known = evolve(self.gangs.for_the_cycle(memory), in_flight=machine.in_flight())
             return machine.slot_ads(), self.jobs(), known
 
-        self._keeper.record(self._pass_time)
+        self._state_writer.record(self._pass_time)
         # A request fails while the disk is full, so no cycle plans what could not be stored.
-        slots, jobs, known = self._keeper.request(look)
+        slots, jobs, known = self._state_writer.request(look)
         still_stopping = {id(job) for job in filter(is_stopping, jobs)}
         now = clock.now()
         return Snapshot(
@@ -94,7 +94,7 @@ class EmbeddedPool:
         )
 
     def deliver(self, plan: Plan) -> Delivery:
-        return self._keeper.record(partial(self._deliver, plan))
+        return self._state_writer.record(partial(self._deliver, plan))
 
     def slots(self) -> Sequence[ClassAd]:
         now = clock.now()
@@ -102,7 +102,7 @@ class EmbeddedPool:
 
     def coming_slots(self) -> Sequence[ClassAd]:
         """The ads that draining slots will have once their jobs have ended."""
-        return self._keeper.request(self._dispatcher.machine.successors)
+        return self._state_writer.request(self._dispatcher.machine.successors)
 
     def jobs(self) -> Sequence[ClassAd]:
         return tuple(self.queue.table.published.values())
@@ -111,37 +111,37 @@ class EmbeddedPool:
         self._apply(policy, self._configuration(policy))
 
     def advertise(self, slots: Sequence[ClassAd], *, lasting: bool = False) -> None:
-        self._keeper.record(partial(self._dispatcher.handle, events.Advertised(slots, lasting)))
+        self._state_writer.record(partial(self._dispatcher.handle, events.Advertised(slots, lasting)))
         self._wake()
 
     def withdraw(self, names: Sequence[str]) -> None:
-        self._keeper.record(partial(self._dispatcher.handle, events.Withdrawn(names)))
+        self._state_writer.record(partial(self._dispatcher.handle, events.Withdrawn(names)))
 
     def report_end(self, job_id: str, slot: str | None, code: int | None, signal: int | None) -> None:
         def end() -> None:
             job = self.queue.table.get(job_id)
             if job is None or ASSIGNMENT not in job or slot not in (None, job.string("RemoteHost")):
                 raise Denied(f"job {job_id} is not assigned to {slot or 'an advertised slot'}")
-            ending = Exit(job_key(job), code, signal)
+            ending = JobExit(job_key(job), code, signal)
             self._dispatcher.exited(ending, job.string("RemoteHost"))
 
-        self._keeper.record(end)
+        self._state_writer.record(end)
 
     def tick(self) -> None:
         """Handle the deadlines that have come: retirements, expiring slots and time limits. Call each
         second.
         """
-        self._keeper.record(self._pass_time)
+        self._state_writer.record(self._pass_time)
         now, jobs = clock.now(), self.queue.table.published
         overrun = [name for name, limit in self._dispatcher.time_limits.copy().items() if limit <= now]
         self.queue.apply_job_policies(jobs[name] for name in overrun if name in jobs)
 
     def close(self) -> None:
         """Stop this machine's jobs and put them back in the queue. Advertised slots keep theirs."""
-        if self._keeper.record(self._terminate_all):
+        if self._state_writer.record(self._terminate_all):
             self._all_exited.wait(_SHUTDOWN_GRACE)
         self._runner.close()
-        self._keeper.record(self._dispatcher.restart)
+        self._state_writer.record(self._dispatcher.restart)
 
     def _configuration(self, policy: Policy) -> events.Configured:
         configured = configure(policy, self._host)
@@ -151,7 +151,7 @@ class EmbeddedPool:
         self.queue.schedd = self._host.name
         self.queue.domain = policy.uid_domain
         self.queue.access, self.queue.capacity = policy.access, policy.max_jobs_submitted
-        self._keeper.record(partial(self._dispatcher.handle, configured))
+        self._state_writer.record(partial(self._dispatcher.handle, configured))
 
     def _withdraw_halted(self) -> None:
         """Stop held and removed jobs that the last daemon died too soon to stop."""
@@ -199,10 +199,10 @@ class EmbeddedPool:
             if match.job not in stale and not (broken and gang_key(match.ad) in broken)
         ]
 
-    def _on_exit(self, ending: Exit) -> None:
-        self._keeper.post(partial(self._exited, ending))
+    def _on_exit(self, ending: JobExit) -> None:
+        self._state_writer.post(partial(self._exited, ending))
 
-    def _exited(self, ending: Exit) -> None:
+    def _exited(self, ending: JobExit) -> None:
         if not self._closing:
             self._dispatcher.exited(ending)
             return

@@ -8,22 +8,22 @@ from attrs import Factory, frozen
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from negotiator.model.gang_members import job_count
+from negotiator.model.gang.members import job_count
 from negotiator.model.jobs import JobStatus, job_id
 from negotiator.model.outcomes import OUTCOME, when_given_up
 from negotiator.pools import clock
 from negotiator.pools.embedded import job_policy
 from negotiator.pools.embedded.entitlement import check_entitled
-from negotiator.pools.embedded.runner import may_run_as
-from negotiator.pools.life.reports import with_report
+from negotiator.pools.embedded.starter.runner import may_run_as
+from negotiator.pools.gang_controller.reports import with_report
 from negotiator.pools.schedd import job_states
 from negotiator.pools.schedd.callers import Caller, Denied
-from negotiator.pools.schedd.endings import Hold
+from negotiator.pools.schedd.endings import HoldReason
 from negotiator.pools.schedd.job_states import HoldCode, is_placed, status_of
 from negotiator.pools.schedd.submission import Submission
 from negotiator.store.database import Database
 from negotiator.store.jobs import JobTable
-from negotiator.store.keeper import Keeper
+from negotiator.store.state_writer import StateWriter
 from policies.access import AccessLists
 
 _MAX_RESERVED = 10_000
@@ -34,12 +34,12 @@ Change = Callable[[ClassAd, int], ClassAd]
 
 
 @frozen
-class Result:
+class ChangeResult:
     changed: list[str] = Factory(list)
     refused: dict[str, str] = Factory(dict)
 
 
-class Queue:
+class JobQueue:
     """Any thread may call it, and the work is done on the state writer's thread.
 
     It calls `withdraw` with jobs that may no longer run, `notice` with every job that it stores, and
@@ -49,7 +49,7 @@ class Queue:
     def __init__(
         self,
         database: Database,
-        keeper: Keeper,
+        state_writer: StateWriter,
         withdraw: Callable[[Sequence[ClassAd]], None],
         notice: Callable[[Sequence[ClassAd]], None],
         wake: Callable[[], None],
@@ -60,7 +60,7 @@ class Queue:
         self.capacity = 0
         self.outcomes: Counter[str] = Counter()  # of the jobs that have left since the daemon started
         self._database = database
-        self._keeper = keeper
+        self._state_writer = state_writer
         self._withdraw = withdraw
         self._notice = notice
         self._wake = wake
@@ -76,7 +76,7 @@ class Queue:
                 del self._reserved[next(iter(self._reserved))]
             return cluster
 
-        return self._keeper.request(reserve)
+        return self._state_writer.request(reserve)
 
     def submit(
         self, caller: Caller, ads: Sequence[ClassAd], cluster: int | None, directory: str | None
@@ -99,11 +99,11 @@ class Queue:
             self._database.after_commit(self._wake)
             return [job_id(job) for job in jobs]
 
-        return self._keeper.request(add)
+        return self._state_writer.request(add)
 
-    def change(self, caller: Caller, job_ids: Iterable[str], change: Change) -> Result:
-        def apply() -> Result:
-            result, jobs, now = Result(), [], clock.now()
+    def change(self, caller: Caller, job_ids: Iterable[str], change: Change) -> ChangeResult:
+        def apply() -> ChangeResult:
+            result, jobs, now = ChangeResult(), [], clock.now()
             for name in job_ids:
                 try:
                     jobs.append(change(self._controlled(caller, name), now))
@@ -113,7 +113,7 @@ class Queue:
             self.replace(jobs, now)
             return result
 
-        return self._keeper.request(apply)
+        return self._state_writer.request(apply)
 
     def report(self, caller: Caller, name: str, report: ClassAd) -> None:
         """Put the values that a running job reports into its ad. Jobs may report often, so this starts no
@@ -127,7 +127,7 @@ class Queue:
             self.file([with_report(job, report)], clock.now())
 
         try:
-            self._keeper.request(apply)
+            self._state_writer.request(apply)
         except Denied as refusal:
             raise Denied(f"job {name[:40]} cannot report: {refusal}") from None
 
@@ -142,7 +142,7 @@ class Queue:
             self.replace([after for job, after in verdicts if self.table.get(job_id(job)) is job], now)
 
         if verdicts:
-            self._keeper.request(apply)
+            self._state_writer.request(apply)
 
     def file(self, jobs: Sequence[ClassAd], now: int) -> None:
         """Store changed jobs, and move the finished ones to the history. Call on the state writer's
@@ -191,7 +191,7 @@ def holding(why: str) -> Change:
     def hold(job: ClassAd, now: int) -> ClassAd:
         if status_of(job) is JobStatus.HELD:
             raise Denied("it is already held")
-        return job_states.held(job, Hold(why, HoldCode.USER_REQUEST), now)
+        return job_states.held(job, HoldReason(why, HoldCode.USER_REQUEST), now)
 
     return hold
 

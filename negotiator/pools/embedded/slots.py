@@ -10,10 +10,10 @@ from attrs import evolve
 from classads.ad import ClassAd
 from classads.nodes import reference
 from classads.parser import parse
-from negotiator.pools.claims.devices import properties_name
-from negotiator.pools.claims.events import Configured, Settings
 from negotiator.pools.embedded import numa
 from negotiator.pools.embedded.host import Host, detect
+from negotiator.pools.startd.devices import properties_name
+from negotiator.pools.startd.events import Configured, StartdSettings
 from negotiator.workloads.defaults import CONDOR_VERSION
 from negotiator.workloads.slot_ads import rule_attributes, within_limits
 from policies.policy import Policy
@@ -41,7 +41,7 @@ def configure(policy: Policy, host: Host | None = None) -> Configured:
     shared = ClassAd(_machine_attributes(policy, host, machine))
     if len(host.numa_nodes) > 1 and len(machine.slots) == 1:
         shared = shared.updated({"NumaNodes": numa.shares(host.numa_nodes, machine.slots[0].resources)})
-    settings = Settings(
+    settings = StartdSettings(
         classad_lifetime=int(policy.classad_lifetime),
         polling_interval=math.ceil(machine.polling_interval),
         match_timeout=machine.match_timeout,

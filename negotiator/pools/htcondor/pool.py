@@ -11,14 +11,14 @@ from classads.ad import ClassAd
 from negotiator.model.memory import Memory
 from negotiator.model.plan import Plan
 from negotiator.model.snapshot import Snapshot
-from negotiator.pools.htcondor.accountant_log import import_if_changed
-from negotiator.pools.htcondor.advice import advice
-from negotiator.pools.htcondor.collector import Collector
-from negotiator.pools.htcondor.dispatch import Dispatcher
-from negotiator.pools.htcondor.office import Office
-from negotiator.pools.htcondor.reading import Reader
-from negotiator.pools.htcondor.site import Site
-from negotiator.pools.protocol import Delivery, Host
+from negotiator.pools.htcondor.delivery.dispatch import Dispatcher
+from negotiator.pools.htcondor.hints import hints
+from negotiator.pools.htcondor.peers.collector import Collector
+from negotiator.pools.htcondor.query.reader import PoolReader
+from negotiator.pools.htcondor.service.accountant_log import import_if_changed
+from negotiator.pools.htcondor.service.advertiser import Advertiser
+from negotiator.pools.htcondor.settings import PoolSettings
+from negotiator.pools.protocol import Delivery, PoolHost
 from policies.policy import Policy
 
 _FOLLOW_UP_SECONDS = 1.0  # a startd takes this long to tell the collector of a change
@@ -29,32 +29,32 @@ _log = logging.getLogger(__name__)
 class HTCondorPool:
     """A `Pool`. Raises `PoolError` if the collector will not have us, or another negotiator is running."""
 
-    def __init__(self, hosts: str, policy: Policy, host: Host, state: Path) -> None:
+    def __init__(self, hosts: str, policy: Policy, host: PoolHost, state: Path) -> None:
         self.name = hosts
         self._host = host
-        self._collector = Collector(hosts, site := Site(policy))
+        self._collector = Collector(hosts, site := PoolSettings(policy))
         self._dispatcher = Dispatcher(self._collector)
         self._began = self._began_cpu = 0.0
-        self._office = Office(self._collector, host)
+        self._advertiser = Advertiser(self._collector, host)
         try:
-            self._office.check_for_rivals()
+            self._advertiser.check_for_rivals()
             import_if_changed(site, host, state)
         except BaseException:
-            self._office.close()
+            self._advertiser.close()
             raise
-        self._office.open()
-        for sentence in advice(site):
+        self._advertiser.open()
+        for sentence in hints(site):
             _log.info("For gangs: %s", sentence)
 
     def snapshot(self, policy: Policy, memory: Memory) -> Snapshot:
         self._began, self._began_cpu = time.time(), time.process_time()
-        self._office.check_for_rivals()
+        self._advertiser.check_for_rivals()
         self._dispatcher.use(self._collector)
         return self._dispatcher.snapshot(memory)
 
     def deliver(self, plan: Plan) -> Delivery:
         delivery = self._dispatcher.deliver(plan)
-        self._office.note_cycle(plan, self._dispatcher.slots, self._figures(plan, delivery))
+        self._advertiser.note_cycle(plan, self._dispatcher.slots, self._figures(plan, delivery))
         if self._dispatcher.is_unfinished:
             follow_up = threading.Timer(_FOLLOW_UP_SECONDS, self._host.reschedule)
             follow_up.daemon = True
@@ -62,18 +62,18 @@ class HTCondorPool:
         return delivery
 
     def slots(self) -> Sequence[ClassAd]:
-        return Reader(self._collector).slots()
+        return PoolReader(self._collector).slots()
 
     def jobs(self) -> Sequence[ClassAd]:
-        return list(chain.from_iterable(Reader(self._collector).queues().values()))
+        return list(chain.from_iterable(PoolReader(self._collector).queues().values()))
 
     def reconfigure(self, policy: Policy) -> None:
-        collector = Collector(self.name, Site(policy))
-        self._office.use(collector)
+        collector = Collector(self.name, PoolSettings(policy))
+        self._advertiser.use(collector)
         self._collector = collector
 
     def close(self) -> None:
-        self._office.close()
+        self._advertiser.close()
 
     def _figures(self, plan: Plan, delivery: Delivery) -> dict[str, object]:
         """Under the names that `condor_status -negotiator` and monitoring know."""

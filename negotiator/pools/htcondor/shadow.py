@@ -16,9 +16,9 @@ from negotiator.model.memory import Memory
 from negotiator.model.plan import Match, Plan
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.htcondor.cedar.errors import printable
-from negotiator.pools.htcondor.collector import Collector
-from negotiator.pools.htcondor.reading import Reader
-from negotiator.pools.htcondor.site import Site
+from negotiator.pools.htcondor.peers.collector import Collector
+from negotiator.pools.htcondor.query.reader import PoolReader
+from negotiator.pools.htcondor.settings import PoolSettings
 from negotiator.pools.protocol import Delivery
 from policies.policy import Policy
 
@@ -41,7 +41,7 @@ _log = logging.getLogger(__name__)
 
 
 @frozen
-class Rehearsal:
+class ShadowCycle:
     """A cycle of ours that was not delivered."""
 
     now: int
@@ -51,7 +51,7 @@ class Rehearsal:
     cpu_seconds: float
 
 
-def comparison(ours: Rehearsal, theirs: ClassAd, started: Iterable[ClassAd], domain: str) -> str:
+def comparison(ours: ShadowCycle, theirs: ClassAd, started: Iterable[ClassAd], domain: str) -> str:
     """Our plan against their last cycle, as their Negotiator ad and the jobs started since then tell it."""
     hosts: dict[JobKey, str] = {}
     their_counts: Counter[str] = Counter()
@@ -93,7 +93,7 @@ class ShadowPool:
     def __init__(self, hosts: str, policy: Policy) -> None:
         self.name = hosts
         self.reconfigure(policy)
-        self._rehearsals: deque[Rehearsal] = deque(maxlen=_KEPT_PLANS)
+        self._shadow_cycles: deque[ShadowCycle] = deque(maxlen=_KEPT_PLANS)
         self._idle: frozenset[JobKey] = frozenset()
         self._began = self._began_cpu = 0.0
         self._compared = 0  # when the last of their cycles that we have compared started
@@ -101,7 +101,7 @@ class ShadowPool:
             _log.warning("The pool has no negotiator to compare with")
 
     def reconfigure(self, policy: Policy) -> None:
-        self._reader = Reader(Collector(self.name, Site(policy)))
+        self._reader = PoolReader(Collector(self.name, PoolSettings(policy)))
 
     def snapshot(self, policy: Policy, memory: Memory) -> Snapshot:
         self._compare(policy)
@@ -112,7 +112,7 @@ class ShadowPool:
 
     def deliver(self, plan: Plan) -> Delivery:
         seconds, cpu_seconds = time.monotonic() - self._began, time.process_time() - self._began_cpu
-        self._rehearsals.append(Rehearsal(plan.now, self._idle, plan.matches, seconds, cpu_seconds))
+        self._shadow_cycles.append(ShadowCycle(plan.now, self._idle, plan.matches, seconds, cpu_seconds))
         outcome = (len(plan.matches), len(plan.evictions), len(self._idle), seconds)
         _log.info(
             "Shadow cycle: %d matches and %d evictions for %d idle jobs in %.2f s; none delivered", *outcome
@@ -132,7 +132,7 @@ class ShadowPool:
         """Set their last cycle, once its jobs have had time to start, against our last one before it."""
         theirs = self._reader.negotiator() or ClassAd()
         began, ended = (theirs.integer(f"LastNegotiationCycle{edge}0", 0) for edge in ("Time", "End"))
-        earlier = [rehearsal for rehearsal in self._rehearsals if rehearsal.now < began]
+        earlier = [shadow_cycle for shadow_cycle in self._shadow_cycles if shadow_cycle.now < began]
         if not earlier or began == self._compared or time.time() < ended + _SETTLING_SECONDS:
             return
         self._compared = began

@@ -6,7 +6,7 @@ from negotiator.model.jobs import JobKey
 
 
 @frozen
-class Hold:
+class HoldReason:
     """Why a job is held: its HoldReason, HoldReasonCode and HoldReasonSubCode."""
 
     reason: str
@@ -15,7 +15,7 @@ class Hold:
 
 
 @frozen
-class Exit:
+class JobExit:
     """A run ends with an exit `code`, with a `signal`, or with a `failure` that holds the job."""
 
     job: JobKey
@@ -24,4 +24,4 @@ class Exit:
     user_cpu: float = 0.0
     system_cpu: float = 0.0
     max_rss_kb: int = 0
-    failure: Hold | None = None
+    failure: HoldReason | None = None

@@ -5,8 +5,8 @@ from enum import IntEnum, StrEnum
 from classads.ad import ClassAd
 from negotiator.model.jobs import JobStatus, is_idle
 from negotiator.model.outcomes import OUTCOME, Outcome
-from negotiator.pools.claims.actions import Start
-from negotiator.pools.schedd.endings import Exit, Hold
+from negotiator.pools.schedd.endings import HoldReason, JobExit
+from negotiator.pools.startd.actions import Start
 
 ASSIGNMENT = "Assignment"
 GATED = "GangGated"  # a gang member has its slot, but its process waits for the others
@@ -99,7 +99,7 @@ def launched(job: ClassAd, now: int, *, advertised: bool) -> ClassAd:
     )
 
 
-def off_its_slot(job: ClassAd, ending: Exit | None, now: int) -> ClassAd:
+def off_its_slot(job: ClassAd, ending: JobExit | None, now: int) -> ClassAd:
     """The job without its slot, and with the run that just ended added to its totals."""
     ran = float(max(0, now - job.integer("JobCurrentStartDate", now)))
     weighted = ran * job.number("MachineAttrSlotWeight0", 1)
@@ -119,7 +119,7 @@ def off_its_slot(job: ClassAd, ending: Exit | None, now: int) -> ClassAd:
     return job.without(*_OF_ONE_RUN).updated(totals)
 
 
-def exited(job: ClassAd, ending: Exit) -> ClassAd:
+def exited(job: ClassAd, ending: JobExit) -> ClassAd:
     ran = job.number("LastRemoteWallClockTime", 0.0)
     how = {"ExitCode": ending.code} if ending.signal is None else {"ExitSignal": ending.signal}
     return job.without("ExitCode", "ExitSignal").updated(
@@ -146,7 +146,7 @@ def vacated(job: ClassAd, why: str, now: int) -> ClassAd:
     return requeued(job, now).updated(notes)
 
 
-def held(job: ClassAd, hold: Hold, now: int) -> ClassAd:
+def held(job: ClassAd, hold: HoldReason, now: int) -> ClassAd:
     notes = dict(zip(_OF_ONE_HOLD, (hold.reason, int(hold.code), hold.subcode), strict=True))
     return _entering(job, JobStatus.HELD, now).updated({**notes, **_counted(job, "NumHolds")})
 

@@ -9,18 +9,18 @@ from attrs import frozen
 from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.nodes import Expr, ListExpr, Record, record
-from negotiator.model.gang_ad import is_gang_ad
-from negotiator.model.gang_members import as_member, expand, gang_key, gang_of, job_count, role_of
+from negotiator.model.gang.ad import is_gang_ad
+from negotiator.model.gang.members import as_member, expand, gang_key, gang_of, job_count, role_of
 from negotiator.model.jobs import JobStatus
 from negotiator.pools.schedd import job_states
 from negotiator.pools.schedd.callers import OWNER_UID, Caller
-from negotiator.pools.schedd.endings import Hold
+from negotiator.pools.schedd.endings import HoldReason
 from negotiator.pools.schedd.job_states import HoldCode
 from negotiator.workloads.defaults import submit_defaults, with_submit_defaults
 
 MAX_JOBS_PER_SUBMISSION = 200_000
 
-_ON_HOLD = Hold("submitted on hold at user's request", HoldCode.SUBMITTED_ON_HOLD)
+_ON_HOLD = HoldReason("submitted on hold at user's request", HoldCode.SUBMITTED_ON_HOLD)
 _FRESH = ClassAd(
     {
         "MyType": "Job",

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.nodes import literal
-from negotiator.model.gang_ad import read_gang
+from negotiator.model.gang.ad import read_gang
 from negotiator.model.jobs import JobStatus
-from negotiator.workloads.manifests.drafts import Draft, Role, Tie
+from negotiator.workloads.manifests.drafts import Draft, DraftConstraint, DraftRole
 
 
 def ads_of(draft: Draft, owner: str, cluster: int) -> list[ClassAd]:
@@ -44,7 +44,7 @@ def _gang_ad(draft: Draft, shared: ClassAd) -> ClassAd:
     return ad
 
 
-def _role_ad(role: Role) -> ClassAd:
+def _role_ad(role: DraftRole) -> ClassAd:
     shape = {
         "Name": role.name,
         "Replicas": role.replicas,
@@ -58,13 +58,13 @@ def _role_ad(role: Role) -> ClassAd:
     return attributes.updated({name: value for name, value in shape.items() if value is not None})
 
 
-def _ties(ties: Sequence[Tie]) -> dict[str, object]:
+def _ties(ties: Sequence[DraftConstraint]) -> dict[str, object]:
     packs = [_tie(tie) for tie in ties if tie.packs]
     spreads = [_tie(tie) for tie in ties if not tie.packs]
     return {name: entries for name, entries in (("Pack", packs), ("Spread", spreads)) if entries}
 
 
-def _tie(tie: Tie) -> dict[str, object]:
+def _tie(tie: DraftConstraint) -> dict[str, object]:
     entry = {
         "By": tie.by,
         "Required": None if tie.required else False,

@@ -15,7 +15,7 @@ from policies.language.values import quoted
 
 
 @frozen
-class Tie:
+class DraftConstraint:
     """An entry of `Pack` or, with `max_skew` or `max_per_domain`, of `Spread`. No `roles` means all."""
 
     by: Expr
@@ -30,10 +30,10 @@ class Tie:
 
 
 @frozen
-class Neighbours:
+class PodAffinity:
     """How a pod lies toward the pods that `selector` picks."""
 
-    tie: Tie
+    tie: DraftConstraint
     selector: tuple[Term, ...]
     origin: Field = field(eq=False)
 
@@ -56,8 +56,8 @@ class Pods:
 
     attributes: ClassAd
     labels: Mapping[str, str]
-    neighbours: tuple[Neighbours, ...] = ()
-    ties: tuple[Tie, ...] = ()
+    neighbours: tuple[PodAffinity, ...] = ()
+    ties: tuple[DraftConstraint, ...] = ()
 
     def requiring(self, condition: Expr) -> Pods:
         both = all_of([condition, self.attributes.expr("Requirements") or literal(True)])
@@ -65,18 +65,18 @@ class Pods:
 
 
 @define(eq=False)
-class Role:
+class DraftRole:
     """Either `pods`, or inner `roles`. `minimum` and `bounds` count only within a gang."""
 
     name: str
     origin: Field
     replicas: int
     pods: Pods | None = None
-    roles: list[Role] = field(factory=list)
+    roles: list[DraftRole] = field(factory=list)
     minimum: int | None = None
     bounds: Mapping[str, object] = field(factory=dict)
     starts_after: list[str] = field(factory=list)
-    ties: list[Tie] = field(factory=list)
+    ties: list[DraftConstraint] = field(factory=list)
     membership: Membership | None = None
 
     @property
@@ -91,16 +91,16 @@ class Draft:
     name: str
     namespace: str
     origin: Field
-    roles: list[Role]
+    roles: list[DraftRole]
     is_gang: bool = False
     attributes: dict[str, object] = field(factory=dict)
-    ties: list[Tie] = field(factory=list)
+    ties: list[DraftConstraint] = field(factory=list)
 
     @property
     def size(self) -> int:
         return sum(role.size for role in self.roles)
 
-    def templates(self) -> Iterator[tuple[Role, Pods]]:
+    def templates(self) -> Iterator[tuple[DraftRole, Pods]]:
         pending = self.roles[::-1]
         while pending:
             role = pending.pop()
@@ -109,7 +109,7 @@ class Draft:
                 yield role, role.pods
 
 
-def named_in(names: Field, roles: Mapping[str, Role]) -> list[Role]:
+def named_in(names: Field, roles: Mapping[str, DraftRole]) -> list[DraftRole]:
     for item in names.items():
         if item.text() not in roles:
             raise item.error(f"names the unknown {quoted(item.text())}", f"use one of: {', '.join(roles)}")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from classads.errors import InputError
-from negotiator.model.gang_ad import MAX_MEMBERS
+from negotiator.model.gang.ad import MAX_MEMBERS
 from negotiator.workloads.manifests.ads import ads_of
 from negotiator.workloads.manifests.classes import check_class
 from negotiator.workloads.manifests.drafts import Draft

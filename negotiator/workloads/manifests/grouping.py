@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeVar
 from attrs import evolve
 
 from classads.errors import InputError
-from negotiator.workloads.manifests.drafts import Draft, Membership, Role
-from negotiator.workloads.manifests.neighbours import neighbour_ties, selects
+from negotiator.workloads.manifests.affinity import affinity_constraints, selects
+from negotiator.workloads.manifests.drafts import Draft, DraftRole, Membership
 
 _T = TypeVar("_T", bound=Hashable)
 MAX_RELATED = 1000  # templates that select other pods; each is compared with all
@@ -17,7 +17,7 @@ MAX_RELATED = 1000  # templates that select other pods; each is compared with al
 
 class _Part(NamedTuple):
     draft: Draft
-    role: Role
+    role: DraftRole
 
 
 def grouped(drafts: Sequence[Draft]) -> list[Draft]:
@@ -33,7 +33,7 @@ def grouped(drafts: Sequence[Draft]) -> list[Draft]:
     result += _unnamed([part for part in parts if part.role.membership is None])
     for draft in result:
         if draft.is_gang:
-            draft.ties += dict.fromkeys(neighbour_ties(draft, result))
+            draft.ties += dict.fromkeys(affinity_constraints(draft, result))
     return sorted(result, key=lambda draft: draft.origin.value.line)
 
 
@@ -108,7 +108,7 @@ def _unnamed(parts: list[_Part]) -> list[Draft]:
         )
 
     gangs = []
-    plain: dict[Draft, list[Role]] = defaultdict(list)
+    plain: dict[Draft, list[DraftRole]] = defaultdict(list)
     for together in linked(parts, selected):
         (draft, role), *others = together
         if others or (role.size > 1 and role in (part.role for part in selected(together[0]))):

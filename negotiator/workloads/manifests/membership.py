@@ -7,7 +7,7 @@ from negotiator.workloads.manifests import classes
 from negotiator.workloads.manifests.drafts import Membership
 from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.manifest import Manifest, name_in
-from negotiator.workloads.manifests.pods import KUEUE_QUEUE, Template
+from negotiator.workloads.manifests.pods import KUEUE_QUEUE, PodTemplate
 
 
 class _Convention(NamedTuple):
@@ -30,7 +30,7 @@ _CONVENTIONS = (
 )
 
 
-def labelled_membership(template: Template, manifest: Manifest) -> Membership | None:
+def labelled_membership(template: PodTemplate, manifest: Manifest) -> Membership | None:
     """The minimum comes from the winning convention's label, else from a PodGroup of the gang's name."""
     tags = [(template.tag(*each.names), template.tag(*each.minimums)) for each in _CONVENTIONS]
     named, stated = next((pair for pair in tags if pair[0]), tags[0])
@@ -46,13 +46,15 @@ def labelled_membership(template: Template, manifest: Manifest) -> Membership | 
     return Membership(name, namespace, stated or named, minimum, attributes, is_open=True)
 
 
-def own_membership(template: Template, minimum: Field, attributes: Mapping[str, object] = {}) -> Membership:
+def own_membership(
+    template: PodTemplate, minimum: Field, attributes: Mapping[str, object] = {}
+) -> Membership:
     """The gang of one object's pods."""
     owner = template.owner
     return Membership(owner.name, owner, minimum, minimum.number(None), attributes)
 
 
-def is_queued_whole(template: Template) -> bool:
+def is_queued_whole(template: PodTemplate) -> bool:
     """Kueue admits all of a job's pods or none."""
     return bool(template.tag(KUEUE_QUEUE))
 

@@ -8,12 +8,12 @@ from classads.ad import ClassAd
 from classads.nodes import Expr, literal
 from negotiator.model.jobs import JobStatus
 from negotiator.workloads.manifests import classes, resources, taints
+from negotiator.workloads.manifests.affinity import read_affinity
 from negotiator.workloads.manifests.commands import command_attributes
-from negotiator.workloads.manifests.drafts import Pods, Tie
+from negotiator.workloads.manifests.drafts import DraftConstraint, Pods
 from negotiator.workloads.manifests.expressions import all_of, binary, or_else, target, total
 from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.manifest import Manifest, Object
-from negotiator.workloads.manifests.neighbours import read_neighbours
 from negotiator.workloads.manifests.selectors import domain_of, node_conditions, node_preferences
 
 KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
@@ -27,7 +27,7 @@ _TAINT_WEIGHT = 150
 
 
 @frozen
-class Template:
+class PodTemplate:
     """A pod's spec, with its labels and annotations. Those of its `owner` count after its own."""
 
     owner: Object
@@ -36,7 +36,7 @@ class Template:
     implied_labels: Mapping[str, str] = field(factory=dict)  # what its controller would add
 
     @classmethod
-    def at(cls, template: Field, owner: Object, implied_labels: Mapping[str, str]) -> "Template":
+    def at(cls, template: Field, owner: Object, implied_labels: Mapping[str, str]) -> "PodTemplate":
         return cls(owner, template["metadata"], template["spec"], implied_labels)
 
     def tag(self, *keys: str) -> Field:
@@ -49,7 +49,7 @@ class Template:
 
 
 def read_pods(
-    template: Template,
+    template: PodTemplate,
     manifest: Manifest,
     *,
     defaults: Mapping[str, object] | None = None,
@@ -86,7 +86,7 @@ def read_pods(
     }
     labels = {**template.implied_labels, **template.metadata["labels"].strings()}
     return Pods(
-        ClassAd(attributes), labels, tuple(read_neighbours(spec, labels)), tuple(_kueue_packs(template))
+        ClassAd(attributes), labels, tuple(read_affinity(spec, labels)), tuple(_kueue_packs(template))
     )
 
 
@@ -99,7 +99,7 @@ def numa_attributes(policy: Field) -> dict[str, object]:
     return {}
 
 
-def suspension(flag: Field, template: Template) -> dict[str, int]:
+def suspension(flag: Field, template: PodTemplate) -> dict[str, int]:
     """A suspended job is held, unless Kueue would let it go as soon as it fits."""
     return HELD if flag.flag() and not template.tag(KUEUE_QUEUE) else {}
 
@@ -118,11 +118,11 @@ def _rank(spec: Field, manifest: Manifest) -> Expr:
     return binary(total(weights) if weights else literal(0), "-", shunned)
 
 
-def _kueue_packs(template: Template) -> Iterator[Tie]:
+def _kueue_packs(template: PodTemplate) -> Iterator[DraftConstraint]:
     template.tag("kueue.x-k8s.io/podset-unconstrained-topology")
     for strength in ("required", "preferred"):
         if key := template.tag(f"kueue.x-k8s.io/podset-{strength}-topology"):
-            yield Tie(domain_of(key.text()), strength == "required")
+            yield DraftConstraint(domain_of(key.text()), strength == "required")
 
 
 def _is_gated(spec: Field) -> bool:

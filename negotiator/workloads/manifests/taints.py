@@ -42,7 +42,7 @@ def admission(taints: Iterable[Taint]) -> Expr:
     return all_of(taint.is_tolerated() for taint in taints if taint.effect != _SOFT)
 
 
-def shunning(taints: Iterable[Taint]) -> dict[str, Expr]:
+def taint_preferences(taints: Iterable[Taint]) -> dict[str, Expr]:
     counts = [call("ifThenElse", taint.is_tolerated(), 0, 1) for taint in taints if taint.effect == _SOFT]
     return {SHUNNING: total(counts)} if counts else {}
 

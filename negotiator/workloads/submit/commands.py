@@ -12,7 +12,7 @@ import attrs
 
 from classads.errors import InputError
 from classads.nodes import Expr
-from policies.kinds import BOOLEAN, EXPRESSION, Kind, integer
+from policies.knob_types import BOOLEAN, EXPRESSION, KnobType, integer
 from policies.knobs import located
 from policies.language.lines import Location
 from policies.language.macros import Definition, Macros
@@ -33,7 +33,7 @@ _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{0,15})?|\.[0-9]{1,15})\s*(?:([kmgt])
 _NUMBER_AND_WORD = re.compile(r"[0-9.]+\s*[a-z]+", re.IGNORECASE)
 
 
-def size_in(unit: str) -> Kind[int | Expr]:
+def size_in(unit: str) -> KnobType[int | Expr]:
     """Return a parser for a size such as `1.5 GB`, rounded up to `unit` ("k" or "m"). It accepts an
     expression too.
     """
@@ -46,7 +46,7 @@ def size_in(unit: str) -> Kind[int | Expr]:
             raise BadValue(f"{quoted(text)} is not a size", "use K, M, G or T, with or without a B")
         return EXPRESSION.parse(text)
 
-    return Kind("size", parse)
+    return KnobType("size", parse)
 
 
 @attrs.define
@@ -78,7 +78,7 @@ class SubmitMacros(Macros):
         return self.definitions.get(key)
 
 
-class Commands:
+class SubmitCommands:
     """The commands in force at one `queue` statement.
 
     Methods take all the `names` of a command, the usual one first. A command with an empty value counts
@@ -105,7 +105,7 @@ class Commands:
     def text(self, *names: str) -> str | None:
         return next(filter(None, map(self._text, names)), None)
 
-    def value(self, kind: Kind[T], *names: str) -> T | None:
+    def value(self, kind: KnobType[T], *names: str) -> T | None:
         text = self.text(*names)
         if text is None:
             return None

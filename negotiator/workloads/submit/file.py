@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from negotiator.workloads.submit.commands import NODE_MARK, Commands, SubmitMacros
+from negotiator.workloads.submit.commands import NODE_MARK, SubmitCommands, SubmitMacros
 from negotiator.workloads.submit.job import JobMaker
 from negotiator.workloads.submit.parallel import node_count, with_nodes_as_gang
 from negotiator.workloads.submit.queue import read_queue
@@ -17,7 +17,7 @@ from negotiator.workloads.workload import SubmitContext, Workload
 from policies.catalog import detected
 from policies.language.lines import Line, Location
 from policies.language.macros import BUILT_IN
-from policies.language.reader import Reader
+from policies.language.reader import ConfigReader
 from policies.language.sources import Sources
 from policies.language.values import quoted
 
@@ -47,7 +47,7 @@ def read_submit_file(text: str, file: str, context: SubmitContext) -> Workload:
     return Workload(tuple(ads), tuple(reader.all_warnings()))
 
 
-class _SubmitReader(Reader):
+class _SubmitReader(ConfigReader):
     def __init__(self, file: str, context: SubmitContext) -> None:
         self._macros = SubmitMacros("", environment=context.environment, directory=str(context.cwd))
         super().__init__(self._macros, Sources(context.allow_commands, context.cwd))
@@ -95,7 +95,7 @@ class _SubmitReader(Reader):
             self.warn(location, "this queues no job")
         self._grow(len(queue), location)
         before = dict(self.macros.definitions)
-        commands = Commands(self._macros, location)
+        commands = SubmitCommands(self._macros, location)
         maker = JobMaker(commands, self._context)
         for variables in queue:
             proc = len(self.jobs)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from classads.ad import ClassAd
 from negotiator.model.jobs import Universe
 from negotiator.workloads.defaults import submit_defaults
-from negotiator.workloads.submit.commands import Commands
+from negotiator.workloads.submit.commands import SubmitCommands
 from negotiator.workloads.submit.launch import launch_attributes
 from negotiator.workloads.submit.parallel import host_attributes
 from negotiator.workloads.submit.program import program_attributes
@@ -15,7 +15,7 @@ from negotiator.workloads.submit.requests import request_attributes
 from negotiator.workloads.submit.requirements import mentioned, requirements
 from negotiator.workloads.submit.settings import custom_attributes, setting_attributes
 from negotiator.workloads.workload import SubmitContext
-from policies.kinds import EXPRESSION
+from policies.knob_types import EXPRESSION
 
 
 class JobMaker:
@@ -25,7 +25,7 @@ class JobMaker:
     rest.
     """
 
-    def __init__(self, commands: Commands, context: SubmitContext) -> None:
+    def __init__(self, commands: SubmitCommands, context: SubmitContext) -> None:
         self._launch = _Remembered(commands, lambda: ClassAd(launch_attributes(commands, context)))
         self._rest = _Remembered(commands, lambda: _description(commands, context))
         self._cluster = context.first_cluster
@@ -39,7 +39,7 @@ class JobMaker:
 class _Remembered:
     """An ad that is rebuilt only when one of the commands that it was built from has a new value."""
 
-    def __init__(self, commands: Commands, make: Callable[[], ClassAd]) -> None:
+    def __init__(self, commands: SubmitCommands, make: Callable[[], ClassAd]) -> None:
         self._commands = commands
         self._make = make
         self._ad: ClassAd | None = None
@@ -53,7 +53,7 @@ class _Remembered:
         return self._ad
 
 
-def _description(commands: Commands, context: SubmitContext) -> ClassAd:
+def _description(commands: SubmitCommands, context: SubmitContext) -> ClassAd:
     program = program_attributes(commands, context)
     custom = custom_attributes(commands)
     job = ClassAd(

@@ -9,9 +9,9 @@ from fnmatch import fnmatchcase
 
 from classads.errors import InputError
 from negotiator.workloads import command_line
-from negotiator.workloads.submit.commands import NODE_MARK, Attributes, Commands
+from negotiator.workloads.submit.commands import NODE_MARK, Attributes, SubmitCommands
 from negotiator.workloads.workload import SubmitContext
-from policies.kinds import Kind
+from policies.knob_types import KnobType
 from policies.language.values import BadValue, items
 
 _INITIAL_DIRECTORY = ("initialdir", "initial_dir", "iwd")
@@ -20,7 +20,7 @@ _DOUBLE_QUOTED = re.compile(r'"((?>[^"]|"")*+)"')
 _ALL_OR_NONE = {"true": "*", "1": "*", "yes": "*", "false": "", "0": "", "no": ""}
 
 
-def launch_attributes(commands: Commands, context: SubmitContext) -> Attributes:
+def launch_attributes(commands: SubmitCommands, context: SubmitContext) -> Attributes:
     directory = initial_directory(commands, context)
     job: Attributes = {"Iwd": directory, **_arguments(commands)}
     job["Environment"] = command_line.join_variables(_environment(commands, context.environment))
@@ -33,11 +33,11 @@ def launch_attributes(commands: Commands, context: SubmitContext) -> Attributes:
     return job
 
 
-def initial_directory(commands: Commands, context: SubmitContext) -> str:
+def initial_directory(commands: SubmitCommands, context: SubmitContext) -> str:
     return os.path.normpath(os.path.join(context.cwd, commands.text(*_INITIAL_DIRECTORY) or ""))
 
 
-def _check_files(commands: Commands, directory: str, stdin: str) -> None:
+def _check_files(commands: SubmitCommands, directory: str, stdin: str) -> None:
     if not os.path.isdir(directory):
         raise commands.error(f"the folder {directory} does not exist", "create it", *_INITIAL_DIRECTORY)
     path = os.path.join(directory, stdin)
@@ -47,13 +47,13 @@ def _check_files(commands: Commands, directory: str, stdin: str) -> None:
         )
 
 
-def _arguments(commands: Commands) -> Mapping[str, str]:
+def _arguments(commands: SubmitCommands) -> Mapping[str, str]:
     if script := commands.text("shell"):
         return {"Arguments": command_line.join_words(["-c", script])}
     return commands.value(_ARGUMENTS, "arguments", "args") or {"Arguments": ""}
 
 
-def _environment(commands: Commands, own: Mapping[str, str]) -> dict[str, str]:
+def _environment(commands: SubmitCommands, own: Mapping[str, str]) -> dict[str, str]:
     wanted = commands.text("getenv", "get_env") or ""
     patterns = items(_ALL_OR_NONE.get(wanted.lower(), wanted).replace(";", " ").lower())
     refused = [pattern[1:] for pattern in patterns if pattern.startswith("!")]
@@ -99,5 +99,5 @@ def _quoted_words(text: str) -> list[str]:
         raise BadValue(error.cause, error.fix) from None
 
 
-_ARGUMENTS = Kind("arguments", _parse_arguments)
-_ENVIRONMENT = Kind("environment", _parse_environment)
+_ARGUMENTS = KnobType("arguments", _parse_arguments)
+_ENVIRONMENT = KnobType("environment", _parse_environment)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 
 from negotiator.model.jobs import Universe
-from negotiator.workloads.submit.commands import Attributes, Commands
+from negotiator.workloads.submit.commands import Attributes, SubmitCommands
 from negotiator.workloads.submit.launch import initial_directory
 from negotiator.workloads.workload import SubmitContext
-from policies.kinds import Kind
+from policies.knob_types import KnobType
 from policies.language.values import BadValue, quoted
 
 _UNIVERSES = {universe.name.lower(): universe for universe in Universe} | dict.fromkeys(
@@ -17,14 +17,14 @@ _UNIVERSES = {universe.name.lower(): universe for universe in Universe} | dict.f
 _EXECUTABLE = ("executable", "Cmd")
 
 
-def _one_of(*choices: str) -> Kind[str]:
+def _one_of(*choices: str) -> KnobType[str]:
     def parse(text: str) -> str:
         for choice in choices:
             if choice.lower() == text.strip('"').lower():
                 return choice
         raise BadValue(f"{quoted(text)} is not supported", "choose one of " + ", ".join(choices))
 
-    return Kind("choice", parse)
+    return KnobType("choice", parse)
 
 
 _UNIVERSE = _one_of(*_UNIVERSES)
@@ -32,7 +32,7 @@ _WHETHER = _one_of("YES", "NO", "IF_NEEDED", "TRUE", "FALSE")
 _WHEN = _one_of("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS")
 
 
-def program_attributes(commands: Commands, context: SubmitContext) -> Attributes:
+def program_attributes(commands: SubmitCommands, context: SubmitContext) -> Attributes:
     universe = commands.value(_UNIVERSE, "universe", "JobUniverse") or "vanilla"
     if universe not in ("vanilla", "parallel"):
         commands.unheeded[f"universe = {universe}"] = None
@@ -59,7 +59,7 @@ def program_attributes(commands: Commands, context: SubmitContext) -> Attributes
     return job | {"ExecutableSize": program, "ImageSize": program, **sizes}
 
 
-def _container(commands: Commands, universe: str) -> Attributes:
+def _container(commands: SubmitCommands, universe: str) -> Attributes:
     docker, image = ((commands.text(name) or "").strip('"') for name in ("docker_image", "container_image"))
     if not (docker or image):
         if universe in ("docker", "container"):
@@ -78,7 +78,7 @@ def _container(commands: Commands, universe: str) -> Attributes:
     return {"WantContainer": True, f"Want{kind}": True, "ContainerImage": image}
 
 
-def _executable(commands: Commands, context: SubmitContext, *, in_container: bool) -> Attributes:
+def _executable(commands: SubmitCommands, context: SubmitContext, *, in_container: bool) -> Attributes:
     if commands.text("shell"):
         return {"Cmd": "/bin/sh", "TransferExecutable": False}
     name = commands.text(*_EXECUTABLE)
@@ -96,7 +96,7 @@ def _executable(commands: Commands, context: SubmitContext, *, in_container: boo
     return {"Cmd": path}
 
 
-def _transfer_mode(commands: Commands, context: SubmitContext) -> Attributes:
+def _transfer_mode(commands: SubmitCommands, context: SubmitContext) -> Attributes:
     when = commands.value(_WHEN, "when_to_transfer_output", "WhenToTransferOutput") or "ON_EXIT"
     whether = commands.value(_WHETHER, "should_transfer_files", "ShouldTransferFiles")
     whether = whether or ("YES" if when == "ON_EXIT_OR_EVICT" else "IF_NEEDED")

@@ -26,7 +26,7 @@ _FORMS = "write queue [count] [variables in (items) | variables from file | vari
 
 
 @attrs.frozen
-class Queue:
+class QueueStatement:
     """A `queue` statement, which makes `count` jobs for each row.
 
     A row is its index in the item list and a value for each variable.
@@ -46,13 +46,13 @@ class Queue:
                 yield {"ItemIndex": str(index), "Row": str(index), "Step": str(step), **row}
 
 
-def read_queue(text: str, following: Iterator[Line], location: Location, sources: Sources) -> Queue:
+def read_queue(text: str, following: Iterator[Line], location: Location, sources: Sources) -> QueueStatement:
     """Parse the expanded `text` after the word `queue`. A list in parentheses may continue on `following`
     lines.
     """
     keyword = _KEYWORD.search(text)
     if keyword is None:
-        return Queue(_count(text, location))
+        return QueueStatement(_count(text, location))
     count, variables = _count_and_variables(text[: keyword.start()], location)
     form, rest = keyword[1].lower(), text[keyword.end() :]
     qualifier, rest = _qualifier(form, rest)
@@ -69,7 +69,7 @@ def read_queue(text: str, following: Iterator[Line], location: Location, sources
     else:
         words = values.items(" ".join(lines))
         rows = [[word] for word in (words if form == "in" else _matches(words, qualifier, sources))]
-    return Queue(count, variables or ["Item"], list(enumerate(rows))[chosen])
+    return QueueStatement(count, variables or ["Item"], list(enumerate(rows))[chosen])
 
 
 def _count(text: str, location: Location) -> int:

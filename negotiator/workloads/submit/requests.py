@@ -8,12 +8,12 @@ from classads.nodes import Expr, Literal, Logical, Parentheses
 from classads.parser import parse
 from classads.values import UNDEFINED
 from negotiator.workloads.defaults import submit_defaults
-from negotiator.workloads.submit.commands import Attributes, Commands, size_in
+from negotiator.workloads.submit.commands import Attributes, SubmitCommands, size_in
 from negotiator.workloads.submit.requirements import mentioned
-from policies.kinds import EXPRESSION, Kind
+from policies.knob_types import EXPRESSION, KnobType
 
 _MEGABYTES = size_in("m")
-_STANDARD: dict[str, Kind[object]] = {
+_STANDARD: dict[str, KnobType[object]] = {
     "Cpus": EXPRESSION,
     "Memory": _MEGABYTES,
     "Disk": size_in("k"),
@@ -32,13 +32,13 @@ def _runtime_version(text: str) -> int | Expr:
 
 
 # Command, the attribute that it sets, and how a GPU's property must compare with that.
-_GPU_BOUNDS: list[tuple[str, Kind[object], str, str, str]] = [
+_GPU_BOUNDS: list[tuple[str, KnobType[object], str, str, str]] = [
     ("gpus_minimum_capability", EXPRESSION, "GPUsMinCapability", "Capability", ">="),
     ("gpus_maximum_capability", EXPRESSION, "GPUsMaxCapability", "Capability", "<="),
     ("gpus_minimum_memory", _MEGABYTES, "GPUsMinMemory", "GlobalMemoryMb", ">="),
     (
         "gpus_minimum_runtime",
-        Kind("version", _runtime_version),
+        KnobType("version", _runtime_version),
         "GPUsMinRuntime",
         "MaxSupportedVersion",
         ">=",
@@ -46,7 +46,7 @@ _GPU_BOUNDS: list[tuple[str, Kind[object], str, str, str]] = [
 ]
 
 
-def request_attributes(commands: Commands, *, defaulted: bool) -> Attributes:
+def request_attributes(commands: SubmitCommands, *, defaulted: bool) -> Attributes:
     job: Attributes = {}
     for resource, kind in _STANDARD.items():
         amount = _standard_amount(commands, resource, kind)
@@ -61,15 +61,15 @@ def request_attributes(commands: Commands, *, defaulted: bool) -> Attributes:
     return job | _gpu_properties(commands) if "RequestGPUs" in job else job
 
 
-def _standard_amount(commands: Commands, resource: str, kind: Kind[object]) -> object:
+def _standard_amount(commands: SubmitCommands, resource: str, kind: KnobType[object]) -> object:
     names = (f"request_{resource.lower()}", f"Request{resource}")
     if kind is not EXPRESSION and (sizes := _SIZES_TO_RETRY.fullmatch(commands.text(*names) or "")):
         commands.unheeded[f"the later sizes of {names[0]}"] = None
-        return commands.value(Kind("size", lambda _: kind.parse(sizes[1].strip())), *names)
+        return commands.value(KnobType("size", lambda _: kind.parse(sizes[1].strip())), *names)
     return commands.value(kind, *names)
 
 
-def _gpu_properties(commands: Commands) -> Attributes:
+def _gpu_properties(commands: SubmitCommands) -> Attributes:
     """Return `RequireGPUs` and the bounds in it. A bound is dropped if `require_gpus` tests the same
     property.
     """

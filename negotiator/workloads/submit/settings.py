@@ -10,8 +10,8 @@ import attrs
 from classads.parser import parse
 from classads.values import UNDEFINED
 from negotiator.model.jobs import JobStatus
-from negotiator.workloads.submit.commands import INTEGER, Attributes, Commands
-from policies.kinds import BOOLEAN, EXPRESSION, TEXT, Kind
+from negotiator.workloads.submit.commands import INTEGER, Attributes, SubmitCommands
+from policies.knob_types import BOOLEAN, EXPRESSION, TEXT, KnobType
 from policies.language.values import BadValue, items, quoted
 
 _SUBMITTED_ON_HOLD = 15
@@ -51,9 +51,11 @@ def _cuda_version(text: str) -> int:
     return major if major >= 1000 else major * 1000 + int(match[2] or 0)
 
 
-_STRING = Kind("string", lambda text: text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text)
-_FILES = Kind("files", lambda text: ",".join(name.strip() for name in _STRING.parse(text).split(",")))
-_ACCOUNT = Kind("account", _account)
+_STRING = KnobType(
+    "string", lambda text: text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text
+)
+_FILES = KnobType("files", lambda text: ",".join(name.strip() for name in _STRING.parse(text).split(",")))
+_ACCOUNT = KnobType("account", _account)
 
 
 @attrs.frozen
@@ -64,12 +66,12 @@ class _Setting:
     """
 
     attribute: str
-    kind: Kind[object]
+    kind: KnobType[object]
     aliases: tuple[str, ...] = ()
     heeded: bool = True
 
 
-def _unheeded(attribute: str, kind: Kind[object]) -> _Setting:
+def _unheeded(attribute: str, kind: KnobType[object]) -> _Setting:
     return _Setting(attribute, kind, heeded=False)
 
 
@@ -83,8 +85,8 @@ SETTINGS = {
     "max_job_retirement_time": _Setting("MaxJobRetirementTime", EXPRESSION),
     "job_max_vacate_time": _Setting("JobMaxVacateTime", EXPRESSION),
     "allowed_execute_duration": _Setting("AllowedExecuteDuration", EXPRESSION),
-    "cuda_version": _Setting("CUDAVersion", Kind("version", _cuda_version)),
-    "kill_sig": _Setting("KillSig", Kind("signal", _signal)),
+    "cuda_version": _Setting("CUDAVersion", KnobType("version", _cuda_version)),
+    "kill_sig": _Setting("KillSig", KnobType("signal", _signal)),
     "stream_output": _Setting("StreamOut", BOOLEAN),
     "stream_error": _Setting("StreamErr", BOOLEAN),
     "stream_input": _Setting("StreamIn", BOOLEAN),
@@ -124,7 +126,7 @@ SETTINGS = {
 }
 
 
-def setting_attributes(commands: Commands, owner: str) -> Attributes:
+def setting_attributes(commands: SubmitCommands, owner: str) -> Attributes:
     job = _accounting(commands, owner) | _concurrency_limits(commands)
     for command, setting in SETTINGS.items():
         value = commands.value(setting.kind, command, *setting.aliases, setting.attribute)
@@ -141,7 +143,7 @@ def setting_attributes(commands: Commands, owner: str) -> Attributes:
     return job
 
 
-def custom_attributes(commands: Commands) -> Attributes:
+def custom_attributes(commands: SubmitCommands) -> Attributes:
     """`+Name = expression` and `MY.Name = expression`."""
     job: Attributes = {}
     for name in commands.with_prefix("my."):
@@ -162,10 +164,10 @@ def _custom(text: str) -> object:
         raise BadValue(problem.cause, fix, problem.offset) from None
 
 
-_CUSTOM = Kind("expression", _custom)
+_CUSTOM = KnobType("expression", _custom)
 
 
-def _accounting(commands: Commands, owner: str) -> Attributes:
+def _accounting(commands: SubmitCommands, owner: str) -> Attributes:
     job: Attributes = {}
     group = commands.value(_ACCOUNT, "accounting_group", "AccountingGroup")
     user = commands.value(_ACCOUNT, "accounting_group_user", "AcctGroupUser")
@@ -182,7 +184,7 @@ def _accounting(commands: Commands, owner: str) -> Attributes:
     return {"AcctGroupUser": user, "AccountingGroup": user} if user else {}
 
 
-def _retries(commands: Commands, job: Attributes) -> Attributes:
+def _retries(commands: SubmitCommands, job: Attributes) -> Attributes:
     """Implement `max_retries` as an `OnExitRemove` that is false until the job succeeds or runs out of
     retries.
     """
@@ -202,8 +204,8 @@ def _retries(commands: Commands, job: Attributes) -> Attributes:
     }
 
 
-def _concurrency_limits(commands: Commands) -> Attributes:
-    listed = commands.value(Kind("limits", _limits), "concurrency_limits")
+def _concurrency_limits(commands: SubmitCommands) -> Attributes:
+    listed = commands.value(KnobType("limits", _limits), "concurrency_limits")
     computed = commands.value(EXPRESSION, "concurrency_limits_expr")
     if listed and computed is not None:
         raise commands.error(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from negotiator.model.gang_ad import is_gang_ad
+from negotiator.model.gang.ad import is_gang_ad
 from negotiator.model.jobs import JobStatus
 from negotiator.workloads.numbering import numbered
 from negotiator.workloads.traces.rows import Row

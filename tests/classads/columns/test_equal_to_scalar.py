@@ -159,16 +159,16 @@ class Trial:
         other, changing = self.random.choice(self.others[1:]), self.random.sample(NAMES, 2)
         question, reads = self.random.choice(self.questions), set()
         from_other = isinstance(question, Expr) and self.random.random() < 0.5
-        follower = self.table.follower(other, [name.lower() for name in changing], reads)
+        row_evaluator = self.table.row_evaluator(other, [name.lower() for name in changing], reads)
         if from_other:
             self.table.evaluate_from(other, question)
-            reader = follower.evaluate_from(question)
+            reader = row_evaluator.evaluate_from(question)
         elif isinstance(question, Expr):
             self.table.evaluate(question, other)
-            reader = follower.evaluate(question)
+            reader = row_evaluator.evaluate(question)
         else:
             self.table.attribute(question, other)
-            reader = follower.attribute(question.lower())
+            reader = row_evaluator.attribute(question.lower())
         for _ in range(3):
             self.update(changing)
             expected = exactly(list(self.scalar(question, other, from_other)))

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from classads import ERROR, UNDEFINED, ClassAd
-from classads.columns import allowance, memo, rowwise
+from classads.columns import memo, rowwise, work_limit
 from classads.columns.table import Table
 from classads.formats.reading import read
 from classads.parser import parse
@@ -131,7 +131,7 @@ def doubling(base, times):
 
 
 def test_work_past_the_limit_is_error_here_too_and_is_not_repeated_for_every_row(scalar_runs, monkeypatch):
-    monkeypatch.setattr(allowance, "MAX_COLUMN_STEPS", 1)
+    monkeypatch.setattr(work_limit, "MAX_COLUMN_STEPS", 1)
     job = doubling(f'TARGET.Cpus + size("{"x" * 16_000}")', times=15)
     column = Table(slots("[ Cpus = # ]"), now=0).evaluate_from(job, parse("a0"))
     assert values(column) == [ERROR] * 100
@@ -139,7 +139,7 @@ def test_work_past_the_limit_is_error_here_too_and_is_not_repeated_for_every_row
 
 
 def test_a_runaway_pattern_is_not_tried_on_every_row(monkeypatch):
-    monkeypatch.setattr(allowance, "MAX_COLUMN_STEPS", 1)
+    monkeypatch.setattr(work_limit, "MAX_COLUMN_STEPS", 1)
     names = ["a" * 40 + "!", "a"]
     table = Table([ClassAd({"Name": name}) for name in names], now=0)
     assert table.evaluate(parse('regexp("^(a+)+$", Name)')).value(1) is ERROR

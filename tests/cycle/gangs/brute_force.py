@@ -7,18 +7,18 @@ from itertools import combinations, combinations_with_replacement, product
 
 from attrs import field, frozen
 
-from negotiator.cycle.gangs.search.problem import (
-    Budget,
-    Cell,
-    Claim,
-    Group,
-    Offer,
+from negotiator.cycle.gang_search.problem import (
+    BoundRule,
+    ChargeLimit,
+    EvictableClaim,
+    GangNode,
+    InnerGangSet,
+    MemberCost,
+    PlacedMember,
     Problem,
-    Rule,
-    RunningGang,
-    Seat,
-    Tie,
-    Unit,
+    RoleDemand,
+    TopologyRule,
+    VictimGang,
 )
 
 RESOURCES = ("matches", "cpus", "memory", "cpus of node 0", "cpus of node 1")
@@ -33,7 +33,7 @@ def random_problem(seed, *, topology, eviction):
     rng = random.Random(seed)
     slots, roles = range(rng.randint(2, 5)), range(rng.randint(1, 3))
     sizes = [(rng.choice((1, 1, 9)), rng.choice((2, 4, 4)), rng.choice((2, 4, 4)), 2, 2) for _ in slots]
-    budgets = (Budget(*[rng.randint(2, 9)] * 2),) if rng.random() < 0.2 else ()
+    budgets = (ChargeLimit(*[rng.randint(2, 9)] * 2),) if rng.random() < 0.2 else ()
     offers = [_offers(rng, sizes, budgets) for _ in roles]
     free, claims = _claims(rng, sizes, roles) if eviction else (dict(enumerate(sizes)), {})
     gang = _gang(rng, slots, roles, topology)
@@ -49,14 +49,14 @@ def _offers(rng, sizes, budgets):
     fitting = [slot for slot, size in enumerate(sizes) if size[1] >= cpus and rng.random() < 0.85]
     rng.shuffle(fitting)
     return {
-        slot: Offer(ways, tuple(sizes[slot][1] if sizes[slot][0] == 1 else cpus for _ in budgets))
+        slot: MemberCost(ways, tuple(sizes[slot][1] if sizes[slot][0] == 1 else cpus for _ in budgets))
         for slot in fitting
     }
 
 
 def _claims(rng, sizes, roles):
     prices, members, spare = {}, [], rng.randint(0, 1)
-    gang = RunningGang("old", lambda ids: sum(prices[i] for i in (members if len(ids) > spare else ids)))
+    gang = VictimGang("old", lambda ids: sum(prices[i] for i in (members if len(ids) > spare else ids)))
     free, claims = {}, {}
     for slot, size in enumerate(sizes):
         left, own = size, []
@@ -71,7 +71,9 @@ def _claims(rng, sizes, roles):
                 if rights := frozenset(
                     roles if rng.random() < 0.7 else (r for r in roles if rng.random() < 0.5)
                 ):
-                    own.append(Claim(number, slot, room, rights, prices[number], gang if in_gang else None))
+                    own.append(
+                        EvictableClaim(number, slot, room, rights, prices[number], gang if in_gang else None)
+                    )
         free[slot] = left
         if own:
             claims[slot] = tuple(own)
@@ -85,23 +87,23 @@ def _gang(rng, slots, roles, topology):
             domains = [slot if by_machine else rng.choice((0, 0, 0, 1, 1, 1, 2, -1)) for slot in slots]
             some = frozenset(rng.sample(bound, rng.randint(1, len(bound))) if rng.random() < 0.5 else bound)
             required, skew = rng.random() < 0.8, rng.choice((None, None, None, 1, 1, 2))
-            yield Rule(domains, some, required, skew, is_cap=bool(skew) and sum(domains) % 3 == 0)
+            yield TopologyRule(domains, some, required, skew, is_cap=bool(skew) and sum(domains) % 3 == 0)
 
     def unit(shapes, groups, own_rules):
         cells = []
         for role, minimum, count in shapes:
             running = [rng.choice(slots) for _ in range(count) if is_started and rng.random() < 0.4]
-            cells.append(Cell(role, minimum, count - len(running), len(running)))
+            cells.append(RoleDemand(role, minimum, count - len(running), len(running)))
             running_on[cells[-1]] = running
-        every = list(Unit(tuple(cells), groups).all_cells())
+        every = list(GangNode(tuple(cells), groups).all_cells())
         ties = []
         for rule in own_rules:
             tied = tuple(cell for cell in every if cell.role in rule.roles)
             present = [
                 rule.domains[slot] for cell in tied for slot in running_on[cell] if rule.domains[slot] >= 0
             ]
-            ties.append(Tie(rule, tied, Counter(present if rule.max_skew else present[:1])))
-        return Unit(tuple(cells), groups, tuple(ties))
+            ties.append(BoundRule(rule, tied, Counter(present if rule.max_skew else present[:1])))
+        return GangNode(tuple(cells), groups, tuple(ties))
 
     def shape(role, most):
         count = rng.randint(1, most)
@@ -113,7 +115,7 @@ def _gang(rng, slots, roles, topology):
     if inner:
         shapes, inner_rules = [shape(role, 3 - len(inner)) for role in inner], list(rules(inner))
         units = tuple(unit(shapes, (), inner_rules) for _ in range(rng.randint(2, 4 - len(inner))))
-        groups = (Group(rng.randint(0, len(units)), units),)
+        groups = (InnerGangSet(rng.randint(0, len(units)), units),)
     most = 1 if inner else 5 - len(roles)
     return unit([shape(role, most) for role in roles if role not in inner], groups, list(rules(list(roles))))
 
@@ -218,7 +220,7 @@ def arrangements(problem):
             yield from [seats] * is_allowed(problem, seats)
             return
         cell, offers = cells[0], problem.offers[cells[0].role]
-        spots = [Seat(cell, slot, way) for slot in offers for way in range(len(offers[slot].ways))]
+        spots = [PlacedMember(cell, slot, way) for slot in offers for way in range(len(offers[slot].ways))]
         for count in range(cell.waiting + 1):
             if count >= cell.minimum - cell.running or (not count and cell not in problem.gang.cells):
                 for own in combinations_with_replacement(spots, count):

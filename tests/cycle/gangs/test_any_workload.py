@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from negotiator.model.gang_members import gang_key, gang_of
+from negotiator.model.gang.members import gang_key, gang_of
 from tests.cycle.gangs.world import MERGING, SPONSORED, World, gang
 from tests.cycle.scenario import STOCK, jobs, pslot, slot
 

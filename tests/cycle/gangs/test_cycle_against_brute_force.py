@@ -6,7 +6,7 @@ import pytest
 from attrs import evolve
 
 from classads.parser import parse
-from negotiator.cycle.gangs.search.problem import Seat
+from negotiator.cycle.gang_search.problem import PlacedMember
 from tests.cycle.gangs import brute_force
 from tests.cycle.gangs.world import MERGING, gang
 from tests.cycle.scenario import NOW, STOCK, accounts, claimed, decide, slot
@@ -106,7 +106,7 @@ def check(seed, topology, eviction):
     if not plan.matches:
         assert (next(arrangements, None), plan.evictions) == (None, ()), seed
         return "refused"
-    seats = [Seat(cells[m.ad["ProcId"]], int(m.slot[6:]), m.numa_node or 0) for m in plan.matches]
+    seats = [PlacedMember(cells[m.ad["ProcId"]], int(m.slot[6:]), m.numa_node or 0) for m in plan.matches]
     evicted = {eviction.job for eviction in plan.evictions}
     victims = [claim for own in problem.claims.values() for claim in own if f"1.{claim.id}" in evicted]
     assert brute_force.is_allowed(problem, seats), seed

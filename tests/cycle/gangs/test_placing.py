@@ -6,7 +6,7 @@ import pytest
 from classads.parser import parse
 from negotiator.model.plan import Reason
 from negotiator.model.snapshot import Abilities
-from negotiator.pools.claims import events
+from negotiator.pools.startd import events
 from tests.cycle.gangs.world import World, detail, gang, members, racks, racks_of
 from tests.cycle.scenario import (
     STOCK,

@@ -3,12 +3,12 @@
 from attrs import evolve
 
 from classads.ad import ClassAd
-from negotiator.model.gang_members import expand
+from negotiator.model.gang.members import expand
 from negotiator.model.jobs import JobKey, job_id
 from negotiator.model.memory import Memory
-from negotiator.pools.claims import actions, events
-from negotiator.pools.claims.invariants import check
-from negotiator.pools.claims.machine import ClaimMachine
+from negotiator.pools.startd import actions, events
+from negotiator.pools.startd.invariants import check
+from negotiator.pools.startd.machine import ClaimMachine
 from tests.cycle.scenario import NOW, decide, slot
 
 SPONSORED = 'TARGET.Owner == "sponsor"'
@@ -107,6 +107,6 @@ class World:
                     del self.running[job.id], self.jobs[job.id]
                 case actions.Requeue(job=job):
                     del self.running[job.id]
-                case actions.Evicted(record=record):
+                case actions.EvictionEnded(record=record):
                     self.evicted.append(record.job.id)
         self.finish(*(action.job.id for action in done if isinstance(action, actions.Terminate)))

@@ -5,7 +5,7 @@ import policies
 from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.pools.embedded.slots import configure
-from tests.pools.claims.scenario import HOST, Pool
+from tests.pools.startd.scenario import HOST, Pool
 
 REQUESTS = {"RequestCpus": 1, "RequestMemory": 128, "RequestDisk": 50}
 

@@ -9,12 +9,12 @@ from negotiator.cli.main import run
 from negotiator.pools.htcondor.cedar.access import Level
 from negotiator.pools.htcondor.cedar.errors import PeerError
 from negotiator.pools.htcondor.cedar.handshake import Method
-from negotiator.pools.htcondor.cedar.server import Service
-from negotiator.pools.htcondor.collector import Collector
-from negotiator.pools.htcondor.commands import Command
-from negotiator.pools.htcondor.errands import Errands
-from negotiator.pools.htcondor.reading import Reader
-from negotiator.pools.htcondor.site import Site
+from negotiator.pools.htcondor.cedar.server import CommandHandler
+from negotiator.pools.htcondor.peers.calls import PeerCalls
+from negotiator.pools.htcondor.peers.collector import Collector
+from negotiator.pools.htcondor.peers.commands import Command
+from negotiator.pools.htcondor.query.reader import PoolReader
+from negotiator.pools.htcondor.settings import PoolSettings
 from policies.loading import load_text
 from tests.cycle.scenario import jobs, slot
 from tests.pools.htcondor.cedar.peers import misbehaving, serving
@@ -30,7 +30,7 @@ def answering(*ads):
             message.integer(1).ad(ad)
         channel.send(message.integer(0))
 
-    return Service(Level.READ, answer)
+    return CommandHandler(Level.READ, answer)
 
 
 def schedd_with(*messages):
@@ -38,7 +38,7 @@ def schedd_with(*messages):
         channel.receive()
         channel.send(*(write(channel.message()) for write in messages))
 
-    return serving({Command.QUERY_JOB_ADS: Service(Level.READ, answer)})
+    return serving({Command.QUERY_JOB_ADS: CommandHandler(Level.READ, answer)})
 
 
 def test_a_garbled_schedd_and_a_dead_collector_cost_only_their_own(caplog):
@@ -61,7 +61,9 @@ def test_a_garbled_schedd_and_a_dead_collector_cost_only_their_own(caplog):
             Command.QUERY_ACCOUNTING_ADS: answering(),
         }
         with serving(services) as collector:
-            snapshot = Reader(Collector(f"{dead}, {collector}", Site(load_text(ONLY_FS)))).snapshot()
+            snapshot = PoolReader(
+                Collector(f"{dead}, {collector}", PoolSettings(load_text(ONLY_FS)))
+            ).snapshot()
 
     assert (snapshot.slots, snapshot.jobs) == ((slot("slot1@a"),), (job,))
     assert f"the schedd garbled at {garbled}: it sent a garbled ad" in caplog.text
@@ -69,13 +71,13 @@ def test_a_garbled_schedd_and_a_dead_collector_cost_only_their_own(caplog):
 
 
 def test_a_late_peer_is_not_called_again_until_it_has_answered(caplog):
-    errands, released, calls = Errands("ask"), Event(), []
+    calls, released, calls = PeerCalls("ask"), Event(), []
 
     def late():
         calls.append(released.wait(60))
 
-    assert errands.run({"late": late}, patience=0.01) == {}
-    assert errands.run({"late": late, "prompt": lambda: 1}, patience=60) == {"prompt": 1}
+    assert calls.run({"late": late}, patience=0.01) == {}
+    assert calls.run({"late": late, "prompt": lambda: 1}, patience=60) == {"prompt": 1}
     released.set()
     assert "Could not ask late: it has yet to answer the last call" in caplog.text
     assert len(calls) <= 1
@@ -85,9 +87,9 @@ def test_a_failure_is_told_once(caplog):
     def failing():
         raise PeerError("it hung up")
 
-    errands = Errands("ask")
+    calls = PeerCalls("ask")
     for _ in range(3):
-        errands.run({"peer": failing}, patience=60)
+        calls.run({"peer": failing}, patience=60)
 
     assert caplog.text.count("it hung up") == 1
 
@@ -102,11 +104,13 @@ def test_a_collector_that_is_not_there_is_one_line(command, capsys, monkeypatch)
 
 
 def test_methods_may_be_added_to_the_default_ones():
-    site = Site(load_text("SEC_DEFAULT_AUTHENTICATION_METHODS = SSL, $(SEC_DEFAULT_AUTHENTICATION_METHODS)"))
+    site = PoolSettings(
+        load_text("SEC_DEFAULT_AUTHENTICATION_METHODS = SSL, $(SEC_DEFAULT_AUTHENTICATION_METHODS)")
+    )
 
     assert site.rules().credentials.methods == (Method.FS, Method.TOKEN)
 
 
 def test_a_configuration_with_only_methods_that_we_lack_names_them():
     with pytest.raises(InputError, match="only the authentication methods KERBEROS, SSL"):
-        Site(load_text("SEC_DEFAULT_AUTHENTICATION_METHODS = KERBEROS, SSL"))
+        PoolSettings(load_text("SEC_DEFAULT_AUTHENTICATION_METHODS = KERBEROS, SSL"))

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 import pytest
 import yaml
 
-from negotiator.model.gang_members import expand
+from negotiator.model.gang.members import expand
 from negotiator.workloads.reading import read_jobs, read_slots
 from policies.loading import load_text
 from policies.manifests import manifest_knobs

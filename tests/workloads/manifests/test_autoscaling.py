@@ -1,7 +1,7 @@
 import yaml
 
 from negotiator.workloads.reading import read_jobs
-from tests.pools.life.scenario import Gang
+from tests.pools.gang_controller.scenario import Gang
 from tests.workloads.manifests.scenario import pod_spec, thing
 
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from negotiator.model.gang_ad import read_gang
+from negotiator.model.gang.ad import read_gang
 from tests.cycle.scenario import decide, reasons
 from tests.workloads.manifests.scenario import by_role, machines, node, pod, pod_spec, template, thing
 

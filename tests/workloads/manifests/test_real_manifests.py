@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from negotiator.model.gang_ad import read_gang
+from negotiator.model.gang.ad import read_gang
 from tests.cycle.gangs.world import World
 from tests.cycle.scenario import reasons
 from tests.shared import SHARED, needs_shared

@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from classads.errors import InputError
-from negotiator.model.gang_members import expand
+from negotiator.model.gang.members import expand
 from negotiator.workloads.traces.reading import read_machines, read_trace
 from tests.shared import DATA, SHARED, needs_shared
 

@@ -27,19 +27,19 @@ _GRANTED_BY = {
 
 
 @frozen
-class Caller:
+class Peer:
     user: str = ANONYMOUS
     levels: frozenset[str] | None = None  # what its token limits it to
 
 
 @frozen
-class Access:
+class Authorization:
     """A level with no `ALLOW_` list is open to nobody."""
 
     allow: Mapping[Level, tuple[str, ...]] = field(factory=dict)
     deny: Mapping[Level, tuple[str, ...]] = field(factory=dict)
 
-    def permits(self, caller: Caller, host: str, level: Level) -> bool:
+    def permits(self, caller: Peer, host: str, level: Level) -> bool:
         granting = _GRANTED_BY.get(level, {level})
         if caller.levels is not None and caller.levels.isdisjoint(granting):
             return False

@@ -12,8 +12,8 @@ from attrs import frozen
 
 from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.errors import PeerError, PeerGone
-from negotiator.pools.htcondor.cedar.keys import Opener, Sealer
-from negotiator.pools.htcondor.cedar.messages import Reader, Writer
+from negotiator.pools.htcondor.cedar.keys import Decryptor, Encryptor
+from negotiator.pools.htcondor.cedar.messages import MessageReader, MessageWriter
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -28,7 +28,7 @@ _NO_PACKETS: Iterator[bytes] = iter(())
 
 
 @frozen
-class Limits:
+class ChannelLimits:
     """What one connection may cost us."""
 
     silence: float = 30  # seconds without progress
@@ -39,7 +39,7 @@ class Limits:
 class _Wire(io.RawIOBase):
     """A socket that holds its peer to the limits."""
 
-    def __init__(self, connection: socket.socket, limits: Limits) -> None:
+    def __init__(self, connection: socket.socket, limits: ChannelLimits) -> None:
         self._socket = connection
         self._limits = limits
         self._deadline = time.monotonic() + limits.seconds
@@ -81,7 +81,7 @@ def _explained(error: OSError) -> PeerError:
 class Channel:
     """Clear text carries only the handshake. Every failure is a `PeerError`."""
 
-    def __init__(self, connection: socket.socket, limits: Limits) -> None:
+    def __init__(self, connection: socket.socket, limits: ChannelLimits) -> None:
         try:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self.local = Address(*connection.getsockname()[:2])
@@ -94,12 +94,12 @@ class Channel:
         self._read = io.BufferedReader(self._wire, _SENT_PACKET_BYTES).read
         self._sent_digest, self._received_digest = hashlib.sha256(), hashlib.sha256()
         self._clear_bytes = 0
-        self._sealer: Sealer | None = None
-        self._opener: Opener | None = None
+        self._encryptor: Encryptor | None = None
+        self._decryptor: Decryptor | None = None
         self._unread = _NO_PACKETS
 
     @classmethod
-    def connect(cls, address: Address, limits: Limits) -> Self:
+    def connect(cls, address: Address, limits: ChannelLimits) -> Self:
         try:
             connection = socket.create_connection((address.host, address.port), limits.silence)
         except UnicodeError:
@@ -121,12 +121,12 @@ class Channel:
     def encrypt(self, key: bytes) -> None:
         self._skip_unread()
         sent, received = self._sent_digest.digest(), self._received_digest.digest()
-        self._sealer, self._opener = Sealer(key, sent + received), Opener(key, received + sent)
+        self._encryptor, self._decryptor = Encryptor(key, sent + received), Decryptor(key, received + sent)
 
-    def message(self) -> Writer:
-        return Writer(sized=self._sealer is not None)
+    def message(self) -> MessageWriter:
+        return MessageWriter(sized=self._encryptor is not None)
 
-    def send(self, *messages: Writer) -> None:
+    def send(self, *messages: MessageWriter) -> None:
         packets = []
         for data in map(bytes, messages):
             for start in range(0, len(data), _SENT_PACKET_BYTES):
@@ -137,11 +137,11 @@ class Channel:
                 packets.clear()
         self._wire.send(b"".join(packets))
 
-    def receive(self) -> Reader:
+    def receive(self) -> MessageReader:
         self._skip_unread()
         last, first = self._packet()
         self._unread = _NO_PACKETS if last else self._later_packets()
-        return Reader(first, self._unread, sized=self._opener is not None)
+        return MessageReader(first, self._unread, sized=self._decryptor is not None)
 
     def close(self) -> None:
         self._socket.close()
@@ -153,9 +153,9 @@ class Channel:
         self.close()
 
     def _framed(self, body: bytes, *, last: bool) -> bytes:
-        if self._sealer:
-            header = _HEADER.pack(last, len(body) + self._sealer.overhead)
-            return header + self._sealer.seal(header, body)
+        if self._encryptor:
+            header = _HEADER.pack(last, len(body) + self._encryptor.overhead)
+            return header + self._encryptor.seal(header, body)
         packet = _HEADER.pack(last, len(body)) + body
         self._sent_digest.update(packet)
         return packet
@@ -180,8 +180,8 @@ class Channel:
         body = self._read(size)
         if len(body) < size:
             raise PeerGone("it hung up")
-        if self._opener:
-            return bool(last), self._opener.open(header, body)
+        if self._decryptor:
+            return bool(last), self._decryptor.open(header, body)
         self._clear_bytes += len(header) + size
         if self._clear_bytes > _MAX_CLEAR_BYTES:
             raise PeerError("its handshake is too long")

@@ -10,7 +10,7 @@ from attrs import field, frozen
 from classads.values import to_bytes
 from negotiator.pools.htcondor.cedar import filesystem_method, token_method
 from negotiator.pools.htcondor.cedar.address import Address
-from negotiator.pools.htcondor.cedar.channel import Channel, Limits
+from negotiator.pools.htcondor.cedar.channel import Channel, ChannelLimits
 from negotiator.pools.htcondor.cedar.errors import AuthenticationError, PeerError, PeerGone, printable
 from negotiator.pools.htcondor.cedar.handshake import (
     DC_AUTHENTICATE,
@@ -62,7 +62,7 @@ class Connector:
         self,
         address: Address,
         command: int,
-        limits: Limits,
+        limits: ChannelLimits,
         *,
         session: Session | None = None,
         may_be_anonymous: bool = False,
@@ -84,7 +84,7 @@ class Connector:
             except PeerError:
                 raise error from None
 
-    def _negotiated(self, use: _Use, limits: Limits, methods: str) -> Channel:
+    def _negotiated(self, use: _Use, limits: ChannelLimits, methods: str) -> Channel:
         channel = Channel.connect(use.address, limits)
         try:
             exchange = KeyExchange()
@@ -180,7 +180,7 @@ def _verdict(channel: Channel) -> dict[str, str]:
     return verdict
 
 
-def _resumed(address: Address, command: int, limits: Limits, session: Session) -> Channel | None:
+def _resumed(address: Address, command: int, limits: ChannelLimits, session: Session) -> Channel | None:
     """None if the daemon no longer knows the session."""
     request = {"Command": command, "UseSession": "YES", "Sid": session.id, "ResumeResponse": True}
     request |= {"RemoteVersion": VERSION, "CryptoMethods": "AES"}

@@ -65,7 +65,7 @@ class _Direction:
         return head.to_bytes(4) + self._iv_tail
 
 
-class Sealer(_Direction):
+class Encryptor(_Direction):
     @property
     def overhead(self) -> int:
         """The bytes that encryption will add to the next packet."""
@@ -79,7 +79,7 @@ class Sealer(_Direction):
         return iv + self._cipher.encrypt(self._next_nonce(), body, header)
 
 
-class Opener(_Direction):
+class Decryptor(_Direction):
     def open(self, header: bytes, body: bytes) -> bytes:
         try:
             if not self._count:

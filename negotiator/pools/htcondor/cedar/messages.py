@@ -91,7 +91,7 @@ def _string(text: str, sized: bool) -> bytes:
     return len(data).to_bytes(_INT_BYTES) + data if sized else data
 
 
-class Writer:
+class MessageWriter:
     """Builds one message."""
 
     def __init__(self, *, sized: bool) -> None:
@@ -130,7 +130,7 @@ class Writer:
         return b"".join(self._parts)
 
 
-class Reader:
+class MessageReader:
     """Reads the values of one message, fetching its packets as they are needed."""
 
     def __init__(self, first: bytes, rest: Iterator[bytes], *, sized: bool) -> None:

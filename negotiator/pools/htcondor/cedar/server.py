@@ -13,8 +13,8 @@ from typing import NamedTuple
 from attrs import field, frozen
 
 from negotiator.pools.htcondor.cedar import filesystem_method, token_method
-from negotiator.pools.htcondor.cedar.access import Access, Caller, Level
-from negotiator.pools.htcondor.cedar.channel import Channel, Limits
+from negotiator.pools.htcondor.cedar.access import Authorization, Level, Peer
+from negotiator.pools.htcondor.cedar.channel import Channel, ChannelLimits
 from negotiator.pools.htcondor.cedar.errors import AuthenticationError, PeerError, PeerGone, printable
 from negotiator.pools.htcondor.cedar.handshake import (
     DC_AUTHENTICATE,
@@ -30,22 +30,22 @@ from negotiator.pools.htcondor.cedar.keys import KeyExchange
 
 MAX_CALLERS = 64
 _MAX_SESSIONS = 10_000
-_LIMITS = Limits(silence=10, seconds=30, received_bytes=2**20)
+_LIMITS = ChannelLimits(silence=10, seconds=30, received_bytes=2**20)
 
 log = logging.getLogger(__name__)
 
 
-class Service(NamedTuple):
+class CommandHandler(NamedTuple):
     level: Level
     serve: Callable[[Channel], None]
 
 
 @frozen
-class Rules:
+class SecurityPolicy:
     """How callers are recognised, and what they may do."""
 
     credentials: Credentials
-    access: Access
+    access: Authorization
     uid_domain: str
     condor_uids: frozenset[int] = frozenset({0})  # FS knows these as the user `condor`
     anonymous_reads: bool = True
@@ -54,14 +54,16 @@ class Rules:
 @frozen
 class _Session:
     key: bytes = field(repr=False)
-    caller: Caller
+    caller: Peer
     expires_at: float
 
 
 class Server:
     """Listens from construction until `close`. `rules` may be replaced at any time."""
 
-    def __init__(self, host: str, port: int, services: Mapping[int, Service], rules: Rules) -> None:
+    def __init__(
+        self, host: str, port: int, services: Mapping[int, CommandHandler], rules: SecurityPolicy
+    ) -> None:
         self.rules = rules
         self._services = services
         self._sessions: dict[str, _Session] = {}
@@ -103,7 +105,7 @@ class Server:
         finally:
             self._seats.release()
 
-    def _admit(self, channel: Channel) -> Service | None:
+    def _admit(self, channel: Channel) -> CommandHandler | None:
         opening = channel.receive()
         if opening.integer() != DC_AUTHENTICATE:
             raise PeerError("it skipped the handshake, and we never talk in clear text")
@@ -118,12 +120,12 @@ class Server:
             raise AuthenticationError(f"{printable(caller.user)} lacks {service.level} for command {command}")
         return service if caller else None
 
-    def _permits(self, caller: Caller, channel: Channel, service: Service) -> bool:
-        if caller == Caller() and not (service.level is Level.READ and self.rules.anonymous_reads):
+    def _permits(self, caller: Peer, channel: Channel, service: CommandHandler) -> bool:
+        if caller == Peer() and not (service.level is Level.READ and self.rules.anonymous_reads):
             return False
         return self.rules.access.permits(caller, channel.peer.host, service.level)
 
-    def _resume(self, channel: Channel, request: Mapping[str, str]) -> Caller | None:
+    def _resume(self, channel: Channel, request: Mapping[str, str]) -> Peer | None:
         session = self._sessions.get(request.get("sid", ""))
         if session is None or session.expires_at < time.time():
             channel.send(channel.message().ad({"ReturnCode": "SID_NOT_FOUND"}))
@@ -134,7 +136,7 @@ class Server:
         channel.encrypt(session.key)
         return session.caller
 
-    def _negotiate(self, channel: Channel, request: Mapping[str, str], service: Service) -> Caller:
+    def _negotiate(self, channel: Channel, request: Mapping[str, str], service: CommandHandler) -> Peer:
         if request.get("encryption") == "NEVER" or "AES" not in words(request.get("cryptomethods", "")):
             raise PeerError("it will not encrypt with AES, and we never talk in clear text")
         exchange = KeyExchange()
@@ -142,12 +144,12 @@ class Server:
         offered = methods_in(request.get("authmethods", ""))
         methods = tuple(method for method in self.rules.credentials.methods if method in offered)
         insists = "REQUIRED" in (request.get("authentication"), request.get("authenticationnew"))
-        authenticates = not self._permits(Caller(), channel, service) or (insists and bool(methods))
+        authenticates = not self._permits(Peer(), channel, service) or (insists and bool(methods))
         if authenticates and not methods:
             named = printable(request.get("authmethods", "none"))
             raise AuthenticationError(f"it offers {named}, but only FS and IDTOKENS are supported")
         channel.send(channel.message().ad(self._terms(exchange, methods if authenticates else ())))
-        caller, expires_at = Caller(), float("inf")
+        caller, expires_at = Peer(), float("inf")
         if authenticates:
             caller, expires_at = self._authenticate(channel, methods)
             channel.send(channel.message().integer(0))  # an empty key exchange, superseded by ECDH
@@ -176,7 +178,7 @@ class Server:
             "ECDHPublicKey": exchange.public,
         }
 
-    def _authenticate(self, channel: Channel, methods: tuple[Method, ...]) -> tuple[Caller, float]:
+    def _authenticate(self, channel: Channel, methods: tuple[Method, ...]) -> tuple[Peer, float]:
         """Who calls, and until when its proof is good."""
         credentials = self.rules.credentials
         untried = [method for method in methods if method is Method.TOKEN or channel.is_local]
@@ -189,9 +191,9 @@ class Server:
             untried.remove(method)
             if method is Method.TOKEN:
                 if token := token_method.verify(channel, credentials.keyring):
-                    return Caller(token.subject, token.levels), token.expires_at
+                    return Peer(token.subject, token.levels), token.expires_at
             elif (uid := filesystem_method.verify(channel, credentials.fs_directory)) is not None:
-                return Caller(f"{self._account_name(uid)}@{self.rules.uid_domain}"), float("inf")
+                return Peer(f"{self._account_name(uid)}@{self.rules.uid_domain}"), float("inf")
 
     def _account_name(self, uid: int) -> str:
         try:
@@ -199,7 +201,7 @@ class Server:
         except KeyError:
             return f"uid{uid}"
 
-    def _verdict(self, channel: Channel, session: _Session, service: Service) -> dict[str, object]:
+    def _verdict(self, channel: Channel, session: _Session, service: CommandHandler) -> dict[str, object]:
         session_id = secrets.token_hex(16)
         with self._lock:
             if len(self._sessions) >= _MAX_SESSIONS:
@@ -211,5 +213,5 @@ class Server:
             "User": session.caller.user,
             "Sid": session_id,
             "ValidCommands": ",".join(alike),
-            "TriedAuthentication": session.caller != Caller(),
+            "TriedAuthentication": session.caller != Peer(),
         }

@@ -7,7 +7,7 @@ from classads.values import to_bytes
 from negotiator.pools.htcondor.cedar.channel import Channel
 from negotiator.pools.htcondor.cedar.errors import AuthenticationError
 from negotiator.pools.htcondor.cedar.keys import derive
-from negotiator.pools.htcondor.cedar.messages import Reader, Writer
+from negotiator.pools.htcondor.cedar.messages import MessageReader, MessageWriter
 from negotiator.pools.htcondor.cedar.tokens import Keyring, Token
 
 # A constant of the protocol: the first table of `setup_seed` in HTCondor's condor_auth_passwd.cpp.
@@ -67,12 +67,12 @@ def _proof(token: Token, names: str, nonces: bytes) -> bytes:
     return hmac.digest(key, to_bytes(names) + b"\0" + nonces, "sha1")
 
 
-def _with_names(message: Writer, *names: str) -> Writer:
+def _with_names(message: MessageWriter, *names: str) -> MessageWriter:
     for name in names:
         message.integer(len(to_bytes(name))).string(name)
     return message
 
 
-def _name(message: Reader) -> str:
+def _name(message: MessageReader) -> str:
     message.integer()
     return message.string()

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from attrs import evolve
 
 from classads.nodes import reference
-from negotiator.workloads.manifests.drafts import Draft, Membership, Pods, Role
+from negotiator.workloads.manifests.drafts import Draft, DraftRole, Membership, Pods
 from negotiator.workloads.manifests.expressions import call, identifier, or_else
 from negotiator.workloads.manifests.manifest import Manifest, Object
 from negotiator.workloads.manifests.membership import is_queued_whole, labelled_membership, own_membership
-from negotiator.workloads.manifests.pods import Template, read_pods, suspension
+from negotiator.workloads.manifests.pods import PodTemplate, read_pods, suspension
 
 
 def read_pod(pod: Object, manifest: Manifest) -> Iterator[Draft]:
     if pod.field["status"].settle()["phase"].text("") in ("Succeeded", "Failed"):
         pod.field.warn("has ended, and is left out")
         return
-    template = Template.at(pod.field, pod, {})
+    template = PodTemplate.at(pod.field, pod, {})
     yield _draft(pod, 1, read_pods(template, manifest), labelled_membership(template, manifest))
 
 
@@ -54,15 +54,15 @@ def read_job(job: Object, manifest: Manifest) -> Iterator[Draft]:
     yield _draft(job, completions if parallelism else 0, pods, membership)
 
 
-def _template(owner: Object, implied_labels: dict[str, str]) -> Template:
+def _template(owner: Object, implied_labels: dict[str, str]) -> PodTemplate:
     template = owner.spec["template"]
     if not template:
         raise template.error("is missing")
-    return Template.at(template, owner, implied_labels)
+    return PodTemplate.at(template, owner, implied_labels)
 
 
 def _draft(owner: Object, replicas: int, pods: Pods, membership: Membership | None) -> Draft:
-    role = Role(owner.name, owner.field, replicas, pods, membership=membership)
+    role = DraftRole(owner.name, owner.field, replicas, pods, membership=membership)
     return Draft(owner.name, owner.namespace, owner.field, [role])
 
 

@@ -7,12 +7,12 @@ from attrs import evolve
 
 from negotiator.workloads.manifests.autoscaling import desired_replicas
 from negotiator.workloads.manifests.classes import priority_attributes
-from negotiator.workloads.manifests.drafts import Draft, Role, named_in
+from negotiator.workloads.manifests.drafts import Draft, DraftRole, named_in
 from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.grouping import linked
 from negotiator.workloads.manifests.kinds.grove_topology import check_nesting, network_packs, packs_of
 from negotiator.workloads.manifests.manifest import Manifest, Object, name_in
-from negotiator.workloads.manifests.pods import Template, read_pods
+from negotiator.workloads.manifests.pods import PodTemplate, read_pods
 from negotiator.workloads.manifests.quantities import duration
 from policies.language.values import quoted
 
@@ -79,24 +79,24 @@ def read_cliques(objects: Sequence[Object], manifest: Manifest) -> Iterator[Draf
         )
 
 
-def lone_clique(clique: Object, name: str, manifest: Manifest) -> Role:
+def lone_clique(clique: Object, name: str, manifest: Manifest) -> DraftRole:
     labels = {"grove.io/podclique": clique.name}
     return _clique(
-        name, clique.spec, Template(clique, clique.metadata, clique.spec["podSpec"], labels), {}, manifest
+        name, clique.spec, PodTemplate(clique, clique.metadata, clique.spec["podSpec"], labels), {}, manifest
     )
 
 
 def _cliques(
     listed: Field, owner: Object, defaults: dict[str, object], manifest: Manifest
-) -> dict[str, Role]:
-    cliques: dict[str, Role] = {}
+) -> dict[str, DraftRole]:
+    cliques: dict[str, DraftRole] = {}
     for item in listed.items():
         name = name_in(item["name"])
         if name in cliques:
             raise item["name"].error(f"is a duplicate: two cliques are named {name}")
         labels = {"app.kubernetes.io/part-of": owner.name, "grove.io/podclique": f"{owner.name}-0-{name}"}
         role = _clique(
-            name, item["spec"], Template(owner, item, item["spec"]["podSpec"], labels), defaults, manifest
+            name, item["spec"], PodTemplate(owner, item, item["spec"]["podSpec"], labels), defaults, manifest
         )
         cliques[name] = evolve(role, origin=item, ties=list(packs_of(item, manifest)))
     if not cliques:
@@ -105,13 +105,13 @@ def _cliques(
 
 
 def _clique(
-    name: str, spec: Field, template: Template, defaults: dict[str, object], manifest: Manifest
-) -> Role:
+    name: str, spec: Field, template: PodTemplate, defaults: dict[str, object], manifest: Manifest
+) -> DraftRole:
     labels = {**template.implied_labels, "grove.io/role": spec["roleName"].text(name)}
     pods = read_pods(evolve(template, implied_labels=labels), manifest, defaults=defaults)
     replicas = spec["replicas"].number(1, least=1)
     minimum = spec["minAvailable"].number(None, least=1, most=replicas)
-    return Role(
+    return DraftRole(
         name, spec, replicas, pods, minimum=minimum, bounds=_bounds(spec["autoScalingConfig"], replicas)
     )
 
@@ -126,7 +126,7 @@ def _bounds(scaling: Field, replicas: int) -> dict[str, object]:
     }
 
 
-def _order(cliques: Mapping[str, Role], startup: Field) -> None:
+def _order(cliques: Mapping[str, DraftRole], startup: Field) -> None:
     """`startsAfter` names a clique or its role, and is left unread where the set asks for another order."""
     kind = startup.choice("CliqueStartupTypeAnyOrder", _IN_ORDER, _EXPLICIT, default=_EXPLICIT)
     if kind == _IN_ORDER:
@@ -156,7 +156,9 @@ def _members(group: Object, named: Mapping[tuple[str, str], Object]) -> list[Obj
     return [member for member in members if member]
 
 
-def _with_scaling_groups(cliques: Mapping[str, Role], groups: list[Field], manifest: Manifest) -> list[Role]:
+def _with_scaling_groups(
+    cliques: Mapping[str, DraftRole], groups: list[Field], manifest: Manifest
+) -> list[DraftRole]:
     roles = list(cliques.values())
     for group in groups:
         roles = _scaled_together(name_in(group["name"]), group, roles, cliques, manifest)
@@ -164,8 +166,8 @@ def _with_scaling_groups(cliques: Mapping[str, Role], groups: list[Field], manif
 
 
 def _scaled_together(
-    name: str, group: Field, roles: list[Role], cliques: Mapping[str, Role], manifest: Manifest
-) -> list[Role]:
+    name: str, group: Field, roles: list[DraftRole], cliques: Mapping[str, DraftRole], manifest: Manifest
+) -> list[DraftRole]:
     """Return `roles` with the cliques of a scaling group replaced by one role that contains them."""
     members = named_in(group["cliqueNames"], cliques)
     if not members:
@@ -173,7 +175,7 @@ def _scaled_together(
     if taken := [member.name for member in members if member not in roles]:
         raise group["cliqueNames"].error(f"names {taken[0]}, which is in another scaling group")
     replicas = group["replicas"].number(1, least=1)
-    whole = Role(
+    whole = DraftRole(
         f"{name}-group" if name in cliques else name,
         group,
         replicas,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
-from negotiator.workloads.manifests.drafts import Draft, Role
+from negotiator.workloads.manifests.drafts import Draft, DraftRole
 from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.manifest import Manifest, Object
 from negotiator.workloads.manifests.membership import (
@@ -13,7 +13,7 @@ from negotiator.workloads.manifests.membership import (
     own_membership,
     policy_attributes,
 )
-from negotiator.workloads.manifests.pods import Template, read_pods, suspension
+from negotiator.workloads.manifests.pods import PodTemplate, read_pods, suspension
 
 REPLICA_SPECS = {
     "pytorchjob": "pytorchReplicaSpecs",
@@ -39,9 +39,9 @@ def read_training_job(job: Object, manifest: Manifest) -> Iterator[Draft]:
     yield Draft(job.name, job.namespace, job.field, list(roles.values()))
 
 
-def _role(name: str, spec: Field, job: Object, manifest: Manifest) -> Role:
+def _role(name: str, spec: Field, job: Object, manifest: Manifest) -> DraftRole:
     implied = {"training.kubeflow.org/job-name": job.name, "training.kubeflow.org/replica-type": name}
-    template = Template.at(spec["template"], job, implied)
+    template = PodTemplate.at(spec["template"], job, implied)
     run = job.spec["runPolicy"]
     policy = run["schedulingPolicy"] or job.spec["schedulingPolicy"]
     defaults: dict[str, object] = dict(suspension(run["suspend"], template))
@@ -54,10 +54,10 @@ def _role(name: str, spec: Field, job: Object, manifest: Manifest) -> Role:
     wants_gang = policy or pods.ties or is_queued_whole(template) or manifest.knobs.manifest_operator_gangs
     if membership is None and wants_gang:
         membership = own_membership(template, policy["minAvailable"], timeout)
-    return Role(name, spec, spec["replicas"].number(1), pods, membership=membership)
+    return DraftRole(name, spec, spec["replicas"].number(1), pods, membership=membership)
 
 
-def _make_elastic(workers: Role, policy: Field, roles: list[Role]) -> None:
+def _make_elastic(workers: DraftRole, policy: Field, roles: list[DraftRole]) -> None:
     """Apply an `elasticPolicy`: the gang needs only `minReplicas` workers, unless it states its own
     minimum.
     """

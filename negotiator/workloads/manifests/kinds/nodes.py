@@ -72,7 +72,7 @@ def _slot(node: Object, shared: ClassAd, manifest: Manifest) -> ClassAd:
         },
         **({GPU_RESOURCE: vendor} if vendor else {}),
         **_numa_nodes(node.metadata["labels"].entry(_NUMA_NODES), room),
-        **taints.shunning(tainted),
+        **taints.taint_preferences(tainted),
         "WithinResourceLimits": within_limits(room),
         "Requirements": all_of(
             [*map(reference, ("Start", "WithinResourceLimits")), taints.admission(tainted)]

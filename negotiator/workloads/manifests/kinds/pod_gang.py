@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping
 
 from attrs import evolve
 
+from negotiator.workloads.manifests.affinity import selects, spread_of
 from negotiator.workloads.manifests.classes import priority_attributes
-from negotiator.workloads.manifests.drafts import Draft, Pods, Role, Tie, named_in
+from negotiator.workloads.manifests.drafts import Draft, DraftConstraint, DraftRole, Pods, named_in
 from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.kinds.grove import lone_clique
 from negotiator.workloads.manifests.kinds.grove_topology import network_packs, packs_of
 from negotiator.workloads.manifests.manifest import Manifest, Object, name_in
-from negotiator.workloads.manifests.neighbours import selects, spread_of
-from negotiator.workloads.manifests.pods import Template, read_pods
+from negotiator.workloads.manifests.pods import PodTemplate, read_pods
 from negotiator.workloads.manifests.quantities import duration
 from negotiator.workloads.manifests.selectors import label_terms
 
@@ -38,7 +38,7 @@ def read_pod_gang(gang: Object, manifest: Manifest, taken: set[Object]) -> Draft
     return Draft(gang.name, gang.namespace, gang.field, listed, True, attributes, ties)
 
 
-def _group(group: Field, gang: Object, manifest: Manifest, taken: set[Object]) -> Role:
+def _group(group: Field, gang: Object, manifest: Manifest, taken: set[Object]) -> DraftRole:
     name, references = name_in(group["name"]), group["podReferences"].items()
     found = (
         manifest.find("pod", each["name"].text(), each["namespace"].text(gang.namespace))
@@ -52,7 +52,7 @@ def _group(group: Field, gang: Object, manifest: Manifest, taken: set[Object]) -
         for pod in pods:
             pod.field.settle()
     else:
-        role = Role(name, group, 0, _template(group, pods, gang, manifest))
+        role = DraftRole(name, group, 0, _template(group, pods, gang, manifest))
     replicas = len(references) or group["replicas"].number(role.replicas) or group["minReplicas"].number(1)
     minimum = group["minReplicas"].number(role.minimum, most=replicas)
     return evolve(
@@ -63,14 +63,14 @@ def _group(group: Field, gang: Object, manifest: Manifest, taken: set[Object]) -
 def _template(group: Field, pods: list[Object], gang: Object, manifest: Manifest) -> Pods:
     if not pods:
         group["name"].warn("has no Pods or PodClique in this file, so its members ask for no resources")
-        return read_pods(Template(gang, gang.metadata, group["podSpec"]), manifest, requests={})
-    first, *others = (read_pods(Template.at(pod.field, pod, {}), manifest) for pod in pods)
+        return read_pods(PodTemplate(gang, gang.metadata, group["podSpec"]), manifest, requests={})
+    first, *others = (read_pods(PodTemplate.at(pod.field, pod, {}), manifest) for pod in pods)
     if any(other.attributes != first.attributes for other in others):
         group["podReferences"].warn(f"names pods that differ: all are placed as {pods[0].name} is")
     return first
 
 
-def _keep_start_order(roles: Mapping[str, Role], gang: Object, manifest: Manifest) -> None:
+def _keep_start_order(roles: Mapping[str, DraftRole], gang: Object, manifest: Manifest) -> None:
     cliques = {name: clique for name in roles if (clique := manifest.find("podclique", name, gang.namespace))}
     named = {clique.spec["roleName"].text(name): roles[name] for name, clique in cliques.items()} | dict(
         roles
@@ -83,7 +83,7 @@ def _keep_start_order(roles: Mapping[str, Role], gang: Object, manifest: Manifes
                 item.warn("names a clique that is not in this PodGang, which is not waited for")
 
 
-def _spreads(constraints: Field, roles: list[Role]) -> Iterator[Tie]:
+def _spreads(constraints: Field, roles: list[DraftRole]) -> Iterator[DraftConstraint]:
     """Yield a `Spread` for each constraint. It covers the groups that it selects, or all if their labels are
     unknown.
     """

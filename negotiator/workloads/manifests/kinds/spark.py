@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from attrs import evolve
 
-from negotiator.workloads.manifests.drafts import Draft, Role
+from negotiator.workloads.manifests.drafts import Draft, DraftRole
 from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.manifest import Manifest, Object
 from negotiator.workloads.manifests.membership import (
@@ -15,7 +15,7 @@ from negotiator.workloads.manifests.membership import (
     own_membership,
     policy_attributes,
 )
-from negotiator.workloads.manifests.pods import Template, read_pods
+from negotiator.workloads.manifests.pods import PodTemplate, read_pods
 from negotiator.workloads.manifests.quantities import MIB, java_size, quantity
 from negotiator.workloads.manifests.resources import Quantities
 from negotiator.workloads.manifests.selectors import selecting
@@ -44,11 +44,11 @@ def read_application(application: Object, manifest: Manifest) -> Iterator[Draft]
     yield Draft(application.name, application.namespace, application.field, [driver, executors])
 
 
-def _role(name: str, application: Object, manifest: Manifest) -> Role:
+def _role(name: str, application: Object, manifest: Manifest) -> DraftRole:
     """The fields of a pod's metadata and of its spec stand side by side in `driver` and `executor`."""
     spec = application.spec
     own, options = spec[name], spec["batchSchedulerOptions"]
-    template = Template(
+    template = PodTemplate(
         application, own, own, {"spark-role": name, "sparkoperator.k8s.io/app-name": application.name}
     )
     image = own["image"].text(spec["image"].text(""))
@@ -59,7 +59,7 @@ def _role(name: str, application: Object, manifest: Manifest) -> Role:
     wants_gang = spec["batchScheduler"].text("") or pods.ties or is_queued_whole(template)
     if membership is None and (wants_gang or manifest.knobs.manifest_operator_gangs):
         membership = own_membership(template, options["minAvailable"])
-    return Role(name, own, 1, pods, membership=membership)
+    return DraftRole(name, own, 1, pods, membership=membership)
 
 
 def _requests(spec: Field, name: str) -> Quantities:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
-from negotiator.workloads.manifests.drafts import Draft, Role
+from negotiator.workloads.manifests.drafts import Draft, DraftRole
 from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.manifest import Manifest, Object, name_in
 from negotiator.workloads.manifests.membership import labelled_membership, own_membership, policy_attributes
-from negotiator.workloads.manifests.pods import Template, numa_attributes, read_pods
+from negotiator.workloads.manifests.pods import PodTemplate, numa_attributes, read_pods
 
 
 def is_job(found: Object) -> bool:
@@ -36,16 +36,16 @@ def read_job(job: Object, manifest: Manifest) -> Iterator[Draft]:
     yield Draft(job.name, job.namespace, job.field, roles)
 
 
-def _task(task: Field, number: int, job: Object, shared: dict[str, object], manifest: Manifest) -> Role:
+def _task(task: Field, number: int, job: Object, shared: dict[str, object], manifest: Manifest) -> DraftRole:
     name = name_in(task["name"]) if task["name"] else f"default{number}"
     _check_policies(task["policies"])
-    template = Template.at(
+    template = PodTemplate.at(
         task["template"], job, {"volcano.sh/job-name": job.name, "volcano.sh/task-spec": name}
     )
     replicas = task["replicas"].number(0)
     if task["dependsOn"]["iteration"].choice("any", "all", default="all") == "any":
         task["dependsOn"]["iteration"].warn("is read as `all`")
-    return Role(
+    return DraftRole(
         name,
         task,
         replicas,
@@ -57,7 +57,7 @@ def _task(task: Field, number: int, job: Object, shared: dict[str, object], mani
     )
 
 
-def _check_names(roles: list[Role], tasks: Field) -> None:
+def _check_names(roles: list[DraftRole], tasks: Field) -> None:
     if not roles:
         raise tasks.error("is missing")
     names: set[str] = set()

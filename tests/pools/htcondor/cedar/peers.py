@@ -4,17 +4,19 @@ import socket
 import threading
 from contextlib import contextmanager, suppress
 
-from negotiator.pools.htcondor.cedar.access import Access, Level
+from negotiator.pools.htcondor.cedar.access import Authorization, Level
 from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.handshake import Credentials
-from negotiator.pools.htcondor.cedar.server import Rules, Server
+from negotiator.pools.htcondor.cedar.server import SecurityPolicy, Server
 
-ANYONE = Access(dict.fromkeys(Level, ("*",)))
+ANYONE = Authorization(dict.fromkeys(Level, ("*",)))
 
 
 @contextmanager
 def serving(services, credentials=None, access=ANYONE, port=0):
-    server = Server("127.0.0.1", port, services, Rules(credentials or Credentials(), access, "example.org"))
+    server = Server(
+        "127.0.0.1", port, services, SecurityPolicy(credentials or Credentials(), access, "example.org")
+    )
     try:
         yield Address("127.0.0.1", server.port)
     finally:

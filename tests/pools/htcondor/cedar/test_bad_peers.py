@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.ads import AdDecoder
-from negotiator.pools.htcondor.cedar.channel import Limits
+from negotiator.pools.htcondor.cedar.channel import ChannelLimits
 from negotiator.pools.htcondor.cedar.client import Connector
 from negotiator.pools.htcondor.cedar.errors import PeerError
 from negotiator.pools.htcondor.cedar.handshake import Credentials
-from negotiator.pools.htcondor.cedar.messages import MAX_AD_BYTES, Reader, Writer
+from negotiator.pools.htcondor.cedar.messages import MAX_AD_BYTES, MessageReader, MessageWriter
 from tests.pools.htcondor.cedar.peers import misbehaving, packet, wait_for_hang_up
 
 
@@ -36,14 +36,14 @@ def saying(data):
 @pytest.mark.parametrize(
     ("behaviour", "limits", "message"),
     [
-        (wait_for_hang_up, Limits(silence=0.2), "did not answer in time"),
-        (trickle, Limits(seconds=0.3), "did not answer in time"),
-        (flood, Limits(), "handshake is too long"),
-        (lambda connection: None, Limits(), "not running|Broken pipe|reset"),
-        (saying(b"HTTP/1.1 400 Bad Request\r\n\r\n"), Limits(), "does not speak HTCondor's protocol"),
-        (saying(b"\1\x7f\xff\xff\xff"), Limits(), "does not speak HTCondor's protocol"),
-        (saying(packet(b"\xff" * 8)), Limits(), "garbled"),
-        (saying(packet(b"\0" * 7 + b"\5A = 1\0")), Limits(), "ends too early"),
+        (wait_for_hang_up, ChannelLimits(silence=0.2), "did not answer in time"),
+        (trickle, ChannelLimits(seconds=0.3), "did not answer in time"),
+        (flood, ChannelLimits(), "handshake is too long"),
+        (lambda connection: None, ChannelLimits(), "not running|Broken pipe|reset"),
+        (saying(b"HTTP/1.1 400 Bad Request\r\n\r\n"), ChannelLimits(), "does not speak HTCondor's protocol"),
+        (saying(b"\1\x7f\xff\xff\xff"), ChannelLimits(), "does not speak HTCondor's protocol"),
+        (saying(packet(b"\xff" * 8)), ChannelLimits(), "garbled"),
+        (saying(packet(b"\0" * 7 + b"\5A = 1\0")), ChannelLimits(), "ends too early"),
     ],
 )
 def test_a_bad_peer(behaviour, limits, message):
@@ -53,22 +53,24 @@ def test_a_bad_peer(behaviour, limits, message):
 
 def test_a_peer_may_send_only_so_much():
     with misbehaving(flood) as address, pytest.raises(PeerError, match="more than 100 bytes"):
-        Connector(Credentials()).open(address, 5, Limits(received_bytes=100))
+        Connector(Credentials()).open(address, 5, ChannelLimits(received_bytes=100))
 
 
 def reader(data, size=7):
     """In packets so small that every value straddles some."""
-    return Reader(b"", (data[start : start + size] for start in range(0, len(data), size)), sized=True)
+    return MessageReader(b"", (data[start : start + size] for start in range(0, len(data), size)), sized=True)
 
 
 def test_an_ad_that_never_ends_is_refused_at_the_limit():
     endless = iter(lambda: b"x" * 2**20, None)
-    start = bytes(Writer(sized=True).integer(1).integer(9))
+    start = bytes(MessageWriter(sized=True).integer(1).integer(9))
     with pytest.raises(PeerError, match=f"more than {MAX_AD_BYTES // 2**20} MiB"):
-        Reader(start, endless, sized=True).ad()
+        MessageReader(start, endless, sized=True).ad()
 
 
-SOUND = bytes(Writer(sized=True).ad({"Name": 'a "b"', "Cpus": 4, "List": [1, "x"], "ClaimId": "secret"}))
+SOUND = bytes(
+    MessageWriter(sized=True).ad({"Name": 'a "b"', "Cpus": 4, "List": [1, "x"], "ClaimId": "secret"})
+)
 
 
 @given(st.lists(st.tuples(st.integers(0, len(SOUND) - 1), st.integers(0, 255)), max_size=4), st.binary())

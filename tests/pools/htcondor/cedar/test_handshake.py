@@ -11,27 +11,27 @@ import pytest
 from attrs import evolve
 
 from classads.parser import parse
-from negotiator.pools.htcondor.cedar.access import Access, Level
-from negotiator.pools.htcondor.cedar.channel import Limits
+from negotiator.pools.htcondor.cedar.access import Authorization, Level
+from negotiator.pools.htcondor.cedar.channel import ChannelLimits
 from negotiator.pools.htcondor.cedar.client import Connector
 from negotiator.pools.htcondor.cedar.errors import AuthenticationError, PeerError
 from negotiator.pools.htcondor.cedar.handshake import Credentials, Method
 from negotiator.pools.htcondor.cedar.keys import KeyExchange
-from negotiator.pools.htcondor.cedar.messages import Writer
-from negotiator.pools.htcondor.cedar.server import Service
+from negotiator.pools.htcondor.cedar.messages import MessageWriter
+from negotiator.pools.htcondor.cedar.server import CommandHandler
 from negotiator.pools.htcondor.cedar.tokens import Keyring
 from tests.pools.htcondor.cedar.peers import misbehaving, packet, serving, wait_for_hang_up
 
 ASK, ORDER = 1, 2
-LIMITS = Limits()
-ADMINISTRATORS = Access({Level.READ: ("*",), Level.ADMINISTRATOR: ("condor@password", "ann@*")})
+LIMITS = ChannelLimits()
+ADMINISTRATORS = Authorization({Level.READ: ("*",), Level.ADMINISTRATOR: ("condor@password", "ann@*")})
 
 
 def echo(channel):
     channel.send(channel.message().string(channel.receive().string().upper()))
 
 
-SERVICES = {ASK: Service(Level.READ, echo), ORDER: Service(Level.ADMINISTRATOR, echo)}
+SERVICES = {ASK: CommandHandler(Level.READ, echo), ORDER: CommandHandler(Level.ADMINISTRATOR, echo)}
 
 
 def call(connector, address, command=ORDER, text="hello", **options):
@@ -135,7 +135,7 @@ def test_a_stranger_may_read_but_not_order(keyring):
 
 def answering(terms):
     def behaviour(connection):
-        connection.sendall(packet(bytes(Writer(sized=False).ad(terms))))
+        connection.sendall(packet(bytes(MessageWriter(sized=False).ad(terms))))
         wait_for_hang_up(connection)
 
     return misbehaving(behaviour)
@@ -169,9 +169,9 @@ def test_a_server_cannot_talk_us_out_of_authentication(terms, message):
 
 def test_a_command_without_a_handshake_is_not_served():
     served = []
-    with serving({ASK: Service(Level.READ, served.append)}) as address:
+    with serving({ASK: CommandHandler(Level.READ, served.append)}) as address:
         with socket.create_connection((address.host, address.port)) as connection:
-            connection.sendall(packet(bytes(Writer(sized=False).integer(ASK))))
+            connection.sendall(packet(bytes(MessageWriter(sized=False).integer(ASK))))
             assert connection.recv(1) == b""
         assert not served
 

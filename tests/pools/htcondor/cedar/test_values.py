@@ -1,15 +1,15 @@
 import pytest
 
 from classads.parser import parse
-from negotiator.pools.htcondor.cedar.access import Access, Caller, Level
+from negotiator.pools.htcondor.cedar.access import Authorization, Level, Peer
 from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.ads import AdDecoder
-from negotiator.pools.htcondor.cedar.messages import Writer
+from negotiator.pools.htcondor.cedar.messages import MessageWriter
 from tests.pools.htcondor.cedar.test_bad_peers import reader
 
 
 def wire(**attributes):
-    return reader(bytes(Writer(sized=True).ad(attributes))).ad()
+    return reader(bytes(MessageWriter(sized=True).ad(attributes))).ad()
 
 
 def test_an_ad_crosses_the_wire_whatever_the_length_of_its_lines():
@@ -23,14 +23,14 @@ def test_an_ad_crosses_the_wire_whatever_the_length_of_its_lines():
 @pytest.mark.parametrize("length", [0, 248, 249, 250, 505])
 def test_ads_in_a_row_are_told_apart_with_or_without_their_types(length):
     first, second = {"A": "x" * length, "B": "\x01"}, {"C": 1}
-    typed = Writer(sized=True).ad(first, typed=False).string("Machine").string("Job")
+    typed = MessageWriter(sized=True).ad(first, typed=False).string("Machine").string("Job")
     stream = reader(bytes(typed.ad(first).ad({}).ad(second)))
 
     assert [dict(AdDecoder().decode(stream.ad())) for _ in range(4)] == [first, first, {}, second]
 
 
 def test_an_ad_is_passed_on_with_additions_that_win():
-    passed_on = Writer(sized=True).ad({"Group": "new"}, over=wire(Group="old", Name="slot1"))
+    passed_on = MessageWriter(sized=True).ad({"Group": "new"}, over=wire(Group="old", Name="slot1"))
 
     assert dict(AdDecoder().decode(reader(bytes(passed_on)).ad())) == {"Group": "new", "Name": "slot1"}
 
@@ -82,19 +82,19 @@ def test_addresses(text, address):
     ],
 )
 def test_entries_of_an_allow_list(entry, is_named):
-    access = Access({Level.WRITE: (entry,)})
+    access = Authorization({Level.WRITE: (entry,)})
 
-    assert access.permits(Caller("ann@example.org"), "10.1.2.3", Level.WRITE) == is_named
+    assert access.permits(Peer("ann@example.org"), "10.1.2.3", Level.WRITE) == is_named
 
 
 def test_a_level_grants_those_below_it_and_denial_wins():
-    access = Access(
+    access = Authorization(
         {Level.ADMINISTRATOR: ("ann@*", "bob@*"), Level.WRITE: ("*",)}, {Level.ADMINISTRATOR: ("bob@*",)}
     )
 
     def levels(caller):
         return {level for level in Level if access.permits(caller, "10.1.2.3", level)}
 
-    assert levels(Caller("ann@x")) == {Level.ADMINISTRATOR, Level.WRITE, Level.READ}
-    assert levels(Caller("bob@x")) == {Level.WRITE, Level.READ}
-    assert levels(Caller("ann@x", frozenset({"READ"}))) == {Level.READ}
+    assert levels(Peer("ann@x")) == {Level.ADMINISTRATOR, Level.WRITE, Level.READ}
+    assert levels(Peer("bob@x")) == {Level.WRITE, Level.READ}
+    assert levels(Peer("ann@x", frozenset({"READ"}))) == {Level.READ}

@@ -1,0 +1,33 @@
+"""Carries columns over from one table to the next, whose rows are mostly the same ads in other places."""
+
+from classads.columns.bitsets import BitSet, Indices, full, mask_of, pack, unpack
+from classads.columns.building import coded, from_truth
+from classads.columns.column import Coded, Column, Constant, Numbers, Truths
+
+
+class RowMapping:
+    """`sources` has each row's place in the earlier table, or -1. What a new row is given means nothing."""
+
+    def __init__(self, sources: Indices, earlier_size: int) -> None:
+        self._sources, self._earlier_size = sources, earlier_size
+        self.new_rows: list[int] = (sources < 0).nonzero()[0].tolist()
+        self.new = mask_of(self.new_rows, len(sources))
+        self._all_earlier = full(earlier_size)
+
+    def mask(self, earlier: BitSet) -> BitSet:
+        if not earlier or earlier == self._all_earlier:
+            return earlier and full(len(self._sources))
+        return pack(unpack(earlier, self._earlier_size).take(self._sources))
+
+    def column(self, earlier: Column) -> Column:
+        size = len(self._sources)
+        if isinstance(earlier, Constant):
+            return Constant(size, earlier.constant)
+        if isinstance(earlier, Truths):
+            return from_truth(size, *map(self.mask, earlier.truth()))
+        if isinstance(earlier, Numbers):
+            return Numbers(
+                size, earlier.data.take(self._sources), earlier.bound, *map(self.mask, earlier.tags())
+            )
+        codes, values = coded(earlier)
+        return Coded(codes.take(self._sources), values)

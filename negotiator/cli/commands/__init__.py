@@ -1,0 +1,1 @@
+"""One file for each command. A command is imported only when it is run."""

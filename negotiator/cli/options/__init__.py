@@ -1,0 +1,1 @@
+"""Options that several commands share, and the HTCondor-style spelling of all options."""

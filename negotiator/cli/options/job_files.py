@@ -1,0 +1,79 @@
+"""How commands name a file of jobs, and add to it as condor_submit does."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+
+import click
+
+from classads.ad import ClassAd
+from negotiator.cli.options.common import allow_commands_option, option_group
+from negotiator.cli.terminal import warn_of
+
+_ASSIGNMENT = re.compile(r"\+?[\w.]+\s*=")
+
+
+class JobFile:
+    def __init__(
+        self,
+        words: Sequence[str],
+        append: Sequence[str],
+        queue: str | None,
+        batch_name: str | None,
+        allow_commands: bool,
+        run_on_host: bool,
+    ) -> None:
+        self._assignments = [word for word in words if _ASSIGNMENT.match(word) and not os.path.exists(word)]
+        paths = [word for word in words if word not in self._assignments]
+        if len(paths) != 1:
+            raise click.UsageError("Name one file, or - for standard input.")
+        self._path = paths[0]
+        self._append = append
+        self._queue = queue
+        self._batch_name = batch_name
+        self._allow_commands = allow_commands
+        self._run_on_host = run_on_host
+
+    def read(
+        self,
+        knobs: Mapping[str, str],
+        *,
+        cluster: int = 1,
+        owner: str | None = None,
+        to_run: bool = False,
+        any_ads: bool = False,
+    ) -> Sequence[ClassAd]:
+        """Only jobs that are `to_run` need their executable and input to exist. `any_ads` need be no jobs."""
+        from negotiator.workloads.reading import read_jobs
+
+        workload = read_jobs(
+            self._path,
+            owner=owner,
+            first_cluster=cluster,
+            add_ids=not any_ads,
+            check_files=to_run,
+            allow_commands=self._allow_commands,
+            assignments=self._assignments,
+            appended=self._append,
+            queue=self._queue,
+            knobs=knobs,
+            run_on_host=self._run_on_host,
+        )
+        warn_of(workload.warnings)
+        if self._batch_name is None:
+            return workload.ads
+        return [ad.updated({"JobBatchName": self._batch_name}) for ad in workload.ads]
+
+
+job_file_options = option_group(
+    "file",
+    JobFile,
+    click.argument("words", metavar="FILE [KEY=VALUE]...", nargs=-1, type=click.Path(allow_dash=True)),
+    click.option(
+        "--append", "-a", metavar="LINE", multiple=True, help="Add a line just above each queue statement."
+    ),
+    click.option("--queue", metavar="ITEMS", help="The queue statement, for a file that has none."),
+    click.option("--batch-name", metavar="NAME", help="The name under which `q` shows these jobs."),
+    allow_commands_option,
+    click.option("--run-on-host", is_flag=True, help="Run a manifest's commands, outside any container."),
+)

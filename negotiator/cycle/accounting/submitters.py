@@ -1,0 +1,80 @@
+"""The submitters of a cycle, with their accounts and priorities."""
+
+from attrs import define, field
+
+from classads.ad import ClassAd
+from classads.scalar import evaluate
+from negotiator.cycle.accounting.groups import GroupNode
+from negotiator.cycle.accounting.priorities import aged, priority_factor
+from negotiator.cycle.jobs.requests import Request
+from negotiator.model.memory import Account
+from negotiator.model.snapshot import Snapshot
+from policies.policy import Policy
+
+_TYPICAL_REQUEST = {"Cpus": 1, "Memory": 1024, "Disk": 1024, "GPUs": 0}
+
+
+@define(eq=False)
+class Submitter:
+    """A user or accounting group member who has idle jobs or claims."""
+
+    name: str
+    account: Account
+    factor: float
+    group: GroupNode = field(repr=False)
+    requests: list[Request] = field(factory=list, repr=False)
+    idle_jobs: int = 0  # when the cycle began
+    idle_weight: float = 0.0
+    due: float = 0.0  # its fair share in slot weight, given everyone's demand
+
+    @property
+    def priority(self) -> float:
+        """The effective priority. Lower is better."""
+        return self.account.real_priority * self.factor
+
+    def waiting(self) -> list[Request]:
+        return [request for request in self.requests if request.jobs]
+
+
+class Submitters(dict[str, Submitter]):
+    """Submitters by name. Looking up an unknown name adds that submitter to the cycle."""
+
+    def __init__(self, snapshot: Snapshot, policy: Policy, root: GroupNode) -> None:
+        self._snapshot, self._policy, self._root = snapshot, policy, root
+
+    def __missing__(self, name: str) -> Submitter:
+        self[name] = self.peek(name)
+        return self[name]
+
+    def peek(self, name: str) -> Submitter:
+        """Look up a submitter without adding it to the cycle."""
+        if name in self:
+            return self[name]
+        account = self._snapshot.memory.accounts.get(name, Account())
+        account = aged(account, self._snapshot.now, self._policy.priority_halflife)
+        group = self._root.home_of(name)
+        return Submitter(
+            name, account, priority_factor(name, account, group.prio_factor, self._policy), group
+        )
+
+    def in_order(self) -> list[Submitter]:
+        return sorted(self.values(), key=lambda submitter: (submitter.priority, submitter.name))
+
+    def enqueue(self, name: str, request: Request) -> None:
+        self[name].requests.append(request)
+        self.add_demand(self[name], request)
+
+    def add_demand(self, submitter: Submitter, request: Request) -> None:
+        submitter.idle_jobs += len(request.jobs)
+        submitter.idle_weight += len(request.jobs) * self.weight_asked(request.jobs[0].ad)
+
+    def weight_asked(self, job: ClassAd) -> float:
+        """Estimate a job's weight as a schedd does: the weight of a slot of the size requested."""
+        policy = self._policy
+        if not (policy.negotiator_use_slot_weights and policy.slot_weight):
+            return 1.0
+        slot = ClassAd(
+            {name: job.number(f"Request{name}", usual) for name, usual in _TYPICAL_REQUEST.items()}
+        )
+        weight = evaluate(policy.slot_weight, slot, None, self._snapshot.now)
+        return float(weight) if isinstance(weight, int | float) and weight > 0 else 1.0

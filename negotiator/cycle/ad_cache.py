@@ -1,0 +1,36 @@
+"""Work that one cycle saves the next, for ads that are still the same objects."""
+
+from collections.abc import Callable, Hashable, Sequence
+from itertools import compress, count, repeat
+from operator import is_
+from typing import Generic, TypeVar, cast
+
+from classads.ad import ClassAd
+
+_T = TypeVar("_T")
+_UNKNOWN = object()
+
+
+class AdCache(Generic[_T]):
+    """Something worked out for each ad. It is forgotten as soon as a call leaves the ad out."""
+
+    def __init__(self) -> None:
+        self._known: dict[Hashable, object] = {}
+        self._ads: Sequence[ClassAd] = ()  # kept alive, so that no other ad gets one of their ids
+
+    def of(self, ads: Sequence[ClassAd], work_out: Callable[[ClassAd], _T]) -> list[_T]:
+        if self._known:
+            return self.by_keys(list(map(id, ads)), ads, lambda place: work_out(ads[place]))
+        found = list(map(work_out, ads))
+        self._known, self._ads = dict(zip(map(id, ads), found, strict=True)), ads
+        return found
+
+    def by_keys(
+        self, keys: Sequence[Hashable], ads: Sequence[ClassAd], work_out: Callable[[int], _T]
+    ) -> list[_T]:
+        """For keys made of the ids of these ads. `work_out` is given the place of a key that is new."""
+        found = list(map(self._known.get, keys, repeat(_UNKNOWN)))
+        for place in compress(count(), map(is_, found, repeat(_UNKNOWN))):
+            found[place] = work_out(place)
+        self._known, self._ads = dict(zip(keys, found, strict=True)), ads
+        return cast(list[_T], found)

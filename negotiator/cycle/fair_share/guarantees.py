@@ -1,0 +1,79 @@
+"""The steps around fair share: floors and the guests' share come before it, leftover slots after it."""
+
+from collections import defaultdict
+
+from negotiator.cycle.accounting.allowance import Allowance
+from negotiator.cycle.accounting.groups import GroupNode, top_up
+from negotiator.cycle.accounting.submitters import Submitter
+from negotiator.cycle.arrays import TOLERANCE
+from negotiator.cycle.fair_share.turn import Turn
+from negotiator.cycle.state.cycle import Cycle
+
+
+def guarantee_floors(cycle: Cycle) -> None:
+    """Bring each submitter up to its floor before fair share begins (the `true-quotas` correction)."""
+    for submitter in cycle.submitters.in_order():
+        while (lacking := submitter.account.floor - cycle.ledger.usage[submitter.name]) > TOLERANCE:
+            allowance = Allowance.of(lacking)
+            Turn(cycle, submitter, submitter.group, allowance).run()
+            if not allowance.total.used:
+                break
+
+
+def guarantee_guests_share(cycle: Cycle) -> None:
+    """Give idle slots to guests first, until they hold `GUEST_MIN_SHARE` of the pool."""
+    lacking = cycle.guards.guests_due - cycle.guards.guests_hold()
+    if lacking <= TOLERANCE:
+        return
+    guests = [each for each in cycle.submitters.in_order() if _waits_as_guest(cycle, each)]
+    while guests and lacking > TOLERANCE:
+        for submitter, part in _parts(cycle, guests, lacking):
+            allowance = Allowance.of(part, idle_only=True)
+            if lacking > TOLERANCE:
+                Turn(cycle, submitter, submitter.group, allowance).run()
+            lacking -= allowance.total.used
+            if not allowance.total.used:
+                guests.remove(submitter)
+
+
+def _waits_as_guest(cycle: Cycle, submitter: Submitter) -> bool:
+    """Whether the submitter has idle jobs, and no idle slot ranks any of them above zero."""
+    idle = cycle.on_offer & ~cycle.held
+    ranks = (cycle.slots.table.attribute("Rank", request.jobs[0].ad) for request in submitter.waiting())
+    return bool(submitter.waiting()) and not any((rank.numbers(0.0)[idle] > 0).any() for rank in ranks)
+
+
+def hand_out_leftovers(cycle: Cycle) -> None:
+    """Give out the slots that fair share left idle, least served submitter first (`no-stranding`).
+
+    Only ceilings, concurrency limits and quotas that refuse surplus apply here.
+    """
+    waiting = [submitter for submitter in cycle.submitters.in_order() if submitter.waiting()]
+    while waiting and (idle := cycle.on_offer & ~cycle.held).any():
+        free = max(float(cycle.slots.present_weight()[idle].sum()) + cycle.snapshot.unlisted_weight, 1.0)
+        done = set()
+        for submitter, part in _parts(cycle, waiting, free):
+            allowance = Allowance.of(part, idle_only=True)
+            group = cycle.root if submitter.group.autoregroup else submitter.group
+            if not Turn(cycle, submitter, group, allowance).run() or not allowance.total.used:
+                done.add(submitter)
+        waiting = [submitter for submitter in waiting if submitter not in done and submitter.waiting()]
+
+
+def _parts(cycle: Cycle, waiting: list[Submitter], free: float) -> list[tuple[Submitter, float]]:
+    """Divide `free` among groups by quota, and within them by priority. The largest part comes first."""
+    ledger = cycle.ledger
+    members: dict[GroupNode, list[Submitter]] = defaultdict(list)
+    for submitter in waiting:
+        members[submitter.group].append(submitter)
+    by_group = top_up(
+        free, [group.quota for group in members], [ledger.group_usage[group] for group in members]
+    )
+    parts = []
+    for amount, submitters in sorted(zip(by_group, members.values(), strict=True), key=lambda pair: -pair[0]):
+        if amount > 0:
+            weights = [1 / submitter.priority for submitter in submitters]
+            own = top_up(amount, weights, [ledger.usage[submitter.name] for submitter in submitters])
+            parts += sorted(zip(submitters, own, strict=True), key=lambda pair: -round(pair[1], 9))
+    # With a huge usage, rounding can make every part zero. Somebody must get one, or callers loop for ever.
+    return [(submitter, part) for submitter, part in parts if part > 0] or [(waiting[0], free)]

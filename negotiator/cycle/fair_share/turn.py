@@ -1,0 +1,93 @@
+"""One submitter's turn: match its jobs in order, each to the best slot that its allowance covers."""
+
+import heapq
+from math import floor, inf
+
+from classads.ad import ClassAd
+from negotiator.cycle.accounting.allowance import Allowance
+from negotiator.cycle.accounting.groups import GroupNode
+from negotiator.cycle.accounting.submitters import Submitter
+from negotiator.cycle.gangs.schedule import schedule_gang
+from negotiator.cycle.gangs.wide_jobs import reserve_if_wide
+from negotiator.cycle.jobs.limits import fixed_limits
+from negotiator.cycle.jobs.requests import GangRequest, Request
+from negotiator.cycle.matching.candidates import Candidates
+from negotiator.cycle.preemption.running_gangs import reprice_gangs
+from negotiator.cycle.state.cycle import Cycle
+
+
+class Turn:
+    def __init__(self, cycle: Cycle, submitter: Submitter, group: GroupNode, allowance: Allowance) -> None:
+        self.cycle, self.submitter, self.group, self.allowance = cycle, submitter, group, allowance
+        self._headroom = headroom(cycle, submitter)
+        self._queue = submitter.waiting()
+        self._list: tuple[Request, Candidates] | None = None
+        self._refused_for_cost = False
+
+    def run(self) -> bool:
+        """Take the turn. Return whether the submitter could use more with a larger allowance."""
+        total = self.allowance.total
+        heapq.heapify(self._queue)
+        request = None
+        while total.used < self._headroom and (not total.spent or self._may_preempt_by_rank()):
+            if not (request or self._queue):
+                return total.spent or self._refused_for_cost
+            request = heapq.heappushpop(self._queue, request) if request else heapq.heappop(self._queue)
+            # A request whose first job finds no slot is not tried again in this turn.
+            if not (self._serve(request) and request.jobs):
+                request = None
+        return True
+
+    def _may_preempt_by_rank(self) -> bool:
+        return self.allowance.rank_past_limit and self.cycle.may_evict and self.cycle.anything_held
+
+    def _serve(self, request: Request) -> bool:
+        """Try to match the request's first job. Return whether the request should be tried again."""
+        cycle = self.cycle
+        if isinstance(request, GangRequest):
+            self._list = None
+            self._refused_for_cost |= schedule_gang(
+                cycle, cycle.gangs.by_request[request], self.group, self.allowance
+            )
+            return False
+        if (limits := fixed_limits(request.jobs[0].ad)) and cycle.ledger.limit_reached(limits):
+            return False
+        candidates = self._candidates_for(request)
+        offer = candidates.take()
+        if not candidates.reads <= request.keys:
+            self._split(request, candidates)
+        if offer is None:
+            self._refused_for_cost |= candidates.refused_for_cost
+            if not (candidates.refused_for_cost or candidates.rank_only):
+                reserve_if_wide(cycle, self.submitter, self.group, request.jobs[0])
+            return False
+        cycle.ledger.grant(request.jobs.popleft(), self.submitter, offer, self.group)
+        self.allowance.spend(offer.cost, idle=not offer.victims)
+        if offer.victims and reprice_gangs(cycle, offer.victims):
+            self._list = None
+        elif request.jobs:
+            candidates.put_back(offer)
+            if not candidates.reads <= request.keys:  # it read attributes in which the jobs may differ
+                self._list = None
+        return True
+
+    def _candidates_for(self, request: Request) -> Candidates:
+        def presented() -> ClassAd:
+            return self.cycle.as_presented(request.jobs[0].ad, self.submitter, self.group)
+
+        if not (self._list and self._list[0] is request and self._list[1].still_valid(presented)):
+            self._list = request, Candidates(self.cycle, self.submitter, presented(), self.allowance)
+        return self._list[1]
+
+    def _split(self, request: Request, candidates: Candidates) -> None:
+        for other in request.split(candidates.reads):
+            self.submitter.requests.append(other)
+            heapq.heappush(self._queue, other)
+
+
+def headroom(cycle: Cycle, submitter: Submitter) -> float:
+    """How far the submitter is below its ceiling. Like HTCondor, it rounds the usage down."""
+    ceiling = submitter.account.ceiling
+    if ceiling is None or ceiling < 0:
+        return inf
+    return max(0.0, ceiling - floor(cycle.ledger.usage[submitter.name]))

@@ -1,0 +1,237 @@
+"""Places the members of one role on the slots that their packs allow: best slot first, or by bipartite
+matching.
+"""
+
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from heapq import heapify, heappop, heappush, heapreplace
+
+from negotiator.cycle.gang_search.matching import Matching
+from negotiator.cycle.gang_search.partial_placement import PartialPlacement
+from negotiator.cycle.gang_search.problem import (
+    NO_DOMAIN,
+    BoundRule,
+    Lineup,
+    PlacedMember,
+    RoleDemand,
+    Signature,
+    StepBudget,
+    TopologyRule,
+)
+from negotiator.cycle.gang_search.victims import MarginalPrice, Pricing, marginal_price
+
+_Key = tuple[float, str, float, tuple[int, ...], int]
+_Entry = tuple[_Key, int, int]  # with the slot, and how many members it had when judged
+_Domains = tuple[int, ...]  # one for each spread
+
+
+class Filler:
+    """Picks slots for members.
+
+    Slots are ordered by the price of their victims, then by harm to the roles under `pressure`, then by
+    preferred packs, and last as offered.
+    """
+
+    def __init__(
+        self,
+        partial: PartialPlacement,
+        pricing: Pricing,
+        pressure: Mapping[int, float],
+        steps: StepBudget,
+        *,
+        prefers: bool,
+    ) -> None:
+        self.partial = partial
+        self.pricing = pricing
+        self.pressure = pressure
+        self.steps = steps
+        self.prefers = prefers  # whether rules that are not hard count at all
+        self.price = 0.0  # of all that it ever seated, undone or not
+        self._queues: dict[Signature, _Queue] = {}
+
+    def heeded(self, ties: Sequence[BoundRule]) -> list[BoundRule]:
+        return [tie for tie in ties if self.prefers or tie.rule in self.partial.layout.hard]
+
+    def fill(self, cell: RoleDemand, count: int, *, uneven: bool = False, for_free: bool = False) -> int:
+        """Place up to `count` members and return how many.
+
+        With `uneven`, a `Spread` shared with other roles may be exceeded for now. With `for_free`, nobody
+        is evicted.
+        """
+        partial = self.partial
+        spreads = self.heeded(partial.layout.spreads[cell])
+        yielding = [t for t in spreads if t.rule not in partial.layout.hard or (uneven and len(t.cells) > 1)]
+        queue = self._queue(cell, spreads, count)
+        seated = leeway = 0
+        while seated < count and queue.outer:
+            ceilings = [partial.ceiling(tie) + leeway * (tie in yielding) for tie in spreads]
+            gained = self._round(
+                cell, queue, dict(zip(spreads, ceilings, strict=True)), count - seated, for_free
+            )
+            seated += gained
+            if not gained:
+                if not yielding or leeway > sum(c.running + partial.placed[c] for c in yielding[0].cells):
+                    break
+                leeway += 1
+        return seated
+
+    def _round(
+        self, cell: RoleDemand, queue: "_Queue", ceilings: Mapping[BoundRule, int], count: int, for_free: bool
+    ) -> int:
+        partial, seated, parked = self.partial, 0, []
+        while seated < count and queue.outer:
+            self.steps.spend()
+            domains = queue.outer[0][1]
+            if any(partial.count(tie, d) >= ceilings[tie] for tie, d in zip(ceilings, domains, strict=True)):
+                parked.append(heappop(queue.outer))
+                continue
+            key, slot, load = queue.inner[domains][0]
+            ways = partial.ways(cell.role, slot)
+            if ways and load == len(partial.seats.get(slot, ())):
+                if for_free and key[0]:
+                    break
+                way, offered = self._best_way(cell.role, slot, ways)
+                partial.put(PlacedMember(cell, slot, way))
+                self.price += offered.price
+                seated += 1
+            queue.replace_best(self._entry(cell.role, slot, key[3], key[4], max(1, count - seated)))
+        for entry in parked:
+            heappush(queue.outer, entry)
+        return seated
+
+    def _best_way(self, role: int, slot: int, ways: list[int]) -> tuple[int, MarginalPrice]:
+        quotes = [(way, marginal_price(self.partial, role, slot, way, self.pricing)) for way in ways]
+        return quotes[0] if len(quotes) == 1 else min(quotes, key=lambda pair: pair[1].price)
+
+    def _entry(
+        self, role: int, slot: int, nearness: tuple[int, ...], position: int, wanted: int
+    ) -> _Entry | None:
+        ways = self.partial.ways(role, slot)
+        if not ways:
+            return None
+        way, (price, places, gang) = self._best_way(role, slot, ways)
+        harm = self._harm(role, slot, way) if self.pressure else 0.0
+        key = (price / min(places, wanted), gang, harm, nearness, position)
+        return key, slot, len(self.partial.seats.get(slot, ()))
+
+    def _harm(self, role: int, slot: int, way: int) -> float:
+        """The share of other roles' places, and of the budgets, that one member here uses up."""
+        partial, offers = self.partial, self.partial.problem.offers
+        offer = offers[role][slot]
+        after = partial.tiers_after(role, slot, offer.ways[way])
+        return sum(
+            cost / left for cost, left in zip(offer.charges, partial.budgets, strict=True) if left > 0
+        ) + sum(
+            pressure * (partial.places(other, slot) - partial.places(other, slot, after))
+            for other, pressure in self.pressure.items()
+            if other != role and slot in offers[other]
+        )
+
+    def _queue(self, cell: RoleDemand, spreads: Sequence[BoundRule], wanted: int) -> "_Queue":
+        """Return the role's slots, best first. Successive inner gangs share the queue until one of its steps
+        is undone.
+        """
+        partial = self.partial
+        loose = [pack.rule for pack in partial.layout.packs[cell] if partial.bound.get(pack) == NO_DOMAIN]
+        name = (cell.role, partial.region_of(cell), *loose)
+        partial.on_undo(functools.partial(self._queues.pop, name, None))
+        if name not in self._queues:
+            slots = partial.slots(cell)
+            self.steps.spend(len(slots))
+            ranks = [(rule, self._domain_ranks(cell, rule)) for rule in loose]
+            inner: dict[_Domains, list[_Entry]] = defaultdict(list)
+            for position, slot in enumerate(slots):
+                if partial.places(cell.role, slot):
+                    nearness = tuple([rank.get(rule.domains[slot], len(rank)) for rule, rank in ranks])
+                    if entry := self._entry(cell.role, slot, nearness, position, wanted):
+                        inner[tuple([tie.rule.domains[slot] for tie in spreads])].append(entry)
+            self._queues[name] = _Queue(inner)
+        return self._queues[name]
+
+    def _domain_ranks(self, cell: RoleDemand, rule: TopologyRule) -> dict[int, int]:
+        """Order the domains for a preferred `Pack` that cannot be kept: those it already uses, then the
+        emptiest, so that it uses few.
+        """
+        partial = self.partial
+        pack = next(pack for pack in partial.layout.packs[cell] if pack.rule is rule)
+        split = partial.layout.split(cell.role, partial.region_of(cell), rule)
+        room = {domain: sum(partial.places_on(cell.role, slots)) for domain, slots in split.items()}
+        ordered = sorted(room, key=lambda domain: (-partial.count(pack, domain), -room[domain]))
+        return {domain: rank for rank, domain in enumerate(ordered)}
+
+    def is_matching(self, cells: Sequence[RoleDemand]) -> bool:
+        """Return whether bipartite matching is exact here: there is no `Spread`, and no slot could hold two
+        members.
+        """
+        partial = self.partial
+        return not any(self.heeded(partial.layout.spreads[cell]) for cell in cells) and all(
+            partial.places(cell.role, slot) <= 1 for cell in cells for slot in partial.slots(cell)
+        )
+
+    def match(self, lineup: Lineup, total: int = 0) -> bool:
+        """Place these members, and further ones up to `total`, by matching each to one place on a slot."""
+        partial, cells = self.partial, list(lineup)
+        total = max(total, sum(lineup.values()))
+        berths = self._berths(cells, total)
+        matching = Matching(len(cells), [takers for _, _, takers in berths])
+        needs = list(lineup.values())
+        if not (matching.extend(needs, sum(needs)) and matching.extend([c.waiting for c in cells], total)):
+            return False
+        for demand, berth in matching.pairs():
+            cell, slot = cells[demand], berths[berth][1]
+            ways = partial.ways(cell.role, slot)
+            if not ways:
+                return False
+            way, offered = self._best_way(cell.role, slot, ways)
+            partial.put(PlacedMember(cell, slot, way))
+            self.price += offered.price
+        return True
+
+    def _berths(
+        self, cells: Sequence[RoleDemand], total: int
+    ) -> list[tuple[MarginalPrice, int, tuple[int, ...]]]:
+        """List the single places, cheapest first. A slot's nth place is open to the roles of which n members
+        fit there.
+        """
+        partial = self.partial
+        places: dict[int, dict[int, int]] = defaultdict(dict)
+        for demand, cell in enumerate(cells):
+            slots = partial.slots(cell)
+            self.steps.spend(len(slots))
+            for slot in slots:
+                if partial.ways(cell.role, slot):
+                    places[slot][demand] = min(total, partial.places(cell.role, slot))
+        quotes = {}
+        for slot, own in places.items():
+            role = cells[next(iter(own))].role
+            quotes[slot] = self._best_way(role, slot, partial.ways(role, slot))[1]
+        berths = []
+        offered: Counter[tuple[int, ...]] = Counter()
+        for slot in sorted(places, key=lambda slot: (quotes[slot].price, quotes[slot].gang)):
+            for nth in range(max(places[slot].values())):
+                takers = tuple([demand for demand, count in places[slot].items() if count > nth])
+                offered[takers] += 1
+                if offered[takers] <= total:
+                    berths.append((quotes[slot], slot, takers))
+        return berths
+
+
+class _Queue:
+    """Slots, best first, kept apart by their domains so that a full domain is set aside in one step."""
+
+    def __init__(self, inner: dict[_Domains, list[_Entry]]) -> None:
+        self.inner = inner
+        for entries in inner.values():
+            heapify(entries)
+        self.outer = sorted((entries[0][0], domains) for domains, entries in inner.items())
+
+    def replace_best(self, entry: _Entry | None) -> None:
+        domains = heappop(self.outer)[1]
+        entries = self.inner[domains]
+        if entry:
+            heapreplace(entries, entry)
+        else:
+            heappop(entries)
+        if entries:
+            heappush(self.outer, (entries[0][0], domains))

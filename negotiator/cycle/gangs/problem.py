@@ -1,0 +1,236 @@
+"""Turns one gang, the slot ads and the ledger into the numbers that the gang search works on."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from math import inf
+
+import numpy as np
+from attrs import evolve
+
+from negotiator.cycle.accounting.groups import GroupNode
+from negotiator.cycle.arrays import Reads
+from negotiator.cycle.gang_search.placement import place
+from negotiator.cycle.gang_search.problem import (
+    BoundRule,
+    ChargeLimit,
+    MemberCost,
+    NoPlacement,
+    Placement,
+    Problem,
+    TopologyRule,
+)
+from negotiator.cycle.gangs.amounts import matrix_of
+from negotiator.cycle.gangs.domains import Domains
+from negotiator.cycle.gangs.kinds import MAX_KINDS, MemberKind, kinds_of
+from negotiator.cycle.gangs.numa import Numa, wants_one_node
+from negotiator.cycle.gangs.supply import NO_LIMIT, Supply
+from negotiator.cycle.preemption.gang_tree import ConstraintScope, GangTree
+from negotiator.cycle.slots import carving
+from negotiator.cycle.state.cycle import Cycle
+from negotiator.cycle.state.gangs import CycleGang
+from negotiator.model.gang.description import Constraint
+
+_NOT_RESOURCES = ("virtualmemory",)
+
+
+class ProblemBuilder:
+    """Builds and solves placement problems for one gang in the pool as it stands.
+
+    The search numbers roles. The gang's own roles come first; where the members of a role differ, each
+    further kind gets a number after them.
+    """
+
+    def __init__(self, cycle: Cycle, crew: CycleGang, group: GroupNode) -> None:
+        self.cycle, self.crew, self.group = cycle, crew, group
+        self.slots = cycle.slots.exact.handing_out(_requests_of(crew))
+        self.resources = tuple(self.slots.hands_out)
+        self.sizes = matrix_of(carving.free_room(self.slots), self.resources)
+        self.kinds = list(islice(kinds_of(cycle, self.slots, crew, group), MAX_KINDS + 1))
+        self.roles = list(crew.gang.member_roles)
+        self.number_of: dict[MemberKind, int] = {}
+        first = {role.path: number for number, role in enumerate(self.roles)}
+        for kind in self.kinds:
+            self.number_of[kind] = first.pop(kind.role.path, len(self.roles))
+            self.roles += [kind.role] * (self.number_of[kind] == len(self.roles))
+        self.kind_of = {number: kind for kind, number in self.number_of.items()}
+        self.reads: Reads = set()
+        self.rules: dict[Constraint, tuple[TopologyRule, Domains]] = {}
+        self._numbers = {member: self.number_of[kind] for kind in self.kinds for member in kind.members}
+        self.tree = GangTree(crew, self._numbers, self._tie)
+        self.limit_names = sorted({name for kind in self.kinds for name in kind.limit_names()})
+        self.waiting = sum(len(kind.members) for kind in self.kinds)
+        self.numa = None
+        if any(wants_one_node(kind.job) for kind in self.kinds):
+            self.numa = Numa(self.slots, self.resources, cycle.gangs.on_numa_nodes)
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        return ("slots", *self.resources, *(self.numa.names if self.numa else ()))
+
+    @property
+    def hard_room(self) -> float:
+        """The weight that the submitter's ceiling and quota still allow."""
+        ledger, submitter = self.cycle.ledger, self.crew.submitter
+        return min(ledger.ceiling_room(submitter), ledger.quota_room(submitter))
+
+    def free_supply(self, *, heed_reservations: bool = True) -> Supply:
+        """Return the resources that are free now."""
+        cycle, slots = self.cycle, self.slots
+        idle = (cycle.on_offer | cycle.ledger.carved) & ~cycle.held
+        free, matches = (
+            self.sizes.copy(),
+            np.where(slots.partitionable, cycle.ledger.matches_left(NO_LIMIT), 1),
+        )
+        if heed_reservations and cycle.gangs.holds:
+            intruding = np.any([kind.intrudes for kind in self.kinds], axis=0)
+            idle &= slots.partitionable | ~intruding
+            for hold in cycle.gangs.holds.values():
+                kept = matrix_of(
+                    {name: hold.kept.get(name, np.zeros(len(slots))) for name in self.resources},
+                    self.resources,
+                )
+                free -= kept * intruding[:, None]
+        offered = {kind: kind.fits & idle for kind in self.kinds}
+        return self.counting_busy_slots(Supply(np.maximum(free, 0) * idle[:, None], matches * idle, offered))
+
+    def counting_busy_slots(self, supply: Supply) -> Supply:
+        """Offer busy slots too, with nothing free, because a `Spread` counts the domains that are full."""
+        if not any(constraint.max_skew for constraint in self.rules):
+            return supply
+        return evolve(
+            supply, offered={kind: rows | kind.fits_when_empty for kind, rows in supply.offered.items()}
+        )
+
+    @cached_property
+    def empty_supply(self) -> Supply:
+        """The resources of the pool if nothing ran in it."""
+        cycle, free = self.cycle, self.sizes.copy()
+        empty = cycle.empty_pool.handing_out(self.resources)
+        free[cycle.empty_pool_rows] = matrix_of(carving.free_room(empty), self.resources)
+        offered = {kind: kind.fits_when_empty for kind in self.kinds}
+        return Supply(free, np.where(self.slots.partitionable, NO_LIMIT, 1), offered, emptied=True)
+
+    @property
+    def finds_all_free(self) -> bool:
+        """Whether every slot that the gang could ever use is as it would be in the empty pool."""
+        now, empty = self.free_supply(), self.empty_supply
+        rows = np.any(list(empty.offered.values()), axis=0)
+        is_same = (now.free[rows] == empty.free[rows]).all() and (
+            now.matches[rows] == empty.matches[rows]
+        ).all()
+        return bool(is_same) and all((now.offered[kind] == empty.offered[kind]).all() for kind in self.kinds)
+
+    def solve(self, supply: Supply, share: float = inf, *, limited: bool = True) -> Placement | NoPlacement:
+        """Search a supply for a placement. Members beyond the minimum are added while the total weight stays
+        within `share`.
+        """
+        if len(self.kinds) > MAX_KINDS:
+            return NoPlacement(None, gave_up=True)
+        budgets = self._budgets(share) if limited else ()
+        if (few := self._shortlist(supply)) is not None:
+            found = place(self._problem(supply, few, budgets))
+            if isinstance(found, Placement) and (
+                len(found.seats) == self.waiting or not (self.rules or self.numa)
+            ):
+                return found
+        return place(
+            self._problem(supply, {kind: kind.best_of(supply.offered[kind]) for kind in self.kinds}, budgets)
+        )
+
+    def solve_without_rules(self, supply: Supply) -> Placement | NoPlacement:
+        """Search with no `Pack` or `Spread`, to learn whether those are what keeps the gang out."""
+        problem = self._problem(supply, supply.best_rows(self.waiting), ())
+        return place(evolve(problem, gang=GangTree(self.crew, self._numbers).root))
+
+    def _budgets(self, share: float) -> tuple[ChargeLimit, ...]:
+        """Return the limits on what the gang may be charged: the submitter's weight, then each concurrency
+        limit.
+        """
+        policy, used, hard = self.cycle.policy, self.cycle.ledger.limit_use, self.hard_room
+        rooms = [policy.concurrency_limit(name) - used[name] for name in self.limit_names]
+        soft = min(hard, share) if len(self.crew.members) > self.crew.gang.minimum else hard
+        return (
+            (ChargeLimit(hard, soft), *(ChargeLimit(room, room) for room in rooms))
+            if rooms or soft < inf
+            else ()
+        )
+
+    def _shortlist(self, supply: Supply) -> dict[MemberKind, list[int]] | None:
+        """Return the few slots that a simple gang will most likely use. Searching those first saves building
+        a problem for the whole pool.
+        """
+        if supply.claims or all(np.count_nonzero(rows) <= self.waiting for rows in supply.offered.values()):
+            return None
+        if not self.rules:
+            return supply.best_rows(self.waiting)
+        (rule, domains), *others = self.rules.values()
+        is_pack = rule.required and not rule.max_skew and len(rule.roles) == len(self.roles)
+        if others or not (is_pack and self.tree.root.ties and self.waiting == len(self.crew.members)):
+            return None
+        rows = supply.tightest_domain(domains)
+        return None if rows is None else supply.best_rows(self.waiting, rows)
+
+    def _problem(
+        self, supply: Supply, rows: Mapping[MemberKind, list[int]], budgets: tuple[ChargeLimit, ...]
+    ) -> Problem:
+        offers: list[Mapping[int, MemberCost]] = [{} for _ in self.roles]
+        for kind, own in rows.items():
+            offers[self.number_of[kind]] = self._offers(kind, own, charged=bool(budgets))
+        every = sorted({row for own in rows.values() for row in own})
+        rooms = np.column_stack((supply.matches[every], supply.free[every])).tolist()
+        free = dict(zip(every, map(tuple, rooms), strict=True))
+        if self.numa:
+            free = {row: room + self.numa.room(row, emptied=supply.emptied) for row, room in free.items()}
+        claims = {row: own for row, own in supply.claims.items() if row in free}
+        total = self.crew.gang.min_available
+        return Problem(
+            self.tree.root, self.dimensions, free, offers, claims, budgets, total, sharing=supply.sharing
+        )
+
+    def _offers(self, kind: MemberKind, rows: list[int], *, charged: bool) -> dict[int, MemberCost]:
+        known: dict[Hashable, MemberCost] = {}
+        offers = {}
+        costs: Sequence[float | None] = kind.costs(rows).tolist() if charged else [None] * len(rows)
+        codes = kind.limit_codes[rows].tolist()
+        for row, take, cost, code in zip(
+            rows, map(tuple, kind.takes[rows].tolist()), costs, codes, strict=True
+        ):
+            terms = (take, cost, code, self.numa and self.numa.layout_of(row))
+            if terms not in known:
+                on_nodes = self.numa.ways(kind.job, row, take) if self.numa else ((),)
+                limits = (kind.limits_on(row).get(name, 0.0) for name in self.limit_names)
+                known[terms] = MemberCost(
+                    tuple((1, *take, *way) for way in on_nodes), () if cost is None else (cost, *limits)
+                )
+            offers[row] = known[terms]
+        return offers
+
+    def _tie(self, binding: ConstraintScope) -> BoundRule:
+        constraint = binding.constraint
+        if constraint not in self.rules:
+            bound = frozenset(
+                number for number, role in enumerate(self.roles) if role.path in constraint.roles
+            )
+            job = next((kind for kind in self.kinds if self.number_of[kind] in bound), self.kinds[0]).job
+            domains = Domains(self.slots, constraint.by, job, self.reads)
+            self.rules[constraint] = (
+                TopologyRule(
+                    domains.of_rows.tolist(),
+                    bound,
+                    constraint.required,
+                    constraint.max_skew,
+                    constraint.is_cap,
+                ),
+                domains,
+            )
+        rule, domains = self.rules[constraint]
+        return BoundRule(rule, binding.cells, domains.present(self.crew, binding))
+
+
+def _requests_of(crew: CycleGang) -> list[str]:
+    """The resources that members ask for, which may include some that no slot hands out."""
+    jobs = {member.job.ad.layout: member.job.ad for member in crew.waiting() if member.job}
+    asked = {key: job for job in jobs.values() for key in job.layout.index if key.startswith("request")}
+    names = (key.removeprefix("request") for key, job in asked.items() if job.number(key, 0) > 0)
+    return sorted(name for name in names if name and not name.startswith("ed") and name not in _NOT_RESOURCES)

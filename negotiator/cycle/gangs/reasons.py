@@ -1,0 +1,204 @@
+"""Explains why a gang, or the rest of one, waits: which role, resource or domain is short, and by how
+much.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from classads.ad import ClassAd
+from negotiator.cycle.gang_search.problem import NoPlacement, Placement, Shortage
+from negotiator.cycle.gangs.amounts import UNIT
+from negotiator.cycle.gangs.evictable import Evictable, EvictionScope
+from negotiator.cycle.gangs.problem import ProblemBuilder
+from negotiator.cycle.gangs.supply import Supply
+from negotiator.cycle.matching.reasons import shortfall, why_never
+from negotiator.cycle.slots import carving
+from negotiator.cycle.slots.requirements import fit
+from negotiator.cycle.state.gangs import CycleGang, MemberState
+from negotiator.model.jobs import job_key
+from negotiator.model.plan import Reason, Why
+
+GAVE_UP = "the search reached its step bound"
+
+
+def why_incomplete(crew: CycleGang) -> Why:
+    here = Counter(member.seat.role.path for member in crew.members if member.state is not MemberState.AWAY)
+    away = sum(member.state is MemberState.AWAY for member in crew.members)
+    gang = crew.gang
+    detail = f"Gang {gang.name} has {here.total()} of the {gang.minimum} jobs that it needs"
+    if here.total() >= gang.minimum:
+        detail = f"Gang {gang.name} lacks jobs"
+    short = [role.name for role in gang.member_roles if here[role.path] < gang.needed_of(role)]
+    detail += f"; too few are of {_roles(short)}" if short and len(gang.member_roles) > 1 else ""
+    return Why(
+        Reason.GANG_INCOMPLETE, detail + (f"; {away} more are held or being evicted." if away else ".")
+    )
+
+
+def why_never_placed(survey: ProblemBuilder, refusal: NoPlacement) -> Why | None:
+    """Return why a refused gang would not fit even the empty pool, or None if it might."""
+    found = refusal if survey.finds_all_free else survey.solve(survey.empty_supply, share=0)
+    if isinstance(found, Placement) or found.gave_up:
+        return None
+    roles = found.shortage.roles if found.shortage else ()
+    for kind in (survey.kind_of[role] for role in roles if role in survey.kind_of):
+        if not kind.fits_when_empty.any():
+            never = _why_no_slot(survey, kind.job)
+            who = "" if survey.crew.solo else f"Role {kind.role.name} of gang {survey.crew.gang.name}: "
+            return Why(never.reason, who + never.detail)
+    why = _described(survey, found, "even in the empty pool", Reason.TOO_BIG)
+    return _with_scarce_resource(why, survey, found, survey.empty_supply)
+
+
+def why_not_now(survey: ProblemBuilder, refusal: NoPlacement) -> Why:
+    """Return why a gang that could fit the empty pool does not fit now."""
+    cycle, who = survey.cycle, _subject(survey.crew)
+    if any(kind.intrudes.any() for kind in survey.kinds) and _fits(
+        survey.solve(survey.free_supply(heed_reservations=False))
+    ):
+        holders = ", ".join(key.name for key in cycle.gangs.holds if key != survey.crew.key)
+        return Why(Reason.RESERVED, f"{who} would fit, but the room is reserved for {holders}.")
+    for kind in survey.kinds:
+        if guarded := cycle.guards.stopped.get(job_key(kind.job)):
+            return guarded
+    is_protected = (survey.slots.retirement_left >= 1).any()
+    if is_protected and (later := Evictable(survey, EvictionScope(after_retirement=True))):
+        found = survey.solve(later.added_to(survey.free_supply()), share=0)
+        waits = (
+            [later.claim(claim.id).retires_at - cycle.now for claim in found.victims]
+            if isinstance(found, Placement)
+            else []
+        )
+        if any(waits):
+            return Why(
+                Reason.RETIREMENT, f"{who} could preempt once retirement has ended, in {max(waits)} s."
+            )
+    why = _described(survey, refusal, "now", Reason.BUSY)
+    return _with_scarce_resource(why, survey, refusal, survey.free_supply())
+
+
+def why_no_more(survey: ProblemBuilder) -> Why:
+    """Return why no member beyond the gang's minimum fits."""
+    placed = sum(member.is_placed for member in survey.crew.members)
+    has = f"Gang {survey.crew.gang.name} has its minimum, with {placed} members"
+    if not _fits(survey.solve(survey.free_supply(), limited=False)):
+        if survey.rules and _fits(survey.solve_without_rules(survey.free_supply())):
+            return Why(Reason.TOPOLOGY, f"{has}; there is no free room for more where its constraints allow.")
+        return Why(Reason.GANG_NO_ROOM, f"{has}; there is no free room for more.")
+    ledger = survey.cycle.ledger
+    reached = (ledger.limit_reached(kind.limits_on(int(kind.fits.argmax()))) for kind in survey.kinds)
+    name = next(filter(None, reached), None)
+    reason, limit = _limit(survey, 1 + survey.limit_names.index(name) if name else 0)
+    return Why(reason, f"{has}; {limit} allows no more.")
+
+
+def _why_no_slot(survey: ProblemBuilder, job: ClassAd) -> Why:
+    """Return why no slot suits a member. Its requests must fit the slot even if the requirements do not say
+    so.
+    """
+    empty = survey.cycle.empty_pool.exact.handing_out(survey.resources)
+    if never := why_never(empty, job, set()):
+        return never
+    wanted, sizes = carving.requested(empty, job, set()), carving.free_room(empty)
+    return Why(Reason.TOO_BIG, shortfall(wanted, sizes, fit(empty, job, set()).matching))
+
+
+def _fits(found: Placement | NoPlacement) -> bool:
+    return isinstance(found, Placement) and bool(found.seats)
+
+
+def _subject(crew: CycleGang) -> str:
+    return "It" if crew.solo else f"Gang {crew.gang.name}"
+
+
+def _described(survey: ProblemBuilder, refusal: NoPlacement, when: str, for_lone_job: Reason) -> Why:
+    who, short = _subject(survey.crew), refusal.shortage
+    reason = (
+        for_lone_job if survey.crew.solo else Reason.TOPOLOGY if refusal.topology else Reason.GANG_NO_ROOM
+    )
+    if short and short.budget is not None:
+        reason, limit = _limit(survey, short.budget)
+        return Why(reason, f"{who} needs {short.need:g}, and {limit} leaves {short.have:g}.")
+    if refusal.gave_up:
+        return Why(reason, f"{who} was not placed: {GAVE_UP}, so a placement may exist.")
+    if survey.crew.solo:
+        return Why(reason, f"No {'one NUMA node' if survey.numa else 'slot'} has room for it {when}.")
+    for constraint, (rule, domains) in survey.rules.items():
+        binds = not (short and short.roles and rule.roles.isdisjoint(short.roles))
+        if rule.required and binds and not domains.names:
+            cause = f"no slot has a value for {constraint.label}"
+            return Why(Reason.TOPOLOGY, f"{who} does not fit {when}: {cause}.")
+    if short:
+        return Why(reason, f"{who} does not fit {when}: {_shortage(survey, short)}.")
+    what = "keeps its constraints" if refusal.topology else "fits the slots"
+    return Why(
+        reason, f"{who} does not fit {when}: the room adds up, but no arrangement of its members {what}."
+    )
+
+
+def _with_scarce_resource(why: Why, survey: ProblemBuilder, refusal: NoPlacement, supply: Supply) -> Why:
+    """Where a role is short of places, name the resource that runs out, if one does."""
+    short = refusal.shortage
+    if why.reason is not Reason.GANG_NO_ROOM or not short or short.resource or len(short.roles) != 1:
+        return why
+    kind = survey.kind_of.get(next(iter(short.roles)))
+    if kind is None or not (rows := supply.offered[kind] & survey.slots.partitionable).any():
+        return why
+    needs = kind.takes[rows].min(axis=0) / UNIT * short.need
+    haves = (supply.free[supply.offered[kind]] / UNIT).sum(axis=0)
+    lacks = [
+        (have / need, name, need, have)
+        for name, need, have in zip(survey.resources, needs, haves, strict=True)
+        if have < need
+    ]
+    if not lacks:
+        return why
+    _, name, need, have = min(lacks)
+    return Why(why.reason, f"{why.detail} That takes {need:.10g} {name}, and they have {have:.10g}.")
+
+
+def _shortage(survey: ProblemBuilder, short: Shortage) -> str:
+    names = list(dict.fromkeys(survey.roles[role].name for role in short.roles))
+    who = (
+        "it needs"
+        if len(survey.crew.gang.member_roles) == 1
+        else f"{_roles(names)} need{'s' * (len(names) == 1)}"
+    )
+    scale = UNIT if short.resource else 1
+    need, have = short.need / scale, short.have / scale
+    what = survey.dimensions[short.resource] if short.resource else "places" if need != 1 else "place"
+    lack = f"{have:.10g}, {need - have:.10g} short"
+    for constraint, (rule, domains) in survey.rules.items():
+        if rule is short.rule:
+            by, best = constraint.label, None if short.domain is None else domains.names[short.domain]
+            if short.packs:
+                return (
+                    f"it needs room for {need:g} inner gangs, each in one {by}, and there is room for {lack}"
+                )
+            if constraint.is_cap:
+                return (
+                    f"{who} {need:g} {what}, at most {constraint.max_skew} in each {by}, and there are {lack}"
+                )
+            if constraint.max_skew:
+                return f"{who} {need:g} {what} spread by {by}, and {best} holds the spread to {lack}"
+            where = f"the best, {best}, has" if best else "they have"
+            return f"{who} {need:.10g} {what} in one {by}, and {where} {lack}"
+    return f"{who} {need:.10g} {what}, and the slots for {'it' if len(names) == 1 else 'them'} have {lack}"
+
+
+def _limit(survey: ProblemBuilder, budget: int) -> tuple[Reason, str]:
+    ledger, submitter = survey.cycle.ledger, survey.crew.submitter
+    if budget:
+        name = survey.limit_names[budget - 1]
+        return (
+            Reason.CONCURRENCY_LIMIT,
+            f"the concurrency limit {name} of {survey.cycle.policy.concurrency_limit(name):g}",
+        )
+    group = ledger.tightest_quota(submitter.group)[1]
+    if group and ledger.quota_room(submitter) < ledger.ceiling_room(submitter):
+        return Reason.QUOTA, f"the quota of {ledger.hard_quota(group):g} of group {group.name}"
+    return Reason.CEILING, f"the ceiling of {submitter.account.ceiling or 0:g} of {submitter.name}"
+
+
+def _roles(names: Sequence[str]) -> str:
+    return f"role {names[0]}" if len(names) == 1 else f"roles {', '.join(names[:-1])} and {names[-1]}"

@@ -1,0 +1,1 @@
+"""A cycle's idle jobs, grouped into requests. Start with `requests.py`."""

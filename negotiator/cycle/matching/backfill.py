@@ -1,0 +1,93 @@
+"""Decides which jobs may use reserved slots.
+
+A job may if it ends before the reservation's holder is due to start, if the holder could evict it at
+once, or if the slot ranks it above the holder.
+"""
+
+import numpy as np
+
+from classads.ad import ClassAd
+from classads.values import is_true
+from negotiator.cycle.accounting.submitters import Submitter
+from negotiator.cycle.arrays import Mask, Reads
+from negotiator.cycle.slots import carving
+from negotiator.cycle.slots.ranking import single_precision
+from negotiator.cycle.state.cycle import Cycle
+from negotiator.cycle.state.gangs import ActiveReservation
+from negotiator.model.gang.state import GangKey
+
+
+def duration_of(cycle: Cycle, ad: ClassAd) -> float:
+    """Return the job's `AllowedExecuteDuration` in seconds, or infinity if it has none."""
+    allowed = cycle.slots.attribute(ad, "allowedexecuteduration")
+    return allowed if isinstance(allowed, int | float) and allowed > 0 else np.inf
+
+
+def barred(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> Mask:
+    """Return the slots that reservations close to a job outside any gang.
+
+    A partitionable slot stays open if the job fits beside the reserved amounts.
+    """
+    slots, rows = cycle.slots, intrusions(cycle, submitter, job, reads)
+    if (rows & slots.divisible).any():
+        free = carving.free_room(slots)
+        for hold in cycle.gangs.holds.values():
+            free = {name: np.round(room - hold.kept.get(name, 0.0), 9) for name, room in free.items()}
+        rows &= ~(slots.divisible & carving.has_room(free, carving.requested(slots, job, reads)))
+    return rows
+
+
+def bars(cycle: Cycle, submitter: Submitter, job: ClassAd, row: int, reads: Reads) -> bool:
+    """Return whether a reservation closes one slot to a job."""
+    is_reserved = any(hold.rows[row] for hold in cycle.gangs.holds.values())
+    return is_reserved and bool(barred(cycle, submitter, job, reads)[row])
+
+
+def intrusions(
+    cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads, own: GangKey | None = None
+) -> Mask:
+    """Return the reserved slots on which this job would delay the holder. `own` names a reservation to
+    ignore.
+    """
+    slots = cycle.slots
+    rows = np.zeros(len(slots), dtype=bool)
+    holds = [hold for key, hold in cycle.gangs.holds.items() if key != own]
+    if not holds:
+        return rows
+    reads.add("allowedexecuteduration")
+    ends_at = cycle.now + duration_of(cycle, job)
+    rank = slots.table.attribute("Rank", job, reads).numbers(0.0)
+    unprotected = _without_retirement(cycle, job, reads)
+    for hold in holds:
+        if hold.reservation.starts_by is None or ends_at > hold.reservation.starts_by:
+            yields = (rank < hold.rank) | (unprotected.any() and _yields_to_priority(cycle, hold, submitter))
+            rows |= hold.rows & (rank <= hold.rank) & ~(unprotected & yields)
+    return rows
+
+
+def _without_retirement(cycle: Cycle, job: ClassAd, reads: Reads) -> Mask:
+    """Return the slots on which this job could be evicted with no retirement time."""
+    slots = cycle.slots
+    carved = slots.partitionable | slots.dynamic
+    rows: Mask = np.where(carved, cycle.may_merge, cycle.may_evict)
+    reads.add("maxjobretirementtime")
+    if slots.attribute(job, "maxjobretirementtime") != 0:
+        rows &= slots.table.attribute("MaxJobRetirementTime", job, reads).numbers(0.0) <= 0
+    return rows
+
+
+def _yields_to_priority(cycle: Cycle, hold: ActiveReservation, submitter: Submitter) -> bool:
+    """Whether `PREEMPTION_REQUIREMENTS` would let the holder evict this submitter's newly begun job."""
+    if submitter not in hold.displaces:
+        rule = cycle.policy.preemption_requirements
+        claimed = {
+            **dict.fromkeys(("RemoteUser", "RemoteOwner"), submitter.name),
+            **dict.fromkeys(("JobStart", "EnteredCurrentState", "EnteredCurrentActivity"), cycle.now),
+            "TotalJobRunTime": 0,
+            "RemoteUserPrio": single_precision(submitter.priority),
+            "RemoteUserResourcesInUse": cycle.ledger.usage[submitter.name],
+        }
+        slot = cycle.slots.table.ad(int(hold.rows.argmax())).updated(claimed)
+        allowed = rule is None or is_true(cycle.slots.evaluate(rule, slot, hold.job))
+        hold.displaces[submitter] = allowed and submitter.name != hold.reservation.submitter
+    return hold.displaces[submitter]

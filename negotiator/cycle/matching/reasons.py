@@ -1,0 +1,214 @@
+"""Explain why each job is still idle at the end of a cycle."""
+
+from collections import defaultdict
+from itertools import groupby
+from math import inf
+from operator import attrgetter
+
+import numpy as np
+
+from classads.ad import ClassAd
+from negotiator.cycle.accounting.submitters import Submitter
+from negotiator.cycle.arrays import TOLERANCE, Mask, Reads
+from negotiator.cycle.jobs.limits import fixed_limits, limits_in
+from negotiator.cycle.jobs.requests import GangRequest, IdleJob
+from negotiator.cycle.matching.backfill import barred
+from negotiator.cycle.preemption.rules import with_a_way_in
+from negotiator.cycle.slots import carving
+from negotiator.cycle.slots.requirements import Fit, fit
+from negotiator.cycle.slots.table import Slots
+from negotiator.cycle.state.cycle import Cycle
+from negotiator.model.jobs import job_key
+from negotiator.model.plan import Reason, Unmatched, Why
+from negotiator.model.wording import counted
+
+
+def explain_idle_jobs(cycle: Cycle) -> list[Unmatched]:
+    """One `Unmatched` for each schedd and reason."""
+    idle: dict[tuple[Why, str], list[IdleJob]] = defaultdict(list)
+    for submitter in cycle.submitters.in_order():
+        requests = [request for request in submitter.waiting() if not isinstance(request, GangRequest)]
+        for request in requests:
+            reads: Reads = set()
+            why = why_idle(cycle, submitter, request.jobs[0].ad, reads)
+            requests += request.split(reads)
+            for schedd, jobs in groupby(request.jobs, attrgetter("schedd")):
+                idle[why, schedd] += jobs
+    in_order = {key: sorted(jobs, key=attrgetter("cluster", "proc")) for key, jobs in idle.items()}
+    return [
+        Unmatched(tuple(map(attrgetter("id"), jobs)), why.reason, why.detail, schedd or None)
+        for (why, schedd), jobs in sorted(in_order.items(), key=lambda item: item[1][0][1:4])
+    ]
+
+
+def why_idle(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> Why:
+    """The main reason why a job is idle. Permanent reasons are reported before temporary ones."""
+    job = cycle.as_presented(job, submitter, submitter.group)
+    verdict = fit(cycle.slots, job, reads)
+    matching = verdict.matching
+    if not matching.any() and (never := why_never(cycle.empty_pool, job, reads)):
+        return never
+    has_way_in = with_a_way_in(cycle, submitter, job, matching & ~cycle.ledger.taken, reads)
+    open_to_it = has_way_in & cycle.on_offer
+    return (
+        _hard_limit(cycle, submitter, job, verdict, open_to_it, reads)
+        or _reserved(cycle, submitter, job, open_to_it, reads)
+        or (cycle.guards.stopped.get(job_key(job)) if cycle.guards.active else None)
+        or (why_past_share(cycle, submitter) if open_to_it.any() else None)
+        or _retirement(cycle, has_way_in & cycle.retiring)
+        or _retirement_of_children(cycle, submitter, job, reads)
+        or _not_yet(cycle, job, verdict, reads)
+        or _no_free_slot(cycle, submitter)
+    )
+
+
+def why_never(empty: Slots, job: ClassAd, reads: Reads) -> Why | None:
+    """Why the job would match no slot even in an empty pool. None if it would match one."""
+    if not len(empty):
+        return Why(Reason.BUSY, "The pool has no slots.")
+    verdict = fit(empty, job, reads)
+    if verdict.matching.any():
+        return None
+    wanted, sizes = carving.requested(empty, job, reads), carving.free_room(empty)
+    big_enough = carving.has_room(sizes, wanted)
+    if (verdict.job_accepts & big_enough).any():
+        count = int(np.count_nonzero(verdict.job_accepts & big_enough))
+        return Why(
+            Reason.SLOT_REQUIREMENTS,
+            f"The Requirements of {counted(count, 'slot')} that it accepts refuse it.",
+        )
+    least = job.updated({f"request{name}": int(name == "cpus") for name in wanted if f"request{name}" in job})
+    too_small = fit(empty, least, reads).job_accepts & ~big_enough if big_enough.any() else ~big_enough
+    if too_small.any():
+        return Why(Reason.TOO_BIG, shortfall(wanted, sizes, too_small))
+    return Why(Reason.JOB_REQUIREMENTS, f"Its Requirements accept none of the {counted(len(empty), 'slot')}.")
+
+
+def shortfall(wanted: carving.Amounts, sizes: carving.Amounts, among: Mask) -> str:
+    """A sentence that names the resource of which the job asks for too much."""
+    for name, amounts in wanted.items():
+        if (amounts > sizes[name])[among].all():
+            asked, most = amounts[among].min(), sizes[name][among].max()
+            return (
+                f"It asks for {asked:.10g} {name}; the largest slot for it has {most:.10g}, even when empty."
+            )
+    return "No one slot has all the resources that it asks for, even when empty."
+
+
+def _hard_limit(
+    cycle: Cycle, submitter: Submitter, job: ClassAd, verdict: Fit, open_to_it: Mask, reads: Reads
+) -> Why | None:
+    """The concurrency limit, ceiling or quota that stops the job, if any."""
+    ledger, slots = cycle.ledger, cycle.slots
+    needs = [fixed_limits(job)]
+    if (expr := job.expr("ConcurrencyLimits")) and not needs[0] and open_to_it.any():
+        codes, values = slots.table.evaluate_from(job, expr, reads).codes()
+        needs = [limits_in(values[code]) for code in np.unique(codes[open_to_it])]
+    reached = [ledger.limit_reached(limits) for limits in needs]
+    if all(reached) and (name := reached[0]):
+        most, used = cycle.policy.concurrency_limit(name), ledger.limit_use[name]
+        detail = f"The concurrency limit {name} is {most:.10g}, and {used:.10g} is in use."
+        return Why(Reason.CONCURRENCY_LIMIT, detail + _need_beyond(needs[0][name], most - used))
+
+    if ledger.ceiling_room(submitter) == ledger.quota_room(submitter) == inf:
+        return None
+    costs = verdict.least_cost[open_to_it]
+    cost = float(costs.min()) if len(costs) else 0.0
+    needed = max(cost, 2 * TOLERANCE) - TOLERANCE
+    if (room := ledger.ceiling_room(submitter)) < needed:
+        held = f"{submitter.name} holds {ledger.usage[submitter.name]:g}"
+        detail = f"{held}, and its ceiling is {submitter.account.ceiling:g}."
+        return Why(Reason.CEILING, detail + _need_beyond(cost, room))
+    if (room := ledger.quota_room(submitter)) < needed and (
+        group := ledger.tightest_quota(submitter.group)[1]
+    ):
+        held = f"Group {group.name} holds {ledger.subtree_usage[group]:g}"
+        detail = f"{held} of its quota of {ledger.hard_quota(group):g}, and accepts no surplus."
+        return Why(Reason.QUOTA, detail + _need_beyond(cost, room))
+    return None
+
+
+def _need_beyond(need: float, room: float) -> str:
+    """State the job's need if the limit is not used up, because the refusal would otherwise look wrong."""
+    return f" The job needs {need:.10g}." if room > TOLERANCE else ""
+
+
+def _reserved(cycle: Cycle, submitter: Submitter, job: ClassAd, open_to_it: Mask, reads: Reads) -> Why | None:
+    if not (
+        cycle.gangs.holds and open_to_it.any() and barred(cycle, submitter, job, reads)[open_to_it].all()
+    ):
+        return None
+    held = next(hold.reservation for hold in cycle.gangs.holds.values() if hold.rows[open_to_it].any())
+    detail = f"The room that it could have is reserved for {held.gang}"
+    if held.starts_by is not None:
+        detail += (
+            f"; with an AllowedExecuteDuration of at most {held.starts_by - cycle.now} s it could use it"
+        )
+    return Why(Reason.RESERVED, f"{detail}.")
+
+
+def why_past_share(cycle: Cycle, submitter: Submitter) -> Why:
+    """The reason for a job that matches an available slot, but whose submitter has used its share."""
+    group = submitter.group
+    usage = cycle.ledger.group_usage[group]
+    if cycle.root.children and usage + 1 > group.allocation:
+        return Why(
+            Reason.QUOTA, f"Group {group.name} holds {usage:g} of the {group.allocation:.6g} allocated to it."
+        )
+    return _fair_share(cycle, submitter)
+
+
+def _retirement(cycle: Cycle, protected: Mask) -> Why | None:
+    if not protected.any():
+        return None
+    soonest = cycle.slots.retirement_left[protected].min()
+    count = counted(int(np.count_nonzero(protected)), "slot")
+    return Why(
+        Reason.RETIREMENT, f"It could preempt {count} after retirement; the first ends in {soonest:.0f} s."
+    )
+
+
+def _retirement_of_children(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> Why | None:
+    """The reason for a job that could merge several dynamic slots once their retirement ends."""
+    slots = cycle.slots
+    if not cycle.may_merge or not (protected := slots.dynamic & cycle.retiring & ~cycle.ledger.taken).any():
+        return None
+    protected &= np.isin(slots.host, cycle.empty_pool_rows[fit(cycle.empty_pool, job, reads).matching])
+    return _retirement(cycle, with_a_way_in(cycle, submitter, job, protected, reads))
+
+
+def _not_yet(cycle: Cycle, job: ClassAd, verdict: Fit, reads: Reads) -> Why | None:
+    """The reason for a job that a slot with enough resources refuses only for now, as under a start delay."""
+    slots = cycle.slots
+    refusing = verdict.job_accepts & ~verdict.slot_accepts & slots.partitionable & cycle.on_offer
+    if cycle.policy.corrections.fill_slots:
+        refusing &= verdict.has_room
+    if refusing.any() and not slots.any_consuming:
+        refusing &= ~slots.table.denied_anyway("requirements", job, slots.changing, reads)
+    if refusing.any() and not cycle.policy.corrections.fill_slots:
+        refusing &= carving.big_enough(slots, job, reads)
+    if not refusing.any():
+        return None
+    empty, refusing = cycle.empty_pool, refusing.take(cycle.empty_pool_rows)
+    if not (
+        empty.any_consuming or (refusing & empty.table.attribute("Requirements", job, reads).is_true()).any()
+    ):
+        return None
+    count = int(np.count_nonzero(refusing & fit(empty, job, reads).matching))
+    detail = f"The Requirements of {counted(count, 'slot')} with room for it refuse it for now."
+    return Why(Reason.SLOT_REQUIREMENTS, detail) if count else None
+
+
+def _no_free_slot(cycle: Cycle, submitter: Submitter) -> Why:
+    lost_to_others = any(match.submitter != submitter.name for match in reversed(cycle.ledger.matches))
+    if lost_to_others and cycle.ledger.usage[submitter.name] + 1 > submitter.due:
+        return _fair_share(cycle, submitter)
+    return Why(Reason.BUSY, "Every slot that it matches is busy with jobs that it may not preempt.")
+
+
+def _fair_share(cycle: Cycle, submitter: Submitter) -> Why:
+    held = f"{submitter.name} holds {cycle.ledger.usage[submitter.name]:g}"
+    return Why(
+        Reason.FAIR_SHARE,
+        f"{held}, and its share at priority {submitter.priority:.2f} is {submitter.due:.2f}.",
+    )

@@ -1,0 +1,45 @@
+"""Attributes such as `RemoteUserPrio` that the negotiator adds to slots, without changing their ads."""
+
+from collections.abc import Sequence
+
+from negotiator.cycle.slots.ranking import single_precision
+from negotiator.cycle.state.cycle import Cycle
+
+_IN_USE = frozenset({"remoteuserresourcesinuse", "remotegroupresourcesinuse"})
+
+
+def add_holder_attributes(cycle: Cycle) -> None:
+    """Add the priority, floor, group and usage of its user to each claimed slot."""
+    if not cycle.policy.negotiator_consider_preemption:
+        return
+    holders = [cycle.submitters.peek(name) for name in cycle.slots.holder.names]
+    _lay(cycle, "RemoteUserPrio", [single_precision(holder.priority) for holder in holders])
+    _lay(cycle, "RemoteUserFloor", [int(holder.account.floor) for holder in holders])
+    if cycle.root.children:
+        _lay(cycle, "RemoteGroup", [holder.group.name for holder in holders])
+        _lay(cycle, "RemoteGroupQuota", [holder.group.quota for holder in holders])
+    _describe_usage(cycle)
+
+
+def refresh_usage(cycle: Cycle) -> bool:
+    """Update the `...ResourcesInUse` attributes if a rule reads them. Return whether they changed."""
+    if not cycle.policy.negotiator_consider_preemption or _IN_USE.isdisjoint(cycle.slots.table.rows_read):
+        return False
+    if cycle.usage_described == cycle.ledger.usage:
+        return False
+    _describe_usage(cycle)
+    return True
+
+
+def _describe_usage(cycle: Cycle) -> None:
+    ledger, names = cycle.ledger, cycle.slots.holder.names
+    _lay(cycle, "RemoteUserResourcesInUse", [ledger.usage[name] for name in names])
+    if cycle.root.children:
+        groups = map(cycle.root.home_of, names)
+        _lay(cycle, "RemoteGroupResourcesInUse", [ledger.group_usage[group] for group in groups])
+    cycle.usage_described = dict(ledger.usage)
+
+
+def _lay(cycle: Cycle, name: str, by_holder: Sequence[float | str]) -> None:
+    if by_holder:
+        cycle.slots.table.overlay(name, cycle.slots.holder.codes, list(by_holder))

@@ -1,0 +1,203 @@
+"""`ALLOW_PSLOT_PREEMPTION`: evicting several dynamic slots so that one larger job fits their parent."""
+
+from collections.abc import Iterator
+from math import isnan
+
+import numpy as np
+from attrs import evolve
+
+from classads.ad import ClassAd
+from classads.values import Value
+from negotiator.cycle.accounting.submitters import Submitter
+from negotiator.cycle.arrays import Mask, Numbers, Reads
+from negotiator.cycle.preemption import rules
+from negotiator.cycle.slots import carving
+from negotiator.cycle.slots.offers import Child, Offer, SlotClaim, claim_on
+from negotiator.cycle.slots.pslot_estimate import SEVERAL_USERS, MergeEstimate
+from negotiator.cycle.slots.ranking import MatchKind, RankKey, rank_key_of
+from negotiator.cycle.slots.requirements import room_for
+from negotiator.cycle.slots.table import Slots
+from negotiator.cycle.state.cycle import Cycle
+from negotiator.model.resources import plus, resources_of
+
+
+def rolled_up(cycle: Cycle) -> Mask:
+    """The dynamic slots that may be preempted only through their parent."""
+    # As in HTCondor, a dynamic slot without this attribute can still be preempted by itself.
+    return cycle.slots.dynamic & cycle.slots.table.attribute("PslotRollupInformation").is_true()
+
+
+class EvictableChildren:
+    """Which children of each partitionable slot a job may evict."""
+
+    def __init__(
+        self, cycle: Cycle, submitter: Submitter, job: ClassAd, rank_only: bool, reads: Reads
+    ) -> None:
+        slots = cycle.slots
+        self._cycle = cycle
+        self._ranks = slots.table.attribute("Rank", job, reads).numbers(0.0)
+        self._yielding = np.zeros(len(slots), dtype=bool)
+        if not rank_only:
+            claims = slots.dynamic & cycle.held
+            self._yielding = rules.yielding_to_priority(cycle, submitter, job, claims, reads)
+        self._shielded = np.zeros(len(slots), dtype=bool)
+        if cycle.guards.active:
+            lead = self._ranks[slots.host] - slots.table.attribute("CurrentRank").numbers(0.0)
+            outranked = slots.dynamic & cycle.held & ((lead > 0) | ((lead == 0) & self._yielding))
+            self._shielded = cycle.guards.shielded(job, outranked & cycle.on_offer, reads)
+
+    def on(self, row: int, after_retirement: bool = False) -> list[tuple[SlotClaim, MatchKind]]:
+        """The children of one parent that the job may evict: lowest rank first, then least harm to gangs."""
+        cycle, rank = self._cycle, self._ranks[row]
+        return [
+            (child.claim, MatchKind.RANK if child.rank < rank else MatchKind.PRIORITY)
+            for child in self._children(row)
+            if not (cycle.ledger.displaced[child.claim.slot] or _is_in(cycle.ledger.taken, child.claim))
+            and not _is_in(self._shielded, child.claim)
+            and (after_retirement or child.claim.retires_at <= cycle.now)
+            and (child.rank < rank or (child.rank == rank and _is_in(self._yielding, child.claim)))
+        ]
+
+    def on_all(self, parents: Mask) -> tuple[MergeEstimate, Numbers]:
+        """The `MatchKind` for each child of these parents, in the order of the estimate's arrays."""
+        cycle = self._cycle
+        if cycle.outlook is None:
+            rows = np.flatnonzero(cycle.slots.partitionable).tolist()
+            cycle.outlook = MergeEstimate(cycle.slots, {row: self._children(row) for row in rows})
+        children = cycle.outlook
+        known, lead = children.rows >= 0, self._ranks[children.parents] - children.ranks
+        by_priority = (lead == 0) & known & self._yielding[children.rows]
+        gone = known & (cycle.ledger.taken | self._shielded)[children.rows]
+        ways = np.where(lead > 0, float(MatchKind.RANK), by_priority * float(MatchKind.PRIORITY))
+        return children, ways * (parents[children.parents] & ~gone)
+
+    def hopeful(self) -> Mask:
+        """A cheap filter: the parents that might have a child that the job may evict."""
+        cycle, slots = self._cycle, self._cycle.slots
+        if cycle.lowest_child_ranks is None:
+            cycle.lowest_child_ranks = np.full(len(slots), np.inf)
+            for row in np.flatnonzero(slots.partitionable).tolist():
+                if children := self._children(row):
+                    cycle.lowest_child_ranks[row] = children[0].rank
+        hopeful: Mask = self._ranks > cycle.lowest_child_ranks
+        hopeful[slots.host[self._yielding]] = True
+        return hopeful
+
+    def _children(self, row: int) -> list[Child]:
+        if row not in self._cycle.children:
+            self._cycle.children[row] = sorted(children_of(self._cycle, row), key=self._order)
+        return self._cycle.children[row]
+
+    def _order(self, child: Child) -> tuple[float, float]:
+        return child.rank, 0.0 if child.claim.row is None else self._cycle.slots.collateral[child.claim.row]
+
+
+class MergeFinder:
+    """Finds the lowest-ranked children of a partitionable slot whose eviction makes a job match it."""
+
+    def __init__(
+        self, cycle: Cycle, submitter: Submitter, job: ClassAd, rank_only: bool, reads: Reads
+    ) -> None:
+        self._cycle, self._submitter, self._job, self._reads = cycle, submitter, job, reads
+        self._rights = EvictableChildren(cycle, submitter, job, rank_only, reads)
+
+    def among(self, parents: Mask) -> list[tuple[RankKey, Offer]]:
+        """The merge of each of these parents that has one."""
+        return list(filter(None, map(self.at, np.flatnonzero(parents & self._rights.hopeful()).tolist())))
+
+    def foreseen(self, parents: Mask) -> tuple[Slots, Numbers] | None:
+        """Estimate the slots after merging, and each parent's `MatchKind`. None if no child may be
+        evicted.
+        """
+        outlook, ways_to_children = self._rights.on_all(parents)
+        if not ways_to_children.any():
+            return None
+        return outlook.merged, outlook.ways_in(self._job, ways_to_children, self._reads)
+
+    def at(self, row: int) -> tuple[RankKey, Offer] | None:
+        """The merge of one parent, if it has one."""
+        cycle = self._cycle
+        evictable = [
+            (claim, way) for claim, way in self._rights.on(row) if claim.slot not in cycle.spoken_for
+        ]
+        found = _merge(cycle, self._submitter, self._job, row, evictable, self._reads) if evictable else None
+        if found and not cycle.policy.corrections.fill_slots:
+            cycle.spoken_for.update(victim.claim.slot for victim in found[1].victims)
+        return found
+
+
+def children_of(cycle: Cycle, row: int) -> Iterator[Child]:
+    """The claims on a partitionable slot that are not already being preempted.
+
+    HTCondor reads them from the parent's `Child...` lists. With `fill-slots`, a parent that lacks those
+    lists uses its dynamic slots' ads.
+    """
+    slots = cycle.slots
+    if "ChildName" in slots.ads[row] or not cycle.policy.corrections.fill_slots:
+        return _listed_children(cycle, row)
+    ranks = slots.table.attribute("CurrentRank").numbers(0.0)
+    claims = (child for child in slots.children.get(row, ()) if cycle.held[child])
+    return (Child(claim_on(slots, c), float(ranks[c])) for c in claims if not slots.changing_hands[c])
+
+
+def _listed_children(cycle: Cycle, row: int) -> Iterator[Child]:
+    slots = cycle.slots
+    parent = slots.ads[row]
+
+    def listed(name: str) -> dict[int, Value]:
+        values = slots.attribute(parent, f"child{name}")
+        return dict(enumerate(values)) if isinstance(values, list) else {}
+
+    amounts = {name: listed(name) for name in resources_of(parent)}
+    ranks, retirement, states = listed("currentrank"), listed("retirementtimeremaining"), listed("state")
+    users, groups = listed("remoteuser"), listed("accountinggroup")
+    for place, name in listed("name").items():
+        if not isinstance(name, str) or states.get(place) == "Preempting":
+            continue
+        resources = {resource: _number(values.get(place)) for resource, values in amounts.items()}
+        retires_at = cycle.now + int(_number(retirement.get(place)))
+        if name in slots.row_of:
+            known = claim_on(slots, slots.row_of[name])
+            claim = evolve(known, resources=resources, retires_at=retires_at)
+        else:
+            user = next((user for user in (groups.get(place), users.get(place)) if isinstance(user, str)), "")
+            claim = SlotClaim(
+                name, None, user, slots.weight_of(parent.updated(resources)), resources, retires_at
+            )
+        rank = ranks.get(place)
+        yield Child(claim, rank if isinstance(rank, int | float) and not isnan(rank) else 0)
+
+
+def _merge(
+    cycle: Cycle,
+    submitter: Submitter,
+    job: ClassAd,
+    row: int,
+    evictable: list[tuple[SlotClaim, MatchKind]],
+    reads: Reads,
+) -> tuple[RankKey, Offer] | None:
+    slots = cycle.slots
+    slot = slots.table.ad(row)
+    chosen: list[tuple[SlotClaim, MatchKind]] = []
+    for claim, way in evictable:
+        by_priority = [claim for claim, way in (*chosen, (claim, way)) if way is MatchKind.PRIORITY]
+        if way is MatchKind.PRIORITY and not rules.can_spare(cycle, submitter, by_priority):
+            continue
+        chosen.append((claim, way))
+        slot = slot.updated(
+            {name: plus(slot.number(name, 0), more) for name, more in claim.resources.items()}
+        )
+        if (takes := room_for(slots, row, slot, job, reads)) is not None:
+            victims = tuple(rules.victim(cycle, claim, way, submitter, job, slot) for claim, way in chosen)
+            occupied = slot.updated({"RemoteUser": SEVERAL_USERS})
+            standing = rank_key_of(slots, row, occupied, job, min(way for _, way in chosen), reads)
+            return standing, Offer(row, carving.cost_of(slots, row, slot, takes), takes, victims)
+    return None
+
+
+def _is_in(mask: Mask, claim: SlotClaim) -> bool:
+    return claim.row is not None and bool(mask[claim.row])
+
+
+def _number(value: object) -> float:
+    return value if isinstance(value, int | float) and abs(value) < 2**63 else 0

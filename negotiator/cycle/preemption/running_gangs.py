@@ -1,0 +1,195 @@
+"""Running gangs as victims of preemption.
+
+When an eviction takes a gang below its minimum, the rest of the gang is evicted too. This module prices
+that loss before victims are chosen, and orders the further evictions at the end of the cycle.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from classads.parser import parse
+from negotiator.cycle.gang_search.member_choices import headcount, is_whole, lacking
+from negotiator.cycle.gang_search.problem import GangNode, InnerGangSet, RoleDemand, VictimGang
+from negotiator.cycle.preemption.gang_tree import GangTree
+from negotiator.cycle.slots.offers import Victim, claim_on
+from negotiator.cycle.state.cycle import Cycle
+from negotiator.cycle.state.gangs import CycleMember, MemberState
+from negotiator.model.plan import Cause, Eviction
+
+_RUN_TIME = parse(
+    "isUndefined(JobStart) ? (TotalJobRunTime ?: time() - EnteredCurrentActivity) : time() - JobStart"
+)
+# A price is CPU-seconds lost and then, to break ties, jobs evicted.
+_CPU_SECOND = 2**20
+_MOST_WORK = 2**40
+
+
+def prices(cycle: Cycle) -> list[int]:
+    """Return the cost of evicting each slot's job: the work done so far, plus the work it will do while
+    retiring.
+    """
+    slots = cycle.slots
+    seconds = np.maximum(slots.table.evaluate(_RUN_TIME).numbers(0.0), 0) + np.maximum(
+        slots.retirement_left, 0
+    )
+    work = np.clip(np.nan_to_num(seconds * slots.table.attribute("Cpus").numbers(1.0)), 0, _MOST_WORK)
+    priced: list[int] = (np.rint(work).astype(np.int64) * _CPU_SECOND + 1).tolist()
+    return priced
+
+
+class RunningGang:
+    """A gang that has its minimum, indexed by the slots of its members, to work out what an eviction would
+    cost it.
+    """
+
+    def __init__(self, cycle: Cycle, tree: GangTree) -> None:
+        self.crew, self._root = tree.crew, tree.root
+        self.members: dict[int, CycleMember] = {}
+        self._cell_of: dict[int, RoleDemand] = {}
+        self._unit_of: dict[RoleDemand, GangNode] = {}
+        self._rows: dict[GangNode, list[int]] = {}
+        self._parent: dict[GangNode, tuple[InnerGangSet, GangNode]] = {}
+        self._spare: dict[InnerGangSet, int] = {}
+        self._counted = {unit for unit in tree.root.walk() if is_whole(unit)}
+        self._spare_in_all = headcount(tree.root) - self.crew.gang.min_available
+        rows: dict[RoleDemand, list[int]] = {cell: [] for cell in tree.members}
+        for cell, members in tree.members.items():
+            for member in members:
+                if (
+                    member.state is MemberState.RUNNING
+                    and member.row is not None
+                    and cycle.slots.claimed[member.row]
+                ):
+                    self.members[member.row], self._cell_of[member.row] = member, cell
+                    rows[cell].append(member.row)
+        self.alike = [own for own in rows.values() if own]
+        """The rows, in sets whose members stand in for each other."""
+        for unit in tree.root.walk():
+            self._rows[unit] = [row for cell in unit.all_cells() for row in rows[cell]]
+            self._unit_of.update(dict.fromkeys(unit.cells, unit))
+            for group in unit.groups:
+                self._spare[group] = -lacking(group)
+                self._parent.update(dict.fromkeys(group.units, (group, unit)))
+
+    def falling(self, evicted: Iterable[int]) -> set[int] | None:
+        """Return the slots that are lost if these are evicted, or None if the whole gang is lost."""
+        rows = set(evicted)
+        losses = Counter(self._cell_of[row] for row in rows)
+        broken = list(
+            {self._unit_of[cell]: 0 for cell, lost in losses.items() if cell.running - lost < cell.minimum}
+        )
+        seen, units_lost = set(broken), Counter[InnerGangSet]()
+        for unit in broken:
+            if unit is self._root:
+                return None
+            if unit in self._counted:
+                rows.update(self._rows[unit])
+                group, outer = self._parent[unit]
+                units_lost[group] += 1
+                if units_lost[group] > self._spare[group] and outer not in seen:
+                    seen.add(outer)
+                    broken.append(outer)
+        counted = sum(self._unit_of[self._cell_of[row]] in self._counted for row in rows)
+        return None if counted > self._spare_in_all else rows
+
+    def lost_with(self, evicted: Iterable[int]) -> set[int]:
+        """Return the slots that are lost if these are evicted, these included."""
+        falling = self.falling(evicted)
+        return set(self.members) if falling is None else falling
+
+    def as_victim(self, prices: Sequence[int], gone: list[int]) -> VictimGang:
+        """Describe this gang to the search. `gone` are the slots already evicted in this cycle, whose loss
+        is not charged again.
+        """
+        whole = sum(prices[row] for row in self.members)
+
+        def total(rows: Iterable[int]) -> int:
+            falling = self.falling(rows)
+            return whole if falling is None else sum(prices[row] for row in falling)
+
+        sunk = total(gone)
+        return VictimGang(str(self.crew.key), lambda rows: max(total([*gone, *rows]) - sunk, len(rows)))
+
+
+def _running_gangs(cycle: Cycle) -> list[RunningGang]:
+    started = (
+        crew
+        for crew in cycle.gangs.crews
+        if not crew.solo and any(m.state is MemberState.RUNNING for m in crew.members)
+    )
+    return [RunningGang(cycle, tree) for tree in map(GangTree, started) if tree.is_whole]
+
+
+def note_running_gangs(cycle: Cycle) -> None:
+    """Record how many other members each claim's eviction would take down, so that ranking can avoid those
+    claims.
+    """
+    if not cycle.may_evict:
+        return
+    cycle.gangs.running_gangs = _running_gangs(cycle)
+    for running_gang in cycle.gangs.running_gangs:
+        for rows in running_gang.alike:
+            cycle.slots.collateral[rows] = len(running_gang.lost_with(rows[:1])) - 1
+
+
+def reprice_gangs(cycle: Cycle, victims: Iterable[Victim]) -> bool:
+    """Update those counts after an eviction, and return whether any changed. Members that are lost anyway
+    become the cheapest victims.
+    """
+    evicted, changed = {victim.claim.row for victim in victims}, False
+    collateral = cycle.slots.collateral
+    for running_gang in cycle.gangs.running_gangs:
+        if any(row in running_gang.members and collateral[row] >= 0 for row in evicted if row is not None):
+            before, gone = collateral.copy(), _evicted(cycle, running_gang)
+            fallen = running_gang.lost_with(gone)
+            collateral[list(fallen.difference(gone))] = -1
+            for rows in running_gang.alike:
+                if not evicted.isdisjoint(rows) and (rest := [row for row in rows if row not in fallen]):
+                    collateral[rest] = len(running_gang.lost_with([*gone, rest[0]])) - len(fallen) - 1
+            changed |= bool((collateral != before).any())
+    return changed
+
+
+def victim_gangs(cycle: Cycle, prices: Sequence[int]) -> tuple[Mapping[int, VictimGang], set[int]]:
+    """Return the running gang on each slot, and the slots that this cycle's evictions have already cost
+    their gangs.
+    """
+    gangs: dict[int, VictimGang] = {}
+    doomed: set[int] = set()
+    for running_gang in cycle.gangs.running_gangs:
+        gone = _evicted(cycle, running_gang)
+        gangs.update(dict.fromkeys(running_gang.members, running_gang.as_victim(prices, gone)))
+        doomed |= running_gang.lost_with(gone)
+    return gangs, doomed
+
+
+def evict_fallen_gangs(cycle: Cycle) -> None:
+    """Evict the rest of each gang, or inner gang, that this cycle's evictions took below its minimum."""
+    slots, ledger = cycle.slots, cycle.ledger
+    order = {slots.row_of.get(eviction.slot): eviction for eviction in ledger.evictions}
+    for running_gang in cycle.gangs.running_gangs:
+        evicted = [row for row in running_gang.members if row in order]
+        part = "its part of " if running_gang.falling(evicted) is not None else ""
+        for row in sorted(running_gang.lost_with(evicted)):
+            member, claim, cause = running_gang.members[row], claim_on(slots, row), order[evicted[-1]]
+            member.state = MemberState.AWAY
+            lost = running_gang.members[evicted[-1]].id
+            rule = f"{part}gang {running_gang.crew.gang.name} falls below its minimum without {lost}"
+            eviction = Eviction(
+                member.id,
+                claim.slot,
+                claim.submitter,
+                cause.by,
+                Cause.GANG,
+                claim.retires_at,
+                cause.by_submitter,
+                rule,
+                claim.schedd,
+            )
+            ledger.evict(claim, eviction)
+
+
+def _evicted(cycle: Cycle, running_gang: RunningGang) -> list[int]:
+    return [row for row in running_gang.members if cycle.ledger.displaced[cycle.slots.names[row]]]

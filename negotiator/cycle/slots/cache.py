@@ -1,0 +1,22 @@
+"""What a caller that runs cycle after cycle keeps between them."""
+
+from classads.ad import ClassAd
+from negotiator.cycle.ad_cache import AdCache
+from negotiator.cycle.jobs.requests import Filed
+from negotiator.cycle.slots.listing import SlotListing
+from policies.policy import Policy
+
+
+class Cache:
+    """Saves work on ads that are the same objects as in the last cycle. It changes no decision.
+
+    It serves one cycle at a time: the next one takes over the tables of the last.
+    """
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.slots = SlotListing(policy, policy.negotiator_slot_constraint)
+        self.empty_pool = SlotListing(policy)
+        self.emptied_slots = AdCache[ClassAd]()
+        self.plain_jobs = AdCache[bool]()
+        self.filed_jobs = AdCache[Filed]()

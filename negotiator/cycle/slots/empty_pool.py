@@ -1,0 +1,52 @@
+"""The pool as it would be with no jobs running. It shows whether a job could ever match."""
+
+from collections.abc import Hashable
+from functools import reduce
+
+import numpy as np
+
+from classads.ad import ClassAd
+from classads.nodes import Expr, ListExpr, Reference
+from negotiator.cycle.slots.cache import Cache
+from negotiator.cycle.slots.table import Slots
+from negotiator.model.resources import Amount, plus, resources_of
+
+
+def emptied(slots: Slots, cache: Cache) -> Slots:
+    """Merge dynamic slots back into their parents. A dynamic slot whose parent is missing is kept."""
+    if not slots.partitionable.any():
+        return slots
+    ads, is_child = slots.ads, slots.host != np.arange(len(slots))
+    children = {parent: [ads[row] for row in rows] for parent, rows in slots.children.items()}
+    families: list[Hashable] = list(map(id, ads))
+    for parent, own in children.items():
+        families[parent] = families[parent], *map(id, own)
+    kept = np.flatnonzero(~is_child).tolist()
+
+    def without_jobs(place: int) -> ClassAd:
+        row = kept[place]
+        return _whole(ads[row], children.get(row, [])) if ads[row].flag("PartitionableSlot") else ads[row]
+
+    empty = cache.emptied_slots.by_keys([families[row] for row in kept], ads, without_jobs)
+    pool = Slots(cache.empty_pool, empty, slots.now, slots.seed)
+    pool.table.borrow(slots.table, np.array(kept, dtype=np.intp), slots.changing)
+    return pool
+
+
+def _whole(parent: ClassAd, children: list[ClassAd]) -> ClassAd:
+    """The partitionable slot with the resources of all its children added back."""
+    changes: dict[str, Amount | Expr] = {}
+    for name, free in resources_of(parent).items():
+        total = parent.number(f"TotalSlot{name}")
+        if total is None:
+            listed = parent.get(f"Child{name}")
+            parts = listed if isinstance(listed, list) else [child.number(name) for child in children]
+            total = reduce(plus, (part for part in parts if isinstance(part, int | float)), free)
+        if total > free:
+            changes[name] = plus(total, 0)
+    if "gpus" in changes:
+        lists = [ad.expr("AvailableGPUs") for ad in (parent, *children)]
+        devices = [device for listed in lists if isinstance(listed, ListExpr) for device in listed.items]
+        known = [device for device in devices if not isinstance(device, Reference) or device.name in parent]
+        changes["AvailableGPUs"] = ListExpr(tuple(known))
+    return parent.updated(changes) if changes else parent

@@ -1,0 +1,104 @@
+"""The start of a cycle: charge submitters for their claims and matches in flight, and queue idle jobs."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from classads.ad import ClassAd
+from classads.nodes import reference
+from negotiator.cycle.arrays import Numbers
+from negotiator.cycle.jobs.limits import limits_in
+from negotiator.cycle.jobs.requests import JobIndexer, requests_of
+from negotiator.cycle.matching.exclusion import admitted
+from negotiator.cycle.slots.offers import claim_on
+from negotiator.cycle.slots.table import Labels
+from negotiator.cycle.state.cycle import Cycle
+from negotiator.model.jobs import is_idle, schedd_of, submitter_of
+from negotiator.model.memory import FreeResources, InFlight
+
+
+def account_for_claims(cycle: Cycle) -> None:
+    """Enter in the ledger the usage and concurrency limits of running and in-flight jobs."""
+    slots, ledger = cycle.slots, cycle.ledger
+    for name, weight in slots.charged_to.totals(np.where(slots.claimed, slots.weight, 0.0)).items():
+        if weight:
+            ledger.charge(cycle.submitters[name], weight)
+    _account_for_matches_in_flight(cycle)
+
+    # Our own preemptions are counted as matches in flight, so count only those that we do not remember.
+    unannounced = ~ledger.taken
+    for attribute, rows in (("ConcurrencyLimits", slice(None)), ("PreemptingConcurrencyLimits", unannounced)):
+        lists = Labels(slots.table, reference(attribute))
+        for code, times in Counter(lists.codes[rows][lists.codes[rows] >= 0].tolist()).items():
+            ledger.count(limits_in(lists.names[code]), times)
+    for name, weight in slots.charged_to.totals(slots.weight * (slots.changing_hands & unannounced)).items():
+        ledger.leaving[name] += weight
+
+
+def enqueue_jobs(cycle: Cycle, jobs: Sequence[ClassAd]) -> None:
+    """Group the idle jobs into requests, and add each request to its submitter's queue."""
+    filed = cycle.cache.filed_jobs.of(jobs, JobIndexer().file)
+    if on_their_way := {match.job for match in cycle.in_flight}:
+        filed = [(kind, job) for kind, job in filed if job.key not in on_their_way]
+    for request in requests_of(filed):
+        first = request.jobs[0].ad
+        if is_idle(first) and admitted(cycle, request):
+            cycle.submitters.enqueue(submitter_of(first, cycle.policy.uid_domain), request)
+
+
+def _account_for_matches_in_flight(cycle: Cycle) -> None:
+    slots, ledger, matches = cycle.slots, cycle.ledger, cycle.snapshot.memory.in_flight
+    if not matches:
+        return
+    claimed = (slots.ads[row] for row in np.flatnonzero(slots.claimed).tolist())
+    running = {(ad.string("JobId"), schedd_of(ad)) for ad in claimed}
+    for match in matches:
+        row = slots.row_of.get(match.slot)
+        seen_running = match.job in running or (match.job.id, None) in running
+        if row is None or seen_running or match.expires_at <= cycle.now or _overtaken(cycle, match, row):
+            continue
+        cycle.in_flight.append(match)
+        victims = [claim_on(slots, slots.row_of[name]) for name in match.victims if name in slots.row_of]
+        for claim in victims:
+            ledger.displace(claim)
+        # `takes` is empty if the pool has already subtracted the match from the slot's ad.
+        if match.takes or not slots.partitionable[row]:
+            ledger.occupy(row, match.takes, victims)
+        ledger.charge(cycle.submitters[match.submitter], match.cost)
+        ledger.count(match.limits)
+
+
+def _overtaken(cycle: Cycle, match: InFlight, row: int) -> bool:
+    """Whether the slot has been claimed since the match was made, which ends the wait for it."""
+    slots = cycle.slots
+    if not slots.claimed[row] or slots.partitionable[row]:
+        return False
+    return not match.victims or (slots.charged_to[row] == match.submitter and "JobId" not in slots.ads[row])
+
+
+def note_freed_room(cycle: Cycle) -> None:
+    """Set `RoomFreedAt` on every slot, by comparing its free resources with the last cycle's."""
+    slots, before, now = cycle.slots, cycle.snapshot.memory.free_room, cycle.now
+    stated = slots.table.attribute("RoomFreedAt").numbers(now)
+    times = np.where((stated >= 0) & (stated <= now), stated, now).astype(np.intp)
+    rows = slots.rows_named(before.slots)
+    cpus, memory = _free(cycle)
+    if (known := rows >= 0).any():
+        grown = (cpus[rows] > np.array(before.cpus, float)) | (memory[rows] > np.array(before.memory, float))
+        times[rows[known]] = np.where(grown, now, np.array(before.freed_at, np.intp))[known]
+    cycle.room_freed_at = times
+    distinct, codes = np.unique(times, return_inverse=True)
+    slots.table.overlay("RoomFreedAt", codes, distinct.tolist())
+
+
+def room_left(cycle: Cycle) -> FreeResources:
+    """Each slot's free resources after this cycle's matches, for the next cycle to compare with."""
+    cpus, memory = (tuple(amounts.tolist()) for amounts in _free(cycle))
+    return FreeResources(tuple(cycle.slots.names), cpus, memory, tuple(cycle.room_freed_at.tolist()))
+
+
+def _free(cycle: Cycle) -> list[Numbers]:
+    slots = cycle.slots
+    busy = (slots.claimed | cycle.ledger.taken) & ~slots.partitionable
+    return [np.where(busy, 0.0, slots.table.attribute(name).numbers(1.0)) for name in ("Cpus", "Memory")]

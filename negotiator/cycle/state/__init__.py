@@ -1,0 +1,1 @@
+"""The state that the steps of one cycle share. Start with `cycle.py`."""

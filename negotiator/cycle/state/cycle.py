@@ -1,0 +1,131 @@
+"""`Cycle`: the state that all the steps of one negotiation cycle share."""
+
+from functools import cached_property
+
+import numpy as np
+
+from classads.ad import ClassAd
+from negotiator.cycle.accounting.groups import GroupNode, group_tree
+from negotiator.cycle.accounting.ledger import Ledger
+from negotiator.cycle.accounting.submitters import Submitter, Submitters
+from negotiator.cycle.arrays import Mask, Numbers, Rows
+from negotiator.cycle.slots.cache import Cache
+from negotiator.cycle.slots.empty_pool import emptied
+from negotiator.cycle.slots.offers import Child
+from negotiator.cycle.slots.pslot_estimate import MergeEstimate
+from negotiator.cycle.slots.ranking import reuses_lists
+from negotiator.cycle.slots.table import Slots
+from negotiator.cycle.state.gangs import GangIndex
+from negotiator.cycle.state.guards import Guards
+from negotiator.model.access import AccessCheck
+from negotiator.model.jobs import JobKey, job_key
+from negotiator.model.memory import InFlight
+from negotiator.model.plan import Unmatched
+from negotiator.model.snapshot import Snapshot
+from policies.policy import Policy
+
+
+class Cycle:
+    def __init__(self, snapshot: Snapshot, policy: Policy, cache: Cache) -> None:
+        self.snapshot, self.policy, self.now = snapshot, policy, snapshot.now
+        self.cache = cache
+        self.slots = slots = Slots(cache.slots, snapshot.slots, snapshot.now, snapshot.seed)
+        self.root = group_tree(policy)
+        self.submitters = Submitters(snapshot, policy, self.root)
+        self.ledger = Ledger(slots, snapshot.abilities)
+        self.in_flight: list[InFlight] = []
+        self.set_aside: list[Unmatched] = []
+        """Idle jobs that take no part in the cycle."""
+        self.access_check = AccessCheck(policy.access, policy.uid_domain)
+        self.spins = 0
+        self.gangs = GangIndex()
+        self.children: dict[int, list[Child]] = {}
+        """The dynamic slots of each partitionable slot that has been looked into, lowest rank first."""
+        self.spoken_for: set[str] = set()
+        """HTCondor weighs a dynamic slot for one merge in a cycle, even if the job then goes elsewhere."""
+        self.outlook: MergeEstimate | None = None
+        self.lowest_child_ranks: Numbers | None = None
+        self.spare: tuple[object, Numbers] | None = None
+        """What each slot's holder may still lose, with the usage that it was worked out from."""
+        self.room_freed_at: Rows = np.zeros(0, dtype=np.intp)
+        self.usage_described: dict[str, float] = {}
+        """The usage that the slots' `...InUse` attributes show."""
+        self._presenting: tuple[object, ClassAd] = None, ClassAd({})
+
+        counted = np.ones(len(slots), dtype=bool)
+        if policy.negotiator_slot_poolsize_constraint:
+            counted = slots.table.evaluate(policy.negotiator_slot_poolsize_constraint).is_true()
+        self.counted: Mask = counted
+        self.pool_weight = float(slots.weight[counted].sum()) + snapshot.unlisted_weight
+        self.guards = Guards(snapshot, slots, self.ledger, self.gangs, self.pool_weight)
+        # A partitionable slot is charged only for the part taken, which may be far below its weight.
+        filled = slots.partitionable & policy.corrections.fill_slots
+        self.least_weight = float(
+            np.where(filled, np.minimum(slots.weight, 1), slots.weight).min(initial=np.inf)
+        )
+
+        preempting = policy.negotiator_consider_preemption
+        self.held: Mask = slots.holder.codes >= 0 if preempting else slots.claimed
+        """The slots that a job can get only by preemption."""
+        self.retiring: Mask = np.zeros(len(slots), dtype=bool)
+        """The slots that retirement time protects from being matched."""
+        if preempting and not policy.negotiator_consider_early_preemption:
+            self.retiring = slots.retirement_left >= 1
+        self.may_evict = preempting and snapshot.abilities.evict
+        self.may_merge = self.may_evict and policy.allow_pslot_preemption and snapshot.abilities.merge_slots
+
+    @cached_property
+    def _available(self) -> Mask:
+        # A partitionable slot that is itself claimed belongs to the schedd that claimed it.
+        out = self.retiring | (self.slots.partitionable & self.slots.claimed)
+        return ~out if self.may_evict else ~(out | self.held)
+
+    @cached_property
+    def reuses_lists(self) -> bool:
+        return reuses_lists(self.slots)
+
+    @cached_property
+    def anything_held(self) -> bool:
+        return bool(self.held.any() or (self.may_merge and self.slots.partitionable.any()))
+
+    @property
+    def on_offer(self) -> Mask:
+        """The slots that can still be matched, idle or by preemption."""
+        return self._available & ~self.ledger.taken
+
+    @cached_property
+    def empty_pool(self) -> Slots:
+        return emptied(self.slots, self.cache)
+
+    @cached_property
+    def empty_pool_rows(self) -> Rows:
+        """For each slot of the empty pool, its row in `slots`."""
+        return self.slots.rows_named(self.empty_pool.names)
+
+    @cached_property
+    def bounded_jobs(self) -> dict[JobKey, ClassAd]:
+        """The jobs that have an `AllowedExecuteDuration`."""
+        return {job_key(job): job for job in self.snapshot.jobs if job.entry("allowedexecuteduration")}
+
+    def as_presented(self, job: ClassAd, submitter: Submitter, negotiating_group: GroupNode) -> ClassAd:
+        """The job with the attributes that the negotiator inserts about its submitter."""
+        group, ledger = submitter.group, self.ledger
+        usage = ledger.usage[submitter.name], ledger.group_usage[group]
+        standing = submitter, negotiating_group, group.quota, usage
+        if self._presenting[0] != standing:
+            self._presenting = standing, self._describe(submitter, negotiating_group)
+        return job.updated(self._presenting[1])
+
+    def _describe(self, submitter: Submitter, negotiating_group: GroupNode) -> ClassAd:
+        inserted: dict[str, object] = {
+            "SubmitterUserPrio": submitter.priority,
+            "SubmittorPrio": submitter.priority,
+            "SubmitterUserResourcesInUse": self.ledger.usage[submitter.name],
+            "SubmitterNegotiatingGroup": negotiating_group.name,
+            "SubmitterAutoregroup": negotiating_group is self.root and self.root.autoregroup,
+        }
+        if self.root.children:
+            inserted["SubmitterGroup"] = submitter.group.name
+            inserted["SubmitterGroupQuota"] = submitter.group.quota
+            inserted["SubmitterGroupResourcesInUse"] = self.ledger.group_usage[submitter.group]
+        return ClassAd(inserted)

@@ -1,0 +1,173 @@
+"""Routes that read and change the job queue, and read its history."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import lru_cache
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from classads.nodes import Expr, Record, walk
+from negotiator.api.messages import Changed, Submitted
+from negotiator.daemon.http.advising import admit_submission
+from negotiator.daemon.http.queries import (
+    answer_query,
+    clusters_named,
+    constrained,
+    job_targets,
+    jobs_named,
+    names_of_job,
+)
+from negotiator.daemon.http.routing import ApiRequest, Document, RouteAccess, Routes
+from negotiator.daemon.service import Service
+from negotiator.model.jobs import JobStatus, is_idle, job_id, job_key, submitter_of, user_of
+from negotiator.pools.embedded import queue
+from negotiator.pools.schedd.callers import Caller
+from negotiator.store import history
+from negotiator.store.jobs import id_of
+
+routes = Routes()
+
+_PRIVATE = ("environment", "env")
+_COUNTED = (JobStatus.IDLE, JobStatus.RUNNING, JobStatus.HELD, JobStatus.REMOVED, JobStatus.COMPLETED)
+
+
+@routes.get("/jobs")
+def list_jobs(service: Service, call: ApiRequest) -> Document:
+    jobs = sorted(jobs_named(job_targets(call), service.pool.jobs()), key=id_of)
+    return answer_query(call, _with_reasons(service, _seen_by(call.peer, jobs)))
+
+
+@routes.get("/history")
+def list_history(service: Service, call: ApiRequest) -> Document:
+    targets = job_targets(call)
+    jobs = jobs_named(targets, history.newest_first(service.database, clusters_named(targets)))
+    return answer_query(call, _seen_by(call.peer, jobs))
+
+
+@routes.get("/submitters")
+def list_submitters(service: Service, call: ApiRequest) -> Document:
+    counts: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)
+    domain = service.policy.uid_domain
+    alike: dict[Hashable, list[ClassAd]] = defaultdict(list)
+    for job in service.pool.jobs():
+        alike[job.signature(("owner", "user", "accountinggroup", "jobstatus"))].append(job)
+    for jobs in alike.values():
+        job = jobs[0]
+        counts[submitter_of(job, domain), user_of(job, domain)][job.integer("JobStatus", 0)] += len(jobs)
+    return answer_query(call, [_submitter_ad(service, *names, counts[names]) for names in sorted(counts)])
+
+
+@routes.post("/clusters", RouteAccess.USERS)
+def reserve_cluster(service: Service, call: ApiRequest) -> dict[str, int]:
+    return {"cluster": service.embedded.queue.reserve_cluster(call.caller)}
+
+
+@routes.post("/jobs", RouteAccess.USERS)
+def submit(service: Service, call: ApiRequest) -> Submitted:
+    cluster, directory = call.integer("cluster"), call.text("directory")
+    pool, ads = service.embedded, call.ads()
+    warnings = admit_submission(service, call, ads, may_insist=True)
+    return {"jobs": pool.queue.submit(call.caller, ads, cluster, directory), "warnings": warnings}
+
+
+@routes.post("/jobs/remove", RouteAccess.USERS)
+def remove(service: Service, call: ApiRequest) -> Changed:
+    removal = queue.giving_up if call.flag("timed_out") else queue.removal
+    return _change(service, call, removal(_reason(call, "rm")))
+
+
+@routes.post("/jobs/hold", RouteAccess.USERS)
+def hold(service: Service, call: ApiRequest) -> Changed:
+    return _change(service, call, queue.holding(_reason(call, "hold")))
+
+
+@routes.post("/jobs/release", RouteAccess.USERS)
+def release(service: Service, call: ApiRequest) -> Changed:
+    return _change(service, call, queue.releasing(_reason(call, "release")))
+
+
+@routes.post("/jobs/prioritize", RouteAccess.USERS)
+def prioritize(service: Service, call: ApiRequest) -> Changed:
+    call.required("priority")
+    priority = call.integer("priority") or 0
+    return _change(service, call, queue.prioritizing(priority, relative=call.flag("relative")))
+
+
+@routes.post("/jobs/report", RouteAccess.USERS)
+def report(service: Service, call: ApiRequest) -> None:
+    ads = call.ads()
+    if len(ads) != 1:
+        raise InputError("a report is one ad", fix="send, say, [ Ready = true ]")
+    service.embedded.queue.report(call.caller, call.required("job"), ads[0])
+
+
+def _reason(call: ApiRequest, command: str) -> str:
+    return f"{call.text('reason') or f'via negotiator {command}'} (by user {call.caller.name})"
+
+
+def _change(service: Service, call: ApiRequest, change: queue.Change) -> Changed:
+    """Apply `change` to the jobs that the request names. A target is reported as refused only if none of its
+    jobs changed.
+    """
+    targets = job_targets(call)
+    if not targets and call.text("constraint") is None:
+        raise InputError("no job is named", fix="give a job, a cluster, a user or a constraint")
+    jobs = (
+        jobs_named(targets, service.pool.jobs())
+        if targets
+        else filter(call.caller.controls, service.pool.jobs())
+    )
+    chosen = sorted(constrained(call, _seen_by(call.peer, jobs)), key=id_of)
+    result = service.embedded.queue.change(call.caller, map(job_id, chosen), change)
+    refused = dict.fromkeys(targets, "no such job is in the queue")
+    for job in chosen:
+        why = result.refused.get(job_id(job))
+        for target in refused.keys() & names_of_job(job):
+            if why is None:
+                del refused[target]
+            else:
+                refused[target] = why
+    return {"changed": result.changed, "refused": refused}
+
+
+def _seen_by(peer: Caller | None, jobs: Iterable[ClassAd]) -> Iterable[ClassAd]:
+    """Hide the environment of other users' jobs. This must come before any constraint, or constraints could
+    be used to guess it.
+    """
+    if peer and peer.is_administrator:
+        return jobs
+    return (job if peer and peer.controls(job) else _without_environment(job) for job in jobs)
+
+
+def _without_environment(job: ClassAd) -> ClassAd:
+    gang = job.expr("Gang")
+    hidden = [name for name in _PRIVATE if name in job.layout.index]
+    if gang is not None and _holds_environment(gang):
+        hidden.append("gang")
+    return job.without(*hidden) if hidden else job
+
+
+@lru_cache(maxsize=256)
+def _holds_environment(gang: Expr) -> bool:
+    return any(
+        name.lower() in _PRIVATE for part in walk(gang) if isinstance(part, Record) for name in part.names
+    )
+
+
+def _with_reasons(service: Service, jobs: Iterable[ClassAd]) -> Iterator[ClassAd]:
+    """Add `IdleReason` and `IdleReasonDetail` to idle jobs. The queue does not store them, so its ads stay
+    unchanged between cycles.
+    """
+    waiting = service.cycles.last.waiting
+    notes: Callable[[str, str], ClassAd] = lru_cache(
+        lambda reason, detail: ClassAd({"IdleReason": reason, "IdleReasonDetail": detail})
+    )
+    for job in jobs:
+        why = waiting.get(job_key(job)) if is_idle(job) else None
+        yield job if why is None else job.updated(notes(why.reason.value, why.detail))
+
+
+def _submitter_ad(service: Service, name: str, user: str, counts: Counter[int]) -> ClassAd:
+    identity = {"MyType": "Submitter", "Name": name, "User": user, "Owner": user.partition("@")[0]}
+    jobs = {f"{status.name.title()}Jobs": counts[status] for status in _COUNTED}
+    return ClassAd({**identity, "Machine": service.machine, **jobs})

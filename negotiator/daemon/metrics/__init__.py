@@ -1,0 +1,1 @@
+"""The daemon's Prometheus metrics. Start with `registry.py`."""

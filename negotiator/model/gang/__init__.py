@@ -1,0 +1,1 @@
+"""Gangs: their ads, members and status. Start with `description.py`."""

@@ -1,0 +1,117 @@
+"""A gang's description: its roles, how many members each needs, and where they may be placed."""
+
+from collections.abc import Iterator
+from math import prod
+
+from attrs import field, frozen
+
+from classads.ad import ClassAd
+from classads.nodes import Expr, Select
+
+RolePath = tuple[str, ...]
+"""The names of the roles that enclose a role, outermost first, and then its own."""
+
+
+@frozen
+class Constraint:
+    """One entry of `Pack` or `Spread`. It binds the members of `roles`."""
+
+    by: Expr
+    roles: frozenset[RolePath]
+    required: bool = True
+    max_skew: int | None = None  # None packs
+    is_cap: bool = False  # `MaxPerDomain`: the skew counts from zero, not from the emptiest domain
+
+    @property
+    def label(self) -> str:
+        """`Rack`, for `TARGET.Rack`."""
+        is_plain = isinstance(self.by, Select) and str(self.by.base).lower() == "target"
+        return str(self.by).partition(".")[2] if is_plain else str(self.by)
+
+
+@frozen
+class Role:
+    """A set of identical members or, if it has `roles` of its own, of identical inner gangs."""
+
+    path: RolePath
+    replicas: int
+    min_available: int
+    attributes: ClassAd = field(eq=False, repr=False)  # what its members inherit
+    roles: tuple["Role", ...] = ()
+    constraints: tuple[Constraint, ...] = ()
+    starts_after: tuple[RolePath, ...] = ()
+    ready: Expr | None = None
+    min_replicas: int | None = None
+    max_replicas: int | None = None
+    desired_replicas: Expr | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path[-1]
+
+    @property
+    def size(self) -> int:
+        """Its members, those of inner gangs included."""
+        return self.replicas * (sum(role.size for role in self.roles) if self.roles else 1)
+
+    @property
+    def minimum(self) -> int:
+        """The fewest members that satisfy it."""
+        return self.min_available * (sum(role.minimum for role in self.roles) if self.roles else 1)
+
+    def walk(self) -> Iterator["Role"]:
+        """This role and all inside it, in the order written."""
+        yield self
+        for role in self.roles:
+            yield from role.walk()
+
+
+@frozen
+class Gang:
+    name: str
+    roles: tuple[Role, ...]
+    min_available: int = 0  # members needed in all, besides each role's own minimum
+    constraints: tuple[Constraint, ...] = ()
+    schedule_timeout: int | None = None
+    termination_delay: int | None = None
+
+    @property
+    def size(self) -> int:
+        return sum(role.size for role in self.roles)
+
+    @property
+    def minimum(self) -> int:
+        return max(self.min_available, sum(role.minimum for role in self.roles))
+
+    @property
+    def member_roles(self) -> tuple[Role, ...]:
+        """The roles that jobs have: those with no roles inside them."""
+        return tuple(role for role in self.walk() if not role.roles)
+
+    def all_constraints(self) -> list[Constraint]:
+        return [*self.constraints, *(constraint for role in self.walk() for constraint in role.constraints)]
+
+    def lineage(self, role: Role) -> list[Role]:
+        """The roles that enclose a role, outermost first, and the role itself."""
+        return [outer for outer in self.walk() if role.path[: len(outer.path)] == outer.path]
+
+    def wanted_of(self, role: Role) -> int:
+        """Return how many members a role wants, over all inner gangs."""
+        return prod(outer.replicas for outer in self.lineage(role))
+
+    def needed_of(self, role: Role) -> int:
+        """Return how many members a role needs, over all inner gangs."""
+        return prod(outer.min_available for outer in self.lineage(role))
+
+    def walk(self) -> Iterator[Role]:
+        for role in self.roles:
+            yield from role.walk()
+
+
+@frozen
+class Position:
+    """A member's position in its gang. A replacement takes over the position of the member it replaces."""
+
+    role: Role
+    index: int  # within the role, counted through all inner gangs
+    inner: tuple[int, ...] = ()  # which replica of each enclosing role

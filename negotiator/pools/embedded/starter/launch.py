@@ -1,0 +1,119 @@
+"""What to run for a job: its command, environment, files and user."""
+
+import math
+import os
+import pwd
+import secrets
+import signal
+import tempfile
+from collections.abc import Mapping
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from classads.formats.writing import write
+from negotiator.pools import clock
+from negotiator.pools.embedded import numa
+from negotiator.pools.embedded.starter.supervisor import Identity, Launch
+from negotiator.pools.startd.ads import as_of
+from negotiator.workloads import command_line
+
+_JOB_AD, _MACHINE_AD = ".job.ad", ".machine.ad"
+_DEFAULT_PATH = "/usr/local/bin:/usr/bin:/bin"
+_THREAD_COUNTS = (
+    *("CUBACORES", "GOMAXPROCS", "JULIA_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS"),
+    *("OMP_NUM_THREADS", "OMP_THREAD_LIMIT", "OPENBLAS_NUM_THREADS", "PYTHON_CPU_COUNT", "ROOT_MAX_THREADS"),
+    *("TF_LOOP_PARALLEL_ITERATIONS", "TF_NUM_THREADS"),
+)
+
+
+def launch_of(
+    job: ClassAd, slot: ClassAd, uid: int, environment: Mapping[str, str], exit_note: str
+) -> Launch:
+    """`environment` overrides the job's own. Raises InputError if the ad does not say what to run."""
+    command = job.string("Cmd")
+    if not command:
+        raise InputError("it has no Cmd")
+    directory = job.string("Iwd") or "/"
+    argv = [os.path.join(directory, command), *command_line.arguments(job)]
+    chosen = _own_environment(job)
+    scratch = os.path.join(tempfile.gettempdir(), f"negotiator-job-{secrets.token_hex(8)}")
+    ads = {_JOB_AD: job, _MACHINE_AD: as_of(slot, clock.now())}
+    return Launch(
+        argv=argv,
+        environment={
+            **_defaults(slot, uid, scratch),
+            **chosen,
+            **_facts(slot, directory, scratch),
+            **environment,
+        },
+        directory=directory,
+        scratch=scratch,
+        scratch_files={name: write([ad], "long") for name, ad in ads.items()},
+        input=job.string("In") or os.devnull,
+        output=job.string("Out") or os.devnull,
+        error=job.string("Err") or os.devnull,
+        exit_note=exit_note,
+        cpus=numa.cpus_for(slot, numa.detect_nodes()) if "AssignedNumaNode" in slot else [],
+        identity=_identity(uid) if os.geteuid() == 0 else None,
+    )
+
+
+def soft_kill_signal(job: ClassAd) -> int:
+    """The job's KillSig, by name or number; SIGTERM if it names no signal."""
+    named = signal.Signals.__members__.get("SIG" + job.string("KillSig", "").upper().removeprefix("SIG"))
+    number = job.integer("KillSig", named or 0)
+    return number if number in signal.valid_signals() else signal.SIGTERM
+
+
+def _own_environment(job: ClassAd) -> dict[str, str]:
+    try:
+        return command_line.environment(job)
+    except InputError as error:  # its cause quotes the environment, and anyone may read a hold reason
+        raise InputError("its environment is malformed", fix=error.fix) from None
+
+
+def _identity(uid: int) -> Identity:
+    account = _account(uid)
+    if account is None:
+        # As in a container: a user that has no name belongs to no group but the one that owns nothing.
+        return Identity(uid=uid, gid=65534, groups=[])
+    return Identity(uid=uid, gid=account.pw_gid, groups=os.getgrouplist(account.pw_name, account.pw_gid))
+
+
+def _account(uid: int) -> pwd.struct_passwd | None:
+    try:
+        return pwd.getpwuid(uid)
+    except KeyError:
+        return None
+
+
+def _defaults(slot: ClassAd, uid: int, scratch: str) -> dict[str, str]:
+    """What the job may override."""
+    threads = str(max(1, math.ceil(slot.number("Cpus", 1))))
+    defaults = dict.fromkeys(_THREAD_COUNTS, threads) | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), scratch)
+    defaults["PATH"] = _DEFAULT_PATH
+    if account := _account(uid):
+        defaults["HOME"] = account.pw_dir
+    return defaults
+
+
+def _facts(slot: ClassAd, directory: str, scratch: str) -> dict[str, str]:
+    """Where the job runs, and which devices are its own."""
+    facts = {
+        "BATCH_SYSTEM": "HTCondor",
+        "_CONDOR_SLOT": slot.string("Name", "").partition("@")[0],
+        "_CONDOR_JOB_IWD": directory,
+        "_CONDOR_SCRATCH_DIR": scratch,
+        "_CONDOR_JOB_AD": os.path.join(scratch, _JOB_AD),
+        "_CONDOR_MACHINE_AD": os.path.join(scratch, _MACHINE_AD),
+    }
+    for resource in slot.string("MachineResources", "").split():
+        if devices := slot.string(f"Assigned{resource}"):
+            facts[f"_CONDOR_Assigned{resource}"] = devices
+    if (node := slot.integer("AssignedNumaNode")) is not None:
+        facts["_CONDOR_AssignedNumaNode"] = str(node)
+    if slot.number("TotalGPUs"):
+        gpus = slot.string("AssignedGPUs", "").split(",")
+        if any(gpus) or not slot.number("GPUs"):  # fractions of GPUs have no names to tell
+            facts["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.removeprefix("CUDA") for gpu in gpus)
+    return facts

@@ -1,0 +1,93 @@
+"""Scales a role by its `DesiredReplicas`. It grows at once, and shrinks only to the most that it desired
+over a whole `ScaleWindow`.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from statistics import fmean
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from negotiator.model.gang.ad import MAX_MEMBERS
+from negotiator.model.gang.description import Role
+from negotiator.pools.gang_controller.record import Surplus
+from negotiator.pools.gang_controller.reports import reports_of
+from negotiator.pools.gang_controller.scaling import gang_ad_of, reshape, scaled
+from negotiator.pools.gang_controller.state import GangState, QueuedMember
+from negotiator.pools.schedd.callers import Denied
+
+DEFAULT_SCALE_WINDOW = 300
+
+
+def autoscale(company: GangState) -> None:
+    """Scale at most one role. A gang that is not ready is left alone, because its reports mean little."""
+    record = company.record
+    if not company.ready.is_whole or not any(member.is_ready for member in company.members):
+        record.slack = {}
+        return
+    for role in company.gang.walk():
+        replicas = _steadied(company, role, _desired(company, role))
+        if replicas != role.replicas and (ad := _nearest(company, role, replicas)):
+            with suppress(Denied):  # the queue has no room for the seats that were empty already
+                reshape(company, ad)
+                record.slack.pop(".".join(role.path), None)
+                return
+
+
+def _desired(company: GangState, role: Role) -> int:
+    if role.desired_replicas is None:
+        return role.replicas
+    value = company.value(role.desired_replicas, _scope(company, role))
+    if isinstance(value, bool) or not isinstance(value, int | float) or math.isnan(value):
+        return role.replicas
+    least = 1 if role.min_replicas is None else role.min_replicas
+    most = MAX_MEMBERS if role.max_replicas is None else role.max_replicas
+    members_each = sum(inner.size for inner in role.roles) or 1
+    queued = role.replicas + math.floor(min(company.queue_room, MAX_MEMBERS) / members_each)
+    return math.ceil(min(max(value, least), most, queued))
+
+
+def _steadied(company: GangState, role: Role, desired: int) -> int:
+    name, slack = ".".join(role.path), company.record.slack
+    earlier = slack.pop(name, Surplus(company.now, desired))
+    if desired >= role.replicas:
+        return desired
+    slack[name] = Surplus(earlier.since, min(max(earlier.most, desired), role.replicas - 1))
+    window = role.attributes.integer("ScaleWindow", DEFAULT_SCALE_WINDOW)
+    return slack[name].most if company.has_come(earlier.since + window) else role.replicas
+
+
+def _nearest(company: GangState, role: Role, replicas: int) -> ClassAd | None:
+    """The gang ad with that many replicas, or with as few as its minimums allow."""
+    gang = company.gang
+    missing = gang.min_available - (gang.size - role.size)
+    for_total = math.ceil(missing * role.replicas / role.size) if role.size else 0
+    for allowed in (replicas, max(replicas, for_total), max(replicas, for_total, role.min_available)):
+        try:
+            return None if allowed == role.replicas else scaled(gang_ad_of(company), role, allowed)
+        except InputError:
+            continue
+    return None
+
+
+def _scope(company: GangState, role: Role) -> ClassAd:
+    """Build the ad in which `DesiredReplicas` is evaluated.
+
+    A reported name is the mean over the role's members, or over the gang's if none of the role's reports
+    it.
+    """
+    own = [member for member in company.members if member.seat.role.path[: len(role.path)] == role.path]
+    lists = _gathered(company.members) | _gathered(own)
+    counts = {"Replicas": role.replicas, "ReadyReplicas": sum(member.is_ready for member in own)}
+    means = {name: fmean(values) for name, values in lists.items()}
+    return role.attributes.updated({**means, **counts, "Reports": ClassAd(lists)})
+
+
+def _gathered(members: Iterable[QueuedMember]) -> dict[str, list[float]]:
+    lists = defaultdict(list)
+    for member in members:
+        for name, value in reports_of(member.ad).items() if member.is_placed else ():
+            lists[name].append(value)
+    return lists

@@ -1,0 +1,44 @@
+"""What the controller stores about a gang, beyond what its members' ads say."""
+
+from attrs import Factory, define, frozen
+
+from negotiator.model.gang.description import RolePath
+
+
+@frozen
+class Departure:
+    """A member that ran to its end, and has left the queue."""
+
+    role: RolePath
+    index: int
+    succeeded: bool
+
+
+@frozen
+class Surplus:
+    """Since when a role has had more replicas than it desires, and the most that it desired meanwhile."""
+
+    since: int
+    most: int
+
+
+@frozen
+class Condition:
+    type: str
+    status: bool
+    reason: str
+    message: str
+    since: int | None = None  # when `status` last changed
+
+
+@define
+class ControllerRecord:
+    departures: dict[str, Departure] = Factory(dict)  # by job id
+    waiting_since: int | None = None
+    was_ready: list[str] = Factory(list)  # the gang ("") and the inner gangs that have been, since placed
+    broken_since: dict[str, int] = Factory(dict)  # by the same names
+    requeues: int = 0
+    next_proc: int = 0
+    slack: dict[str, Surplus] = Factory(dict)  # by dotted role
+    ready_before_roll: int = 0  # a rollout goes on only once this many are ready again
+    conditions: list[Condition] = Factory(list)

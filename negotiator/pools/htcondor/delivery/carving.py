@@ -1,0 +1,68 @@
+"""Dividing a partitionable slot ahead of the matches, so that several can be delivered at once.
+
+Such a slot offers one claim id, and tells the collector of the next a second later. Whoever claims it is told
+at once, though. So we claim a dynamic slot for each job ourselves, and leave it idle. The ids of those reach
+the collector together, and with them the schedd preempts our claims, which costs nobody anything.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from negotiator.model.jobs import JobKey, job_key
+from negotiator.pools.htcondor.cedar.address import Address
+from negotiator.pools.htcondor.cedar.client import Session
+from negotiator.pools.htcondor.cedar.errors import PeerError
+from negotiator.pools.htcondor.peers.calls import PeerCalls
+from negotiator.pools.htcondor.peers.commands import Command
+from negotiator.pools.htcondor.peers.startd import STARTD_PATIENCE
+from negotiator.pools.htcondor.query.queue import OfferedJobs
+from negotiator.pools.htcondor.settings import PoolSettings
+
+# We send no keep-alives. After missing six, a startd ends a claim of ours that no schedd has taken over.
+_ALIVE_SECONDS = 4
+_WITH_LEFTOVERS, _WITH_SLOT_AD = 5, 7
+_WISHES = {
+    "_condor_SEND_LEFTOVERS": True,
+    "_condor_SECURE_CLAIM_ID": True,
+    "_condor_SEND_CLAIMED_AD": True,
+    "StartdSendsAlives": False,
+}
+
+
+class CarveRequest(NamedTuple):
+    address: str
+    claim: str
+    offers: Sequence[OfferedJobs]
+
+    def __repr__(self) -> str:
+        return f"<order for {self.address}>"
+
+
+def carve(site: PoolSettings, orders: Mapping[str, CarveRequest]) -> dict[JobKey, str]:
+    """The name of the dynamic slot of each job that got one."""
+    carved: dict[JobKey, str] = {}
+    calls = {slot: partial(_fill, site, order, carved) for slot, order in orders.items()}
+    PeerCalls[None]("divide").run(calls, STARTD_PATIENCE)
+    return carved.copy()  # a late errand still writes to it
+
+
+def _fill(site: PoolSettings, order: CarveRequest, carved: dict[JobKey, str]) -> None:
+    claim: str | None = order.claim
+    for offer in order.offers:
+        if claim is None:
+            raise PeerError("it does not hand out what is left of a slot")
+        carved[job_key(offer.job)], claim = _claim(site, Address.parse(order.address), claim, offer)
+
+
+def _claim(site: PoolSettings, address: Address, claim: str, offer: OfferedJobs) -> tuple[str, str | None]:
+    """The name of the new slot, and the claim id of what is left."""
+    session = Session.granted_by(claim)
+    with site.connector.open(address, Command.REQUEST_CLAIM, site.limits, session=session) as channel:
+        request = channel.message().string(claim).ad(offer.job.updated(_WISHES))
+        channel.send(request.string(offer.submitter.address).integer(_ALIVE_SECONDS).integer(0))
+        reply = channel.receive()
+        if reply.integer() != _WITH_SLOT_AD:
+            raise PeerError("it refused the claim")
+        _, slot = reply.string(), reply.ad()
+        return slot.field("Name") or "", reply.string() if reply.integer() == _WITH_LEFTOVERS else None

@@ -1,0 +1,1 @@
+"""The commands that we send to collectors, schedds and startds, with one file for each daemon."""

@@ -1,0 +1,71 @@
+"""Dealing with many peers at once, so that a slow one holds up nobody else."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from typing import Generic, TypeVar
+
+from negotiator.pools.htcondor.cedar.errors import PeerError, printable
+
+_T = TypeVar("_T")
+_AFTER_FAILURE_SECONDS = 1.0
+_SLACK = 3
+
+_log = logging.getLogger(__name__)
+
+
+class PeerCalls(Generic[_T]):
+    """Runs one errand for each peer, and waits for each only about as long as it took the last time.
+
+    One that is late runs on to its own time limit. Its result is dropped, but the next one is given longer.
+    """
+
+    def __init__(self, what: str) -> None:
+        self._failures: dict[str, str] = {}  # of the last run, by peer
+        self._what = what
+        self._running: dict[str, Future[_T]] = {}
+        self._took: dict[str, float | None] = {}  # None after a failure
+
+    def run(self, calls: Mapping[str, Callable[[], _T]], patience: float) -> dict[str, _T]:
+        """The results of those that succeeded in time. A peer that is new to us gets `patience` seconds."""
+        started = time.monotonic()
+        self._running = {peer: future for peer, future in self._running.items() if not future.done()}
+        self._took = {peer: took for peer, took in self._took.copy().items() if peer in calls}
+        failures = dict.fromkeys(calls.keys() & self._running.keys(), "it has yet to answer the last call")
+        limits = {peer: self._limit(peer, patience) for peer in calls if peer not in failures}
+        for peer in limits:
+            future = self._running[peer] = Future()
+            threading.Thread(target=self._attempt, args=(peer, calls[peer], future), daemon=True).start()
+        results = {}
+        for peer, limit in sorted(limits.items(), key=lambda item: -item[1]):
+            try:
+                results[peer] = self._running[peer].result(max(0, started + limit - time.monotonic()))
+            except TimeoutError:
+                failures[peer] = f"it did not answer within {limit:.0f} s"
+            except PeerError as error:
+                failures[peer] = str(error)
+        self._report(failures)
+        return results
+
+    def _limit(self, peer: str, patience: float) -> float:
+        took = self._took.get(peer, 0.0)
+        return min(patience, _AFTER_FAILURE_SECONDS) if took is None else max(patience, _SLACK * took)
+
+    def _attempt(self, peer: str, errand: Callable[[], _T], future: Future[_T]) -> None:
+        started = time.monotonic()
+        try:
+            result = errand()
+        except Exception as error:
+            self._took[peer] = None
+            future.set_exception(error)
+        else:
+            self._took[peer] = time.monotonic() - started
+            future.set_result(result)
+
+    def _report(self, failures: dict[str, str]) -> None:
+        for peer, failure in failures.items():
+            if self._failures.get(peer) != failure:
+                _log.warning("Could not %s %s: %s", self._what, printable(peer), failure)
+        self._failures = failures

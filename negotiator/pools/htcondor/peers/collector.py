@@ -1,0 +1,117 @@
+"""Asking collectors for ads, and telling them ours."""
+
+import logging
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import NamedTuple, TypeVar
+
+from classads.errors import InputError
+from classads.nodes import Expr, Subscript, literal, record, reference
+from negotiator.pools.htcondor.cedar.address import Address
+from negotiator.pools.htcondor.cedar.errors import PeerError
+from negotiator.pools.htcondor.cedar.handshake import words
+from negotiator.pools.htcondor.cedar.messages import WireAd
+from negotiator.pools.htcondor.peers.commands import Command
+from negotiator.pools.htcondor.settings import PoolSettings
+from negotiator.pools.protocol import PoolError
+
+_T = TypeVar("_T")
+_SHUNNED_SECONDS = 300
+
+_log = logging.getLogger(__name__)
+
+
+class Query(NamedTuple):
+    command: Command
+    ad_type: str
+    names: Collection[str] = ()  # none stands for all
+    constraint: Expr | None = None
+    private: bool = False  # whether to ask for secrets, which takes more than READ
+    most: int = 0  # ads; 0 stands for all
+
+    def ask(self, site: PoolSettings, address: Address, read: Callable[[WireAd], _T]) -> list[_T]:
+        query: dict[str, object] = {"MyType": "Query", "TargetType": self.ad_type}
+        query["Requirements"] = self.constraint or True
+        if self.names:
+            query["Projection"] = " ".join(self.names)
+        if self.most:
+            query["LimitResults"] = self.most
+        if self.private:
+            query["SendPrivateAttributes"] = True
+        with site.connector.open(
+            address, self.command, site.limits, may_be_anonymous=not self.private
+        ) as channel:
+            channel.send(channel.message().ad(query))
+            answer, ads = channel.receive(), []
+            while answer.integer():
+                ads.append(read(answer.ad()))
+            return ads
+
+
+SLOTS = Query(Command.QUERY_STARTD_ADS, "Machine")
+CLAIMS = Query(Command.QUERY_STARTD_PVT_ADS, "Machine", private=True)
+SCHEDDS = Query(Command.QUERY_SCHEDD_ADS, "Scheduler")
+SUBMITTERS = Query(Command.QUERY_SUBMITTOR_ADS, "Submitter")
+NEGOTIATORS = Query(Command.QUERY_NEGOTIATOR_ADS, "Negotiator")
+ACCOUNTING = Query(Command.QUERY_ACCOUNTING_ADS, "Accounting")
+
+
+def named(names: Iterable[str]) -> Expr:
+    """A constraint for the ads of these names. It costs the collector one look-up an ad, however many."""
+    return Subscript(record([(name, literal(True)) for name in names]), reference("Name"))
+
+
+class Collector:
+    """The pool's collectors, which all hold the same. One that fails is asked last for a while."""
+
+    def __init__(self, hosts: str, site: PoolSettings) -> None:
+        self.name = hosts
+        self.site = site
+        try:
+            self._addresses = [Address.parse(host) for host in words(hosts) or [hosts]]
+        except PeerError as error:
+            raise InputError(str(error), fix="name the pool as COLLECTOR_HOST does") from None
+        self._failed_at: dict[Address, float] = {}
+
+    def ask(self, query: Query, read: Callable[[WireAd], _T]) -> list[_T]:
+        return self._first_to_serve(lambda address: query.ask(self.site, address, read))
+
+    def own_host(self) -> str:
+        """This machine's address, as the collector sees it. Fails unless we may act as a negotiator."""
+
+        def connect(address: Address) -> str:
+            with self.site.connector.open(address, CLAIMS.command, self.site.limits) as channel:
+                nothing = {"MyType": "Query", "TargetType": CLAIMS.ad_type, "Requirements": False}
+                channel.send(channel.message().ad(nothing))
+                channel.receive()
+                return channel.local.host
+
+        return self._first_to_serve(connect)
+
+    def tell(self, updates: Collection[tuple[Command, Mapping[str, object]]]) -> None:
+        """Send these to every collector, over one connection each."""
+        (opening, first), *others = updates
+        for address in self._by_health():
+            try:
+                with self.site.connector.open(address, opening, self.site.limits) as channel:
+                    later = (channel.message().integer(command).ad(ad) for command, ad in others)
+                    channel.send(channel.message().ad(first), *later)
+            except PeerError as error:
+                _log.warning("The collector at %s missed an update: %s", address, error)
+
+    def _first_to_serve(self, exchange: Callable[[Address], _T]) -> _T:
+        failures = []
+        for address in self._by_health():
+            try:
+                result = exchange(address)
+            except PeerError as error:
+                self._failed_at[address] = time.monotonic()
+                failures.append(f"the collector at {address} failed: {error}")
+            else:
+                self._failed_at.pop(address, None)
+                return result
+        raise PoolError("; ".join(failures))
+
+    def _by_health(self) -> list[Address]:
+        lately = time.monotonic() - _SHUNNED_SECONDS
+        return sorted(self._addresses, key=lambda address: max(lately, self._failed_at.get(address, lately)))

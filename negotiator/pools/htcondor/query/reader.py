@@ -1,0 +1,84 @@
+"""Looking at a pool with READ access only."""
+
+import logging
+import time
+from collections.abc import Collection, Mapping
+from functools import partial
+
+from classads.ad import ClassAd
+from classads.errors import InputError
+from classads.nodes import Expr, literal
+from negotiator.model.memory import Account, Memory
+from negotiator.model.snapshot import Snapshot
+from negotiator.pools.htcondor.cedar.address import Address
+from negotiator.pools.htcondor.cedar.ads import AdDecoder
+from negotiator.pools.htcondor.cedar.errors import PeerError
+from negotiator.pools.htcondor.peers.calls import PeerCalls
+from negotiator.pools.htcondor.peers.collector import (
+    ACCOUNTING,
+    NEGOTIATORS,
+    SCHEDDS,
+    SLOTS,
+    SUBMITTERS,
+    Collector,
+    Query,
+)
+from negotiator.pools.htcondor.peers.schedd import Schedd
+from negotiator.pools.htcondor.query.pool_query import SCHEDD_PATIENCE, PoolQuery
+from negotiator.workloads.priorities import accounts_from_ads
+
+_log = logging.getLogger(__name__)
+
+
+class PoolReader:
+    """It opens no round with a schedd and publishes nothing. Failures of the collector raise `PoolError`."""
+
+    def __init__(self, collector: Collector) -> None:
+        self._collector = collector
+        self._pool_query = PoolQuery(collector, negotiating=False)
+
+    def snapshot(self, *, patient: bool = False) -> Snapshot:
+        """The pool as its own negotiator would find it, priorities included."""
+        survey = self._pool_query.survey(self._collector.site.limits.seconds if patient else SCHEDD_PATIENCE)
+        return Snapshot(survey.slots, survey.jobs, int(time.time()), memory=Memory(self._accounts()))
+
+    def slots(self, names: Collection[str] = (), constraint: Expr | None = None) -> list[ClassAd]:
+        return self._ask(SLOTS._replace(names=names, constraint=constraint))
+
+    def submitters(self, constraint: Expr | None = None) -> list[ClassAd]:
+        return self._ask(SUBMITTERS._replace(constraint=constraint))
+
+    def queues(self, names: Collection[str] = (), constraint: Expr | None = None) -> dict[str, list[ClassAd]]:
+        """The jobs of each schedd that answers, by its name."""
+        site = self._collector.site
+
+        def jobs_at(address: str) -> list[ClassAd]:
+            return Schedd(address, site).jobs(constraint or literal(True), names, AdDecoder().decode)
+
+        schedds = self._ask(SCHEDDS._replace(names=("Name", "MyAddress")))
+        calls = {ad.string("Name", ""): partial(jobs_at, ad.string("MyAddress", "")) for ad in schedds}
+        return PeerCalls[list[ClassAd]]("read the jobs of").run(calls, site.limits.seconds)
+
+    def negotiator(self) -> ClassAd | None:
+        """The ad of the pool's negotiator."""
+        return next(iter(self._freshest(NEGOTIATORS)), None)
+
+    def _accounts(self) -> Mapping[str, Account]:
+        try:
+            return accounts_from_ads(self._freshest(ACCOUNTING))
+        except InputError as error:
+            _log.warning("The pool's priorities are left out: %s", error.cause)
+            return {}
+
+    def _freshest(self, query: Query) -> list[ClassAd]:
+        """From the negotiator itself if it answers, since a collector's copy may be minutes old."""
+        for negotiator in self._ask(NEGOTIATORS._replace(names=("MyAddress",)))[:1]:
+            try:
+                address = Address.parse(negotiator.string("MyAddress", ""))
+                return query.ask(self._collector.site, address, AdDecoder().decode)
+            except PeerError as error:
+                _log.debug("The negotiator did not answer: %s", error)
+        return self._ask(query)
+
+    def _ask(self, query: Query) -> list[ClassAd]:
+        return self._collector.ask(query, AdDecoder().decode)

@@ -1,0 +1,97 @@
+"""Checks at claim time that a match, which was made on a snapshot, still fits the slot as it is now."""
+
+from attrs import evolve
+
+from classads.ad import ClassAd
+from classads.values import is_true
+from negotiator.model.jobs import JobKey
+from negotiator.model.plan import Match
+from negotiator.model.resources import Resources, plus
+from negotiator.pools.startd.ads import child_lists, claim_ad, open_ad
+from negotiator.pools.startd.policy import StartdPolicy, as_number
+from negotiator.pools.startd.state import Claim, HeldResources, Slot
+
+
+class MatchRefused(Exception):
+    """The match cannot be accepted. The message says why."""
+
+
+def check_match(slot: Slot, match: Match, victims: list[Claim], booking: JobKey, now: int) -> Slot:
+    """Return the slot with a hold for the match, less any lower-ranked holds that the match displaces."""
+    if slot.draining:
+        raise MatchRefused(f"{slot.name} is draining")
+    reused = next((claim for claim in victims if claim.name == match.slot), None)
+    if reused is None and match.slot != slot.name:
+        raise MatchRefused(f"{match.slot} is gone")
+    takes = _takes(slot, match, reused, now)
+    hold = HeldResources(match, booking, takes, tuple(claim.job for claim in victims), 0.0, now)
+    offer = claim_ad(slot, reused) if reused else open_ad(slot, _room(slot, victims, takes))
+    if "RoomFreedAt" not in offer:  # the cycle has already enforced any start delay that counts from it
+        offer = offer.updated({"RoomFreedAt": 0})
+    judge = _check_requirements(slot, offer, match, now)
+    return _make_room(slot, evolve(hold, rank=judge.rank()))
+
+
+def _takes(slot: Slot, match: Match, reused: Claim | None, now: int) -> Resources:
+    if not slot.partitionable:
+        return slot.total
+    takes = match.takes or (reused.resources if reused else _requests(slot, match.ad, now))
+    if any(amount < 0 for amount in takes.values()):
+        raise MatchRefused("it asks for a negative amount")
+    return {name: amount for name, amount in takes.items() if name in slot.total}
+
+
+def _requests(slot: Slot, job: ClassAd, now: int) -> Resources:
+    judge = StartdPolicy(slot.ad, job, now)
+    asked = {name: as_number(judge.of_job(f"Request{name}")) for name in slot.total}
+    return {"cpus": 1} | {name: amount for name, amount in asked.items() if amount is not None}
+
+
+def _room(slot: Slot, victims: list[Claim], takes: Resources) -> Resources:
+    """The resources to show in the ad that Requirements are checked against. `_add_hold` checks that they
+    are free.
+    """
+    room = slot.free()
+    for victim in victims:
+        room = {name: plus(amount, victim.resources.get(name, 0)) for name, amount in room.items()}
+    return {name: max(amount, min(takes.get(name, 0), slot.total[name])) for name, amount in room.items()}
+
+
+def _check_requirements(slot: Slot, offer: ClassAd, match: Match, now: int) -> StartdPolicy:
+    judge = StartdPolicy(offer, match.ad, now)
+    objection = _objection(judge, match)
+    if slot.partitionable and any(name.startswith("child") for name in judge.slot_reads):
+        # These lists are long and seldom read, so they are built only for a policy that asks.
+        judge = StartdPolicy(offer.updated(child_lists(slot)), match.ad, now)
+        objection = _objection(judge, match)
+    if objection:
+        raise MatchRefused(objection)
+    return judge
+
+
+def _objection(judge: StartdPolicy, match: Match) -> str | None:
+    if not is_true(judge.of_slot("Requirements")):
+        return f"the Requirements of {match.slot} no longer accept the job"
+    if "Requirements" in match.ad and not is_true(judge.of_job("Requirements")):
+        return f"the job's Requirements no longer accept {match.slot}"
+    return None
+
+
+def _make_room(slot: Slot, hold: HeldResources) -> Slot:
+    """Add the hold. If it does not fit, displace lower-ranked matches that wait for the same victims."""
+    outbid = {
+        other.booking
+        for other in slot.holds
+        if other.booking != hold.booking and other.rank < hold.rank and set(other.victims) & set(hold.victims)
+    }
+    # One plan may evict a wide job for one match, and give the leftover resources to the next match.
+    leaving = [victim for other in slot.holds if other.since == hold.since for victim in other.victims]
+    sharing = evolve(hold, victims=tuple(dict.fromkeys([*hold.victims, *leaving])))
+    for holds in (
+        (*slot.holds, hold),
+        (*slot.holds, sharing),
+        (*(other for other in slot.holds if other.booking not in outbid), hold),
+    ):
+        if not (trial := evolve(slot, holds=holds)).overfilled():
+            return trial
+    raise MatchRefused(f"the room on {hold.match.slot} is no longer free")

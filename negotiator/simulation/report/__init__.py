@@ -1,0 +1,1 @@
+"""The HTML report that compares simulated runs. Start with `page.py`."""

@@ -1,0 +1,1 @@
+"""Ways to skip work in a simulation without changing its result."""

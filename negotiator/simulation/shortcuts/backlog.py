@@ -1,0 +1,71 @@
+"""Hold the idle jobs, grouped so that a long backlog does not make cycles slower."""
+
+import math
+from collections.abc import Hashable, Iterator, Sequence, Set
+
+from sortedcontainers import SortedKeyList
+
+from classads.ad import ClassAd
+from negotiator.model.jobs import JobKey
+from negotiator.simulation.jobs import SimulatedJob
+
+# The job attributes that a cycle reads even if no expression names them. It also reads every `Request...`.
+_READ_BY_NAME = (
+    *("user", "owner", "accountinggroup", "requirements", "rank", "concurrencylimits", "requiregpus"),
+    *("prejobprio1", "prejobprio2", "jobprio", "postjobprio1", "postjobprio2"),
+    *("allowedexecuteduration", "maxjobretirementtime"),
+)
+
+
+class Backlog:
+    """The idle jobs, in groups that a cycle cannot tell apart.
+
+    A cycle is shown only the first of each group, enough to fill the pool twice. It could not match more
+    of them, and demand beyond the whole pool changes no share.
+    """
+
+    def __init__(self, slots: Sequence[ClassAd], jobs: Sequence[SimulatedJob], mentioned: Set[str]) -> None:
+        requests = {key for job in jobs for key in job.ad.layout.index if key.startswith("request")}
+        self.keys = tuple(sorted({*mentioned, *requests, *_READ_BY_NAME}))
+        self._slots = len(slots)
+        self._cpus = sum(slot.number("Cpus", 1) for slot in slots)
+        by_cpus = all("ConsumptionCpus" not in slot and slot.text("SlotWeight") == "Cpus" for slot in slots)
+        self._abridged = by_cpus and "eval" not in mentioned
+        self._kinds: dict[Hashable, SortedKeyList[SimulatedJob, tuple[int, int, str]]] = {}
+        self._jobs: dict[JobKey, tuple[SimulatedJob, Hashable]] = {}
+
+    def __len__(self) -> int:
+        return len(self._jobs)
+
+    def add(self, job: SimulatedJob) -> None:
+        kind = job.key if job.stands_apart else job.ad.signature(self.keys)
+        if kind not in self._kinds:
+            self._kinds[kind] = SortedKeyList(key=turn_of)
+        self._kinds[kind].add(job)
+        self._jobs[job.key] = job, kind
+
+    def pop(self, key: JobKey) -> SimulatedJob:
+        job, kind = self._jobs.pop(key)
+        self._kinds[kind].remove(job)
+        if not self._kinds[kind]:
+            del self._kinds[kind]
+        return job
+
+    def shown(self) -> Iterator[SimulatedJob]:
+        for alike in self._kinds.values():
+            yield from alike.islice(stop=self.enough(alike[0])) if len(alike) > self._slots else alike
+
+    def alike(self, key: JobKey) -> list[SimulatedJob]:
+        """Return the job and the others of its group, or nothing if the job is not idle."""
+        return list(self._kinds[self._jobs[key][1]]) if key in self._jobs else []
+
+    def enough(self, job: SimulatedJob) -> int | None:
+        """Return how many jobs with this one's CPUs would fill the pool twice, or None if that is unknown."""
+        cpus = job.ad.number("RequestCpus", 0)
+        if not self._abridged or not cpus > 0:
+            return None
+        return 2 * max(self._slots, math.ceil(self._cpus / cpus)) + 1
+
+
+def turn_of(job: SimulatedJob) -> tuple[int, int, str]:
+    return job.ad.integer("ClusterId", 0), job.ad.integer("ProcId", 0), job.key.schedd or ""

@@ -1,0 +1,146 @@
+"""Skip idle cycles: after a cycle that decided nothing, find the next one that could decide something."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from classads.ad import ClassAd
+from classads.nodes import Expr, Literal
+from classads.scalar import Reads, evaluate
+from classads.values import is_true
+from negotiator.cycle.slots.requirements import requirements_of
+from negotiator.cycle.state.guards import BUDGET_PERIOD, guarantee_after
+from negotiator.model.memory import Memory
+from negotiator.model.plan import Plan, Reason
+from negotiator.pools.startd.machine import ClaimMachine
+from negotiator.pools.startd.state import Claim
+from negotiator.simulation.jobs import SimulatedJob
+from negotiator.simulation.shortcuts.mentions import OPEN, Mentions
+from negotiator.simulation.shortcuts.polls import first_time
+from policies.policy import Policy
+
+PATIENCE = 35 * 86400
+"""How long to wait for an empty pool to accept an idle job, once no more jobs will arrive."""
+_TRIES_OF_LUCK = 1000
+_MOST_PAIRS = 2000  # with more pairs of slot and job, running a cycle is quicker than watching them
+
+_CLOCK = frozenset(
+    {"time", "currenttime", "daytime", "abstime", "formattime", "timezoneoffset", "lastheardfrom"}
+    | {"totaljobruntime", "totalclaimruntime", "retirementtimeremaining", "childretirementtimeremaining"}
+)
+# The future values of these cannot be predicted without running a cycle.
+_OPAQUE = frozenset({"random", "eval", "submitteruserprio", "submittorprio", "remoteuserprio"})
+
+
+class CycleSkipper:
+    """Predicts when the passing of time alone could change a cycle's outcome."""
+
+    def __init__(self, policy: Policy, machine: ClaimMachine, mentions: Mentions, period: int) -> None:
+        self._policy, self._machine, self._period = policy, machine, period
+        accepting = mentions.accepting
+        self._keys = tuple(sorted(accepting))
+        self._timed = bool(accepting & _CLOCK)
+        self._opaque = bool(accepting & _OPAQUE or mentions.asking & (_CLOCK | _OPAQUE))
+        self.steady = not (self._timed or self._opaque)
+        """Whether the passing of time can never change whether a job and a slot match."""
+        self.minds_freed_room = not {"roomfreedat", "eval"}.isdisjoint(mentions.names)
+        """Whether a cycle must see each slot come free, even with no job waiting."""
+
+    def next_chance(
+        self, plan: Plan, idle: Sequence[SimulatedJob], next_event: int | None, quiet_since: int
+    ) -> int | None:
+        """Return the time of the first cycle that could differ from `plan`.
+
+        Return None if there is none before `next_event`, the next arrival or exit.
+        """
+        now = plan.now
+        claims = self._claims()
+        if self._drifts(plan, idle, claims) or (
+            self._opaque and (next_event is not None or now < quiet_since + _TRIES_OF_LUCK * self._period)
+        ):
+            return now + self._period
+        horizon = quiet_since + PATIENCE if next_event is None else next_event
+        deadline = min(
+            (at for at in self._deadlines(plan.memory, claims) if now < at < horizon), default=None
+        )
+        if self._timed:
+            deadline = self._first_change(plan, idle, deadline or horizon, next_event is None) or deadline
+        return None if deadline is None else deadline + (now - deadline) % self._period
+
+    def _claims(self) -> list[Claim]:
+        registry = self._machine.registry
+        return [claim for name in set(registry.running.values()) for claim in registry.slots[name].claims]
+
+    def _drifts(self, plan: Plan, idle: Sequence[SimulatedJob], claims: Sequence[Claim]) -> bool:
+        """Whether the outcome depends on user priorities, which change continuously."""
+        if claims and any(row.reason is Reason.FAIR_SHARE for row in plan.unmatched):
+            return True
+        if not claims or not self._policy.negotiator_consider_preemption:
+            return False
+        rule = self._policy.preemption_requirements
+        by_priority = not isinstance(rule, Literal) or rule.value not in (False, 0)
+        return by_priority and len({job.submitter for job in idle} | {each.submitter for each in claims}) > 1
+
+    def _deadlines(self, memory: Memory, claims: Sequence[Claim]) -> Iterator[int]:
+        policy = self._policy
+        evictions = {setback.job: setback.evictions for setback in memory.setbacks}
+        for claim in claims:
+            yield claim.terms.retires_at
+            if claim.job in evictions:
+                yield claim.started_at + guarantee_after(evictions[claim.job], policy)
+        yield from (time + BUDGET_PERIOD for time in memory.evicted_at)
+        for reservation in memory.reservations:
+            yield reservation.since + policy.reservation_max_time
+            yield reservation.starts_by or 0
+        yield from (record.reserves_after for record in memory.gangs)
+
+    def _first_change(
+        self, plan: Plan, idle: Sequence[SimulatedJob], before: int, hurried: bool
+    ) -> int | None:
+        """Return when a slot and a job that read the clock first judge each other differently.
+
+        Evaluating those pairs at future times costs far less than running cycles.
+        """
+        now, period = plan.now, self._period
+        if now + period >= before:
+            return None
+        slots, jobs = self._kinds(self._offers(plan.memory)), self._kinds(job.ad for job in idle)
+        if len(slots) * len(jobs) > _MOST_PAIRS and not hurried:
+            return now + period
+        pairs = [(slot, job) for slot in slots for job in jobs if _reads_clock(slot, job, now)]
+        present = [_verdict(slot, job, now) for slot, job in pairs]
+
+        def differs(time: int) -> bool:
+            return [_verdict(slot, job, time) for slot, job in pairs] != present
+
+        return first_time(differs, now, before, period, sparse=hurried) if pairs else None
+
+    def _offers(self, memory: Memory) -> Iterator[ClassAd]:
+        """Yield the slots as a cycle sees them, and each partitionable slot as it would be after
+        evictions.
+        """
+        freed_at = dict(zip(memory.free_room.slots, memory.free_room.freed_at, strict=True))
+        for ad in self._machine.slot_ads():
+            name = ad.string("Name", "")
+            ad = ad.updated({"RoomFreedAt": freed_at.get(name)}) if self.minds_freed_room else ad
+            yield ad
+            if self._policy.allow_pslot_preemption and ad.integer("NumDynamicSlots"):
+                slot = self._machine.registry.slots[name]
+                weakest = min(claim.rank for claim in slot.claims)
+                yield ad.updated({**slot.total, "RemoteUser": "", "CurrentRank": weakest})
+
+    def _kinds(self, ads: Iterable[ClassAd]) -> list[ClassAd]:
+        return list({ad.signature(self._keys): ad for ad in ads}.values())
+
+
+def _verdict(slot: ClassAd, job: ClassAd, now: int, reads: Reads | None = None) -> bool:
+    """Whether the job and slot match, and the slot is idle or ranks the job above its present one."""
+
+    def holds(expr: Expr, my: ClassAd, target: ClassAd) -> bool:
+        return is_true(evaluate(expr, my, target, now, reads=reads))
+
+    return holds(OPEN, slot, job) and holds(requirements_of(job), job, slot)
+
+
+def _reads_clock(slot: ClassAd, job: ClassAd, now: int) -> bool:
+    reads = Reads()
+    _verdict(slot, job, now, reads)
+    return reads.clock

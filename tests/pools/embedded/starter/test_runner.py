@@ -1,0 +1,231 @@
+"""Real processes."""
+
+import os
+import queue
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from classads.ad import ClassAd
+from classads.formats.reading import read
+from negotiator.model.jobs import JobKey
+from negotiator.pools.embedded.starter.runner import Runner
+from negotiator.pools.embedded.starter.supervisor import processes
+
+JOB = JobKey("1.0")
+SLOT = ClassAd(
+    {"Name": "slot1_2@a", "Cpus": 3, "MachineResources": "Cpus GPUs"}
+    | {"GPUs": 2, "TotalGPUs": 4, "AssignedGPUs": "CUDA1,CUDA3"}
+)
+NOBODY = 65534
+PATIENCE = 60
+FAMILY = """
+sleep 600 & echo $! >> pids
+setsid sleep 600 & echo $! >> pids
+echo $$ >> pids; echo $PPID > supervisor; echo $TMPDIR > scratch; touch ready
+"""
+
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can run another user's job")
+
+
+class Bench:
+    def __init__(self, directory):
+        self.directory = directory
+        self.exits = queue.Queue()
+        self.runner = Runner(directory, self.exits.put)
+
+    def ad(self, script, **attributes):
+        program = self.directory / "job.sh"
+        program.write_text(f"#!/bin/sh\n{script}\n")
+        program.chmod(0o755)
+        return ClassAd({"Cmd": "job.sh", "Iwd": str(self.directory), "Out": "out", "Err": "err"} | attributes)
+
+    def start(self, script, uid=None, **attributes):
+        self.runner.start(JOB, self.ad(script, **attributes), SLOT, os.geteuid() if uid is None else uid)
+
+    def run(self, script, **attributes):
+        self.start(script, **attributes)
+        return self.exit()
+
+    def exit(self):
+        return self.exits.get(timeout=PATIENCE)
+
+    def read(self, name):
+        return (self.directory / name).read_text()
+
+    def until_ready(self, name="ready"):
+        deadline = time.monotonic() + PATIENCE
+        while not (self.directory / name).exists():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+
+    def survivors(self):
+        return set(map(int, self.read("pids").split())) & {pid for pid, _, _ in processes()}
+
+
+@pytest.fixture
+def bench():
+    with tempfile.TemporaryDirectory() as directory:  # other users cannot enter pytest's own
+        os.chmod(directory, 0o777)
+        made = Bench(Path(directory))
+        yield made
+        made.runner.close()
+
+
+def test_a_job_gets_its_arguments_and_files_and_reports_its_status(bench):
+    (bench.directory / "in").write_text("input\n")
+    ended = bench.run('cat; echo "$2"; echo oops >&2; exit 3', In="in", Arguments="one 'twö words'")
+    assert (ended.job, ended.code, ended.signal, ended.failure) == (JOB, 3, None, None)
+    assert (bench.read("out"), bench.read("err")) == ("input\ntwö words\n", "oops\n")
+
+
+def test_output_and_error_can_share_a_file(bench):
+    bench.run("echo one; echo two >&2; echo three", Err="./out")
+    assert bench.read("out") == "one\ntwo\nthree\n"
+
+
+def test_cpu_time_counts_the_jobs_children(bench):
+    ended = bench.run(f"{sys.executable} -c 'import time\nwhile time.process_time() < 0.2: pass'; true")
+    assert ended.user_cpu + ended.system_cpu >= 0.19
+
+
+def test_a_job_is_told_where_it_runs_and_nothing_of_the_daemon(bench, monkeypatch):
+    monkeypatch.setenv("SECRET", "hush")
+    bench.run("env; cp $_CONDOR_JOB_AD job.ad", Environment="MINE=1 OMP_NUM_THREADS=9 CUDA_VISIBLE_DEVICES=0")
+    seen = dict(line.split("=", 1) for line in bench.read("out").splitlines())
+    assert (seen["MINE"], seen["OMP_NUM_THREADS"], seen["GOMAXPROCS"]) == ("1", "9", "3")
+    assert (seen["_CONDOR_SLOT"], seen["CUDA_VISIBLE_DEVICES"]) == ("slot1_2", "1,3")
+    assert "SECRET" not in seen
+    assert read(bench.directory / "job.ad")[0]["Cmd"] == "job.sh"
+    assert not Path(seen["_CONDOR_SCRATCH_DIR"]).exists()
+
+
+def test_a_job_inherits_no_descriptor(bench):
+    with open(os.devnull) as file:
+        os.set_inheritable(file.fileno(), True)
+        bench.run("", Cmd="/bin/ls", Arguments="/proc/self/fd")
+    assert bench.read("out").split() == ["0", "1", "2", "3"]  # the last is the listing itself
+
+
+def test_a_job_inherits_no_blocked_or_ignored_signal(bench):
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM, signal.SIGCHLD])
+    handler = signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    try:
+        bench.run("", Cmd="/bin/cat", Arguments="/proc/self/status")
+    finally:
+        signal.signal(signal.SIGUSR1, handler)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    status = dict(line.split(":", 1) for line in bench.read("out").splitlines())
+    standard = 2**31 - 1
+    assert int(status["SigBlk"], 16) == int(status["SigIgn"], 16) & standard == 0
+
+
+@pytest.mark.parametrize(
+    ("attributes", "code", "words"),
+    [
+        ({"Cmd": "/no/such"}, 6, "/no/such: No such file"),
+        ({"Cmd": "/etc/passwd"}, 6, "Permission denied"),
+        ({"Cmd": ""}, 6, "no Cmd"),
+        ({"Arguments": "'unclosed"}, 6, "quote"),
+        ({"Out": "/no/such/out"}, 7, "standard output"),
+        ({"In": "missing"}, 8, "standard input"),
+        ({"Iwd": "/no/such"}, 14, "/no/such"),
+    ],
+)
+def test_a_job_that_cannot_start_has_a_hold_reason(bench, attributes, code, words):
+    failure = bench.run("true", **attributes).failure
+    assert failure.code == code
+    assert words in failure.reason
+
+
+def test_sigterm_reaches_the_whole_group_and_sigkill_ends_it(bench):
+    child = "trap 'touch ready; exit' TERM; touch ready; while :; do sleep 0.05; done"
+    bench.start(f"({child}) &\ntrap '' TERM\nwhile [ ! -e ready ]; do :; done; touch deaf; sleep 600")
+    bench.until_ready()
+    bench.until_ready("deaf")
+    (bench.directory / "ready").unlink()
+    bench.runner.terminate(JOB)
+    bench.until_ready()
+    bench.runner.kill(JOB)
+    assert bench.exit().signal == signal.SIGKILL
+
+
+@pytest.mark.parametrize(("kill_sig", "number"), [("nonsense", 15), ("SIGUSR1", 10), (12, 12)])
+def test_a_signal_sent_at_the_very_start_is_not_lost(bench, kill_sig, number):
+    bench.start("exec sleep 600", KillSig=kill_sig)
+    bench.runner.terminate(JOB)
+    assert bench.exit().signal == number
+
+
+def test_stragglers_are_gone_before_the_exit_is_reported(bench):
+    assert bench.run(FAMILY).code == 0
+    assert not bench.survivors()
+
+
+def test_closing_kills_all_and_reports_nothing(bench):
+    bench.start(FAMILY + "wait")
+    bench.until_ready()
+    assert len(bench.survivors()) == 3
+    bench.runner.close()
+    assert not bench.survivors()
+    assert bench.exits.empty()
+
+
+def test_a_job_dies_with_its_supervisor(bench):
+    bench.start(FAMILY.replace("setsid ", "") + "wait")
+    bench.until_ready()
+    os.kill(int(bench.read("supervisor")), signal.SIGKILL)
+    assert bench.exit().signal == signal.SIGKILL
+    assert not bench.survivors()
+
+
+DAEMON = """
+import os, sys, time, pathlib
+from classads.ad import ClassAd
+from negotiator.model.jobs import JobKey
+from negotiator.pools.embedded.runner import Runner
+Runner(pathlib.Path(sys.argv[1]), print).start(JobKey("1.0"), ClassAd(sys.argv[2]), ClassAd(), os.geteuid())
+time.sleep(600)
+"""
+
+
+def test_the_next_daemon_waits_until_a_killed_daemons_jobs_are_gone(bench):
+    bench.runner.close()
+    ad = bench.ad(FAMILY + "wait")
+    with subprocess.Popen([sys.executable, "-c", DAEMON, bench.directory, str(ad)]) as daemon:
+        try:
+            bench.until_ready()
+            supervisor = int(bench.read("supervisor"))
+            os.kill(supervisor, signal.SIGSTOP)  # slow to clear up
+        finally:
+            daemon.kill()
+    waking = threading.Timer(0.3, os.kill, [supervisor, signal.SIGCONT])
+    waking.start()
+    bench.runner = Runner(bench.directory, print)
+    assert not bench.survivors()
+    assert not Path(bench.read("scratch").strip()).exists()
+
+
+@as_root
+def test_a_job_runs_and_opens_its_files_as_its_submitter(bench):
+    assert bench.run("id -u; id -G; touch $TMPDIR/mine", uid=NOBODY).code == 0
+    user, *groups = bench.read("out").split()
+    assert int(user) == (bench.directory / "out").stat().st_uid == NOBODY
+    assert "0" not in groups
+    private = bench.directory / "private"
+    private.write_text("root's")
+    private.chmod(0o600)
+    assert bench.run("true", uid=NOBODY, In="private").failure.code == 8
+    assert bench.run("true", uid=NOBODY, Out="private").failure.code == 7
+    assert private.read_text() == "root's"
+
+
+def test_an_ordinary_daemon_runs_no_other_users_job(bench, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    assert "runs as root" in bench.run("true", uid=1001).failure.reason

@@ -1,0 +1,101 @@
+"""One gang's queue under the rules, with no daemon: the test places, stops and ends the members."""
+
+from classads.ad import ClassAd
+from negotiator.model.jobs import JobStatus
+from negotiator.pools.gang_controller import scaling
+from negotiator.pools.gang_controller.record import ControllerRecord
+from negotiator.pools.gang_controller.reports import with_report
+from negotiator.pools.gang_controller.rules import apply_rules
+from negotiator.pools.gang_controller.starting import free_to_start
+from negotiator.pools.gang_controller.state import GangState, departure_of
+from negotiator.pools.gang_controller.status import describe
+from negotiator.pools.schedd import job_states
+from negotiator.pools.schedd.callers import Caller
+from negotiator.pools.schedd.job_states import GATED, status_of
+from negotiator.pools.schedd.submission import Submission
+from negotiator.store.documents import from_json, to_json
+
+
+def gang_ad(attributes):
+    return ClassAd(f'[ MyType = "Gang"; Name = "g"; {attributes} ]')
+
+
+class Gang:
+    """Members go by `ProcId`. The record is stored and read back at each step, as across a restart."""
+
+    def __init__(self, *ads):
+        ads = [gang_ad(ad) if isinstance(ad, str) else ad for ad in ads]
+        self.now, self.record, self.gone, self.told = 1000, ControllerRecord(), {}, {}
+        submission = Submission(Caller(1, "ann"), "example.org", "here", None, self.now)
+        self.jobs = {job["ProcId"]: job for job in submission.jobs(ads, lambda: 7)}
+        self.wait(0)
+
+    def having(self, status):
+        return [proc for proc, job in self.jobs.items() if status_of(job) is status]
+
+    @property
+    def running(self):
+        return [proc for proc in self.having(JobStatus.RUNNING) if GATED not in self.jobs[proc]]
+
+    @property
+    def outcomes(self):
+        return {proc: job["Outcome"] for proc, job in self.gone.items()}
+
+    def place(self, *procs):
+        for proc in procs or self.having(JobStatus.IDLE):
+            self.jobs[proc] = self.jobs[proc].updated(
+                {"JobStatus": 2, "RemoteHost": f"s@n{proc}", GATED: True}
+            )
+        return self.wait(0)
+
+    def lose(self, proc):
+        self.jobs[proc] = job_states.vacated(self.jobs[proc], "its node went", self.now)
+        return self.wait(0)
+
+    def hold(self, proc):
+        self.jobs[proc] = job_states.held(self.jobs[proc], job_states.Hold("by hand", 1), self.now)
+        return self.wait(0)
+
+    def end(self, proc, code=0):
+        job = self.gone[proc] = job_states.completed(
+            self.jobs.pop(proc).updated({"ExitCode": code}), self.now
+        )
+        self.record.departures[f"7.{proc}"] = departure_of(job)
+        return self.wait(0)
+
+    def report(self, proc, **values):
+        self.jobs[proc] = with_report(self.jobs[proc], ClassAd(values))
+        return self.wait(0)
+
+    def scale(self, role, replicas):
+        company = self._company()
+        chosen = scaling.role_to_scale(company.gang, role)
+        return self.update(scaling.scaled(scaling.gang_ad_of(company), chosen, replicas))
+
+    def update(self, ad):
+        company = self._company()
+        scaling.reshape(company, gang_ad(ad) if isinstance(ad, str) else ad)
+        self._take(company)
+        return self.wait(0)
+
+    def wait(self, seconds):
+        self.now += seconds
+        while self.jobs:
+            company = self._company()
+            apply_rules(company)
+            self.life = describe(company, "ann")
+            for job, environment in [] if company.changed else list(free_to_start(company)):
+                self.told[job["ProcId"]] = environment
+                company.put(job_states.launched(job, self.now, advertised=False))
+            if not self._take(company):
+                break
+        return self
+
+    def _company(self):
+        return GangState(list(self.jobs.values()), self.record, self.now)
+
+    def _take(self, company):
+        self.record = from_json(to_json(company.record), ControllerRecord)
+        self.jobs.update({job["ProcId"]: job for job in company.changed.values()})
+        self.gone.update({proc: self.jobs.pop(proc) for proc in self.having(JobStatus.REMOVED)})
+        return bool(company.changed)
