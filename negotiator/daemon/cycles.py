@@ -4,8 +4,6 @@ import logging
 import time
 from functools import partial
 
-from attrs import frozen
-
 from classads.ad import ClassAd
 from negotiator.cycle.negotiation import Negotiator
 from negotiator.daemon.garbage import GarbageCollector
@@ -15,27 +13,15 @@ from negotiator.model.events import Evicted, Matched
 from negotiator.model.jobs import JobKey
 from negotiator.model.plan import Plan, Reason, Unmatched
 from negotiator.model.snapshot import Snapshot
-from negotiator.pools.embedded.pool import EmbeddedPool
 from negotiator.pools.protocol import Delivery, Pool, PoolError
-from negotiator.store.cycle_archive import CycleArchive
-from negotiator.store.events import EventLog
-from negotiator.store.memory import MemoryStore
 from negotiator.store.opening import StoreError
-from negotiator.store.state_writer import StateWriter
+from negotiator.store.stores import Stores
 from policies.policy import Policy
 
 _TIMES_KEPT = 120
 _NO_SLOT = ClassAd({})
 
 _log = logging.getLogger(__name__)
-
-
-@frozen
-class Stores:
-    state_writer: StateWriter
-    memory: MemoryStore
-    events: EventLog
-    archive: CycleArchive
 
 
 class Cycles:
@@ -63,10 +49,9 @@ class Cycles:
         with phase("negotiate"):
             plan = self._negotiator.negotiate(snapshot, policy)
         with phase("deliver"):
-            if isinstance(self._pool, EmbeddedPool):  # one transaction, so that no job starts unrecorded
-                delivery = state_writer.record(lambda: self._keep(snapshot, plan, self._pool.deliver(plan)))
-            else:
-                delivery = state_writer.record(partial(self._keep, snapshot, plan, self._pool.deliver(plan)))
+            delivery = self._pool.deliver(
+                plan, lambda accepted: state_writer.record(partial(self._store, snapshot, plan, accepted))
+            )
         seconds = (*self.last.seconds, time.monotonic() - started)[-_TIMES_KEPT:]
         self.last = LastCycle(self.last.number + 1, plan, _waiting(plan, snapshot), snapshot, seconds)
         self._stores.archive.offer(snapshot, policy, plan)
@@ -81,7 +66,7 @@ class Cycles:
             seconds[-1],
         )
 
-    def _keep(self, snapshot: Snapshot, plan: Plan, delivery: Delivery) -> Delivery:
+    def _store(self, snapshot: Snapshot, plan: Plan, delivery: Delivery) -> None:
         refused = {match.key for match in plan.matches} - {match.key for match in delivery.matches}
         self._stores.memory.take_back(plan.memory.settled(refused.union(delivery.settled)))
         self._stores.events.add([Matched.of(match, plan.now) for match in delivery.matches])
@@ -93,7 +78,6 @@ class Cycles:
                     for order in delivery.evictions
                 ]
             )
-        return delivery
 
 
 def _waiting(plan: Plan, snapshot: Snapshot) -> dict[JobKey, Unmatched]:

@@ -8,19 +8,19 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from attrs import evolve, frozen
+from attrs import field, frozen
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from negotiator.daemon.cycles import Cycles, Stores
+from negotiator.daemon.cycles import Cycles
 from negotiator.daemon.metrics.demand import TemplateDemand
 from negotiator.daemon.metrics.gangs import GangMetrics
 from negotiator.daemon.metrics.registry import Metrics
 from negotiator.daemon.timer import Timer
 from negotiator.model.memory import Account
 from negotiator.pools import clock
-from negotiator.pools.embedded.pool import EmbeddedPool
-from negotiator.pools.protocol import Pool, PoolHost
+from negotiator.pools.factory import PoolChoice, open_pool
+from negotiator.pools.protocol import LocalPool
 from negotiator.pools.schedd.callers import Denied
 from negotiator.store.cycle_archive import CycleArchive
 from negotiator.store.database import Database
@@ -28,6 +28,7 @@ from negotiator.store.events import EventLog
 from negotiator.store.memory import Edit, MemoryStore
 from negotiator.store.pruning import prune
 from negotiator.store.state_writer import StateWriter
+from negotiator.store.stores import Stores
 from negotiator.workloads.reading import read_slots
 from policies.manifests import manifest_knobs
 from policies.policy import Policy
@@ -43,7 +44,7 @@ class Options:
     load_policy: Callable[[], Policy]
     policy_files: tuple[str, ...] = ()
     slots_file: str | None = None
-    open_pool: Callable[[Policy, PoolHost], Pool] | None = None  # None is the embedded pool
+    pool: PoolChoice = field(factory=PoolChoice)
     listen: tuple[str, int] | None = None
 
 
@@ -65,11 +66,11 @@ class Service:
         cleanup.callback(self.state_writer.close)
         self.memory = MemoryStore(self.database)
         self.events = EventLog(self.database, self.metrics.observe)
-        self.pool = self._open_pool()
-        cleanup.callback(self.pool.close)
         archive = CycleArchive(options.state)
         cleanup.callback(archive.close)
-        stores = Stores(self.state_writer, self.memory, self.events, archive)
+        stores = Stores(self.database, self.state_writer, self.memory, self.events, archive)
+        self.pool = open_pool(options.pool, self.policy, self, stores)
+        cleanup.callback(self.pool.close)
         self.cycles: Cycles = Cycles(self.pool, stores, self.metrics)
         self.metrics.register(GangMetrics(self.pool, lambda: self.cycles.last.plan))
         self.metrics.register(TemplateDemand(lambda: self.cycles.last, lambda: self.policy))
@@ -77,10 +78,10 @@ class Service:
         self._follow_policy(file_slots)
 
     @property
-    def embedded(self) -> EmbeddedPool:
-        if not isinstance(self.pool, EmbeddedPool):
+    def local_pool(self) -> LocalPool:
+        if self.pool.local is None:
             raise Denied(f"this daemon serves the HTCondor pool {self.pool.name}: use that pool's own tools")
-        return self.pool
+        return self.pool.local
 
     def reschedule(self) -> None:
         self.timer.wake()
@@ -106,33 +107,16 @@ class Service:
             self._follow_policy(file_slots)
         _log.info("Reloaded the policy")
 
-    def _open_pool(self) -> Pool:
-        if self.options.open_pool:
-            return self.options.open_pool(self.policy, self)
-        own_slots = self.options.slots_file is None
-        if own_slots:
-            self.state_writer.record(partial(self.memory.edit_accounts, _holding_nothing))
-        return EmbeddedPool(
-            self.policy, self.database, self.state_writer, self.events, self.reschedule, own_slots=own_slots
-        )
-
     def _follow_policy(self, file_slots: Sequence[ClassAd]) -> None:
         self._prune()
-        policy, pool, timer = self.policy, self.pool, self.timer
-        delay, spacing = policy.negotiator_cycle_delay, policy.negotiator_min_interval
-        if isinstance(pool, EmbeddedPool):
-            # HTCondor's defaults spare a collector and schedds. Here they would only keep jobs waiting.
-            delay = delay if policy.is_set("NEGOTIATOR_CYCLE_DELAY") else 0
-            spacing = spacing if policy.is_set("NEGOTIATOR_MIN_INTERVAL") else 0
-            timer.repeat("clock tick", pool.tick, 1)
-            timer.repeat("check of job policies", self._apply_job_policies, policy.periodic_expr_interval)
-            pool.advertise(file_slots, lasting=True)
-        timer.repeat("pruning", self._prune, _PRUNE_INTERVAL)
-        timer.pace(policy.negotiator_interval, delay, spacing)
-        timer.wake()
-
-    def _apply_job_policies(self) -> None:
-        self.embedded.queue.apply_job_policies(self.pool.jobs())
+        if self.pool.local:
+            self.pool.local.advertise(file_slots, lasting=True)
+        timing = self.pool.timing(self.policy)
+        for task in timing.tasks:
+            self.timer.repeat(task.name, task.run, task.seconds)
+        self.timer.repeat("pruning", self._prune, _PRUNE_INTERVAL)
+        self.timer.pace(timing.interval, timing.delay, timing.spacing)
+        self.timer.wake()
 
     def _read_slots(self, policy: Policy) -> Sequence[ClassAd]:
         path = self.options.slots_file
@@ -148,11 +132,6 @@ class Service:
 
     def _prune(self) -> None:
         self.state_writer.record(partial(prune, self.database, self.events, self.policy, clock.now()))
-
-
-def _holding_nothing(accounts: Mapping[str, Account]) -> Mapping[str, Account]:
-    """This machine's jobs ended with the last daemon, so nobody is charged for the time since."""
-    return {name: evolve(account, usage=0.0) for name, account in accounts.items()}
 
 
 def _log_warnings(warnings: Sequence[str]) -> None:

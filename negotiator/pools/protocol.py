@@ -1,30 +1,56 @@
-"""What the daemon needs of a pool."""
+"""What the daemon needs of a pool. `factory.py` opens one."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from attrs import frozen
 
 from classads.ad import ClassAd
+from negotiator.model.gang.state import GangKey
 from negotiator.model.jobs import JobKey
 from negotiator.model.memory import Account, Memory
 from negotiator.model.plan import Eviction, Match, Plan
 from negotiator.model.snapshot import Snapshot
+from negotiator.pools.gang_controller.status import GangHealth
+from negotiator.pools.schedd.callers import Caller
+from negotiator.pools.schedd.changes import Change, ChangeResult
 from negotiator.store.memory import Edit
 from policies.policy import Policy
 
 
 class PoolError(Exception):
-    """The pool cannot be reached, or will not serve. It costs one cycle or one query."""
+    """The pool cannot be reached, or refuses us. One cycle or query fails, and the daemon goes on."""
 
 
 @frozen
 class Delivery:
-    """What a pool took of a plan. Other matches are forgotten, and so are those that have `settled`."""
+    """The matches and evictions of a plan that a pool accepted."""
 
     matches: tuple[Match, ...] = ()
-    evictions: tuple[Eviction, ...] = ()  # but not those that the pool follows and logs itself
-    settled: Collection[JobKey] = ()  # in flight no more: the next snapshot will show how they stand
+    evictions: tuple[Eviction, ...] = ()  # except those that the pool logs itself
+    settled: Collection[JobKey] = ()  # earlier matches that are no longer in flight
+
+
+@frozen
+class PeriodicTask:
+    name: str
+    run: Callable[[], object]
+    seconds: float
+
+
+@frozen
+class Timing:
+    """When the daemon runs cycles, and what else it does periodically for the pool. All are in seconds."""
+
+    interval: float  # between periodic cycles
+    delay: float  # at least, from the end of a cycle to the start of the next
+    spacing: float  # at least, from the start of a cycle to the start of the next
+    tasks: Sequence[PeriodicTask] = ()
+
+    @classmethod
+    def of(cls, policy: Policy) -> "Timing":
+        return cls(policy.negotiator_interval, policy.negotiator_cycle_delay, policy.negotiator_min_interval)
 
 
 class PoolHost(Protocol):
@@ -38,30 +64,86 @@ class PoolHost(Protocol):
     def accounts(self) -> Mapping[str, Account]: ...
 
     def edit_accounts(self, edit: Edit) -> None:
-        """Stored before it returns. If a cycle is running, the edit is made again on its result."""
+        """Change and store the accounts. If a cycle is running, the edit is made again on its result."""
 
 
 class Pool(Protocol):
-    """Any of these may block. `snapshot` and `deliver` alternate on the thread that runs cycles;
-    the others are called from other threads at any time."""
+    """A source of slots and jobs that can carry out a plan.
+
+    Any method may block. The thread that runs cycles calls `snapshot` and `deliver` in turn; other threads
+    call the rest at any time.
+    """
 
     @property
     def name(self) -> str:
         """`embedded`, or the collector's address."""
 
+    @property
+    def local(self) -> "LocalPool | None":
+        """The queue and slots that users change through the daemon. None if other daemons own them."""
+
+    def timing(self, policy: Policy) -> Timing: ...
+
     def snapshot(self, policy: Policy, memory: Memory) -> Snapshot:
-        """Read the pool, and fix `now`. The snapshot carries `memory`, less any matches known to be over."""
+        """Read the pool for a cycle. The snapshot carries `memory`, less any matches known to be over."""
 
-    def deliver(self, plan: Plan) -> Delivery:
-        """Act on the plan made from the last snapshot."""
+    def deliver(self, plan: Plan, store: Callable[[Delivery], None]) -> Delivery:
+        """Carry out the plan of the last snapshot, and call `store` once with what was accepted."""
 
-    def slots(self) -> Sequence[ClassAd]:
-        """For queries: answers during a cycle."""
+    def present(self, policy: Policy, memory: Memory) -> Snapshot:
+        """Read the pool for `why` or admission, without disturbing a cycle that is running."""
 
-    def jobs(self) -> Sequence[ClassAd]:
-        """For queries: answers during a cycle."""
+    def slots(self) -> Sequence[ClassAd]: ...
+
+    def jobs(self) -> Sequence[ClassAd]: ...
 
     def reconfigure(self, policy: Policy) -> None:
         """Take a new policy, or raise `InputError` and change nothing."""
 
     def close(self) -> None: ...
+
+
+class LocalQueue(Protocol):
+    """A job queue that the daemon keeps itself. A method raises `Denied` if the caller may not use it."""
+
+    schedd: str
+    outcomes: Counter[str]
+
+    def reserve_cluster(self, caller: Caller) -> int: ...
+
+    def submit(
+        self, caller: Caller, ads: Sequence[ClassAd], cluster: int | None, directory: str | None
+    ) -> list[str]: ...
+
+    def change(self, caller: Caller, job_ids: Iterable[str], change: Change) -> ChangeResult: ...
+
+    def report(self, caller: Caller, name: str, report: ClassAd) -> None: ...
+
+
+class LocalGangs(Protocol):
+    """The gangs in a `LocalQueue`."""
+
+    @property
+    def published(self) -> Mapping[GangKey, GangHealth]: ...
+
+    def scale(self, caller: Caller, name: str, role_name: str | None, replicas: int) -> list[str]: ...
+
+    def update(self, caller: Caller, ads: Sequence[ClassAd], directory: str | None) -> list[str]: ...
+
+
+class LocalPool(Protocol):
+    """The part of a pool that the daemon's users and slot advertisers can change."""
+
+    @property
+    def queue(self) -> LocalQueue: ...
+
+    @property
+    def gangs(self) -> LocalGangs: ...
+
+    def jobs(self) -> Sequence[ClassAd]: ...
+
+    def advertise(self, slots: Sequence[ClassAd], *, lasting: bool = False) -> None: ...
+
+    def withdraw(self, names: Sequence[str]) -> None: ...
+
+    def report_end(self, job_id: str, slot: str | None, code: int | None, signal: int | None) -> None: ...

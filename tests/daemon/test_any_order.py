@@ -15,7 +15,7 @@ from classads.errors import InputError
 from negotiator.daemon.service import Options, Service
 from negotiator.model.events import Evicted
 from negotiator.model.jobs import JobStatus, job_id
-from negotiator.pools.embedded import queue
+from negotiator.pools.schedd import changes
 from negotiator.pools.schedd.callers import Caller
 from negotiator.pools.schedd.job_states import GATED, is_placed, status_of
 from negotiator.pools.startd import invariants
@@ -51,8 +51,8 @@ class Pool(RuleBasedStateMachine):
 
     def start(self):
         self.service = Service(Options(self.work / "state", lambda: load_text(self.policy)), self.cleanup)
-        self.pool = self.service.embedded
-        self.dispatcher = self.pool._dispatcher
+        self.pool = self.service.pool
+        self.driver = self.pool._driver
 
     def teardown(self):
         self.cleanup.close()
@@ -85,7 +85,7 @@ class Pool(RuleBasedStateMachine):
     @rule(which=any_one)
     def remove(self, which):
         ids = self.queued.pop(self.cluster(which))
-        assert self.change(ids, queue.removal) == ids
+        assert self.change(ids, changes.removal) == ids
         self.removed.update(ids)
         self.held -= {*ids}
 
@@ -93,7 +93,7 @@ class Pool(RuleBasedStateMachine):
     @rule(which=any_one)
     def hold_or_release(self, which):
         ids = self.queued[self.cluster(which)]
-        assert self.change(ids, queue.releasing if ids[0] in self.held else queue.holding) == ids
+        assert self.change(ids, changes.releasing if ids[0] in self.held else changes.holding) == ids
         self.held ^= {*ids}
 
     @rule(cpus=st.integers(2, 4), extra=st.sampled_from(["", "MAXJOBRETIREMENTTIME = 3600", "START = ("]))
@@ -121,13 +121,11 @@ class Pool(RuleBasedStateMachine):
     def check_the_books(self):
         """These hold at any moment."""
         database, jobs = self.service.database, self.pool.queue.table.published
-        invariants.check(self.dispatcher.machine)
+        invariants.check(self.driver.machine)
         assert spelled(JobTable(database).published) == spelled(jobs)
-        assert (
-            ClaimMachine(load_claims(database)).registry.running == self.dispatcher.machine.registry.running
-        )
+        assert ClaimMachine(load_claims(database)).registry.running == self.driver.machine.registry.running
         placed = {name for name, job in jobs.items() if is_placed(job)}
-        assert placed == {key.id for key in self.dispatcher.machine.registry.running}
+        assert placed == {key.id for key in self.driver.machine.registry.running}
 
         everywhere = [*jobs.values(), *history.newest_first(database)]
         queued = [name for ids in self.queued.values() for name in ids]

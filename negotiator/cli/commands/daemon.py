@@ -104,8 +104,9 @@ def daemon(
     from negotiator.api.address import state_directory
     from negotiator.daemon.main import run
     from negotiator.daemon.service import Options
+    from negotiator.pools.factory import PoolChoice
     from negotiator.pools.htcondor.settings import for_real_pool
-    from negotiator.pools.protocol import Pool, PoolError, PoolHost
+    from negotiator.pools.protocol import PoolError
     from negotiator.store.opening import StoreError
 
     if shadow and not pool:
@@ -124,14 +125,8 @@ def daemon(
             policy = policy.overridden({"NEGOTIATOR_ADMISSION": admission})
         return policy.stock() if stock else for_real_pool(policy) if pool else policy
 
-    def open_pool(policy: Policy, host: PoolHost) -> Pool:
-        from negotiator.pools.htcondor.pool import HTCondorPool
-        from negotiator.pools.htcondor.shadow import ShadowPool
-
-        assert pool
-        return ShadowPool(pool, policy) if shadow else HTCondorPool(pool, policy, host, directory)
-
+    choice = PoolChoice(pool, shadow, own_slots=slots_file is None)
     try:
-        run(Options(directory, load_policy, policy_files, slots_file, open_pool if pool else None, listen))
+        run(Options(directory, load_policy, policy_files, slots_file, choice, listen))
     except (StoreError, PoolError) as error:
         raise click.ClickException(str(error)) from None

@@ -84,10 +84,13 @@ def q(
     constraint, values = all_of(*constraints, in_status), listing.values(view.attributes)
     if analyze or better_analyze:
         values, limit = {"GlobalJobId": "GlobalJobId"}, _ANALYZED if limit is None else limit
-    client, user = LivePool(pool) if pool else Client(state), None
-    if isinstance(client, LivePool):
+    client: LivePool | Client
+    user = None
+    if pool:
+        client = LivePool(pool)
         queues = client.queues(*targets, constraint=constraint, values=values, limit=limit)
     else:
+        client = Client(state)
         info = client.info()
         if own := None if targets or allusers or info["administrator"] else info["caller"]:
             targets, user = (own,), f"{own}@{info['uid_domain']}"

@@ -2,7 +2,6 @@
 thread.
 """
 
-import time
 from collections.abc import Sequence
 
 from attrs import evolve
@@ -15,7 +14,6 @@ from negotiator.daemon.service import Service
 from negotiator.model.gang.members import gang_key
 from negotiator.model.jobs import is_idle, job_key
 from negotiator.model.snapshot import Snapshot
-from negotiator.pools.embedded.pool import EmbeddedPool
 from negotiator.pools.schedd.callers import Denied
 from negotiator.pools.schedd.submission import Submission
 from policies.admission import Admission
@@ -23,11 +21,7 @@ from policies.admission import Admission
 
 def present(service: Service) -> Snapshot:
     """Return the pool as it is now, without disturbing a cycle that is running."""
-    pool, memory = service.pool, service.memory.current
-    if isinstance(pool, EmbeddedPool):
-        snapshot = pool.snapshot(service.policy, memory)
-        return evolve(snapshot, slots=(*snapshot.slots, *map(_as_template, pool.coming_slots())))
-    return Snapshot(pool.slots(), pool.jobs(), int(time.time()), memory=memory)
+    return service.pool.present(service.policy, service.memory.current)
 
 
 def assess_submission(service: Service, call: ApiRequest, ads: Sequence[ClassAd]) -> Assessment:
@@ -41,7 +35,7 @@ def assess_submission(service: Service, call: ApiRequest, ads: Sequence[ClassAd]
     rivals = [
         job for job in snapshot.jobs if not is_idle(job) or job_key(job) not in waiting or gang_key(job)
     ]
-    schedd = service.pool.queue.schedd if isinstance(service.pool, EmbeddedPool) else ""
+    schedd = service.pool.local.queue.schedd if service.pool.local else ""
     submission = Submission(call.caller, policy.uid_domain, schedd, call.text("directory"), snapshot.now)
     jobs = submission.rehearsed(ads, snapshot.jobs, call.integer("cluster"))
     return assess(jobs, evolve(snapshot, jobs=rivals), policy, mode, policy.negotiator_admission_timeout)
@@ -67,8 +61,3 @@ def admission_mode(service: Service, call: ApiRequest) -> Admission:
     if asked is not None and asked not in list(Admission):
         raise InputError(f"there is no admission {asked[:40]!r}", fix="use strict, warn or off")
     return service.policy.admission(None if asked is None else Admission(asked))
-
-
-def _as_template(slot: ClassAd) -> ClassAd:
-    name = f"the reconfigured {slot.string('Name')}"
-    return slot.updated({"MyType": "SlotTemplate", "Name": name, "MaxCount": 1})

@@ -11,7 +11,6 @@ from negotiator.daemon.gang_health import health_and_placements
 from negotiator.daemon.metrics.registry import largest
 from negotiator.model.outcomes import Outcome
 from negotiator.model.plan import Plan
-from negotiator.pools.embedded.pool import EmbeddedPool
 from negotiator.pools.gang_controller.status import CONDITIONS, Counts, Phase
 from negotiator.pools.protocol import Pool
 
@@ -33,11 +32,11 @@ class GangMetrics(Collector):
         yield _filled(conditions, CONDITIONS, holding)
         counts = {f"{life.gang}#{life.jobs[0].partition('.')[0]}": astuple(life.counts) for life in lives}
         yield from largest("gang", _COUNTS, counts)
-        if isinstance(self._pool, EmbeddedPool):
+        if self._pool.local:
             ended = CounterMetricFamily(
                 "negotiator_ended_jobs", "Jobs that left the queue", labels=["outcome"]
             )
-            yield _filled(ended, Outcome, self._pool.queue.outcomes)
+            yield _filled(ended, Outcome, self._pool.local.queue.outcomes)
 
 
 def _filled(

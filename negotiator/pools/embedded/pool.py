@@ -19,7 +19,7 @@ from negotiator.pools.embedded.host import detect
 from negotiator.pools.embedded.queue import JobQueue
 from negotiator.pools.embedded.slots import configure
 from negotiator.pools.embedded.starter.runner import Runner
-from negotiator.pools.protocol import Delivery
+from negotiator.pools.protocol import Delivery, LocalPool, PeriodicTask, Timing
 from negotiator.pools.schedd.callers import Denied
 from negotiator.pools.schedd.endings import JobExit
 from negotiator.pools.schedd.job_states import ASSIGNMENT, is_halted, is_stopping, may_start
@@ -63,20 +63,38 @@ class EmbeddedPool:
         self.queue = JobQueue(
             database,
             state_writer,
-            lambda jobs: self._dispatcher.withdraw(jobs),
+            lambda jobs: self._driver.withdraw(jobs),
             lambda jobs: self.gangs.notice(jobs),
             wake,
         )
-        self._dispatcher: ClaimDriver = ClaimDriver(database, self.queue, log, self._runner, wake)
-        self.gangs: EmbeddedGangs = EmbeddedGangs(database, state_writer, self.queue, self._dispatcher)
-        state_writer.record(self._dispatcher.restart)
+        self._driver: ClaimDriver = ClaimDriver(database, self.queue, log, self._runner, wake)
+        self.gangs: EmbeddedGangs = EmbeddedGangs(database, state_writer, self.queue, self._driver)
+        state_writer.record(self._driver.restart)
         self._apply(policy, configured)
         state_writer.record(self._withdraw_halted)
         state_writer.record(self.gangs.attend)
 
+    @property
+    def local(self) -> LocalPool:
+        return self
+
+    def timing(self, policy: Policy) -> Timing:
+        """HTCondor's default pauses spare a collector and schedds. Here they apply only if they are set."""
+        return Timing(
+            policy.negotiator_interval,
+            policy.negotiator_cycle_delay if policy.is_set("NEGOTIATOR_CYCLE_DELAY") else 0,
+            policy.negotiator_min_interval if policy.is_set("NEGOTIATOR_MIN_INTERVAL") else 0,
+            [
+                PeriodicTask("clock tick", self.tick, 1),
+                PeriodicTask(
+                    "check of job policies", self._apply_job_policies, policy.periodic_expr_interval
+                ),
+            ],
+        )
+
     def snapshot(self, policy: Policy, memory: Memory) -> Snapshot:
         def look() -> tuple[Sequence[ClassAd], Sequence[ClassAd], Memory]:
-            machine = self._dispatcher.machine
+            machine = self._driver.machine
             known = evolve(self.gangs.for_the_cycle(memory), in_flight=machine.in_flight())
             return machine.slot_ads(), self.jobs(), known
 
@@ -93,16 +111,24 @@ class EmbeddedPool:
             memory=known,
         )
 
-    def deliver(self, plan: Plan) -> Delivery:
-        return self._state_writer.record(partial(self._deliver, plan))
+    def deliver(self, plan: Plan, store: Callable[[Delivery], None]) -> Delivery:
+        """Starts jobs and stores their matches in one transaction, so that no job starts unrecorded."""
+
+        def deliver_and_store() -> Delivery:
+            store(delivery := self._deliver(plan))
+            return delivery
+
+        return self._state_writer.record(deliver_and_store)
+
+    def present(self, policy: Policy, memory: Memory) -> Snapshot:
+        """Adds, as templates, the slots that a reconfig will create once running jobs have ended."""
+        snapshot = self.snapshot(policy, memory)
+        coming = self._state_writer.request(self._driver.machine.successors)
+        return evolve(snapshot, slots=(*snapshot.slots, *map(_as_template, coming)))
 
     def slots(self) -> Sequence[ClassAd]:
         now = clock.now()
-        return [as_of(slot, now) for slot in self._dispatcher.published_slots]
-
-    def coming_slots(self) -> Sequence[ClassAd]:
-        """The ads that draining slots will have once their jobs have ended."""
-        return self._state_writer.request(self._dispatcher.machine.successors)
+        return [as_of(slot, now) for slot in self._driver.published_slots]
 
     def jobs(self) -> Sequence[ClassAd]:
         return tuple(self.queue.table.published.values())
@@ -111,11 +137,11 @@ class EmbeddedPool:
         self._apply(policy, self._configuration(policy))
 
     def advertise(self, slots: Sequence[ClassAd], *, lasting: bool = False) -> None:
-        self._state_writer.record(partial(self._dispatcher.handle, events.Advertised(slots, lasting)))
+        self._state_writer.record(partial(self._driver.handle, events.Advertised(slots, lasting)))
         self._wake()
 
     def withdraw(self, names: Sequence[str]) -> None:
-        self._state_writer.record(partial(self._dispatcher.handle, events.Withdrawn(names)))
+        self._state_writer.record(partial(self._driver.handle, events.Withdrawn(names)))
 
     def report_end(self, job_id: str, slot: str | None, code: int | None, signal: int | None) -> None:
         def end() -> None:
@@ -123,7 +149,7 @@ class EmbeddedPool:
             if job is None or ASSIGNMENT not in job or slot not in (None, job.string("RemoteHost")):
                 raise Denied(f"job {job_id} is not assigned to {slot or 'an advertised slot'}")
             ending = JobExit(job_key(job), code, signal)
-            self._dispatcher.exited(ending, job.string("RemoteHost"))
+            self._driver.exited(ending, job.string("RemoteHost"))
 
         self._state_writer.record(end)
 
@@ -133,7 +159,7 @@ class EmbeddedPool:
         """
         self._state_writer.record(self._pass_time)
         now, jobs = clock.now(), self.queue.table.published
-        overrun = [name for name, limit in self._dispatcher.time_limits.copy().items() if limit <= now]
+        overrun = [name for name, limit in self._driver.time_limits.copy().items() if limit <= now]
         self.queue.apply_job_policies(jobs[name] for name in overrun if name in jobs)
 
     def close(self) -> None:
@@ -141,7 +167,10 @@ class EmbeddedPool:
         if self._state_writer.record(self._terminate_all):
             self._all_exited.wait(_SHUTDOWN_GRACE)
         self._runner.close()
-        self._state_writer.record(self._dispatcher.restart)
+        self._state_writer.record(self._driver.restart)
+
+    def _apply_job_policies(self) -> None:
+        self.queue.apply_job_policies(self.jobs())
 
     def _configuration(self, policy: Policy) -> events.Configured:
         configured = configure(policy, self._host)
@@ -151,20 +180,20 @@ class EmbeddedPool:
         self.queue.schedd = self._host.name
         self.queue.domain = policy.uid_domain
         self.queue.access, self.queue.capacity = policy.access, policy.max_jobs_submitted
-        self._state_writer.record(partial(self._dispatcher.handle, configured))
+        self._state_writer.record(partial(self._driver.handle, configured))
 
     def _withdraw_halted(self) -> None:
         """Stop held and removed jobs that the last daemon died too soon to stop."""
-        dispatcher = self._dispatcher
-        dispatcher.withdraw([job for job in self.jobs() if is_halted(job)])
-        for match in dispatcher.machine.in_flight():
-            if dispatcher.queued(match.job) is None:
-                dispatcher.handle(events.Cancelled(match.job))
+        driver = self._driver
+        driver.withdraw([job for job in self.jobs() if is_halted(job)])
+        for match in driver.machine.in_flight():
+            if driver.queued(match.job) is None:
+                driver.handle(events.Cancelled(match.job))
 
     def _pass_time(self) -> None:
-        deadline = self._dispatcher.machine.next_deadline()
+        deadline = self._driver.machine.next_deadline()
         if deadline is not None and deadline <= clock.now() and not self._closing:
-            taken = self._dispatcher.handle(events.TimePassed())
+            taken = self._driver.handle(events.TimePassed())
             if any(isinstance(action, actions.Refused) for action in taken):
                 self._database.after_commit(self._wake)
         self.gangs.attend()
@@ -175,7 +204,7 @@ class EmbeddedPool:
         matches = self._still_wanted(plan.matches)
         dropped = {match.job for match in plan.matches} - {match.job for match in matches}
         evictions = [eviction for eviction in plan.evictions if eviction.by not in dropped]
-        taken = self._dispatcher.handle(events.Planned(matches, evictions))
+        taken = self._driver.handle(events.Planned(matches, evictions))
         self.gangs.attend()
         accepted = {
             action.match.job for action in taken if isinstance(action, actions.Booked | actions.Start)
@@ -204,15 +233,20 @@ class EmbeddedPool:
 
     def _exited(self, ending: JobExit) -> None:
         if not self._closing:
-            self._dispatcher.exited(ending)
+            self._driver.exited(ending)
             return
-        self._dispatcher.processes.discard(ending.job)
-        if not self._dispatcher.processes:
+        self._driver.processes.discard(ending.job)
+        if not self._driver.processes:
             self._all_exited.set()
 
     def _terminate_all(self) -> bool:
         self._closing = True
         self.gangs.close()
-        for job in self._dispatcher.processes:
+        for job in self._driver.processes:
             self._runner.terminate(job)
-        return bool(self._dispatcher.processes)
+        return bool(self._driver.processes)
+
+
+def _as_template(slot: ClassAd) -> ClassAd:
+    name = f"the reconfigured {slot.string('Name')}"
+    return slot.updated({"MyType": "SlotTemplate", "Name": name, "MaxCount": 1})

@@ -4,13 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-from attrs import Factory, frozen
-
 from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.model.gang.members import job_count
 from negotiator.model.jobs import JobStatus, job_id
-from negotiator.model.outcomes import OUTCOME, when_given_up
+from negotiator.model.outcomes import OUTCOME
 from negotiator.pools import clock
 from negotiator.pools.embedded import job_policy
 from negotiator.pools.embedded.entitlement import check_entitled
@@ -18,8 +16,8 @@ from negotiator.pools.embedded.starter.runner import may_run_as
 from negotiator.pools.gang_controller.reports import with_report
 from negotiator.pools.schedd import job_states
 from negotiator.pools.schedd.callers import Caller, Denied
-from negotiator.pools.schedd.endings import HoldReason
-from negotiator.pools.schedd.job_states import HoldCode, is_placed, status_of
+from negotiator.pools.schedd.changes import Change, ChangeResult
+from negotiator.pools.schedd.job_states import is_placed, status_of
 from negotiator.pools.schedd.submission import Submission
 from negotiator.store.database import Database
 from negotiator.store.jobs import JobTable
@@ -27,16 +25,6 @@ from negotiator.store.state_writer import StateWriter
 from policies.access import AccessLists
 
 _MAX_RESERVED = 10_000
-_PRIORITY_LIMIT = 2**31 - 1
-
-Change = Callable[[ClassAd, int], ClassAd]
-"""A job and the time to the job afterwards. Raises `Denied` where it does not apply."""
-
-
-@frozen
-class ChangeResult:
-    changed: list[str] = Factory(list)
-    refused: dict[str, str] = Factory(dict)
 
 
 class JobQueue:
@@ -177,42 +165,6 @@ class JobQueue:
             raise InputError(f"cluster {cluster} is not reserved for you", fix="reserve one and submit again")
         self._database.after_commit(partial(self._reserved.pop, cluster))
         return cluster
-
-
-def removal(why: str) -> Change:
-    return lambda job, now: job_states.removed(job, why, now)
-
-
-def giving_up(why: str) -> Change:
-    return lambda job, now: job_states.removed(job, why, now, when_given_up(job))
-
-
-def holding(why: str) -> Change:
-    def hold(job: ClassAd, now: int) -> ClassAd:
-        if status_of(job) is JobStatus.HELD:
-            raise Denied("it is already held")
-        return job_states.held(job, HoldReason(why, HoldCode.USER_REQUEST), now)
-
-    return hold
-
-
-def releasing(why: str) -> Change:
-    def release(job: ClassAd, now: int) -> ClassAd:
-        if status_of(job) is not JobStatus.HELD:
-            raise Denied("it is not held")
-        return job_states.released(job, why, now)
-
-    return release
-
-
-def prioritizing(priority: int, *, relative: bool) -> Change:
-    def prioritize(job: ClassAd, _now: int) -> ClassAd:
-        wanted = priority + (job.integer("JobPrio", 0) if relative else 0)
-        if abs(wanted) > _PRIORITY_LIMIT:
-            raise Denied(f"a priority lies between -{_PRIORITY_LIMIT} and {_PRIORITY_LIMIT}")
-        return job.updated({"JobPrio": wanted})
-
-    return prioritize
 
 
 def _is_done(job: ClassAd) -> bool:

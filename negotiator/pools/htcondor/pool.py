@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from negotiator.pools.htcondor.query.reader import PoolReader
 from negotiator.pools.htcondor.service.accountant_log import import_if_changed
 from negotiator.pools.htcondor.service.advertiser import Advertiser
 from negotiator.pools.htcondor.settings import PoolSettings
-from negotiator.pools.protocol import Delivery, PoolHost
+from negotiator.pools.protocol import Delivery, PoolHost, Timing
 from policies.policy import Policy
 
 _FOLLOW_UP_SECONDS = 1.0  # a startd takes this long to tell the collector of a change
@@ -28,6 +28,8 @@ _log = logging.getLogger(__name__)
 
 class HTCondorPool:
     """A `Pool`. Raises `PoolError` if the collector will not have us, or another negotiator is running."""
+
+    local = None
 
     def __init__(self, hosts: str, policy: Policy, host: PoolHost, state: Path) -> None:
         self.name = hosts
@@ -52,14 +54,21 @@ class HTCondorPool:
         self._dispatcher.use(self._collector)
         return self._dispatcher.snapshot(memory)
 
-    def deliver(self, plan: Plan) -> Delivery:
+    def deliver(self, plan: Plan, store: Callable[[Delivery], None]) -> Delivery:
         delivery = self._dispatcher.deliver(plan)
         self._advertiser.note_cycle(plan, self._dispatcher.slots, self._figures(plan, delivery))
         if self._dispatcher.is_unfinished:
             follow_up = threading.Timer(_FOLLOW_UP_SECONDS, self._host.reschedule)
             follow_up.daemon = True
             follow_up.start()
+        store(delivery)
         return delivery
+
+    def timing(self, policy: Policy) -> Timing:
+        return Timing.of(policy)
+
+    def present(self, policy: Policy, memory: Memory) -> Snapshot:
+        return Snapshot(self.slots(), self.jobs(), int(time.time()), memory=memory)
 
     def slots(self) -> Sequence[ClassAd]:
         return PoolReader(self._collector).slots()

@@ -4,7 +4,7 @@ import logging
 import re
 import time
 from collections import Counter, deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 
 from attrs import frozen
@@ -19,7 +19,7 @@ from negotiator.pools.htcondor.cedar.errors import printable
 from negotiator.pools.htcondor.peers.collector import Collector
 from negotiator.pools.htcondor.query.reader import PoolReader
 from negotiator.pools.htcondor.settings import PoolSettings
-from negotiator.pools.protocol import Delivery
+from negotiator.pools.protocol import Delivery, Timing
 from policies.policy import Policy
 
 _SETTLING_SECONDS = 3  # from a match to its job's start
@@ -90,6 +90,8 @@ def _differences(ours: Mapping[str, int], theirs: Mapping[str, int]) -> str:
 class ShadowPool:
     """A `Pool` that takes no match. Each cycle starts from the priorities of the pool's own negotiator."""
 
+    local = None
+
     def __init__(self, hosts: str, policy: Policy) -> None:
         self.name = hosts
         self.reconfigure(policy)
@@ -110,14 +112,21 @@ class ShadowPool:
         self._idle = frozenset(map(job_key, filter(is_idle, snapshot.jobs)))
         return snapshot
 
-    def deliver(self, plan: Plan) -> Delivery:
+    def deliver(self, plan: Plan, store: Callable[[Delivery], None]) -> Delivery:
         seconds, cpu_seconds = time.monotonic() - self._began, time.process_time() - self._began_cpu
         self._shadow_cycles.append(ShadowCycle(plan.now, self._idle, plan.matches, seconds, cpu_seconds))
         outcome = (len(plan.matches), len(plan.evictions), len(self._idle), seconds)
         _log.info(
             "Shadow cycle: %d matches and %d evictions for %d idle jobs in %.2f s; none delivered", *outcome
         )
+        store(Delivery())
         return Delivery()
+
+    def timing(self, policy: Policy) -> Timing:
+        return Timing.of(policy)
+
+    def present(self, policy: Policy, memory: Memory) -> Snapshot:
+        return Snapshot(self.slots(), self.jobs(), int(time.time()), memory=memory)
 
     def slots(self) -> Sequence[ClassAd]:
         return self._reader.slots()

@@ -22,12 +22,12 @@ def list_gangs(service: Service, call: ApiRequest) -> list[dict[str, object]]:
 def scale(service: Service, call: ApiRequest) -> Submitted:
     call.required("replicas")
     gang, role, replicas = call.required("gang"), call.text("role"), call.integer("replicas", least=0) or 0
-    return {"jobs": service.embedded.gangs.scale(call.caller, gang, role, replicas), "warnings": []}
+    return {"jobs": service.local_pool.gangs.scale(call.caller, gang, role, replicas), "warnings": []}
 
 
 @routes.post("/gangs/update", RouteAccess.USERS)
 def update(service: Service, call: ApiRequest) -> Submitted:
-    pool, ads = service.embedded, call.ads()
+    pool, ads = service.local_pool, call.ads()
     warnings = admit_submission(service, call, ads)
     return {"jobs": pool.gangs.update(call.caller, ads, call.text("directory")), "warnings": warnings}
 

@@ -20,7 +20,7 @@ from negotiator.daemon.http.queries import (
 from negotiator.daemon.http.routing import ApiRequest, Document, RouteAccess, Routes
 from negotiator.daemon.service import Service
 from negotiator.model.jobs import JobStatus, is_idle, job_id, job_key, submitter_of, user_of
-from negotiator.pools.embedded import queue
+from negotiator.pools.schedd import changes
 from negotiator.pools.schedd.callers import Caller
 from negotiator.store import history
 from negotiator.store.jobs import id_of
@@ -59,38 +59,38 @@ def list_submitters(service: Service, call: ApiRequest) -> Document:
 
 @routes.post("/clusters", RouteAccess.USERS)
 def reserve_cluster(service: Service, call: ApiRequest) -> dict[str, int]:
-    return {"cluster": service.embedded.queue.reserve_cluster(call.caller)}
+    return {"cluster": service.local_pool.queue.reserve_cluster(call.caller)}
 
 
 @routes.post("/jobs", RouteAccess.USERS)
 def submit(service: Service, call: ApiRequest) -> Submitted:
     cluster, directory = call.integer("cluster"), call.text("directory")
-    pool, ads = service.embedded, call.ads()
+    pool, ads = service.local_pool, call.ads()
     warnings = admit_submission(service, call, ads, may_insist=True)
     return {"jobs": pool.queue.submit(call.caller, ads, cluster, directory), "warnings": warnings}
 
 
 @routes.post("/jobs/remove", RouteAccess.USERS)
 def remove(service: Service, call: ApiRequest) -> Changed:
-    removal = queue.giving_up if call.flag("timed_out") else queue.removal
+    removal = changes.giving_up if call.flag("timed_out") else changes.removal
     return _change(service, call, removal(_reason(call, "rm")))
 
 
 @routes.post("/jobs/hold", RouteAccess.USERS)
 def hold(service: Service, call: ApiRequest) -> Changed:
-    return _change(service, call, queue.holding(_reason(call, "hold")))
+    return _change(service, call, changes.holding(_reason(call, "hold")))
 
 
 @routes.post("/jobs/release", RouteAccess.USERS)
 def release(service: Service, call: ApiRequest) -> Changed:
-    return _change(service, call, queue.releasing(_reason(call, "release")))
+    return _change(service, call, changes.releasing(_reason(call, "release")))
 
 
 @routes.post("/jobs/prioritize", RouteAccess.USERS)
 def prioritize(service: Service, call: ApiRequest) -> Changed:
     call.required("priority")
     priority = call.integer("priority") or 0
-    return _change(service, call, queue.prioritizing(priority, relative=call.flag("relative")))
+    return _change(service, call, changes.prioritizing(priority, relative=call.flag("relative")))
 
 
 @routes.post("/jobs/report", RouteAccess.USERS)
@@ -98,14 +98,14 @@ def report(service: Service, call: ApiRequest) -> None:
     ads = call.ads()
     if len(ads) != 1:
         raise InputError("a report is one ad", fix="send, say, [ Ready = true ]")
-    service.embedded.queue.report(call.caller, call.required("job"), ads[0])
+    service.local_pool.queue.report(call.caller, call.required("job"), ads[0])
 
 
 def _reason(call: ApiRequest, command: str) -> str:
     return f"{call.text('reason') or f'via negotiator {command}'} (by user {call.caller.name})"
 
 
-def _change(service: Service, call: ApiRequest, change: queue.Change) -> Changed:
+def _change(service: Service, call: ApiRequest, change: changes.Change) -> Changed:
     """Apply `change` to the jobs that the request names. A target is reported as refused only if none of its
     jobs changed.
     """
@@ -118,7 +118,7 @@ def _change(service: Service, call: ApiRequest, change: queue.Change) -> Changed
         else filter(call.caller.controls, service.pool.jobs())
     )
     chosen = sorted(constrained(call, _seen_by(call.peer, jobs)), key=id_of)
-    result = service.embedded.queue.change(call.caller, map(job_id, chosen), change)
+    result = service.local_pool.queue.change(call.caller, map(job_id, chosen), change)
     refused = dict.fromkeys(targets, "no such job is in the queue")
     for job in chosen:
         why = result.refused.get(job_id(job))

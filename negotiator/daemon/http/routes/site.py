@@ -6,7 +6,6 @@ from negotiator.daemon.service import Service
 from negotiator.model.events import Evicted, Matched
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools import clock
-from negotiator.pools.embedded.pool import EmbeddedPool
 
 routes = Routes()
 
@@ -18,6 +17,6 @@ def site(service: Service, call: ApiRequest) -> Document:
     since = now - seconds
     recent = Recent(seconds, events.count(Matched, since), list(events.newest_first(Evicted, since)))
     # A real pool's queues are too costly to read for each visitor.
-    jobs = service.pool.jobs() if isinstance(service.pool, EmbeddedPool) else ()
+    jobs = service.pool.local.jobs() if service.pool.local else ()
     snapshot = Snapshot(service.pool.slots(), jobs, now)
     return call.answer_with([describe_site(policy.uid_domain, snapshot, policy, recent)])

@@ -18,17 +18,17 @@ def list_slots(service: Service, call: ApiRequest) -> Document:
 
 @routes.post("/slots", RouteAccess.ADMINISTRATORS)
 def advertise(service: Service, call: ApiRequest) -> None:
-    service.embedded.advertise(call.ads())
+    service.local_pool.advertise(call.ads())
 
 
 @routes.post("/slots/withdraw", RouteAccess.ADMINISTRATORS)
 def withdraw(service: Service, call: ApiRequest) -> None:
-    service.embedded.withdraw(call.texts("target"))
+    service.local_pool.withdraw(call.texts("target"))
 
 
 @routes.get("/assignments", RouteAccess.ADMINISTRATORS)
 def list_assignments(service: Service, call: ApiRequest) -> Document:
-    jobs = [job for job in service.embedded.jobs() if ASSIGNMENT in job]
+    jobs = [job for job in service.local_pool.jobs() if ASSIGNMENT in job]
     if names := call.texts("target"):
         places = ("RemoteHost", "MatchedSlot")
         jobs = [job for job in jobs if any(is_slot_named(job.string(place, ""), names) for place in places)]
@@ -38,4 +38,4 @@ def list_assignments(service: Service, call: ApiRequest) -> Document:
 @routes.post("/assignments/end", RouteAccess.ADMINISTRATORS)
 def report_end(service: Service, call: ApiRequest) -> None:
     code, signal = call.integer("exit_code"), call.integer("signal", least=1)
-    service.embedded.report_end(call.required("job"), call.text("slot"), code, signal)
+    service.local_pool.report_end(call.required("job"), call.text("slot"), code, signal)
