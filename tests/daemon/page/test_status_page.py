@@ -5,7 +5,7 @@ import re
 import shutil
 import socket
 import subprocess
-from urllib.request import ProxyHandler, build_decryptor
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
@@ -93,7 +93,7 @@ def test_a_browser_shows_every_part_and_users_text_stays_text(busy, browser):
 
 
 def test_the_page_may_load_nothing_and_holds_no_address(busy):
-    with build_decryptor(ProxyHandler({})).open(address_of(busy)) as answer:
+    with build_opener(ProxyHandler({})).open(address_of(busy)) as answer:
         rules, page = answer.headers["Content-Security-Policy"], answer.read().decode()
 
     assert rules.startswith("default-src 'none'; ") and "unsafe" not in rules and "script" not in rules
