@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from urllib.request import ProxyHandler, build_decryptor
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 import yaml
@@ -46,7 +46,7 @@ def metrics(start_daemon):
     daemon.wait_for(job, "JobStatus == 2")
     daemon.wait_for_cycle()
     address = re.search(r"http://127\.0\.0\.1:\d+", daemon.log)[0]
-    with build_decryptor(ProxyHandler({})).open(f"{address}/metrics") as page:
+    with build_opener(ProxyHandler({})).open(f"{address}/metrics") as page:
         return page.read().decode()
 
 

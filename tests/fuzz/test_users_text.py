@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
-from urllib.request import ProxyHandler, build_decryptor
+from urllib.request import ProxyHandler, build_opener
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -51,7 +51,7 @@ def test_with_a_daemon(cli, start_daemon):
         strict_json(to_bytes(cli(f"{query} -json").out).decode())
 
     fetch, address = (
-        build_decryptor(ProxyHandler({})).open,
+        build_opener(ProxyHandler({})).open,
         re.search(r"http://127\.0\.0\.1:\d+", daemon.log)[0],
     )
     with fetch(address) as page, fetch(f"{address}/metrics") as metrics:
