@@ -11,7 +11,6 @@ from negotiator.advice.gang_edits import wherever_built
 from negotiator.advice.templates import SlotTemplate, templates_in
 from negotiator.advice.time_limit import stop_if_late
 from negotiator.advice.vacancy import vacant_slots
-from negotiator.cycle.gangs.reasons import GAVE_UP
 from negotiator.cycle.jobs.requests import Request, group_alike
 from negotiator.cycle.negotiation import Negotiator
 from negotiator.cycle.slots.listing import SlotListing
@@ -137,12 +136,12 @@ class WhatIfPools:
 
 def is_final(why: Why) -> bool:
     """Whether this refusal, met in the best possible pool, proves that the job can never run."""
-    return why.reason not in _PASSING and GAVE_UP not in why.detail
+    return why.reason not in _PASSING and not why.gave_up
 
 
 def idle_reasons(plan: Plan) -> Iterator[tuple[JobKey, Why]]:
     for row in plan.unmatched:
-        why = Why(row.reason, row.detail)
+        why = row.why
         yield from ((JobKey(job, row.schedd), why) for job in row.jobs)
 
 

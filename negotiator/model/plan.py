@@ -1,6 +1,6 @@
 """The output of a cycle: matches, evictions, reservations, and the reasons why jobs stay idle."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -32,8 +32,12 @@ class Reason(StrEnum):
 
 
 class Why(NamedTuple):
+    """Why a job stays idle. `detail` is a sentence for the user, so decide by the other fields."""
+
     reason: Reason
     detail: str
+    permanent: bool = False  # the empty pool would refuse it too
+    gave_up: bool = False  # the gang search reached its step bound, so a placement may exist
 
 
 class Cause(StrEnum):
@@ -92,6 +96,16 @@ class Unmatched:
     reason: Reason
     detail: str
     schedd: str | None = None
+    permanent: bool = False
+    gave_up: bool = False
+
+    @classmethod
+    def of(cls, jobs: Iterable[str], why: Why, schedd: str | None) -> "Unmatched":
+        return cls(tuple(jobs), why.reason, why.detail, schedd or None, why.permanent, why.gave_up)
+
+    @property
+    def why(self) -> Why:
+        return Why(self.reason, self.detail, self.permanent, self.gave_up)
 
 
 @frozen

@@ -273,3 +273,10 @@ def test_a_search_that_nobody_waits_for_runs_no_further_cycle():
 )
 def test_demand_for_templates(pool, ads, demand):
     assert template_demand(Snapshot(pool, ads, NOW), load_text(""), decide(pool, ads)) == demand
+
+
+@pytest.mark.parametrize("name", ["train", "the search reached its step bound", "the empty pool"])
+def test_the_name_of_a_gang_does_not_change_the_verdict(name):
+    too_big = gang("Replicas = 6").updated({"Name": name})
+
+    assert admit(slots(3), [too_big]).verdict == "reject"

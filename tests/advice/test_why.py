@@ -143,3 +143,10 @@ def test_a_template_says_how_many_more_are_needed():
 def test_an_unknown_name_gets_the_nearest():
     with pytest.raises(InputError, match="did you mean train"):
         why("trian", slots(1), [gang("Replicas = 2")])
+
+
+def test_a_gang_above_its_ceiling_is_not_told_that_it_is_in_line():
+    about = why("train", slots(8), [gang("Replicas = 6")], memory=accounts(ann={"ceiling": 4}))
+
+    assert says(about.notes, "It can never run")
+    assert not says(about.notes, "in line") and not about.ahead

@@ -75,7 +75,6 @@ def explain_gang(inquiry: Inquiry, members: Sequence[ClassAd]) -> Explanation:
     summary = f"Gang {status.gang} is {status.phase}, with {placed} placed. {status.detail or ''}".rstrip()
     if waiting or about.state == "held":
         summary = about.summary.replace(f"Job {about.name}", f"Gang {status.gang}", 1)
-        summary = summary.replace(f"): gang {status.gang} ", "): it ", 1)
     notes = (*roles, *about.notes)
     return evolve(
         about, kind="gang", name=status.gang, state=status.phase.value, summary=summary, notes=notes

@@ -20,7 +20,7 @@ _LIMITS = frozenset({Reason.CONCURRENCY_LIMIT, Reason.CEILING})
 
 def is_in_line(why: Why) -> bool:
     """Whether a job that waits for this reason could start if slots came free."""
-    return why.reason not in (*UNMATCHABLE, Reason.GANG_INCOMPLETE) and "the empty pool" not in why.detail
+    return why.reason not in (*UNMATCHABLE, Reason.GANG_INCOMPLETE) and not why.permanent
 
 
 def holders_of(inquiry: Inquiry, suitable: Mask) -> tuple[Holder, ...]:

@@ -18,16 +18,14 @@ from negotiator.cycle.state.gangs import CycleGang, MemberState
 from negotiator.model.jobs import job_key
 from negotiator.model.plan import Reason, Why
 
-GAVE_UP = "the search reached its step bound"
-
 
 def why_incomplete(crew: CycleGang) -> Why:
     here = Counter(member.seat.role.path for member in crew.members if member.state is not MemberState.AWAY)
     away = sum(member.state is MemberState.AWAY for member in crew.members)
     gang = crew.gang
-    detail = f"Gang {gang.name} has {here.total()} of the {gang.minimum} jobs that it needs"
+    detail = f"The gang has {here.total()} of the {gang.minimum} jobs that it needs"
     if here.total() >= gang.minimum:
-        detail = f"Gang {gang.name} lacks jobs"
+        detail = "The gang lacks jobs"
     short = [role.name for role in gang.member_roles if here[role.path] < gang.needed_of(role)]
     detail += f"; too few are of {_roles(short)}" if short and len(gang.member_roles) > 1 else ""
     return Why(
@@ -44,10 +42,10 @@ def why_never_placed(survey: ProblemBuilder, refusal: NoPlacement) -> Why | None
     for kind in (survey.kind_of[role] for role in roles if role in survey.kind_of):
         if not kind.fits_when_empty.any():
             never = _why_no_slot(survey, kind.job)
-            who = "" if survey.crew.solo else f"Role {kind.role.name} of gang {survey.crew.gang.name}: "
-            return Why(never.reason, who + never.detail)
+            who = "" if survey.crew.solo else f"Role {kind.role.name}: "
+            return Why(never.reason, who + never.detail, permanent=True)
     why = _described(survey, found, "even in the empty pool", Reason.TOO_BIG)
-    return _with_scarce_resource(why, survey, found, survey.empty_supply)
+    return _with_scarce_resource(why, survey, found, survey.empty_supply)._replace(permanent=True)
 
 
 def why_not_now(survey: ProblemBuilder, refusal: NoPlacement) -> Why:
@@ -80,7 +78,7 @@ def why_not_now(survey: ProblemBuilder, refusal: NoPlacement) -> Why:
 def why_no_more(survey: ProblemBuilder) -> Why:
     """Return why no member beyond the gang's minimum fits."""
     placed = sum(member.is_placed for member in survey.crew.members)
-    has = f"Gang {survey.crew.gang.name} has its minimum, with {placed} members"
+    has = f"The gang has its minimum, with {placed} members"
     if not _fits(survey.solve(survey.free_supply(), limited=False)):
         if survey.rules and _fits(survey.solve_without_rules(survey.free_supply())):
             return Why(Reason.TOPOLOGY, f"{has}; there is no free room for more where its constraints allow.")
@@ -108,7 +106,8 @@ def _fits(found: Placement | NoPlacement) -> bool:
 
 
 def _subject(crew: CycleGang) -> str:
-    return "It" if crew.solo else f"Gang {crew.gang.name}"
+    """A refusal does not name its gang, so that identical gangs can share it."""
+    return "It" if crew.solo else "The gang"
 
 
 def _described(survey: ProblemBuilder, refusal: NoPlacement, when: str, for_lone_job: Reason) -> Why:
@@ -120,7 +119,8 @@ def _described(survey: ProblemBuilder, refusal: NoPlacement, when: str, for_lone
         reason, limit = _limit(survey, short.budget)
         return Why(reason, f"{who} needs {short.need:g}, and {limit} leaves {short.have:g}.")
     if refusal.gave_up:
-        return Why(reason, f"{who} was not placed: {GAVE_UP}, so a placement may exist.")
+        detail = f"{who} was not placed: the search reached its step bound, so a placement may exist."
+        return Why(reason, detail, gave_up=True)
     if survey.crew.solo:
         return Why(reason, f"No {'one NUMA node' if survey.numa else 'slot'} has room for it {when}.")
     for constraint, (rule, domains) in survey.rules.items():
@@ -154,7 +154,7 @@ def _with_scarce_resource(why: Why, survey: ProblemBuilder, refusal: NoPlacement
     if not lacks:
         return why
     _, name, need, have = min(lacks)
-    return Why(why.reason, f"{why.detail} That takes {need:.10g} {name}, and they have {have:.10g}.")
+    return why._replace(detail=f"{why.detail} That takes {need:.10g} {name}, and they have {have:.10g}.")
 
 
 def _shortage(survey: ProblemBuilder, short: Shortage) -> str:

@@ -239,7 +239,7 @@ def _refuse(cycle: Cycle, name: str, jobs: Sequence[ClassAd], error: InputError)
     detail = f"Malformed {error.cause}" + (f"; {error.fix}." if error.fix else ".")
     schedd, reason = schedd_of(jobs[0]), Reason.GANG_INCOMPLETE
     if idle := tuple(job_id(job) for job in jobs if is_idle(job)):
-        cycle.set_aside.append(Unmatched(idle, reason, detail, schedd))
+        cycle.set_aside.append(Unmatched(idle, reason, detail, schedd, permanent=True))
     submitter = submitter_of(jobs[0], cycle.policy.uid_domain)
     status = GangStatus(
         name,

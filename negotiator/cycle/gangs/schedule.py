@@ -82,10 +82,10 @@ def settled_reason(cycle: Cycle, crew: CycleGang) -> Why | None:
     if not tree.has_arrived:
         return reasons.why_incomplete(crew)
     if tree.is_whole and crew.awaits_victims:
-        return Why(Reason.RETIREMENT, f"Gang {crew.gang.name} waits for its victims to go before it grows.")
-    for name, keys, values, why in cycle.gangs.refusals.get(_likeness(crew), ()):
+        return Why(Reason.RETIREMENT, "The gang waits for its victims to go before it grows.")
+    for keys, values, why in cycle.gangs.refusals.get(_likeness(crew), ()):
         if _values(crew, keys) == values:
-            return Why(why.reason, why.detail.replace(f"ang {name}", f"ang {crew.gang.name}", 1))
+            return why
     return None
 
 
@@ -107,7 +107,7 @@ def refuse(survey: ProblemBuilder, refusal: NoPlacement, *, may_reserve: bool) -
     if all(member.state is MemberState.WAITING for member in crew.members):
         keys = tuple(sorted(survey.reads.union(*(kind.reads for kind in survey.kinds))))
         known = survey.cycle.gangs.refusals.setdefault(_likeness(crew), [])
-        known.append((crew.gang.name, keys, _values(crew, keys), crew.why))
+        known.append((keys, _values(crew, keys), crew.why))
     if may_reserve and not never:
         reservations.reserve(survey)
 

@@ -55,7 +55,7 @@ def report_gangs(cycle: Cycle) -> GangReport:
         ):
             records.append(record)
     return GangReport(
-        tuple(Unmatched(tuple(jobs), *why, schedd or None) for (why, schedd), jobs in idle.items()),
+        tuple(Unmatched.of(jobs, why, schedd) for (why, schedd), jobs in idle.items()),
         tuple(hold.reservation for hold in book.holds.values()),
         tuple(sorted(statuses, key=lambda status: (status.schedd or "", id_order(status.first_job)))),
         tuple(records),
@@ -67,7 +67,7 @@ def why_waiting(cycle: Cycle, crew: CycleGang) -> Why:
     if hold := cycle.gangs.holds.get(crew.key):
         count, starts_by = len(hold.reservation.slots), hold.reservation.starts_by
         until = "" if starts_by is None else f", and starts within {starts_by - cycle.now} s"
-        return Why(why.reason, f"{why.detail} It has reserved room on {counted(count, 'slot')}{until}.")
+        return why._replace(detail=f"{why.detail} It has reserved room on {counted(count, 'slot')}{until}.")
     return why
 
 

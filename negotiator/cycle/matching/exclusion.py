@@ -7,7 +7,7 @@ from classads.ad import ClassAd
 from classads.values import is_true
 from negotiator.cycle.jobs.requests import Request
 from negotiator.cycle.state.cycle import Cycle
-from negotiator.model.plan import Reason, Unmatched
+from negotiator.model.plan import Reason, Unmatched, Why
 
 
 def admitted(cycle: Cycle, request: Request, companions: Iterable[ClassAd] = ()) -> bool:
@@ -31,5 +31,7 @@ def admitted(cycle: Cycle, request: Request, companions: Iterable[ClassAd] = ())
         else:
             request.jobs.append(job)
     for (detail, schedd), ids in kept_out.items():
-        cycle.set_aside.append(Unmatched(tuple(ids), Reason.JOB_REQUIREMENTS, detail, schedd or None))
+        cycle.set_aside.append(
+            Unmatched.of(ids, Why(Reason.JOB_REQUIREMENTS, detail, permanent=True), schedd)
+        )
     return bool(request.jobs)

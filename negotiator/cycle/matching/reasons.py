@@ -36,7 +36,7 @@ def explain_idle_jobs(cycle: Cycle) -> list[Unmatched]:
                 idle[why, schedd] += jobs
     in_order = {key: sorted(jobs, key=attrgetter("cluster", "proc")) for key, jobs in idle.items()}
     return [
-        Unmatched(tuple(map(attrgetter("id"), jobs)), why.reason, why.detail, schedd or None)
+        Unmatched.of(map(attrgetter("id"), jobs), why, schedd)
         for (why, schedd), jobs in sorted(in_order.items(), key=lambda item: item[1][0][1:4])
     ]
 
@@ -47,7 +47,7 @@ def why_idle(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> 
     verdict = fit(cycle.slots, job, reads)
     matching = verdict.matching
     if not matching.any() and (never := why_never(cycle.empty_pool, job, reads)):
-        return never
+        return never._replace(permanent=True)
     has_way_in = with_a_way_in(cycle, submitter, job, matching & ~cycle.ledger.taken, reads)
     open_to_it = has_way_in & cycle.on_offer
     return (

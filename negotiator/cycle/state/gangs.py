@@ -116,7 +116,7 @@ class GangIndex:
     holds: dict[GangKey, ActiveReservation] = field(factory=dict)
     lent: dict[str, Mask] = field(factory=dict)
     """By submitter: the claims that began on room that it had reserved."""
-    refusals: dict[Hashable, list[tuple[str, tuple[str, ...], Hashable, Why]]] = field(factory=dict)
+    refusals: dict[Hashable, list[tuple[tuple[str, ...], Hashable, Why]]] = field(factory=dict)
     """By likeness: a refused gang, the attributes read, the members' values for them, and the answer."""
     wide_jobs_seen: dict[Submitter, set[str]] = field(factory=dict)
     largest_pieces: dict[str, Numbers] = field(factory=dict)
