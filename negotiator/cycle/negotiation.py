@@ -10,7 +10,7 @@ from negotiator.cycle.fair_share.guarantees import (
     hand_out_leftovers,
 )
 from negotiator.cycle.fair_share.quotas import negotiate_groups, size_shares
-from negotiator.cycle.gangs.roster import group_gangs
+from negotiator.cycle.gangs.grouping import group_gangs
 from negotiator.cycle.gangs.schedule import schedule_reserved_gangs
 from negotiator.cycle.preemption.overlays import add_holder_attributes
 from negotiator.cycle.preemption.running_gangs import evict_fallen_gangs, note_running_gangs

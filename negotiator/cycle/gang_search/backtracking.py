@@ -9,46 +9,46 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
-from negotiator.cycle.gang_search.bounds import demands_of, rooms, shortage
+from negotiator.cycle.gang_search.bounds import batches_of, rooms, shortage
 from negotiator.cycle.gang_search.member_choices import MemberChoices
 from negotiator.cycle.gang_search.partial_placement import PartialPlacement, SlotRemainder
 from negotiator.cycle.gang_search.problem import (
     BoundRule,
-    Lineup,
     PlacedMember,
     Placement,
     RoleDemand,
+    Selection,
     Signature,
     StepBudget,
 )
 from negotiator.cycle.gang_search.victims import choose_victims, least_price, marginal_price, own_price
 
 _Branches: TypeAlias = "Iterator[_Branches]"
-"""Each branch changes the board and yields what follows from it. A stack of these stands in for recursion."""
+"""Each branch changes the partial placement and yields its own branches. A stack of them avoids recursion."""
 
 
-class _Stop(NamedTuple):
+class _Candidate(NamedTuple):
     """A slot, and a NUMA node on it, to try for a member."""
 
     slot: int
-    way: int
+    option: int
     mirrors_previous: bool
     places_onward: int
 
 
 class BacktrackingSearch:
-    """Finds a placement that costs less than `dearest`. With `cheapest`, it goes on to find the best one."""
+    """Finds a placement that costs less than `price_limit`, or with `cheapest` the best such one."""
 
     def __init__(
-        self, partial: PartialPlacement, steps: StepBudget, dearest: float, *, cheapest: bool
+        self, partial: PartialPlacement, steps: StepBudget, price_limit: float, *, cheapest: bool
     ) -> None:
         self.best: Placement | None = None
         self._partial = partial
         self._steps = steps
-        self._dearest = dearest
+        self._price_limit = price_limit
         self._cheapest = cheapest
-        self._lineup: Lineup = {}
-        self._cells: list[RoleDemand] = []
+        self._selection: Selection = {}
+        self._demands: list[RoleDemand] = []
         self._seen: set[Signature] = set()
         self._least_prices: dict[tuple[SlotRemainder, ...], int] = {}
 
@@ -57,7 +57,7 @@ class BacktrackingSearch:
         the bound.
         """
         partial = self._partial
-        stack = [(self._lineups(), partial.mark())]
+        stack = [(self._selections(), partial.mark())]
         start = partial.mark()
         try:
             while stack and not (self.best and not (self._cheapest and self.best.price)):
@@ -72,151 +72,167 @@ class BacktrackingSearch:
         finally:
             partial.undo(start)
 
-    def _lineups(self) -> _Branches:
+    def _selections(self) -> _Branches:
         partial = self._partial
-        for lineup in MemberChoices(partial.layout, self._steps):
-            self._lineup = lineup
+        for selection in MemberChoices(partial.index, self._steps):
+            self._selection = selection
             places: dict[int, int] = {}
-            for cell in self._lineup:
-                if cell.role not in places:
-                    places[cell.role] = sum(partial.places_on(cell.role, partial.slots(cell)))
-            is_flat = len(places) == len(self._lineup)
-            self._cells = sorted(self._lineup, key=lambda cell: places[cell.role] if is_flat else 0)
+            for demand in self._selection:
+                if demand.role not in places:
+                    places[demand.role] = sum(partial.places_on(demand.role, partial.slots(demand)))
+            is_flat = len(places) == len(self._selection)
+            self._demands = sorted(self._selection, key=lambda demand: places[demand.role] if is_flat else 0)
             self._seen = set()
-            yield self._from_cell(0, 0)
+            yield self._from_demand(0, 0)
 
-    def _from_cell(self, index: int, price: int) -> _Branches:
+    def _from_demand(self, depth: int, price: int) -> _Branches:
         partial = self._partial
-        if index and not self._can_even_out(self._cells[index - 1]):
+        if depth and not self._can_even_out(self._demands[depth - 1]):
             return
-        if index == len(self._cells):
+        if depth == len(self._demands):
             self._record()
             return
-        rest = {cell: self._lineup[cell] for cell in self._cells[index:]}
+        rest = {demand: self._selection[demand] for demand in self._demands[depth:]}
         self._steps.spend(
-            len(rest) + sum(len(partial.layout.slots(*d)) for d in demands_of(partial, rest.items()))
+            len(rest) + sum(len(partial.index.slots(*d)) for d in batches_of(partial, rest.items()))
         )
         state = self._state(rest)
         if state not in self._seen:
             self._seen.add(state)
             if not shortage(partial, rest):
-                yield self._packs(index, rest, price)
+                yield self._packs(depth, rest, price)
 
     def _record(self) -> None:
-        self._steps.spend(len(self._partial.seats))
+        self._steps.spend(len(self._partial.on_slot))
         placement = choose_victims(self._partial)
-        if placement.price < self._dearest:
-            self.best, self._dearest = placement, placement.price
+        if placement.price < self._price_limit:
+            self.best, self._price_limit = placement, placement.price
 
-    def _hard(self, ties: Sequence[BoundRule]) -> list[BoundRule]:
-        return [tie for tie in ties if tie.rule in self._partial.layout.hard]
+    def _hard(self, constraints: Sequence[BoundRule]) -> list[BoundRule]:
+        return [constraint for constraint in constraints if constraint.rule in self._partial.index.hard]
 
-    def _state(self, rest: Lineup) -> Signature:
+    def _state(self, rest: Selection) -> Signature:
         """Return a key for all that the remaining roles depend on, so that the same state is not searched
         twice.
         """
-        partial, layout = self._partial, self._partial.layout
-        ties = {tie for cell in rest for tie in self._hard([*layout.packs[cell], *layout.spreads[cell]])}
-        taken = Counter((cell.role, slot, way) for cell, slot, way in partial.all_seats())
+        partial, index = self._partial, self._partial.index
+        constraints = {
+            constraint
+            for demand in rest
+            for constraint in self._hard([*index.packs[demand], *index.spreads[demand]])
+        }
+        taken = Counter((demand.role, slot, option) for demand, slot, option in partial.all_members())
         self._steps.spend(len(taken))
-        counts = frozenset((tie, *pair) for tie in ties for pair in partial.added[tie].items())
+        counts = frozenset(
+            (constraint, *pair) for constraint in constraints for pair in partial.added[constraint].items()
+        )
         return len(rest), frozenset(taken.items()), counts
 
-    def _can_even_out(self, cell: RoleDemand) -> bool:
-        """Whether the members still to come could bring each of a cell's spreads within its skew."""
+    def _can_even_out(self, demand: RoleDemand) -> bool:
+        """Whether the members still to come could bring each of a role's spreads within its skew."""
         partial = self._partial
-        for spread in self._hard(partial.layout.spreads[cell]):
+        for spread in self._hard(partial.index.spreads[demand]):
             domains = partial.eligible(spread)
             self._steps.spend(len(domains))
             floor = max(partial.count(spread, d) for d in partial.added[spread]) - (spread.rule.max_skew or 0)
-            to_come = sum(self._lineup.get(each, 0) - partial.placed[each] for each in spread.cells)
+            to_come = sum(self._selection.get(each, 0) - partial.placed[each] for each in spread.demands)
             if sum(max(0, floor - partial.count(spread, domain)) for domain in domains) > to_come:
                 return False
         return True
 
-    def _packs(self, index: int, rest: Lineup, price: int) -> _Branches:
-        partial, layout, cell = self._partial, self._partial.layout, self._cells[index]
-        pack = next((pack for pack in self._hard(layout.packs[cell]) if pack not in partial.bound), None)
+    def _packs(self, depth: int, rest: Selection, price: int) -> _Branches:
+        partial, index, demand = self._partial, self._partial.index, self._demands[depth]
+        pack = next((pack for pack in self._hard(index.packs[demand]) if pack not in partial.bound), None)
         if pack is None:
-            yield self._members(index, self._stops(cell), self._ceilings(cell), price)
+            yield self._add_member(depth, self._candidates(demand), self._ceilings(demand), price)
             return
-        demands = demands_of(partial, ((each, rest[each]) for each in pack.cells if each in rest))
-        room = rooms(partial, demands, pack.rule)
+        batches = batches_of(partial, ((each, rest[each]) for each in pack.demands if each in rest))
+        room = rooms(partial, batches, pack.rule)
         tried = set()
         for domain in sorted(room, key=room.__getitem__):
-            slots = layout.members[pack.rule][domain]
+            slots = index.domain_slots[pack.rule][domain]
             self._steps.spend(len(slots))
-            kind = layout.signature(slots) if partial.seats.keys().isdisjoint(slots) else domain
+            kind = index.signature(slots) if partial.on_slot.keys().isdisjoint(slots) else domain
             if kind not in tried:
                 tried.add(kind)
                 partial.bind(pack, domain)
-                yield self._packs(index, rest, price)
+                yield self._packs(depth, rest, price)
 
-    def _ceilings(self, cell: RoleDemand) -> dict[BoundRule, int]:
+    def _ceilings(self, demand: RoleDemand) -> dict[BoundRule, int]:
         """Return the most members that each `Spread` can allow in a domain. Its emptiest domain will have at
         most the mean.
         """
         ceilings = {}
-        for spread in self._hard(self._partial.layout.spreads[cell]):
-            total = sum(spread.present.values()) + sum(self._lineup.get(each, 0) for each in spread.cells)
+        for spread in self._hard(self._partial.index.spreads[demand]):
+            total = sum(spread.present.values()) + sum(
+                self._selection.get(each, 0) for each in spread.demands
+            )
             mean = total // max(1, len(self._partial.eligible(spread)))
             ceilings[spread] = (0 if spread.rule.is_cap else mean) + (spread.rule.max_skew or 0)
         return ceilings
 
-    def _stops(self, cell: RoleDemand) -> list[_Stop]:
+    def _candidates(self, demand: RoleDemand) -> list[_Candidate]:
         """List a role's slots, cheapest first, with interchangeable slots side by side."""
         partial = self._partial
         alike: dict[Signature, list[int]] = defaultdict(list)
-        self._steps.spend(len(partial.slots(cell)))
+        self._steps.spend(len(partial.slots(demand)))
         prices = {
-            slot: min(marginal_price(partial, cell.role, slot, way, own_price).price for way in ways)
-            for slot in partial.slots(cell)
-            if (ways := partial.ways(cell.role, slot))
+            slot: min(
+                marginal_price(partial, demand.role, slot, option, own_price).price for option in options
+            )
+            for slot in partial.slots(demand)
+            if (options := partial.options(demand.role, slot))
         }
         for slot in sorted(prices, key=prices.__getitem__):
             alike[
-                partial.layout.signature((slot,)),
-                frozenset(Counter((s.cell, s.way) for s in partial.seats.get(slot, ())).items()),
+                partial.index.signature((slot,)),
+                frozenset(Counter((s.demand, s.option) for s in partial.on_slot.get(slot, ())).items()),
             ].append(slot)
         ordered = [(slot, nth > 0) for slots in alike.values() for nth, slot in enumerate(slots)]
-        onward = list(accumulate(partial.places(cell.role, slot) for slot, _ in reversed(ordered)))
+        onward = list(accumulate(partial.places(demand.role, slot) for slot, _ in reversed(ordered)))
         return [
-            _Stop(slot, way, mirrors and len(ways) == 1, places)
+            _Candidate(slot, option, mirrors and len(options) == 1, places)
             for (slot, mirrors), places in zip(ordered, reversed(onward), strict=True)
-            for ways in [partial.problem.offers[cell.role][slot].ways]
-            for way in range(len(ways))
+            for options in [partial.problem.offers[demand.role][slot].options]
+            for option in range(len(options))
         ]
 
-    def _members(
-        self, index: int, stops: list[_Stop], ceilings: dict[BoundRule, int], price: int, start: int = 0
+    def _add_member(
+        self,
+        depth: int,
+        candidates: list[_Candidate],
+        ceilings: dict[BoundRule, int],
+        price: int,
+        start: int = 0,
     ) -> _Branches:
         """Place one more member, at `start` or later. A slot never gets more members than an interchangeable
         one before it.
         """
-        partial, cell = self._partial, self._cells[index]
-        wanted = self._lineup[cell] - partial.placed[cell]
+        partial, demand = self._partial, self._demands[depth]
+        wanted = self._selection[demand] - partial.placed[demand]
         if not wanted:
-            yield self._from_cell(index + 1, price)
+            yield self._from_demand(depth + 1, price)
             return
-        for position in range(start, len(stops)):
-            slot, way, mirrors_previous, places_onward = stops[position]
+        for position in range(start, len(candidates)):
+            slot, option, mirrors_previous, places_onward = candidates[position]
             self._steps.spend()
             if places_onward < wanted:
                 return
-            if mirrors_previous and len(partial.seats.get(slot, ())) >= len(
-                partial.seats.get(stops[position - 1].slot, ())
+            if mirrors_previous and len(partial.on_slot.get(slot, ())) >= len(
+                partial.on_slot.get(candidates[position - 1].slot, ())
             ):
                 continue
             is_full = any(
-                partial.count(tie, tie.rule.domains[slot]) >= most for tie, most in ceilings.items()
+                partial.count(constraint, constraint.rule.domains[slot]) >= most
+                for constraint, most in ceilings.items()
             )
-            if not is_full and way in partial.ways(cell.role, slot):
+            if not is_full and option in partial.options(demand.role, slot):
                 before = self._least_price(slot)
                 mark = partial.mark()
-                partial.put(PlacedMember(cell, slot, way))
+                partial.put(PlacedMember(demand, slot, option))
                 after = price + self._least_price(slot) - before
-                if after < self._dearest:
-                    yield self._members(index, stops, ceilings, after, position)
+                if after < self._price_limit:
+                    yield self._add_member(depth, candidates, ceilings, after, position)
                 partial.undo(mark)
 
     def _least_price(self, slot: int) -> int:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 Takers = tuple[int, ...]
-"""The demands that could use a berth."""
+"""The demands that could use a place."""
 
 
 class Matching:
@@ -15,10 +15,10 @@ class Matching:
     search.
     """
 
-    def __init__(self, demands: int, berths: Sequence[Takers]) -> None:
+    def __init__(self, demands: int, vacancies: Sequence[Takers]) -> None:
         self.counts = [0] * demands
-        self._berths = berths
-        self._unused = list(range(len(berths)))
+        self._vacancies = vacancies
+        self._unused = list(range(len(vacancies)))
         self._held: list[dict[Takers, list[int]]] = [{} for _ in range(demands)]
 
     def extend(self, limits: Sequence[int], total: int) -> bool:
@@ -26,21 +26,21 @@ class Matching:
         lacking = total - sum(self.counts)
         hopeless: set[Takers] = set()
         unused = []
-        for berth in self._unused:
-            takers = self._berths[berth]
+        for vacancy in self._unused:
+            takers = self._vacancies[vacancy]
             if lacking > 0 and takers not in hopeless:
-                if self._augment(berth, limits):
+                if self._augment(vacancy, limits):
                     lacking -= 1
                     continue
                 hopeless.add(takers)
-            unused.append(berth)
+            unused.append(vacancy)
         self._unused = unused
         return lacking <= 0
 
     def pairs(self) -> Iterator[tuple[int, int]]:
         """Yield each demand with each place matched to it."""
         for demand, held in enumerate(self._held):
-            yield from ((demand, berth) for berths in held.values() for berth in berths)
+            yield from ((demand, vacancy) for vacancies in held.values() for vacancy in vacancies)
 
     def crowded(self, limits: Sequence[int]) -> list[int]:
         """Return a set of demands that together need more places than are open to them."""
@@ -53,8 +53,8 @@ class Matching:
             crowded |= rivals
         return sorted(crowded)
 
-    def _augment(self, berth: int, limits: Sequence[int]) -> bool:
-        gets_from: dict[int, tuple[int, Takers] | None] = dict.fromkeys(self._berths[berth])
+    def _augment(self, vacancy: int, limits: Sequence[int]) -> bool:
+        gets_from: dict[int, tuple[int, Takers] | None] = dict.fromkeys(self._vacancies[vacancy])
         queue = deque(gets_from)
         while queue:
             demand = queue.popleft()
@@ -63,7 +63,7 @@ class Matching:
                 while source := gets_from[demand]:
                     self._give(demand, self._take(*source))
                     demand = source[0]
-                self._give(demand, berth)
+                self._give(demand, vacancy)
                 return True
             for takers in self._held[demand]:
                 for other in takers:
@@ -72,11 +72,11 @@ class Matching:
                         queue.append(other)
         return False
 
-    def _give(self, demand: int, berth: int) -> None:
-        self._held[demand].setdefault(self._berths[berth], []).append(berth)
+    def _give(self, demand: int, vacancy: int) -> None:
+        self._held[demand].setdefault(self._vacancies[vacancy], []).append(vacancy)
 
     def _take(self, demand: int, takers: Takers) -> int:
-        berths = self._held[demand][takers]
-        if len(berths) == 1:
+        vacancies = self._held[demand][takers]
+        if len(vacancies) == 1:
             del self._held[demand][takers]
-        return berths.pop()
+        return vacancies.pop()

@@ -6,57 +6,57 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from itertools import combinations_with_replacement, product
 
-from negotiator.cycle.gang_search.layout import SlotIndex
 from negotiator.cycle.gang_search.problem import (
     GangNode,
     InnerGangSet,
-    Lineup,
     RoleDemand,
+    Selection,
     Signature,
     StepBudget,
 )
+from negotiator.cycle.gang_search.slot_index import SlotIndex
 
-_NOBODY: Mapping[RoleDemand, int] = Counter()
+_NONE_PLACED: Mapping[RoleDemand, int] = Counter()
 _Choice = tuple[tuple[RoleDemand, int], ...]
 
 
-def is_whole(unit: GangNode, placed: Mapping[RoleDemand, int] = _NOBODY) -> bool:
-    return all(placed.get(cell, 0) >= cell.need for cell in unit.cells) and all(
+def is_whole(unit: GangNode, placed: Mapping[RoleDemand, int] = _NONE_PLACED) -> bool:
+    return all(placed.get(demand, 0) >= demand.need for demand in unit.demands) and all(
         lacking(group, placed) <= 0 for group in unit.groups
     )
 
 
-def lacking(group: InnerGangSet, placed: Mapping[RoleDemand, int] = _NOBODY) -> int:
+def lacking(group: InnerGangSet, placed: Mapping[RoleDemand, int] = _NONE_PLACED) -> int:
     """How many more of a group's units must be made whole."""
     return group.minimum - sum(is_whole(unit, placed) for unit in group.units)
 
 
 def has_arrived(unit: GangNode) -> bool:
     """Whether there are jobs enough to make a unit whole."""
-    return is_whole(unit, {cell: cell.waiting for cell in unit.all_cells()})
+    return is_whole(unit, {demand: demand.waiting for demand in unit.all_demands()})
 
 
-def headcount(unit: GangNode, placed: Mapping[RoleDemand, int] = _NOBODY) -> int:
+def headcount(unit: GangNode, placed: Mapping[RoleDemand, int] = _NONE_PLACED) -> int:
     """The members, running or placed, of a unit and of the whole units inside it."""
     inner = (inner for group in unit.groups for inner in group.units if is_whole(inner, placed))
-    own = sum(cell.running + placed.get(cell, 0) for cell in unit.cells)
+    own = sum(demand.running + placed.get(demand, 0) for demand in unit.demands)
     return own + sum(headcount(each, placed) for each in inner)
 
 
-def candidates(group: InnerGangSet, placed: Mapping[RoleDemand, int] = _NOBODY) -> list[GangNode]:
+def candidates(group: InnerGangSet, placed: Mapping[RoleDemand, int] = _NONE_PLACED) -> list[GangNode]:
     """The units that could be made whole, those with most members running first."""
     units = [unit for unit in group.units if not is_whole(unit, placed) and has_arrived(unit)]
-    return sorted(units, key=lambda unit: -sum(cell.running for cell in unit.all_cells()))
+    return sorted(units, key=lambda unit: -sum(demand.running for demand in unit.all_demands()))
 
 
-def likely(part: GangNode | InnerGangSet) -> Lineup:
+def smallest_selection(part: GangNode | InnerGangSet) -> Selection:
     """Return the smallest set of members that makes a part whole, taking the first inner gangs that could be
     completed.
     """
     return _smallest(part, lambda units, count: units[:count])
 
 
-def certain(part: GangNode | InnerGangSet) -> Lineup:
+def required_members(part: GangNode | InnerGangSet) -> Selection:
     """Return the members that every choice includes, up to swapping identical inner gangs."""
 
     def forced(units: list[GangNode], count: int) -> list[GangNode]:
@@ -67,25 +67,25 @@ def certain(part: GangNode | InnerGangSet) -> Lineup:
 
 def _smallest(
     part: GangNode | InnerGangSet, choose: Callable[[list[GangNode], int], list[GangNode]]
-) -> Lineup:
+) -> Selection:
     if isinstance(part, GangNode):
-        lineup = {cell: cell.need for cell in part.cells if cell.need}
+        selection = {demand: demand.need for demand in part.demands if demand.need}
         inside: list[GangNode] | tuple[InnerGangSet, ...] = part.groups
     else:
         count = lacking(part)
-        lineup, inside = {}, choose(candidates(part), count) if count > 0 else []
+        selection, inside = {}, choose(candidates(part), count) if count > 0 else []
     for inner in inside:
-        lineup.update(_smallest(inner, choose))
-    return lineup
+        selection.update(_smallest(inner, choose))
+    return selection
 
 
 def shape(unit: GangNode) -> Signature:
     """Return a key that is equal for interchangeable inner gangs."""
-    if any(cell.running for cell in unit.all_cells()) or any(
-        tie.present for u in unit.walk() for tie in u.ties
+    if any(demand.running for demand in unit.all_demands()) or any(
+        constraint.present for u in unit.walk() for constraint in u.constraints
     ):
         return unit
-    return tuple((len(inner.groups), *((c.role, c.waiting) for c in inner.cells)) for inner in unit.walk())
+    return tuple((len(inner.groups), *((c.role, c.waiting) for c in inner.demands)) for inner in unit.walk())
 
 
 class MemberChoices:
@@ -95,34 +95,38 @@ class MemberChoices:
     Members beyond a role's minimum are tried only to reach the gang's total or to even out a `Spread`.
     """
 
-    def __init__(self, layout: SlotIndex, steps: StepBudget) -> None:
-        self._layout = layout
+    def __init__(self, index: SlotIndex, steps: StepBudget) -> None:
+        self._index = index
         self._steps = steps
-        gang = layout.problem.gang
-        self._short_of_total = layout.problem.total > headcount(gang, certain(gang))
+        gang = index.problem.gang
+        self._short_of_total = index.problem.total > headcount(gang, required_members(gang))
 
-    def __iter__(self) -> Iterator[Lineup]:
-        gang, total = self._layout.problem.gang, self._layout.problem.total
+    def __iter__(self) -> Iterator[Selection]:
+        gang, total = self._index.problem.gang, self._index.problem.total
         for choice in self._of_unit(gang):
-            lineup = dict(choice)
-            spare = headcount(gang, lineup) - total
-            has_idler = any(count > cell.need and not self._evens_out(cell) for cell, count in choice)
-            if spare == 0 or (spare > 0 and not has_idler):
-                yield lineup
+            selection = dict(choice)
+            spare = headcount(gang, selection) - total
+            has_needless = any(
+                count > demand.need and not self._evens_out(demand) for demand, count in choice
+            )
+            if spare == 0 or (spare > 0 and not has_needless):
+                yield selection
 
-    def _evens_out(self, cell: RoleDemand) -> bool:
-        spreads = [tie for tie in self._layout.spreads[cell] if tie.rule in self._layout.hard]
-        return len(spreads) > 1 or any(len(tie.cells) > 1 for tie in spreads)
+    def _evens_out(self, demand: RoleDemand) -> bool:
+        spreads = [
+            constraint for constraint in self._index.spreads[demand] if constraint.rule in self._index.hard
+        ]
+        return len(spreads) > 1 or any(len(constraint.demands) > 1 for constraint in spreads)
 
-    def _is_elastic(self, cell: RoleDemand) -> bool:
-        return self._short_of_total or self._evens_out(cell)
+    def _is_elastic(self, demand: RoleDemand) -> bool:
+        return self._short_of_total or self._evens_out(demand)
 
     def _of_unit(self, unit: GangNode) -> Iterator[_Choice]:
         parts: list[list[_Choice]] = []
-        for cell in unit.cells:
-            counts = range(cell.need, (cell.waiting if self._is_elastic(cell) else cell.need) + 1)
+        for demand in unit.demands:
+            counts = range(demand.need, (demand.waiting if self._is_elastic(demand) else demand.need) + 1)
             self._steps.spend(len(counts))
-            parts.append([((cell, count),) if count else () for count in counts])
+            parts.append([((demand, count),) if count else () for count in counts])
         parts += [list(self._of_group(group)) for group in unit.groups]
         return self._joined(parts)
 
@@ -132,7 +136,7 @@ class MemberChoices:
             kinds[shape(unit)].append(unit)
         whole = [list(self._of_unit(unit)) for unit in group.units if is_whole(unit)]
         needed = max(0, group.minimum - len(whole))
-        elastic = any(self._is_elastic(cell) for unit in group.units for cell in unit.all_cells())
+        elastic = any(self._is_elastic(demand) for unit in group.units for demand in unit.all_demands())
         for counts in product(*(range(len(units) + 1) for units in kinds.values())):
             self._steps.spend()
             if sum(counts) == needed or (elastic and sum(counts) > needed):

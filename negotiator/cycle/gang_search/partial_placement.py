@@ -6,7 +6,6 @@ from functools import lru_cache, partial
 from operator import add, sub
 from typing import NamedTuple
 
-from negotiator.cycle.gang_search.layout import Region, SlotIndex
 from negotiator.cycle.gang_search.problem import (
     NO_DOMAIN,
     BoundRule,
@@ -15,6 +14,7 @@ from negotiator.cycle.gang_search.problem import (
     RoleDemand,
     Vector,
 )
+from negotiator.cycle.gang_search.slot_index import Region, SlotIndex
 
 PLENTY = 10**9
 ROUNDING = 1e-9
@@ -43,8 +43,8 @@ def copies(room: Vector, take: Vector) -> int:
 
 
 @lru_cache(maxsize=2**12)
-def least_of(ways: tuple[Vector, ...]) -> Vector:
-    return tuple(map(min, zip(*ways, strict=True)))
+def least_of(options: tuple[Vector, ...]) -> Vector:
+    return tuple(map(min, zip(*options, strict=True)))
 
 
 def plus(left: Vector, right: Vector) -> Vector:
@@ -62,21 +62,21 @@ class PartialPlacement:
     """
 
     def __init__(
-        self, layout: SlotIndex, claims: Mapping[int, Sequence[EvictableClaim]], budgets: Sequence[float]
+        self, index: SlotIndex, claims: Mapping[int, Sequence[EvictableClaim]], budgets: Sequence[float]
     ) -> None:
-        self.layout = layout
-        self.problem = layout.problem
+        self.index = index
+        self.problem = index.problem
         self.claims = claims
         self.budgets = tuple(budgets)
-        self.seats: dict[int, list[PlacedMember]] = {}
+        self.on_slot: dict[int, list[PlacedMember]] = {}
         self.placed: Counter[RoleDemand] = Counter()
         self.added: dict[BoundRule, Counter[int]] = defaultdict(Counter)
         self.bound: dict[BoundRule, int] = {}
         self._tiers: dict[int, tuple[SlotRemainder, ...]] = {}
         self._trail: list[Callable[[], object]] = []
-        for tie in layout.ties:
-            if tie.present and not tie.rule.max_skew and tie.rule in layout.hard:
-                self.bound[tie] = self.favourite(tie)
+        for constraint in index.constraints:
+            if constraint.present and not constraint.rule.max_skew and constraint.rule in index.hard:
+                self.bound[constraint] = self.main_domain(constraint)
 
     def mark(self) -> int:
         return len(self._trail)
@@ -88,13 +88,13 @@ class PartialPlacement:
     def on_undo(self, action: Callable[[], object]) -> None:
         self._trail.append(action)
 
-    def put(self, seat: PlacedMember) -> None:
-        self._move(seat, 1)
-        self.on_undo(partial(self._move, seat, -1))
+    def put(self, member: PlacedMember) -> None:
+        self._move(member, 1)
+        self.on_undo(partial(self._move, member, -1))
 
-    def lift(self, seat: PlacedMember) -> None:
-        self._move(seat, -1)
-        self.on_undo(partial(self._move, seat, 1))
+    def lift(self, member: PlacedMember) -> None:
+        self._move(member, -1)
+        self.on_undo(partial(self._move, member, 1))
 
     def bind(self, pack: BoundRule, domain: int) -> None:
         """Confine a `Pack` to a domain. `NO_DOMAIN` gives up a preferred one."""
@@ -118,36 +118,38 @@ class PartialPlacement:
             for tier in tiers
         )
 
-    def replay(self, seats: Iterable[PlacedMember]) -> None:
-        for seat in seats:
-            self.put(seat)
-            for pack in self.layout.packs[seat.cell]:
-                if pack.rule in self.layout.hard and pack not in self.bound:
-                    self.bind(pack, pack.rule.domains[seat.slot])
+    def replay(self, members: Iterable[PlacedMember]) -> None:
+        for member in members:
+            self.put(member)
+            for pack in self.index.packs[member.demand]:
+                if pack.rule in self.index.hard and pack not in self.bound:
+                    self.bind(pack, pack.rule.domains[member.slot])
 
-    def all_seats(self) -> tuple[PlacedMember, ...]:
-        return tuple(seat for seats in self.seats.values() for seat in seats)
+    def all_members(self) -> tuple[PlacedMember, ...]:
+        return tuple(member for members in self.on_slot.values() for member in members)
 
-    def _move(self, seat: PlacedMember, count: int) -> None:
-        cell, slot, way = seat
-        offer = self.problem.offers[cell.role][slot]
-        self._tiers[slot] = self.tiers_after(cell.role, slot, offer.ways[way], minus if count > 0 else plus)
+    def _move(self, member: PlacedMember, count: int) -> None:
+        demand, slot, option = member
+        offer = self.problem.offers[demand.role][slot]
+        self._tiers[slot] = self.tiers_after(
+            demand.role, slot, offer.options[option], minus if count > 0 else plus
+        )
         if self.budgets:
             self.budgets = tuple(
                 left - count * cost for left, cost in zip(self.budgets, offer.charges, strict=True)
             )
-        self.placed[cell] += count
-        for tie in (*self.layout.packs[cell], *self.layout.spreads[cell]):
-            added, domain = self.added[tie], tie.rule.domains[slot]
+        self.placed[demand] += count
+        for constraint in (*self.index.packs[demand], *self.index.spreads[demand]):
+            added, domain = self.added[constraint], constraint.rule.domains[slot]
             added[domain] += count
             if not added[domain]:
                 del added[domain]
         if count > 0:
-            self.seats.setdefault(slot, []).append(seat)
-        elif len(self.seats[slot]) == 1:
-            del self.seats[slot]
+            self.on_slot.setdefault(slot, []).append(member)
+        elif len(self.on_slot[slot]) == 1:
+            del self.on_slot[slot]
         else:
-            self.seats[slot].remove(seat)
+            self.on_slot[slot].remove(member)
 
     def tiers(self, slot: int) -> tuple[SlotRemainder, ...]:
         """Return a slot's tiers. The last one applies to every role."""
@@ -195,17 +197,20 @@ class PartialPlacement:
     def places(self, role: int, slot: int, tiers: Sequence[SlotRemainder] = ()) -> int:
         """How many more members of a role a slot could take."""
         tiers = tiers or self.tiers(slot)
-        ways = self.problem.offers[role][slot].ways
-        if len(tiers) == len(ways) == 1:
-            places = copies(tiers[0].left, ways[0])
+        options = self.problem.offers[role][slot].options
+        if len(tiers) == len(options) == 1:
+            places = copies(tiers[0].left, options[0])
         else:
-            places = min(sum(_copies(role, tiers, way) for way in ways), _copies(role, tiers, least_of(ways)))
+            places = min(
+                sum(_copies(role, tiers, option) for option in options),
+                _copies(role, tiers, least_of(options)),
+            )
         if (sharing := self.problem.sharing) and (role, slot) in sharing.most:
             return min(places, max(0, sharing.most[role, slot] - self._roles_on(slot).count(role)))
         return places
 
     def _roles_on(self, slot: int) -> list[int]:
-        return [seat.cell.role for seat in self.seats.get(slot, ())]
+        return [member.demand.role for member in self.on_slot.get(slot, ())]
 
     def places_on(self, role: int, slots: Iterable[int]) -> list[int]:
         """Return `places` for many slots, quickly for those that are untouched."""
@@ -213,8 +218,8 @@ class PartialPlacement:
             return [self.places(role, slot) for slot in slots]
         free, offers, touched, claims = self.problem.free, self.problem.offers[role], self._tiers, self.claims
         return [
-            copies(free[slot], ways[0])
-            if len(ways := offers[slot].ways) == 1 and slot not in touched and slot not in claims
+            copies(free[slot], options[0])
+            if len(options := offers[slot].options) == 1 and slot not in touched and slot not in claims
             else self.places(role, slot)
             for slot in slots
         ]
@@ -227,41 +232,41 @@ class PartialPlacement:
             else self.problem.free[slot]
         )
 
-    def ways(self, role: int, slot: int) -> list[int]:
-        """The ways in which one more member fits a slot and the budgets, the tightest first."""
+    def options(self, role: int, slot: int) -> list[int]:
+        """The options with which one more member fits a slot and the budgets, the tightest first."""
         offer, tiers = self.problem.offers[role][slot], self.tiers(slot)
         if self.budgets and any(
             cost > max(left, 0) + ROUNDING for cost, left in zip(offer.charges, self.budgets, strict=True)
         ):
             return []
         sharing = self.problem.sharing
-        if sharing and slot in self.seats and not sharing.admits(slot, [*self._roles_on(slot), role]):
+        if sharing and slot in self.on_slot and not sharing.admits(slot, [*self._roles_on(slot), role]):
             return []
-        if len(offer.ways) == 1:
+        if len(offer.options) == 1:
             return [0] if self.places(role, slot, tiers) else []
-        fitting = sorted((_copies(role, tiers, take), way) for way, take in enumerate(offer.ways))
-        return [way for count, way in fitting if count]
+        fitting = sorted((_copies(role, tiers, take), option) for option, take in enumerate(offer.options))
+        return [option for count, option in fitting if count]
 
     def region(self, packs: Iterable[BoundRule]) -> Region:
         bound = self.bound
         return tuple([(pack.rule, bound[pack]) for pack in packs if bound.get(pack, NO_DOMAIN) != NO_DOMAIN])
 
-    def region_of(self, cell: RoleDemand) -> Region:
-        return self.region(self.layout.packs[cell])
+    def region_of(self, demand: RoleDemand) -> Region:
+        return self.region(self.index.packs[demand])
 
-    def slots(self, cell: RoleDemand) -> Sequence[int]:
-        return self.layout.slots(cell.role, self.region_of(cell))
+    def slots(self, demand: RoleDemand) -> Sequence[int]:
+        return self.index.slots(demand.role, self.region_of(demand))
 
-    def count(self, tie: BoundRule, domain: int) -> int:
-        return tie.present.get(domain, 0) + self.added[tie][domain]
+    def count(self, constraint: BoundRule, domain: int) -> int:
+        return constraint.present.get(domain, 0) + self.added[constraint][domain]
 
-    def favourite(self, pack: BoundRule) -> int:
+    def main_domain(self, pack: BoundRule) -> int:
         """The domain in which a pack has most members, if it has any."""
         domains = sorted({*pack.present, *self.added[pack]})
         return max(domains, key=partial(self.count, pack), default=NO_DOMAIN)
 
     def eligible(self, spread: BoundRule) -> frozenset[int]:
-        return self.layout.eligible(spread.rule, self.region(self.layout.enclosing(spread)))
+        return self.index.eligible(spread.rule, self.region(self.index.enclosing(spread)))
 
     def ceiling(self, spread: BoundRule) -> int:
         """Return the most members that a `Spread` allows in one domain, given its emptiest domain."""
@@ -270,12 +275,12 @@ class PartialPlacement:
             return skew
         return skew + min((self.count(spread, domain) for domain in domains), default=0)
 
-    def is_even(self, ties: Iterable[BoundRule]) -> bool:
+    def is_even(self, constraints: Iterable[BoundRule]) -> bool:
         """Return whether the added members keep every required `Spread` among these constraints."""
-        for tie in ties:
-            if tie.rule.max_skew and tie.rule in self.layout.hard and self.added[tie]:
-                ceiling = self.ceiling(tie)
-                if any(self.count(tie, domain) > ceiling for domain in self.added[tie]):
+        for constraint in constraints:
+            if constraint.rule.max_skew and constraint.rule in self.index.hard and self.added[constraint]:
+                ceiling = self.ceiling(constraint)
+                if any(self.count(constraint, domain) > ceiling for domain in self.added[constraint]):
                     return False
         return True
 

@@ -8,20 +8,20 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from operator import mul
 
-from negotiator.cycle.gang_search.member_choices import headcount, likely
+from negotiator.cycle.gang_search.member_choices import headcount, smallest_selection
 from negotiator.cycle.gang_search.partial_placement import PartialPlacement, minus, plus
 from negotiator.cycle.gang_search.problem import (
-    Lineup,
     PlacedMember,
     Placement,
     RoleDemand,
+    Selection,
     Signature,
     StepBudget,
     Vector,
 )
 from negotiator.cycle.gang_search.victims import choose_victims
 
-_MOST_CELLS = 8
+_MOST_DEMANDS = 8
 
 
 class _Alike:
@@ -33,39 +33,39 @@ class _Alike:
 
 
 def search_patterns(partial: PartialPlacement, steps: StepBudget) -> Placement | None:
-    """Raises `OutOfSteps`. It proves nothing by failing. The board is left as it was."""
-    layout, gang = partial.layout, partial.problem.gang
-    lineup = likely(gang)
-    packs = (pack for cell in lineup for pack in layout.packs[cell] if pack.rule in layout.hard)
-    is_whole = headcount(gang, lineup) >= partial.problem.total
-    if not (is_whole and len(lineup) <= _MOST_CELLS and all(pack in partial.bound for pack in packs)):
+    """Raises `OutOfSteps`. It proves nothing by failing. The partial placement is left as it was."""
+    index, gang = partial.index, partial.problem.gang
+    selection = smallest_selection(gang)
+    packs = (pack for demand in selection for pack in index.packs[demand] if pack.rule in index.hard)
+    is_whole = headcount(gang, selection) >= partial.problem.total
+    if not (is_whole and len(selection) <= _MOST_DEMANDS and all(pack in partial.bound for pack in packs)):
         return None
     mark = partial.mark()
     try:
-        groups = list(_alike(partial, lineup, steps))
-        _choose(groups, tuple(lineup.values()), steps)
+        groups = list(_alike(partial, selection, steps))
+        _choose(groups, tuple(selection.values()), steps)
         for group in groups:
             for slot, mix in zip(group.slots, group.chosen.elements(), strict=True):
-                for cell, count in zip(lineup, mix, strict=True):
-                    for _ in range(min(count, lineup[cell] - partial.placed[cell])):
-                        _seat(partial, cell, slot)
-        is_seated = all(partial.placed[cell] == count for cell, count in lineup.items())
-        return choose_victims(partial) if is_seated and partial.is_even(layout.ties) else None
+                for demand, count in zip(selection, mix, strict=True):
+                    for _ in range(min(count, selection[demand] - partial.placed[demand])):
+                        _place(partial, demand, slot)
+        is_placed = all(partial.placed[demand] == count for demand, count in selection.items())
+        return choose_victims(partial) if is_placed and partial.is_even(index.constraints) else None
     finally:
         partial.undo(mark)
 
 
-def _alike(partial: PartialPlacement, lineup: Lineup, steps: StepBudget) -> Iterator[_Alike]:
+def _alike(partial: PartialPlacement, selection: Selection, steps: StepBudget) -> Iterator[_Alike]:
     takers: dict[int, list[RoleDemand]] = defaultdict(list)
-    for cell in lineup:
-        steps.spend(len(partial.slots(cell)))
-        for slot in partial.slots(cell):
-            takers[slot].append(cell)
+    for demand in selection:
+        steps.spend(len(partial.slots(demand)))
+        for slot in partial.slots(demand):
+            takers[slot].append(demand)
     alike: dict[Signature, list[int]] = defaultdict(list)
-    for slot, cells in takers.items():
-        alike[partial.layout.kind_of(slot), *cells].append(slot)
+    for slot, demands in takers.items():
+        alike[partial.index.kind_of(slot), *demands].append(slot)
     for slots in alike.values():
-        wanted = [(cell, count * (cell in takers[slots[0]])) for cell, count in lineup.items()]
+        wanted = [(demand, count * (demand in takers[slots[0]])) for demand, count in selection.items()]
         mixes = dict.fromkeys(_mixes(partial, slots[0], wanted, steps))
         yield _Alike(slots, [mix for mix in mixes if mixes.keys().isdisjoint(_with_one_more(mix))])
 
@@ -73,14 +73,14 @@ def _alike(partial: PartialPlacement, lineup: Lineup, steps: StepBudget) -> Iter
 def _mixes(
     partial: PartialPlacement, slot: int, wanted: Sequence[tuple[RoleDemand, int]], steps: StepBudget
 ) -> Iterator[Vector]:
-    """Every count of each cell that the slot holds, and of the last one only the greatest."""
-    (cell, most), *rest = wanted
+    """Every count of each role that the slot holds, and of the last one only the greatest."""
+    (demand, most), *rest = wanted
     mark, count = partial.mark(), 0
     while True:
         steps.spend()
         if rest:
             yield from ((count, *mix) for mix in _mixes(partial, slot, rest, steps))
-        if count == most or not _seat(partial, cell, slot):
+        if count == most or not _place(partial, demand, slot):
             break
         count += 1
     partial.undo(mark)
@@ -92,10 +92,10 @@ def _with_one_more(mix: Vector) -> Iterator[Vector]:
     return ((*mix[:place], count + 1, *mix[place + 1 :]) for place, count in enumerate(mix))
 
 
-def _seat(partial: PartialPlacement, cell: RoleDemand, slot: int) -> bool:
-    if ways := partial.ways(cell.role, slot):
-        partial.put(PlacedMember(cell, slot, ways[0]))
-    return bool(ways)
+def _place(partial: PartialPlacement, demand: RoleDemand, slot: int) -> bool:
+    if options := partial.options(demand.role, slot):
+        partial.put(PlacedMember(demand, slot, options[0]))
+    return bool(options)
 
 
 def _choose(groups: Sequence[_Alike], short: Vector, steps: StepBudget) -> None:

@@ -9,11 +9,10 @@ from contextlib import suppress
 from attrs import evolve
 
 from negotiator.cycle.gang_search.backtracking import BacktrackingSearch
-from negotiator.cycle.gang_search.bounds import demands_of, nearest_miss, rooms, shortage, total_shortage
+from negotiator.cycle.gang_search.bounds import batches_of, nearest_miss, rooms, shortage, total_shortage
 from negotiator.cycle.gang_search.filling import Filler
 from negotiator.cycle.gang_search.greedy import GreedySearch
-from negotiator.cycle.gang_search.layout import SlotIndex
-from negotiator.cycle.gang_search.member_choices import certain, has_arrived, headcount, is_whole
+from negotiator.cycle.gang_search.member_choices import has_arrived, headcount, is_whole, required_members
 from negotiator.cycle.gang_search.partial_placement import PLENTY, PartialPlacement
 from negotiator.cycle.gang_search.pattern_search import search_patterns
 from negotiator.cycle.gang_search.problem import (
@@ -32,33 +31,36 @@ from negotiator.cycle.gang_search.problem import (
     TopologyRule,
 )
 from negotiator.cycle.gang_search.reprieve import partial_after, without_needless_victims
+from negotiator.cycle.gang_search.slot_index import SlotIndex
 from negotiator.cycle.gang_search.victims import Pricing, choose_victims, own_price, pricings
 
 SEARCH_STEPS = 200_000
-_POLISH_SHARE = 10  # bettering a placement gets this fraction of the steps that finding one does
-_QUICK_STEPS_PER_SLOT = 40
+_IMPROVING_SHARE = 10  # bettering a placement gets this fraction of the steps that finding one does
+_GREEDY_STEPS_PER_SLOT = 40
 _SMALL_DOMAIN = 64
-_UNBEATEN = float("inf")
+_NO_PRICE_LIMIT = float("inf")
 
 
 def place(problem: Problem, steps: int = SEARCH_STEPS) -> Placement | NoPlacement:
     """Place at least the gang's minimum, whose jobs must all have arrived. `steps` bounds the search."""
-    rules = list(dict.fromkeys(tie.rule for unit in problem.gang.walk() for tie in unit.ties))
+    rules = list(
+        dict.fromkeys(constraint.rule for unit in problem.gang.walk() for constraint in unit.constraints)
+    )
     required = [rule for rule in rules if rule.required]
     preferred = [rule for rule in rules if not rule.required]
-    layout = SlotIndex(problem, required)
+    index = SlotIndex(problem, required)
     if is_whole(problem.gang) and headcount(problem.gang) >= problem.total:
-        return _at_full_size(problem, required, preferred, steps) or _grown(layout, Placement(()))
-    attempt = _Attempt(layout, steps)
+        return _at_full_size(problem, required, preferred, steps) or _grown(index, Placement(()))
+    attempt = _Attempt(index, steps)
     found = attempt.in_free_room()
     if found and (full := _at_full_size(problem, required, preferred, steps)):
         return full
     if not found and problem.claims:
-        attempt = _Attempt(layout, steps)
+        attempt = _Attempt(index, steps)
         found = attempt.by_evicting()
     if not found:
         return attempt.refusal()
-    return _grown(layout, _with_preferences(problem, found, required, preferred, steps))
+    return _grown(index, _with_preferences(problem, found, required, preferred, steps))
 
 
 def _with_preferences(
@@ -71,7 +73,7 @@ def _with_preferences(
     """Keep each preferred rule, in the order written, that can be kept at no greater price."""
     hard = required
     for rule in preferred:
-        attempt = _Attempt(SlotIndex(problem, [*hard, rule]), steps // _POLISH_SHARE)
+        attempt = _Attempt(SlotIndex(problem, [*hard, rule]), steps // _IMPROVING_SHARE)
         kept = attempt.by_evicting() if found.victims else attempt.in_free_room()
         if kept and kept.price <= found.price:
             found, hard = kept, [*hard, rule]
@@ -84,16 +86,18 @@ def _at_full_size(
     """Try to place every waiting member at once, so that an elastic gang's first members do not block the
     rest.
     """
-    if certain(problem.gang) == {cell: cell.waiting for cell in problem.gang.all_cells() if cell.waiting}:
+    if required_members(problem.gang) == {
+        demand: demand.waiting for demand in problem.gang.all_demands() if demand.waiting
+    }:
         return None
     originals: dict[RoleDemand, RoleDemand] = {}
     budgets = tuple(ChargeLimit(budget.soft, budget.soft) for budget in problem.budgets)
     full = evolve(problem, gang=_inelastic(problem.gang, originals), budgets=budgets)
-    found = _Attempt(SlotIndex(full, required), steps // _POLISH_SHARE).in_free_room()
+    found = _Attempt(SlotIndex(full, required), steps // _IMPROVING_SHARE).in_free_room()
     if not found:
         return None
-    seats = _with_preferences(full, found, required, preferred, steps).seats
-    return Placement(tuple(PlacedMember(originals[cell], slot, way) for cell, slot, way in seats))
+    members = _with_preferences(full, found, required, preferred, steps).members
+    return Placement(tuple(PlacedMember(originals[demand], slot, option) for demand, slot, option in members))
 
 
 def _inelastic(unit: GangNode, originals: dict[RoleDemand, RoleDemand]) -> GangNode:
@@ -102,29 +106,30 @@ def _inelastic(unit: GangNode, originals: dict[RoleDemand, RoleDemand]) -> GangN
     for group in unit.groups:
         units = tuple(_inelastic(inner, originals) for inner in group.units if has_arrived(inner))
         groups.append(InnerGangSet(len(units), units))
-    cells = tuple(evolve(cell, minimum=cell.running + cell.waiting) for cell in unit.cells)
-    originals.update(zip(cells, unit.cells, strict=True))
-    copy = GangNode(cells, tuple(groups))
-    ties = (
-        evolve(tie, cells=tuple(c for c in copy.all_cells() if c.role in tie.rule.roles)) for tie in unit.ties
+    demands = tuple(evolve(demand, minimum=demand.running + demand.waiting) for demand in unit.demands)
+    originals.update(zip(demands, unit.demands, strict=True))
+    copy = GangNode(demands, tuple(groups))
+    constraints = (
+        evolve(constraint, demands=tuple(c for c in copy.all_demands() if c.role in constraint.rule.roles))
+        for constraint in unit.constraints
     )
-    return evolve(copy, ties=tuple(ties))
+    return evolve(copy, constraints=tuple(constraints))
 
 
-def _grown(layout: SlotIndex, placement: Placement) -> Placement:
+def _grown(index: SlotIndex, placement: Placement) -> Placement:
     """Add the members beyond the minimum that fit. Nobody is evicted for them."""
-    problem = layout.problem
-    if len(placement.seats) == sum(cell.waiting for cell in problem.gang.all_cells()):
+    problem = index.problem
+    if len(placement.members) == sum(demand.waiting for demand in problem.gang.all_demands()):
         return placement
-    partial = partial_after(layout, placement, placement.victims, [budget.soft for budget in problem.budgets])
+    partial = partial_after(index, placement, placement.victims, [budget.soft for budget in problem.budgets])
     filler = Filler(partial, lambda _: 0, {}, StepBudget(PLENTY), prefers=True)
-    GreedySearch(filler, Counter()).seat_extras()
-    return evolve(placement, seats=partial.all_seats())
+    GreedySearch(filler, Counter()).place_extras()
+    return evolve(placement, members=partial.all_members())
 
 
-def _quick_steps(problem: Problem, slots: int) -> StepBudget:
-    members = sum(cell.waiting for cell in problem.gang.all_cells())
-    return StepBudget(SEARCH_STEPS + _QUICK_STEPS_PER_SLOT * (slots * len(problem.offers) + members))
+def _greedy_steps(problem: Problem, slots: int) -> StepBudget:
+    members = sum(demand.waiting for demand in problem.gang.all_demands())
+    return StepBudget(SEARCH_STEPS + _GREEDY_STEPS_PER_SLOT * (slots * len(problem.offers) + members))
 
 
 class _Attempt:
@@ -132,47 +137,51 @@ class _Attempt:
     separately.
     """
 
-    def __init__(self, layout: SlotIndex, steps: int) -> None:
-        self._layout = layout
-        self._problem = problem = layout.problem
+    def __init__(self, index: SlotIndex, steps: int) -> None:
+        self._index = index
+        self._problem = problem = index.problem
         self._steps = steps
         self._gave_up = False
         self._misses: list[Shortage | None] = []
-        self._certain = certain(problem.gang)
-        self._lacking = problem.total - headcount(problem.gang, self._certain) if problem.total else 0
-        cells = list(problem.gang.all_cells())
-        self._waiting = {cell: cell.waiting for cell in cells if cell.waiting}
+        self._required_members = required_members(problem.gang)
+        self._lacking = (
+            problem.total - headcount(problem.gang, self._required_members) if problem.total else 0
+        )
+        demands = list(problem.gang.all_demands())
+        self._waiting = {demand: demand.waiting for demand in demands if demand.waiting}
         self._outer = [
-            tie
-            for tie in problem.gang.ties
-            if not tie.rule.max_skew and tie.rule in layout.hard and len(tie.cells) == len(cells)
+            constraint
+            for constraint in problem.gang.constraints
+            if not constraint.rule.max_skew
+            and constraint.rule in index.hard
+            and len(constraint.demands) == len(demands)
         ]
-        self._partial = PartialPlacement(layout, {}, [budget.hard for budget in problem.budgets])
+        self._partial = PartialPlacement(index, {}, [budget.hard for budget in problem.budgets])
 
     def in_free_room(self) -> Placement | None:
         for _ in self._regions():
-            if found := self._quickly(own_price) or self._thoroughly(_UNBEATEN, cheapest=False):
+            if found := self._greedily(own_price) or self._exhaustively(_NO_PRICE_LIMIT, cheapest=False):
                 return found
         return None
 
     def by_evicting(self) -> Placement | None:
-        partial = self._partial = PartialPlacement(self._layout, self._problem.claims, self._partial.budgets)
-        ways = pricings(self._problem)
+        partial = self._partial = PartialPlacement(self._index, self._problem.claims, self._partial.budgets)
+        price_rules = pricings(self._problem)
         found: list[tuple[Placement, dict[BoundRule, int]]] = []
         for _ in self._regions():
-            quick = [placement for pricing in ways if (placement := self._quickly(pricing))]
-            cheapest = min(quick, key=lambda placement: placement.price, default=None)
-            if cheapest := cheapest or self._thoroughly(_UNBEATEN, cheapest=False):
+            greedy = [placement for pricing in price_rules if (placement := self._greedily(pricing))]
+            cheapest = min(greedy, key=lambda placement: placement.price, default=None)
+            if cheapest := cheapest or self._exhaustively(_NO_PRICE_LIMIT, cheapest=False):
                 found.append((cheapest, {pack: partial.bound[pack] for pack in self._outer}))
         if not found:
             return None
         found.sort(key=lambda pair: pair[0].price)
-        best = without_needless_victims(self._layout, found[0][0])
-        self._steps //= _POLISH_SHARE
+        best = without_needless_victims(self._index, found[0][0])
+        self._steps //= _IMPROVING_SHARE
         for _, domains in found:
             partial.bound.update(domains)
-            best = self._thoroughly(best.price, cheapest=True) or best
-        return best if best is found[0][0] else without_needless_victims(self._layout, best)
+            best = self._exhaustively(best.price, cheapest=True) or best
+        return best if best is found[0][0] else without_needless_victims(self._index, best)
 
     def refusal(self) -> NoPlacement:
         """Explain the failure, naming a shortage of resources or limits before one of domains."""
@@ -184,13 +193,13 @@ class _Attempt:
         if len(misses) == len(self._misses) and misses:
             return NoPlacement(max(misses, key=lambda miss: miss.have / miss.need), topology=True)
         self._partial = anywhere
-        return NoPlacement(None, self._gave_up, bool(self._layout.hard and self._quickly(own_price)))
+        return NoPlacement(None, self._gave_up, bool(self._index.hard and self._greedily(own_price)))
 
     def _shortage(self, partial: PartialPlacement) -> Shortage | None:
-        short = shortage(partial, self._certain)
+        short = shortage(partial, self._required_members)
         if short or self._lacking <= 0:
             return short
-        running = sum(cell.running for cell in self._problem.gang.all_cells())
+        running = sum(demand.running for demand in self._problem.gang.all_demands())
         return total_shortage(partial, self._problem.total - running)
 
     def _regions(self) -> Iterator[None]:
@@ -198,12 +207,12 @@ class _Attempt:
         partial = self._partial
         open_packs = [pack for pack in self._outer if pack not in partial.bound]
         seen = set()
-        options = sorted(self._options(open_packs), key=lambda option: option[0])
-        for _, domains in options:
+        choices = sorted(self._domain_choices(open_packs), key=lambda option: option[0])
+        for _, domains in choices:
             mark = partial.mark()
             for pack, domain in zip(open_packs, domains, strict=True):
                 partial.bind(pack, domain)
-            kind = self._signature(open_packs) if len(options) > 1 else None
+            kind = self._signature(open_packs) if len(choices) > 1 else None
             if kind not in seen:
                 seen.add(kind)
                 short = self._shortage(partial)
@@ -219,34 +228,36 @@ class _Attempt:
         searched.
         """
         domains = tuple(self._partial.bound[pack] for pack in packs)
-        slots = self._layout.members[packs[0].rule][domains[0]]
-        return self._layout.signature(slots) if len(packs) == 1 and len(slots) <= _SMALL_DOMAIN else domains
+        slots = self._index.domain_slots[packs[0].rule][domains[0]]
+        return self._index.signature(slots) if len(packs) == 1 and len(slots) <= _SMALL_DOMAIN else domains
 
-    def _options(self, packs: Sequence[BoundRule]) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
+    def _domain_choices(
+        self, packs: Sequence[BoundRule]
+    ) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
         """Domains for these packs, in order: the tightest that holds every member, else the roomiest."""
         partial = self._partial
         if not packs:
             yield (), ()
             return
         rule, everyone = packs[0].rule, sum(self._waiting.values())
-        needed = demands_of(partial, self._certain.items())
+        needed = batches_of(partial, self._required_members.items())
         room = rooms(
-            partial, {**dict.fromkeys(demands_of(partial, self._waiting.items()), 0), **needed}, rule
+            partial, {**dict.fromkeys(batches_of(partial, self._waiting.items()), 0), **needed}, rule
         )
         if not room:
             self._misses.append(
-                nearest_miss(partial, needed or demands_of(partial, self._waiting.items()), rule)
+                nearest_miss(partial, needed or batches_of(partial, self._waiting.items()), rule)
             )
-        is_elastic = everyone > sum(self._certain.values())
+        is_elastic = everyone > sum(self._required_members.values())
         for domain, places in room.items():
             mark = partial.mark()
             partial.bind(packs[0], domain)
             order = (1, -places) if is_elastic and places < everyone else (0, places)
-            inner = list(self._options(packs[1:]))
+            inner = list(self._domain_choices(packs[1:]))
             partial.undo(mark)
             yield from (((*inner_order, *order), (domain, *domains)) for inner_order, domains in inner)
 
-    def _quickly(self, pricing: Pricing) -> Placement | None:
+    def _greedily(self, pricing: Pricing) -> Placement | None:
         """Run the greedy pass: first by the members' preferences, then avoiding the slots that other roles
         need most.
         """
@@ -254,18 +265,18 @@ class _Attempt:
         places: Counter[int] = Counter()
         wanted: Counter[int] = Counter()
         slots = 0
-        for (role, region), count in demands_of(partial, self._waiting.items()).items():
+        for (role, region), count in batches_of(partial, self._waiting.items()).items():
             wanted[role] += count
-            places[role] += sum(partial.places_on(role, partial.layout.slots(role, region)))
-            slots = max(slots, len(partial.layout.slots(role, region)))
+            places[role] += sum(partial.places_on(role, partial.index.slots(role, region)))
+            slots = max(slots, len(partial.index.slots(role, region)))
         pressure = {role: count / max(1, places[role] - count + 1) for role, count in wanted.items()}
-        for thrifty in (False, True):
-            prefers = not thrifty and not partial.claims
-            steps = _quick_steps(self._problem, slots)
-            filler = Filler(partial, pricing, pressure if thrifty else {}, steps, prefers=prefers)
+        for avoids_harm in (False, True):
+            prefers = not avoids_harm and not partial.claims
+            steps = _greedy_steps(self._problem, slots)
+            filler = Filler(partial, pricing, pressure if avoids_harm else {}, steps, prefers=prefers)
             mark = partial.mark()
             try:
-                if GreedySearch(filler, places).seat_minimum():
+                if GreedySearch(filler, places).place_minimum():
                     return choose_victims(partial, pricing)
             except OutOfSteps:
                 continue
@@ -273,11 +284,11 @@ class _Attempt:
                 partial.undo(mark)
         return None
 
-    def _thoroughly(self, dearest: float, *, cheapest: bool) -> Placement | None:
+    def _exhaustively(self, price_limit: float, *, cheapest: bool) -> Placement | None:
         """A region may use half of the steps that are left, so that a hard one does not starve the next."""
         granted = self._steps // 2
         steps = StepBudget(granted)
-        search = BacktrackingSearch(self._partial, steps, dearest, cheapest=cheapest)
+        search = BacktrackingSearch(self._partial, steps, price_limit, cheapest=cheapest)
         with suppress(OutOfSteps):
             search.run()
         self._gave_up |= steps.left < 0

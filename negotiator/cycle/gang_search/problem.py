@@ -14,10 +14,10 @@ NO_DOMAIN = -1
 class MemberCost(NamedTuple):
     """What one member takes from a slot, and what it is charged against each limit.
 
-    `ways` has one vector for each NUMA node that the member could use, or just one.
+    `options` has one vector for each NUMA node that the member could use, or just one.
     """
 
-    ways: tuple[Vector, ...]
+    options: tuple[Vector, ...]
     charges: tuple[float, ...] = ()
 
 
@@ -77,7 +77,7 @@ class BoundRule:
     """
 
     rule: TopologyRule
-    cells: tuple[RoleDemand, ...]
+    demands: tuple[RoleDemand, ...]
     present: Mapping[int, int] = field(factory=dict)
 
 
@@ -95,9 +95,9 @@ class GangNode:
     minimum.
     """
 
-    cells: tuple[RoleDemand, ...]
+    demands: tuple[RoleDemand, ...]
     groups: tuple[InnerGangSet, ...] = ()
-    ties: tuple[BoundRule, ...] = ()
+    constraints: tuple[BoundRule, ...] = ()
 
     def walk(self) -> Iterator["GangNode"]:
         yield self
@@ -105,8 +105,8 @@ class GangNode:
             for unit in group.units:
                 yield from unit.walk()
 
-    def all_cells(self) -> Iterator[RoleDemand]:
-        return (cell for unit in self.walk() for cell in unit.cells)
+    def all_demands(self) -> Iterator[RoleDemand]:
+        return (demand for unit in self.walk() for demand in unit.demands)
 
 
 class ChargeLimit(NamedTuple):
@@ -144,16 +144,16 @@ class Problem:
 
 
 class PlacedMember(NamedTuple):
-    """One member on one slot. `way` is an index into the offer's `ways`."""
+    """One member on one slot. `option` is an index into the offer's `options`."""
 
-    cell: RoleDemand
+    demand: RoleDemand
     slot: int
-    way: int
+    option: int
 
 
 @frozen
 class Placement:
-    seats: tuple[PlacedMember, ...]
+    members: tuple[PlacedMember, ...]
     victims: tuple[EvictableClaim, ...] = ()
     price: int = 0
 
@@ -186,8 +186,8 @@ class NoPlacement:
     topology: bool = False  # it would fit but for its constraints
 
 
-Lineup = dict[RoleDemand, int]
-"""How many members each cell adds."""
+Selection = dict[RoleDemand, int]
+"""How many members each role adds."""
 
 Signature = Hashable
 

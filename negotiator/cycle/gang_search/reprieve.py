@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from negotiator.cycle.gang_search.layout import Region, SlotIndex
 from negotiator.cycle.gang_search.partial_placement import PartialPlacement
 from negotiator.cycle.gang_search.problem import NO_DOMAIN, EvictableClaim, PlacedMember, Placement
+from negotiator.cycle.gang_search.slot_index import Region, SlotIndex
 from negotiator.cycle.gang_search.victims import choose_victims, lost_anyway, own_price
 
 _MOST_TRIES = 8
 
 
 def partial_after(
-    layout: SlotIndex, placement: Placement, gone: Iterable[EvictableClaim], budgets: Sequence[float]
+    index: SlotIndex, placement: Placement, gone: Iterable[EvictableClaim], budgets: Sequence[float]
 ) -> PartialPlacement:
     """Rebuild a partial placement from a finished one, counting only on the resources of the claims in
     `gone`.
@@ -20,16 +20,16 @@ def partial_after(
     claims: dict[int, list[EvictableClaim]] = defaultdict(list)
     for claim in gone:
         claims[claim.slot].append(claim)
-    partial = PartialPlacement(layout, dict(claims), budgets)
-    partial.replay(placement.seats)
+    partial = PartialPlacement(index, dict(claims), budgets)
+    partial.replay(placement.members)
     return partial
 
 
-def without_needless_victims(layout: SlotIndex, placement: Placement) -> Placement:
+def without_needless_victims(index: SlotIndex, placement: Placement) -> Placement:
     if len(placement.victims) < 2:
         return placement
-    gone = [*placement.victims, *lost_anyway(layout.problem, placement.victims)]
-    partial = partial_after(layout, placement, gone, [budget.hard for budget in layout.problem.budgets])
+    gone = [*placement.victims, *lost_anyway(index.problem, placement.victims)]
+    partial = partial_after(index, placement, gone, [budget.hard for budget in index.problem.budgets])
     vacancies: dict[tuple[int, Region], list[int]] = {}
     for claim in sorted(placement.victims, key=own_price, reverse=True):
         mark = partial.mark()
@@ -45,11 +45,11 @@ def without_needless_victims(layout: SlotIndex, placement: Placement) -> Placeme
 def _relieve(partial: PartialPlacement, slot: int, vacancies: dict[tuple[int, Region], list[int]]) -> bool:
     """Move members off a slot until it is no longer overfilled."""
     stuck = set()
-    for seat in list(partial.seats.get(slot, ())):
+    for member in list(partial.on_slot.get(slot, ())):
         if not _is_overfilled(partial, slot):
             break
-        if seat.cell not in stuck and not _move(partial, seat, vacancies):
-            stuck.add(seat.cell)
+        if member.demand not in stuck and not _move(partial, member, vacancies):
+            stuck.add(member.demand)
     return not _is_overfilled(partial, slot)
 
 
@@ -58,24 +58,24 @@ def _is_overfilled(partial: PartialPlacement, slot: int) -> bool:
 
 
 def _move(
-    partial: PartialPlacement, seat: PlacedMember, vacancies: dict[tuple[int, Region], list[int]]
+    partial: PartialPlacement, member: PlacedMember, vacancies: dict[tuple[int, Region], list[int]]
 ) -> bool:
-    cell = seat.cell
-    demand = (cell.role, partial.region_of(cell))
-    if demand not in vacancies:
-        vacancies[demand] = [slot for slot in partial.slots(cell) if partial.places(cell.role, slot)]
+    demand = member.demand
+    batch = (demand.role, partial.region_of(demand))
+    if batch not in vacancies:
+        vacancies[batch] = [slot for slot in partial.slots(demand) if partial.places(demand.role, slot)]
     tried = 0
-    for slot in vacancies[demand]:
-        is_allowed = slot in partial.problem.offers[cell.role] and all(
-            r.domains[slot] == d for r, d in demand[1]
+    for slot in vacancies[batch]:
+        is_allowed = slot in partial.problem.offers[demand.role] and all(
+            r.domains[slot] == d for r, d in batch[1]
         )
-        if slot == seat.slot or not is_allowed or not partial.places(cell.role, slot):
+        if slot == member.slot or not is_allowed or not partial.places(demand.role, slot):
             continue
         mark = partial.mark()
-        partial.lift(seat)
-        for way in partial.ways(cell.role, slot)[:1]:
-            partial.put(PlacedMember(cell, slot, way))
-            if _has_domains(partial, seat, slot) and partial.is_even(partial.layout.spreads[cell]):
+        partial.lift(member)
+        for option in partial.options(demand.role, slot)[:1]:
+            partial.put(PlacedMember(demand, slot, option))
+            if _has_domains(partial, member, slot) and partial.is_even(partial.index.spreads[demand]):
                 return True
         partial.undo(mark)
         tried += 1
@@ -84,7 +84,7 @@ def _move(
     return False
 
 
-def _has_domains(partial: PartialPlacement, seat: PlacedMember, slot: int) -> bool:
+def _has_domains(partial: PartialPlacement, member: PlacedMember, slot: int) -> bool:
     return all(
-        rule.domains[slot] != NO_DOMAIN for rule in partial.layout.hard if seat.cell.role in rule.roles
+        rule.domains[slot] != NO_DOMAIN for rule in partial.index.hard if member.demand.role in rule.roles
     )

@@ -81,17 +81,17 @@ def lost_anyway(problem: Problem, victims: Sequence[EvictableClaim]) -> list[Evi
 
 
 def marginal_price(
-    partial: PartialPlacement, role: int, slot: int, way: int, pricing: Pricing
+    partial: PartialPlacement, role: int, slot: int, option: int, pricing: Pricing
 ) -> MarginalPrice:
     tiers = partial.tiers(slot)
     if not tiers[-1].claims:
         return MarginalPrice(0, 1)
-    take = partial.problem.offers[role][slot].ways[way]
+    take = partial.problem.offers[role][slot].options[option]
     after = partial.tiers_after(role, slot, take)
     victims = good_cover(gaps_in(after), pricing)
     if not victims:
         return MarginalPrice(0, 1)
-    before = good_cover(gaps_in(tiers), pricing) if slot in partial.seats else []
+    before = good_cover(gaps_in(tiers), pricing) if slot in partial.on_slot else []
     left = after[-1].left
     for claim in after[-1].claims:
         if claim not in victims:
@@ -105,17 +105,17 @@ def marginal_price(
 def choose_victims(partial: PartialPlacement, pricing: Pricing = own_price) -> Placement:
     """Finish a placement by choosing the cheapest victims that make room for its members."""
     victims: list[EvictableClaim] = []
-    entangled: list[Gap] = []
+    gang_gaps: list[Gap] = []
     first_guess: list[EvictableClaim] = []
-    for slot in partial.seats if partial.claims else ():
+    for slot in partial.on_slot if partial.claims else ():
         gaps = gaps_in(partial.tiers(slot))
         if any(claim.gang for gap in gaps for claim in gap.claims):
-            entangled += gaps
+            gang_gaps += gaps
             first_guess += good_cover(gaps, pricing)
         else:
             victims += best_cover(gaps, good_cover(gaps, own_price), price_of)
-    victims += best_cover(entangled, first_guess, price_of)
-    return Placement(partial.all_seats(), tuple(victims), price_of(victims))
+    victims += best_cover(gang_gaps, first_guess, price_of)
+    return Placement(partial.all_members(), tuple(victims), price_of(victims))
 
 
 def least_price(tiers: Sequence[SlotRemainder]) -> int:

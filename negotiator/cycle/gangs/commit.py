@@ -33,9 +33,9 @@ class Proposal:
     and limits on the victims taken together. If either fails, `corrected` gives a supply to search again.
     """
 
-    def __init__(self, survey: ProblemBuilder, placement: Placement, evictable: Evictable | None) -> None:
-        self._survey, self._evictable = survey, evictable
-        self.grants: list[MemberMatch] = []
+    def __init__(self, builder: ProblemBuilder, placement: Placement, evictable: Evictable | None) -> None:
+        self._builder, self._evictable = builder, evictable
+        self.matches: list[MemberMatch] = []
         self._refused: list[
             tuple[PlacedMember, int]
         ] = []  # with the number of members that its slot did take
@@ -43,92 +43,93 @@ class Proposal:
         for claim in placement.victims:
             victims[claim.slot].append(claim)
         by_row: dict[int, list[tuple[PlacedMember, CycleMember]]] = defaultdict(list)
-        for seat, member in _pairs(survey, placement):
-            by_row[seat.slot].append((seat, member))
+        for placed, member in _pairs(builder, placement):
+            by_row[placed.slot].append((placed, member))
         self._chosen: dict[int, Victim] = {}
-        for row, seated in by_row.items():
-            self._seat_on(row, seated, victims[row])
+        for row, pairs in by_row.items():
+            self._check_slot(row, pairs, victims[row])
         self._spared = evictable.off_limits(self._chosen) if evictable else set()
 
     @property
-    def stands(self) -> bool:
+    def is_valid(self) -> bool:
         return not (self._refused or self._spared)
 
     def corrected(self, supply: Supply) -> tuple[Supply, bool]:
         """Return the supply without what the check ruled out, and whether every valid placement is still in
         it.
         """
-        survey = self._survey
+        builder = self._builder
         if self._refused and not supply.sharing:
-            jobs = {role: kind.job for role, kind in survey.kind_of.items()}
-            return evolve(supply, sharing=Leftovers(survey.slots, jobs, supply.claims)), True
+            jobs = {role: kind.job for role, kind in builder.kind_of.items()}
+            return evolve(supply, sharing=Leftovers(builder.slots, jobs, supply.claims)), True
         matches, offered = supply.matches.copy(), {kind: rows.copy() for kind, rows in supply.offered.items()}
-        for seat, taken in self._refused:
+        for placed, taken in self._refused:
             if taken:
-                matches[seat.slot] = taken
+                matches[placed.slot] = taken
             else:
-                offered[survey.kind_of[seat.cell.role]][seat.slot] = False
+                offered[builder.kind_of[placed.demand.role]][placed.slot] = False
         claims = {
             row: tuple(c for c in own if c.id not in self._spared) for row, own in supply.claims.items()
         }
         # A slot that took some members is held to that many, though it might take more of another kind.
-        is_exact = len(survey.kinds) == 1 or not any(taken for _, taken in self._refused)
+        is_exact = len(builder.kinds) == 1 or not any(taken for _, taken in self._refused)
         return evolve(supply, matches=matches, offered=offered, claims=claims), is_exact
 
-    def enter(self) -> bool:
+    def commit(self) -> bool:
         """Write every match into the ledger, or none."""
-        survey = self._survey
-        ledger, crew = survey.cycle.ledger, survey.crew
+        builder = self._builder
+        ledger, gang = builder.cycle.ledger, builder.gang
         checkpoint = ledger.checkpoint()
-        for member, offer in self.grants:
+        for member, offer in self.matches:
             if (
                 not member.job
                 or ledger.limit_reached(offer.limits)
-                or offer.cost > survey.hard_room + TOLERANCE
+                or offer.cost > builder.hard_room + TOLERANCE
             ):
                 ledger.rollback(checkpoint)
                 return False
-            names = (None, None) if crew.solo else (crew.gang.name, member.seat.role.name)
-            ledger.grant(member.job, crew.submitter, offer, survey.group, *names)
-        for member, offer in self.grants:
+            names = (None, None) if gang.solo else (gang.description.name, member.position.role.name)
+            ledger.grant(member.job, gang.submitter, offer, builder.group, *names)
+        for member, offer in self.matches:
             member.state, member.row, member.numa_node = MemberState.STARTING, offer.row, offer.numa_node
             if offer.numa_node is not None:
-                host = int(survey.slots.host[offer.row])
-                survey.cycle.gangs.on_numa_nodes.setdefault(host, []).append(member)
+                host = int(builder.slots.host[offer.row])
+                builder.cycle.gangs.on_numa_nodes.setdefault(host, []).append(member)
         return True
 
-    def _seat_on(
-        self, row: int, seated: list[tuple[PlacedMember, CycleMember]], claims: list[EvictableClaim]
+    def _check_slot(
+        self, row: int, pairs: list[tuple[PlacedMember, CycleMember]], claims: list[EvictableClaim]
     ) -> None:
         """Check the members of one slot. Those that may evict the least go first; among equals, every order
         of roles is tried.
         """
         rights = {
-            seat.cell.role: sum(seat.cell.role in claim.roles for claim in claims) for seat, _ in seated
+            placed.demand.role: sum(placed.demand.role in claim.roles for claim in claims)
+            for placed, _ in pairs
         }
         refusals = []
         for order in orders(rights):
-            seated.sort(key=lambda pair: (rights[pair[0].cell.role], order.index(pair[0].cell.role)))
-            grants = list(self._in_turn(row, seated, claims))
-            if len(grants) == len(seated):
-                self.grants += grants
+            pairs.sort(key=lambda pair: (rights[pair[0].demand.role], order.index(pair[0].demand.role)))
+            matches = list(self._in_turn(row, pairs, claims))
+            if len(matches) == len(pairs):
+                self.matches += matches
                 return
-            refusals.append((seated[len(grants)][0], len(grants)))
+            refusals.append((pairs[len(matches)][0], len(matches)))
         self._refused.append(max(refusals, key=lambda refusal: refusal[1]))
 
     def _in_turn(
-        self, row: int, seated: list[tuple[PlacedMember, CycleMember]], claims: list[EvictableClaim]
+        self, row: int, pairs: list[tuple[PlacedMember, CycleMember]], claims: list[EvictableClaim]
     ) -> Iterator[MemberMatch]:
         """Yield a match for each member until the slot refuses one. Each claim is evicted by the first
         member that may.
         """
-        survey, slots = self._survey, self._survey.slots
+        builder, slots = self._builder, self._builder.slots
         slot = slots.table.ad(row)
-        for seat, member in seated:
-            role, kind = seat.cell.role, survey.kind_of[seat.cell.role]
+        for placed, member in pairs:
+            role, kind = placed.demand.role, builder.kind_of[placed.demand.role]
             victims = tuple(self._victim(claim, role, slot) for claim in claims if role in claim.roles)
             claims = [claim for claim in claims if role not in claim.roles]
-            node = seat.way if survey.numa and survey.numa.binds(kind.job, row) else None
+            node = placed.option if builder.numa and builder.numa.binds(kind.job, row) else None
             offer = Offer(row, float(slots.weight[row]), {}, victims, kind.limits_on(row), node, exact=True)
             if slots.partitionable[row]:
                 slot = _with_room_of(slot, victims)
@@ -140,9 +141,11 @@ class Proposal:
 
     def _victim(self, claim: EvictableClaim, role: int, slot: ClassAd) -> Victim:
         assert self._evictable is not None
-        survey, job = self._survey, self._survey.kind_of[role].job
-        held, way = self._evictable.claim(claim.id), self._evictable.ways(claim.id)[role]
-        self._chosen[claim.id] = rules.victim(survey.cycle, held, way, survey.crew.submitter, job, slot)
+        builder, job = self._builder, self._builder.kind_of[role].job
+        held, match_kind = self._evictable.claim(claim.id), self._evictable.match_kinds(claim.id)[role]
+        self._chosen[claim.id] = rules.victim(
+            builder.cycle, held, match_kind, builder.gang.submitter, job, slot
+        )
         return self._chosen[claim.id]
 
 
@@ -153,12 +156,12 @@ def _with_room_of(slot: ClassAd, victims: Iterable[Victim]) -> ClassAd:
     return slot
 
 
-def _pairs(survey: ProblemBuilder, placement: Placement) -> Iterator[tuple[PlacedMember, CycleMember]]:
+def _pairs(builder: ProblemBuilder, placement: Placement) -> Iterator[tuple[PlacedMember, CycleMember]]:
     """Give each role's slots to its first members in order of slot name, so that consecutive members are
     neighbours.
     """
-    seats = defaultdict(list)
-    for seat in placement.seats:
-        seats[seat.cell].append(seat)
-    for cell, members in survey.tree.members.items():
-        yield from zip(sorted(seats[cell], key=lambda seat: seat.slot), members, strict=False)
+    by_demand = defaultdict(list)
+    for placed in placement.members:
+        by_demand[placed.demand].append(placed)
+    for demand, members in builder.tree.members.items():
+        yield from zip(sorted(by_demand[demand], key=lambda placed: placed.slot), members, strict=False)

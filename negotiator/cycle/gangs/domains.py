@@ -38,16 +38,16 @@ class Domains:
             self.names.append(name)
         return number
 
-    def present(self, crew: CycleGang, binding: ConstraintScope) -> Counter[int]:
+    def present(self, gang: CycleGang, scope: ConstraintScope) -> Counter[int]:
         """Count a constraint's placed members by domain.
 
         If none of their slots is known any more, a `Pack` keeps the domain recorded in the last cycle.
         """
-        placed = [member for member in binding.members if member.is_placed]
+        placed = [member for member in scope.members if member.is_placed]
         counts = Counter(int(self.of_rows[member.row]) for member in placed if member.row is not None)
         del counts[NO_DOMAIN]
-        remembered = crew.record.domains.get(binding.name)
-        if placed and not counts and remembered is not None and not binding.constraint.max_skew:
+        remembered = gang.record.domains.get(scope.name)
+        if placed and not counts and remembered is not None and not scope.constraint.max_skew:
             counts[self.number_of(remembered)] = 0
         return counts
 

@@ -35,21 +35,21 @@ class Forecast:
     end that has run for `patience` seconds is assumed never to end.
     """
 
-    def __init__(self, survey: ProblemBuilder, evictable_rows: list[int], patience: float) -> None:
-        cycle, slots = survey.cycle, survey.slots
-        self._survey, self._empty = survey, survey.empty_supply
-        self._free_now = survey.sizes * (slots.partitionable | (cycle.on_offer & ~cycle.held))[:, None]
-        known = _joined(_claims(survey, evictable_rows), _matches(survey))
+    def __init__(self, builder: ProblemBuilder, evictable_rows: list[int], patience: float) -> None:
+        cycle, slots = builder.cycle, builder.slots
+        self._builder, self._empty = builder, builder.empty_supply
+        self._free_now = builder.sizes * (slots.partitionable | (cycle.on_offer & ~cycle.held))[:, None]
+        known = _joined(_claims(builder, evictable_rows), _matches(builder))
         rows, self._room, self._ends = _joined(known, self._unexplained(known))
         self._hosts = slots.host[rows]
-        own = [member.row for member in survey.crew.members if member.is_placed and member.row is not None]
+        own = [member.row for member in builder.gang.members if member.is_placed and member.row is not None]
         is_old = slots.table.attribute("JobStart").numbers(np.inf) <= cycle.now - patience
         stays = np.isin(rows, own) | (is_old[rows] & (self._ends == _NEVER))
         self._waited_for = ~stays | (np.arange(len(rows)) >= len(known.rows))
 
     def _unexplained(self, known: _Occupants) -> _Occupants:
         """Return the use that no claim or match accounts for, as occupants with no known end."""
-        host = self._survey.slots.host
+        host = self._builder.slots.host
         used = self._empty.free - self._free_now
         np.subtract.at(used, host[known.rows], known.room)
         rows = np.flatnonzero((used > 0).any(axis=1) & (host == np.arange(len(host))))
@@ -57,7 +57,7 @@ class Forecast:
 
     def moments(self, most: int) -> list[float]:
         """Return up to `most` times at which jobs end, evenly picked from now to the last known end."""
-        known = np.unique(np.append(self._ends[self._ends < _NEVER], self._survey.cycle.now))
+        known = np.unique(np.append(self._ends[self._ends < _NEVER], self._builder.cycle.now))
         picks = np.unique(np.linspace(0, len(known) - 1, most).round().astype(int))
         moments: list[float] = known[picks].tolist()
         return moments
@@ -72,10 +72,10 @@ class Forecast:
 
         The search then picks the slots with the fewest jobs to wait for.
         """
-        survey = self._survey
+        builder = self._builder
         supply = self.supply_at(self.moments(2)[-1])
-        on_nodes = (0,) * len(survey.numa.names) if survey.numa else ()
-        roles = frozenset(range(len(survey.roles)))
+        on_nodes = (0,) * len(builder.numa.names) if builder.numa else ()
+        roles = frozenset(range(len(builder.roles)))
         claims: dict[int, tuple[EvictableClaim, ...]] = {}
         for number in np.flatnonzero((self._ends == _NEVER) & self._waited_for).tolist():
             row, room = int(self._hosts[number]), (0, *self._room[number].tolist(), *on_nodes)
@@ -84,7 +84,7 @@ class Forecast:
 
     def free_by(self, rows: list[int], takes: Matrix) -> int | None:
         """Return when all these slots will have `takes` free, or None if that is not known."""
-        latest = float(self._survey.cycle.now)
+        latest = float(self._builder.cycle.now)
         free = dict(zip(rows, self._free_now[rows] - takes, strict=True))
         occupants = np.flatnonzero(np.isin(self._hosts, rows) & self._waited_for)
         for number in occupants[np.argsort(self._ends[occupants], kind="stable")].tolist():
@@ -102,8 +102,8 @@ class Forecast:
         """Return a supply without the slots that other gangs have reserved. A slot has one holder at a
         time.
         """
-        survey = self._survey
-        others = [hold.rows for key, hold in survey.cycle.gangs.holds.items() if key != survey.crew.key]
+        builder = self._builder
+        others = [active.rows for key, active in builder.cycle.gangs.holds.items() if key != builder.gang.key]
         matches = self._empty.matches * ~np.any(others, axis=0) if others else self._empty.matches
         return evolve(self._empty, free=free, matches=matches)
 
@@ -113,24 +113,24 @@ def _joined(first: _Occupants, second: _Occupants) -> _Occupants:
     return _Occupants(rows, np.concatenate((first.room, second.room)), ends)
 
 
-def _claims(survey: ProblemBuilder, evictable: list[int]) -> _Occupants:
-    cycle, slots = survey.cycle, survey.slots
+def _claims(builder: ProblemBuilder, evictable: list[int]) -> _Occupants:
+    cycle, slots = builder.cycle, builder.slots
     ends = _ends_of_claims(cycle)
     ends[evictable] = np.minimum(ends[evictable], cycle.now + np.maximum(slots.retirement_left[evictable], 0))
     rows = np.flatnonzero((slots.claimed | cycle.held) & ~slots.partitionable & ~_displaced(cycle))
-    is_unrationed = (survey.sizes[rows] >= MOST * UNIT) & (slots.host[rows] != rows)[:, None]
-    return _Occupants(rows, np.where(is_unrationed, 0, survey.sizes[rows]), ends[rows])
+    is_unrationed = (builder.sizes[rows] >= MOST * UNIT) & (slots.host[rows] != rows)[:, None]
+    return _Occupants(rows, np.where(is_unrationed, 0, builder.sizes[rows]), ends[rows])
 
 
-def _matches(survey: ProblemBuilder) -> _Occupants:
+def _matches(builder: ProblemBuilder) -> _Occupants:
     """Return this cycle's matches and those in flight, assuming that they start now."""
-    cycle, slots = survey.cycle, survey.slots
+    cycle, slots = builder.cycle, builder.slots
     matches = [(match.slot, match.takes, match.ad) for match in cycle.ledger.matches]
     matches += [(m.slot, m.takes, cycle.bounded_jobs.get(m.job, ClassAd())) for m in cycle.in_flight]
     rows = np.array([slots.row_of[name] for name, _, _ in matches], dtype=np.intp)
-    room = survey.sizes[rows]
+    room = builder.sizes[rows]
     for place in np.flatnonzero(slots.partitionable[rows]).tolist():
-        room[place] = vector_of(matches[place][1], survey.resources)
+        room[place] = vector_of(matches[place][1], builder.resources)
     return _Occupants(rows, room, cycle.now + np.array([duration_of(cycle, job) for _, _, job in matches]))
 
 

@@ -30,11 +30,11 @@ class MemberKind:
     """Waiting members of one role that match the same slots.
 
     `fits` marks the slots whose requirements and size allow a member, idle or claimed. `takes` is what a
-    member would take of each slot, `ways` how it would get the slot, and `intrudes` where it would delay
-    a reservation.
+    member would take of each slot, `match_kinds` how it would get the slot, and `intrudes` where it would
+    delay a reservation.
     """
 
-    def __init__(self, cycle: Cycle, slots: Slots, crew: CycleGang, role: Role, job: ClassAd) -> None:
+    def __init__(self, cycle: Cycle, slots: Slots, gang: CycleGang, role: Role, job: ClassAd) -> None:
         self._cycle, self._slots = cycle, slots
         self.role, self.job = role, job
         self.members: list[CycleMember] = []
@@ -44,10 +44,10 @@ class MemberKind:
         self.takes = matrix_of(wants, list(slots.hands_out))
         self.has_room = carving.has_room(carving.free_room(slots), wants)
         self.fits = verdict.matching & self.has_room
-        self.ways = rules.ways_in(cycle, crew.submitter, job, self.fits, self.reads)
-        self.intrudes = backfill.intrusions(cycle, crew.submitter, job, self.reads, crew.key)
+        self.match_kinds = rules.ways_in(cycle, gang.submitter, job, self.fits, self.reads)
+        self.intrudes = backfill.intrusions(cycle, gang.submitter, job, self.reads, gang.key)
         self.merges = (
-            pslot.EvictableChildren(cycle, crew.submitter, job, False, self.reads)
+            pslot.EvictableChildren(cycle, gang.submitter, job, False, self.reads)
             if cycle.may_merge
             else None
         )
@@ -70,8 +70,10 @@ class MemberKind:
 
     def best_of(self, rows: Mask, most: int | None = None) -> list[int]:
         """Return these slots in the order in which a plain job would take them."""
-        ways = np.where(self._slots.partitionable, float(MatchKind.IDLE), self.ways)
-        best: list[int] = all_in_order(self._slots, self.job, np.flatnonzero(rows), ways)[:most].tolist()
+        match_kinds = np.where(self._slots.partitionable, float(MatchKind.IDLE), self.match_kinds)
+        best: list[int] = all_in_order(self._slots, self.job, np.flatnonzero(rows), match_kinds)[
+            :most
+        ].tolist()
         return best
 
     def limit_names(self) -> set[str]:
@@ -92,7 +94,7 @@ class MemberKind:
         return costs
 
 
-def kinds_of(cycle: Cycle, slots: Slots, crew: CycleGang, group: GroupNode) -> Iterator[MemberKind]:
+def kinds_of(cycle: Cycle, slots: Slots, gang: CycleGang, group: GroupNode) -> Iterator[MemberKind]:
     """Yield the kinds of a gang's waiting members.
 
     A role with a `Spread` and no waiting member yields a kind with no members, because its slots decide
@@ -100,16 +102,16 @@ def kinds_of(cycle: Cycle, slots: Slots, crew: CycleGang, group: GroupNode) -> I
     """
     waiting: dict[RolePath, list[tuple[CycleMember, ClassAd]]] = defaultdict(list)
     placed: dict[RolePath, ClassAd] = {}
-    for member in crew.members:
+    for member in gang.members:
         if member.job and member.state is MemberState.WAITING:
-            waiting[member.seat.role.path].append((member, member.job.ad))
+            waiting[member.position.role.path].append((member, member.job.ad))
         elif member.job:
-            placed[member.seat.role.path] = member.job.ad
+            placed[member.position.role.path] = member.job.ad
 
     def judged(role: Role, job: ClassAd) -> MemberKind:
-        return MemberKind(cycle, slots, crew, role, cycle.as_presented(job, crew.submitter, group))
+        return MemberKind(cycle, slots, gang, role, cycle.as_presented(job, gang.submitter, group))
 
-    for role in crew.gang.member_roles:
+    for role in gang.description.member_roles:
         parts = [waiting[role.path]] if role.path in waiting else []
         for part in parts:
             kind = judged(role, part[0][1])
@@ -122,8 +124,11 @@ def kinds_of(cycle: Cycle, slots: Slots, crew: CycleGang, group: GroupNode) -> I
             parts += others
             yield kind
     spread = {
-        path for constraint in crew.gang.all_constraints() if constraint.max_skew for path in constraint.roles
+        path
+        for constraint in gang.description.all_constraints()
+        if constraint.max_skew
+        for path in constraint.roles
     }
-    for role in crew.gang.member_roles:
+    for role in gang.description.member_roles:
         if role.path in spread and role.path in placed and role.path not in waiting:
             yield judged(role, placed[role.path])

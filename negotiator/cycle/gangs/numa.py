@@ -51,7 +51,7 @@ class Numa:
         )
         return next(map(self._use, members), (0,) * len(self.names))
 
-    def ways(self, job: ClassAd, row: int, take: Vector) -> tuple[Vector, ...]:
+    def options(self, job: ClassAd, row: int, take: Vector) -> tuple[Vector, ...]:
         """What a job takes of the nodes' dimensions, for each node that it could lie on."""
         if not self.binds(job, row):
             return ((0,) * len(self.names),)

@@ -41,13 +41,13 @@ class ProblemBuilder:
     further kind gets a number after them.
     """
 
-    def __init__(self, cycle: Cycle, crew: CycleGang, group: GroupNode) -> None:
-        self.cycle, self.crew, self.group = cycle, crew, group
-        self.slots = cycle.slots.exact.handing_out(_requests_of(crew))
+    def __init__(self, cycle: Cycle, gang: CycleGang, group: GroupNode) -> None:
+        self.cycle, self.gang, self.group = cycle, gang, group
+        self.slots = cycle.slots.exact.handing_out(_requests_of(gang))
         self.resources = tuple(self.slots.hands_out)
         self.sizes = matrix_of(carving.free_room(self.slots), self.resources)
-        self.kinds = list(islice(kinds_of(cycle, self.slots, crew, group), MAX_KINDS + 1))
-        self.roles = list(crew.gang.member_roles)
+        self.kinds = list(islice(kinds_of(cycle, self.slots, gang, group), MAX_KINDS + 1))
+        self.roles = list(gang.description.member_roles)
         self.number_of: dict[MemberKind, int] = {}
         first = {role.path: number for number, role in enumerate(self.roles)}
         for kind in self.kinds:
@@ -57,7 +57,7 @@ class ProblemBuilder:
         self.reads: Reads = set()
         self.rules: dict[Constraint, tuple[TopologyRule, Domains]] = {}
         self._numbers = {member: self.number_of[kind] for kind in self.kinds for member in kind.members}
-        self.tree = GangTree(crew, self._numbers, self._tie)
+        self.tree = GangTree(gang, self._numbers, self._bound_rule)
         self.limit_names = sorted({name for kind in self.kinds for name in kind.limit_names()})
         self.waiting = sum(len(kind.members) for kind in self.kinds)
         self.numa = None
@@ -71,7 +71,7 @@ class ProblemBuilder:
     @property
     def hard_room(self) -> float:
         """The weight that the submitter's ceiling and quota still allow."""
-        ledger, submitter = self.cycle.ledger, self.crew.submitter
+        ledger, submitter = self.cycle.ledger, self.gang.submitter
         return min(ledger.ceiling_room(submitter), ledger.quota_room(submitter))
 
     def free_supply(self, *, heed_reservations: bool = True) -> Supply:
@@ -85,9 +85,9 @@ class ProblemBuilder:
         if heed_reservations and cycle.gangs.holds:
             intruding = np.any([kind.intrudes for kind in self.kinds], axis=0)
             idle &= slots.partitionable | ~intruding
-            for hold in cycle.gangs.holds.values():
+            for active in cycle.gangs.holds.values():
                 kept = matrix_of(
-                    {name: hold.kept.get(name, np.zeros(len(slots))) for name in self.resources},
+                    {name: active.kept.get(name, np.zeros(len(slots))) for name in self.resources},
                     self.resources,
                 )
                 free -= kept * intruding[:, None]
@@ -131,7 +131,7 @@ class ProblemBuilder:
         if (few := self._shortlist(supply)) is not None:
             found = place(self._problem(supply, few, budgets))
             if isinstance(found, Placement) and (
-                len(found.seats) == self.waiting or not (self.rules or self.numa)
+                len(found.members) == self.waiting or not (self.rules or self.numa)
             ):
                 return found
         return place(
@@ -141,7 +141,7 @@ class ProblemBuilder:
     def solve_without_rules(self, supply: Supply) -> Placement | NoPlacement:
         """Search with no `Pack` or `Spread`, to learn whether those are what keeps the gang out."""
         problem = self._problem(supply, supply.best_rows(self.waiting), ())
-        return place(evolve(problem, gang=GangTree(self.crew, self._numbers).root))
+        return place(evolve(problem, gang=GangTree(self.gang, self._numbers).root))
 
     def _budgets(self, share: float) -> tuple[ChargeLimit, ...]:
         """Return the limits on what the gang may be charged: the submitter's weight, then each concurrency
@@ -149,7 +149,7 @@ class ProblemBuilder:
         """
         policy, used, hard = self.cycle.policy, self.cycle.ledger.limit_use, self.hard_room
         rooms = [policy.concurrency_limit(name) - used[name] for name in self.limit_names]
-        soft = min(hard, share) if len(self.crew.members) > self.crew.gang.minimum else hard
+        soft = min(hard, share) if len(self.gang.members) > self.gang.description.minimum else hard
         return (
             (ChargeLimit(hard, soft), *(ChargeLimit(room, room) for room in rooms))
             if rooms or soft < inf
@@ -166,7 +166,7 @@ class ProblemBuilder:
             return supply.best_rows(self.waiting)
         (rule, domains), *others = self.rules.values()
         is_pack = rule.required and not rule.max_skew and len(rule.roles) == len(self.roles)
-        if others or not (is_pack and self.tree.root.ties and self.waiting == len(self.crew.members)):
+        if others or not (is_pack and self.tree.root.constraints and self.waiting == len(self.gang.members)):
             return None
         rows = supply.tightest_domain(domains)
         return None if rows is None else supply.best_rows(self.waiting, rows)
@@ -183,7 +183,7 @@ class ProblemBuilder:
         if self.numa:
             free = {row: room + self.numa.room(row, emptied=supply.emptied) for row, room in free.items()}
         claims = {row: own for row, own in supply.claims.items() if row in free}
-        total = self.crew.gang.min_available
+        total = self.gang.description.min_available
         return Problem(
             self.tree.root, self.dimensions, free, offers, claims, budgets, total, sharing=supply.sharing
         )
@@ -198,16 +198,16 @@ class ProblemBuilder:
         ):
             terms = (take, cost, code, self.numa and self.numa.layout_of(row))
             if terms not in known:
-                on_nodes = self.numa.ways(kind.job, row, take) if self.numa else ((),)
+                on_nodes = self.numa.options(kind.job, row, take) if self.numa else ((),)
                 limits = (kind.limits_on(row).get(name, 0.0) for name in self.limit_names)
                 known[terms] = MemberCost(
-                    tuple((1, *take, *way) for way in on_nodes), () if cost is None else (cost, *limits)
+                    tuple((1, *take, *option) for option in on_nodes), () if cost is None else (cost, *limits)
                 )
             offers[row] = known[terms]
         return offers
 
-    def _tie(self, binding: ConstraintScope) -> BoundRule:
-        constraint = binding.constraint
+    def _bound_rule(self, scope: ConstraintScope) -> BoundRule:
+        constraint = scope.constraint
         if constraint not in self.rules:
             bound = frozenset(
                 number for number, role in enumerate(self.roles) if role.path in constraint.roles
@@ -225,12 +225,12 @@ class ProblemBuilder:
                 domains,
             )
         rule, domains = self.rules[constraint]
-        return BoundRule(rule, binding.cells, domains.present(self.crew, binding))
+        return BoundRule(rule, scope.demands, domains.present(self.gang, scope))
 
 
-def _requests_of(crew: CycleGang) -> list[str]:
+def _requests_of(gang: CycleGang) -> list[str]:
     """The resources that members ask for, which may include some that no slot hands out."""
-    jobs = {member.job.ad.layout: member.job.ad for member in crew.waiting() if member.job}
+    jobs = {member.job.ad.layout: member.job.ad for member in gang.waiting() if member.job}
     asked = {key: job for job in jobs.values() for key in job.layout.index if key.startswith("request")}
     names = (key.removeprefix("request") for key, job in asked.items() if job.number(key, 0) > 0)
     return sorted(name for name in names if name and not name.startswith("ed") and name not in _NOT_RESOURCES)

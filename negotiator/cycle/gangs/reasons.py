@@ -19,49 +19,51 @@ from negotiator.model.jobs import job_key
 from negotiator.model.plan import Reason, Why
 
 
-def why_incomplete(crew: CycleGang) -> Why:
-    here = Counter(member.seat.role.path for member in crew.members if member.state is not MemberState.AWAY)
-    away = sum(member.state is MemberState.AWAY for member in crew.members)
-    gang = crew.gang
-    detail = f"The gang has {here.total()} of the {gang.minimum} jobs that it needs"
-    if here.total() >= gang.minimum:
+def why_incomplete(gang: CycleGang) -> Why:
+    here = Counter(
+        member.position.role.path for member in gang.members if member.state is not MemberState.AWAY
+    )
+    away = sum(member.state is MemberState.AWAY for member in gang.members)
+    description = gang.description
+    detail = f"The gang has {here.total()} of the {description.minimum} jobs that it needs"
+    if here.total() >= description.minimum:
         detail = "The gang lacks jobs"
-    short = [role.name for role in gang.member_roles if here[role.path] < gang.needed_of(role)]
-    detail += f"; too few are of {_roles(short)}" if short and len(gang.member_roles) > 1 else ""
+    short = [role.name for role in description.member_roles if here[role.path] < description.needed_of(role)]
+    detail += f"; too few are of {_roles(short)}" if short and len(description.member_roles) > 1 else ""
     return Why(
         Reason.GANG_INCOMPLETE, detail + (f"; {away} more are held or being evicted." if away else ".")
     )
 
 
-def why_never_placed(survey: ProblemBuilder, refusal: NoPlacement) -> Why | None:
+def why_never_placed(builder: ProblemBuilder, refusal: NoPlacement) -> Why | None:
     """Return why a refused gang would not fit even the empty pool, or None if it might."""
-    found = refusal if survey.finds_all_free else survey.solve(survey.empty_supply, share=0)
+    found = refusal if builder.finds_all_free else builder.solve(builder.empty_supply, share=0)
     if isinstance(found, Placement) or found.gave_up:
         return None
     roles = found.shortage.roles if found.shortage else ()
-    for kind in (survey.kind_of[role] for role in roles if role in survey.kind_of):
+    for kind in (builder.kind_of[role] for role in roles if role in builder.kind_of):
         if not kind.fits_when_empty.any():
-            never = _why_no_slot(survey, kind.job)
-            who = "" if survey.crew.solo else f"Role {kind.role.name}: "
+            never = _why_no_slot(builder, kind.job)
+            who = "" if builder.gang.solo else f"Role {kind.role.name}: "
             return Why(never.reason, who + never.detail, permanent=True)
-    why = _described(survey, found, "even in the empty pool", Reason.TOO_BIG)
-    return _with_scarce_resource(why, survey, found, survey.empty_supply)._replace(permanent=True)
+    why = _described(builder, found, "even in the empty pool", Reason.TOO_BIG)
+    return _with_scarce_resource(why, builder, found, builder.empty_supply)._replace(permanent=True)
 
 
-def why_not_now(survey: ProblemBuilder, refusal: NoPlacement) -> Why:
+def why_not_now(builder: ProblemBuilder, refusal: NoPlacement) -> Why:
     """Return why a gang that could fit the empty pool does not fit now."""
-    cycle, who = survey.cycle, _subject(survey.crew)
-    if any(kind.intrudes.any() for kind in survey.kinds) and _fits(
-        survey.solve(survey.free_supply(heed_reservations=False))
+    cycle, who = builder.cycle, _subject(builder.gang)
+    if any(kind.intrudes.any() for kind in builder.kinds) and _fits(
+        builder.solve(builder.free_supply(heed_reservations=False))
     ):
-        holders = ", ".join(key.name for key in cycle.gangs.holds if key != survey.crew.key)
+        holders = ", ".join(key.name for key in cycle.gangs.holds if key != builder.gang.key)
         return Why(Reason.RESERVED, f"{who} would fit, but the room is reserved for {holders}.")
-    for kind in survey.kinds:
+    for kind in builder.kinds:
         if guarded := cycle.guards.stopped.get(job_key(kind.job)):
             return guarded
-    is_protected = (survey.slots.retirement_left >= 1).any()
-    if is_protected and (later := Evictable(survey, EvictionScope(after_retirement=True))):
-        found = survey.solve(later.added_to(survey.free_supply()), share=0)
+    is_protected = (builder.slots.retirement_left >= 1).any()
+    if is_protected and (later := Evictable(builder, EvictionScope(after_retirement=True))):
+        found = builder.solve(later.added_to(builder.free_supply()), share=0)
         waits = (
             [later.claim(claim.id).retires_at - cycle.now for claim in found.victims]
             if isinstance(found, Placement)
@@ -71,30 +73,30 @@ def why_not_now(survey: ProblemBuilder, refusal: NoPlacement) -> Why:
             return Why(
                 Reason.RETIREMENT, f"{who} could preempt once retirement has ended, in {max(waits)} s."
             )
-    why = _described(survey, refusal, "now", Reason.BUSY)
-    return _with_scarce_resource(why, survey, refusal, survey.free_supply())
+    why = _described(builder, refusal, "now", Reason.BUSY)
+    return _with_scarce_resource(why, builder, refusal, builder.free_supply())
 
 
-def why_no_more(survey: ProblemBuilder) -> Why:
+def why_no_more(builder: ProblemBuilder) -> Why:
     """Return why no member beyond the gang's minimum fits."""
-    placed = sum(member.is_placed for member in survey.crew.members)
+    placed = sum(member.is_placed for member in builder.gang.members)
     has = f"The gang has its minimum, with {placed} members"
-    if not _fits(survey.solve(survey.free_supply(), limited=False)):
-        if survey.rules and _fits(survey.solve_without_rules(survey.free_supply())):
+    if not _fits(builder.solve(builder.free_supply(), limited=False)):
+        if builder.rules and _fits(builder.solve_without_rules(builder.free_supply())):
             return Why(Reason.TOPOLOGY, f"{has}; there is no free room for more where its constraints allow.")
         return Why(Reason.GANG_NO_ROOM, f"{has}; there is no free room for more.")
-    ledger = survey.cycle.ledger
-    reached = (ledger.limit_reached(kind.limits_on(int(kind.fits.argmax()))) for kind in survey.kinds)
+    ledger = builder.cycle.ledger
+    reached = (ledger.limit_reached(kind.limits_on(int(kind.fits.argmax()))) for kind in builder.kinds)
     name = next(filter(None, reached), None)
-    reason, limit = _limit(survey, 1 + survey.limit_names.index(name) if name else 0)
+    reason, limit = _limit(builder, 1 + builder.limit_names.index(name) if name else 0)
     return Why(reason, f"{has}; {limit} allows no more.")
 
 
-def _why_no_slot(survey: ProblemBuilder, job: ClassAd) -> Why:
+def _why_no_slot(builder: ProblemBuilder, job: ClassAd) -> Why:
     """Return why no slot suits a member. Its requests must fit the slot even if the requirements do not say
     so.
     """
-    empty = survey.cycle.empty_pool.exact.handing_out(survey.resources)
+    empty = builder.cycle.empty_pool.exact.handing_out(builder.resources)
     if never := why_never(empty, job, set()):
         return never
     wanted, sizes = carving.requested(empty, job, set()), carving.free_room(empty)
@@ -102,53 +104,53 @@ def _why_no_slot(survey: ProblemBuilder, job: ClassAd) -> Why:
 
 
 def _fits(found: Placement | NoPlacement) -> bool:
-    return isinstance(found, Placement) and bool(found.seats)
+    return isinstance(found, Placement) and bool(found.members)
 
 
-def _subject(crew: CycleGang) -> str:
+def _subject(gang: CycleGang) -> str:
     """A refusal does not name its gang, so that identical gangs can share it."""
-    return "It" if crew.solo else "The gang"
+    return "It" if gang.solo else "The gang"
 
 
-def _described(survey: ProblemBuilder, refusal: NoPlacement, when: str, for_lone_job: Reason) -> Why:
-    who, short = _subject(survey.crew), refusal.shortage
+def _described(builder: ProblemBuilder, refusal: NoPlacement, when: str, for_lone_job: Reason) -> Why:
+    who, short = _subject(builder.gang), refusal.shortage
     reason = (
-        for_lone_job if survey.crew.solo else Reason.TOPOLOGY if refusal.topology else Reason.GANG_NO_ROOM
+        for_lone_job if builder.gang.solo else Reason.TOPOLOGY if refusal.topology else Reason.GANG_NO_ROOM
     )
     if short and short.budget is not None:
-        reason, limit = _limit(survey, short.budget)
+        reason, limit = _limit(builder, short.budget)
         return Why(reason, f"{who} needs {short.need:g}, and {limit} leaves {short.have:g}.")
     if refusal.gave_up:
         detail = f"{who} was not placed: the search reached its step bound, so a placement may exist."
         return Why(reason, detail, gave_up=True)
-    if survey.crew.solo:
-        return Why(reason, f"No {'one NUMA node' if survey.numa else 'slot'} has room for it {when}.")
-    for constraint, (rule, domains) in survey.rules.items():
+    if builder.gang.solo:
+        return Why(reason, f"No {'one NUMA node' if builder.numa else 'slot'} has room for it {when}.")
+    for constraint, (rule, domains) in builder.rules.items():
         binds = not (short and short.roles and rule.roles.isdisjoint(short.roles))
         if rule.required and binds and not domains.names:
             cause = f"no slot has a value for {constraint.label}"
             return Why(Reason.TOPOLOGY, f"{who} does not fit {when}: {cause}.")
     if short:
-        return Why(reason, f"{who} does not fit {when}: {_shortage(survey, short)}.")
+        return Why(reason, f"{who} does not fit {when}: {_shortage(builder, short)}.")
     what = "keeps its constraints" if refusal.topology else "fits the slots"
     return Why(
         reason, f"{who} does not fit {when}: the room adds up, but no arrangement of its members {what}."
     )
 
 
-def _with_scarce_resource(why: Why, survey: ProblemBuilder, refusal: NoPlacement, supply: Supply) -> Why:
+def _with_scarce_resource(why: Why, builder: ProblemBuilder, refusal: NoPlacement, supply: Supply) -> Why:
     """Where a role is short of places, name the resource that runs out, if one does."""
     short = refusal.shortage
     if why.reason is not Reason.GANG_NO_ROOM or not short or short.resource or len(short.roles) != 1:
         return why
-    kind = survey.kind_of.get(next(iter(short.roles)))
-    if kind is None or not (rows := supply.offered[kind] & survey.slots.partitionable).any():
+    kind = builder.kind_of.get(next(iter(short.roles)))
+    if kind is None or not (rows := supply.offered[kind] & builder.slots.partitionable).any():
         return why
     needs = kind.takes[rows].min(axis=0) / UNIT * short.need
     haves = (supply.free[supply.offered[kind]] / UNIT).sum(axis=0)
     lacks = [
         (have / need, name, need, have)
-        for name, need, have in zip(survey.resources, needs, haves, strict=True)
+        for name, need, have in zip(builder.resources, needs, haves, strict=True)
         if have < need
     ]
     if not lacks:
@@ -157,18 +159,18 @@ def _with_scarce_resource(why: Why, survey: ProblemBuilder, refusal: NoPlacement
     return why._replace(detail=f"{why.detail} That takes {need:.10g} {name}, and they have {have:.10g}.")
 
 
-def _shortage(survey: ProblemBuilder, short: Shortage) -> str:
-    names = list(dict.fromkeys(survey.roles[role].name for role in short.roles))
+def _shortage(builder: ProblemBuilder, short: Shortage) -> str:
+    names = list(dict.fromkeys(builder.roles[role].name for role in short.roles))
     who = (
         "it needs"
-        if len(survey.crew.gang.member_roles) == 1
+        if len(builder.gang.description.member_roles) == 1
         else f"{_roles(names)} need{'s' * (len(names) == 1)}"
     )
     scale = UNIT if short.resource else 1
     need, have = short.need / scale, short.have / scale
-    what = survey.dimensions[short.resource] if short.resource else "places" if need != 1 else "place"
+    what = builder.dimensions[short.resource] if short.resource else "places" if need != 1 else "place"
     lack = f"{have:.10g}, {need - have:.10g} short"
-    for constraint, (rule, domains) in survey.rules.items():
+    for constraint, (rule, domains) in builder.rules.items():
         if rule is short.rule:
             by, best = constraint.label, None if short.domain is None else domains.names[short.domain]
             if short.packs:
@@ -186,13 +188,13 @@ def _shortage(survey: ProblemBuilder, short: Shortage) -> str:
     return f"{who} {need:.10g} {what}, and the slots for {'it' if len(names) == 1 else 'them'} have {lack}"
 
 
-def _limit(survey: ProblemBuilder, budget: int) -> tuple[Reason, str]:
-    ledger, submitter = survey.cycle.ledger, survey.crew.submitter
+def _limit(builder: ProblemBuilder, budget: int) -> tuple[Reason, str]:
+    ledger, submitter = builder.cycle.ledger, builder.gang.submitter
     if budget:
-        name = survey.limit_names[budget - 1]
+        name = builder.limit_names[budget - 1]
         return (
             Reason.CONCURRENCY_LIMIT,
-            f"the concurrency limit {name} of {survey.cycle.policy.concurrency_limit(name):g}",
+            f"the concurrency limit {name} of {builder.cycle.policy.concurrency_limit(name):g}",
         )
     group = ledger.tightest_quota(submitter.group)[1]
     if group and ledger.quota_room(submitter) < ledger.ceiling_room(submitter):

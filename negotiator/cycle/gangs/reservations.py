@@ -35,32 +35,32 @@ def may_reserve(cycle: Cycle, submitter: Submitter) -> bool:
         cycle.snapshot.abilities.hold_room
         and min(policy.reservation_max_fraction, policy.reservation_max_time) > 0
         and len(holds) < policy.reservation_max_count
-        and all(hold.reservation.submitter != submitter.name for hold in holds)
+        and all(active.reservation.submitter != submitter.name for active in holds)
     )
 
 
-def reserve(survey: ProblemBuilder) -> None:
+def reserve(builder: ProblemBuilder) -> None:
     """Keep the slots on which the gang's minimum could start soonest, if the knobs allow that much."""
-    cycle, crew = survey.cycle, survey.crew
-    is_due = cycle.ledger.usage[crew.submitter.name] < crew.submitter.due - TOLERANCE
-    if not (is_due and may_reserve(cycle, crew.submitter)) or cycle.now < _reserves_after(survey):
+    cycle, gang = builder.cycle, builder.gang
+    is_due = cycle.ledger.usage[gang.submitter.name] < gang.submitter.due - TOLERANCE
+    if not (is_due and may_reserve(cycle, gang.submitter)) or cycle.now < _reserves_after(builder):
         return
-    forecast = _forecast(survey)
-    if (placement := _soonest(survey, forecast)) is None:
+    forecast = _forecast(builder)
+    if (placement := _soonest(builder, forecast)) is None:
         return
-    takes: dict[int, Matrix] = defaultdict(lambda: np.zeros(len(survey.resources), dtype=np.int64))
-    for cell, row, _ in placement.seats:
-        is_divided = survey.slots.partitionable[row]
-        takes[row] += survey.kind_of[cell.role].takes[row] if is_divided else survey.sizes[row]
+    takes: dict[int, Matrix] = defaultdict(lambda: np.zeros(len(builder.resources), dtype=np.int64))
+    for demand, row, _ in placement.members:
+        is_divided = builder.slots.partitionable[row]
+        takes[row] += builder.kind_of[demand.role].takes[row] if is_divided else builder.sizes[row]
     rows = sorted(takes)
     reservation = Reservation(
-        crew.key,
-        crew.submitter.name,
-        tuple(survey.slots.names[row] for row in rows),
+        gang.key,
+        gang.submitter.name,
+        tuple(builder.slots.names[row] for row in rows),
         tuple(
             {
                 n: a / UNIT
-                for n, a in zip(survey.resources, takes[row].tolist(), strict=True)
+                for n, a in zip(builder.resources, takes[row].tolist(), strict=True)
                 if 0 < a < MOST * UNIT
             }
             for row in rows
@@ -69,13 +69,13 @@ def reserve(survey: ProblemBuilder) -> None:
         starts_by=forecast.free_by(rows, np.array([takes[row] for row in rows])),
     )
     if (reservation.starts_by or 0) <= cycle.now + cycle.policy.reservation_max_time and _has_room(
-        survey, reservation
+        builder, reservation
     ):
-        hold_room(survey, reservation)
-        charge(survey)
+        activate(builder, reservation)
+        charge(builder)
 
 
-def still_stands(cycle: Cycle, crew: CycleGang, reservation: Reservation) -> bool:
+def is_still_valid(cycle: Cycle, gang: CycleGang, reservation: Reservation) -> bool:
     """Return whether a reservation from an earlier cycle is still valid.
 
     One that has lasted `RESERVATION_MAX_TIME` lapses, and its submitter must wait before it reserves
@@ -83,98 +83,98 @@ def still_stands(cycle: Cycle, crew: CycleGang, reservation: Reservation) -> boo
     """
     policy = cycle.policy
     if cycle.now >= reservation.since + policy.reservation_max_time:
-        crew.record = evolve(crew.record, reserves_after=cycle.now + policy.reservation_retry_delay)
+        gang.record = evolve(gang.record, reserves_after=cycle.now + policy.reservation_retry_delay)
         return False
-    return may_reserve(cycle, crew.submitter) and all(
+    return may_reserve(cycle, gang.submitter) and all(
         name in cycle.slots.row_of for name in reservation.slots
     )
 
 
-def hold_room(survey: ProblemBuilder, reservation: Reservation) -> None:
-    cycle, slots = survey.cycle, survey.slots
+def activate(builder: ProblemBuilder, reservation: Reservation) -> None:
+    cycle, slots = builder.cycle, builder.slots
     rows = [slots.row_of[name] for name in reservation.slots]
     kept: dict[str, Numbers] = defaultdict(lambda: np.zeros(len(slots)))
     for row, takes in zip(rows, reservation.takes, strict=True):
         for name, amount in takes.items():
             kept[name][row] = amount
-    rank = np.min([slots.table.attribute("Rank", kind.job).numbers(0.0) for kind in survey.kinds], axis=0)
+    rank = np.min([slots.table.attribute("Rank", kind.job).numbers(0.0) for kind in builder.kinds], axis=0)
     covered = np.isin(slots.host, rows)
     cycle.gangs.holds[reservation.key] = ActiveReservation(
-        reservation, survey.kinds[0].job, covered, rank, dict(kept)
+        reservation, builder.kinds[0].job, covered, rank, dict(kept)
     )
     began_since = slots.table.attribute("JobStart").numbers(0.0) >= reservation.since
-    cycle.gangs.lent[reservation.submitter] = (
+    cycle.gangs.backfilled[reservation.submitter] = (
         covered & slots.claimed & began_since & (reservation.since < cycle.now)
     )
 
 
-def renew(survey: ProblemBuilder) -> None:
+def renew(builder: ProblemBuilder) -> None:
     """Carry a reservation over to the next cycle, on the same slots.
 
     A promised start that still lies ahead is never put off, so backfilled jobs cannot delay the holder
     for ever.
     """
-    cycle = survey.cycle
-    hold = cycle.gangs.holds[survey.crew.key]
-    old = hold.reservation
-    takes = np.array([vector_of(own, survey.resources) for own in old.takes])
-    starts_by = _forecast(survey).free_by([survey.slots.row_of[name] for name in old.slots], takes)
+    cycle = builder.cycle
+    active = cycle.gangs.holds[builder.gang.key]
+    old = active.reservation
+    takes = np.array([vector_of(own, builder.resources) for own in old.takes])
+    starts_by = _forecast(builder).free_by([builder.slots.row_of[name] for name in old.slots], takes)
     is_free = starts_by == cycle.now
     if starts_by is not None and old.starts_by is not None and (old.starts_by > cycle.now or is_free):
         starts_by = min(starts_by, old.starts_by)
     is_unusable = is_free and cycle.now - (starts_by or 0) > _PATIENCE
-    if is_unusable or not _has_room(survey, old):
-        release(cycle, survey.crew)
+    if is_unusable or not _has_room(builder, old):
+        release(cycle, builder.gang)
     else:
-        hold.reservation = evolve(old, starts_by=starts_by)
-        charge(survey)
+        active.reservation = evolve(old, starts_by=starts_by)
+        charge(builder)
 
 
-def release(cycle: Cycle, crew: CycleGang) -> None:
-    if hold := cycle.gangs.holds.pop(crew.key, None):
-        del cycle.gangs.lent[hold.reservation.submitter]
+def release(cycle: Cycle, gang: CycleGang) -> None:
+    if active := cycle.gangs.holds.pop(gang.key, None):
+        del cycle.gangs.backfilled[active.reservation.submitter]
 
 
-def charge(survey: ProblemBuilder) -> None:
+def charge(builder: ProblemBuilder) -> None:
     """Charge the holder for the reserved resources that are idle. The jobs still running pay for the rest."""
-    cycle, slots = survey.cycle, survey.slots
-    hold = cycle.gangs.holds[survey.crew.key]
-    free = survey.sizes[:, survey.resources.index("cpus")] / UNIT * (cycle.on_offer & ~cycle.held)
+    cycle, slots = builder.cycle, builder.slots
+    active = cycle.gangs.holds[builder.gang.key]
+    free = builder.sizes[:, builder.resources.index("cpus")] / UNIT * (cycle.on_offer & ~cycle.held)
     charged = 0.0
     for name, takes, weight in zip(
-        hold.reservation.slots, hold.reservation.takes, _weights(survey, hold.reservation), strict=True
+        active.reservation.slots, active.reservation.takes, _weights(builder, active.reservation), strict=True
     ):
         charged += weight * min(1.0, free[slots.row_of[name]] / takes.get("cpus", 1))
-    cycle.ledger.charge(survey.crew.submitter, float(charged))
-    hold.reservation = evolve(hold.reservation, charged=float(charged))
+    cycle.ledger.charge(builder.gang.submitter, float(charged))
+    active.reservation = evolve(active.reservation, charged=float(charged))
 
 
-def _reserves_after(survey: ProblemBuilder) -> int:
+def _reserves_after(builder: ProblemBuilder) -> int:
     """Return when the submitter may reserve again after a lapse, or 0 if none of its waiting gangs had
     one.
     """
-    crews = (crew for crew in survey.cycle.gangs.crews if crew.submitter is survey.crew.submitter)
-    return max((crew.record.reserves_after for crew in crews), default=0)
+    gangs = (gang for gang in builder.cycle.gangs.all if gang.submitter is builder.gang.submitter)
+    return max((gang.record.reserves_after for gang in gangs), default=0)
 
 
-def _forecast(survey: ProblemBuilder) -> Forecast:
+def _forecast(builder: ProblemBuilder) -> Forecast:
     """Build the forecast for a gang.
 
     Priorities change, so it counts on preemption by priority only for retiring claims and for jobs
     backfilled into this reservation.
     """
-    lent = survey.cycle.gangs.lent.get(survey.crew.submitter.name)
-    rows = list(Evictable(survey, EvictionScope(by_priority=False, after_retirement=True)).rows())
-    later = Evictable(survey, EvictionScope(after_retirement=True)).rows()
-    retiring = survey.slots.retirement_left >= 1
-    rows += [row for row in later if retiring[row] or (lent is not None and lent[row])]
+    backfilled = builder.cycle.gangs.backfilled.get(builder.gang.submitter.name)
+    rows = list(Evictable(builder, EvictionScope(by_priority=False, after_retirement=True)).rows())
+    later = Evictable(builder, EvictionScope(after_retirement=True)).rows()
+    retiring = builder.slots.retirement_left >= 1
+    rows += [row for row in later if retiring[row] or (backfilled is not None and backfilled[row])]
     # A job that has outlasted one reservation would most likely keep the next one's room idle too.
     return Forecast(
-        survey, rows, survey.cycle.policy.reservation_max_time if _reserves_after(survey) else inf
+        builder, rows, builder.cycle.policy.reservation_max_time if _reserves_after(builder) else inf
     )
 
 
-def _soonest(survey: ProblemBuilder, forecast: Forecast) -> Placement | None:
+def _soonest(builder: ProblemBuilder, forecast: Forecast) -> Placement | None:
     """Return the placement that can start soonest. None means that waiting would not help, or that free
     resources are not what the gang lacks.
     """
@@ -182,32 +182,32 @@ def _soonest(survey: ProblemBuilder, forecast: Forecast) -> Placement | None:
 
     @cache
     def at(moment: float) -> Placement | NoPlacement:
-        return survey.solve(forecast.supply_at(moment), share=0)
+        return builder.solve(forecast.supply_at(moment), share=0)
 
     if isinstance(at(moments[-1]), NoPlacement):
-        found = survey.solve(forecast.supply_in_the_end(), share=0)
+        found = builder.solve(forecast.supply_in_the_end(), share=0)
     else:
         soonest = bisect(moments, False, key=lambda moment: isinstance(at(moment), Placement))
         found = at(moments[soonest]) if soonest else NoPlacement(None)
-    return found if isinstance(found, Placement) and found.seats else None
+    return found if isinstance(found, Placement) and found.members else None
 
 
-def _weights(survey: ProblemBuilder, reservation: Reservation) -> list[float]:
-    slots = survey.slots
+def _weights(builder: ProblemBuilder, reservation: Reservation) -> list[float]:
+    slots = builder.slots
     rows = (slots.row_of[name] for name in reservation.slots)
     return [
         cost_of(slots, row, slots.ads[row], takes) for row, takes in zip(rows, reservation.takes, strict=True)
     ]
 
 
-def _has_room(survey: ProblemBuilder, reservation: Reservation) -> bool:
+def _has_room(builder: ProblemBuilder, reservation: Reservation) -> bool:
     """Whether the holder's hard limits, and the part of the pool that may be reserved, allow it."""
-    cycle = survey.cycle
-    others = (hold.reservation for key, hold in cycle.gangs.holds.items() if key != reservation.key)
+    cycle = builder.cycle
+    others = (active.reservation for key, active in cycle.gangs.holds.items() if key != reservation.key)
     weight, reserved = (
-        sum(_weights(survey, reservation)),
-        sum(sum(_weights(survey, other)) for other in others),
+        sum(_weights(builder, reservation)),
+        sum(sum(_weights(builder, other)) for other in others),
     )
     # The pool's weight lacks the claims that are known only from their parent's ad.
     most = cycle.policy.reservation_max_fraction * max(cycle.pool_weight, cycle.empty_pool.weight.sum())
-    return bool(weight <= min(survey.hard_room, most - reserved) + TOLERANCE)
+    return bool(weight <= min(builder.hard_room, most - reserved) + TOLERANCE)

@@ -29,104 +29,104 @@ def schedule_reserved_gangs(cycle: Cycle) -> None:
     """Schedule the gangs that hold a reservation from an earlier cycle. They go first, since it was their
     turn then.
     """
-    crews = {crew.key: crew for crew in cycle.gangs.crews}
+    gangs = {gang.key: gang for gang in cycle.gangs.all}
     holders = []
     for reservation in cycle.snapshot.memory.reservations:
-        crew = crews.get(reservation.key)
-        if crew and _needs_room(crew) and reservations.still_stands(cycle, crew, reservation):
-            reservations.hold_room(ProblemBuilder(cycle, crew, crew.submitter.group), reservation)
-            holders.append(crew)
-    for crew in holders:
-        survey = ProblemBuilder(cycle, crew, crew.submitter.group)
-        found = propose(survey, ShareTier.WITHIN_SHARE, share=0)
-        if isinstance(found, Proposal) and _start(survey, found, Allowance.of(inf)):
-            reservations.release(cycle, crew)
+        gang = gangs.get(reservation.key)
+        if gang and _needs_room(gang) and reservations.is_still_valid(cycle, gang, reservation):
+            reservations.activate(ProblemBuilder(cycle, gang, gang.submitter.group), reservation)
+            holders.append(gang)
+    for gang in holders:
+        builder = ProblemBuilder(cycle, gang, gang.submitter.group)
+        found = propose(builder, ShareTier.WITHIN_SHARE, share=0)
+        if isinstance(found, Proposal) and _start(builder, found, Allowance.of(inf)):
+            reservations.release(cycle, gang)
         else:
-            crew.why = reasons.why_not_now(
-                survey, found if isinstance(found, NoPlacement) else NoPlacement(None)
+            gang.why = reasons.why_not_now(
+                builder, found if isinstance(found, NoPlacement) else NoPlacement(None)
             )
-            crew.refused_in = ShareTier.WITHIN_SHARE
-            reservations.renew(survey)
+            gang.refused_in = ShareTier.WITHIN_SHARE
+            reservations.renew(builder)
 
 
-def schedule_gang(cycle: Cycle, crew: CycleGang, group: GroupNode, allowance: Allowance) -> bool:
+def schedule_gang(cycle: Cycle, gang: CycleGang, group: GroupNode, allowance: Allowance) -> bool:
     """Place as many members as can be placed, and return whether the gang could use a larger share."""
-    standing = ShareTier.LEFTOVERS if allowance.idle_only else ShareTier.WITHIN_SHARE
+    tier = ShareTier.LEFTOVERS if allowance.idle_only else ShareTier.WITHIN_SHARE
     if allowance.total.spent or allowance.idle.spent:
-        standing = ShareTier.PAST_SHARE
-    if standing <= crew.refused_in:
-        return standing is ShareTier.PAST_SHARE and crew.why is None
-    if why := settled_reason(cycle, crew):
-        crew.why, crew.refused_in = why, ShareTier.WITHIN_SHARE
+        tier = ShareTier.PAST_SHARE
+    if tier <= gang.refused_in:
+        return tier is ShareTier.PAST_SHARE and gang.why is None
+    if why := known_reason(cycle, gang):
+        gang.why, gang.refused_in = why, ShareTier.WITHIN_SHARE
         return False
     refresh_usage(cycle)
-    survey = ProblemBuilder(cycle, crew, group)
-    if survey.tree.is_whole:
-        return standing is ShareTier.PAST_SHARE or _grow(survey, allowance)
-    found = propose(survey, standing, _share(allowance))
-    if standing is ShareTier.PAST_SHARE and not (isinstance(found, Proposal) and _only_evicts(found)):
-        crew.refused_in = standing
+    builder = ProblemBuilder(cycle, gang, group)
+    if builder.tree.is_whole:
+        return tier is ShareTier.PAST_SHARE or _grow(builder, allowance)
+    found = propose(builder, tier, _share(allowance))
+    if tier is ShareTier.PAST_SHARE and not (isinstance(found, Proposal) and _only_evicts(found)):
+        gang.refused_in = tier
         return True
-    if isinstance(found, Proposal) and _start(survey, found, allowance):
-        return bool(crew.waiting())
-    refuse(survey, found if isinstance(found, NoPlacement) else NoPlacement(None), may_reserve=True)
-    crew.refused_in = standing
+    if isinstance(found, Proposal) and _start(builder, found, allowance):
+        return bool(gang.waiting())
+    refuse(builder, found if isinstance(found, NoPlacement) else NoPlacement(None), may_reserve=True)
+    gang.refused_in = tier
     return False
 
 
-def settled_reason(cycle: Cycle, crew: CycleGang) -> Why | None:
+def known_reason(cycle: Cycle, gang: CycleGang) -> Why | None:
     """Return a reason to wait that needs no search, such as missing jobs or the refusal of an identical
     gang.
     """
-    tree = GangTree(crew)
+    tree = GangTree(gang)
     if not tree.has_arrived:
-        return reasons.why_incomplete(crew)
-    if tree.is_whole and crew.awaits_victims:
+        return reasons.why_incomplete(gang)
+    if tree.is_whole and gang.awaits_victims:
         return Why(Reason.RETIREMENT, "The gang waits for its victims to go before it grows.")
-    for keys, values, why in cycle.gangs.refusals.get(_likeness(crew), ()):
-        if _values(crew, keys) == values:
+    for keys, values, why in cycle.gangs.refusals.get(_likeness(gang), ()):
+        if _values(gang, keys) == values:
             return why
     return None
 
 
-def propose(survey: ProblemBuilder, standing: ShareTier, share: float) -> Proposal | NoPlacement:
+def propose(builder: ProblemBuilder, tier: ShareTier, share: float) -> Proposal | NoPlacement:
     """Search for a placement in free resources, and failing that in free and evictable resources together."""
-    supply = survey.free_supply()
-    found = _checked(survey, supply, None, share)
+    supply = builder.free_supply()
+    found = _checked(builder, supply, None, share)
     if isinstance(found, NoPlacement) and (
-        evictable := Evictable(survey, EvictionScope(standing is ShareTier.WITHIN_SHARE))
+        evictable := Evictable(builder, EvictionScope(tier is ShareTier.WITHIN_SHARE))
     ):
-        return _checked(survey, evictable.added_to(supply), evictable, share)
+        return _checked(builder, evictable.added_to(supply), evictable, share)
     return found
 
 
-def refuse(survey: ProblemBuilder, refusal: NoPlacement, *, may_reserve: bool) -> None:
-    crew = survey.crew
-    never = reasons.why_never_placed(survey, refusal)
-    crew.why = never or reasons.why_not_now(survey, refusal)
-    if all(member.state is MemberState.WAITING for member in crew.members):
-        keys = tuple(sorted(survey.reads.union(*(kind.reads for kind in survey.kinds))))
-        known = survey.cycle.gangs.refusals.setdefault(_likeness(crew), [])
-        known.append((keys, _values(crew, keys), crew.why))
+def refuse(builder: ProblemBuilder, refusal: NoPlacement, *, may_reserve: bool) -> None:
+    gang = builder.gang
+    never = reasons.why_never_placed(builder, refusal)
+    gang.why = never or reasons.why_not_now(builder, refusal)
+    if all(member.state is MemberState.WAITING for member in gang.members):
+        keys = tuple(sorted(builder.reads.union(*(kind.reads for kind in builder.kinds))))
+        known = builder.cycle.gangs.refusals.setdefault(_likeness(gang), [])
+        known.append((keys, _values(gang, keys), gang.why))
     if may_reserve and not never:
-        reservations.reserve(survey)
+        reservations.reserve(builder)
 
 
-def _needs_room(crew: CycleGang) -> bool:
-    tree = GangTree(crew)
+def _needs_room(gang: CycleGang) -> bool:
+    tree = GangTree(gang)
     return tree.has_arrived and not tree.is_whole
 
 
 def _checked(
-    survey: ProblemBuilder, supply: Supply, evictable: Evictable | None, share: float
+    builder: ProblemBuilder, supply: Supply, evictable: Evictable | None, share: float
 ) -> Proposal | NoPlacement:
     is_exact = True
     for _ in range(_MOST_CORRECTIONS):
-        found = survey.solve(supply, share)
+        found = builder.solve(supply, share)
         if not isinstance(found, Placement):
             return found if is_exact else NoPlacement(None, gave_up=True)
-        proposal = Proposal(survey, found, evictable)
-        if proposal.stands:
+        proposal = Proposal(builder, found, evictable)
+        if proposal.is_valid:
             return proposal
         supply, misses_none = proposal.corrected(supply)
         is_exact &= misses_none
@@ -141,60 +141,69 @@ def _only_evicts(proposal: Proposal) -> bool:
     """Return whether every member's slot is taken by eviction. A submitter past its share gets only what
     machine rank gives it.
     """
-    evicting = {grant.offer.row for grant in proposal.grants if grant.offer.victims}
-    return all(grant.offer.row in evicting for grant in proposal.grants)
+    evicting = {match.offer.row for match in proposal.matches if match.offer.victims}
+    return all(match.offer.row in evicting for match in proposal.matches)
 
 
-def _grow(survey: ProblemBuilder, allowance: Allowance) -> bool:
+def _grow(builder: ProblemBuilder, allowance: Allowance) -> bool:
     """Place members beyond the minimum within the submitter's slice. The first addition of a turn may
     overrun it.
     """
-    crew, supply = survey.crew, survey.free_supply()
+    gang, supply = builder.gang, builder.free_supply()
     share, is_first = _share(allowance), not allowance.total.used
-    found = _checked(survey, supply, None, share)
-    if isinstance(found, Proposal) and not found.grants and is_first:
-        found = _checked(survey, supply, None, _dearest_step(survey, supply))
-    if isinstance(found, Proposal) and found.grants and _start(survey, found, allowance):
-        return bool(crew.waiting())
+    found = _checked(builder, supply, None, share)
+    if isinstance(found, Proposal) and not found.matches and is_first:
+        found = _checked(builder, supply, None, _largest_step(builder, supply))
+    if isinstance(found, Proposal) and found.matches and _start(builder, found, allowance):
+        return bool(gang.waiting())
     if is_first:
-        crew.why, crew.refused_in = reasons.why_no_more(survey), ShareTier.WITHIN_SHARE
+        gang.why, gang.refused_in = reasons.why_no_more(builder), ShareTier.WITHIN_SHARE
     return not is_first
 
 
-def _dearest_step(survey: ProblemBuilder, supply: Supply) -> float:
+def _largest_step(builder: ProblemBuilder, supply: Supply) -> float:
     """The most that one more member, or one more inner gang, could cost."""
     costs = (
-        kind.costs(np.flatnonzero(supply.offered[kind]).tolist()).max(initial=0.0) for kind in survey.kinds
+        kind.costs(np.flatnonzero(supply.offered[kind]).tolist()).max(initial=0.0) for kind in builder.kinds
     )
-    members = (sum(inner.minimum for inner in role.roles) for role in survey.crew.gang.walk())
+    members = (sum(inner.minimum for inner in role.roles) for role in builder.gang.description.walk())
     return float(max(costs, default=inf)) * max(1, *members)
 
 
-def _start(survey: ProblemBuilder, proposal: Proposal, allowance: Allowance) -> bool:
-    crew, ledger = survey.crew, survey.cycle.ledger
-    if not proposal.enter():
+def _start(builder: ProblemBuilder, proposal: Proposal, allowance: Allowance) -> bool:
+    gang, ledger = builder.gang, builder.cycle.ledger
+    if not proposal.commit():
         return False
-    for grant in proposal.grants:
-        allowance.spend(grant.offer.cost, idle=not grant.offer.victims)
-        crew.evicts |= bool(grant.offer.victims)
-    if crew.request:
-        crew.request.jobs = deque(sorted(member.job for member in crew.waiting() if member.job))
+    for match in proposal.matches:
+        allowance.spend(match.offer.cost, idle=not match.offer.victims)
+        gang.evicts |= bool(match.offer.victims)
+    if gang.request:
+        gang.request.jobs = deque(sorted(member.job for member in gang.waiting() if member.job))
     # Were its older members evicted in this same cycle, the new ones would start for a gang that is gone.
-    for member in crew.members:
+    for member in gang.members:
         if (
             member.state is MemberState.RUNNING
             and member.row is not None
-            and not survey.slots.partitionable[member.row]
+            and not builder.slots.partitionable[member.row]
         ):
             ledger.withhold(member.row)
-    crew.why, crew.refused_in = None, ShareTier.UNTRIED
+    gang.why, gang.refused_in = None, ShareTier.UNTRIED
     return True
 
 
-def _likeness(crew: CycleGang) -> Hashable:
-    gang, states = crew.gang, frozenset(member.state for member in crew.members)
-    return crew.submitter, crew.solo, gang.roles, gang.constraints, gang.min_available, states
+def _likeness(gang: CycleGang) -> Hashable:
+    description, states = gang.description, frozenset(member.state for member in gang.members)
+    return (
+        gang.submitter,
+        gang.solo,
+        description.roles,
+        description.constraints,
+        description.min_available,
+        states,
+    )
 
 
-def _values(crew: CycleGang, keys: tuple[str, ...]) -> Hashable:
-    return tuple((m.seat.role.path, m.seat.inner, m.job.ad.signature(keys)) for m in crew.members if m.job)
+def _values(gang: CycleGang, keys: tuple[str, ...]) -> Hashable:
+    return tuple(
+        (m.position.role.path, m.position.inner, m.job.ad.signature(keys)) for m in gang.members if m.job
+    )

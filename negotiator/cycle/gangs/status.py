@@ -12,7 +12,7 @@ from negotiator.cycle.gang_search.problem import NoPlacement
 from negotiator.cycle.gangs import reasons
 from negotiator.cycle.gangs.domains import Domains
 from negotiator.cycle.gangs.problem import ProblemBuilder
-from negotiator.cycle.gangs.schedule import propose, refuse, settled_reason
+from negotiator.cycle.gangs.schedule import known_reason, propose, refuse
 from negotiator.cycle.matching.reasons import why_past_share
 from negotiator.cycle.preemption.gang_tree import GangTree
 from negotiator.cycle.state.cycle import Cycle
@@ -39,64 +39,64 @@ class GangReport(NamedTuple):
 
 
 def report_gangs(cycle: Cycle) -> GangReport:
-    book = cycle.gangs
+    index = cycle.gangs
     idle: dict[tuple[Why, str], list[str]] = defaultdict(list)
-    statuses, records = list(book.malformed), []
-    for crew in book.crews:
-        tree, waiting = GangTree(crew), crew.waiting()
-        why = why_waiting(cycle, crew) if waiting else None
+    statuses, records = list(index.malformed), []
+    for gang in index.all:
+        tree, waiting = GangTree(gang), gang.waiting()
+        why = why_waiting(cycle, gang) if waiting else None
         if why:
-            idle[why, crew.key.schedd] += [member.id for member in waiting]
+            idle[why, gang.key.schedd] += [member.id for member in waiting]
         record = _record(cycle, tree)
-        if not crew.solo:
+        if not gang.solo:
             statuses.append(_status(cycle, tree, record, why))
         if record.reserves_after or (
-            record.postings and not (crew.solo and crew.members[0].numa_node is None)
+            record.postings and not (gang.solo and gang.members[0].numa_node is None)
         ):
             records.append(record)
     return GangReport(
         tuple(Unmatched.of(jobs, why, schedd) for (why, schedd), jobs in idle.items()),
-        tuple(hold.reservation for hold in book.holds.values()),
+        tuple(active.reservation for active in index.holds.values()),
         tuple(sorted(statuses, key=lambda status: (status.schedd or "", id_order(status.first_job)))),
         tuple(records),
     )
 
 
-def why_waiting(cycle: Cycle, crew: CycleGang) -> Why:
-    why = crew.why or settled_reason(cycle, crew) or _why_untried(cycle, crew)
-    if hold := cycle.gangs.holds.get(crew.key):
-        count, starts_by = len(hold.reservation.slots), hold.reservation.starts_by
+def why_waiting(cycle: Cycle, gang: CycleGang) -> Why:
+    why = gang.why or known_reason(cycle, gang) or _why_untried(cycle, gang)
+    if active := cycle.gangs.holds.get(gang.key):
+        count, starts_by = len(active.reservation.slots), active.reservation.starts_by
         until = "" if starts_by is None else f", and starts within {starts_by - cycle.now} s"
         return why._replace(detail=f"{why.detail} It has reserved room on {counted(count, 'slot')}{until}.")
     return why
 
 
-def _why_untried(cycle: Cycle, crew: CycleGang) -> Why:
+def _why_untried(cycle: Cycle, gang: CycleGang) -> Why:
     """Explain a gang that never got a turn. Fair share is the reason only if the gang would have fitted."""
-    survey = ProblemBuilder(cycle, crew, crew.submitter.group)
-    found = propose(survey, ShareTier.WITHIN_SHARE, share=float("inf"))
+    builder = ProblemBuilder(cycle, gang, gang.submitter.group)
+    found = propose(builder, ShareTier.WITHIN_SHARE, share=float("inf"))
     if isinstance(found, NoPlacement):
-        refuse(survey, found, may_reserve=False)
-    elif not found.grants:
-        crew.why = reasons.why_no_more(survey)
-    return crew.why or why_past_share(cycle, crew.submitter)
+        refuse(builder, found, may_reserve=False)
+    elif not found.matches:
+        gang.why = reasons.why_no_more(builder)
+    return gang.why or why_past_share(cycle, gang.submitter)
 
 
 def _record(cycle: Cycle, tree: GangTree) -> GangRecord:
-    crew, names = tree.crew, cycle.slots.names
-    postings = {m.id: crew.record.postings[m.id] for m in crew.members if m.id in crew.record.postings}
-    for member in crew.members:
+    gang, names = tree.gang, cycle.slots.names
+    postings = {m.id: gang.record.postings[m.id] for m in gang.members if m.id in gang.record.postings}
+    for member in gang.members:
         if member.is_placed:
             slot = None if member.row is None else names[cycle.slots.host[member.row]]
             postings[member.id] = MemberAssignment(
-                member.seat.role.path, member.seat.index, slot, member.numa_node
+                member.position.role.path, member.position.index, slot, member.numa_node
             )
     return evolve(
-        crew.record,
+        gang.record,
         postings=postings,
         domains=_domains(cycle, tree),
-        unposted=tuple(m.id for m in crew.members if m.id not in postings),
-        reserves_after=0 if tree.is_whole else crew.record.reserves_after,
+        unposted=tuple(m.id for m in gang.members if m.id not in postings),
+        reserves_after=0 if tree.is_whole else gang.record.reserves_after,
     )
 
 
@@ -104,58 +104,58 @@ def _domains(cycle: Cycle, tree: GangTree) -> dict[str, str]:
     """Return the domain of each `Pack` whose placed members all lie in one domain."""
     known: dict[Expr, Domains] = {}
     chosen = {}
-    for binding in tree.bindings:
-        by = binding.constraint.by
-        job = next((member.job for member in binding.members if member.is_placed), None)
-        if job and not binding.constraint.max_skew:
+    for scope in tree.scopes:
+        by = scope.constraint.by
+        job = next((member.job for member in scope.members if member.is_placed), None)
+        if job and not scope.constraint.max_skew:
             if by not in known:
                 known[by] = Domains(cycle.slots, by, job.ad, set())
-            if len(present := known[by].present(tree.crew, binding)) == 1:
-                chosen[binding.name] = known[by].names[next(iter(present))]
+            if len(present := known[by].present(tree.gang, scope)) == 1:
+                chosen[scope.name] = known[by].names[next(iter(present))]
     return chosen
 
 
 def _status(cycle: Cycle, tree: GangTree, record: GangRecord, why: Why | None) -> GangStatus:
-    crew = tree.crew
-    hold = cycle.gangs.holds.get(crew.key)
+    gang = tree.gang
+    active = cycle.gangs.holds.get(gang.key)
     by_role: dict[RolePath, list[CycleMember]] = defaultdict(list)
-    for member in crew.members:
-        by_role[member.seat.role.path].append(member)
+    for member in gang.members:
+        by_role[member.position.role.path].append(member)
     if why is None and not tree.has_arrived:
-        why = reasons.why_incomplete(crew)
-    elif why is None and (crew.awaits_victims or crew.evicts):
+        why = reasons.why_incomplete(gang)
+    elif why is None and (gang.awaits_victims or gang.evicts):
         why = Why(Reason.RETIREMENT, "Its room is held, and it starts when its victims have gone.")
     return GangStatus(
-        crew.gang.name,
-        crew.submitter.name,
+        gang.description.name,
+        gang.submitter.name,
         min(
-            (member.job for member in crew.members if member.job), key=lambda job: (job.cluster, job.proc)
+            (member.job for member in gang.members if member.job), key=lambda job: (job.cluster, job.proc)
         ).id,
-        PlacementPhase.RESERVED if hold else _phase(tree),
-        crew.gang.minimum,
-        tuple(_role_status(cycle, crew, role, by_role[role.path]) for role in crew.gang.member_roles),
+        PlacementPhase.RESERVED if active else _phase(tree),
+        gang.description.minimum,
+        tuple(_role_status(cycle, gang, role, by_role[role.path]) for role in gang.description.member_roles),
         record.domains,
         why.reason if why else None,
         why.detail if why else None,
-        hold.reservation.slots if hold else (),
-        hold.reservation.starts_by if hold else None,
-        crew.key.schedd or None,
+        active.reservation.slots if active else (),
+        active.reservation.starts_by if active else None,
+        gang.key.schedd or None,
     )
 
 
 def _phase(tree: GangTree) -> PlacementPhase:
-    states = {member.state for member in tree.crew.members}
+    states = {member.state for member in tree.gang.members}
     if MemberState.RUNNING in states:
         return PlacementPhase.RUNNING if tree.is_whole else PlacementPhase.BROKEN
     return PlacementPhase.STARTING if MemberState.STARTING in states else PlacementPhase.WAITING
 
 
-def _role_status(cycle: Cycle, crew: CycleGang, role: Role, members: list[CycleMember]) -> RoleStatus:
+def _role_status(cycle: Cycle, gang: CycleGang, role: Role, members: list[CycleMember]) -> RoleStatus:
     rows = sorted({member.row for member in members if member.is_placed and member.row is not None})
     return RoleStatus(
         ".".join(role.path),
-        max(crew.gang.wanted_of(role), len(members)),
-        crew.gang.needed_of(role),
+        max(gang.description.wanted_of(role), len(members)),
+        gang.description.needed_of(role),
         sum(member.is_placed for member in members),
         sum(member.state is MemberState.WAITING for member in members),
         tuple(cycle.slots.names[row] for row in rows),

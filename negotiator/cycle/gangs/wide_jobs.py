@@ -8,8 +8,8 @@ from negotiator.cycle.accounting.groups import GroupNode
 from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import Numbers
 from negotiator.cycle.gangs import reservations
+from negotiator.cycle.gangs.grouping import gang_of_one
 from negotiator.cycle.gangs.problem import ProblemBuilder
-from negotiator.cycle.gangs.roster import gang_of_one
 from negotiator.cycle.jobs.requests import IdleJob
 from negotiator.cycle.slots.requirements import fit
 from negotiator.cycle.state.cycle import Cycle

@@ -31,15 +31,15 @@ def barred(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> Ma
     slots, rows = cycle.slots, intrusions(cycle, submitter, job, reads)
     if (rows & slots.divisible).any():
         free = carving.free_room(slots)
-        for hold in cycle.gangs.holds.values():
-            free = {name: np.round(room - hold.kept.get(name, 0.0), 9) for name, room in free.items()}
+        for active in cycle.gangs.holds.values():
+            free = {name: np.round(room - active.kept.get(name, 0.0), 9) for name, room in free.items()}
         rows &= ~(slots.divisible & carving.has_room(free, carving.requested(slots, job, reads)))
     return rows
 
 
 def bars(cycle: Cycle, submitter: Submitter, job: ClassAd, row: int, reads: Reads) -> bool:
     """Return whether a reservation closes one slot to a job."""
-    is_reserved = any(hold.rows[row] for hold in cycle.gangs.holds.values())
+    is_reserved = any(active.rows[row] for active in cycle.gangs.holds.values())
     return is_reserved and bool(barred(cycle, submitter, job, reads)[row])
 
 
@@ -51,17 +51,19 @@ def intrusions(
     """
     slots = cycle.slots
     rows = np.zeros(len(slots), dtype=bool)
-    holds = [hold for key, hold in cycle.gangs.holds.items() if key != own]
+    holds = [active for key, active in cycle.gangs.holds.items() if key != own]
     if not holds:
         return rows
     reads.add("allowedexecuteduration")
     ends_at = cycle.now + duration_of(cycle, job)
     rank = slots.table.attribute("Rank", job, reads).numbers(0.0)
     unprotected = _without_retirement(cycle, job, reads)
-    for hold in holds:
-        if hold.reservation.starts_by is None or ends_at > hold.reservation.starts_by:
-            yields = (rank < hold.rank) | (unprotected.any() and _yields_to_priority(cycle, hold, submitter))
-            rows |= hold.rows & (rank <= hold.rank) & ~(unprotected & yields)
+    for active in holds:
+        if active.reservation.starts_by is None or ends_at > active.reservation.starts_by:
+            yields = (rank < active.rank) | (
+                unprotected.any() and _yields_to_priority(cycle, active, submitter)
+            )
+            rows |= active.rows & (rank <= active.rank) & ~(unprotected & yields)
     return rows
 
 
@@ -76,9 +78,9 @@ def _without_retirement(cycle: Cycle, job: ClassAd, reads: Reads) -> Mask:
     return rows
 
 
-def _yields_to_priority(cycle: Cycle, hold: ActiveReservation, submitter: Submitter) -> bool:
+def _yields_to_priority(cycle: Cycle, active: ActiveReservation, submitter: Submitter) -> bool:
     """Whether `PREEMPTION_REQUIREMENTS` would let the holder evict this submitter's newly begun job."""
-    if submitter not in hold.displaces:
+    if submitter not in active.displaces:
         rule = cycle.policy.preemption_requirements
         claimed = {
             **dict.fromkeys(("RemoteUser", "RemoteOwner"), submitter.name),
@@ -87,7 +89,7 @@ def _yields_to_priority(cycle: Cycle, hold: ActiveReservation, submitter: Submit
             "RemoteUserPrio": single_precision(submitter.priority),
             "RemoteUserResourcesInUse": cycle.ledger.usage[submitter.name],
         }
-        slot = cycle.slots.table.ad(int(hold.rows.argmax())).updated(claimed)
-        allowed = rule is None or is_true(cycle.slots.evaluate(rule, slot, hold.job))
-        hold.displaces[submitter] = allowed and submitter.name != hold.reservation.submitter
-    return hold.displaces[submitter]
+        slot = cycle.slots.table.ad(int(active.rows.argmax())).updated(claimed)
+        allowed = rule is None or is_true(cycle.slots.evaluate(rule, slot, active.job))
+        active.displaces[submitter] = allowed and submitter.name != active.reservation.submitter
+    return active.displaces[submitter]

@@ -17,7 +17,7 @@ class ConstraintScope(NamedTuple):
 
     name: str
     constraint: Constraint
-    cells: tuple[RoleDemand, ...]
+    demands: tuple[RoleDemand, ...]
     members: list[CycleMember]
 
 
@@ -30,39 +30,41 @@ class GangTree:
 
     def __init__(
         self,
-        crew: CycleGang,
+        gang: CycleGang,
         kinds: Mapping[CycleMember, int] | None = None,
-        tie: Callable[[ConstraintScope], BoundRule] | None = None,
+        bind: Callable[[ConstraintScope], BoundRule] | None = None,
     ) -> None:
-        self.crew = crew
+        self.gang = gang
         self.members: dict[RoleDemand, list[CycleMember]] = {}
-        self.bindings: list[ConstraintScope] = []
-        self._kinds, self._tie = kinds or {}, tie
-        self._first_kind = {role.path: number for number, role in enumerate(crew.gang.member_roles)}
+        self.scopes: list[ConstraintScope] = []
+        self._kinds, self._bind = kinds or {}, bind
+        self._first_kind = {role.path: number for number, role in enumerate(gang.description.member_roles)}
         self._paths: dict[RoleDemand, RolePath] = {}
-        self._seated: dict[tuple[RolePath, Inner], list[CycleMember]] = defaultdict(list)
+        self._by_role: dict[tuple[RolePath, Inner], list[CycleMember]] = defaultdict(list)
         self._outermost: Counter[str] = Counter()
-        for member in crew.members:
-            path, inner = member.seat.role.path, member.seat.inner
-            self._seated[path, inner].append(member)
+        for member in gang.members:
+            path, inner = member.position.role.path, member.position.inner
+            self._by_role[path, inner].append(member)
             if inner:
                 self._outermost[path[0]] = max(self._outermost[path[0]], inner[0] + 1)
-        self.root = self._unit(crew.gang.roles, crew.gang.constraints, (), "")
+        self.root = self._unit(gang.description.roles, gang.description.constraints, (), "")
 
     @property
     def is_whole(self) -> bool:
-        return is_whole(self.root) and headcount(self.root) >= self.crew.gang.min_available
+        return is_whole(self.root) and headcount(self.root) >= self.gang.description.min_available
 
     @property
     def has_arrived(self) -> bool:
         """Whether the queue holds enough jobs for the gang's minimum."""
-        everyone = {cell: cell.waiting for cell in self.members}
-        return has_arrived(self.root) and headcount(self.root, everyone) >= self.crew.gang.min_available
+        everyone = {demand: demand.waiting for demand in self.members}
+        return (
+            has_arrived(self.root) and headcount(self.root, everyone) >= self.gang.description.min_available
+        )
 
     def _unit(
         self, roles: Sequence[Role], constraints: Sequence[Constraint], inner: Inner, name: str
     ) -> GangNode:
-        cells: list[RoleDemand] = []
+        demands: list[RoleDemand] = []
         groups: list[InnerGangSet] = []
         own = list(constraints)
         for role in roles:
@@ -74,19 +76,19 @@ class GangTree:
                 )
                 groups.append(InnerGangSet(role.min_available, tuple(units)))
             else:
-                self._add_role(role, self._seated[role.path, inner], cells, groups)
+                self._add_role(role, self._by_role[role.path, inner], demands, groups)
                 own += role.constraints
-        unit = GangNode(tuple(cells), tuple(groups))
-        bindings = list(self._bindings(unit, own, name))
-        self.bindings += bindings
+        unit = GangNode(tuple(demands), tuple(groups))
+        scopes = list(self._scopes(unit, own, name))
+        self.scopes += scopes
         return (
-            GangNode(unit.cells, unit.groups, tuple(map(self._tie, bindings)))
-            if self._tie and bindings
+            GangNode(unit.demands, unit.groups, tuple(map(self._bind, scopes)))
+            if self._bind and scopes
             else unit
         )
 
     def _add_role(
-        self, role: Role, members: list[CycleMember], cells: list[RoleDemand], groups: list[InnerGangSet]
+        self, role: Role, members: list[CycleMember], demands: list[RoleDemand], groups: list[InnerGangSet]
     ) -> None:
         """Add a role's members. If they differ and only some are needed, each becomes an inner gang of one,
         so that the search can choose.
@@ -99,34 +101,33 @@ class GangTree:
         need = role.min_available - len(counted)
         if len(waiting) < 2:
             kind = next(iter(waiting), first)
-            cells.append(self._cell(role, kind, role.min_available, waiting[kind], counted))
+            demands.append(self._demand(role, kind, role.min_available, waiting[kind], counted))
             return
-        cells.append(self._cell(role, first, 0, [], counted))
+        demands.append(self._demand(role, first, 0, [], counted))
         if need <= 0 or need == sum(map(len, waiting.values())):
-            cells += [
-                self._cell(role, kind, len(own) if need > 0 else 0, own, []) for kind, own in waiting.items()
+            demands += [
+                self._demand(role, kind, len(own) if need > 0 else 0, own, [])
+                for kind, own in waiting.items()
             ]
         else:
             each = (
-                self._cell(role, kind, 1, [member], []) for kind, own in waiting.items() for member in own
+                self._demand(role, kind, 1, [member], []) for kind, own in waiting.items() for member in own
             )
-            groups.append(InnerGangSet(need, tuple(GangNode((cell,)) for cell in each)))
+            groups.append(InnerGangSet(need, tuple(GangNode((demand,)) for demand in each)))
 
-    def _cell(
+    def _demand(
         self, role: Role, kind: int, minimum: int, waiting: list[CycleMember], counted: list[CycleMember]
     ) -> RoleDemand:
-        cell = RoleDemand(kind, minimum, len(waiting), len(counted))
-        self.members[cell], self._paths[cell] = waiting + counted, role.path
-        return cell
+        demand = RoleDemand(kind, minimum, len(waiting), len(counted))
+        self.members[demand], self._paths[demand] = waiting + counted, role.path
+        return demand
 
-    def _bindings(
-        self, unit: GangNode, constraints: list[Constraint], name: str
-    ) -> Iterator[ConstraintScope]:
-        every = list(unit.all_cells()) if constraints else []
+    def _scopes(self, unit: GangNode, constraints: list[Constraint], name: str) -> Iterator[ConstraintScope]:
+        every = list(unit.all_demands()) if constraints else []
         for constraint in constraints:
-            cells = tuple(cell for cell in every if self._paths[cell] in constraint.roles)
+            demands = tuple(demand for demand in every if self._paths[demand] in constraint.roles)
             roles = "+".join(sorted({path[-1] for path in constraint.roles})) + " "
-            members = [member for cell in cells for member in self.members[cell]]
+            members = [member for demand in demands for member in self.members[demand]]
             yield ConstraintScope(
-                name + roles * (len(cells) < len(every)) + constraint.label, constraint, cells, members
+                name + roles * (len(demands) < len(every)) + constraint.label, constraint, demands, members
             )

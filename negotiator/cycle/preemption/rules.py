@@ -59,14 +59,14 @@ def yielding_to_priority(cycle: Cycle, submitter: Submitter, job: ClassAd, among
         claims &= slots.table.evaluate(policy.preemption_requirements, job, reads).is_true()
     if claims.any() and (policy.corrections.settle or policy.corrections.true_quotas):
         settles = _may_gain(cycle, submitter) and slots.weight <= _spare_of_holders(cycle, submitter)
-        claims &= settles | cycle.gangs.lent.get(submitter.name, False)
+        claims &= settles | cycle.gangs.backfilled.get(submitter.name, False)
         claims &= ~slots.changing_hands
     return claims
 
 
 def can_spare(cycle: Cycle, submitter: Submitter, claims: list[SlotClaim]) -> bool:
     """Whether these claims' users keep their share and floor if the submitter preempts them by priority."""
-    if (lent := cycle.gangs.lent.get(submitter.name)) is not None:
+    if (lent := cycle.gangs.backfilled.get(submitter.name)) is not None:
         claims = [claim for claim in claims if claim.row is None or not lent[claim.row]]
     return (not claims or _may_gain(cycle, submitter)) and all(
         sum(claim.weight for claim in claims if claim.submitter == name) <= _spare(cycle, name, submitter)
@@ -76,7 +76,7 @@ def can_spare(cycle: Cycle, submitter: Submitter, claims: list[SlotClaim]) -> bo
 
 def may_preempt(cycle: Cycle, submitter: Submitter) -> bool:
     """Whether the submitter could preempt any claim by priority."""
-    return submitter.name in cycle.gangs.lent or _may_gain(cycle, submitter)
+    return submitter.name in cycle.gangs.backfilled or _may_gain(cycle, submitter)
 
 
 def victim(

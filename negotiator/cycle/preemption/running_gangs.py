@@ -45,30 +45,30 @@ class RunningGang:
     """
 
     def __init__(self, cycle: Cycle, tree: GangTree) -> None:
-        self.crew, self._root = tree.crew, tree.root
+        self.gang, self._root = tree.gang, tree.root
         self.members: dict[int, CycleMember] = {}
-        self._cell_of: dict[int, RoleDemand] = {}
+        self._demand_of: dict[int, RoleDemand] = {}
         self._unit_of: dict[RoleDemand, GangNode] = {}
         self._rows: dict[GangNode, list[int]] = {}
         self._parent: dict[GangNode, tuple[InnerGangSet, GangNode]] = {}
         self._spare: dict[InnerGangSet, int] = {}
         self._counted = {unit for unit in tree.root.walk() if is_whole(unit)}
-        self._spare_in_all = headcount(tree.root) - self.crew.gang.min_available
-        rows: dict[RoleDemand, list[int]] = {cell: [] for cell in tree.members}
-        for cell, members in tree.members.items():
+        self._spare_in_all = headcount(tree.root) - self.gang.description.min_available
+        rows: dict[RoleDemand, list[int]] = {demand: [] for demand in tree.members}
+        for demand, members in tree.members.items():
             for member in members:
                 if (
                     member.state is MemberState.RUNNING
                     and member.row is not None
                     and cycle.slots.claimed[member.row]
                 ):
-                    self.members[member.row], self._cell_of[member.row] = member, cell
-                    rows[cell].append(member.row)
+                    self.members[member.row], self._demand_of[member.row] = member, demand
+                    rows[demand].append(member.row)
         self.alike = [own for own in rows.values() if own]
         """The rows, in sets whose members stand in for each other."""
         for unit in tree.root.walk():
-            self._rows[unit] = [row for cell in unit.all_cells() for row in rows[cell]]
-            self._unit_of.update(dict.fromkeys(unit.cells, unit))
+            self._rows[unit] = [row for demand in unit.all_demands() for row in rows[demand]]
+            self._unit_of.update(dict.fromkeys(unit.demands, unit))
             for group in unit.groups:
                 self._spare[group] = -lacking(group)
                 self._parent.update(dict.fromkeys(group.units, (group, unit)))
@@ -76,9 +76,13 @@ class RunningGang:
     def falling(self, evicted: Iterable[int]) -> set[int] | None:
         """Return the slots that are lost if these are evicted, or None if the whole gang is lost."""
         rows = set(evicted)
-        losses = Counter(self._cell_of[row] for row in rows)
+        losses = Counter(self._demand_of[row] for row in rows)
         broken = list(
-            {self._unit_of[cell]: 0 for cell, lost in losses.items() if cell.running - lost < cell.minimum}
+            {
+                self._unit_of[demand]: 0
+                for demand, lost in losses.items()
+                if demand.running - lost < demand.minimum
+            }
         )
         seen, units_lost = set(broken), Counter[InnerGangSet]()
         for unit in broken:
@@ -91,7 +95,7 @@ class RunningGang:
                 if units_lost[group] > self._spare[group] and outer not in seen:
                     seen.add(outer)
                     broken.append(outer)
-        counted = sum(self._unit_of[self._cell_of[row]] in self._counted for row in rows)
+        counted = sum(self._unit_of[self._demand_of[row]] in self._counted for row in rows)
         return None if counted > self._spare_in_all else rows
 
     def lost_with(self, evicted: Iterable[int]) -> set[int]:
@@ -110,14 +114,14 @@ class RunningGang:
             return whole if falling is None else sum(prices[row] for row in falling)
 
         sunk = total(gone)
-        return VictimGang(str(self.crew.key), lambda rows: max(total([*gone, *rows]) - sunk, len(rows)))
+        return VictimGang(str(self.gang.key), lambda rows: max(total([*gone, *rows]) - sunk, len(rows)))
 
 
 def _running_gangs(cycle: Cycle) -> list[RunningGang]:
     started = (
-        crew
-        for crew in cycle.gangs.crews
-        if not crew.solo and any(m.state is MemberState.RUNNING for m in crew.members)
+        gang
+        for gang in cycle.gangs.all
+        if not gang.solo and any(m.state is MemberState.RUNNING for m in gang.members)
     )
     return [RunningGang(cycle, tree) for tree in map(GangTree, started) if tree.is_whole]
 
@@ -176,7 +180,7 @@ def evict_fallen_gangs(cycle: Cycle) -> None:
             member, claim, cause = running_gang.members[row], claim_on(slots, row), order[evicted[-1]]
             member.state = MemberState.AWAY
             lost = running_gang.members[evicted[-1]].id
-            rule = f"{part}gang {running_gang.crew.gang.name} falls below its minimum without {lost}"
+            rule = f"{part}gang {running_gang.gang.description.name} falls below its minimum without {lost}"
             eviction = Eviction(
                 member.id,
                 claim.slot,

@@ -46,7 +46,7 @@ class CycleMember:
     """
 
     id: str
-    seat: Position
+    position: Position
     state: MemberState
     job: IdleJob | None = None
     row: int | None = None
@@ -69,7 +69,7 @@ class CycleGang:
     A plain job that needs a reservation or a NUMA node is scheduled as a gang of one, marked `solo`.
     """
 
-    gang: Gang
+    description: Gang
     submitter: Submitter
     members: list[CycleMember]
     record: GangRecord
@@ -108,13 +108,13 @@ class ActiveReservation:
 class GangIndex:
     """All that a cycle knows about gangs."""
 
-    crews: list[CycleGang] = field(factory=list)
+    all: list[CycleGang] = field(factory=list)
     by_request: dict[GangRequest, CycleGang] = field(factory=dict)
     submitters: set[Submitter] = field(factory=set)  # of gangs that wait
     malformed: list[GangStatus] = field(factory=list)
     running_gangs: list[RunningGang] = field(factory=list)
     holds: dict[GangKey, ActiveReservation] = field(factory=dict)
-    lent: dict[str, Mask] = field(factory=dict)
+    backfilled: dict[str, Mask] = field(factory=dict)
     """By submitter: the claims that began on room that it had reserved."""
     refusals: dict[Hashable, list[tuple[tuple[str, ...], Hashable, Why]]] = field(factory=dict)
     """By likeness: a refused gang, the attributes read, the members' values for them, and the answer."""

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from negotiator.model.gang.description import Gang, Position, Role, RolePath
 
 Inner = tuple[int, ...]
-Place = tuple[RolePath, int]
+PositionKey = tuple[RolePath, int]
 
 
-def place_of(seat: Position) -> Place:
-    return seat.role.path, seat.index
+def position_key(position: Position) -> PositionKey:
+    return position.role.path, position.index
 
 
 class GangUnit(NamedTuple):
@@ -46,11 +46,11 @@ class Census:
     replacement share it.
     """
 
-    def __init__(self, gang: Gang, seats: Iterable[Position]) -> None:
+    def __init__(self, gang: Gang, positions: Iterable[Position]) -> None:
         self._gang = gang
-        distinct = {place_of(seat): seat for seat in seats}
+        distinct = {position_key(position): position for position in positions}
         self.size = len(distinct)
-        self._counts = Counter((seat.role.path, seat.inner) for seat in distinct.values())
+        self._counts = Counter((position.role.path, position.inner) for position in distinct.values())
 
     @property
     def is_whole(self) -> bool:
@@ -62,15 +62,15 @@ class Census:
     def fills_role(self, role: Role) -> bool:
         return self._has_minimum(role, (), at_least=0)
 
-    def awaited_by(self, seat: Position) -> list[Role]:
+    def awaited_by(self, position: Position) -> list[Role]:
         """Return the roles that a member's `StartsAfter` still waits for: those with nobody, or less than
         their minimum, in its inner gang.
         """
-        paths = {path for outer in self._gang.lineage(seat.role) for path in outer.starts_after}
+        paths = {path for outer in self._gang.lineage(position.role) for path in outer.starts_after}
         awaited = []
         for role in (role for role in self._gang.walk() if role.path in paths):
-            shared = sum(role.path[:n] == seat.role.path[:n] for n in range(1, len(role.path)))
-            if not self._has_minimum(role, seat.inner[:shared], at_least=min(1, role.size)):
+            shared = sum(role.path[:n] == position.role.path[:n] for n in range(1, len(role.path)))
+            if not self._has_minimum(role, position.inner[:shared], at_least=min(1, role.size)):
                 awaited.append(role)
         return awaited
 

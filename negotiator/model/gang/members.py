@@ -21,8 +21,8 @@ def expand(ad: ClassAd) -> list[ClassAd]:
     gang = read_gang(ad)
     templates = {role.path: member_template(ad, gang, role) for role in gang.member_roles}
     return [
-        templates[seat.role.path].updated({"ProcId": proc, "GangIndex": seat.index})
-        for proc, seat in enumerate(positions(gang))
+        templates[position.role.path].updated({"ProcId": proc, "GangIndex": position.index})
+        for proc, position in enumerate(positions(gang))
     ]
 
 

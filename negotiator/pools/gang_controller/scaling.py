@@ -7,7 +7,7 @@ from classads.errors import InputError
 from classads.nodes import ListExpr, Literal, Record, literal
 from classads.parser import parse
 from negotiator.model.gang.ad import read_gang, roles_named
-from negotiator.model.gang.census import place_of
+from negotiator.model.gang.census import position_key
 from negotiator.model.gang.description import Gang, Position, Role, RolePath
 from negotiator.model.gang.members import member_template, positions
 from negotiator.model.jobs import JobStatus, schedd_of
@@ -74,8 +74,10 @@ def reshape(company: GangState, ad: ClassAd) -> None:
     _check_same_shape(old, new)
     before = {role.path: role.attributes for role in old.member_roles}
     differing = {role.path for role in new.member_roles if role.attributes != before[role.path]}
-    wanted = {place_of(seat): seat for seat in positions(new)}
-    taken = {place_of(seat) for seat in (*(member.seat for member in company.members), *company.succeeded)}
+    wanted = {position_key(seat): seat for seat in positions(new)}
+    taken = {
+        position_key(seat) for seat in (*(member.seat for member in company.members), *company.succeeded)
+    }
     vacant = [seat for place, seat in wanted.items() if place not in taken]
     if len(vacant) > company.queue_room:
         raise Denied(f"the queue is too full: MAX_JOBS_SUBMITTED leaves room for {company.queue_room:,} more")
@@ -83,7 +85,7 @@ def reshape(company: GangState, ad: ClassAd) -> None:
     for job in company.jobs:
         company.put(company.latest(job).updated(carried))
     for member in company.members:
-        if place_of(member.seat) not in wanted:
+        if position_key(member.seat) not in wanted:
             company.remove(member, f"gang {new.name} was scaled down", Outcome.RETIRED)
         elif member.seat.role.path in differing:
             company.put(company.latest(member.ad).updated({OUTDATED: True}))
@@ -104,14 +106,16 @@ def roll_out(company: GangState) -> None:
     outdated = [each for each in company.members if each.is_outdated and each.status is not JobStatus.HELD]
     if not outdated:
         return
-    succeeded = {place_of(member.seat) for member in company.members if not member.is_outdated}
-    succeeded |= {place_of(seat) for seat in company.succeeded}
+    succeeded = {position_key(member.seat) for member in company.members if not member.is_outdated}
+    succeeded |= {position_key(seat) for seat in company.succeeded}
     if useless := [member for member in outdated if not member.is_ready]:
         for member in useless:
             company.remove(member, _REPLACED, Outcome.RETIRED)
-        vacant = {place_of(each.seat): each.seat for each in useless if place_of(each.seat) not in succeeded}
+        vacant = {
+            position_key(each.seat): each.seat for each in useless if position_key(each.seat) not in succeeded
+        }
         _recruit(company, gang_ad_of(company), list(vacant.values()))
-    elif going := [member for member in outdated if place_of(member.seat) in succeeded]:
+    elif going := [member for member in outdated if position_key(member.seat) in succeeded]:
         if _can_spare(company, going[0]):
             company.remove(going[0], _REPLACED, Outcome.RETIRED)
     elif company.ready.size >= company.record.ready_before_roll:

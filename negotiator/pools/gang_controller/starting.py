@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from classads.ad import ClassAd
 from classads.nodes import literal
-from negotiator.model.gang.census import Inner, place_of
+from negotiator.model.gang.census import Inner, position_key
 from negotiator.model.gang.description import RolePath
 from negotiator.model.gang.members import gang_key, gang_of
 from negotiator.pools.gang_controller.state import GangState, QueuedMember
@@ -50,7 +50,7 @@ def replaced_if_lost(ended: ClassAd, now: int) -> ClassAd | None:
 
 
 def _of_the_gang(company: GangState) -> dict[str, str]:
-    placed = {place_of(member.seat): member for member in company.members if member.is_placed}
+    placed = {position_key(member.seat): member for member in company.members if member.is_placed}
     peers, hosts = [], defaultdict(list)
     for member in sorted(placed.values(), key=lambda member: _rank(company, member)):
         role, host = ".".join(member.seat.role.path), member.ad.string("RemoteHost", "").rpartition("@")[2]

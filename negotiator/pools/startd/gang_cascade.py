@@ -25,11 +25,11 @@ def falling_with(registry: Registry, evicted: ClassAd) -> list[Claim]:
     staying = [c for c in claims if not (c.notice or c.cancelled or c.foreign) and gang_key(c.ad) == key]
     unnumbered: dict[RolePath, count[int]] = defaultdict(count)
 
-    def seat(member: ClassAd) -> Position:
+    def position(member: ClassAd) -> Position:
         role = role_of(member, gang)
         return position_of(gang, role, member.integer("GangIndex", next(unnumbered[role.path])))
 
     try:
-        return [] if Census(gang, (seat(claim.ad) for claim in staying)).is_whole else staying
+        return [] if Census(gang, (position(claim.ad) for claim in staying)).is_whole else staying
     except InputError:  # an update has renamed its roles, and is replacing these members anyway
         return []

@@ -12,7 +12,10 @@ CASES = 600
 
 def check(seed, topology, eviction):
     problem = brute_force.random_problem(seed, topology=topology, eviction=eviction)
-    if headcount(problem.gang, {cell: cell.waiting for cell in problem.gang.all_cells()}) < problem.total:
+    if (
+        headcount(problem.gang, {demand: demand.waiting for demand in problem.gang.all_demands()})
+        < problem.total
+    ):
         return "incomplete"
     answer, arrangements = place(problem), brute_force.arrangements(problem)
     if not isinstance(answer, Placement):
@@ -20,12 +23,12 @@ def check(seed, topology, eviction):
         assert not answer.gave_up, seed
         assert answer.shortage is None or answer.shortage.need > answer.shortage.have, seed
         return "refused"
-    assert brute_force.is_allowed(problem, answer.seats), seed
-    assert brute_force.fits(problem, answer.seats, answer.victims), seed
+    assert brute_force.is_allowed(problem, answer.members), seed
+    assert brute_force.fits(problem, answer.members, answer.victims), seed
     assert answer.price == brute_force.price(answer.victims), seed
     assert not (answer.price and brute_force.can_cost_less(problem, arrangements, answer.price)), seed
     for spared in answer.victims:
-        assert not brute_force.fits(problem, answer.seats, set(answer.victims) - {spared}), seed
+        assert not brute_force.fits(problem, answer.members, set(answer.victims) - {spared}), seed
     return "evicted" if answer.victims else "placed"
 
 

@@ -37,7 +37,7 @@ def random_problem(seed, *, topology, eviction):
     offers = [_offers(rng, sizes, budgets) for _ in roles]
     free, claims = _claims(rng, sizes, roles) if eviction else (dict(enumerate(sizes)), {})
     gang = _gang(rng, slots, roles, topology)
-    members = sum(cell.waiting + cell.running for cell in gang.all_cells())
+    members = sum(demand.waiting + demand.running for demand in gang.all_demands())
     total = rng.randint(1, members) if rng.random() < 0.25 else 0
     return Case(gang, RESOURCES, free, offers, claims, budgets, total, dict(enumerate(sizes)))
 
@@ -45,11 +45,13 @@ def random_problem(seed, *, topology, eviction):
 def _offers(rng, sizes, budgets):
     cpus, memory = rng.choice((1, 1, 2, 3)), rng.choice((1, 1, 2))
     is_numa = cpus < 3 and rng.random() < 0.15
-    ways = ((1, cpus, memory, cpus, 0), (1, cpus, memory, 0, cpus)) if is_numa else ((1, cpus, memory, 0, 0),)
+    options = (
+        ((1, cpus, memory, cpus, 0), (1, cpus, memory, 0, cpus)) if is_numa else ((1, cpus, memory, 0, 0),)
+    )
     fitting = [slot for slot, size in enumerate(sizes) if size[1] >= cpus and rng.random() < 0.85]
     rng.shuffle(fitting)
     return {
-        slot: MemberCost(ways, tuple(sizes[slot][1] if sizes[slot][0] == 1 else cpus for _ in budgets))
+        slot: MemberCost(options, tuple(sizes[slot][1] if sizes[slot][0] == 1 else cpus for _ in budgets))
         for slot in fitting
     }
 
@@ -90,20 +92,25 @@ def _gang(rng, slots, roles, topology):
             yield TopologyRule(domains, some, required, skew, is_cap=bool(skew) and sum(domains) % 3 == 0)
 
     def unit(shapes, groups, own_rules):
-        cells = []
+        demands = []
         for role, minimum, count in shapes:
             running = [rng.choice(slots) for _ in range(count) if is_started and rng.random() < 0.4]
-            cells.append(RoleDemand(role, minimum, count - len(running), len(running)))
-            running_on[cells[-1]] = running
-        every = list(GangNode(tuple(cells), groups).all_cells())
-        ties = []
+            demands.append(RoleDemand(role, minimum, count - len(running), len(running)))
+            running_on[demands[-1]] = running
+        every = list(GangNode(tuple(demands), groups).all_demands())
+        constraints = []
         for rule in own_rules:
-            tied = tuple(cell for cell in every if cell.role in rule.roles)
+            constrained = tuple(demand for demand in every if demand.role in rule.roles)
             present = [
-                rule.domains[slot] for cell in tied for slot in running_on[cell] if rule.domains[slot] >= 0
+                rule.domains[slot]
+                for demand in constrained
+                for slot in running_on[demand]
+                if rule.domains[slot] >= 0
             ]
-            ties.append(BoundRule(rule, tied, Counter(present if rule.max_skew else present[:1])))
-        return GangNode(tuple(cells), groups, tuple(ties))
+            constraints.append(
+                BoundRule(rule, constrained, Counter(present if rule.max_skew else present[:1]))
+            )
+        return GangNode(tuple(demands), groups, tuple(constraints))
 
     def shape(role, most):
         count = rng.randint(1, most)
@@ -121,7 +128,7 @@ def _gang(rng, slots, roles, topology):
 
 
 def _is_whole(unit, counts):
-    return all(cell.running + counts[cell] >= cell.minimum for cell in unit.cells) and all(
+    return all(demand.running + counts[demand] >= demand.minimum for demand in unit.demands) and all(
         sum(_is_whole(inner, counts) for inner in group.units) >= group.minimum for group in unit.groups
     )
 
@@ -131,58 +138,66 @@ def has_minimum(problem, counts):
     broken = [unit for unit in problem.gang.walk() if unit not in whole]
     return (
         problem.gang in whole
-        and not any(counts[cell] for unit in broken for cell in unit.cells)
-        and sum(cell.running + counts[cell] for unit in whole for cell in unit.cells) >= problem.total
+        and not any(counts[demand] for unit in broken for demand in unit.demands)
+        and sum(demand.running + counts[demand] for unit in whole for demand in unit.demands) >= problem.total
     )
 
 
-def keeps(problem, seats, tie):
-    domains = [tie.rule.domains[seat.slot] for seat in seats if seat.cell in tie.cells]
+def keeps(problem, members, constraint):
+    domains = [
+        constraint.rule.domains[member.slot] for member in members if member.demand in constraint.demands
+    ]
     if not domains or -1 in domains:
         return not domains
-    if not tie.rule.max_skew:
-        return len({*domains, *tie.present}) == 1
-    one = next(seat.slot for seat in seats if seat.cell in tie.cells)
+    if not constraint.rule.max_skew:
+        return len({*domains, *constraint.present}) == 1
+    one = next(member.slot for member in members if member.demand in constraint.demands)
     around = [
         pack.rule.domains
         for unit in problem.gang.walk()
-        for pack in unit.ties
-        if pack.rule.required and not pack.rule.max_skew and set(tie.cells) <= set(pack.cells)
+        for pack in unit.constraints
+        if pack.rule.required and not pack.rule.max_skew and set(constraint.demands) <= set(pack.demands)
     ]
-    offered = [slot for role in tie.rule.roles for slot in problem.offers[role]]
-    eligible = {tie.rule.domains[slot] for slot in offered if all(pack[slot] == pack[one] for pack in around)}
-    counts = Counter(domains) + Counter(tie.present)
-    least = 0 if tie.rule.is_cap else min(counts[d] for d in eligible - {-1})
-    return max(counts[d] for d in domains) - least <= tie.rule.max_skew
+    offered = [slot for role in constraint.rule.roles for slot in problem.offers[role]]
+    eligible = {
+        constraint.rule.domains[slot] for slot in offered if all(pack[slot] == pack[one] for pack in around)
+    }
+    counts = Counter(domains) + Counter(constraint.present)
+    least = 0 if constraint.rule.is_cap else min(counts[d] for d in eligible - {-1})
+    return max(counts[d] for d in domains) - least <= constraint.rule.max_skew
 
 
-def is_allowed(problem, seats):
+def is_allowed(problem, members):
     """Minimums, budgets and required rules; all but room."""
-    counts = Counter(seat.cell for seat in seats)
+    counts = Counter(member.demand for member in members)
     return (
-        all(count <= cell.waiting for cell, count in counts.items())
+        all(count <= demand.waiting for demand, count in counts.items())
         and has_minimum(problem, counts)
         and all(
-            sum(problem.offers[seat.cell.role][seat.slot].charges[n] for seat in seats) <= budget.hard
+            sum(problem.offers[member.demand.role][member.slot].charges[n] for member in members)
+            <= budget.hard
             for n, budget in enumerate(problem.budgets)
         )
         and all(
-            keeps(problem, seats, t) for unit in problem.gang.walk() for t in unit.ties if t.rule.required
+            keeps(problem, members, t)
+            for unit in problem.gang.walk()
+            for t in unit.constraints
+            if t.rule.required
         )
     )
 
 
-def fits(problem, seats, victims):
+def fits(problem, members, victims):
     return all(
         _fit_on(problem, slot, load, tuple(v for v in victims if v.slot == slot))
-        for slot, load in _loads(seats)
+        for slot, load in _loads(members)
     )
 
 
-def _loads(seats):
+def _loads(members):
     loads = defaultdict(list)
-    for cell, slot, way in seats:
-        loads[slot].append((cell.role, way))
+    for demand, slot, option in members:
+        loads[slot].append((demand.role, option))
     return frozenset((slot, tuple(sorted(load))) for slot, load in loads.items())
 
 
@@ -191,7 +206,7 @@ def _fit_on(problem, slot, load, victims):
     """Any set of roles on a slot must fit in what is free and what they may evict."""
     for roles in subsets({role for role, _ in load})[1:]:
         rooms = [problem.free[slot], *(victim.room for victim in victims if victim.roles & set(roles))]
-        takes = [problem.offers[role][slot].ways[way] for role, way in load if role in roles]
+        takes = [problem.offers[role][slot].options[option] for role, option in load if role in roles]
         if any(
             sum(take) > sum(room)
             for take, room in zip(zip(*takes, strict=True), zip(*rooms, strict=True), strict=True)
@@ -215,35 +230,44 @@ def arrangements(problem):
     """Every allowed way to seat members that fits with every claim evicted."""
     everyone = [claim for claims in problem.claims.values() for claim in claims]
 
-    def extended(seats, cells):
-        if not cells:
-            yield from [seats] * is_allowed(problem, seats)
+    def extended(members, demands):
+        if not demands:
+            yield from [members] * is_allowed(problem, members)
             return
-        cell, offers = cells[0], problem.offers[cells[0].role]
-        spots = [PlacedMember(cell, slot, way) for slot in offers for way in range(len(offers[slot].ways))]
-        for count in range(cell.waiting + 1):
-            if count >= cell.minimum - cell.running or (not count and cell not in problem.gang.cells):
+        demand, offers = demands[0], problem.offers[demands[0].role]
+        spots = [
+            PlacedMember(demand, slot, option)
+            for slot in offers
+            for option in range(len(offers[slot].options))
+        ]
+        for count in range(demand.waiting + 1):
+            if count >= demand.minimum - demand.running or (not count and demand not in problem.gang.demands):
                 for own in combinations_with_replacement(spots, count):
-                    if fits(problem, seats + own, everyone) and _packs_hold(problem, seats + own):
-                        yield from extended(seats + own, cells[1:])
+                    if fits(problem, members + own, everyone) and _packs_hold(problem, members + own):
+                        yield from extended(members + own, demands[1:])
 
-    return extended((), list(problem.gang.all_cells()))
+    return extended((), list(problem.gang.all_demands()))
 
 
-def _packs_hold(problem, seats):
-    packs = (tie for unit in problem.gang.walk() for tie in unit.ties if not tie.rule.max_skew)
-    return all(keeps(problem, seats, tie) for tie in packs if tie.rule.required)
+def _packs_hold(problem, members):
+    packs = (
+        constraint
+        for unit in problem.gang.walk()
+        for constraint in unit.constraints
+        if not constraint.rule.max_skew
+    )
+    return all(keeps(problem, members, constraint) for constraint in packs if constraint.rule.required)
 
 
 def can_cost_less(problem, arrangements, known):
-    for seats in arrangements:
+    for members in arrangements:
         on_each_slot = [
             [
                 victims
                 for victims in subsets(problem.claims.get(slot, ()))
                 if _fit_on(problem, slot, load, victims)
             ]
-            for slot, load in _loads(seats)
+            for slot, load in _loads(members)
         ]
         if any(price(sum(victims, ())) < known for victims in product(*on_each_slot)):
             return True

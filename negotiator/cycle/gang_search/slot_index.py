@@ -25,12 +25,12 @@ class SlotIndex:
     def __init__(self, problem: Problem, hard: Iterable[TopologyRule]) -> None:
         self.problem = problem
         self.hard = tuple(hard)
-        self.ties = [tie for unit in problem.gang.walk() for tie in unit.ties]
+        self.constraints = [constraint for unit in problem.gang.walk() for constraint in unit.constraints]
         self.packs: dict[RoleDemand, list[BoundRule]] = defaultdict(list)
         self.spreads: dict[RoleDemand, list[BoundRule]] = defaultdict(list)
-        for tie in self.ties:
-            for cell in tie.cells:
-                (self.spreads if tie.rule.max_skew else self.packs)[cell].append(tie)
+        for constraint in self.constraints:
+            for demand in constraint.demands:
+                (self.spreads if constraint.rule.max_skew else self.packs)[demand].append(constraint)
         self._anywhere: dict[int, list[int]] = {}
         self._split: dict[tuple[int, Region, TopologyRule], dict[int, list[int]]] = {}
         self._eligible: dict[tuple[TopologyRule, Region], frozenset[int]] = {}
@@ -69,25 +69,30 @@ class SlotIndex:
         slots: Iterable[int] = self.problem.offers[role]
         if region:
             offers = self.problem.offers[role]
-            smallest = min((self.members[outer].get(domain, ()) for outer, domain in region), key=len)
+            smallest = min((self.domain_slots[outer].get(domain, ()) for outer, domain in region), key=len)
             slots = (s for s in smallest if s in offers and all(r.domains[s] == d for r, d in region))
         return (rule.domains[slot] for slot in slots)
 
     def enclosing(self, spread: BoundRule) -> list[BoundRule]:
         """The required packs that bind all the members of a spread, and so confine it."""
         if spread not in self._enclosing:
-            shared = Counter(pack for cell in spread.cells for pack in self.packs[cell] if pack.rule.required)
-            self._enclosing[spread] = [pack for pack, count in shared.items() if count == len(spread.cells)]
+            shared = Counter(
+                pack for demand in spread.demands for pack in self.packs[demand] if pack.rule.required
+            )
+            self._enclosing[spread] = [pack for pack, count in shared.items() if count == len(spread.demands)]
         return self._enclosing[spread]
 
     @cached_property
-    def members(self) -> Mapping[TopologyRule, Mapping[int, Sequence[int]]]:
+    def domain_slots(self) -> Mapping[TopologyRule, Mapping[int, Sequence[int]]]:
         """The slots of every domain."""
-        return {rule: _by_domain(self.problem.free, rule) for rule in {tie.rule for tie in self.ties}}
+        return {
+            rule: _by_domain(self.problem.free, rule)
+            for rule in {constraint.rule for constraint in self.constraints}
+        }
 
     @cached_property
     def _occupied(self) -> set[tuple[TopologyRule, int]]:
-        return {(tie.rule, domain) for tie in self.ties for domain in tie.present}
+        return {(constraint.rule, domain) for constraint in self.constraints for domain in constraint.present}
 
     def signature(self, slots: Collection[int]) -> Signature:
         """Return a key that is equal for two sets of unused slots if swapping them would change nothing."""
@@ -97,7 +102,8 @@ class SlotIndex:
             own = [
                 domain
                 for domain, count in inside.items()
-                if count == len(self.members[rule].get(domain, ())) and (rule, domain) not in self._occupied
+                if count == len(self.domain_slots[rule].get(domain, ()))
+                and (rule, domain) not in self._occupied
             ]
             names.append({domain: NO_DOMAIN - 1 - number for number, domain in enumerate(own)})
         described = Counter(

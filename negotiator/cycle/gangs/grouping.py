@@ -33,7 +33,7 @@ from negotiator.model.jobs import (
 )
 from negotiator.model.plan import Reason, Unmatched
 
-_TELLTALES = ("mytype", "roles", "gang", "gangname", "gangsize", "numapolicy")
+_GANG_MARKERS = ("mytype", "roles", "gang", "gangname", "gangsize", "numapolicy")
 _DESCRIPTION = ("gang", "gangname", "gangsize", "gangrole", "gangcluster", "user", "owner")
 _LEAVING = parse('State =?= "Preempting" || member(Activity, {"Retiring", "Vacating", "Killing"})')
 _STATES: dict[int, MemberState] = {
@@ -46,16 +46,16 @@ _STATES: dict[int, MemberState] = {
 
 def group_gangs(cycle: Cycle) -> list[ClassAd]:
     """Add each gang to the cycle's index and to its submitter's queue, and return the plain jobs."""
-    roster = _Roster(cycle)
-    plain, gangs = roster.sort(cycle.snapshot.jobs)
+    grouper = _GangGrouper(cycle)
+    plain, gangs = grouper.sort(cycle.snapshot.jobs)
     for key in sorted(gangs):
         jobs = _in_order(gangs[key])
         try:
-            crew = roster.crew_of(key, jobs)
+            gang = grouper.gang_from(key, jobs)
         except InputError as error:
             _refuse(cycle, key.name, [job.ad for job in jobs], error)
         else:
-            _enter(cycle, crew)
+            _enqueue(cycle, gang)
     return plain
 
 
@@ -77,7 +77,7 @@ def _in_order(ads: Sequence[ClassAd]) -> list[IdleJob]:
     return sorted(jobs, key=lambda job: (job.cluster, job.proc))
 
 
-class _Roster:
+class _GangGrouper:
     def __init__(self, cycle: Cycle) -> None:
         self._cycle = cycle
         memory = cycle.snapshot.memory
@@ -102,9 +102,9 @@ class _Roster:
         return plain, gangs
 
     def _is_plain(self, ad: ClassAd) -> bool:
-        telltales = ad.signature(_TELLTALES)
-        if (plain := self._plain.get(telltales)) is None:
-            plain = self._plain[telltales] = not (is_gang_ad(ad) or gang_key(ad) or wants_one_node(ad))
+        markers = ad.signature(_GANG_MARKERS)
+        if (plain := self._plain.get(markers)) is None:
+            plain = self._plain[markers] = not (is_gang_ad(ad) or gang_key(ad) or wants_one_node(ad))
         return plain
 
     def _expanded(self, ad: ClassAd) -> list[ClassAd]:
@@ -114,46 +114,49 @@ class _Roster:
             _refuse(self._cycle, gang_name(ad), [ad], error)
             return []
 
-    def crew_of(self, key: GangKey, jobs: list[IdleJob]) -> CycleGang:
+    def gang_from(self, key: GangKey, jobs: list[IdleJob]) -> CycleGang:
         cycle = self._cycle
         record = self._records.get(key, GangRecord(key))
         if {*record.postings, *record.unposted}.isdisjoint(job.id for job in jobs):  # the name is in use anew
             record = GangRecord(key, reserves_after=record.reserves_after)
         if key.cluster < 0:
-            crew = evolve(gang_of_one(cycle, jobs[0]), record=record)
+            gang = evolve(gang_of_one(cycle, jobs[0]), record=record)
         else:
-            gang = gang_of(jobs[0].ad)
-            members = _seated(gang, jobs, record)
+            description = gang_of(jobs[0].ad)
+            members = _members_of(description, jobs, record)
             first = next(member.job for member in members if member.job)
-            crew = CycleGang(
-                gang, cycle.submitters[submitter_of(first.ad, cycle.policy.uid_domain)], members, record
+            gang = CycleGang(
+                description,
+                cycle.submitters[submitter_of(first.ad, cycle.policy.uid_domain)],
+                members,
+                record,
             )
-        for member in crew.members:
+        for member in gang.members:
             if member.job:
-                self._locate(crew, member, member.job)
-        return crew
+                self._locate(gang, member, member.job)
+        return gang
 
-    def _locate(self, crew: CycleGang, member: CycleMember, job: IdleJob) -> None:
-        slots, posting = self._cycle.slots, crew.record.postings.get(job.id)
+    def _locate(self, gang: CycleGang, member: CycleMember, job: IdleJob) -> None:
+        slots, assignment = self._cycle.slots, gang.record.postings.get(job.id)
         member.state = _STATES.get(job.ad.integer("JobStatus", JobStatus.IDLE), MemberState.RUNNING)
         row = self._claims.get(job.key, self._claims.get(JobKey(job.id)))
         if match := self._in_flight.get(job.key):
             member.state, member.row = MemberState.STARTING, slots.row_of[match.slot]
-            crew.awaits_victims |= bool(match.victims)
+            gang.awaits_victims |= bool(match.victims)
         elif (
             member.state is MemberState.WAITING
             and row is not None
-            and slots.charged_to[row] == crew.submitter.name
+            and slots.charged_to[row] == gang.submitter.name
         ):
             member.state, member.row = MemberState.RUNNING, row
         elif member.state is MemberState.RUNNING:
-            named = job.ad.string("RemoteHost") or (posting.slot if posting else None)
+            named = job.ad.string("RemoteHost") or (assignment.slot if assignment else None)
             member.row = slots.row_of.get(named or "") if row is None else row
         if member.state is MemberState.RUNNING and member.row is not None and self._leaving[member.row]:
             member.state = MemberState.AWAY
         if member.row is not None:
             stated = slots.ads[member.row].integer("AssignedNumaNode", job.ad.integer("AssignedNumaNode"))
-            member.numa_node = posting.numa_node if posting and stated is None else stated
+            member.numa_node = assignment.numa_node if assignment and stated is None else stated
 
     @cached_property
     def _claims(self) -> dict[JobKey, int]:
@@ -175,64 +178,75 @@ class _Roster:
         return leaving
 
 
-def _seated(gang: Gang, jobs: list[IdleJob], record: GangRecord) -> list[CycleMember]:
+def _members_of(description: Gang, jobs: list[IdleJob], record: GangRecord) -> list[CycleMember]:
     """A job keeps the index that it states or was posted with; the others take the free ones in order."""
     roles: dict[object, Role] = {}
     by_role: dict[RolePath, list[IdleJob]] = defaultdict(list)
     for job in jobs:
-        description = job.ad.signature(_DESCRIPTION), job.ad.string("GangRole")  # it may depend on ProcId
-        if description not in roles:
-            if (own := gang_of(job.ad)) != gang:
-                raise InputError(f"gang {gang.name}: jobs {jobs[0].id} and {job.id} describe different gangs")
-            roles[description] = role_of(job.ad, own)
-        by_role[roles[description].path].append(job._replace(ad=as_member(job.ad, roles[description])))
+        signature = job.ad.signature(_DESCRIPTION), job.ad.string("GangRole")  # it may depend on ProcId
+        if signature not in roles:
+            if (own := gang_of(job.ad)) != description:
+                raise InputError(
+                    f"gang {description.name}: jobs {jobs[0].id} and {job.id} describe different gangs"
+                )
+            roles[signature] = role_of(job.ad, own)
+        by_role[roles[signature].path].append(job._replace(ad=as_member(job.ad, roles[signature])))
     members = [
-        member for role in gang.member_roles for member in _of_role(gang, role, by_role[role.path], record)
+        member
+        for role in description.member_roles
+        for member in _of_role(description, role, by_role[role.path], record)
     ]
     present = {job.id for job in jobs}
-    taken = {(member.seat.role.path, member.seat.index) for member in members}
-    paths = {role.path: role for role in gang.member_roles}
+    taken = {(member.position.role.path, member.position.index) for member in members}
+    paths = {role.path: role for role in description.member_roles}
     return members + [
-        CycleMember(name, position_of(gang, paths[posting.role], posting.index), MemberState.FINISHED)
-        for name, posting in record.postings.items()
-        if name not in present and posting.role in paths and (posting.role, posting.index) not in taken
+        CycleMember(
+            name, position_of(description, paths[assignment.role], assignment.index), MemberState.FINISHED
+        )
+        for name, assignment in record.postings.items()
+        if name not in present
+        and assignment.role in paths
+        and (assignment.role, assignment.index) not in taken
     ]
 
 
-def _of_role(gang: Gang, role: Role, jobs: list[IdleJob], record: GangRecord) -> Iterator[CycleMember]:
+def _of_role(description: Gang, role: Role, jobs: list[IdleJob], record: GangRecord) -> Iterator[CycleMember]:
     def known(job: IdleJob) -> int:
-        posting = record.postings.get(job.id)
-        stated = job.ad.integer("GangIndex", posting.index if posting else -1)
-        return stated if stated < gang.size + len(jobs) else -1
+        assignment = record.postings.get(job.id)
+        stated = job.ad.integer("GangIndex", assignment.index if assignment else -1)
+        return stated if stated < description.size + len(jobs) else -1
 
     indices = list(map(known, jobs))
     used = set(indices)
     unused = (index for index in count() if index not in used)
     for job, index in zip(jobs, indices, strict=True):
         yield CycleMember(
-            job.id, position_of(gang, role, next(unused) if index < 0 else index), MemberState.WAITING, job
+            job.id,
+            position_of(description, role, next(unused) if index < 0 else index),
+            MemberState.WAITING,
+            job,
         )
 
 
-def _enter(cycle: Cycle, crew: CycleGang) -> None:
-    book = cycle.gangs
-    book.crews.append(crew)
-    for member in crew.members:
+def _enqueue(cycle: Cycle, gang: CycleGang) -> None:
+    index = cycle.gangs
+    index.all.append(gang)
+    for member in gang.members:
         if member.row is not None and member.numa_node is not None:
-            book.on_numa_nodes.setdefault(int(cycle.slots.host[member.row]), []).append(member)
-    waiting = crew.waiting()
+            index.on_numa_nodes.setdefault(int(cycle.slots.host[member.row]), []).append(member)
+    waiting = gang.waiting()
     request = GangRequest(sorted(member.job for member in waiting if member.job), frozenset())
-    admitted(cycle, request, (member.job.ad for member in crew.members if member.job))
+    admitted(cycle, request, (member.job.ad for member in gang.members if member.job))
     kept = {job.id for job in request.jobs}
     for member in waiting:
         member.state = MemberState.WAITING if member.id in kept else MemberState.AWAY
     if request.jobs:
-        crew.request = request
-        book.by_request[request] = crew
-        book.submitters.add(crew.submitter)
-        crew.submitter.requests.append(request)
+        gang.request = request
+        index.by_request[request] = gang
+        index.submitters.add(gang.submitter)
+        gang.submitter.requests.append(request)
         for alike in group_alike(job.ad for job in request.jobs):
-            cycle.submitters.add_demand(crew.submitter, alike)
+            cycle.submitters.add_demand(gang.submitter, alike)
 
 
 def _refuse(cycle: Cycle, name: str, jobs: Sequence[ClassAd], error: InputError) -> None:
