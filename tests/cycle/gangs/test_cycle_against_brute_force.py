@@ -25,7 +25,9 @@ def as_ranks_allow(problem):
 
 
 def slot_ads(problem):
-    rules = list(dict.fromkeys(tie.rule for unit in problem.gang.walk() for tie in unit.ties))
+    rules = list(
+        dict.fromkeys(constraint.rule for unit in problem.gang.walk() for constraint in unit.constraints)
+    )
     for number, (matches, cpus, memory, *_) in problem.sizes.items():
         common = {
             "Number": number,
@@ -61,18 +63,20 @@ def held(ad, claim=None):
 
 
 def gang_ad(problem):
-    rules = list(dict.fromkeys(tie.rule for unit in problem.gang.walk() for tie in unit.ties))
+    rules = list(
+        dict.fromkeys(constraint.rule for unit in problem.gang.walk() for constraint in unit.constraints)
+    )
 
     def listed(items):
         return "{ " + ", ".join(map(str, items)) + " }"
 
-    def role(cell):
-        offers = problem.offers[cell.role]
-        ways = next(iter(offers.values())).ways if offers else ((1, 1, 1),)
-        policy = "single-numa" if len(ways) > 1 else "none"
-        return f"""[ Name = "r{cell.role}"; Role = {cell.role}; Replicas = {cell.waiting};
-            MinAvailable = {cell.minimum};
-            RequestCpus = {ways[0][1]}; RequestMemory = {ways[0][2]}; NumaPolicy = "{policy}";
+    def role(demand):
+        offers = problem.offers[demand.role]
+        options = next(iter(offers.values())).options if offers else ((1, 1, 1),)
+        policy = "single-numa" if len(options) > 1 else "none"
+        return f"""[ Name = "r{demand.role}"; Role = {demand.role}; Replicas = {demand.waiting};
+            MinAvailable = {demand.minimum};
+            RequestCpus = {options[0][1]}; RequestMemory = {options[0][2]}; NumaPolicy = "{policy}";
             Requirements = member(TARGET.Number, {listed(offers)}) ]"""
 
     def constraint(rule):
@@ -86,17 +90,23 @@ def gang_ad(problem):
             f'[ Name = "inner"; Replicas = {len(g.units)}; MinAvailable = {g.minimum}; {body(g.units[0])} ]'
             for g in unit.groups
         ]
-        packs = listed(constraint(tie.rule) for tie in unit.ties if not tie.rule.max_skew)
-        spreads = listed(constraint(tie.rule) for tie in unit.ties if tie.rule.max_skew)
-        return f"Roles = {listed([*map(role, unit.cells), *inner])}; Pack = {packs}; Spread = {spreads}"
+        packs = listed(
+            constraint(constraint.rule) for constraint in unit.constraints if not constraint.rule.max_skew
+        )
+        spreads = listed(
+            constraint(constraint.rule) for constraint in unit.constraints if constraint.rule.max_skew
+        )
+        return f"Roles = {listed([*map(role, unit.demands), *inner])}; Pack = {packs}; Spread = {spreads}"
 
     return gang(f"MinAvailable = {problem.total}; {body(problem.gang)}")
 
 
 def check(seed, topology, eviction):
     problem = as_ranks_allow(brute_force.random_problem(seed, topology=topology, eviction=eviction))
-    cells = [cell for cell in problem.gang.all_cells() for _ in range(cell.waiting)]
-    if any(cell.running for cell in problem.gang.all_cells()) or brute_force.has_minimum(problem, Counter()):
+    demands = [demand for demand in problem.gang.all_demands() for _ in range(demand.waiting)]
+    if any(demand.running for demand in problem.gang.all_demands()) or brute_force.has_minimum(
+        problem, Counter()
+    ):
         return "no start to decide"
     ceiling = accounts(ann={"ceiling": problem.budgets[0].hard}) if problem.budgets else accounts()
 
@@ -106,11 +116,11 @@ def check(seed, topology, eviction):
     if not plan.matches:
         assert (next(arrangements, None), plan.evictions) == (None, ()), seed
         return "refused"
-    seats = [PlacedMember(cells[m.ad["ProcId"]], int(m.slot[6:]), m.numa_node or 0) for m in plan.matches]
+    members = [PlacedMember(demands[m.ad["ProcId"]], int(m.slot[6:]), m.numa_node or 0) for m in plan.matches]
     evicted = {eviction.job for eviction in plan.evictions}
     victims = [claim for own in problem.claims.values() for claim in own if f"1.{claim.id}" in evicted]
-    assert brute_force.is_allowed(problem, seats), seed
-    assert brute_force.fits(problem, seats, victims), seed
+    assert brute_force.is_allowed(problem, members), seed
+    assert brute_force.fits(problem, members, victims), seed
     assert not (victims and brute_force.can_cost_less(problem, arrangements, brute_force.price(victims))), (
         seed
     )
