@@ -95,6 +95,11 @@ _HELPERS = {
     "LOCAL_DIR": "$(TILDE)",
     "LOG": "$(LOCAL_DIR)/log",
     "SPOOL": "$(LOCAL_DIR)/spool",
+    "ETC": "$(LOCAL_DIR)",
+    "LOCK": "$(LOG)",
+    "RUN": "$(LOCK)",
+    "INCLUDE": "$(RELEASE_DIR)/include",
+    "NETWORK_INTERFACE": "*",
     "EXECUTE": "$(LOCAL_DIR)/execute",
     "IsWindows": "false",
     "CONDOR_VERSION": ".".join(map(str, HTCONDOR_VERSION)),
@@ -113,13 +118,18 @@ def defaults() -> Mapping[str, str]:
 
 @functools.cache
 def detected() -> Mapping[str, str]:
-    """Return the macros that describe this machine, such as `FULL_HOSTNAME` and `DETECTED_CPUS`."""
-    host = platform.node() or "localhost"
+    """Return the macros that describe this machine, such as `DETECTED_CPUS`. `host.py` has its names."""
     cpus = str(os.cpu_count() or 1)
     system = platform.system().upper()
     return {
-        "FULL_HOSTNAME": host,
-        "HOSTNAME": host.partition(".")[0],
+        "UNAME_ARCH": platform.machine(),
+        "UNAME_OPSYS": platform.system(),
+        "UTSNAME_NODENAME": platform.node(),
+        "UTSNAME_SYSNAME": platform.system(),
+        "UTSNAME_RELEASE": platform.release(),
+        "UTSNAME_MACHINE": platform.machine(),
+        "REAL_UID": str(os.getuid()),
+        "REAL_GID": str(os.getgid()),
         "ARCH": platform.machine().replace("x86_64", "X86_64"),
         "OPSYS": system.replace("DARWIN", "macOS"),
         "IsLinux": str(system == "LINUX").lower(),

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from classads.errors import InputError
 from policies import catalog
 from policies.config import DETECTED, Config
+from policies.host import host_macros
 from policies.language.lines import Location
 from policies.language.macros import Definition, Macros
 from policies.language.reader import ConfigReader
@@ -52,7 +53,7 @@ def load_on_top(policy: Policy, *paths: str | os.PathLike[str], allow_commands: 
     def extended(config: Config) -> Config:
         variables = {**os.environ, **config.environment}
         macros = Macros(config.subsystem, dict(config.definitions), config.defaults, variables)
-        for name, text in catalog.detected().items():
+        for name, text in {**catalog.detected(), **host_macros(macros.lookup)}.items():
             macros.definitions.setdefault(name.lower(), Definition(name, text, DETECTED))
         reader = ConfigReader(macros, sources)
         for file, text in texts:
@@ -109,7 +110,8 @@ def _policy(texts: _Texts, sources: Sources, environment: Mapping[str, str]) -> 
 def _read(texts: _Texts, subsystem: str, sources: Sources, environment: Mapping[str, str]) -> Config:
     macros = Macros(subsystem, defaults=catalog.defaults(), environment=environment)
     root = os.path.dirname(texts[0][0]) or "." if texts else ""
-    for name, text in {**catalog.detected(), "SUBSYSTEM": subsystem, "CONFIG_ROOT": root}.items():
+    context = {"SUBSYSTEM": subsystem, "LOCALNAME": subsystem, "CONFIG_ROOT": root}
+    for name, text in {**catalog.detected(), **host_macros(macros.lookup), **context}.items():
         macros.define(name, text, DETECTED)
     reader = ConfigReader(macros, sources)
     local_files = LocalFiles(reader)
@@ -119,6 +121,10 @@ def _read(texts: _Texts, subsystem: str, sources: Sources, environment: Mapping[
     for variable, text in sorted(environment.items()):
         if variable.lower().startswith(_VARIABLE_PREFIX):
             macros.define(variable[len(_VARIABLE_PREFIX) :], text.strip(), Location(f"<variable {variable}>"))
+    for name, text in host_macros(
+        macros.lookup
+    ).items():  # again, because knobs that were just read bear on them
+        macros.define(name, text, DETECTED)
     # Use a random seed only if a $RANDOM_ macro needs one, so that equal files give equal stored policies.
     is_random = any("$RANDOM_" in definition.text for definition in macros.definitions.values())
     seed = random.getrandbits(32) if is_random else 0
