@@ -7,6 +7,7 @@ import numpy as np
 
 from classads.ad import ClassAd
 from classads.nodes import Expr, Literal, Logical, unwrapped
+from classads.spelling import nearest
 from classads.values import ERROR, UNDEFINED, is_true
 from negotiator.cycle.negotiation import open_cycle
 from negotiator.model.jobs import submitter_of
@@ -14,7 +15,6 @@ from negotiator.model.snapshot import Snapshot
 from policies.language.values import quoted
 from policies.lint.checking import PoolFacts, lint
 from policies.lint.findings import PolicyFinding, misspelling
-from policies.lint.names import nearest
 from policies.lint.rules import PolicyRule, mentions, published, reads_clock, rules_of, words_in
 from policies.policy import Policy
 

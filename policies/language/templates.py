@@ -6,7 +6,6 @@
 
 from __future__ import annotations
 
-import difflib
 import functools
 import re
 from collections.abc import Iterable, Iterator
@@ -14,6 +13,7 @@ from pathlib import Path
 
 import attrs
 
+from classads.spelling import nearest
 from policies.language.lines import Line, Location, logical_lines
 from policies.language.values import quoted
 
@@ -107,7 +107,7 @@ def _with_arguments(text: str, arguments: str) -> str:
 
 
 def _advice(name: str, known: Iterable[str]) -> str:
-    spellings = {candidate.lower(): candidate for candidate in known}
-    if nearest := difflib.get_close_matches(name.lower()[:100], spellings, n=1):
-        return f"did you mean {spellings[nearest[0]]}?"
-    return "choose one of " + ", ".join(sorted(spellings.values()))
+    choices = sorted(set(known))
+    if meant := nearest(name, choices, loosely=True):
+        return f"did you mean {meant}?"
+    return "choose one of " + ", ".join(choices)

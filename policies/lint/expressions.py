@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from classads.constants import KEYWORDS
 from classads.functions.registry import builtins
 from classads.nodes import Call, Chain, Literal, Reference, Select, walk
+from classads.spelling import nearest
 from policies.lint.findings import PolicyFinding, Severity, misspelling
-from policies.lint.names import nearest, usual_attributes
+from policies.lint.names import usual_attributes
 from policies.lint.rules import PolicyRule, mentions, published
 from policies.policy import Policy
 
@@ -45,7 +46,7 @@ def _functions(rule: PolicyRule) -> Iterator[PolicyFinding]:
     for call in (node for node in walk(rule.expr) if isinstance(node, Call)):
         place, count = rule.place_of(call.name), len(call.arguments)
         if (function := functions.get(call.key)) is None:
-            meant = nearest(call.name, (each.name for each in functions.values()), len(call.name) // 3 + 1)
+            meant = nearest(call.name, (each.name for each in functions.values()), loosely=True)
             message = f"{rule.name} calls {call.name}(), which is no function, and so gives an error"
             fix = meant and f"did you mean {meant}?"
             yield PolicyFinding("unknown-function", place, message, fix, meant, Severity.ERROR)

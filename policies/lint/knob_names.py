@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Iterator
 
+from classads.spelling import closest, nearest
 from policies import catalog
 from policies.config import DETECTED, Config
 from policies.groups import GROUP_NAMES, GroupConfig
 from policies.knobs import declared
 from policies.language.macros import Definition
 from policies.lint.findings import PolicyFinding, Severity, misspelling, place_of_name
-from policies.lint.names import htcondor_knobs, nearest, usual_attributes
+from policies.lint.names import htcondor_knobs, usual_attributes
 from policies.lint.rules import SLOT_PREFIX
 from policies.policy import Policy
 
@@ -112,12 +112,10 @@ def _unknown(
         yield misspelling("unknown-knob", place, message, meant)
     elif "." in name or _OF_OTHER_DAEMONS.fullmatch(name.upper()):
         return
-    elif len(name) >= _SHORTEST_FOREIGN_KNOB and (meant := nearest(name, sorted(htcondor_knobs()), slips=1)):
+    elif (
+        len(name) >= _SHORTEST_FOREIGN_KNOB and (meant := nearest(name, sorted(htcondor_knobs()), slips=1))
+    ) or (name.upper().startswith(_OUR_PREFIXES) and (meant := closest(name, ours))):
         yield misspelling("unknown-knob", place, message, meant)
-    elif name.upper().startswith(_OUR_PREFIXES):
-        by_upper = {knob.upper(): knob for knob in ours}
-        [closest] = difflib.get_close_matches(name.upper(), by_upper, n=1, cutoff=0)
-        yield misspelling("unknown-knob", place, message, by_upper[closest])
 
 
 def _cut_short(name: str, ours: list[str]) -> str | None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 
 from classads.errors import InputError
+from classads.spelling import nearest
 from policies import catalog
 from policies.config import Config
 from policies.groups import GroupConfig
@@ -16,7 +17,6 @@ from policies.language.lines import Location
 from policies.language.macros import Definition
 from policies.language.values import items
 from policies.lint.findings import PolicyFinding, misspelling
-from policies.lint.names import nearest
 from policies.lint.rules import knobs_set
 from policies.loading import read_config
 from policies.policy import Policy

@@ -1,11 +1,11 @@
 """Fixes that relax a job's Requirements or a gang's Pack and Spread constraints."""
 
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
 
 import numpy as np
 from attrs import evolve
 
+from classads import spelling
 from classads.ad import ClassAd
 from classads.nodes import (
     Chain,
@@ -25,7 +25,6 @@ from negotiator.advice.gang_edits import preferring
 from negotiator.advice.what_if import Trial
 from negotiator.cycle.arrays import Mask
 from negotiator.cycle.slots.table import Slots
-from policies.lint.names import nearest
 
 _SETS_TRIED = 6
 _BOUNDS = {">=": ">=", ">": ">=", "<=": "<=", "<": "<=", "==": "==", "is": "is"}
@@ -88,7 +87,7 @@ def _loosened(slots: Slots, job: ClassAd, clause: Expr, rows: Mask) -> Expr | No
     closest: object = None
     if isinstance(wanted, str):
         texts = [value for value in present if isinstance(value, str)]
-        closest = max(texts, key=lambda text: SequenceMatcher(None, text, str(wanted)).ratio(), default=None)
+        closest = spelling.closest(wanted, texts)
     elif isinstance(wanted, int | float) and not isinstance(wanted, bool):
         gaps = [(abs(value - wanted), value) for value in present if isinstance(value, int | float)]
         closest = min(gaps)[1] if gaps else None
@@ -100,7 +99,7 @@ def _respelled(slots: Slots, job: ClassAd, clause: Expr) -> Expr | None:
     samples = {ad.layout: ad for ad in (job, *slots.ads)}.values()
     known = {entry.key: entry.name for ad in samples for entry in ad.entries}
     for name in sorted(names_in(clause) - known.keys()):
-        if meant := nearest(name, known.values()):
+        if meant := spelling.nearest(name, known.values()):
             return _renamed(clause, name, meant)
     return None
 

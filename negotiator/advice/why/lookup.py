@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 
 from attrs import evolve
 
 from classads.ad import ClassAd
 from classads.errors import InputError
+from classads.spelling import nearest
 from negotiator.advice.time_limit import within
 from negotiator.advice.why.explanation import Explanation
 from negotiator.advice.why.inquiry import Inquiry
@@ -87,7 +87,7 @@ def _slot(inquiry: Inquiry, name: str) -> ClassAd:
         raise InputError(
             f"{name} could be {len(named)} slots", fix=f"name one: {', '.join(named[:_NAMES_LISTED])}"
         )
-    near = get_close_matches(name[:200], [*slots, *(status.gang for status in inquiry.plan.gangs)], n=1)
+    near = nearest(name, [*slots, *(status.gang for status in inquiry.plan.gangs)], loosely=True)
     raise InputError(
-        f"there is no job, gang or slot {name[:200]}", fix=f"did you mean {near[0]}?" if near else None
+        f"there is no job, gang or slot {name[:200]}", fix=f"did you mean {near}?" if near else None
     )

@@ -57,9 +57,10 @@ class CondorSpelling(click.Command):
         if not meant:
             if self.ignore_unknown_options and not spelled[0].startswith("--"):
                 return None
-            from difflib import get_close_matches
+            from classads.spelling import nearest
 
-            near = [known[flag].opts[0] for flag in get_close_matches(name, known, n=1)]
+            flag = nearest(name, known, loosely=True)
+            near = [known[flag].opts[0]] if flag else []
             raise click.NoSuchOption(spelled[0], possibilities=near, ctx=ctx)
         if len(meant) > 1:
             ctx.fail(f"{spelled[0]} could be {' or '.join(sorted(option.opts[0] for option in meant))}.")

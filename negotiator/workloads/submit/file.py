@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 import time
 from collections.abc import Iterator
 
 from classads.ad import ClassAd
 from classads.errors import InputError
+from classads.spelling import nearest
 from negotiator.workloads.submit.commands import NODE_MARK, SubmitCommands, SubmitMacros
 from negotiator.workloads.submit.job import JobMaker
 from negotiator.workloads.submit.parallel import node_count, with_nodes_as_gang
@@ -83,8 +83,8 @@ class _SubmitReader(ConfigReader):
         unused = [d for key, d in definitions.items() if key not in self._macros.used and d.location.line]
         commands = [name for name in self._macros.used if name not in definitions]
         for definition in unused[:_MAX_NAMED] if self.jobs else ():
-            nearest = difflib.get_close_matches(definition.name.lower()[:100], commands, n=1, cutoff=0.85)
-            advice = f"; did you mean {nearest[0]}?" if nearest else ""
+            meant = nearest(definition.name, sorted(commands))
+            advice = f"; did you mean {meant}?" if meant else ""
             yield f"{definition.location}: {definition.name} has no effect{advice}"
 
     def _queue(self, text: str, following: Iterator[Line], location: Location) -> None:
