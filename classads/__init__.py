@@ -1,4 +1,8 @@
-"""HTCondor's ClassAd language and its file formats."""
+"""HTCondor's ClassAd language and its file formats.
+
+Start with `ad.py` and `scalar.py`, which defines evaluation. `parser.py` reads expressions, `functions/` has
+the built-ins, `formats/` reads and writes files, and `columns/` evaluates many ads at once.
+"""
 
 from __future__ import annotations
 

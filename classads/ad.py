@@ -19,9 +19,10 @@ _all_entries = attrgetter("entries")
 
 
 class ClassAd(Mapping[str, Value]):
-    """An ad, from text (`[ a = 1 ]`, or lines of `a = 1`) or from a mapping, in which a str is a string.
+    """An immutable ad. Names ignore case, and looking a name up evaluates its expression.
 
-    Looking a name up evaluates it. Two ads are equal when they give the same expressions the same names.
+    Build it from text (`[ a = 1 ]`, or lines of `a = 1`) or from a mapping, in which a str is a string value
+    and not an expression. Two ads are equal if they have the same names with the same expressions.
     """
 
     __slots__ = ("entries", "layout")
@@ -35,7 +36,9 @@ class ClassAd(Mapping[str, Value]):
 
     @staticmethod
     def from_entries(entries: Iterable[Entry]) -> ClassAd:
-        """A name that comes again keeps its first spelling and place, and takes its last value."""
+        """Build an ad from entries. A repeated name keeps its first spelling and position, and takes its last
+        value.
+        """
         return assembled(*_arranged(entries))
 
     def entry(self, key: str) -> Entry | None:
@@ -68,7 +71,7 @@ class ClassAd(Mapping[str, Value]):
     @overload
     def number(self, name: str, default: _T) -> float | _T: ...
     def number(self, name: str, default: object = None) -> object:
-        """An integer or a real, as it is; else the default."""
+        """Return an attribute's value if it is an integer or a real, or else the default."""
         value = self._value(name)
         return value if type(value) is int or type(value) is float else default
 
@@ -121,12 +124,12 @@ class ClassAd(Mapping[str, Value]):
         return ClassAd.from_entries(filter(None, map(self.entry, map(str.lower, names))))
 
     def signature(self, keys: tuple[str, ...]) -> Hashable:
-        """A key that is equal for ads that agree on these lower-cased names, absent ones included."""
+        """Return a key that is equal for ads that agree on these lower-cased names, present or not."""
         present, pick = self.layout.selections.get(keys) or self.layout.select(keys)
         return present, *map(_token, pick(self.entries))
 
     def glance(self, keys: tuple[str, ...]) -> Hashable:
-        """A cheaper `signature`, which is equal only where the ads share their very entries."""
+        """A faster `signature` that compares entries by identity. Equal ads may get different keys."""
         return (self.layout.selections.get(keys) or self.layout.select(keys))[1](self.entries)
 
     def __getitem__(self, name: str) -> Value:
@@ -180,10 +183,10 @@ def assembled(layout: Layout, entries: tuple[Entry, ...]) -> ClassAd:
     return ad
 
 
-def agree_at_a_glance(ads: Sequence[ClassAd], keys: tuple[str, ...]) -> bool:
-    """Whether the ads share their very entries for these names, as those of one file mostly do.
+def share_entries(ads: Sequence[ClassAd], keys: tuple[str, ...]) -> bool:
+    """Whether all the ads have the same entry objects for these names, as ads from one file mostly do.
 
-    If so their signatures are equal, and that was found with no step in Python for each ad.
+    It is a quick way to show that their signatures are equal. False proves nothing.
     """
     layout = ads[0].layout
     if countOf(map(_layout, ads), layout) < len(ads):

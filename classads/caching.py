@@ -10,9 +10,9 @@ _ENTRY_OVERHEAD = 100
 
 
 class BoundedCache(Generic[K, V]):
-    """Forgets everything once the sizes of its entries pass a budget.
+    """A cache that is emptied when the total size of its entries passes a limit.
 
-    Threads may share it without a lock: a race costs no more than an entry computed twice.
+    Threads may share it without a lock: at worst, an entry is computed twice.
     """
 
     def __init__(self, budget: int) -> None:

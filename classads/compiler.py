@@ -1,4 +1,4 @@
-"""Turns each node, once, into a closure that evaluates it."""
+"""Compiles each node of an expression, once, into a closure that evaluates it."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ from classads import nodes
 from classads.ad import ClassAd, from_record
 from classads.functions.registry import lookup
 from classads.nodes import Expr
-from classads.operators import BINARY, UNARY, misfit, truth
+from classads.operators import BINARY, UNARY, truth, type_mismatch
 from classads.scopes import Code, Evaluation, LazyList, NestedAd
 from classads.values import ERROR, UNDEFINED, Value
 
@@ -184,7 +184,7 @@ def _subscript(base: Code, index: Code) -> Code:
         if isinstance(at, str) and isinstance(container, ClassAd):
             entry = run.entry(container, at.lower())
             return UNDEFINED if entry is None else run.attribute(container, entry)
-        return misfit(container, at)
+        return type_mismatch(container, at)
 
     return code
 
@@ -193,7 +193,8 @@ def _list(expr: nodes.ListExpr) -> Code:
     constants: list[Value] = [item.value for item in expr.items if isinstance(item, nodes.Literal)]
     if len(constants) == len(expr.items):
         return lambda ad, run: constants.copy()
-    # A closure that held its own node would keep it, and its whole subtree, alive until a full collection.
+    # The closure must not refer to its own node: that cycle would keep the tree alive until a full
+    # collection.
     items = expr.items
     return lambda ad, run: LazyList(items, ad)
 

@@ -1,4 +1,4 @@
-"""Numbers, strings and comments as they are written, in the new syntax and in the old."""
+"""Finds and decodes the numbers, strings and comments in an expression, in the new syntax and the old."""
 
 import re
 from collections.abc import Callable
@@ -21,7 +21,7 @@ _LONGEST_INTEGER = len(str(MIN_INTEGER))
 
 
 def _splitter(string_tail: str) -> re.Pattern[str]:
-    # Each branch looks back at a first character from one set, which lets `re` skip quickly to candidates.
+    # Each alternative starts from the same set of first characters, so that `re` can skip ahead quickly.
     # A quote or a comment that is never closed takes the rest of the text.
     return re.compile(
         rf"""(["'/.0-9](?:
@@ -48,7 +48,7 @@ def number(text: str) -> int | float:
 
 
 def unescape(body: str) -> str:
-    """What the text between new-syntax quotes stands for."""
+    """Decode the escapes in a quoted string of the new syntax."""
     if "\\" in body:
         body = from_bytes(_ESCAPE.sub(_escaped_byte, to_bytes(body)))
     return _without_nul(body)
@@ -81,9 +81,9 @@ class Syntax(NamedTuple):
     string: Callable[[str], str]
 
     def split(self, text: str) -> list[str]:
-        """The text between constants, alternating with the constants."""
+        """Split a text into a list that alternates between other text and constants."""
         pieces = self.constant.split(text + "\n")
-        if not pieces[-1]:  # Only something unclosed can swallow the added newline.
+        if not pieces[-1]:  # The added newline is missing only if a quote or comment was left open.
             kind, closer = _UNCLOSED[pieces[-2][0]]
             start = len(text) + 1 - len(pieces[-2])
             raise error_at(text, start, f"this {kind} is never closed", f"end it with {closer}")
@@ -95,5 +95,5 @@ class Syntax(NamedTuple):
 
 # Adjacent strings join.
 NEW = Syntax(_splitter(rf'{NEW_STRING_BODY}"(?>\s*+"{NEW_STRING_BODY}")*+'), _new_string)
-# A backslash is itself, except before a quote that does not end the line.
+# In the old syntax a backslash escapes only a quote, and not one that ends the line.
 OLD = Syntax(_splitter(r'(?>[^"\\]++|\\"(?!\n)|\\)*+"'), _old_string)

@@ -16,10 +16,10 @@ _MAX_EXTENSIONS = 8
 
 
 class Entry:
-    """One attribute. `key` is its name in lower case.
+    """One attribute of an ad.
 
-    `value` is that of a literal, and None for any other expression. `token` is equal for entries that say
-    the same, whatever their names. `source` is the long-form text, where that was read and kept.
+    `key` is its name in lower case. `value` is its value if it is a literal, and otherwise None. `token` is
+    equal for entries with the same expression. `source` is its long-form text, if that was kept.
     """
 
     __slots__ = ("key", "name")
@@ -53,7 +53,7 @@ class LiteralEntry(Entry):
 
 
 class ExpressionEntry(Entry):
-    """An attribute that is no literal. Given as text, it is parsed when it is first needed."""
+    """An attribute that is not a literal. If it is given as text, it is parsed on first use."""
 
     __slots__ = ("_expr", "source")
     value = None
@@ -81,7 +81,7 @@ class ExpressionEntry(Entry):
 
 
 def token_of(value: Scalar) -> Hashable:
-    """A key that tells apart what Python holds equal, such as 1, 1.0 and true."""
+    """Return a key that distinguishes values which Python considers equal, such as 1, 1.0 and True."""
     kind = type(value)
     if kind is int or kind is str or kind is Special:
         return value
@@ -108,7 +108,9 @@ Picker: TypeAlias = Callable[[tuple[Entry, ...]], tuple[Entry, ...]]
 
 
 class Layout:
-    """Where each name stands among an ad's entries. Ads with the same names in the same order share one."""
+    """Maps each name to its position in an ad's entries. Ads with the same names in the same order share a
+    layout.
+    """
 
     __slots__ = ("__weakref__", "_extensions", "index", "selections")
 
@@ -127,7 +129,9 @@ class Layout:
         return layout
 
     def select(self, keys: tuple[str, ...]) -> tuple[int, Picker]:
-        """A bit for each of the keys that is present, and a function that picks their entries."""
+        """Return a bit mask of the keys that are present, and a function that picks their entries from an
+        ad's.
+        """
         if len(self.selections) >= _MAX_SELECTIONS:
             self.selections.clear()
         present = sum(1 << bit for bit, key in enumerate(keys) if key in self.index)

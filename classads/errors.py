@@ -1,10 +1,12 @@
-"""What bad input raises."""
+"""The exceptions for bad input."""
 
 _EXCERPT_WIDTH = 100
 
 
 class InputError(Exception):
-    """Input that cannot be used: where it is, why not, and how to mend it. Lines and columns count from 1."""
+    """Input that cannot be used: where it is, what is wrong, and how to fix it. Lines and columns count from
+    1.
+    """
 
     def __init__(
         self,

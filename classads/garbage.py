@@ -1,4 +1,4 @@
-"""Pausing Python's search for unreachable objects."""
+"""Pauses Python's garbage collector while many ads are built."""
 
 import gc
 import threading
@@ -12,9 +12,9 @@ _was_enabled = False
 
 @contextmanager
 def without_collection() -> Iterator[None]:
-    """Ads hold no loops, and the collector would walk all that were read so far again and again.
+    """Pause the garbage collector, which would scan the new ads over and over although they hold no cycles.
 
-    Pauses may overlap, in one thread or several. The last to end puts things back as they were.
+    Pauses may overlap, in one thread or several. The last one to end restores the collector.
     """
     global _pauses, _was_enabled
     with _lock:

@@ -17,7 +17,7 @@ MAX_PATTERN_SUBJECT = 2**16
 
 
 class Abandoned(Exception):
-    """Evaluation passed a limit. The whole expression is then ERROR, whatever encloses the costly part."""
+    """An evaluation passed a limit. The whole expression is then ERROR, and not only the costly part."""
 
 
 class Budget:

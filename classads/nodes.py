@@ -26,8 +26,8 @@ _interning = threading.RLock()
 class Expr:
     """An immutable expression.
 
-    `height` counts its levels, `size` is the work of evaluating all of it, and `code` is where the evaluator
-    keeps its closure.
+    `height` is the depth of its tree, `size` estimates the work of evaluating it, and `code` caches its
+    compiled closure.
     """
 
     __slots__ = ("__weakref__", "code", "height", "size")
@@ -100,7 +100,7 @@ class Literal(Expr):
     value: Scalar
 
     def __new__(cls, value: Scalar) -> Self:
-        # Python would confuse 1, 1.0 and True; 0.0 and -0.0; and one moment in two zones.
+        # Python considers these equal: 1, 1.0 and True; 0.0 and -0.0; and one moment in two time zones.
         exact = repr(value) if isinstance(value, (float, datetime)) else value
         return cls._intern((type(value).__name__, exact), (value,))
 
@@ -274,19 +274,19 @@ def children(expr: Expr) -> tuple[Expr, ...]:
 
 
 def unwrapped(expr: Expr) -> Expr:
-    """Without the parentheses around it."""
+    """Return the expression without the parentheses around it."""
     while type(expr) is Parentheses:
         expr = expr.inner
     return expr
 
 
 def with_children(expr: Expr, parts: tuple[Expr, ...]) -> Expr:
-    """The same kind of node over other children."""
+    """Return a copy of a node with other children."""
     return expr._with_children(parts) if parts else expr
 
 
 def walk(expr: Expr, skip: Callable[[Expr], object] | None = None) -> Iterator[Expr]:
-    """Each distinct node once, children first, without recursion, leaving out subtrees to `skip`."""
+    """Yield each distinct node once, children first, leaving out the subtrees that `skip` selects."""
     seen = {expr}
     stack = [(expr, iter(expr._children()))]
     while stack:
@@ -304,7 +304,7 @@ def reference(name: str) -> Expr:
 
 
 def record(attributes: list[tuple[str, Expr]]) -> Record:
-    """A nested ad. A name that comes again keeps its first spelling and takes its last value."""
+    """Build a nested ad. A repeated name keeps its first spelling and takes its last value."""
     names: dict[str, str] = {}
     values: dict[str, Expr] = {}
     for name, value in attributes:

@@ -1,4 +1,6 @@
-"""The operators, on plain values. `BINARY` and `UNARY` hold the strict ones by their spelling."""
+"""The operators, applied to plain values. `BINARY` and `UNARY` hold those that always evaluate all their
+operands.
+"""
 
 import math
 import operator
@@ -21,8 +23,10 @@ def truth(value: Value) -> bool | Special:
     return value != 0 if isinstance(value, _NUMBERS) else ERROR
 
 
-def misfit(left: Value, right: Value) -> Special:
-    """The result for operands that an operator has no use for: error beats undefined, which beats them."""
+def type_mismatch(left: Value, right: Value) -> Special:
+    """Return the result for operands of the wrong type: UNDEFINED if one is undefined and neither is ERROR,
+    else ERROR.
+    """
     if left is ERROR or right is ERROR:
         return ERROR
     return UNDEFINED if left is UNDEFINED or right is UNDEFINED else ERROR
@@ -40,7 +44,7 @@ def _comparison(compare: Callable[[Any, Any], bool]) -> Binary:
             return compare(float(left), float(right))
         if isinstance(left, (datetime, timedelta)) and type(left) is type(right):
             return compare(left, right)
-        return misfit(left, right)
+        return type_mismatch(left, right)
 
     return apply
 
@@ -64,7 +68,7 @@ def _not_identical(left: Value, right: Value) -> Value:
 def _arithmetic(
     on_integers: Callable[[int, int], int | Special],
     on_reals: Callable[[float, float], float | Special],
-    on_times: Binary = misfit,
+    on_times: Binary = type_mismatch,
 ) -> Binary:
     def apply(left: Value, right: Value) -> Value:
         if isinstance(left, int) and isinstance(right, int):
@@ -106,7 +110,7 @@ def _add_times(left: Value, right: Value) -> Value:
             return _shifted(start, span.total_seconds())
         case timedelta() as first, timedelta() as second:
             return duration(first.total_seconds() + second.total_seconds())
-    return misfit(left, right)
+    return type_mismatch(left, right)
 
 
 def _subtract_times(left: Value, right: Value) -> Value:
@@ -114,27 +118,27 @@ def _subtract_times(left: Value, right: Value) -> Value:
         return left - right
     if isinstance(right, timedelta):
         return _add_times(left, duration(-right.total_seconds()))
-    return misfit(left, right)
+    return type_mismatch(left, right)
 
 
 def _multiply_times(left: Value, right: Value) -> Value:
     span, factor = (left, right) if isinstance(left, timedelta) else (right, left)
     if isinstance(span, timedelta) and isinstance(factor, _NUMBERS) and not isinstance(factor, bool):
         return duration(span.total_seconds() * factor)
-    return misfit(left, right)
+    return type_mismatch(left, right)
 
 
 def _divide_times(left: Value, right: Value) -> Value:
     if isinstance(left, timedelta) and isinstance(right, _NUMBERS) and not isinstance(right, bool):
         return duration(divide_reals(left.total_seconds(), right))
-    return misfit(left, right)
+    return type_mismatch(left, right)
 
 
 def _bitwise(combine: Callable[[int, int], int]) -> Binary:
     def apply(left: Value, right: Value) -> Value:
         if type(left) is int and type(right) is int:
             return wrapped(combine(left, right))
-        return misfit(left, right)
+        return type_mismatch(left, right)
 
     return apply
 
@@ -161,11 +165,11 @@ def _negate(value: Value) -> Value:
         return wrapped(-value)
     if isinstance(value, timedelta):
         return duration(-value.total_seconds())
-    return -value if isinstance(value, float) else misfit(value, value)
+    return -value if isinstance(value, float) else type_mismatch(value, value)
 
 
 def _invert(value: Value) -> Value:
-    return ~value if type(value) is int else misfit(value, value)
+    return ~value if type(value) is int else type_mismatch(value, value)
 
 
 def _not(value: Value) -> Value:

@@ -1,7 +1,7 @@
-"""Text to expression, doing as little as it can.
+"""Parses text into an expression, avoiding the slow lark parser where it can.
 
-A lone constant is decoded at once. From any other text the constants are lifted out, and lark parses what
-is left once for all texts of that shape.
+A lone constant is decoded directly. Other text is reduced to its shape, which is the text without its
+constants, and lark parses each shape only once.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from classads.nodes import Expr, ListExpr, Literal, Reference
 if TYPE_CHECKING:
     from classads.templates import ExprTemplate
 
-# What a constant contributes to a shape, by its first character. Comments and quoted names count in full.
+# The placeholder for a constant in a shape, by its first character. Comments and quoted names are kept whole.
 _KINDS = {'"': '"'} | dict.fromkeys(".0123456789", "0")
 _NAMES = re.compile(r"\{ *[A-Za-z_]\w*(?:, *[A-Za-z_]\w*){0,99} *\}", re.ASCII)
 _RESERVED = frozenset((*KEYWORDS, "is", "isnt"))
@@ -62,11 +62,13 @@ def _lone_constant(pieces: list[str], syntax: Syntax) -> Literal | None:
     try:
         return Literal(syntax.value(sign + constant))
     except InputError:
-        return None  # The general path says where the fault is.
+        return None  # The full parser will report the error.
 
 
 def _list_of_names(text: str) -> ListExpr | None:
-    """As in `AvailableGPUs`, where the names, and so the shapes, differ from slot to slot."""
+    """Parse a list of bare names without lark. `AvailableGPUs` has different names, and so a new shape, on
+    each slot.
+    """
     if not _NAMES.fullmatch(text):
         return None
     names = [name.strip() for name in text[1:-1].split(",")]

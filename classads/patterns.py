@@ -1,4 +1,4 @@
-"""PCRE2 patterns over bytes, at a bounded cost."""
+"""Regular expressions with PCRE2, as HTCondor has them, with a limit on the work of each search."""
 
 import re
 from itertools import islice
@@ -18,7 +18,8 @@ _INVALID_ESCAPE = rb"\L"
 _RESPELLINGS = {rb"\u": _INVALID_ESCAPE, rb"\U": _INVALID_ESCAPE, rb"\x": _INVALID_ESCAPE, rb"\C": rb"(?s:.)"}
 _HEAP_KIB = 2**15
 
-# PCRE2 does not say what a search cost. So each is tried under rising limits, and pays for those it needs.
+# PCRE2 does not report a search's cost, so we retry with rising limits and charge for the limit that
+# sufficed.
 _LIMITS = (2**6, 2**10, 2**14, 2**17, MAX_PATTERN_STEPS)
 _MATCH_STEPS_PER_STEP = 2**5
 _SCANNED_BYTES_PER_STEP = 2**13
@@ -34,7 +35,7 @@ class PatternMatch(NamedTuple):
 
 
 class Pattern:
-    """Its searches raise `Abandoned` if they cost too much."""
+    """A compiled pattern. A search raises `Abandoned` if it costs too much."""
 
     def __init__(self, source: bytes, flags: int) -> None:
         # A pattern may not raise its own limits.
@@ -87,7 +88,9 @@ class Pattern:
 
 
 def _respelled(escape: re.Match[bytes]) -> bytes:
-    """The binding makes PCRE2 read a few escapes as JavaScript does. This gives them their usual meaning."""
+    """Rewrite the few escapes that the Python binding reads as JavaScript does, so that they mean what they
+    do in PCRE2.
+    """
     if digits := escape[1] or escape[2]:
         return rb"\o{%o}" % int(digits, 16)
     return _RESPELLINGS.get(escape[0], escape[0])
@@ -97,7 +100,7 @@ _patterns: BoundedCache[tuple[str, str], Pattern] = BoundedCache(budget=2**19)
 
 
 def compile_pattern(source: str, options: str) -> Pattern | None:
-    """None if it is not a pattern. Option letters other than i, m, s and x are ignored."""
+    """Compile a pattern, or return None if it is invalid. Options other than i, m, s and x are ignored."""
     key = source, options
     known = _patterns.get(key)
     if known is not None:

@@ -28,9 +28,10 @@ def evaluate(
     rng: Random | None = None,
     reads: Reads | None = None,
 ) -> Value:
-    """The value of an expression written in `my`. With `now` and `rng` given it depends on nothing else.
+    """Return the value of an expression with `my` as MY and `target` as TARGET.
 
-    A nested ad keeps its surroundings, unless it is given a `target` of its own.
+    The result is deterministic if `now` and `rng` are given. A nested ad still sees the ads that enclose it,
+    unless it is given a `target` of its own.
     """
     ad = outermost = _EMPTY if my is None else my
     if target is None:

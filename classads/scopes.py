@@ -1,4 +1,4 @@
-"""One evaluation: where names are found, and what it has spent."""
+"""The state of one evaluation: how names are looked up, and how much work has been done."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class Reads:
 
 
 class NestedAd(ClassAd):
-    """An ad written inside another. It still sees `enclosing`, and the ad that that one was matched with."""
+    """An ad inside another. Names that it lacks are looked up in `enclosing`, then in that ad's TARGET."""
 
     __slots__ = ("enclosing", "partner")
     enclosing: ClassAd
@@ -56,7 +56,9 @@ class NestedAd(ClassAd):
 
 
 class LazyList(list[Value]):
-    """A list whose items are still expressions. It is empty to Python, and never leaves an evaluation."""
+    """A list whose items are not yet evaluated. It looks empty to Python, and exists only during an
+    evaluation.
+    """
 
     __slots__ = ("ad", "items")
 
@@ -66,7 +68,9 @@ class LazyList(list[Value]):
 
 
 class EvaluatedList(list[Value]):
-    """The values of a list that was not all constants. As a string it is still its `source`."""
+    """The values of a list of expressions. `source` is the expression, which is what converting it to a
+    string prints.
+    """
 
     __slots__ = ("source",)
     source: ListExpr
@@ -89,9 +93,10 @@ class Evaluation(Budget):
         self.my = my
         self.target = target
         self.reads = reads
-        # The nested ad that countMatches is looking at: bare names fall through from it as from MY.
+        # The nested ad that countMatches is testing. A bare name that it lacks is looked up as it would be
+        # for MY.
         self.context: ClassAd | None = None
-        # One object for each nested ad, or a circle through it would not be seen.
+        # Each nested ad is built once, so that a circular reference through it is detected.
         self.nested: dict[tuple[int, int], NestedAd] = {}
         self._now = now
         self._rng = rng
@@ -146,7 +151,9 @@ class Evaluation(Budget):
             self.entry(ad, key)
 
     def find(self, ad: ClassAd, key: str, bare: bool) -> tuple[ClassAd, Entry] | None:
-        """A name's definition in an ad or those around it, or, for a bare name, in the other ad."""
+        """Find a name's definition in an ad or those that enclose it. A `bare` name is also looked up in
+        TARGET.
+        """
         scope: ClassAd | None = ad
         while scope is not None:
             entry = self.entry(scope, key)
@@ -166,7 +173,7 @@ class Evaluation(Budget):
         return self.implicit(ad, key) if found is None else self.attribute(*found)
 
     def implicit(self, ad: ClassAd, key: str) -> Value:
-        """What a name means where no ad defines it."""
+        """Return the built-in meaning of a name that no ad defines, such as `CurrentTime`."""
         if key == "currenttime":
             return self.now()
         meant = None
@@ -197,7 +204,7 @@ class Evaluation(Budget):
         return value
 
     def force(self, value: Value) -> Value:
-        """A value with every list in it evaluated. A list that holds itself ends in undefined items."""
+        """Evaluate every list in a value. Where a list contains itself, the innermost items are UNDEFINED."""
         if type(value) is not LazyList:
             return value
         forced = EvaluatedList()

@@ -1,4 +1,4 @@
-"""Runs grammar.lark, building a tree with holes where the constants were."""
+"""Parses text with grammar.lark into a tree that has holes in place of the constants."""
 
 import re
 from functools import cache
@@ -48,7 +48,7 @@ def _parser() -> Lark:
 
 
 def _group(operators: list[str], operands: list[Expr]) -> Expr:
-    """Split a flat run of binary operators at the loosest of them."""
+    """Turn a flat run of operands and binary operators into a tree, splitting at the lowest precedence."""
     if not operators:
         return operands[0]
     loosest = min(_PRECEDENCE[operator] for operator in operators)

@@ -1,4 +1,4 @@
-"""Says where a text stopped being an expression, and what its author may have meant."""
+"""Builds the message for a syntax error: where it is, and what the author may have meant."""
 
 import re
 
@@ -8,7 +8,7 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _BRACKET_OR_QUOTED_NAME = re.compile(r"[][(){}]|'(?:[^'\\]|\\.)*'")
 _TOKEN = re.compile(r'"[^"\n]{0,30}"?|[\w.]{1,30}|[=!<>&|?]{1,3}|.', re.DOTALL)
 
-# What the text before the fault ends with, what the rest starts with, and the advice for that pair.
+# Each row: a pattern for the text before the error, a pattern for the text after it, and the advice.
 _ADVICE = (
     (r"", r"\$", "a $(MACRO) is expanded only in configuration and submit files; put its value here"),
     (r"", r"#", "a comment in an expression starts with //"),

@@ -1,4 +1,4 @@
-"""One parsed shape, to be filled with the constants of each text that has it."""
+"""Builds expressions quickly by filling constants into an already parsed shape."""
 
 from itertools import accumulate
 
@@ -11,7 +11,7 @@ from classads.times import format_duration, parse_duration, parse_moment
 
 
 class ExprTemplate:
-    """Takes a text as `Syntax.split` cuts it. Rebuilds only the nodes above constants that have changed."""
+    """A parsed shape. Filling it rebuilds only the nodes whose constants differ from the last time."""
 
     def __init__(self, pieces: list[str]) -> None:
         masked, offsets = pieces.copy(), _offsets(pieces)
@@ -79,7 +79,9 @@ def _read_time(call: Call) -> Expr:
 
 
 def _mask(constant: str) -> str:
-    """A constant as the grammar knows it, at its old length so that offsets hold."""
+    """Replace a constant by a placeholder that the grammar accepts, of the same length so that offsets stay
+    right.
+    """
     return {'"': '"', "'": constant, "/": " ", ".": ".0"}.get(constant[0], "0").ljust(len(constant))
 
 

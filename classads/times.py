@@ -1,4 +1,4 @@
-"""Moments and durations, and their spellings."""
+"""Parses and prints absolute times and durations."""
 
 import math
 import re
@@ -10,7 +10,7 @@ from classads.values import ERROR, Special
 _DAY = 86400
 _ZONE = re.compile(r"(?<=.)(?:[zZ]\s*|([+-])(\d\d):?(\d\d))\Z", re.ASCII | re.DOTALL)
 _MOMENT = re.compile(r"\D*+(\d{4})" + r"\D*+(?>(\d.))?+" * 5 + r"\D*+", re.ASCII | re.DOTALL)
-# A duration is read from its end, where "1:30" has its seconds, so this matches the reversed text.
+# This matches the reversed text, because a duration's units are counted from its end: "1:30" ends in seconds.
 _REVERSED_DURATION = re.compile(
     r"\s*+(?>(?:s\s*+|(?=\d))(\d*+(?:\.\d*+)?))?+"
     r"\s*+(?>[m:]\s*+(\d*+))?+\s*+(?>[h:]\s*+(\d*+))?+\s*+(?>[d+]\s*+(\d*+))?+\s*+(-?)\s*+",

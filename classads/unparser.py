@@ -77,7 +77,7 @@ def _is_plain(name: str) -> bool:
 
 
 def _parts(expr: Expr, old: bool, faithful: bool) -> list[Expr | str]:
-    """A node's own text, with its children in their places."""
+    """Return a node as a sequence of text pieces and child nodes."""
     match expr:
         case nodes.Literal(value):
             return [unparse_scalar(value, old)]

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class Special(enum.Enum):
-    """The two values that stand for no answer. Both are false to Python."""
+    """UNDEFINED and ERROR. Both are false in Python."""
 
     UNDEFINED = "undefined"
     ERROR = "error"
@@ -44,13 +44,13 @@ def is_true(value: object) -> bool:
 
 
 def wrapped(number: int, bits: int = 64) -> int:
-    """An integer as a signed machine word holds it."""
+    """Wrap an integer around as a signed integer of `bits` bits would."""
     half = 1 << bits - 1
     return (number + half) % (2 * half) - half
 
 
 def to_bytes(text: str) -> bytes:
-    """The bytes that a string stands for. Those that are not UTF-8 are kept in it as lone surrogates."""
+    """Encode a string as UTF-8. Lone surrogates turn back into the invalid bytes that they stand for."""
     try:
         return text.encode("utf-8", "surrogateescape")
     except UnicodeEncodeError:
@@ -62,5 +62,5 @@ def from_bytes(data: bytes) -> str:
 
 
 def fold_case(text: str) -> str:
-    """Lower case as the language knows it: for ASCII letters only."""
+    """Lower the case of ASCII letters only, as HTCondor does."""
     return text.lower() if text.isascii() else from_bytes(to_bytes(text).lower())

@@ -1,4 +1,4 @@
-"""The operators that numpy can apply to whole columns. Each gives None for operands that it cannot handle."""
+"""Applies operators to whole columns with numpy. A function returns None if it cannot handle its operands."""
 
 import math
 import operator
@@ -17,7 +17,7 @@ _Operator: TypeAlias = Callable[[Numbers, Numbers], Column | None]
 
 
 def binary(symbol: str, left: Column, right: Column) -> Column | None:
-    """At least one of the operands must be no `Constant`."""
+    """Apply a binary operator. At least one operand must vary by row."""
     if symbol in ("==", "!=", "is", "isnt"):
         fixed, varying = (left, right) if isinstance(left, Constant) else (right, left)
         if isinstance(fixed, Constant) and (
@@ -42,7 +42,7 @@ def unary(symbol: str, operand: Column) -> Column | None:
 
 
 def _equal(column: Column, constant: Value, *, exactly: bool) -> Truth | None:
-    """`==` or `=?=`, for those constants that can be found without looking at each value."""
+    """Compare a column with a constant by `==` or `=?=`, if an index can find the matching rows."""
     if isinstance(constant, str) and isinstance(column, Coded):
         strings = column.strings(any_case=not exactly)
         code = strings.codes.get(constant if exactly else fold_case(constant))
@@ -59,7 +59,7 @@ def _equal(column: Column, constant: Value, *, exactly: bool) -> Truth | None:
 
 
 def _missing(left: Numbers, right: Numbers) -> tuple[BitSet, BitSet]:
-    """The rows that come out undefined, and those that come out error."""
+    """Return the rows whose result is UNDEFINED, and those whose result is ERROR."""
     error = left.error | right.error
     return minus(left.undefined | right.undefined, error), error
 
@@ -121,7 +121,7 @@ def _quietly(
 
 
 def _without_negative_zero(data: Floats, reals: BitSet, missing: BitSet) -> Floats:
-    """Integers have one zero, and adding 0.0 to a float gives it. `data` is changed in place."""
+    """Turn -0.0 into 0.0 in the integer rows of `data`, in place, because integers have no negative zero."""
     if not reals:
         data += 0.0
     elif reals | missing != full(len(data)):
@@ -130,7 +130,7 @@ def _without_negative_zero(data: Floats, reals: BitSet, missing: BitSet) -> Floa
 
 
 def _result(data: Floats, bound: float, left: Numbers, right: Numbers, failed: BitSet = 0) -> Column | None:
-    """The outcome of arithmetic, or None if an integer grew too large to be exact."""
+    """Build the column for an arithmetic result. None if a float cannot hold some integer exactly."""
     size = left.size
     undefined, error = _missing(left, right)
     error |= minus(failed, undefined)

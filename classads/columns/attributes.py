@@ -1,4 +1,4 @@
-"""One attribute of all rows: a column of those that are literals, and the others sorted by expression."""
+"""Builds one attribute of all rows: a column for literal values, and groups of rows for expressions."""
 
 from __future__ import annotations
 
@@ -24,16 +24,17 @@ _ROWS_BUILT_PER_ROW_PATCHED = 4
 
 
 class Attribute(NamedTuple):
-    """`literals` is undefined where the attribute is absent, and means nothing in `groups` and `strays`.
+    """One attribute of all rows.
 
-    A group's expression may have a `Parameter` where its rows differ. Strays have expressions too rare
-    for a group, and are evaluated one by one.
+    `literals` has the values of the rows where it is a literal, and UNDEFINED where it is absent. `groups`
+    maps each common expression to its rows. The `ungrouped` rows have rare expressions, and are evaluated one
+    by one.
     """
 
     present: BitSet
     literals: Column
     groups: dict[Expr, BitSet]
-    strays: BitSet
+    ungrouped: BitSet
 
 
 class Attributes:
@@ -45,7 +46,7 @@ class Attributes:
         self._own: dict[str, Attribute] = {}
         self._overlaid: dict[str, tuple[Overlay, Attribute, Attribute]] = {}
         self._earlier: tuple[dict[str, Attribute], RowMapping] | None = None
-        self._loan: tuple[dict[str, Attribute], RowMapping, Collection[str]] | None = None
+        self._shared: tuple[dict[str, Attribute], RowMapping, Collection[str]] | None = None
 
     def get(self, key: str) -> Attribute:
         own = self._own.get(key)
@@ -63,36 +64,36 @@ class Attributes:
             known = self._overlaid[key] = overlay, own, _overlaid(own, overlay)
         return known[2]
 
-    def inherit(self, earlier: Attributes, move: RowMapping) -> None:
-        """Takes over the attributes that have no more than one expression, each when it is first read."""
+    def inherit(self, earlier: Attributes, mapping: RowMapping) -> None:
+        """Reuse the previous table's attributes that have at most one expression, if few rows are new."""
         templated = {parameter.key for parameter in earlier.parameters}
         simple = {
             key: attribute
             for key, attribute in earlier._own.items()
-            if len(attribute.groups) <= 1 and not attribute.strays and key not in templated
+            if len(attribute.groups) <= 1 and not attribute.ungrouped and key not in templated
         }
-        if len(move.new_rows) * _ROWS_BUILT_PER_ROW_PATCHED < len(self._rows):
-            self._earlier = simple, move
+        if len(mapping.new_rows) * _ROWS_BUILT_PER_ROW_PATCHED < len(self._rows):
+            self._earlier = simple, mapping
 
-    def borrow(self, lender: Attributes, move: RowMapping, differing: Collection[str]) -> None:
-        """Takes the literal attributes that another table has built, but for those that differ."""
-        self._loan = lender._own, move, differing
+    def borrow(self, lender: Attributes, mapping: RowMapping, differing: Collection[str]) -> None:
+        """Reuse the literal attributes of a larger table, except those named in `differing`."""
+        self._shared = lender._own, mapping, differing
 
     def _borrowed(self, key: str) -> Attribute | None:
-        if self._loan is None or key in self._loan[2] or self._rows.altered:
+        if self._shared is None or key in self._shared[2] or self._rows.altered:
             return None
-        lent, move = self._loan[0].get(key), self._loan[1]
-        if lent is None or lent.groups or lent.strays:
+        lent, mapping = self._shared[0].get(key), self._shared[1]
+        if lent is None or lent.groups or lent.ungrouped:
             return None
-        return Attribute(move.mask(lent.present), move.column(lent.literals), {}, 0)
+        return Attribute(mapping.mask(lent.present), mapping.column(lent.literals), {}, 0)
 
     def _inherited(self, key: str) -> Attribute | None:
         if self._earlier is None or (old := self._earlier[0].pop(key, None)) is None:
             return None
-        move = self._earlier[1]
-        groups = {expr: move.mask(rows) for expr, rows in old.groups.items()}
-        moved = Attribute(move.mask(old.present), move.column(old.literals), groups, 0)
-        if changed := list(self._rows.altered.union(move.new_rows)):
+        mapping = self._earlier[1]
+        groups = {expr: mapping.mask(rows) for expr, rows in old.groups.items()}
+        moved = Attribute(mapping.mask(old.present), mapping.column(old.literals), groups, 0)
+        if changed := list(self._rows.altered.union(mapping.new_rows)):
             moved = self._patched(moved, key, changed)
         groups = {expr: rows for expr, rows in moved.groups.items() if rows}
         return moved._replace(groups=groups) if len(groups) <= 1 else None
@@ -120,7 +121,7 @@ class Attributes:
         }
         grouping = Grouping(key, members, len(self._rows))
         self.parameters |= grouping.parameters
-        return Attribute(present, literals, grouping.groups, grouping.strays)
+        return Attribute(present, literals, grouping.groups, grouping.ungrouped)
 
     def _patched(self, old: Attribute, key: str, rows: list[int]) -> Attribute:
         size = len(self._rows)
@@ -129,19 +130,19 @@ class Attributes:
             return old
         values = list(map(_literal, entries))
         literals, changed = patched(old.literals, rows, values), mask_of(rows, size)
-        if not (old.groups or old.strays or Special in map(type, values)):
+        if not (old.groups or old.ungrouped or Special in map(type, values)):
             return Attribute(old.present | changed, literals, {}, 0)
         absent = [row for row, entry in zip(rows, entries, strict=True) if entry is None]
         groups = {expr: minus(mask, changed) for expr, mask in old.groups.items()}
-        strays = minus(old.strays, changed)
+        ungrouped = minus(old.ungrouped, changed)
         for row, entry in zip(rows, entries, strict=True):
             if entry is None or entry.value is not None:
                 continue
             if entry.expr in groups or len(groups) < ALWAYS_GROUPED:
                 groups[entry.expr] = groups.get(entry.expr, 0) | 1 << row
             else:
-                strays |= 1 << row
-        return Attribute(minus(old.present | changed, mask_of(absent, size)), literals, groups, strays)
+                ungrouped |= 1 << row
+        return Attribute(minus(old.present | changed, mask_of(absent, size)), literals, groups, ungrouped)
 
 
 def _literals(codes: Indices, entries: list[Entry | None]) -> Column:
@@ -171,5 +172,5 @@ def _overlaid(own: Attribute, overlay: Overlay) -> Attribute:
         own.present | covered,
         chosen(own.literals, [(covered, literals)]),
         {expr: minus(mask, covered) for expr, mask in own.groups.items()},
-        minus(own.strays, covered) | computed,
+        minus(own.ungrouped, covered) | computed,
     )

@@ -30,7 +30,7 @@ def unpack(mask: BitSet, size: int) -> Flags:
 
 
 def minus(mask: BitSet, removed: BitSet) -> BitSet:
-    """`mask & ~removed`, without the detour through negative numbers."""
+    """Return `mask & ~removed`. This form avoids negative ints, which are slower."""
     return mask ^ (mask & removed) if removed else mask
 
 
@@ -43,7 +43,7 @@ def mask_of(rows: list[int] | Indices, size: int) -> BitSet:
 
 
 def numbered(items: Sequence[_Item]) -> tuple[Indices, list[_Item]]:
-    """Each item's index among the distinct ones, and those in the order first met."""
+    """Return each item's index among the distinct items, and the distinct items in order of appearance."""
     numbering = dict(zip(dict.fromkeys(items), count()))
     if len(numbering) == 1:
         return np.zeros(len(items), np.intp), list(numbering)

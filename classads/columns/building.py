@@ -1,4 +1,4 @@
-"""Makes columns from values and from other columns, each in the cheapest form that holds it."""
+"""Builds columns from values and from other columns, choosing the cheapest form for each."""
 
 from collections.abc import Sequence
 from typing import cast
@@ -52,7 +52,7 @@ def from_truth(size: int, true: BitSet, undefined: BitSet, error: BitSet) -> Col
 
 
 def from_rows(size: int, rows: Indices, codes: Indices, values: list[Value]) -> Column:
-    """As `from_codes`, for some of the rows. What the others hold means nothing."""
+    """Like `from_codes`, but only for `rows`. The other rows get arbitrary values."""
     everywhere = np.zeros(size, np.intp)
     everywhere[rows] = codes
     return from_codes(everywhere, values)
@@ -66,12 +66,12 @@ def kinds_in(column: Column) -> set[type]:
 
 
 def largest(numbers: Floats) -> float:
-    """The size of the largest number; NaN if there is one."""
+    """Return the largest absolute value, or NaN if any number is NaN."""
     return float(np.abs(numbers).max(initial=0.0))
 
 
 def patched(column: Column, rows: list[int], values: list[Value]) -> Column:
-    """The column with other values in some rows."""
+    """Return a copy of the column with new values in some rows."""
     if isinstance(column, Constant):
         if all(_same_value(column.constant, value) for value in values):
             return column
@@ -126,7 +126,10 @@ def _patched_numbers(column: Numbers, rows: list[int], values: list[Value]) -> N
 
 
 def chosen(default: Column, choices: Sequence[tuple[BitSet, Column]]) -> Column:
-    """Each row from the choice whose mask has it, or else from the default. The masks do not overlap."""
+    """Merge columns: each row comes from the choice whose set contains it, or else from `default`.
+
+    The sets must not overlap.
+    """
     rest = full(default.size)
     for mask, _ in choices:
         rest ^= mask
@@ -189,5 +192,5 @@ def _chosen_codes(parts: list[tuple[BitSet, Column]]) -> Column:
 
 
 def coded(column: Column) -> tuple[Indices, list[Value]]:
-    """Like `column.codes()`, but spared the work of making the values distinct."""
+    """Like `column.codes()`, but faster, because the values may repeat."""
     return (column.indices, column.values) if isinstance(column, Coded) else column.codes()

@@ -1,4 +1,4 @@
-"""A value for each row, in the cheapest of four forms. A column never changes."""
+"""`Column`: an immutable value for each row of a table, stored in the cheapest of four forms."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _Element = TypeVar("_Element", bound=np.generic)
 
 
 class Truth(NamedTuple):
-    """The rows by what they are as a condition. The rest are false."""
+    """The rows where a condition is true, undefined and error. In all other rows it is false."""
 
     true: BitSet
     undefined: BitSet
@@ -29,7 +29,7 @@ class Truth(NamedTuple):
 
 
 class Strings(NamedTuple):
-    """The strings of a column, for finding one of them: its code, each row's code, and the rows with any."""
+    """An index for finding the rows that hold a given string."""
 
     codes: dict[str, int]
     by_row: NDArray[np.int32]
@@ -54,17 +54,17 @@ class Column:
         raise NotImplementedError
 
     def reader(self) -> Callable[[int], Value]:
-        """`value`, for those who call it often: in a large table it takes long to test a bit of a mask."""
+        """Return a function like `value` that is faster over many calls."""
         return self.value
 
     def is_true(self) -> Flags:
-        """Where the value is true, or a number other than zero."""
+        """Return a flag for each row: whether its value is true, or a number other than zero."""
         if self._flags is None:
             self._flags = _frozen(unpack(self.truth().true, self.size))
         return self._flags
 
     def numbers(self, default: float) -> Floats:
-        """Booleans are 0 and 1, and whatever else is no number is the default."""
+        """Return the values as floats. Booleans become 0 and 1, and other non-numbers become `default`."""
         if self._floats is None or (self._floats[0] is not default and self._floats[0] != default):
             self._floats = default, _frozen(self._numbers(default))
         return self._floats[1]
@@ -84,7 +84,7 @@ class Column:
         raise NotImplementedError
 
     def weight(self) -> int:
-        """About how many bytes it takes now, with the arrays that it has handed out."""
+        """Estimate the column's memory in bytes, including the arrays that it has cached."""
         per_row = (self._flags is not None) + 8 * (self._floats is not None) + 8 * (self._codes is not None)
         return per_row * self.size
 
@@ -137,7 +137,7 @@ class Constant(Column):
 
 
 class Truths(Column):
-    """Booleans, undefined and error."""
+    """A column of booleans, UNDEFINED and ERROR, stored as sets of rows."""
 
     __slots__ = ("_numeric", "_truth")
 
@@ -185,10 +185,10 @@ class Truths(Column):
 
 
 class Numbers(Column):
-    """Floats, with masks that tell each row's type. Rows in no mask are integers.
+    """A column of numbers, stored as floats, with sets of rows that give each row's type.
 
-    No number is larger in size than `bound`. What `data` holds for undefined and error is finite and means
-    nothing. Inside an operation, `data` may be one number that stands for all rows.
+    Rows in no set are integers. No absolute value exceeds `bound`. `data` holds an arbitrary finite number
+    for UNDEFINED and ERROR. During an operation, `data` may be one number for all rows.
     """
 
     __slots__ = ("_truth", "booleans", "bound", "data", "error", "reals", "undefined")
@@ -213,7 +213,7 @@ class Numbers(Column):
         self._truth: Truth | None = None
 
     def tags(self) -> tuple[BitSet, BitSet, BitSet, BitSet]:
-        """The masks, in the order of `tag_of`."""
+        """Return the sets of rows for each type, in the order of `tag_of`."""
         return self.reals, self.booleans, self.undefined, self.error
 
     def value(self, row: int) -> Value:
@@ -257,7 +257,9 @@ class Numbers(Column):
 
 
 class Coded(Column):
-    """Any values, as indices into a list, which may hold some twice and some that no row has."""
+    """A column of any values, stored as an index into a list for each row. The list may have repeated or
+    unused values.
+    """
 
     __slots__ = ("_strings", "_truth", "indices", "values")
 
@@ -306,7 +308,7 @@ class Coded(Column):
 
 
 def tag_of(value: Value) -> int | None:
-    """Which mask of `Numbers` a value belongs in. Integers are in none."""
+    """Return the index of a value's type in `Numbers.tags`. Integers have no set of their own."""
     if value is UNDEFINED:
         return 2
     return 3 if value is ERROR else 0 if type(value) is float else 1 if type(value) is bool else None

@@ -1,4 +1,4 @@
-"""Applies the scalar definition of an operation to columns, once for each distinct tuple of arguments."""
+"""Applies a scalar function to columns, calling it once for each distinct tuple of arguments."""
 
 from collections.abc import Callable, Sequence
 from itertools import repeat
@@ -17,7 +17,7 @@ _FEW_VALUES = 128
 def apply(
     function: Callable[..., Value], arguments: Sequence[Column], wanted: BitSet
 ) -> tuple[Column, BitSet]:
-    """The results, and the rows that were left out as unwanted. Some argument must be no `Constant`."""
+    """Return the results, and the unwanted rows that were skipped. At least one argument must vary by row."""
     size = arguments[0].size
     varying = [argument for argument in arguments if not isinstance(argument, Constant)]
     if len(varying) == 1 and _has_few_values(varying[0], wanted):
@@ -46,7 +46,9 @@ def _has_few_values(column: Column, wanted: BitSet) -> bool:
 
 
 def _combinations(columns: Sequence[Column], rows: Indices) -> tuple[Indices, Indices]:
-    """A code for each of the rows, equal where all the columns agree; and a row for each code."""
+    """Number the distinct combinations of values. Return each row's number, and one sample row for each
+    number.
+    """
     combined, count = np.zeros(len(rows), np.intp), 1
     for column in columns:
         codes, values = coded(column)

@@ -1,4 +1,4 @@
-"""Evaluates an expression for all rows at once, node by node, remembering each node's column."""
+"""Evaluates an expression for all rows at once, node by node, and memoizes each node's column."""
 
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -30,7 +30,7 @@ from classads.values import ERROR, Scalar, Value
 AD_NAMES = (IMPLICIT_NAMES | {"target", "other"}) - {"currenttime"}
 _MAX_CONSTANTS = 1024
 _MAX_ATTEMPTS = 8
-# Up to here the scalar evaluator is done with all rows sooner than numpy is started for each node.
+# For a table this small, the scalar evaluator is faster than numpy's overhead for each node.
 FEW_ROWS = 8
 
 
@@ -45,7 +45,7 @@ class Evaluator(Tracker):
 
     def set_time(self, now: int, seed: int) -> None:
         self._now = now
-        self.loan: SharedMemo | None = None
+        self.shared_memo: SharedMemo | None = None
         self.rowwise = Rowwise(self._rows, now, seed)
 
     def run(self, subject: Subject, side: Side, other: ClassAd, reads: set[str] | None) -> Column:
@@ -54,27 +54,30 @@ class Evaluator(Tracker):
         if self._size <= FEW_ROWS:
             self._begin(other)
             column = self._remembered(Evaluator._each_row, subject, side, self._all)
-        elif isinstance(subject, str) and not ((own := self._attribute(subject)).groups or own.strays):
+        elif isinstance(subject, str) and not ((own := self._attribute(subject)).groups or own.ungrouped):
             return own.literals
         else:
-            column, irregular = self._regular_rows(subject, side, other)
-            if irregular:
-                scalars = self._remembered(Evaluator._irregular, subject, side, irregular)
-                column = chosen(column, [(irregular, scalars)])
+            column, scalar_rows = self._by_column(subject, side, other)
+            if scalar_rows:
+                scalars = self._remembered(Evaluator._by_scalar, subject, side, scalar_rows)
+                column = chosen(column, [(scalar_rows, scalars)])
         if reads is not None and self._other_reads:
             reads.update(self.other_names.keys(self._other_reads))
         return column
 
-    def _regular_rows(self, subject: Subject, side: Side, other: ClassAd) -> tuple[Column, BitSet]:
-        """The column, and the rows that had to be left out of it. One odd ad must not slow all the others."""
+    def _by_column(self, subject: Subject, side: Side, other: ClassAd) -> tuple[Column, BitSet]:
+        """Evaluate by column, and return the result with the rows that need the scalar evaluator.
+
+        Leaving those rows out keeps one unusual ad from slowing all the others.
+        """
         step: Step[Evaluator] = Evaluator._row_attribute if isinstance(subject, str) else Evaluator._evaluate
         wanted = self._all
         for _ in range(_MAX_ATTEMPTS):
             self._begin(other)
             try:
                 return self._where(wanted, step, subject, side, wanted), self._all ^ wanted
-            except NeedsScalar as irregular:
-                wanted = minus(wanted, irregular.rows)
+            except NeedsScalar as scalar_rows:
+                wanted = minus(wanted, scalar_rows.rows)
         self._begin(other)
         return self._undefined, self._all
 
@@ -103,12 +106,12 @@ class Evaluator(Tracker):
         return column
 
     def known(self, subject: Subject, side: Side, other: Signatures) -> MemoEntry | None:
-        """The latest result for an attribute of the rows or for an inner node, if one is remembered."""
+        """Return the memo's latest entry for an attribute or a sub-expression, if it has one."""
         step = Evaluator._expressions if isinstance(subject, str) else _BRANCHES.get(type(subject))
         return self.memo.find((step or Evaluator._one_by_one, subject, side), other)
 
-    def holds_whatever(self, known: MemoEntry, changing: NameSet) -> bool:
-        """Whether a result holds now, and would whatever the rows had for these names."""
+    def is_independent_of(self, known: MemoEntry, changing: NameSet) -> bool:
+        """Whether a memo entry is up to date, and read none of the `changing` attributes."""
         return known.stamp == self._versions.stamp and not known.row_reads & changing
 
     def may_differ(self, key: str, changing: NameSet) -> bool:
@@ -190,41 +193,47 @@ class Evaluator(Tracker):
 
     def _row_attribute(self, key: str, side: Side, wanted: BitSet) -> Column:
         attribute = self._attribute(key)
-        if attribute.groups or attribute.strays:
+        if attribute.groups or attribute.ungrouped:
             return self._remembered(Evaluator._expressions, key, side, wanted)
         return attribute.literals
 
     def _expressions(self, key: str, side: Side, wanted: BitSet) -> Column:
-        if self.loan and (column := self._borrowed(self.loan, key, side, wanted)) is not None:
+        if self.shared_memo and (column := self._borrowed(self.shared_memo, key, side, wanted)) is not None:
             return column
         attribute = self.attributes.get(key)
         choices = [(rows, self._branch(rows, expr, side, wanted)) for expr, rows in attribute.groups.items()]
         bit = self._versions.names.bit(key)
         if self._row_reads & bit:
             raise NeedsScalar(wanted)
-        if attribute.strays:
+        if attribute.ungrouped:
             choices.append(
-                (attribute.strays, self._where(attribute.strays, Evaluator._strays, key, side, wanted))
+                (
+                    attribute.ungrouped,
+                    self._where(attribute.ungrouped, Evaluator._ungrouped, key, side, wanted),
+                )
             )
         self._row_reads |= bit
         self._steps += max([expr.size for expr in attribute.groups], default=0)
         return chosen(attribute.literals, choices)
 
-    def _borrowed(self, loan: "SharedMemo", key: str, side: Side, wanted: BitSet) -> Column | None:
-        lender = loan.lender
+    def _borrowed(self, shared_memo: "SharedMemo", key: str, side: Side, wanted: BitSet) -> Column | None:
+        lender = shared_memo.lender
         known = lender.known(key, side, lender.signatures_of(self._other))
-        if not (known and lender.holds_whatever(known, RARE)):
+        if not (known and lender.is_independent_of(known, RARE)):
             return None
         row_keys = lender._versions.names.keys(known.row_reads)
-        if not loan.differing.isdisjoint(row_keys) or (unknown := loan.move.mask(known.unknown)) & wanted:
+        if (
+            not shared_memo.differing.isdisjoint(row_keys)
+            or (unknown := shared_memo.mapping.mask(known.unknown)) & wanted
+        ):
             return None
         self._row_reads |= self._versions.names.set_of(row_keys) | known.row_reads & CLOCK
         self._other_reads |= self.other_names.set_of(lender.other_names.keys(known.other_reads))
         self._unknown |= unknown
         self._steps += known.steps
-        return loan.move.column(known.column)
+        return shared_memo.mapping.column(known.column)
 
-    def _strays(self, key: str, side: Side, wanted: BitSet) -> Column:
+    def _ungrouped(self, key: str, side: Side, wanted: BitSet) -> Column:
         return self._remembered(Evaluator._one_by_one, nodes.Reference(key), side, wanted)
 
     def _time(self) -> Column:
@@ -312,37 +321,37 @@ class Evaluator(Tracker):
         return column
 
     def _one_by_one(self, expr: Expr, side: Side, wanted: BitSet) -> Column:
-        column, left_out, findings = self.rowwise.evaluate(expr, side, self._other, wanted)
+        column, left_out, dependencies = self.rowwise.evaluate(expr, side, self._other, wanted)
         self._unknown |= left_out
-        self._note(findings)
+        self._note(dependencies)
         self._costly = True
         return column
 
     def _each_row(self, subject: Subject, side: Side, wanted: BitSet) -> Column:
-        column, findings = self.rowwise.evaluate_each(subject, side, self._other)
-        self._note(findings)
+        column, dependencies = self.rowwise.evaluate_each(subject, side, self._other)
+        self._note(dependencies)
         return column
 
-    def _note(self, findings: Dependencies) -> None:
-        self._row_reads |= self._versions.names.rough_set_of(findings.row_keys)
-        self._row_reads |= CLOCK * findings.clock | UNREPEATABLE * findings.unrepeatable
-        self._other_reads |= self.other_names.set_of(findings.other_keys)
+    def _note(self, dependencies: Dependencies) -> None:
+        self._row_reads |= self._versions.names.rough_set_of(dependencies.row_keys)
+        self._row_reads |= CLOCK * dependencies.clock | UNREPEATABLE * dependencies.unrepeatable
+        self._other_reads |= self.other_names.set_of(dependencies.other_keys)
 
-    def _irregular(self, subject: Subject, side: Side, wanted: BitSet) -> Column:
+    def _by_scalar(self, subject: Subject, side: Side, wanted: BitSet) -> Column:
         if not isinstance(subject, str):
             return self._one_by_one(subject, side, wanted)
         present = self._attribute(subject).present
         return chosen(
             self._undefined,
-            [(present, self._where(present, Evaluator._strays, subject, side, wanted))],
+            [(present, self._where(present, Evaluator._ungrouped, subject, side, wanted))],
         )
 
 
 class SharedMemo(NamedTuple):
-    """Another table that has the same rows, among others, but for the `differing` names."""
+    """A larger table whose memo can be used. It has the same rows, except in the `differing` attributes."""
 
     lender: Evaluator
-    move: RowMapping
+    mapping: RowMapping
     differing: set[str]
 
 

@@ -1,4 +1,4 @@
-"""Sorts the expressions that the rows have for one attribute into groups that are evaluated as one."""
+"""Groups the rows' expressions for one attribute, so that each group is evaluated as one column."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from classads.columns.column import Column
 from classads.columns.lifting import Lifter, Parameter, filled, value_of
 from classads.nodes import Expr, unwrapped
 
-# Evaluating an expression as a column costs as much as some rows cost one by one, and more in a larger table.
+# A group pays off only above some number of rows, which grows with the size of the table.
 _MIN_GROUP = 8
 _TABLE_ROWS_PER_GROUP_ROW = 2000
 ALWAYS_GROUPED = 4
@@ -23,18 +23,21 @@ Members: TypeAlias = dict[Expr, list[int]]
 
 
 class Grouping:
-    """`groups` may have a `Parameter` where their rows differ. `strays` are too rare for a group."""
+    """Groups expressions that differ only in literals, replacing each such literal by a `Parameter`.
+
+    Rows with rare expressions are left `ungrouped`.
+    """
 
     def __init__(self, key: str, members: Members, size: int) -> None:
         self.groups: dict[Expr, BitSet] = {}
         self.parameters: dict[Parameter, tuple[Column, BitSet]] = {}
         self._key, self._size, self._lifter = key, size, Lifter()
-        self._stray_rows: list[int] = []
+        self._ungrouped_rows: list[int] = []
         if len(members) == 1:
             self.groups = {expr: mask_of(rows, size) for expr, rows in members.items()}
         else:
             self._group(members)
-        self.strays = mask_of(self._stray_rows, size)
+        self.ungrouped = mask_of(self._ungrouped_rows, size)
 
     def _group(self, members: Members) -> None:
         families = self._families(members)
@@ -46,14 +49,14 @@ class Grouping:
         for skeleton, family in families.items():
             rows = _all_rows(family.values())
             if self._is_rare(rows) and len(families) > ALWAYS_GROUPED:
-                self._stray_rows += rows
+                self._ungrouped_rows += rows
             else:
                 self.groups[self._template(skeleton, family, clause=-1)] = mask_of(rows, self._size)
 
     def _group_by_clause(self, members: Members) -> None:
-        """A few kinds of clause combine into a great many conjunctions.
+        """Merge many `&&` expressions into one, in which each row skips the clauses that it lacks.
 
-        These become one, in which each row skips the clauses that it does not have in that position.
+        A few kinds of clause occur in very many combinations, which would each be too rare for a group.
         """
         by_position: dict[int, Members] = defaultdict(lambda: defaultdict(list))
         for expr, rows in members.items():
@@ -61,12 +64,12 @@ class Grouping:
                 by_position[position][clause] += rows
         everyone = mask_of(_all_rows(members.values()), self._size)
         clauses: list[Expr] = []
-        strays: set[int] = set()
+        ungrouped: set[int] = set()
         for position, alternatives in by_position.items():
             for skeleton, family in self._families(alternatives).items():
                 rows = _all_rows(family.values())
                 if self._is_rare(rows):
-                    strays.update(rows)
+                    ungrouped.update(rows)
                     continue
                 clause = self._template(skeleton, family, position)
                 if others := everyone ^ mask_of(rows, self._size):
@@ -74,8 +77,8 @@ class Grouping:
                     self.parameters[skip] = from_truth(self._size, others, 0, 0), everyone
                     clause = nodes.Logical("||", (skip, clause))
                 clauses.append(clause)
-        self._stray_rows += strays
-        if grouped := everyone ^ mask_of(list(strays), self._size):
+        self._ungrouped_rows += ungrouped
+        if grouped := everyone ^ mask_of(list(ungrouped), self._size):
             self.groups[nodes.Logical("&&", tuple(clauses))] = grouped
 
     def _families(self, members: Members) -> dict[Expr, Members]:
@@ -88,7 +91,9 @@ class Grouping:
         return len(rows) < _MIN_GROUP + self._size // _TABLE_ROWS_PER_GROUP_ROW
 
     def _template(self, skeleton: Expr, family: Members, clause: int) -> Expr:
-        """The skeleton with the literals that the whole family shares, and parameters for the others."""
+        """Fill the skeleton: with a literal where all the expressions have the same one, else with a
+        `Parameter`.
+        """
         if len(family) == 1:
             return next(iter(family))
         rows = np.array(_all_rows(family.values()))
@@ -107,7 +112,7 @@ class Grouping:
 
 
 def _clauses(expr: Expr) -> tuple[Expr, ...]:
-    """None, unless it is a conjunction."""
+    """Return the operands of an `&&` expression, or () for any other expression."""
     expr = unwrapped(expr)
     return expr.operands if isinstance(expr, nodes.Logical) and expr.operator == "&&" else ()
 

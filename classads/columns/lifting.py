@@ -1,4 +1,7 @@
-"""Lifts the literals out of expressions, so that those which differ only in them are evaluated together."""
+"""Splits an expression into its literals and a skeleton without them.
+
+Expressions that share a skeleton can be evaluated as one column.
+"""
 
 from collections.abc import Iterator
 from typing import Final
@@ -15,9 +18,9 @@ _TRANSPARENT = (nodes.Parentheses, nodes.Unary, nodes.Chain, nodes.Logical, node
 
 
 class Parameter(Expr):
-    """The literal at some place of a skeleton, in each row whose attribute `key` has that skeleton.
+    """A node that stands for a literal that differs from row to row: number `place` in a skeleton.
 
-    With a `clause` other than -1, it is that clause of the attribute that has the skeleton.
+    The skeleton is that of the rows' attribute `key` or, unless `clause` is -1, of that clause of it.
     """
 
     __slots__ = __match_args__ = ("key", "skeleton", "clause", "place")
@@ -27,7 +30,7 @@ class Parameter(Expr):
     place: int
 
 
-_BLANK = nodes.Literal(0)  # Stands for every literal of a skeleton.
+_BLANK = nodes.Literal(0)  # marks the place of a literal in a skeleton
 
 
 def is_if_then_else(call: nodes.Call) -> bool:
@@ -46,7 +49,9 @@ def value_of(constant: Expr) -> Value:
 
 
 def is_transparent(expr: Expr) -> bool:
-    """Whether its children are evaluated as columns. The scalar evaluator must meet no `Parameter`."""
+    """Whether the column evaluator evaluates this node's children. Only such a node may contain a
+    `Parameter`.
+    """
     if isinstance(expr, nodes.Call):
         function = lookup(expr.key)
         return is_if_then_else(expr) or (function is not None and function.pure)
@@ -54,13 +59,13 @@ def is_transparent(expr: Expr) -> bool:
 
 
 class Lifter:
-    """Remembers what it has lifted, as the expressions of one attribute share most of their parts."""
+    """Splits expressions. It has a cache, because those of one attribute share most of their parts."""
 
     def __init__(self) -> None:
         self._lifted: dict[Expr, tuple[Expr, tuple[Expr, ...]]] = {}
 
     def lift(self, expr: Expr) -> tuple[Expr, tuple[Expr, ...]]:
-        """The skeleton, and the literals in the order written."""
+        """Return the skeleton of an expression, and its literals in the order written."""
         lifted = self._lifted.get(expr)
         if lifted is not None:
             return lifted

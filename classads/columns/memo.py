@@ -1,4 +1,4 @@
-"""Remembers the column of each sub-expression, under the values that it read from the other ad."""
+"""Caches the column of each sub-expression, keyed by the values that it read from the other ad."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
@@ -18,10 +18,10 @@ _MAX_READ_SETS = 16
 
 @dataclass(slots=True)
 class MemoEntry:
-    """A column as it was at `stamp`, except in the `unknown` rows, which nobody wanted.
+    """A cached column, with the attributes that it depends on.
 
-    A `costly` one took scalar calls, so it is mended where rows have changed and not computed anew.
-    `steps` is about the most that the scalar evaluator would spend on the attributes behind it.
+    It was right at version `stamp`, except in the `unknown` rows, which were not evaluated. A `costly` column
+    needed scalar calls, so it is patched when rows change. `steps` estimates the scalar evaluator's work.
     """
 
     column: Column
@@ -33,12 +33,12 @@ class MemoEntry:
     steps: int
 
 
-# What was evaluated -> the names that it read from the other ad -> that ad's signature on them.
+# Keyed by the subject, then by the names read from the other ad, then by that ad's values for them.
 _Generation: TypeAlias = dict[Hashable, dict[NameSet, dict[Hashable, MemoEntry]]]
 
 
 class Signatures(dict[NameSet, Hashable]):
-    """One ad's signature on each set of names, worked out once for all sub-expressions."""
+    """Caches `ad.signature(names)` for one ad, since many sub-expressions read the same names."""
 
     def __init__(self, ad: ClassAd, names: Names) -> None:
         self._ad = ad
@@ -50,20 +50,23 @@ class Signatures(dict[NameSet, Hashable]):
 
 
 class Memo:
-    """When the young generation is full it becomes the old one. What is used again moves back."""
+    """A cache of bounded size, in two generations.
+
+    When the young generation is full it replaces the old one. An old entry that is used becomes young again.
+    """
 
     def __init__(self, versions: Versions) -> None:
         self._versions = versions
         self._budget = _BASE_BYTES + _BYTES_PER_ROW * versions.size
         self._spent = 0
-        self._unweighed: Column | None = None
+        self._unmeasured: Column | None = None
         self._young: _Generation = {}
         self._old: _Generation = {}
         self._inherited: _Generation = {}
         self._inherited_from: tuple[Versions, RowMapping] | None = None
 
     def find(self, topic: Hashable, other: Signatures) -> MemoEntry | None:
-        """The latest result for an ad like the other. Its stamp is the present one if it still holds."""
+        """Return the latest entry that fits the other ad. If it is still valid, its stamp is current."""
         latest = self._latest(self._young.get(topic), other)
         if latest is None and (latest := self._latest(self._old.get(topic), other)):
             self.keep(topic, other[latest.other_reads], latest)
@@ -90,34 +93,35 @@ class Memo:
         return latest
 
     def keep(self, topic: Hashable, signature: Hashable, result: MemoEntry) -> None:
-        # A column is weighed a step late, when its user has asked for the arrays that it then keeps.
-        if self._unweighed is not None:
-            self._spent += self._unweighed.weight() + _RESULT_BYTES
+        # Measure each column on the next call, because it grows as its user asks it for arrays.
+        if self._unmeasured is not None:
+            self._spent += self._unmeasured.weight() + _RESULT_BYTES
             if self._spent > self._budget:
                 self._old, self._young, self._spent = self._young, {}, 0
         read_sets = self._young.get(topic, {})
         results = read_sets.get(result.other_reads)
         if results is None:
             results = read_sets[result.other_reads] = {}
-            # A wider set of names goes first, lest a result that knows fewer rows hide it for ever.
+            # Try larger sets of names first. Otherwise an entry with fewer known rows could always hide a
+            # fuller one.
             latest = list(read_sets.items())[-_MAX_READ_SETS:]
             self._young[topic] = dict(sorted(latest, key=lambda item: -item[0].bit_count()))
-        self._unweighed = None if signature in results else result.column
+        self._unmeasured = None if signature in results else result.column
         results[signature] = result
 
-    def inherit(self, earlier: "Memo", move: RowMapping) -> None:
-        """Takes over the costly results, each when it is asked for. The rest are as soon computed."""
+    def inherit(self, earlier: "Memo", mapping: RowMapping) -> None:
+        """Adopt the costly entries of the previous table's memo. Cheap ones are faster to compute again."""
         for topic, read_sets in (*earlier._old.items(), *earlier._young.items()):
             for names, results in read_sets.items():
                 if costly := {signature: result for signature, result in results.items() if result.costly}:
                     self._inherited.setdefault(topic, {}).setdefault(names, {}).update(costly)
-        self._inherited_from = earlier._versions, move
+        self._inherited_from = earlier._versions, mapping
 
     def _moved(self, topic: Hashable, other: Signatures) -> MemoEntry | None:
         read_sets = self._inherited[topic]
         found = [old for names, results in read_sets.items() if (old := results.pop(other[names], None))]
         if not found or self._inherited_from is None:
             return None
-        old, (versions, move) = max(found, key=lambda result: result.stamp), self._inherited_from
-        unknown = move.mask(old.unknown | versions.changed_rows(old.row_reads, old.stamp)) | move.new
-        return replace(old, column=move.column(old.column), unknown=unknown, stamp=0)
+        old, (versions, mapping) = max(found, key=lambda result: result.stamp), self._inherited_from
+        unknown = mapping.mask(old.unknown | versions.changed_rows(old.row_reads, old.stamp)) | mapping.new
+        return replace(old, column=mapping.column(old.column), unknown=unknown, stamp=0)

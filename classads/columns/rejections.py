@@ -1,4 +1,4 @@
-"""Finds the rows that a conjunction denies for good: by a clause that reads nothing which could differ."""
+"""Finds the rows on which an `&&` expression fails because of a clause that cannot change."""
 
 from classads import nodes
 from classads.columns.bitsets import BitSet, minus
@@ -11,21 +11,25 @@ from classads.nodes import Expr, unwrapped
 _MAX_DEPTH = 3
 
 
-def denied(
+def rejected_rows(
     evaluator: Evaluator, key: str, other: Signatures, differing: NameSet, depth: int = _MAX_DEPTH
 ) -> tuple[BitSet, NameSet]:
-    """The rows, and what that rests on of the other ad. Only clauses that are remembered are looked at."""
+    """Return the rows where attribute `key` has an untrue clause that reads none of the `differing`
+    attributes.
+
+    Also return the names that those clauses read from the other ad. Only memoized clauses are examined.
+    """
     rows = other_reads = 0
     for expr, group in evaluator.attributes.get(key).groups.items():
         for clause in _clauses(unwrapped(expr)):
             name = clause.key if type(clause) is nodes.Reference and clause.key not in AD_NAMES else None
             known = evaluator.known(name or clause, Side.ROW, other)
-            if known and evaluator.holds_whatever(known, differing | RARE):
+            if known and evaluator.is_independent_of(known, differing | RARE):
                 among = group & evaluator.attributes.get(name).present if name else group
                 rows |= minus(among, known.unknown | known.column.truth().true)
                 other_reads |= known.other_reads
             elif known and name and depth and not evaluator.may_differ(name, differing):
-                inner_rows, inner_reads = denied(evaluator, name, other, differing, depth - 1)
+                inner_rows, inner_reads = rejected_rows(evaluator, name, other, differing, depth - 1)
                 rows |= group & inner_rows
                 other_reads |= inner_reads
     return rows, other_reads

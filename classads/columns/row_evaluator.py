@@ -1,6 +1,6 @@
-"""Judges single rows again as some of their attributes change, evaluating only what reads those.
+"""Evaluates one row again after a few of its attributes changed, as when a match takes part of a slot.
 
-What reads none of them is looked up in the column that judging all rows has left in the memo.
+Only sub-expressions that read those attributes are evaluated. The others are looked up in the memo.
 """
 
 from collections.abc import Callable, Iterable
@@ -24,16 +24,16 @@ from classads.operators import BINARY
 from classads.scopes import Code, Evaluation
 from classads.values import UNDEFINED, Value
 
-Reader: TypeAlias = Callable[[int], Value]
-"""Gives the present value for a row."""
+RowReader: TypeAlias = Callable[[int], Value]
+"""Takes a row's number, and returns an expression's current value for that row."""
 
 
-class _Unforeseen(Exception):
-    """The row takes a path that the columns did not. The scalar evaluator then judges it whole."""
+class _NotInMemo(Exception):
+    """The memo lacks a value that this row needs, so the scalar evaluator must evaluate the row."""
 
 
 class RowEvaluator:
-    """Its readers hold for as long as a row changes in no attributes but the `changing` ones."""
+    """Compiles expressions to `RowReader`s, which are valid while only `changing` attributes change."""
 
     def __init__(
         self, evaluator: Evaluator, rows: Rows, other: ClassAd, changing: Iterable[str], reads: set[str]
@@ -44,38 +44,38 @@ class RowEvaluator:
         self._run = Evaluation(compiled, other, None, None, None, None)
         self._row = 0
         self._constants: dict[Code, Value] = {}
-        """The codes that give one value for all rows, so that what is built on them can do without."""
+        """Compiled sub-expressions that are constant, with their values, for constant folding."""
 
-    def attribute(self, key: str) -> Reader:
-        """As `Table.attribute`, for a name in lower case."""
+    def attribute(self, key: str) -> RowReader:
+        """Return a reader of each row's own attribute `key`, which is in lower case."""
         return self._reader(key, Side.ROW, self._in_row(key, _undefined))
 
     def constant(self, key: str, among: Flags) -> "Value | None":
-        """The value of an attribute, if it is known to be one for all these rows, and to stay so."""
+        """Return the value of attribute `key` if it is the same for all rows in `among` and cannot change."""
         attribute = self._evaluator.attributes.get(key)
         for expr, rows in attribute.groups.items():
             known = self._evaluator.known(unwrapped(expr), Side.ROW, self._signatures)
-            if known and self._is_settled(known) and not minus(pack(among), minus(rows, known.unknown)):
+            if known and self._is_fixed(known) and not minus(pack(among), minus(rows, known.unknown)):
                 self._reads.update(self._evaluator.other_names.keys(known.other_reads))
                 return known.column.constant if isinstance(known.column, Constant) else None
         return None
 
-    def evaluate(self, expr: Expr) -> Reader:
+    def evaluate(self, expr: Expr) -> RowReader:
         return self._reader(expr, Side.ROW, self._code(expr, Side.ROW))
 
-    def evaluate_from(self, expr: Expr) -> Reader:
+    def evaluate_from(self, expr: Expr) -> RowReader:
         return self._reader(expr, Side.OTHER, self._code(expr, Side.OTHER))
 
-    def _reader(self, subject: Subject, side: Side, code: Code) -> Reader:
+    def _reader(self, subject: Subject, side: Side, code: Code) -> RowReader:
         other, run = self._other, self._run
 
         def read(row: int) -> Value:
             self._row, run.steps = row, MAX_STEPS
             try:
                 return code(other, run)
-            except (_Unforeseen, Abandoned, RecursionError):
-                value, findings = self._evaluator.rowwise.value(subject, side, other, row)
-                self._reads |= findings.other_keys
+            except (_NotInMemo, Abandoned, RecursionError):
+                value, dependencies = self._evaluator.rowwise.value(subject, side, other, row)
+                self._reads |= dependencies.other_keys
                 return value
 
         return read
@@ -90,10 +90,10 @@ class RowEvaluator:
         if isinstance(expr, nodes.Reference | nodes.Select):
             return self._name(expr, side)
         known = self._evaluator.known(expr, side, self._signatures)
-        if known and self._is_settled(known):
+        if known and self._is_fixed(known):
             return self._looked_up(known)
         if not known or not is_transparent(expr):
-            return _unforeseen
+            return _not_in_memo
         if isinstance(expr, nodes.Call) and is_if_then_else(expr):
             expr = nodes.Conditional(*expr.arguments)
         if isinstance(expr, nodes.Chain | nodes.Unary):
@@ -127,7 +127,9 @@ class RowEvaluator:
         return code
 
     def _branch(self, expr: Expr, side: Side, whole: MemoEntry) -> Code:
-        """One that may not be taken is prepared at once only if that reads nothing new."""
+        """Compile a branch. If compiling it would record new reads of the other ad, wait until a row takes
+        it.
+        """
         known = self._evaluator.known(unwrapped(expr), side, self._signatures)
         if known and not known.other_reads & ~whole.other_reads:
             return self._code(expr, side)
@@ -136,14 +138,14 @@ class RowEvaluator:
     def _name(self, expr: nodes.Reference | nodes.Select, side: Side) -> Code:
         key = expr.key
         if key in AD_NAMES or key == "currenttime":
-            return _unforeseen
+            return _not_in_memo
         if isinstance(expr, nodes.Reference):
             if side is Side.OTHER:
                 return self._in_other(key, self._in_row(key, _undefined))
             return self._in_row(key, _when_reached(lambda: self._in_other(key, _undefined)))
         scope = expr.base.key if type(expr.base) is nodes.Reference else ""
         if scope not in SCOPES or self._is_defined(scope, side):
-            return _unforeseen
+            return _not_in_memo
         in_other = (scope == "my") == (side is Side.OTHER)
         return self._in_other(key, _undefined) if in_other else self._in_row(key, _undefined)
 
@@ -180,11 +182,11 @@ class RowEvaluator:
     def _row_expression(self, key: str) -> Code:
         known = self._evaluator.known(key, Side.ROW, self._signatures)
         if not known or self._rows.versions.names.bit(key) & self._changing:
-            return _unforeseen
+            return _not_in_memo
         attribute = self._evaluator.attributes.get(key)
-        if len(attribute.groups) == 1 and not attribute.strays:
+        if len(attribute.groups) == 1 and not attribute.ungrouped:
             return self._code(next(iter(attribute.groups)), Side.ROW)
-        if self._is_settled(known):
+        if self._is_fixed(known):
             return self._looked_up(known)
         groups, codes = list(attribute.groups.items()), dict[Expr, Code]()
         group_of_row: dict[int, Expr | None] = {}
@@ -193,22 +195,22 @@ class RowEvaluator:
             if (row := self._row) not in group_of_row:
                 group_of_row[row] = next((expr for expr, rows in groups if rows >> row & 1), None)
             if (expr := group_of_row[row]) is None:
-                raise _Unforeseen
+                raise _NotInMemo
             if expr not in codes:
                 codes[expr] = self._code(expr, Side.ROW)
             return codes[expr](ad, run)
 
         return code
 
-    def _is_settled(self, known: MemoEntry) -> bool:
-        return self._evaluator.holds_whatever(known, self._changing)
+    def _is_fixed(self, known: MemoEntry) -> bool:
+        return self._evaluator.is_independent_of(known, self._changing)
 
     def _looked_up(self, known: MemoEntry) -> Code:
         self._reads.update(self._evaluator.other_names.keys(known.other_reads))
         column, unknown = known.column, known.unknown
         if unknown:
             return lambda ad, run: (
-                _unforeseen(ad, run) if unknown >> self._row & 1 else column.value(self._row)
+                _not_in_memo(ad, run) if unknown >> self._row & 1 else column.value(self._row)
             )
         if isinstance(column, Constant):
             return self._constant(column.constant)
@@ -219,7 +221,7 @@ class RowEvaluator:
 
 
 def _when_reached(make: Callable[[], Code]) -> Code:
-    """A branch that no row takes reads nothing, and costs nothing to prepare."""
+    """Put off compiling a branch until a row takes it."""
 
     code: Code
 
@@ -236,5 +238,5 @@ def _undefined(ad: ClassAd, run: Evaluation) -> Value:
     return UNDEFINED
 
 
-def _unforeseen(ad: ClassAd, run: Evaluation) -> Value:
-    raise _Unforeseen
+def _not_in_memo(ad: ClassAd, run: Evaluation) -> Value:
+    raise _NotInMemo

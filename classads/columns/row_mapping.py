@@ -1,4 +1,4 @@
-"""Carries columns over from one table to the next, whose rows are mostly the same ads in other places."""
+"""Copies columns from one table to another that has mostly the same ads in a different order."""
 
 from classads.columns.bitsets import BitSet, Indices, full, mask_of, pack, unpack
 from classads.columns.building import coded, from_truth
@@ -6,7 +6,9 @@ from classads.columns.column import Coded, Column, Constant, Numbers, Truths
 
 
 class RowMapping:
-    """`sources` has each row's place in the earlier table, or -1. What a new row is given means nothing."""
+    """`sources` gives each row's number in the earlier table, or -1 for a new row, which gets an arbitrary
+    value.
+    """
 
     def __init__(self, sources: Indices, earlier_size: int) -> None:
         self._sources, self._earlier_size = sources, earlier_size

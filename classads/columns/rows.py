@@ -1,4 +1,4 @@
-"""The ads of a table, with the changes made to them and the overlays that lie over them."""
+"""Stores the ads of a table, with their updates and overlays."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
@@ -14,7 +14,7 @@ from classads.entries import Entry, Layout, entry_for
 
 
 class Overlay:
-    """One attribute for many rows: `values[code]`, or nothing where the code is -1."""
+    """An attribute added to many rows without copying their ads: `values[code]`, or none for code -1."""
 
     def __init__(self, name: str, codes: Indices, values: list[object]) -> None:
         self.name = name
@@ -29,7 +29,7 @@ class Overlay:
         return self._entries.get(code)
 
     def over(self, earlier: "Overlay") -> "Overlay":
-        """This overlay, with an earlier one showing through its gaps."""
+        """Combine with an earlier overlay of the same attribute, which fills the rows that this skips."""
         showing = (self.codes < 0) & (earlier.codes >= 0)
         if not showing.any():
             return self
@@ -40,9 +40,9 @@ class Overlay:
 
 
 class Rows:
-    """A change costs little here: it is noted, and ads and columns catch up when they are next wanted.
+    """The ads of a table. An update is only recorded; ads and columns are rebuilt when they are next read.
 
-    `stale` holds, for each attribute that has a column, the rows whose own ad changed since it was patched.
+    `stale` maps each attribute that has a column to the rows that were updated since it was built.
     """
 
     def __init__(self, ads: Sequence[ClassAd], names: Names) -> None:
@@ -67,20 +67,20 @@ class Rows:
         return ad.with_entries(laid) if laid else ad
 
     def all_ads(self) -> list[ClassAd]:
-        """A copy of each row that has an overlay, so it is for small tables."""
+        """Return every row's ad with its overlays. This copies the ads, so use it only for small tables."""
         if self._all_ads is None:
             self._all_ads = list(map(self.ad, range(len(self))))
         return self._all_ads
 
     def own_ad(self, row: int) -> ClassAd:
-        """A row without the overlays."""
+        """Return a row's ad with its updates, and without overlays."""
         updates = self._updates.pop(row, None)
         if updates:
             self._ads[row] = self._ads[row].with_entries(updates.values())
         return self._ads[row]
 
     def own_entries(self, key: str) -> list[Entry | None] | None:
-        """`own_entry` of every row, with no step in Python for each. None if no row has one."""
+        """Return `own_entry` for every row, faster than a loop would. None if no row has the attribute."""
         layouts, layout_codes, entries = self._storage
         places = [layout.index.get(key, -1) for layout in layouts]
         if max(places) < 0 and not any(self.own_entry(row, key) for row in self.altered):
@@ -138,14 +138,14 @@ class Rows:
             self.versions.touch(self._watched[key], overlay.codes >= 0)
 
     def sources_of(self, ads: Sequence[ClassAd]) -> Indices:
-        """The row that has had each of these ads all along, or -1."""
+        """For each ad, return the row that holds the same object and was never updated, or -1."""
         places = dict(zip(map(id, self.originals), count()))
         for row in self.altered:
             places.pop(id(self.originals[row]), None)
         return np.fromiter(map(places.get, map(id, ads), repeat(-1)), np.intp, len(ads))
 
-    def uncover(self) -> None:
-        """Takes the overlays off."""
+    def remove_overlays(self) -> None:
+        """Remove all overlays."""
         for key, overlay in self.overlays.items():
             if key in self._watched:
                 self.versions.touch(self._watched[key], overlay.codes >= 0)

@@ -1,4 +1,7 @@
-"""The scalar evaluator, for what has no column form. It runs once for rows that agree on what it read."""
+"""Falls back to the scalar evaluator for expressions that have no column form.
+
+Rows that agree on the attributes that an expression reads are evaluated once.
+"""
 
 import enum
 from collections.abc import Hashable, Iterable
@@ -20,14 +23,14 @@ from classads.nodes import Expr, reference
 from classads.scalar import Reads, evaluate
 from classads.values import ERROR, UNDEFINED, Value
 
-# An ad may give these names a meaning of its own, so every `MY.x` and `TARGET.x` depends on them.
+# An ad can define attributes named MY and TARGET, so every `MY.x` and `TARGET.x` depends on them.
 SCOPES = frozenset(("my", "target"))
 
 _SHARE_WORTH_NUMBERING = 4
 
 
 class Side(enum.IntEnum):
-    """Which ad an expression is written in."""
+    """Which ad is MY: the row with no TARGET, the row with the other ad as TARGET, or the other ad."""
 
     LONE_ROW = enum.auto()
     ROW = enum.auto()
@@ -35,7 +38,7 @@ class Side(enum.IntEnum):
 
 
 class Dependencies:
-    """What a run depended on. An `unrepeatable` one used random numbers, or gave one of the two ads whole."""
+    """What an evaluation read. It is `unrepeatable` if it used random numbers or returned a whole ad."""
 
     def __init__(self) -> None:
         self.row_keys = set(SCOPES)
@@ -50,15 +53,15 @@ class Dependencies:
         self.unrepeatable |= more.unrepeatable
 
 
-class _Question(NamedTuple):
+class _Task(NamedTuple):
     subject: Expr | str
     side: Side
     other: ClassAd
-    allowance: ColumnBudget
+    budget: ColumnBudget
 
 
 class _Numbering:
-    """A code for each row's entry of one name, equal where the entries say the same."""
+    """Numbers the distinct definitions of one attribute, and gives each row its number."""
 
     def __init__(self, rows: Rows, key: str) -> None:
         self._rows = rows
@@ -103,22 +106,22 @@ class Rowwise:
     def evaluate(
         self, expr: Expr, side: Side, other: ClassAd, wanted: BitSet
     ) -> tuple[Column, BitSet, Dependencies]:
-        """The column, the rows that were left out of it, and what it depends on."""
+        """Evaluate the wanted rows. Return the column, the rows that were skipped, and what was read."""
         size, rows = len(self._rows), rows_of(wanted)
         codes = np.zeros(size, np.intp)
-        values, findings = self._answers(_Question(expr, side, other, ColumnBudget()), rows, codes)
-        if side is Side.OTHER or findings.other_keys:
-            findings.other_keys |= SCOPES
-        if not findings.unrepeatable and all(map(self._is_uniform, findings.row_keys)):
-            return Constant(size, values[0]), 0, findings
+        values, dependencies = self._answers(_Task(expr, side, other, ColumnBudget()), rows, codes)
+        if side is Side.OTHER or dependencies.other_keys:
+            dependencies.other_keys |= SCOPES
+        if not dependencies.unrepeatable and all(map(self._is_uniform, dependencies.row_keys)):
+            return Constant(size, values[0]), 0, dependencies
         merged, distinct = deduplicated(values)
-        return from_rows(size, rows, merged[codes[rows]], distinct), full(size) ^ wanted, findings
+        return from_rows(size, rows, merged[codes[rows]], distinct), full(size) ^ wanted, dependencies
 
     def evaluate_each(self, subject: Expr | str, side: Side, other: ClassAd) -> tuple[Column, Dependencies]:
-        """An expression, or the rows' attribute of some name, in a table too small for columns to pay."""
-        question = _Question(subject, side, other, ColumnBudget())
+        """Evaluate every row separately. This is fastest for a very small table."""
+        task = _Task(subject, side, other, ColumnBudget())
         if not isinstance(subject, str):
-            values, findings = self._one_by_one(question, self._rows.all_ads())
+            values, dependencies = self._one_by_one(task, self._rows.all_ads())
         else:
             entries = [self._rows.entry(row, subject) for row in range(len(self._rows))]
             computed = [
@@ -126,56 +129,58 @@ class Rowwise:
                 for row, entry in enumerate(entries)
                 if entry and entry.value is None
             ]
-            answers, findings = self._one_by_one(question, computed)
-            findings.row_keys.add(subject)
+            answers, dependencies = self._one_by_one(task, computed)
+            dependencies.row_keys.add(subject)
             values = [
                 UNDEFINED if entry is None else answers.pop(0) if entry.value is None else entry.value
                 for entry in entries
             ]
-        if side is Side.OTHER or findings.other_keys:
-            findings.other_keys |= SCOPES
-        return from_codes(*deduplicated(values)), findings
+        if side is Side.OTHER or dependencies.other_keys:
+            dependencies.other_keys |= SCOPES
+        return from_codes(*deduplicated(values)), dependencies
 
     def value(self, subject: Expr | str, side: Side, other: ClassAd, row: int) -> tuple[Value, Dependencies]:
         if isinstance(subject, str) and self._rows.entry(row, subject) is None:
             return UNDEFINED, Dependencies()
-        (value,), findings = self._one_by_one(
-            _Question(subject, side, other, ColumnBudget()), [self._rows.ad(row)]
+        (value,), dependencies = self._one_by_one(
+            _Task(subject, side, other, ColumnBudget()), [self._rows.ad(row)]
         )
-        return value, findings
+        return value, dependencies
 
-    def _answers(
-        self, question: _Question, wanted: Indices, codes: Indices
-    ) -> tuple[list[Value], Dependencies]:
-        """Tries one row of a group, and splits the group by what that read. Fills in each row's code."""
+    def _answers(self, task: _Task, wanted: Indices, codes: Indices) -> tuple[list[Value], Dependencies]:
+        """Return the distinct results, and set each wanted row's index into them in `codes`.
+
+        Evaluate one row of a group, then split the group by the attributes that this read. Rows that agree
+        with the first share its result, and each other part becomes a new group.
+        """
         values: list[Value] = []
-        findings = Dependencies()
-        loners: list[int] = []
+        dependencies = Dependencies()
+        single_rows: list[int] = []
         pending: list[tuple[Indices, set[str]]] = [(wanted, set())]
         while pending:
             rows, agreed = pending.pop()
             first = rows.item(0)
-            answer, found = self._one_by_one(question, [self._rows.ad(first)])
-            findings.add(found)
+            answer, found = self._one_by_one(task, [self._rows.ad(first)])
+            dependencies.add(found)
             codes[first] = len(values)
             if found.unrepeatable:
-                loners += rows[1:].tolist()
+                single_rows += rows[1:].tolist()
             elif len(rows) > 1:
                 groups, alone = self._split(rows, sorted(found.row_keys - agreed))
-                loners += [row for row in alone if row != first]
+                single_rows += [row for row in alone if row != first]
                 for alike in groups:
                     if alike.item(0) == first:
                         codes[alike] = len(values)
                     else:
                         pending.append((alike, agreed | found.row_keys))
             values += answer
-        answers, found = self._one_by_one(question, map(self._rows.ad, loners))
-        findings.add(found)
-        codes[loners] = np.arange(len(values), len(values) + len(loners))
-        return values + answers, findings
+        answers, found = self._one_by_one(task, map(self._rows.ad, single_rows))
+        dependencies.add(found)
+        codes[single_rows] = np.arange(len(values), len(values) + len(single_rows))
+        return values + answers, dependencies
 
-    def _one_by_one(self, question: _Question, ads: Iterable[ClassAd]) -> tuple[list[Value], Dependencies]:
-        subject, side, other, allowance = question
+    def _one_by_one(self, task: _Task, ads: Iterable[ClassAd]) -> tuple[list[Value], Dependencies]:
+        subject, side, other, budget = task
         expr = reference(subject) if isinstance(subject, str) else subject
         found, values = Dependencies(), list[Value]()
         from_other, partner = side is Side.OTHER, None if side is Side.LONE_ROW else other
@@ -184,12 +189,12 @@ class Rowwise:
             (found.other_keys, found.row_keys) if from_other else (found.row_keys, found.other_keys)
         )
         for ad in ads:
-            if allowance.is_spent or (self._over_limit and self._is_runaway(question, ad, found)):
+            if budget.is_spent or (self._over_limit and self._is_over_limit(task, ad, found)):
                 values.append(ERROR)
                 continue
             my, target = (other, ad) if from_other else (ad, partner)
             values.append(evaluate(expr, my, target, self._now, rng=self._rng, reads=reads))
-            allowance.charge(reads.steps)
+            budget.charge(reads.steps)
             if reads.steps > MAX_STEPS:
                 self._over_limit.note((subject, side, "row"), ad, found.row_keys, other, found.other_keys)
                 self._over_limit.note((subject, side, "other"), other, found.other_keys, ad, found.row_keys)
@@ -198,16 +203,18 @@ class Rowwise:
         found.unrepeatable |= reads.random
         return values, found
 
-    def _is_runaway(self, question: _Question, ad: ClassAd, found: Dependencies) -> bool:
-        subject, side, other, _ = question
-        row_keys = self._over_limit.convicting((subject, side, "row"), ad)
-        other_keys = self._over_limit.convicting((subject, side, "other"), other)
+    def _is_over_limit(self, task: _Task, ad: ClassAd, found: Dependencies) -> bool:
+        subject, side, other, _ = task
+        row_keys = self._over_limit.blamed_names((subject, side, "row"), ad)
+        other_keys = self._over_limit.blamed_names((subject, side, "other"), other)
         found.row_keys.update(row_keys)
         found.other_keys.update(other_keys)
         return bool(row_keys or other_keys)
 
     def _split(self, rows: Indices, keys: list[str]) -> tuple[list[Indices], list[int]]:
-        """Groups of rows that agree on the keys, each in ascending order; and the rows left alone."""
+        """Split rows by their values for `keys`. Return the groups, each in ascending order, and the single
+        rows.
+        """
         combined, count = np.zeros(len(rows), np.intp), 1
         for key in keys:
             codes, distinct = self._codes(rows, key)
@@ -223,7 +230,7 @@ class Rowwise:
         return [ordered[start:end] for start, end in pairwise([0, *ends])], rows[alone].tolist()
 
     def _codes(self, rows: Indices, key: str) -> tuple[Indices, int]:
-        """A code for what each of the rows says for a name, and a number above all codes."""
+        """Number the rows' definitions of one attribute. Return the numbers, and an upper bound on them."""
         if key in self._numberings or len(rows) > len(self._rows) // _SHARE_WORTH_NUMBERING:
             numbering = self._numbering(key)
             return numbering.codes[rows], len(numbering)

@@ -1,7 +1,7 @@
-"""The bookkeeping under the evaluator: what each step read, and when its remembered column may be used.
+"""Records which attributes each evaluation step reads, so that its memoized column is reused only when valid.
 
-Every step is told which rows are `wanted`. A branch that no wanted row takes is not evaluated, so nothing
-in it is read; the rows that would have taken it are noted as unknown.
+Each step is given the rows that are `wanted`. A branch that no wanted row takes is skipped, and the rows that
+would have taken it are marked unknown in the result.
 """
 
 from collections.abc import Callable
@@ -22,23 +22,23 @@ from classads.values import UNDEFINED
 
 _Owner = TypeVar("_Owner")
 
-# An expression, or the lower-cased name of an attribute of the rows.
+# What is evaluated: an expression, or the lower-cased name of an attribute of the rows.
 Subject: TypeAlias = Expr | str
-# Each step takes its own kind of subject.
+# A method that evaluates one kind of subject.
 Step: TypeAlias = Callable[[_Owner, Any, Side, BitSet], Column]
 
-NOBODY: Final = ClassAd({})
+EMPTY_AD: Final = ClassAd({})
 
 
 class NeedsScalar(Exception):
-    """References run in a circle, too deep or too often. Only the scalar evaluator knows what that gives."""
+    """These rows must go to the scalar evaluator: their references are circular, too deep or too many."""
 
     def __init__(self, rows: BitSet) -> None:
         self.rows = rows
 
 
 class Tracker:
-    """Holds what the step at hand has read from the rows and from the other ad, and its unknown rows."""
+    """The evaluator's base class. It runs steps through the memo, and collects what each one reads."""
 
     def __init__(self, versions: Versions, other_names: Names) -> None:
         self.memo = Memo(versions)
@@ -46,7 +46,7 @@ class Tracker:
         self._versions = versions
         self._all = full(versions.size)
         self._undefined = Constant(versions.size, UNDEFINED)
-        self._other, self._signatures = NOBODY, Signatures(NOBODY, other_names)
+        self._other, self._signatures = EMPTY_AD, Signatures(EMPTY_AD, other_names)
         self._depth = self._steps = self._row_reads = self._other_reads = self._unknown = 0
         self._costly = False
 
@@ -64,7 +64,7 @@ class Tracker:
         if result is None or result.stamp != self._versions.stamp or result.unknown & wanted:
             outer = self._row_reads, self._other_reads, self._unknown, self._steps, self._costly
             if result is not None and result.costly:
-                result = self._mended(result, step, subject, side, wanted)
+                result = self._patched(result, step, subject, side, wanted)
             else:
                 result = self._computed(step, subject, side, wanted)
             self._row_reads, self._other_reads, self._unknown, self._steps, self._costly = outer
@@ -98,10 +98,10 @@ class Tracker:
             self._steps,
         )
 
-    def _mended(
+    def _patched(
         self, old: MemoEntry, step: Step[Self], subject: Subject, side: Side, wanted: BitSet
     ) -> MemoEntry:
-        """An earlier result, computed again for just those wanted rows that have changed or were unknown."""
+        """Update an old entry by evaluating only the wanted rows that have changed or were unknown."""
         gaps = old.unknown | self._versions.changed_rows(old.row_reads, old.stamp)
         if gaps == self._all:
             return self._computed(step, subject, side, wanted)
@@ -120,7 +120,7 @@ class Tracker:
         )
 
     def _where(self, rows: BitSet, step: Step[Self], subject: Subject, side: Side, wanted: BitSet) -> Column:
-        """A branch that only these rows take."""
+        """Evaluate a branch that only `rows` take. It is skipped if none of them is wanted."""
         outer = self._unknown
         if not rows & wanted:
             self._unknown = outer | rows

@@ -1,4 +1,4 @@
-"""Keeps an expression that runs to the work limit from doing so for each of thousands of rows or requests."""
+"""Stops an expression that hits the work limit from costing that much again for every row and request."""
 
 from collections import defaultdict
 from collections.abc import Hashable
@@ -15,7 +15,7 @@ _HARMLESS_SIZE = 200
 
 
 class ColumnBudget:
-    """What the costly evaluations of one column may still spend. After that, its other rows are error."""
+    """The total work allowed for the costly rows of one column. After that, the other rows are ERROR."""
 
     def __init__(self) -> None:
         self.is_spent = False
@@ -36,19 +36,24 @@ class ColumnBudget:
 
 
 class OverLimitAds:
-    """Ads that ran to the work limit by their own fault. Whoever they meet next gets error at once."""
+    """Remembers ads whose own expressions hit the work limit, so that they give ERROR at once."""
 
     def __init__(self) -> None:
         self._known: dict[Hashable, dict[tuple[str, ...], set[Hashable]]] = {}
 
     def note(self, role: Hashable, ad: ClassAd, keys: set[str], other: ClassAd, other_keys: set[str]) -> None:
-        """Only if the other ad is above suspicion, or one job could get a sound slot shunned by all."""
+        """Blame `ad` for hitting the limit, but only if `other` cannot be the cause.
+
+        Otherwise one bad job could make a good slot fail for everyone.
+        """
         if _is_harmless(other, other_keys) and not _is_harmless(ad, keys):
             names = tuple(sorted(keys))
             self._known.setdefault(role, defaultdict(set))[names].add(ad.signature(names))
 
-    def convicting(self, role: Hashable, ad: ClassAd) -> tuple[str, ...]:
-        """The names on which the ad agrees with one that was noted in this role; none if it does not."""
+    def blamed_names(self, role: Hashable, ad: ClassAd) -> tuple[str, ...]:
+        """If `ad` equals a blamed ad in the attributes that hit the limit, return their names. Else return
+        ().
+        """
         known = self._known.get(role, {})
         return next((names for names, signatures in known.items() if ad.signature(names) in signatures), ())
 
@@ -57,7 +62,7 @@ class OverLimitAds:
 
 
 def _is_harmless(ad: ClassAd, keys: set[str]) -> bool:
-    """Whether these attributes are small and free of loops, however they refer to each other."""
+    """Whether these attributes are too small and simple to hit the work limit."""
     exprs = [entry.expr for entry in map(ad.entry, keys) if entry]
     parts = (node for expr in exprs for node in nodes.walk(expr))
     return prod(expr.size for expr in exprs) <= _HARMLESS_SIZE and all(

@@ -1,1 +1,1 @@
-"""The files that hold ads: long, new, JSON and XML."""
+"""Reads and writes ads in HTCondor's four formats: long, new, JSON and XML. Start with `reading.py`."""

@@ -14,8 +14,8 @@ from classads.parser import parse
 from classads.unparser import unparse
 from classads.values import MAX_INTEGER, MIN_INTEGER, UNDEFINED
 
-# Decoding loses the backslashes that mark an expression, so they are first replaced, at the same length,
-# by characters that no decoded file contains.
+# JSON decoding drops the backslashes that mark an expression. So the marks are first replaced by text of the
+# same length that no input can contain.
 _OPEN, _CLOSE = "\ud800\ud800Expr(", ")\ud800\ud800"
 _EXPRESSION = re.compile(r'"(?<!\\")\\/Expr\(((?>[^"\\]++|\\(?!/").)*+)(?<=\))\\/"', re.DOTALL)
 _UNSAFE = re.compile(r'["\\\x00-\x1f\x7f\ud800-\udfff]')  # surrogates stand for bytes that are not UTF-8

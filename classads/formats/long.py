@@ -39,9 +39,9 @@ _key = attrgetter("key")
 
 
 class LineReader(dict[str, Entry]):
-    """Makes ads of long-form lines, and remembers the lines that it saw lately.
+    """Builds ads from long-form lines, with a cache of recent lines.
 
-    With `checked` false, an expression with bad syntax is not refused, and evaluates to `error`.
+    With `checked` false, an expression with bad syntax is accepted, and evaluates to ERROR.
     """
 
     def __init__(self, *, checked: bool = True) -> None:
@@ -63,7 +63,7 @@ class LineReader(dict[str, Entry]):
         return self.ads_of(entries)
 
     def ads_of(self, entries: tuple[Entry, ...]) -> list[ClassAd]:
-        """The ads in lines that have been read."""
+        """Build ads from lines that are already converted to entries."""
         keys = tuple(map(_key, entries))
         layout = self._layouts.get(keys)
         if layout is not None:
@@ -99,7 +99,7 @@ class LineReader(dict[str, Entry]):
         return self._entry(*known, text, line)
 
     def _unusual(self, line: str) -> Entry:
-        """A line that is no attribute, is spaced in another way, or has a name not yet seen."""
+        """Read a line that the fast path cannot: a comment, unusual spacing, or a name not seen before."""
         bare = line.strip().lstrip("\ufeff")
         if not bare or _BANNER.match(bare):
             return _SEPARATOR
@@ -187,9 +187,9 @@ def read(chunks: Iterable[str], *, checked: bool = True) -> list[ClassAd]:
 
 
 def _paragraphs(chunks: Iterable[str]) -> Iterator[str]:
-    """Each character is looked at once, however far apart the blank lines are."""
+    """Regroup chunks of text so that each ends at a blank line, scanning each character once."""
     pieces: list[str] = []
-    length, last = 0, ""  # `last` may be the first half of a break
+    length, last = 0, ""  # `last` may hold the first of a blank line's two newlines
     for chunk in chunks:
         *finished, rest = (last + chunk).split("\n\n")
         if finished:
@@ -210,13 +210,15 @@ def write(ads: Iterable[ClassAd]) -> str:
 
 
 def lines_of(ad: ClassAd) -> list[str]:
-    """The form has no way to write a line break in a string, so one is shown as `\\n`."""
+    """Return an ad's long-form lines. The format cannot hold a line break in a string, so it is written as
+    `\\n`.
+    """
     lines = [f"{entry.name} = {value_text(entry)}" for entry in sorted(ad.entries, key=_key)]
     return [line.replace("\n", "\\n").replace("\r", "\\r") for line in lines]
 
 
 def value_text(entry: Entry) -> str:
-    """What stands after the equals sign."""
+    """Return the text after the equals sign of an attribute's line."""
     if entry.value is not None:
         return unparse_scalar(entry.value, old=True)
     return entry.source or unparse(entry.expr, old=True)

@@ -27,7 +27,9 @@ def read(text: str) -> list[ClassAd]:
 
 
 def _ad_at(text: str, start: int, known: dict[str, Entry]) -> tuple[ClassAd, int]:
-    """The ad that opens here, and where it ends. Attributes are parsed one by one, as most repeat."""
+    """Read the ad that opens at `start`, and return it with its end. Attributes are cached, since most
+    repeat.
+    """
     ends = list(_attribute_ends(text, start))
     pieces = [text[begin + 1 : end] for begin, end in zip([start, *ends], ends, strict=False)]
     if not ends or text[ends[-1]] != "]":
@@ -37,7 +39,7 @@ def _ad_at(text: str, start: int, known: dict[str, Entry]) -> tuple[ClassAd, int
             entries = [known.get(piece) or _entry(piece, known) for piece in pieces if piece.strip()]
             return ClassAd.from_entries(entries), ends[-1] + 1
         except InputError:
-            pass  # The grammar either knows this spelling, or says best what is wrong with it.
+            pass  # The full parser below either accepts this, or gives a better error.
     try:
         record = parse(text[start : ends[-1] + 1])
     except InputError as error:
@@ -69,7 +71,7 @@ def _entry(piece: str, known: dict[str, Entry]) -> Entry:
 
 
 def _moved(error: InputError, text: str, start: int) -> InputError:
-    """An error in the part of the text that begins at `start`, placed in the whole."""
+    """Adjust the position of an error that was found in `text[start:]` to the whole text."""
     for _ in range((error.line or 1) - 1):
         start = text.find("\n", start) + 1
     return located(error, text, start + (error.column or 1) - 1)
@@ -87,5 +89,7 @@ def ad_text(ad: ClassAd) -> str:
 
 
 def _value_text(entry: Entry) -> str:
-    """Long-form text is new syntax too, unless it has backslashes or comments. That spares the parser."""
+    """Return an attribute's text in new syntax. Long-form text without backslashes or comments is used
+    unparsed.
+    """
     return entry.source if entry.source and _READS_ALIKE.fullmatch(entry.source) else str(entry.expr)

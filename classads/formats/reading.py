@@ -26,9 +26,9 @@ def read(path: FilePath) -> list[ClassAd]:
 
 
 def read_ads(text: str, source: str | None = None, *, checked: bool = True) -> list[ClassAd]:
-    """The ads of a text. `source` names it in errors.
+    """Read the ads in a text, which `source` names in errors.
 
-    Text that a program wrote need not be `checked`: a long-form expression is then not parsed until needed.
+    With `checked` false, long-form expressions are parsed only on use. That suits text that a program wrote.
     """
     return _read(iter([text.removeprefix("\ufeff").replace("\r\n", "\n")]), source, checked=checked)
 

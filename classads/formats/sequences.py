@@ -1,4 +1,4 @@
-"""What new syntax and JSON have in common: ads in brackets, one after another or in a list."""
+"""Reads a sequence of bracketed ads, bare or in a list. The new and JSON formats share this."""
 
 import re
 from collections.abc import Callable
@@ -14,7 +14,7 @@ _GAP = re.compile(rf"(?>[\s,]++|{COMMENT}|{BANNER})++", re.DOTALL)
 def read_sequence(
     text: str, ad_at: Callable[[int], tuple[ClassAd, int]], *, ad_opens: str, list_brackets: str
 ) -> list[ClassAd]:
-    """`ad_at` reads the ad that opens at a place, and tells where it ends."""
+    """Read all the ads of a text. `ad_at` reads one ad at an offset, and returns it with its end."""
     ads: list[ClassAd] = []
     place, list_start = 0, None
     while place < len(text):

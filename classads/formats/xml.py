@@ -22,7 +22,7 @@ _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def _string(text: str) -> Expr:
-    """The text has the escapes of new syntax, but its quotes stand bare."""
+    """Decode an XML string value, which has the escapes of new syntax but unescaped quotes."""
     if "\\" not in text:
         return Literal(text)
     return parse('"' + _BARE_QUOTE.sub(lambda found: found[1] or "\\" + found[0], text) + '"')
@@ -102,7 +102,7 @@ class _Builder:
 
 
 def _restored(latin: str) -> str:
-    """Text that was parsed as Latin-1, so that bytes which are not UTF-8 pass."""
+    """Decode text as UTF-8. It was parsed as Latin-1 so that the XML parser would accept any bytes."""
     if latin.isascii():
         return latin
     return re.sub("[\x80-\xff]+", lambda found: from_bytes(found[0].encode("latin-1")), latin)
@@ -118,7 +118,7 @@ def read(text: str) -> list[ClassAd]:
     parser.StartElementHandler = builder.start
     parser.CharacterDataHandler = builder.text
     parser.EndElementHandler = builder.end
-    # One root around it all lets the output of several queries be read as one file.
+    # Wrapping the text in one root element lets a file hold the output of several queries.
     body = _HEADERS.sub(lambda found: "\n" * found[0].count("\n"), text)
     try:
         parser.Parse(to_bytes(f"<file>{body}</file>"), True)

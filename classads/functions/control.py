@@ -1,4 +1,4 @@
-"""Functions that decide what is evaluated."""
+"""Functions that control evaluation, such as `ifThenElse` and `eval`."""
 
 from classads.ad import ClassAd
 from classads.errors import ParseError

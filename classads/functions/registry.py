@@ -65,9 +65,8 @@ class Function:
         return self.call_within(Budget(), values)
 
     def call_for(self, kinds: Iterable[set[type]]) -> Callable[..., Value]:
-        """`call` for many tuples whose arguments have these types. It checks them now, and not each time.
-
-        What it gives may raise `Abandoned`.
+        """Return a faster `call` for arguments of these types, which are checked once here. It may raise
+        `Abandoned`.
         """
         for given, allowed in zip_longest(kinds, self._types):
             if given and (Special in given or (allowed and not given <= {*allowed} - {bool})):
@@ -137,27 +136,29 @@ class _Shorthand(Function):
 
 
 def function(*names: str, undefined: Undefined = Undefined.IS_A_VALUE) -> Callable[[Body], Body]:
-    """A pure function of values."""
+    """Declare a built-in whose result depends only on its arguments' values."""
     return _registering(_Pure, names, undefined)
 
 
 def metered(*names: str, undefined: Undefined = Undefined.IS_A_VALUE) -> Callable[[Body], Body]:
-    """A pure function that may cost far more than its arguments are long. It first takes the `Budget`."""
+    """Declare a pure built-in that can be costly, such as a regular expression. Its first parameter is the
+    `Budget`.
+    """
     return _registering(_Metered, names, undefined)
 
 
 def impure(*names: str) -> Callable[[Body], Body]:
-    """A function of values that first takes the `Evaluation`, for its clock or its random numbers."""
+    """Declare a built-in that reads the clock or random numbers. Its first parameter is the `Evaluation`."""
     return _registering(_Impure, names, Undefined.IS_A_VALUE)
 
 
 def lazy(*names: str) -> Callable[[Body], Body]:
-    """A function of unevaluated expressions that first takes their ad and the `Evaluation`."""
+    """Declare a built-in that gets its arguments unevaluated, after their ad and the `Evaluation`."""
     return _registering(_Lazy, names, Undefined.IS_A_VALUE)
 
 
 def shorthand(*names: str) -> Callable[[Body], Body]:
-    """A function that turns its unevaluated arguments into the expression that it stands for."""
+    """Declare a built-in that rewrites its unevaluated arguments into another expression."""
     return _registering(_Shorthand, names, Undefined.IS_A_VALUE)
 
 
@@ -173,7 +174,7 @@ def _registering(
 
 
 def _runtime_types(annotation: object) -> tuple[type, ...]:
-    """The classes that an annotation allows; none stands for all."""
+    """Return the classes that an annotation allows. An empty result allows any."""
     if isinstance(annotation, types.UnionType):
         return tuple(kind for member in get_args(annotation) for kind in _runtime_types(member))
     kind = get_origin(annotation) or annotation

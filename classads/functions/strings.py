@@ -1,4 +1,4 @@
-"""Strings, which are bytes to the language."""
+"""Functions of strings. As in HTCondor, lengths and offsets count bytes."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,7 @@ def concatenate(texts: list[str], separator: str = "") -> str:
     if sum(map(len, texts)) + len(separator) * len(texts) > MAX_STRING_LENGTH:
         raise Abandoned
     text = separator.join(texts)
-    # The halves of a character that substr cut apart become that character again.
+    # Encoding and decoding rejoins the bytes of a character that substr cut apart.
     return text if text.isascii() else from_bytes(to_bytes(text))
 
 

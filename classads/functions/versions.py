@@ -12,7 +12,9 @@ _NUMBER = re.compile(rb"(0*(?=\d))?(\d*)")
 
 
 def _order(left: bytes, right: bytes) -> int:
-    """Negative, zero or positive. A number with more leading zeros is a smaller fraction."""
+    """Compare as strverscmp does, returning a negative number, zero or a positive one. Leading zeros sort
+    first.
+    """
     if left == right:
         return 0
     pairs = enumerate(zip_longest(left, right, fillvalue=0))
@@ -29,7 +31,7 @@ def _order(left: bytes, right: bytes) -> int:
 
 
 def _number_at(text: bytes, start: int) -> tuple[int, int]:
-    """How many leading zeros, and how many other digits."""
+    """Return the count of leading zeros and the count of other digits in the number at `start`."""
     zeros, digits = next(_NUMBER.finditer(text, start)).groups(b"")
     return len(zeros), len(digits)
 

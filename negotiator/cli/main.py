@@ -1,4 +1,4 @@
-"""The `negotiator` program: its table of commands, and what becomes of their errors."""
+"""The `negotiator` program: finds the command to run, and turns its errors into messages."""
 
 import io
 import os
@@ -13,7 +13,7 @@ from negotiator.cli.exits import ExitStatus
 from negotiator.cli.options.spelling import CondorSpelling
 from negotiator.cli.terminal import warn
 
-# The command `name` is the function `name` of `negotiator/cli/name.py`, imported only when it is needed.
+# Each command is the function of the same name in `commands/NAME.py`.
 COMMANDS = {
     "Jobs": ("submit", "rm", "hold", "release", "prio", "scale", "update", "report"),
     "Advice": ("admit", "why"),
@@ -69,7 +69,7 @@ def program() -> None:
 
 
 def run(arguments: list[str]) -> int:
-    """Run one command line, and give its exit status."""
+    """Run one command line, and return its exit status."""
     try:
         status = program.main(arguments, prog_name="negotiator", standalone_mode=False)
     except click.UsageError as error:
@@ -88,12 +88,12 @@ def run(arguments: list[str]) -> int:
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # Ads may hold bytes that are not UTF-8; they leave as they came.
+        # Print the bytes of an ad unchanged, even where they are not UTF-8.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     status = run(sys.argv[1:])
     try:
         sys.stdout.flush()
-    except OSError:  # it has been reported, and Python would try and complain again as it exits
+    except OSError:  # The error is already reported. Without this, Python would report it again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = status or ExitStatus.FAILED
     sys.exit(status)

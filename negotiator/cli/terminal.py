@@ -1,4 +1,4 @@
-"""Writing to the terminal, where users' text must stay text."""
+"""Prints to the terminal, escaping control characters so that users' text cannot control it."""
 
 import os
 import re
@@ -13,12 +13,12 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud8
 
 
 def visible(text: str) -> str:
-    """Text with whatever a terminal would obey spelled out. Tabs and newlines stay."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+    """Escape the characters that a terminal would obey or cannot show. Tabs and newlines stay."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1].replace("\\udc", "\\x"), text)
 
 
 def one_line(text: str) -> str:
-    """Text that cannot leave its cell of a table."""
+    """Escape a text, tabs and newlines included, so that it fits one cell of a table."""
     return text if text.isprintable() else visible(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
@@ -35,7 +35,7 @@ def say_table(lines: Iterable[str], *, width: int | None) -> None:
 
 
 def emit(data: str) -> None:
-    """Print what a program may read back: exact in a file or a pipe, made visible on a terminal."""
+    """Print output that a program may read: unchanged into a file or pipe, and escaped on a terminal."""
     sys.stdout.write(visible(data) if sys.stdout.isatty() else from_bytes(to_bytes(data)))
     sys.stdout.flush()
 

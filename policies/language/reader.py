@@ -15,6 +15,11 @@ from policies.language.values import quoted
 MAX_NESTING = 20
 MAX_STATEMENTS = 200_000
 
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")  # what such bytes are decoded to
+_NOT_UTF8_WARNING = (
+    "this line is not in the UTF-8 encoding (Windows-1252, perhaps), so its accented letters will not equal "
+    "those in ads; save the file as UTF-8"
+)
 _DIRECTIVE = re.compile(r"@?(use|include|error|warning)(?:\s++((?>\$\([^)]*\)|[^=:])*+))?:\s*(.*)", re.I)
 _ASSIGNMENT = re.compile(
     r"(?P<name>[^\s=:]++)(?P<stray>[^=:@+]*+)(?P<operator>[=:]|@=|\+(?P<joint>[,;|&*]{0,2})=)\s*(?P<value>.*)"
@@ -85,6 +90,8 @@ class ConfigReader:
             if self._statements > MAX_STATEMENTS:
                 raise line.location.error(f"there are over {MAX_STATEMENTS:,} statements", "include less")
             if not conditions.take(line) and conditions.active:
+                if _NOT_UTF8.search(line.text):
+                    self.warn(line.location, _NOT_UTF8_WARNING)
                 self.statement(line, lines)
         conditions.finish()
         self._nesting -= 1

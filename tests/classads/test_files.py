@@ -21,7 +21,9 @@ def saved(tmp_path):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"]
+)
 def test_a_file_reads_the_same_however_it_was_saved(saved, encoding, newline, pack):
     assert read_text(saved(pack(TEXT.replace("\n", newline).encode(encoding)))) == TEXT
 

@@ -35,46 +35,46 @@ def demo() -> None:
     with tempfile.TemporaryDirectory(prefix="negotiator-demo-") as directory:
         shutil.copytree(_FILES, directory, dirs_exist_ok=True, copy_function=shutil.copyfile)
         os.chmod(directory, 0o700)  # copytree gave it the package's mode, which may be read-only
-        stage = _Stage(Path(directory))
-        stage.narrate("The policy is an ordinary HTCondor configuration file.")
-        stage.show_file("policy.conf")
-        with stage.daemon("daemon --policy policy.conf"):
-            _sponsor_evicts_guest(stage)
-            _gang_starts_together(stage)
+        workspace = _Workspace(Path(directory))
+        workspace.narrate("The policy is an ordinary HTCondor configuration file.")
+        workspace.show_file("policy.conf")
+        with workspace.daemon("daemon --policy policy.conf"):
+            _sponsor_evicts_guest(workspace)
+            _gang_starts_together(workspace)
     say("", "The daemon is stopped and its files are gone. Start your own with `negotiator daemon`.")
 
 
-def _sponsor_evicts_guest(stage: "_Stage") -> None:
-    stage.narrate("The machine is idle, so a guest from biology gets both slots.")
-    stage.run("submit guest.sub")
-    stage.await_jobs(2, "ClusterId == 1 && JobStatus == 2")
-    stage.run("status")
-    stage.narrate("The sponsor wants one back. It must wait until the guest's retirement is over.")
-    stage.run("submit sponsor.sub")
-    stage.await_that("the eviction", lambda: bool(stage.client.evictions()))
-    stage.run("q -nobatch")
-    stage.await_jobs(1, "ClusterId == 2 && JobStatus == 2")
-    stage.narrate("Now the sponsor runs, the guest's job is back in the queue, and the log says why.")
-    stage.run("q -af:jh AcctGroup JobStatus RemoteHost")
-    stage.run("evictions")
+def _sponsor_evicts_guest(workspace: "_Workspace") -> None:
+    workspace.narrate("The machine is idle, so a guest from biology gets both slots.")
+    workspace.run("submit guest.sub")
+    workspace.await_jobs(2, "ClusterId == 1 && JobStatus == 2")
+    workspace.run("status")
+    workspace.narrate("The sponsor wants one back. It must wait until the guest's retirement is over.")
+    workspace.run("submit sponsor.sub")
+    workspace.await_that("the eviction", lambda: bool(workspace.client.evictions()))
+    workspace.run("q -nobatch")
+    workspace.await_jobs(1, "ClusterId == 2 && JobStatus == 2")
+    workspace.narrate("Now the sponsor runs, the guest's job is back in the queue, and the log says why.")
+    workspace.run("q -af:jh AcctGroup JobStatus RemoteHost")
+    workspace.run("evictions")
 
 
-def _gang_starts_together(stage: "_Stage") -> None:
-    stage.narrate("The guest leaves. A gang needs two slots, and only one is free: no member starts.")
-    stage.run("rm 1")
-    stage.await_jobs(0, "ClusterId == 1")
-    stage.show_file("gang.sub")
-    stage.run("submit gang.sub")
-    stage.await_jobs(2, "ClusterId == 3 && IdleReason isnt undefined")
-    stage.run("q 3 -af:j IdleReason IdleReasonDetail")
-    stage.narrate("When the second slot is free too, the members start together.")
-    stage.run("rm 2")
-    stage.await_jobs(2, "ClusterId == 3 && JobStatus == 2")
-    stage.run("matches -by 3")
+def _gang_starts_together(workspace: "_Workspace") -> None:
+    workspace.narrate("The guest leaves. A gang needs two slots, and only one is free: no member starts.")
+    workspace.run("rm 1")
+    workspace.await_jobs(0, "ClusterId == 1")
+    workspace.show_file("gang.sub")
+    workspace.run("submit gang.sub")
+    workspace.await_jobs(2, "ClusterId == 3 && IdleReason isnt undefined")
+    workspace.run("q 3 -af:j IdleReason IdleReasonDetail")
+    workspace.narrate("When the second slot is free too, the members start together.")
+    workspace.run("rm 2")
+    workspace.await_jobs(2, "ClusterId == 3 && JobStatus == 2")
+    workspace.run("matches -by 3")
 
 
-class _Stage:
-    """A directory in which commands are shown and run, out of reach of the user's own settings."""
+class _Workspace:
+    """A directory in which the demo's commands are shown and run, isolated from the user's settings."""
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory

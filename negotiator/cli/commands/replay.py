@@ -95,7 +95,7 @@ def _policy(saved: Policy, files: tuple[str, ...], changes: tuple[str, ...], all
 
     policy = load(*files, allow_commands=allow_commands) if files else saved
     if files:
-        # These come from the daemon's machine and pool, and so are not the files' to leave out.
+        # These knobs were set by the daemon's machine and pool, so keep them when the files do not set them.
         inherited = {name: saved.lookup(name) or "" for name in ("NEGOTIATOR_CORRECTIONS", "UID_DOMAIN")}
         policy = policy.overridden(
             {name: text for name, text in inherited.items() if not policy.is_set(name)}
@@ -139,7 +139,7 @@ def _list(state: Path, *, as_json: bool, width: int | None) -> None:
     summaries = []
     for number in _numbers(state):
         try:
-            with suppress(FileNotFoundError):  # the daemon has just made room
+            with suppress(FileNotFoundError):  # The daemon may just have deleted it.
                 summaries.append(read_summary(path_of(state, number)))
         except InputError as error:
             warn(f"warning: {error.file}: {error.cause}")

@@ -82,7 +82,7 @@ long_option = click.option(
 
 
 def option_group(name: str, build: Callable[..., object], *options: Decorator) -> Decorator:
-    """Options that reach a command as one argument, `name`, which `build` makes of them."""
+    """Return a decorator that passes several options to a command as one argument, made by `build`."""
 
     def decorate(function: Function) -> Function:
         @functools.wraps(function)
@@ -99,7 +99,7 @@ def option_group(name: str, build: Callable[..., object], *options: Decorator) -
 
 
 def all_of(*constraints: str | None) -> str | None:
-    """One constraint that holds where all of these do."""
+    """Join constraints with `&&`. None if there are none."""
     given = [constraint for constraint in constraints if constraint is not None]
     if len(given) > 1:
         return " && ".join(f"({constraint})" for constraint in given)

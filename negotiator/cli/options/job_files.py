@@ -1,4 +1,4 @@
-"""How commands name a file of jobs, and add to it as condor_submit does."""
+"""The options that name a file of jobs, and add commands to it as condor_submit's options do."""
 
 import os
 import re
@@ -43,7 +43,9 @@ class JobFile:
         to_run: bool = False,
         any_ads: bool = False,
     ) -> Sequence[ClassAd]:
-        """Only jobs that are `to_run` need their executable and input to exist. `any_ads` need be no jobs."""
+        """Read the file. With `to_run`, executables and inputs must exist. With `any_ads`,
+        slots are accepted too.
+        """
         from negotiator.workloads.reading import read_jobs
 
         workload = read_jobs(

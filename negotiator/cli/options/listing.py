@@ -1,4 +1,4 @@
-"""The ways in which every query of ads can print them: whole, or as chosen fields."""
+"""The output options of queries, such as `-long`, `-json` and `-af`."""
 
 from collections.abc import Iterable, Sequence
 
@@ -12,7 +12,7 @@ from negotiator.cli.views.fields import AutoFormat, formatted, is_attribute
 
 
 class ListingOptions:
-    """False where the user asked for none of these, and so wants the command's own table."""
+    """The output options that the user gave. It is false if there are none: the command prints its table."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class ListingOptions:
         return bool(self._ad_format or self._expressions)
 
     def values(self, table_attributes: Iterable[str]) -> dict[str, str] | None:
-        """What the daemon should evaluate for us, which spares sending whole ads. None if they are needed."""
+        """Return the expressions for the daemon to evaluate, or None if whole ads are needed."""
         if not self:
             return {name: name for name in table_attributes}
         raw = self._formats or "r" in self._autoformat.modifiers
@@ -67,7 +67,7 @@ class ListingOptions:
 
 
 def emit_ads(ads: Sequence[ClassAd], form: str) -> None:
-    """Where condor's tools print nothing as JSON, this prints an empty array, which programs can read."""
+    """Print ads in a format. No ads in JSON is an empty array, where HTCondor's tools print nothing."""
     from classads.formats.writing import write
 
     emit(write(ads, form) if ads or form != "json" else "[]\n")

@@ -47,7 +47,7 @@ class PoolFiles(NamedTuple):
         return policy.stock() if self.stock else policy
 
     def snapshot(self, policy: Policy) -> Snapshot:
-        """The files as they are: no slot is stamped or expired, and no priority decays."""
+        """Build a snapshot from the files as written. No slot expires, and no priority decays."""
         from negotiator.cli.options import live_pool
         from negotiator.model.memory import Memory
         from negotiator.model.snapshot import Snapshot

@@ -1,4 +1,4 @@
-"""How `rm`, `hold`, `release` and `prio` choose jobs, and tell what came of it."""
+"""The options by which `rm`, `hold`, `release` and `prio` choose jobs, and their common report."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,7 @@ class Selection:
 
 
 def report(outcome: Changed, done: str) -> ExitStatus:
-    """Tell of each job. It is a failure if any was refused, or if there was none."""
+    """Print the outcome for each job. Return a failure status if any was refused, or none was found."""
     changed, refused = outcome["changed"], outcome["refused"]
     if len(changed) > _JOBS_LISTED:
         say(f"{len(changed)} jobs {done}, from {changed[0]} to {changed[-1]}")

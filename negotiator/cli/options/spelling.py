@@ -1,4 +1,4 @@
-"""Commands that take their options as condor's tools do: one dash or two, any case, shortened."""
+"""Lets commands take options as HTCondor's tools do: with one dash or two, in any case, and shortened."""
 
 import re
 from collections import deque
@@ -68,7 +68,7 @@ class CondorSpelling(click.Command):
 
 
 def _with_values(option: click.Option, spelled: re.Match[str], words: deque[str]) -> list[str]:
-    """An option and its values, which are taken off the front of `words`."""
+    """Take an option's values off the front of `words`, and return them in click's spelling."""
     flag = option.opts[0]
     values = [] if spelled["value"] is None else [spelled["value"]]
     if isinstance(option, WordsOption):

@@ -1,4 +1,4 @@
-"""Times and lengths of time, as users type them."""
+"""Parses times and durations as users type them."""
 
 import re
 import time
@@ -12,14 +12,14 @@ _LEAST_EPOCH = 10**8  # three years: a smaller number is a length of time, not a
 
 
 def seconds(text: str) -> float:
-    """`90`, `90s`, `10m`, `2h`, `3d` or `1w`."""
+    """Parse a duration such as `90`, `90s`, `10m`, `2h`, `3d` or `1w`."""
     if not (found := _DURATION.fullmatch(text.strip())):
         raise click.BadParameter(f"{text!r} is not a length of time such as 90, 90s, 10m, 2h or 3d.")
     return float(found["number"]) * _UNIT_SECONDS[found["unit"].lower()]
 
 
 def past_moment(text: str) -> int:
-    """How long ago (`2h`), a local date and time (`2030-01-31 08:00`), or seconds since 1970."""
+    """Parse a past time: how long ago (`2h`), a local time (`2030-01-31 08:00`), or seconds since 1970."""
     if _DURATION.fullmatch(text.strip()):
         amount = seconds(text)
         return int(amount if amount >= _LEAST_EPOCH else time.time() - amount)

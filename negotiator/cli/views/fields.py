@@ -1,4 +1,4 @@
-"""`-af` and `-format`: expressions that the user chose, printed for each ad."""
+"""`-af` and `-format`, which print expressions of the user's choice for each ad."""
 
 import re
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ class AutoFormat(NamedTuple):
 
     @classmethod
     def from_words(cls, words: Sequence[str]) -> "AutoFormat":
-        """From the values of `-af`, in which modifiers follow a colon."""
+        """Parse the values of `-af`. Modifiers, such as `:jh`, follow a colon."""
         modifiers = "".join(word[1:] for word in words if word.startswith(":"))
         expressions = tuple(word for word in words if not word.startswith(":"))
         if unknown := set(modifiers) - set(_MODIFIERS):
@@ -36,7 +36,7 @@ class AutoFormat(NamedTuple):
         return cls(modifiers, expressions)
 
     def records(self, ads: Sequence[ClassAd]) -> list[str]:
-        """The text for each ad, after that of the headings if `h` asks for them."""
+        """Yield the text for each ad, after the headings if the modifier `h` asks for them."""
         labels = ["ID"] * ("j" in self.modifiers) + list(self.expressions)
         rows = [self._cells(ad) for ad in ads]
         if "h" in self.modifiers:
@@ -63,7 +63,7 @@ def is_attribute(expression: str) -> bool:
 
 
 def formatted(pattern: str, expression: str, ad: ClassAd) -> str:
-    """A printf pattern with the value filled in; nothing at all where the value does not suit it."""
+    """Fill a printf pattern with an expression's value. Return "" if the value has the wrong type."""
     pattern = re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[0]), pattern)
     conversion = next((found for found in _CONVERSION.finditer(pattern) if found[0] != "%%"), None)
     if conversion is None:
@@ -95,7 +95,7 @@ def _converted(shape: str, kind: str, ad: ClassAd, expression: str) -> str | Non
 
 
 def _as_text(kind: str, ad: ClassAd, expression: str) -> str:
-    """`v` is the value, `V` the value with its quotes, and `r` the expression as it stands."""
+    """Format for `%v` (the value), `%V` (the value, with strings quoted) or `%r` (the expression)."""
     if kind in "rR":
         from classads.parser import parse
 

@@ -1,4 +1,4 @@
-"""Moments and lengths of time."""
+"""Formats times and durations for tables."""
 
 import time
 
@@ -6,7 +6,7 @@ DAY = 86400
 
 
 def moment(epoch: float | None, pattern: str = "%m/%d %H:%M") -> str:
-    """A local time; nothing for a time that is missing, or that no calendar reaches."""
+    """Format a local time. Return "" if it is missing or out of range."""
     try:
         return time.strftime(pattern, time.localtime(epoch)) if epoch else ""
     except (OverflowError, OSError, ValueError):
@@ -18,6 +18,6 @@ def exact_moment(epoch: float | None) -> str:
 
 
 def elapsed(seconds: float) -> str:
-    """Days, hours, minutes and seconds: `1+02:03:04`."""
+    """Format a duration as days, hours, minutes and seconds: `1+02:03:04`."""
     days, rest = divmod(max(0.0, seconds), DAY)
     return f"{days:.0f}+{rest // 3600:02.0f}:{rest // 60 % 60:02.0f}:{rest % 60 // 1:02.0f}"

@@ -7,7 +7,7 @@ from operator import attrgetter
 from sys import intern
 from typing import NamedTuple
 
-from classads.ad import ClassAd, agree_at_a_glance
+from classads.ad import ClassAd, share_entries
 from negotiator.cycle.arrays import Reads
 from negotiator.model.jobs import JobKey, schedd_of
 
@@ -55,7 +55,7 @@ class Request:
             return []
         unshared = tuple(sorted(reads - self.keys))
         self.keys |= reads
-        if agree_at_a_glance(list(map(attrgetter("ad"), self.jobs)), unshared):
+        if share_entries(list(map(attrgetter("ad"), self.jobs)), unshared):
             return []
         parts: dict[Hashable, list[IdleJob]] = defaultdict(list)
         for job in self.jobs:

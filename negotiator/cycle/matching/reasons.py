@@ -184,7 +184,7 @@ def _not_yet(cycle: Cycle, job: ClassAd, verdict: Fit, reads: Reads) -> Why | No
     if cycle.policy.corrections.fill_slots:
         refusing &= verdict.has_room
     if refusing.any() and not slots.any_consuming:
-        refusing &= ~slots.table.denied_anyway("requirements", job, slots.changing, reads)
+        refusing &= ~slots.table.always_rejected("requirements", job, slots.changing, reads)
     if refusing.any() and not cycle.policy.corrections.fill_slots:
         refusing &= carving.big_enough(slots, job, reads)
     if not refusing.any():

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from functools import cached_property, partial
 
 from classads.ad import ClassAd
-from classads.columns.row_evaluator import Reader, RowEvaluator
+from classads.columns.row_evaluator import RowEvaluator, RowReader
 from classads.values import UNDEFINED, Value, is_true
 from negotiator.cycle.arrays import Reads
 from negotiator.cycle.jobs.limits import Limits, limits_in
@@ -20,7 +20,7 @@ class SlotEvaluator:
 
     def __init__(self, slots: Slots, job: ClassAd, reads: Reads) -> None:
         self._slots, self._job, self._reads = slots, job, reads
-        self._requirements: dict[Hashable, tuple[Reader, Reader]] = {}
+        self._requirements: dict[Hashable, tuple[RowReader, RowReader]] = {}
         self._consumed_of_all: dict[tuple[str, ...], Resources | None] = {}
 
     def limits(self, row: int) -> Limits:
@@ -58,7 +58,7 @@ class SlotEvaluator:
     def _asked(self, row: int) -> Resources:
         return carving.asked({name: reader(row) for name, reader in self._requests.items()})
 
-    def _requirements_given(self, consumed: Resources) -> tuple[Reader, Reader]:
+    def _requirements_given(self, consumed: Resources) -> tuple[RowReader, RowReader]:
         key = tuple(consumed.items())
         if key not in self._requirements:
             job = carving.standing_in(self._job, consumed) if consumed else self._job
@@ -77,15 +77,15 @@ class SlotEvaluator:
         return self._following(self._job)
 
     @cached_property
-    def _limits(self) -> Reader:
+    def _limits(self) -> RowReader:
         return self._job_attribute("concurrencylimits")
 
     @cached_property
-    def _machine_rank(self) -> Reader:
+    def _machine_rank(self) -> RowReader:
         return self._row_evaluator.attribute("rank")
 
     @cached_property
-    def _requests(self) -> dict[str, Reader]:
+    def _requests(self) -> dict[str, RowReader]:
         return {name: self._job_attribute(f"request{name}") for name in self._slots.hands_out}
 
     @cached_property
@@ -98,11 +98,11 @@ class SlotEvaluator:
         return self._following(carving.with_every_request(self._slots, self._job))
 
     @cached_property
-    def _consumption(self) -> dict[str, Reader]:
+    def _consumption(self) -> dict[str, RowReader]:
         return {name: self._consumer.attribute(f"consumption{name}") for name in self._slots.hands_out}
 
     @cached_property
-    def _ranks(self) -> list[Reader]:
+    def _ranks(self) -> list[RowReader]:
         policy, row_evaluator = self._slots.policy, self._row_evaluator
         pre, own, post = (
             policy.negotiator_pre_job_rank,
@@ -115,7 +115,7 @@ class SlotEvaluator:
             row_evaluator.evaluate(post) if post else _always(UNDEFINED),
         ]
 
-    def _job_attribute(self, key: str) -> Reader:
+    def _job_attribute(self, key: str) -> RowReader:
         self._reads.add(key)
         entry = self._job.entry(key)
         if entry is None:
@@ -123,5 +123,5 @@ class SlotEvaluator:
         return self._row_evaluator.evaluate_from(entry.expr) if entry.value is None else _always(entry.value)
 
 
-def _always(value: Value) -> Reader:
+def _always(value: Value) -> RowReader:
     return lambda row: value

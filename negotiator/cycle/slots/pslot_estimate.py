@@ -80,7 +80,7 @@ class MergeEstimate:
     def _matching(self, job: ClassAd, rows: Rows, room: carving.Amounts, upto: Rows, reads: Reads) -> Mask:
         """Whether the job matches each parent once its children, up to the one in `upto`, are evicted."""
         table = self.merged.table
-        table.uncover()
+        table.remove_overlays()
         for name, totals in room.items():
             stated = ~np.isnan(self._slots.table.attribute(name).numbers(np.nan)[rows])
             codes = np.full(len(table), -1)

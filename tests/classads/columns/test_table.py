@@ -206,13 +206,13 @@ def test_conjunctions_of_a_few_kinds_of_clause_need_no_scalar_call(scalar_runs):
     assert [column.value(row) for row in range(300)] == [evaluate(parse("Fits"), ad, other) for ad in ads]
 
 
-def test_rows_are_denied_anyway_only_by_clauses_that_read_nothing_which_differs():
+def test_rows_are_always_rejected_only_by_clauses_that_read_nothing_which_differs():
     rules = "Start = Id % 2 == 0 && TARGET.Owner isnt undefined; Requirements = Start && Cpus > 5 && Warm > 0"
     table, reads = Table(slots(f"[ Id = #; Cpus = #; {rules} ]", 20), now=0), set()
     table.overlay("Warm", [0] * 20, [0])
     assert not table.attribute("Requirements", JOB).is_true().any()
 
-    denied = table.denied_anyway("requirements", JOB, ["cpus"], reads)
+    denied = table.always_rejected("requirements", JOB, ["cpus"], reads)
 
     assert denied.tolist() == [row % 2 == 1 for row in range(20)]
     assert reads >= {"owner"}
