@@ -129,5 +129,5 @@ def test_each_submit_file_of_a_match_is_its_own_cluster(cli):
 def test_a_policy_saved_as_windows_1252_gets_a_warning_that_names_the_cause(cli):
     Path("site.conf").write_bytes("# für alle\nSPONSOR = José\n".encode("cp1252"))
     shown = cli("config --policy site.conf SPONSOR")
-    assert "site.conf:2" in shown.err and "save the file as UTF-8" in shown.err
-    assert "site.conf:1" not in shown.err and "udce9" not in shown.out
+    assert "site.conf, line 2" in shown.err and "save the file as UTF-8" in shown.err
+    assert "site.conf, line 1" not in shown.err and "udce9" not in shown.out
