@@ -106,7 +106,7 @@ class Channel:
             raise PeerGone("that is no host name") from None
         except OSError as error:
             failure = _explained(error)
-            raise (PeerError(f"{failure}; CCB is not supported") if address.brokered else failure) from None
+            raise (PeerError(f"{failure}; CCB is not supported") if address.brokers else failure) from None
         channel = cls(connection, limits)
         if address.endpoint:
             route = channel.message().integer(_SHARED_PORT_CONNECT).string(address.endpoint)
