@@ -7,4 +7,5 @@ import pytest
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 DATA = Path(__file__).resolve().parent / "data"
 
-needs_shared = pytest.mark.skipif(not (SHARED / "real").is_dir(), reason="../shared is not here")
+NO_SHARED = "../shared is not here"
+needs_shared = pytest.mark.skipif(not (SHARED / "real").is_dir(), reason=NO_SHARED)
