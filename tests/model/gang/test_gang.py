@@ -111,6 +111,6 @@ def test_a_malformed_gang_is_refused_with_its_cause(text, cause):
 
 
 def test_the_model_loads_no_numpy():
-    check = "import sys, negotiator.model.gang_members; sys.exit('numpy' in sys.modules)"
+    check = "import sys, negotiator.model.gang.members; sys.exit('numpy' in sys.modules)"
 
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0

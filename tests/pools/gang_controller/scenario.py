@@ -53,7 +53,7 @@ class Gang:
         return self.wait(0)
 
     def hold(self, proc):
-        self.jobs[proc] = job_states.held(self.jobs[proc], job_states.Hold("by hand", 1), self.now)
+        self.jobs[proc] = job_states.held(self.jobs[proc], job_states.HoldReason("by hand", 1), self.now)
         return self.wait(0)
 
     def end(self, proc, code=0):

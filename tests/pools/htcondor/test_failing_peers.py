@@ -71,16 +71,16 @@ def test_a_garbled_schedd_and_a_dead_collector_cost_only_their_own(caplog):
 
 
 def test_a_late_peer_is_not_called_again_until_it_has_answered(caplog):
-    calls, released, calls = PeerCalls("ask"), Event(), []
+    calls, released, made = PeerCalls("ask"), Event(), []
 
     def late():
-        calls.append(released.wait(60))
+        made.append(released.wait(60))
 
     assert calls.run({"late": late}, patience=0.01) == {}
     assert calls.run({"late": late, "prompt": lambda: 1}, patience=60) == {"prompt": 1}
     released.set()
     assert "Could not ask late: it has yet to answer the last call" in caplog.text
-    assert len(calls) <= 1
+    assert len(made) <= 1
 
 
 def test_a_failure_is_told_once(caplog):

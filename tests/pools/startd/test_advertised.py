@@ -82,7 +82,7 @@ def test_a_job_that_only_the_advertiser_knows_is_evicted_but_never_queued():
     assert pool.plan(match("1.0", "n", owner="sponsor", victims=["n"])) == ["Retiring 9.0", "Booked 1.0"]
     assert pool.at(40) == ["Terminate 9.0"]
     assert pool.actions[0].advertised
-    assert pool.advertise(slot()) == ["Evicted 9.0", "Start 1.0"]
+    assert pool.advertise(slot()) == ["EvictionEnded 9.0", "Start 1.0"]
     record = pool.actions[0].record
     assert (record.submitter, record.retirement, record.lost_cpu_seconds) == ("bob@y", 120, 220)
 
@@ -93,7 +93,7 @@ def test_a_kill_that_is_never_confirmed_is_taken_as_done():
     pool.plan(match("1.0", "n"))
     pool.plan(match("2.0", "n", owner="sponsor", victims=["n"]))
     assert (pool.at(10), pool.deadline) == (["Kill 1.0"], 40)
-    assert pool.at(40) == ["Evicted 1.0", "Requeue 1.0", "Start 2.0"]
+    assert pool.at(40) == ["EvictionEnded 1.0", "Requeue 1.0", "Start 2.0"]
 
 
 def test_a_job_is_counted_once_before_and_after_its_dynamic_slot_is_advertised():

@@ -34,7 +34,7 @@ FOLLOWS = {
     ("retiring", "Terminate"): "evicting",
     ("retiring", "Kill"): "evicting",
     ("evicting", "Kill"): "evicting",
-    ("evicting", "Evicted"): "evicted",
+    ("evicting", "EvictionEnded"): "evicted",
     ("evicted", "Requeue"): "idle",
     ("evicted", "Stopped"): "idle",
     ("running", "Terminate"): "stopping",

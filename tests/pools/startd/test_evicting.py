@@ -35,7 +35,7 @@ def test_a_guest_retires_gets_sigterm_then_sigkill_and_the_sponsor_starts():
     assert (pool.deadline, pool.at(89), pool.at(90)) == (90, [], ["Terminate 1.0"])
     assert pool.says("slot1_1@a", "State", "Activity", "Requirements") == ("Preempting", "Vacating", False)
     assert (pool.deadline, pool.at(100)) == (100, ["Kill 1.0"])
-    assert pool.exit("1.0") == ["Evicted 1.0", "Requeue 1.0", "Start 2.0"]
+    assert pool.exit("1.0") == ["EvictionEnded 1.0", "Requeue 1.0", "Start 2.0"]
     record = pool.actions[0].record
     assert (record.submitter, record.by, record.by_submitter) == ("guest@x", "2.0", "sponsor@x")
     assert (record.reason, record.rule) == (Cause.RANK, "RANK 1 beats 0")
@@ -86,13 +86,13 @@ def test_the_first_victim_cannot_take_back_the_room_while_the_second_retires():
     pool = two_guests()
     pool.plan(sponsor(victims=["slot1_1@a", "slot1_2@a"]))
     pool.at(90)
-    assert pool.exit("1.0") == ["Evicted 1.0", "Requeue 1.0"]
+    assert pool.exit("1.0") == ["EvictionEnded 1.0", "Requeue 1.0"]
     assert pool.says("slot1@a", "Cpus") == (0,)
     [waiting] = pool.machine.in_flight()
     assert (waiting.job.id, waiting.cost, waiting.victims, waiting.takes) == ("2.0", 4, ("slot1_2@a",), {})
     assert pool.plan(match("1.0", cpus=2)) == ["Refused 1.0"]
     pool.at(140)
-    assert pool.exit("1.1") == ["Evicted 1.1", "Requeue 1.1", "Start 2.0"]
+    assert pool.exit("1.1") == ["EvictionEnded 1.1", "Requeue 1.1", "Start 2.0"]
     assert pool.machine.in_flight() == ()
 
 
@@ -112,7 +112,7 @@ def test_a_claimed_slot_can_itself_be_matched(policy, slot):
     pool = full_pool(policy)
     pool.plan(sponsor(slot=slot, victims=[slot]))
     pool.at(90)
-    assert pool.exit("1.0") == ["Evicted 1.0", "Requeue 1.0", "Start 2.0"]
+    assert pool.exit("1.0") == ["EvictionEnded 1.0", "Requeue 1.0", "Start 2.0"]
     assert pool.says(slot, "JobId", "Cpus") == ("2.0", 4)
 
 
@@ -185,7 +185,7 @@ def test_the_rest_of_a_victims_gang_goes_only_if_the_victim_is_evicted():
     assert doomed().exit("1.0") == ["Spared 1.0", "Finished 1.0", "Start 2.0", "Spared 1.1"]
     pool = doomed()
     pool.at(90)
-    assert pool.exit("1.0") == ["Evicted 1.0", "Requeue 1.0", "Start 2.0"]
+    assert pool.exit("1.0") == ["EvictionEnded 1.0", "Requeue 1.0", "Start 2.0"]
     assert pool.at(140) == ["Terminate 1.1"]
 
 
@@ -205,7 +205,7 @@ def test_preempt_evicts_by_policy_after_the_retirement():
     pool = full_pool("PREEMPT = time() - JobStart > 30")
     assert (pool.at(30), pool.deadline, pool.at(35)) == ([], 35, ["Retiring 1.0"])
     assert pool.at(90) == ["Terminate 1.0"]
-    assert pool.exit("1.0") == ["Evicted 1.0", "Requeue 1.0"]
+    assert pool.exit("1.0") == ["EvictionEnded 1.0", "Requeue 1.0"]
     record = pool.actions[0].record
     assert (record.reason, record.by) == (Cause.POLICY, None)
     assert "time() - JobStart > 30" in record.rule
@@ -241,7 +241,7 @@ def test_want_hold_holds_only_what_preempt_evicts(preempt, reason):
     pool = full_pool(f'PREEMPT = {preempt}\nWANT_HOLD = true\nWANT_HOLD_REASON = "too big"')
     pool.plan(sponsor())
     pool.at(90)
-    assert pool.exit("1.0")[:2] == ["Evicted 1.0", "Requeue 1.0"]
+    assert pool.exit("1.0")[:2] == ["EvictionEnded 1.0", "Requeue 1.0"]
     assert pool.actions[1].hold_reason == reason
 
 
@@ -257,6 +257,6 @@ def test_preempt_evicts_the_rest_of_a_gang_that_it_takes_below_its_minimum(gang,
     pool = Pool(SPONSORED + "PREEMPT = TARGET.ProcId == 0")
     pool.plan(*(match(job, gang="g", GangName='"g"', **gang) for job in ("1.0", "1.1")))
     assert pool.at(90) == ["Terminate 1.0"]
-    assert pool.exit("1.0")[: 2 + len(rest)] == ["Evicted 1.0", "Requeue 1.0", *rest]
+    assert pool.exit("1.0")[: 2 + len(rest)] == ["EvictionEnded 1.0", "Requeue 1.0", *rest]
     reasons = [action.record.reason for action in pool.actions if hasattr(action, "record")]
     assert reasons == [Cause.POLICY] + [Cause.GANG] * len(rest)

@@ -54,7 +54,7 @@ def some(cluster, count, **details):
 )
 def test_a_sponsor_evicts_once_and_only_when_the_retirement_ends(policy, cpus, evictions):
     told = story(SPONSORED + policy, {0: some(1, 4), 20: some(2, 1, owner="sponsor", cpus=cpus)})
-    assert when(told, "Evicted") == evictions
+    assert when(told, "EvictionEnded") == evictions
     assert when(told, "Start") == [0, 0, 0, 0, evictions[-1]]
     assert when(told, "Refused") == []
 

@@ -189,7 +189,7 @@ DAEMON = """
 import os, sys, time, pathlib
 from classads.ad import ClassAd
 from negotiator.model.jobs import JobKey
-from negotiator.pools.embedded.runner import Runner
+from negotiator.pools.embedded.starter.runner import Runner
 Runner(pathlib.Path(sys.argv[1]), print).start(JobKey("1.0"), ClassAd(sys.argv[2]), ClassAd(), os.geteuid())
 time.sleep(600)
 """
