@@ -184,6 +184,6 @@ def _units(
     for key, members in gangs.items():
         yield _Unit(f"Gang {key.name if key else ''}", members, waiting[job_key(members[0])])
     for request in alike(plain, what_if.grown(plain[:1]).sample_slots()) if plain else ():
-        first, more = request.jobs[0].ad, len(request.jobs) - 1
+        first, more = request.jobs.first.ad, len(request.jobs) - 1
         name = f"Job {job_id(first)}" + (f" (and {more} like it)" if more else "")
         yield _Unit(name, [first], waiting[job_key(first)])

@@ -11,7 +11,8 @@ from negotiator.advice.gang_edits import wherever_built
 from negotiator.advice.templates import SlotTemplate, templates_in
 from negotiator.advice.time_limit import stop_if_late
 from negotiator.advice.vacancy import vacant_slots
-from negotiator.cycle.jobs.requests import Request, group_alike
+from negotiator.cycle.jobs.index import group_alike
+from negotiator.cycle.jobs.requests import Request
 from negotiator.cycle.negotiation import Negotiator
 from negotiator.cycle.slots.listing import SlotListing
 from negotiator.cycle.slots.requirements import fit
@@ -163,7 +164,7 @@ def alike(jobs: Iterable[ClassAd], slots: Slots) -> list[Request]:
     requests = group_alike(jobs)
     for request in requests:
         reads = {"numapolicy", "numaresources"}
-        fit(slots, request.jobs[0].ad, reads)
+        fit(slots, request.jobs.first.ad, reads)
         requests += request.split(reads | {f"request{name}" for name in slots.hands_out})
     return requests
 

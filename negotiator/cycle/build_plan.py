@@ -58,7 +58,7 @@ def _shares(cycle: Cycle) -> tuple[Share, ...]:
             submitter.factor,
             cycle.ledger.usage[submitter.name],
             submitter.due,
-            sum(len(request.jobs) for request in submitter.requests),
+            sum(len(request.jobs) for request in submitter.requests) + submitter.unoffered_jobs,
         )
         for submitter in cycle.submitters.in_order()
     )

@@ -1,6 +1,7 @@
 """The steps of a negotiation cycle, in order. Start reading here."""
 
 import numpy as np
+from attrs import evolve
 
 from classads.garbage import without_collection
 from negotiator.cycle.build_plan import plan_of
@@ -24,7 +25,10 @@ from policies.policy import Policy
 
 def negotiate(snapshot: Snapshot, policy: Policy) -> Plan:
     """Decide one cycle. It reads no clock, file or socket, and the order of the ads does not matter."""
-    return Negotiator().negotiate(snapshot, policy)
+    plan = Negotiator().negotiate(snapshot, policy)
+    if snapshot.requests:
+        return plan
+    return evolve(plan, unmatched=tuple(evolve(row, jobs=tuple(row.jobs)) for row in plan.unmatched))
 
 
 class Negotiator:
@@ -54,7 +58,8 @@ def open_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -
     """Set up a cycle, but decide nothing yet."""
     cycle = Cycle(snapshot, policy, cache or Cache(policy))
     account_for_claims(cycle)
-    enqueue_jobs(cycle, group_gangs(cycle))
+    group_gangs(cycle)
+    enqueue_jobs(cycle)
     size_shares(cycle)
     note_freed_room(cycle)
     add_holder_attributes(cycle)

@@ -1,20 +1,17 @@
 """The start of a cycle: charge submitters for their claims and matches in flight, and queue idle jobs."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 
-from classads.ad import ClassAd
 from classads.nodes import reference
 from negotiator.cycle.arrays import Numbers
 from negotiator.cycle.jobs.limits import limits_in
-from negotiator.cycle.jobs.requests import JobIndexer, requests_of
 from negotiator.cycle.matching.exclusion import admitted
 from negotiator.cycle.slots.offers import claim_on
 from negotiator.cycle.slots.table import Labels
 from negotiator.cycle.state.cycle import Cycle
-from negotiator.model.jobs import is_idle, schedd_of, submitter_of
+from negotiator.model.jobs import is_idle, schedd_of
 from negotiator.model.memory import FreeResources, InFlight
 
 
@@ -36,15 +33,14 @@ def account_for_claims(cycle: Cycle) -> None:
         ledger.leaving[name] += weight
 
 
-def enqueue_jobs(cycle: Cycle, jobs: Sequence[ClassAd]) -> None:
-    """Group the idle jobs into requests, and add each request to its submitter's queue."""
-    filed = cycle.cache.filed_jobs.of(jobs, JobIndexer().file)
-    if on_their_way := {match.job for match in cycle.in_flight}:
-        filed = [(kind, job) for kind, job in filed if job.key not in on_their_way]
-    for request in requests_of(filed):
-        first = request.jobs[0].ad
-        if is_idle(first) and admitted(cycle, request):
-            cycle.submitters.enqueue(submitter_of(first, cycle.policy.uid_domain), request)
+def enqueue_jobs(cycle: Cycle) -> None:
+    """Add each request for idle jobs to its submitter's queue."""
+    index = cycle.cache.jobs
+    index.withdraw([match.job for match in cycle.in_flight])
+    for request in index.requests():
+        if is_idle(request.jobs.first.ad) and admitted(cycle, request):
+            cycle.submitters.enqueue(request)
+    cycle.submitters.add_stated_demand()
 
 
 def _account_for_matches_in_flight(cycle: Cycle) -> None:

@@ -68,14 +68,17 @@ class Cycles:
 
     def _store(self, snapshot: Snapshot, plan: Plan, delivery: Delivery) -> None:
         refused = {match.key for match in plan.matches} - {match.key for match in delivery.matches}
-        self._stores.memory.take_back(plan.memory.settled(refused.union(delivery.settled)))
-        self._stores.events.add([Matched.of(match, plan.now) for match in delivery.matches])
+        memory = plan.memory.settled(refused.union(delivery.settled))
+        accepted = Plan(plan.now, delivery.matches, delivery.evictions, memory=memory)
+        accepted = accepted.with_job_ids(delivery.job_ids)
+        self._stores.memory.take_back(accepted.memory)
+        self._stores.events.add([Matched.of(match, plan.now) for match in accepted.matches])
         if delivery.evictions:
             slots = {slot.string("Name"): slot for slot in snapshot.slots}
             self._stores.events.add(
                 [
                     Evicted.ordered(order, slots.get(order.slot, _NO_SLOT), plan.now)
-                    for order in delivery.evictions
+                    for order in accepted.evictions
                 ]
             )
 

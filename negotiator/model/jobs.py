@@ -49,7 +49,7 @@ def cluster_of(job: str) -> str:
 
 def id_order(job: str) -> tuple[int, ...]:
     """A sort key under which `7.2` comes before `7.10`."""
-    return tuple(map(int, job.split(".")))
+    return tuple(map(int, job.replace("+", ".").split(".")))
 
 
 def schedd_of(ad: ClassAd) -> str | None:

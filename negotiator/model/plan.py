@@ -1,15 +1,16 @@
 """The output of a cycle: matches, evictions, reservations, and the reasons why jobs stay idle."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from classads.ad import ClassAd
 from negotiator.model.gang.state import GangStatus, Reservation
 from negotiator.model.jobs import JobKey
 from negotiator.model.memory import Memory
+from negotiator.model.requests import JobIds, ResourceRequest
 from negotiator.model.resources import Resources
 
 
@@ -68,6 +69,7 @@ class Match:
     group: str | None = None
     negotiating_group: str | None = None
     numa_node: int | None = None  # a position in the slot's `NumaNodes`
+    request: ResourceRequest | None = field(default=None, eq=False, repr=False)  # that the job came from
     key: JobKey = field(init=False, eq=False, repr=False)
 
     @key.default
@@ -92,16 +94,20 @@ class Eviction:
 class Unmatched:
     """Idle jobs of one schedd that wait for the same reason. `detail` is a sentence for the user."""
 
-    jobs: tuple[str, ...]
+    jobs: Sequence[str]  # counting them is cheap; reading one spells out all
     reason: Reason
     detail: str
     schedd: str | None = None
     permanent: bool = False
     gave_up: bool = False
+    requests: tuple[ResourceRequest, ...] = field(default=(), eq=False, repr=False)  # that the jobs came from
 
     @classmethod
-    def of(cls, jobs: Iterable[str], why: Why, schedd: str | None) -> "Unmatched":
-        return cls(tuple(jobs), why.reason, why.detail, schedd or None, why.permanent, why.gave_up)
+    def of(
+        cls, jobs: Iterable[str], why: Why, schedd: str | None, requests: tuple[ResourceRequest, ...] = ()
+    ) -> "Unmatched":
+        ids = jobs if isinstance(jobs, JobIds) else tuple(jobs)
+        return cls(ids, why.reason, why.detail, schedd or None, why.permanent, why.gave_up, requests)
 
     @property
     def why(self) -> Why:
@@ -145,3 +151,19 @@ class Plan:
     gangs: tuple[GangStatus, ...] = ()
     memory: Memory = field(factory=Memory)
     counts: Mapping[str, int] = field(factory=dict)  # slots, idle_jobs, requests, submitters, spins
+
+    def with_job_ids(self, real: Mapping[JobKey, str]) -> "Plan":
+        """The plan with real ids in place of these provisional ones, for the jobs that it matched."""
+        if not real:
+            return self
+        evictor = {slot: real[it.key] for it in self.matches if it.key in real for slot in it.victims}
+        in_flight = tuple(
+            evolve(it, job=JobKey(real[it.job], it.job.schedd)) if it.job in real else it
+            for it in self.memory.in_flight
+        )
+        return evolve(
+            self,
+            matches=tuple(evolve(it, job=real[it.key]) if it.key in real else it for it in self.matches),
+            evictions=tuple(evolve(it, by=evictor.get(it.slot, it.by)) for it in self.evictions),
+            memory=evolve(self.memory, in_flight=in_flight),
+        )

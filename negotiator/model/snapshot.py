@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from classads.ad import ClassAd
 from negotiator.model.memory import Memory
+from negotiator.model.requests import ResourceRequest, SubmitterDemand
 
 
 @frozen
@@ -27,7 +28,10 @@ def _as_tuple(ads: Iterable[ClassAd]) -> tuple[ClassAd, ...]:
 
 @frozen
 class Snapshot:
-    """Slot ads, and job or gang ads, at one moment. Jobs that are not idle only describe claims."""
+    """Slot ads, and job or gang ads, at one moment. Jobs that are not idle only describe claims.
+
+    A real pool gives most of its idle jobs as `requests`, and those are not in `jobs` as well.
+    """
 
     slots: tuple[ClassAd, ...] = field(converter=_as_tuple)
     jobs: tuple[ClassAd, ...] = field(converter=_as_tuple)
@@ -35,5 +39,14 @@ class Snapshot:
     seed: int = field(default=0, kw_only=True)
     abilities: Abilities = field(factory=Abilities, kw_only=True)
     memory: Memory = field(factory=Memory, kw_only=True)
+    requests: tuple[ResourceRequest, ...] = field(default=(), kw_only=True)
+    demand: Mapping[str, SubmitterDemand] = field(factory=dict, kw_only=True)  # by submitter
     # The weight of idle slots that the simulator left out because it listed enough identical ones.
     unlisted_weight: float = field(default=0.0, kw_only=True)
+
+    def job_by_job(self) -> "Snapshot":
+        """The same pool with an ad for each requested job whose id is known. It costs by the job."""
+        if not self.requests:
+            return self
+        requested = (job for request in self.requests for job in request.jobs())
+        return evolve(self, jobs=(*self.jobs, *requested), requests=())

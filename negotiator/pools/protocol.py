@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
-from attrs import frozen
+from attrs import field, frozen
 
 from classads.ad import ClassAd
 from negotiator.model.gang.state import GangKey
@@ -30,6 +30,7 @@ class Delivery:
     matches: tuple[Match, ...] = ()
     evictions: tuple[Eviction, ...] = ()  # except those that the pool logs itself
     settled: Collection[JobKey] = ()  # earlier matches that are no longer in flight
+    job_ids: Mapping[JobKey, str] = field(factory=dict)  # the real ids of matches that had provisional ones
 
 
 @frozen

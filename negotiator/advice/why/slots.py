@@ -98,7 +98,7 @@ def _idle(inquiry: Inquiry, slot: ClassAd, about: Explanation) -> Explanation:
 def _causes(inquiry: Inquiry, slot: ClassAd) -> Iterator[tuple[str, int]]:
     alone = Slots(SlotListing(inquiry.policy), [slot], inquiry.snapshot.now, inquiry.snapshot.seed)
     for request in alike((job for job in inquiry.jobs if job_key(job) in inquiry.waiting), alone):
-        job = inquiry.presented(request.jobs[0].ad)
+        job = inquiry.presented(request.jobs.first.ad)
         if mismatch := _mismatch(alone, job):
             yield mismatch, len(request.jobs)
         else:

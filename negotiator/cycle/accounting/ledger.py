@@ -109,6 +109,7 @@ class Ledger:
             group=submitter.group.name if grouped else None,
             negotiating_group=negotiating_group.name if grouped else None,
             numa_node=offer.numa_node,
+            request=job.source,
         )
         self._append(self.matches, match)
 

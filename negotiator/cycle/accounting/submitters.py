@@ -1,5 +1,7 @@
 """The submitters of a cycle, with their accounts and priorities."""
 
+from functools import cached_property
+
 from attrs import define, field
 
 from classads.ad import ClassAd
@@ -7,6 +9,7 @@ from classads.scalar import evaluate
 from negotiator.cycle.accounting.groups import GroupNode
 from negotiator.cycle.accounting.priorities import aged, priority_factor
 from negotiator.cycle.jobs.requests import Request
+from negotiator.model.jobs import schedd_of, submitter_of
 from negotiator.model.memory import Account
 from negotiator.model.snapshot import Snapshot
 from policies.policy import Policy
@@ -24,6 +27,7 @@ class Submitter:
     group: GroupNode = field(repr=False)
     requests: list[Request] = field(factory=list, repr=False)
     idle_jobs: int = 0  # when the cycle began
+    unoffered_jobs: int = 0  # of those, the ones that are in no request
     idle_weight: float = 0.0
     due: float = 0.0  # its fair share in slot weight, given everyone's demand
 
@@ -60,13 +64,38 @@ class Submitters(dict[str, Submitter]):
     def in_order(self) -> list[Submitter]:
         return sorted(self.values(), key=lambda submitter: (submitter.priority, submitter.name))
 
-    def enqueue(self, name: str, request: Request) -> None:
-        self[name].requests.append(request)
-        self.add_demand(self[name], request)
+    def of(self, job: ClassAd) -> Submitter:
+        """The submitter that a job is charged to."""
+        name = submitter_of(job, self._policy.uid_domain)
+        return self[self._stated_names.get((name, schedd_of(job)), name) if self._stated_names else name]
+
+    @cached_property
+    def _stated_names(self) -> dict[tuple[str, str | None], str]:
+        """The names that schedds have for accounts, by the names that their jobs' ads imply."""
+        return {
+            (submitter_of(request.ad, self._policy.uid_domain), schedd_of(request.ad)): request.submitter
+            for request in self._snapshot.requests
+            if request.submitter
+        }
+
+    def enqueue(self, request: Request) -> None:
+        job = request.jobs.first
+        submitter = self[job.source.submitter] if job.source and job.source.submitter else self.of(job.ad)
+        submitter.requests.append(request)
+        self.add_demand(submitter, request)
+
+    def add_stated_demand(self) -> None:
+        """Raise each submitter's demand to what its Submitter ads state."""
+        for name, demand in sorted(self._snapshot.demand.items()):
+            if demand.idle_jobs > 0:
+                submitter = self[name]
+                submitter.unoffered_jobs = max(0, demand.idle_jobs - submitter.idle_jobs)
+                submitter.idle_jobs += submitter.unoffered_jobs
+                submitter.idle_weight = max(submitter.idle_weight, demand.idle_weight)
 
     def add_demand(self, submitter: Submitter, request: Request) -> None:
         submitter.idle_jobs += len(request.jobs)
-        submitter.idle_weight += len(request.jobs) * self.weight_asked(request.jobs[0].ad)
+        submitter.idle_weight += len(request.jobs) * self.weight_asked(request.jobs.first.ad)
 
     def weight_asked(self, job: ClassAd) -> float:
         """Estimate a job's weight as a schedd does: the weight of a slot of the size requested."""

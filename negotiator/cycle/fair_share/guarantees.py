@@ -39,7 +39,7 @@ def guarantee_guests_share(cycle: Cycle) -> None:
 def _waits_as_guest(cycle: Cycle, submitter: Submitter) -> bool:
     """Whether the submitter has idle jobs, and no idle slot ranks any of them above zero."""
     idle = cycle.on_offer & ~cycle.held
-    ranks = (cycle.slots.table.attribute("Rank", request.jobs[0].ad) for request in submitter.waiting())
+    ranks = (cycle.slots.table.attribute("Rank", request.jobs.first.ad) for request in submitter.waiting())
     return bool(submitter.waiting()) and not any((rank.numbers(0.0)[idle] > 0).any() for rank in ranks)
 
 

@@ -50,7 +50,7 @@ class Turn:
                 cycle, cycle.gangs.by_request[request], self.group, self.allowance
             )
             return False
-        if (limits := fixed_limits(request.jobs[0].ad)) and cycle.ledger.limit_reached(limits):
+        if (limits := fixed_limits(request.jobs.first.ad)) and cycle.ledger.limit_reached(limits):
             return False
         candidates = self._candidates_for(request)
         offer = candidates.take()
@@ -59,7 +59,7 @@ class Turn:
         if offer is None:
             self._refused_for_cost |= candidates.refused_for_cost
             if not (candidates.refused_for_cost or candidates.rank_only):
-                reserve_if_wide(cycle, self.submitter, self.group, request.jobs[0])
+                reserve_if_wide(cycle, self.submitter, self.group, request.jobs.first)
             return False
         cycle.ledger.grant(request.jobs.popleft(), self.submitter, offer, self.group)
         self.allowance.spend(offer.cost, idle=not offer.victims)
@@ -73,7 +73,7 @@ class Turn:
 
     def _candidates_for(self, request: Request) -> Candidates:
         def presented() -> ClassAd:
-            return self.cycle.as_presented(request.jobs[0].ad, self.submitter, self.group)
+            return self.cycle.as_presented(request.jobs.first.ad, self.submitter, self.group)
 
         if not (self._list and self._list[0] is request and self._list[1].still_valid(presented)):
             self._list = request, Candidates(self.cycle, self.submitter, presented(), self.allowance)

@@ -12,7 +12,8 @@ from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.parser import parse
 from negotiator.cycle.gangs.numa import wants_one_node
-from negotiator.cycle.jobs.requests import GangRequest, IdleJob, group_alike
+from negotiator.cycle.jobs.index import group_alike
+from negotiator.cycle.jobs.requests import GangRequest, IdleJob, JobQueue
 from negotiator.cycle.matching.exclusion import admitted
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.gangs import CycleGang, CycleMember, MemberState
@@ -23,10 +24,8 @@ from negotiator.model.gang.state import GangKey, GangRecord, GangStatus, Placeme
 from negotiator.model.jobs import (
     JobKey,
     JobStatus,
-    cluster_of,
     is_idle,
     job_id,
-    job_key,
     schedd_of,
     submitter_of,
     user_of,
@@ -44,10 +43,10 @@ _STATES: dict[int, MemberState] = {
 }
 
 
-def group_gangs(cycle: Cycle) -> list[ClassAd]:
-    """Add each gang to the cycle's index and to its submitter's queue, and return the plain jobs."""
+def group_gangs(cycle: Cycle) -> None:
+    """Add each gang to the cycle's index and to its submitter's queue."""
     grouper = _GangGrouper(cycle)
-    plain, gangs = grouper.sort(cycle.snapshot.jobs)
+    gangs = grouper.gangs()
     for key in sorted(gangs):
         jobs = _in_order(gangs[key])
         try:
@@ -56,14 +55,13 @@ def group_gangs(cycle: Cycle) -> list[ClassAd]:
             _refuse(cycle, key.name, [job.ad for job in jobs], error)
         else:
             _enqueue(cycle, gang)
-    return plain
 
 
 def gang_of_one(cycle: Cycle, job: IdleJob) -> CycleGang:
     """Wrap a waiting plain job as a gang of one."""
     key = _solo_key(job.ad)
     role = Role((SOLE_ROLE,), 1, 1, ClassAd())
-    submitter = cycle.submitters[submitter_of(job.ad, cycle.policy.uid_domain)]
+    submitter = cycle.submitters.of(job.ad)
     member = CycleMember(job.id, Position(role, 0), MemberState.WAITING, job)
     return CycleGang(Gang(key.name, (role,)), submitter, [member], GangRecord(key), solo=True)
 
@@ -87,19 +85,16 @@ class _GangGrouper:
         self._plain: dict[object, bool] = {}
         self._in_flight = {match.job: match for match in cycle.in_flight}
 
-    def sort(self, ads: Sequence[ClassAd]) -> tuple[list[ClassAd], dict[GangKey, list[ClassAd]]]:
-        plain: list[ClassAd] = []
+    def gangs(self) -> dict[GangKey, list[ClassAd]]:
+        """The members of each gang. The other jobs go into the cycle's job index."""
+        snapshot, index = self._cycle.snapshot, self._cycle.cache.jobs
         gangs: dict[GangKey, list[ClassAd]] = defaultdict(list)
-        clusters = {int(cluster_of(key.id)) for key in self._solo_jobs}
-        for ad, is_plain in zip(ads, self._cycle.cache.plain_jobs.of(ads, self._is_plain), strict=True):
-            if not is_plain:
-                for job in self._expanded(ad):
-                    gangs[gang_key(job) or _solo_key(job)].append(job)
-            elif clusters and ad.integer("ClusterId") in clusters and job_key(ad) in self._solo_jobs:
-                gangs[_solo_key(ad)].append(ad)
-            else:
-                plain.append(ad)
-        return plain, gangs
+        for ad in index.update((*snapshot.jobs, *snapshot.requests), self._is_plain):
+            for job in self._expanded(ad):
+                gangs[gang_key(job) or _solo_key(job)].append(job)
+        for solo in index.withdraw(self._solo_jobs):
+            gangs[_solo_key(solo.ad)].append(solo.ad)
+        return gangs
 
     def _is_plain(self, ad: ClassAd) -> bool:
         markers = ad.signature(_GANG_MARKERS)
@@ -127,7 +122,7 @@ class _GangGrouper:
             first = next(member.job for member in members if member.job)
             gang = CycleGang(
                 description,
-                cycle.submitters[submitter_of(first.ad, cycle.policy.uid_domain)],
+                cycle.submitters.of(first.ad),
                 members,
                 record,
             )
@@ -235,7 +230,7 @@ def _enqueue(cycle: Cycle, gang: CycleGang) -> None:
         if member.row is not None and member.numa_node is not None:
             index.on_numa_nodes.setdefault(int(cycle.slots.host[member.row]), []).append(member)
     waiting = gang.waiting()
-    request = GangRequest(sorted(member.job for member in waiting if member.job), frozenset())
+    request = GangRequest(JobQueue(member.job for member in waiting if member.job), frozenset())
     admitted(cycle, request, (member.job.ad for member in gang.members if member.job))
     kept = {job.id for job in request.jobs}
     for member in waiting:

@@ -28,6 +28,7 @@ def reserve_if_wide(cycle: Cycle, submitter: Submitter, group: GroupNode, job: I
     seen = cycle.gangs.wide_jobs_seen.setdefault(submitter, set())
     if (
         not asked
+        or job.after  # a reservation needs the job's real id
         or job.id in seen
         or len(seen) >= _JOBS_LOOKED_AT
         or not reservations.may_reserve(cycle, submitter)

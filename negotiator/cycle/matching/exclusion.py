@@ -1,13 +1,15 @@
 """Leaves out of a cycle the jobs that the access lists or `NEGOTIATOR_JOB_CONSTRAINT` exclude."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from classads.ad import ClassAd
 from classads.values import is_true
-from negotiator.cycle.jobs.requests import Request
+from negotiator.cycle.arrays import Reads
+from negotiator.cycle.jobs.requests import IdleJob, JobQueue, Request
+from negotiator.cycle.jobs.unmatched import unmatched
 from negotiator.cycle.state.cycle import Cycle
-from negotiator.model.plan import Reason, Unmatched, Why
+from negotiator.model.plan import Reason, Why
 
 
 def admitted(cycle: Cycle, request: Request, companions: Iterable[ClassAd] = ()) -> bool:
@@ -16,22 +18,35 @@ def admitted(cycle: Cycle, request: Request, companions: Iterable[ClassAd] = ())
     `companions` are the members of the same gang. If the access lists refuse one of them, all are
     excluded.
     """
-    constraint, objection_to = cycle.policy.negotiator_job_constraint, cycle.access_check.objection
-    if constraint is None and not cycle.policy.access.lists:
+    objection_to = cycle.access_check.objection
+    if cycle.policy.negotiator_job_constraint is None and not cycle.policy.access.lists:
         return True
-    jobs = list(request.jobs)
-    request.jobs.clear()
-    kept_out: dict[tuple[str, str], list[str]] = defaultdict(list)
+    by_verdict: dict[str, list[IdleJob]] = defaultdict(list)
     shared = next(filter(None, map(objection_to, companions)), None)
-    for job in jobs:
-        if objection := shared or objection_to(job.ad):
-            kept_out[f"It is not allowed: {objection}.", job.schedd].append(job.id)
-        elif constraint is not None and not is_true(cycle.slots.evaluate(constraint, job.ad)):
-            kept_out["NEGOTIATOR_JOB_CONSTRAINT keeps it out of negotiation.", job.schedd].append(job.id)
-        else:
-            request.jobs.append(job)
-    for (detail, schedd), ids in kept_out.items():
-        cycle.set_aside.append(
-            Unmatched.of(ids, Why(Reason.JOB_REQUIREMENTS, detail, permanent=True), schedd)
+    for run in request.jobs.runs:
+        if objection := shared or objection_to(run.ad):
+            by_verdict[f"It is not allowed: {objection}."].append(run)
+            continue
+        for part, passes in _constrained(cycle, run):
+            by_verdict["" if passes else "NEGOTIATOR_JOB_CONSTRAINT keeps it out of negotiation."].append(
+                part
+            )
+    kept = by_verdict.pop("", [])
+    if by_verdict:
+        request.jobs = JobQueue(kept)
+        cycle.set_aside += unmatched(
+            (Why(Reason.JOB_REQUIREMENTS, detail), JobQueue(runs)) for detail, runs in by_verdict.items()
         )
     return bool(request.jobs)
+
+
+def _constrained(cycle: Cycle, run: IdleJob) -> Iterator[tuple[IdleJob, bool]]:
+    """The run in parts, each with whether `NEGOTIATOR_JOB_CONSTRAINT` lets it through."""
+    constraint = cycle.policy.negotiator_job_constraint
+    if constraint is None:
+        yield run, True
+        return
+    reads: Reads = set()
+    passes = is_true(cycle.slots.evaluate_from(run.ad, constraint, None, reads))
+    for part in run.told_apart_by(reads):
+        yield part, passes if part is run else is_true(cycle.slots.evaluate(constraint, part.ad))

@@ -1,9 +1,6 @@
 """Explain why each job is still idle at the end of a cycle."""
 
-from collections import defaultdict
-from itertools import groupby
 from math import inf
-from operator import attrgetter
 
 import numpy as np
 
@@ -11,7 +8,8 @@ from classads.ad import ClassAd
 from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import TOLERANCE, Mask, Reads
 from negotiator.cycle.jobs.limits import fixed_limits, limits_in
-from negotiator.cycle.jobs.requests import GangRequest, IdleJob
+from negotiator.cycle.jobs.requests import GangRequest, JobQueue
+from negotiator.cycle.jobs.unmatched import unmatched
 from negotiator.cycle.matching.backfill import barred
 from negotiator.cycle.preemption.rules import with_a_way_in
 from negotiator.cycle.slots import carving
@@ -25,20 +23,15 @@ from negotiator.model.wording import counted
 
 def explain_idle_jobs(cycle: Cycle) -> list[Unmatched]:
     """One `Unmatched` for each schedd and reason."""
-    idle: dict[tuple[Why, str], list[IdleJob]] = defaultdict(list)
+    idle: list[tuple[Why, JobQueue]] = []
     for submitter in cycle.submitters.in_order():
         requests = [request for request in submitter.waiting() if not isinstance(request, GangRequest)]
         for request in requests:
             reads: Reads = set()
-            why = why_idle(cycle, submitter, request.jobs[0].ad, reads)
+            why = why_idle(cycle, submitter, request.jobs.first.ad, reads)
             requests += request.split(reads)
-            for schedd, jobs in groupby(request.jobs, attrgetter("schedd")):
-                idle[why, schedd] += jobs
-    in_order = {key: sorted(jobs, key=attrgetter("cluster", "proc")) for key, jobs in idle.items()}
-    return [
-        Unmatched.of(map(attrgetter("id"), jobs), why, schedd)
-        for (why, schedd), jobs in sorted(in_order.items(), key=lambda item: item[1][0][1:4])
-    ]
+            idle.append((why, request.jobs))
+    return unmatched(idle)
 
 
 def why_idle(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> Why:

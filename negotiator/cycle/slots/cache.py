@@ -2,7 +2,7 @@
 
 from classads.ad import ClassAd
 from negotiator.cycle.ad_cache import AdCache
-from negotiator.cycle.jobs.requests import Filed
+from negotiator.cycle.jobs.index import JobIndex
 from negotiator.cycle.slots.listing import SlotListing
 from policies.policy import Policy
 
@@ -18,5 +18,4 @@ class Cache:
         self.slots = SlotListing(policy, policy.negotiator_slot_constraint)
         self.empty_pool = SlotListing(policy)
         self.emptied_slots = AdCache[ClassAd]()
-        self.plain_jobs = AdCache[bool]()
-        self.filed_jobs = AdCache[Filed]()
+        self.jobs = JobIndex()

@@ -186,7 +186,7 @@ class Slots:
         self._noted.target = set() if reads is None else reads
         return evaluate(expr, my, target, self.now, rng=self._random, reads=self._noted)
 
-    def evaluate_from(self, job: ClassAd, expr: Expr, slot: ClassAd, reads: Reads) -> Value:
+    def evaluate_from(self, job: ClassAd, expr: Expr, slot: ClassAd | None, reads: Reads) -> Value:
         self._noted_from.my = reads
         return evaluate(expr, job, slot, self.now, rng=self._random, reads=self._noted_from)
 

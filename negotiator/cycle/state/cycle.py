@@ -105,7 +105,9 @@ class Cycle:
     @cached_property
     def bounded_jobs(self) -> dict[JobKey, ClassAd]:
         """The jobs that have an `AllowedExecuteDuration`."""
-        return {job_key(job): job for job in self.snapshot.jobs if job.entry("allowedexecuteduration")}
+        snapshot, key = self.snapshot, "allowedexecuteduration"
+        requested = (job for request in snapshot.requests if request.ad.entry(key) for job in request.jobs())
+        return {job_key(job): job for job in (*snapshot.jobs, *requested) if job.entry(key)}
 
     def as_presented(self, job: ClassAd, submitter: Submitter, negotiating_group: GroupNode) -> ClassAd:
         """The job with the attributes that the negotiator inserts about its submitter."""

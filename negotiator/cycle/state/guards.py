@@ -140,7 +140,7 @@ class Guards:
         """A run counts once, however often it is ordered out. Jobs that have left the pool are forgotten."""
         setbacks = dict(self._setbacks)
         if overdue := [each for each in setbacks.values() if each.seen_at + _ROLL_CALL_PERIOD < self._now]:
-            present = {*self._running, *map(job_key, self._snapshot.jobs)}
+            present = {*self._running, *map(job_key, self._snapshot.job_by_job().jobs)}
             for setback in overdue:
                 del setbacks[setback.job]
                 if setback.job in present:

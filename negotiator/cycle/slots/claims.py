@@ -1,0 +1,53 @@
+"""The claims that no job can take over. A cycle only accounts for them, so a pool may read less of them."""
+
+from classads.ad import ClassAd
+from classads.nodes import Expr, Literal, unwrapped
+from classads.parser import parse
+from classads.values import is_true
+from policies.policy import Policy
+
+CLAIM_KEYS = frozenset(
+    """
+    name machine mytype state activity dynamicslot slotweight machineresources cpus memory disk gpus
+    availablegpus remoteuser accountinggroup concurrencylimits rank currentrank jobid globaljobid jobstart
+    enteredcurrentactivity totaljobruntime retirementtimeremaining maxjobretirementtime machinemaxvacatetime
+    allowedexecuteduration assignednumanode
+    """.split()  # noqa: SIM905
+)
+"""What a cycle reads by name of such a claim, besides the amount of each of its `MachineResources`."""
+
+_RUNNING = (
+    'DynamicSlot =?= true && State =?= "Claimed" && isString(RemoteUser) && isUndefined(PreemptingUser)'
+)
+_RANKS_ALL_ALIKE = 'member(unparse(Rank), {"", "0", "0.0"}) && (CurrentRank ?: 0) >= 0'
+
+
+def unpreemptable(policy: Policy) -> Expr:
+    """A constraint, for a collector, that is true of those claims and false of all other slots."""
+    if not policy.negotiator_consider_preemption:
+        return parse(_RUNNING)
+    return parse("false" if _preempts_by_priority(policy) else f"({_RUNNING} && {_RANKS_ALL_ALIKE}) =?= true")
+
+
+def is_unpreemptable(slot: ClassAd, policy: Policy) -> bool:
+    """`unpreemptable` for one ad, without evaluating anything."""
+    if (_literal(slot, "dynamicslot"), _literal(slot, "state")) != (True, "Claimed"):
+        return False
+    if slot.entry("preemptinguser") or not isinstance(_literal(slot, "remoteuser"), str):
+        return False
+    if not policy.negotiator_consider_preemption:
+        return True
+    rank, current = _literal(slot, "rank", 0), _literal(slot, "currentrank", 0)
+    return (
+        rank == 0 and isinstance(current, int | float) and current >= 0 and not _preempts_by_priority(policy)
+    )
+
+
+def _preempts_by_priority(policy: Policy) -> bool:
+    rule = policy.preemption_requirements and unwrapped(policy.preemption_requirements)
+    return not isinstance(rule, Literal) or is_true(rule.value)
+
+
+def _literal(slot: ClassAd, key: str, absent: object = None) -> object:
+    entry = slot.entry(key)
+    return absent if entry is None else entry.value
