@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-
-_WORD = re.compile(r"(?>'(?>[^']|'')*+'|[^\s'])++|(')", re.ASCII)
-_QUOTED = re.compile(r"'((?>[^']|'')*+)'")
+from classads.functions.arguments import join_arguments, split_arguments
 
 
 def arguments(job: ClassAd) -> list[str]:
@@ -26,16 +23,14 @@ def environment(job: ClassAd) -> dict[str, str]:
 
 
 def split_words(text: str) -> list[str]:
-    words = []
-    for match in _WORD.finditer(text):
-        if match[1]:
-            raise InputError("a single quote is never closed", fix="close it; within quotes, '' is a quote")
-        words.append(_QUOTED.sub(lambda quoted: quoted[1].replace("''", "'"), match[0]))
+    words = split_arguments(text)
+    if words is None:
+        raise InputError("a single quote is never closed", fix="close it; within quotes, '' is a quote")
     return words
 
 
 def join_words(words: Iterable[str]) -> str:
-    return " ".join(re.sub(r"[\s']+", _in_quotes, word, flags=re.ASCII) or "''" for word in words)
+    return join_arguments(list(words))
 
 
 def variables(assignments: Iterable[str]) -> dict[str, str]:
@@ -50,7 +45,3 @@ def variables(assignments: Iterable[str]) -> dict[str, str]:
 
 def join_variables(values: Mapping[str, str]) -> str:
     return join_words(f"{name}={value}" for name, value in sorted(values.items()))
-
-
-def _in_quotes(match: re.Match[str]) -> str:
-    return "'" + match[0].replace("'", "''") + "'"

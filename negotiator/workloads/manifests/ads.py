@@ -25,9 +25,13 @@ def ads_of(draft: Draft, owner: str, cluster: int) -> list[ClassAd]:
 
 def _plain_jobs(draft: Draft, shared: ClassAd) -> Iterator[ClassAd]:
     for role, pods in draft.templates():
-        for rule in pods.neighbours:
+        for rule in pods.rules:
             rule.origin.warn("is not honoured: it selects no other pod that is placed with this one")
-        lost = {"topology": pods.ties, "bounds for scaling": role.bounds, "start order": role.starts_after}
+        lost = {
+            "topology": pods.constraints,
+            "bounds for scaling": role.bounds,
+            "start order": role.starts_after,
+        }
         for what in filter(lost.__getitem__, lost):
             role.origin.warn(f"is not a whole gang, and so loses its {what}")
         job = shared.updated(pods.attributes).updated({"MyType": "Job", "ReplicaType": role.name})
@@ -36,7 +40,9 @@ def _plain_jobs(draft: Draft, shared: ClassAd) -> Iterator[ClassAd]:
 
 def _gang_ad(draft: Draft, shared: ClassAd) -> ClassAd:
     roles = [_role_ad(role) for role in draft.roles]
-    ad = shared.updated({"MyType": "Gang", "Name": draft.name, "Roles": roles, **_ties(draft.ties)})
+    ad = shared.updated(
+        {"MyType": "Gang", "Name": draft.name, "Roles": roles, **_constraint_entries(draft.constraints)}
+    )
     try:
         read_gang(ad)
     except InputError as error:
@@ -52,24 +58,24 @@ def _role_ad(role: DraftRole) -> ClassAd:
         **role.bounds,
         "StartsAfter": role.starts_after or None,
         "Roles": [literal(_role_ad(inner)) for inner in role.roles] or None,
-        **_ties([*role.ties, *(role.pods.ties if role.pods else ())]),
+        **_constraint_entries([*role.constraints, *(role.pods.constraints if role.pods else ())]),
     }
     attributes = role.pods.attributes if role.pods else ClassAd()
     return attributes.updated({name: value for name, value in shape.items() if value is not None})
 
 
-def _ties(ties: Sequence[DraftConstraint]) -> dict[str, object]:
-    packs = [_tie(tie) for tie in ties if tie.packs]
-    spreads = [_tie(tie) for tie in ties if not tie.packs]
+def _constraint_entries(constraints: Sequence[DraftConstraint]) -> dict[str, object]:
+    packs = [_constraint_entry(constraint) for constraint in constraints if constraint.packs]
+    spreads = [_constraint_entry(constraint) for constraint in constraints if not constraint.packs]
     return {name: entries for name, entries in (("Pack", packs), ("Spread", spreads)) if entries}
 
 
-def _tie(tie: DraftConstraint) -> dict[str, object]:
+def _constraint_entry(constraint: DraftConstraint) -> dict[str, object]:
     entry = {
-        "By": tie.by,
-        "Required": None if tie.required else False,
-        "Roles": tie.roles or None,
-        "MaxSkew": tie.max_skew,
-        "MaxPerDomain": tie.max_per_domain,
+        "By": constraint.by,
+        "Required": None if constraint.required else False,
+        "Roles": constraint.roles or None,
+        "MaxSkew": constraint.max_skew,
+        "MaxPerDomain": constraint.max_per_domain,
     }
     return {name: value for name, value in entry.items() if value is not None}

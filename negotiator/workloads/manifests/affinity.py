@@ -15,15 +15,17 @@ def read_affinity(spec: Field, labels: Mapping[str, str]) -> Iterator[PodAffinit
     for repels, kind in enumerate(("podAffinity", "podAntiAffinity")):
         affinity = spec["affinity"][kind]
         for term in affinity["requiredDuringSchedulingIgnoredDuringExecution"].items():
-            tie = DraftConstraint(domain_of(term["topologyKey"].text()), max_per_domain=1 if repels else None)
-            yield PodAffinity(tie, _selector(term, labels), term)
+            constraint = DraftConstraint(
+                domain_of(term["topologyKey"].text()), max_per_domain=1 if repels else None
+            )
+            yield PodAffinity(constraint, _selector(term, labels), term)
         weighted = affinity["preferredDuringSchedulingIgnoredDuringExecution"].items()
         for field in sorted(weighted, key=lambda field: -field["weight"].number(1, least=1, most=100)):
             term = field["podAffinityTerm"]
-            tie = DraftConstraint(
+            constraint = DraftConstraint(
                 domain_of(term["topologyKey"].text()), required=False, max_skew=1 if repels else None
             )
-            yield PodAffinity(tie, _selector(term, labels), term)
+            yield PodAffinity(constraint, _selector(term, labels), term)
 
 
 def spread_of(constraint: Field) -> DraftConstraint:
@@ -40,7 +42,7 @@ def affinity_constraints(gang: Draft, everyone: Sequence[Draft]) -> Iterator[Dra
     """What the members ask of each other. A gang cannot be placed by pods that are not in it."""
     templates = list(gang.templates())
     for role, pods in templates:
-        for rule in pods.neighbours:
+        for rule in pods.rules:
             chosen = [other for other, theirs in templates if selects(rule.selector, theirs)]
             if not chosen or (chosen == [role] and gang.size == 1):
                 rule.origin.warn("is not honoured: it selects no other pod that is submitted with this one")
@@ -50,16 +52,16 @@ def affinity_constraints(gang: Draft, everyone: Sequence[Draft]) -> Iterator[Dra
                         f"holds only among the pods of {gang.name}, though it selects others too"
                     )
                 names = [each.name for each, _ in templates if each is role or each in chosen]
-                yield evolve(rule.tie, roles=() if len(names) == len(templates) else tuple(names))
+                yield evolve(rule.constraint, roles=() if len(names) == len(templates) else tuple(names))
 
 
 def _is_expressible(rule: PodAffinity, role: DraftRole, chosen: list[DraftRole]) -> bool:
-    """A tie treats all that it binds alike, which a rule about other pods than one's own does not."""
+    """A constraint treats all that it binds alike, which a rule about other pods than one's own does not."""
     others = [other for other in chosen if other is not role]
-    if rule.tie.packs:
+    if rule.constraint.packs:
         if role not in chosen and sum(other.replicas for other in others) > 1:
             rule.origin.warn("is read strictly: these pods share one domain with all that it selects")
-    elif rule.tie.max_per_domain:
+    elif rule.constraint.max_per_domain:
         crowded = [other for other in others if other.replicas > 1 and not _has(other, rule)]
         if crowded or (role not in chosen and role.replicas > 1):
             rule.origin.warn("is read strictly: no two of these pods and those it selects share a domain")
@@ -70,7 +72,7 @@ def _is_expressible(rule: PodAffinity, role: DraftRole, chosen: list[DraftRole])
 
 
 def _has(role: DraftRole, rule: PodAffinity) -> bool:
-    return role.pods is not None and rule in role.pods.neighbours
+    return role.pods is not None and rule in role.pods.rules
 
 
 def _reaches_outside(rule: PodAffinity, gang: Draft, everyone: Sequence[Draft]) -> bool:

@@ -22,7 +22,7 @@ def _wish(metric: Field) -> str | None:
     if metric["type"].text("") == "Pods":
         name, target = (
             metric["pods"]["metric"]["name"].text(),
-            metric["pods"]["target"].settle()["averageValue"],
+            metric["pods"]["target"].ignore()["averageValue"],
         )
         if target and _REPORTABLE.fullmatch(name) and (average := float(quantity(target))) > 0:
             return f"sum(Reports.'{name}') / {average!r}"

@@ -33,7 +33,7 @@ class DraftConstraint:
 class PodAffinity:
     """How a pod lies toward the pods that `selector` picks."""
 
-    tie: DraftConstraint
+    constraint: DraftConstraint
     selector: tuple[Term, ...]
     origin: Field = field(eq=False)
 
@@ -52,12 +52,12 @@ class Membership:
 
 @frozen
 class Pods:
-    """A pod template. `ties` bind the pods made from it."""
+    """A pod template. `constraints` bind the pods made from it."""
 
     attributes: ClassAd
     labels: Mapping[str, str]
-    neighbours: tuple[PodAffinity, ...] = ()
-    ties: tuple[DraftConstraint, ...] = ()
+    rules: tuple[PodAffinity, ...] = ()
+    constraints: tuple[DraftConstraint, ...] = ()
 
     def requiring(self, condition: Expr) -> Pods:
         both = all_of([condition, self.attributes.expr("Requirements") or literal(True)])
@@ -76,7 +76,7 @@ class DraftRole:
     minimum: int | None = None
     bounds: Mapping[str, object] = field(factory=dict)
     starts_after: list[str] = field(factory=list)
-    ties: list[DraftConstraint] = field(factory=list)
+    constraints: list[DraftConstraint] = field(factory=list)
     membership: Membership | None = None
 
     @property
@@ -94,7 +94,7 @@ class Draft:
     roles: list[DraftRole]
     is_gang: bool = False
     attributes: dict[str, object] = field(factory=dict)
-    ties: list[DraftConstraint] = field(factory=list)
+    constraints: list[DraftConstraint] = field(factory=list)
 
     @property
     def size(self) -> int:

@@ -116,13 +116,13 @@ class Field:
             raise self.error(f"cannot be {quoted(text)}", f"use one of: {', '.join(choices)}")
         return chosen or text
 
-    def settle(self) -> Field:
+    def ignore(self) -> Field:
         """Exclude this field, and everything in it, from the warnings about unread fields."""
-        self.value.is_settled = True
+        self.value.is_ignored = True
         return self
 
     def warn(self, message: str) -> None:
-        self.source.warn(f"{self.path} {message}".strip(), self.settle().value.line)
+        self.source.warn(f"{self.path} {message}".strip(), self.ignore().value.line)
 
     def error(self, cause: str, fix: str | None = None) -> InputError:
         return InputError(

@@ -101,12 +101,12 @@ def _each_draft(manifest: Manifest) -> Iterator[Draft]:
 
 def _is_made_by_another(found: Object, manifest: Manifest) -> bool:
     """A dump of a cluster has a Deployment, its ReplicaSet and their Pods, which are all the same work."""
-    for owner in found.metadata["ownerReferences"].settle().items():
+    for owner in found.metadata["ownerReferences"].ignore().items():
         kind = owner["kind"].text("").lower()
         if kind in (*_READERS, *_REFERRED_TO) and manifest.find(
             kind, owner["name"].text(""), found.namespace
         ):
-            found.field.settle()
+            found.field.ignore()
             return True
     return False
 
@@ -115,7 +115,7 @@ def _report(found: Object, manifest: Manifest) -> None:
     if found.kind in ("priorityclass", "workloadpriorityclass"):
         check_class(found, manifest)
     elif found.kind == "podgroup":
-        if found not in manifest.referred_to and not found.field.value.is_settled:
+        if found not in manifest.referred_to and not found.field.value.is_ignored:
             found.field.warn(f"{found.name} has no pods in this file, and makes no gang")
     elif found.kind in _QUOTAS:
         found.field.warn(

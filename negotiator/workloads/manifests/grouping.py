@@ -33,7 +33,7 @@ def grouped(drafts: Sequence[Draft]) -> list[Draft]:
     result += _unnamed([part for part in parts if part.role.membership is None])
     for draft in result:
         if draft.is_gang:
-            draft.ties += dict.fromkeys(affinity_constraints(draft, result))
+            draft.constraints += dict.fromkeys(affinity_constraints(draft, result))
     return sorted(result, key=lambda draft: draft.origin.value.line)
 
 
@@ -53,7 +53,7 @@ def linked(items: Sequence[_T], links_of: Callable[[_T], Iterable[_T]]) -> list[
 
 
 def _check_related(drafts: Sequence[Draft]) -> None:
-    related = [role for draft in drafts for role, pods in draft.templates() if pods.neighbours]
+    related = [role for draft in drafts for role, pods in draft.templates() if pods.rules]
     if len(related) > MAX_RELATED:
         raise related[MAX_RELATED].origin.error(
             f"is past the limit of {MAX_RELATED} templates with pod affinity or spread", "split the file"
@@ -99,7 +99,7 @@ def _unnamed(parts: list[_Part]) -> list[Draft]:
     """Pods that are placed by each other form a gang too, but one that needs only one member."""
 
     def selected(part: _Part) -> Iterable[_Part]:
-        rules = part.role.pods.neighbours if part.role.pods else ()
+        rules = part.role.pods.rules if part.role.pods else ()
         near = (other for other in parts if other.draft.namespace == part.draft.namespace)
         return (
             other
@@ -139,14 +139,14 @@ def _gang(name: str, parts: list[_Part]) -> Draft:
 
 def _merged(parts: list[_Part]) -> list[_Part]:
     """Lone pods that are alike are one role, named by what their names share."""
-    rules = [rule for _, role in parts if role.pods for rule in role.pods.neighbours]
+    rules = [rule for _, role in parts if role.pods for rule in role.pods.rules]
     selecting = {term.key for rule in rules for term in rule.selector}
     alike: dict[Hashable, list[_Part]] = defaultdict(list)
     for part in parts:
         pods = part.role.pods
         if pods and part.role.origin.path.lower() == "pod":
             labels = frozenset(pair for pair in pods.labels.items() if pair[0] in selecting)
-            alike[pods.attributes, pods.neighbours, pods.ties, labels].append(part)
+            alike[pods.attributes, pods.rules, pods.constraints, labels].append(part)
         else:
             alike[part].append(part)
     return [same[0] if len(same) == 1 else _as_one(same) for same in alike.values()]

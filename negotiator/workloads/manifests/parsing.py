@@ -38,7 +38,7 @@ class Value:
     size: int = 1
     height: int = 1
     is_read: bool = False
-    is_settled: bool = False  # nothing below it needs a warning
+    is_ignored: bool = False  # nothing below it needs a warning
 
 
 def documents(text: str, file: str) -> list[Value]:

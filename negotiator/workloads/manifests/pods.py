@@ -72,7 +72,7 @@ def read_pods(
     priority = classes.priority_attributes(priority_class, manifest)
     attributes = {
         **resources.request_attributes(requests),
-        "Requirements": all_of([*node_conditions(spec), *resources.room_conditions(requests)]),
+        "Requirements": all_of([*node_conditions(spec), *resources.resource_conditions(requests)]),
         "Rank": _rank(spec, manifest),
         **command_attributes(spec, owner.name, manifest.context),
         **(classes.default_priority(spec, manifest) if spec["priority"] or not priority else {}),
@@ -114,8 +114,8 @@ def _rank(spec: Field, manifest: Manifest) -> Expr:
     weights = list(node_preferences(preferred))
     if weights and not manifest.policy.is_set("NEGOTIATOR_PRE_JOB_RANK"):
         preferred.warn("decides only among slots with equal room, unless NEGOTIATOR_PRE_JOB_RANK is changed")
-    shunned = binary(_TAINT_WEIGHT * max(1, len(weights)), "*", or_else(target(taints.SHUNNING), 0))
-    return binary(total(weights) if weights else literal(0), "-", shunned)
+    penalty = binary(_TAINT_WEIGHT * max(1, len(weights)), "*", or_else(target(taints.UNTOLERATED), 0))
+    return binary(total(weights) if weights else literal(0), "-", penalty)
 
 
 def _kueue_packs(template: PodTemplate) -> Iterator[DraftConstraint]:
@@ -132,10 +132,10 @@ def _is_gated(spec: Field) -> bool:
 
 
 def _warn_of_host_needs(spec: Field) -> None:
-    for volume in spec["volumes"].settle().items():
+    for volume in spec["volumes"].ignore().items():
         for claim in filter(None, (volume[kind] for kind in _BOUND_VOLUMES)):
             claim.warn("is not honoured: where a volume lies does not limit where the pods go")
     for container in (*spec["containers"].items(), *spec["initContainers"].items()):
-        for port in container["ports"].settle().items():
+        for port in container["ports"].ignore().items():
             if port["hostPort"] or spec["hostNetwork"].flag():
                 port.warn("takes a port of the host, but two such pods may be put on one node")

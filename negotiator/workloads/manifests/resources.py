@@ -65,7 +65,7 @@ def request_attributes(requests: Quantities) -> dict[str, object]:
     }
 
 
-def room_conditions(requests: Quantities) -> list[Expr]:
+def resource_conditions(requests: Quantities) -> list[Expr]:
     """Any vendor's GPUs are `GPUs`, but a node that names its vendor serves only pods that ask for it."""
     wanted = [name for name, amount in requests.items() if amount]
     return [

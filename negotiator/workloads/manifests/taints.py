@@ -7,7 +7,7 @@ from classads.nodes import Expr, reference
 from negotiator.workloads.manifests.expressions import all_of, any_of, binary, call, target, total
 from negotiator.workloads.manifests.fields import Field
 
-SHUNNING = "UntoleratedTaints"
+UNTOLERATED = "UntoleratedTaints"
 """On a slot: how many of its `PreferNoSchedule` taints the job does not tolerate."""
 
 _SOFT = "PreferNoSchedule"
@@ -33,7 +33,7 @@ class Taint(NamedTuple):
 
 def read_taints(field: Field) -> list[Taint]:
     return [
-        Taint(item["key"].text(), item["value"].text(""), item.settle()["effect"].choice(*_EFFECTS))
+        Taint(item["key"].text(), item["value"].text(""), item.ignore()["effect"].choice(*_EFFECTS))
         for item in field.items()
     ]
 
@@ -44,7 +44,7 @@ def admission(taints: Iterable[Taint]) -> Expr:
 
 def taint_preferences(taints: Iterable[Taint]) -> dict[str, Expr]:
     counts = [call("ifThenElse", taint.is_tolerated(), 0, 1) for taint in taints if taint.effect == _SOFT]
-    return {SHUNNING: total(counts)} if counts else {}
+    return {UNTOLERATED: total(counts)} if counts else {}
 
 
 def tolerations(field: Field) -> list[dict[str, str]]:

@@ -39,7 +39,7 @@ _IGNORED = "is not honoured"
 
 def report_unread(field: Field) -> None:
     content = field.value.content
-    if field.value.is_settled:
+    if field.value.is_ignored:
         return
     if isinstance(content, list):
         for item in field.items():
@@ -51,7 +51,7 @@ def report_unread(field: Field) -> None:
 
 def _report(field: Field, name: str, was_read: bool) -> None:
     content = field.value.content
-    if name in ("labels", "annotations") and isinstance(content, dict) and not field.value.is_settled:
+    if name in ("labels", "annotations") and isinstance(content, dict) and not field.value.is_ignored:
         for key, value in content.items():
             if not value.is_read and _SCHEDULERS.match(key):
                 field.entry(key).warn(_IGNORED)
@@ -60,4 +60,4 @@ def _report(field: Field, name: str, was_read: bool) -> None:
     elif content and name not in _HARMLESS:
         field.warn(_IGNORED)
     else:
-        field.settle()  # it counts as read now, and an alias may lead here again
+        field.ignore()  # it counts as read now, and an alias may lead here again

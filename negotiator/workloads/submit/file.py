@@ -91,6 +91,8 @@ class _SubmitReader(ConfigReader):
         self.has_queued = True
         self.read_text("\n".join(self._context.additions.appended), _COMMAND_LINE)
         queue = read_queue(self.macros.expand(text, location), following, location, self.sources)
+        for warning in queue.warnings:
+            self.warn(location, warning)
         if not len(queue):
             self.warn(location, "this queues no job")
         self._grow(len(queue), location)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import glob
 import os
 import re
@@ -10,13 +9,13 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
+from negotiator.workloads.submit.item_table import VARIABLE, read_item_table
 from policies.language import values
 from policies.language.lines import Line, Location
 from policies.language.sources import Sources
 from policies.language.values import quoted
 
 _KEYWORD = re.compile(r"(?:^|[\s,])(in|from|matching)(?=[\s(\[]|$)\s*", re.IGNORECASE)
-_VARIABLE = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
 _QUALIFIER = re.compile(r"(files?|dirs?|any|table)(?=[\s(\[])\s*", re.IGNORECASE)
 _BOUND = r"\s*(-?[0-9]{1,9})?\s*"
 _SLICE = re.compile(rf"\[(?=[^\]]*:|[-0-9 ]+\]\s){_BOUND}(?::{_BOUND})?(?::{_BOUND})?\]\s*")
@@ -35,6 +34,7 @@ class QueueStatement:
     count: int
     variables: Sequence[str] = ("Item",)
     rows: Sequence[tuple[int, Sequence[str]]] = ((0, ("",)),)
+    warnings: Sequence[str] = ()
 
     def __len__(self) -> int:
         return self.count * len(self.rows)
@@ -61,15 +61,18 @@ def read_queue(text: str, following: Iterator[Line], location: Location, sources
         qualifier, rest = _qualifier(form, rest)
     lines = _lines(form, rest.strip(), following, location, sources)
     rows: list[list[str]]
+    warnings: list[str] = []
     if qualifier == "table":
-        rows = _table(lines, location)
-        variables = variables or (rows.pop(0) if rows else [])
+        source = "the table" if rest.strip().startswith("(") else rest.strip()
+        variables, rows, warnings = read_item_table("\n".join(lines), source, variables)
     elif form == "from":
-        rows = [_fields(line, len(variables)) for line in lines]
+        rows = [_fields(line.strip(" \t\r"), len(variables)) for line in lines if line.strip()]
+        if any(len(row) < len(variables) and ";" in row[0] for row in rows):
+            warnings = ["semicolons do not separate the values of an item: write `queue from table`"]
     else:
         words = values.items(" ".join(lines))
         rows = [[word] for word in (words if form == "in" else _matches(words, qualifier, sources))]
-    return QueueStatement(count, variables or ["Item"], list(enumerate(rows))[chosen])
+    return QueueStatement(count, variables or ["Item"], list(enumerate(rows))[chosen], warnings)
 
 
 def _count(text: str, location: Location) -> int:
@@ -79,10 +82,10 @@ def _count(text: str, location: Location) -> int:
     return int(count)
 
 
-def _count_and_variables(text: str, location: Location) -> tuple[int, list[str]]:
+def _count_and_variables(text: str, location: Location) -> tuple[int, Sequence[str]]:
     words = values.items(text)
     variables: list[str] = []
-    while words and _VARIABLE.fullmatch(words[-1]):
+    while words and VARIABLE.fullmatch(words[-1]):
         variables.insert(0, words.pop())
         text = text[: text.rindex(variables[0])]
     return _count(text.rstrip(", \t"), location), variables
@@ -120,7 +123,7 @@ def _lines(
         lines = sources.file(text).split("\n")
     else:
         raise location.error(f"the file {quoted(text)} does not exist", "paths start from the current folder")
-    return [line.strip(" \t\r") for line in lines if line.strip()]
+    return lines
 
 
 def _until_closed(following: Iterator[Line], location: Location) -> Iterator[str]:
@@ -138,13 +141,6 @@ def _fields(line: str, count: int) -> list[str]:
     if _UNIT_SEPARATOR in line:
         return [field.strip() for field in line.split(_UNIT_SEPARATOR)]
     return _FIELD_END.split(line, count - 1)
-
-
-def _table(lines: list[str], location: Location) -> list[list[str]]:
-    try:
-        return [[field.strip() for field in row] for row in csv.reader(lines, skipinitialspace=True)]
-    except csv.Error as error:
-        raise location.error(f"the table cannot be read: {error}", "write comma-separated values") from None
 
 
 def _matches(patterns: list[str], qualifier: str, sources: Sources) -> list[str]:

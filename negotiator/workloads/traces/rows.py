@@ -1,19 +1,16 @@
-"""The rows of a text table, which know their line."""
+"""The rows of a trace, with typed access to their cells and errors that name their line."""
 
-import csv
 import math
 import re
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 
 from attrs import frozen
 
 from classads.errors import InputError
+from negotiator.workloads import tables
 
-_BANNER_LINES = 20
 _LARGEST = 2**53
-_NO_DATA = re.compile(r"#.*|```|totals?:?", re.IGNORECASE)
 _POINTED_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
-_DELIMITERS = ",;\t|"
 
 
 @frozen
@@ -55,38 +52,29 @@ class Row:
         return InputError(cause, file=self.source, line=self.line, fix=fix)
 
 
-def header_line(text: str, columns: Set[str]) -> int | None:
-    """The position of the line, near the top, that names all these columns."""
-    for position, line in enumerate(text.split("\n", _BANNER_LINES)[:_BANNER_LINES]):
-        names = map(_column_name, line.split(_delimiter(line)))
-        if columns <= set(names) and not set("={[<") & set(line):
-            return position
-    return None
+def rows_under(text: str, layout: tables.Layout, source: str) -> Iterator[Row]:
+    """Yield the rows below a table's header. Repeated headers and rows of totals are left out."""
+    records = tables.records(text, layout, source)
+    heading = next(records).cells
+    columns = list(map(tables.column_name, heading))
+    for record in records:
+        line, cells = record
+        if cells == heading or tables.is_total(cells):
+            continue
+        if any(cells[len(columns) :]) or any(columns[len(cells) : -1]):
+            raise tables.wrong_width(record, len(columns), source)
+        yield Row(dict(zip(columns, cells, strict=False)), source, line)
 
 
-def rows_under(text: str, header: int, source: str) -> Iterator[Row]:
-    """Cells are apart by whichever of comma, semicolon, tab, bar and space the header uses."""
-    lines = [line.strip(" ") for line in text.split("\n")[header:]]
-    reader = csv.reader(lines, delimiter=_delimiter(lines[0]), skipinitialspace=True)
-    try:
-        heading = next(reader)
-        columns = list(map(_column_name, heading))
-        for cells in reader:
-            if not "".join(cells).strip() or cells == heading or _NO_DATA.fullmatch(cells[0]):
-                continue
-            row = Row(dict(zip(columns, cells, strict=False)), source, header + reader.line_num)
-            if "".join(cells[len(columns) :]).strip() or any(columns[len(cells) : -1]):
-                cause = f"this row has {len(cells)} cells, and the header {len(columns)}"
-                raise row.error(cause, "complete the row, or remove it")
-            yield row
-    except csv.Error as error:
-        raise InputError(str(error), file=source, line=header + reader.line_num, fix="mend the row") from None
-
-
-def _delimiter(header: str) -> str:
-    return next((mark for mark in _DELIMITERS if mark in header), " ")
-
-
-def _column_name(cell: str) -> str:
-    """`"Cpu Milli"` is cpu_milli."""
-    return "_".join(cell.replace('"', " ").lower().split())
+def check_columns(text: str, kinds: Iterable[Set[str]], source: str) -> None:
+    """Raise an error that names the missing columns, if a header has only some of those of one kind."""
+    for columns in kinds:
+        found = {column for column in columns if tables.layout_with(text, {column})}
+        layout = tables.layout_with(text, found) if found else None
+        if layout and found < columns:
+            raise InputError(
+                f"the table lacks these columns: {', '.join(sorted(columns - found))}",
+                file=source,
+                line=layout.start + 1,
+                fix=f"give a table with {', '.join(sorted(columns))}",
+            )

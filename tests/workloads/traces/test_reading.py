@@ -113,6 +113,8 @@ def test_a_history_as_a_table(saved):
         (PODS + "c,1,1\n", "file:4.*3 cells"),
         (SWF + "4 40 5\n", "file:6.*3 fields"),
         (NODES, "machines, not jobs"),
+        ("name,cpu_milli,memory_mib\np,1,1\n", "file:1.*columns: creation_time, deletion_time"),
+        ("Owner QDate\nann 5\n", "columns: remotewallclocktime"),
         ("QDate = 5\n", "how long its job runs"),
     ],
 )

@@ -13,7 +13,7 @@ from negotiator.workloads.manifests.pods import PodTemplate, read_pods, suspensi
 
 
 def read_pod(pod: Object, manifest: Manifest) -> Iterator[Draft]:
-    if pod.field["status"].settle()["phase"].text("") in ("Succeeded", "Failed"):
+    if pod.field["status"].ignore()["phase"].text("") in ("Succeeded", "Failed"):
         pod.field.warn("has ended, and is left out")
         return
     template = PodTemplate.at(pod.field, pod, {})
@@ -24,7 +24,7 @@ def read_replicas(controller: Object, manifest: Manifest) -> Iterator[Draft]:
     spec = controller.spec
     template = _template(controller, {})
     pods, membership = read_pods(template, manifest), labelled_membership(template, manifest)
-    if pods.ties and not membership:
+    if pods.constraints and not membership:
         membership = Membership(controller.name, controller, spec)
     spec["podManagementPolicy"].choice("OrderedReady", "Parallel", default="")
     yield _draft(controller, spec["replicas"].number(1), pods, membership)
@@ -47,7 +47,7 @@ def read_job(job: Object, manifest: Manifest) -> Iterator[Draft]:
     if spec["completionMode"].choice("Indexed", "NonIndexed", default="") == "Indexed":
         pods = _told_its_index(pods)
     membership = labelled_membership(template, manifest)
-    if membership is None and (pods.ties or is_queued_whole(template)):
+    if membership is None and (pods.constraints or is_queued_whole(template)):
         membership = own_membership(template, template.tag("kueue.x-k8s.io/job-min-parallelism"))
     if membership and membership.minimum is None and parallelism < completions:
         membership = evolve(membership, minimum=parallelism)

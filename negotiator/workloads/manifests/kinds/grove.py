@@ -28,7 +28,7 @@ def read_clique_set(clique_set: Object, manifest: Manifest) -> Iterator[Draft]:
     priority = priority_attributes(template["priorityClassName"], manifest)
     cliques = _cliques(template["cliques"], clique_set, priority, manifest)
     _order(cliques, template["cliqueStartupType"])
-    ties = [*packs_of(template, manifest), *network_packs(policy, "cliqueNames", cliques, manifest)]
+    constraints = [*packs_of(template, manifest), *network_packs(policy, "cliqueNames", cliques, manifest)]
     roles = _with_scaling_groups(cliques, template["podCliqueScalingGroups"].items(), manifest)
     check_nesting(template, roles)
     delay = duration(template["terminationDelay"] or policy["terminationDelay"], _TERMINATION_DELAY)
@@ -42,7 +42,7 @@ def read_clique_set(clique_set: Object, manifest: Manifest) -> Iterator[Draft]:
             roles,
             True,
             {"TerminationDelay": delay},
-            [*ties],
+            [*constraints],
         )
 
 
@@ -98,7 +98,7 @@ def _cliques(
         role = _clique(
             name, item["spec"], PodTemplate(owner, item, item["spec"]["podSpec"], labels), defaults, manifest
         )
-        cliques[name] = evolve(role, origin=item, ties=list(packs_of(item, manifest)))
+        cliques[name] = evolve(role, origin=item, constraints=list(packs_of(item, manifest)))
     if not cliques:
         raise listed.error("is missing")
     return cliques
@@ -151,7 +151,7 @@ def _earlier_cliques(clique: Object, named: Mapping[tuple[str, str], Object]) ->
 
 def _members(group: Object, named: Mapping[tuple[str, str], Object]) -> list[Object]:
     members = [named.get((group.namespace, name)) for name in group.spec["cliqueNames"].texts()]
-    if not any(members) and not group.field.value.is_settled:
+    if not any(members) and not group.field.value.is_ignored:
         group.field.warn(f"{group.name} has no PodCliques in this file, and makes no gang")
     return [member for member in members if member]
 
@@ -182,6 +182,6 @@ def _scaled_together(
         roles=[role for role in roles if role in members],
         minimum=group["minAvailable"].number(1, least=1, most=replicas),
         bounds=_bounds(group["scaleConfig"], replicas),
-        ties=list(packs_of(group, manifest)),
+        constraints=list(packs_of(group, manifest)),
     )
     return list(dict.fromkeys(whole if role in members else role for role in roles))

@@ -51,7 +51,9 @@ def _role(name: str, spec: Field, job: Object, manifest: Manifest) -> DraftRole:
     timeout = {"ScheduleTimeout": shared.pop("ScheduleTimeout")} if "ScheduleTimeout" in shared else {}
     pods = read_pods(template, manifest, defaults=defaults | shared)
     membership = labelled_membership(template, manifest)
-    wants_gang = policy or pods.ties or is_queued_whole(template) or manifest.knobs.manifest_operator_gangs
+    wants_gang = (
+        policy or pods.constraints or is_queued_whole(template) or manifest.knobs.manifest_operator_gangs
+    )
     if membership is None and wants_gang:
         membership = own_membership(template, policy["minAvailable"], timeout)
     return DraftRole(name, spec, spec["replicas"].number(1), pods, membership=membership)

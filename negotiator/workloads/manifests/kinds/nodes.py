@@ -53,9 +53,9 @@ def read_nodes(manifest: Manifest) -> list[ClassAd]:
 
 
 def _slot(node: Object, shared: ClassAd, manifest: Manifest) -> ClassAd:
-    labels = {HOSTNAME: node.name} | node.metadata.settle()["labels"].strings()
-    status = node.field["status"].settle()
-    room, vendor = _room(status["allocatable"] or status["capacity"] or status["allocatable"])
+    labels = {HOSTNAME: node.name} | node.metadata.ignore()["labels"].strings()
+    status = node.field["status"].ignore()
+    amounts, vendor = _resources(status["allocatable"] or status["capacity"] or status["allocatable"])
     tainted = list(_taints(node))
     architecture = labels.get("kubernetes.io/arch", "amd64")
     attributes = {
@@ -64,16 +64,16 @@ def _slot(node: Object, shared: ClassAd, manifest: Manifest) -> ClassAd:
         "Labels": labels,
         "Arch": _ARCHITECTURES.get(architecture, architecture),
         "OpSys": labels.get("kubernetes.io/os", "linux").upper(),
-        "MachineResources": " ".join(room),
+        "MachineResources": " ".join(amounts),
         **{
             f"{prefix}{name}": amount
             for prefix in ("", "Total", "TotalSlot")
-            for name, amount in room.items()
+            for name, amount in amounts.items()
         },
         **({GPU_RESOURCE: vendor} if vendor else {}),
-        **_numa_nodes(node.metadata["labels"].entry(_NUMA_NODES), room),
+        **_numa_nodes(node.metadata["labels"].entry(_NUMA_NODES), amounts),
         **taints.taint_preferences(tainted),
-        "WithinResourceLimits": within_limits(room),
+        "WithinResourceLimits": within_limits(amounts),
         "Requirements": all_of(
             [*map(reference, ("Start", "WithinResourceLimits")), taints.admission(tainted)]
         ),
@@ -81,7 +81,7 @@ def _slot(node: Object, shared: ClassAd, manifest: Manifest) -> ClassAd:
     return ClassAd(level_attributes(labels, manifest)).updated(shared).updated(attributes)
 
 
-def _room(allocatable: Field) -> tuple[dict[str, Amount], str | None]:
+def _resources(allocatable: Field) -> tuple[dict[str, Amount], str | None]:
     """What the node hands out, and the resource that its `GPUs` stand for."""
     listed = quantities(allocatable)
     if not {"cpu", "memory"} <= listed.keys():
@@ -97,7 +97,7 @@ def _room(allocatable: Field) -> tuple[dict[str, Amount], str | None]:
 
 def _taints(node: Object) -> Iterator[taints.Taint]:
     """Its own, and those that Kubernetes puts on a node that is cordoned or not ready."""
-    spec = node.spec.settle()
+    spec = node.spec.ignore()
     yield from taints.read_taints(spec["taints"])
     if spec["unschedulable"].flag():
         yield taints.Taint("node.kubernetes.io/unschedulable")
@@ -106,11 +106,11 @@ def _taints(node: Object) -> Iterator[taints.Taint]:
             yield taints.Taint("node.kubernetes.io/not-ready")
 
 
-def _numa_nodes(label: Field, room: Mapping[str, Amount]) -> dict[str, object]:
+def _numa_nodes(label: Field, amounts: Mapping[str, Amount]) -> dict[str, object]:
     """The label gives only a count, so the nodes are taken to be alike."""
     count = label.number(1, least=1, most=64)
     if count == 1:
         return {}
-    shares = {name: room[name] / count for name in ("Cpus", "Memory")}
-    gpus, odd = divmod(int(room.get(GPUS, 0)), count)
+    shares = {name: amounts[name] / count for name in ("Cpus", "Memory")}
+    gpus, odd = divmod(int(amounts.get(GPUS, 0)), count)
     return {"NumaNodes": [shares | {GPUS: gpus + (number < odd)} for number in range(count)]}

@@ -26,16 +26,16 @@ def read_pod_gang(gang: Object, manifest: Manifest, taken: set[Object]) -> Draft
         role.minimum = 0
     roles = {role.name: role for role in listed}
     _keep_start_order(roles, gang, manifest)
-    ties = [*packs_of(spec, manifest), *network_packs(spec, "podGroupNames", roles, manifest)]
+    constraints = [*packs_of(spec, manifest), *network_packs(spec, "podGroupNames", roles, manifest)]
     for config in spec["topologyConstraintGroupConfigs"].items():
-        ties += packs_of(
+        constraints += packs_of(
             config, manifest, tuple(role.name for role in named_in(config["podGroupNames"], roles))
         )
-    ties += _spreads(spec["spreadConstraints"], listed)
+    constraints += _spreads(spec["spreadConstraints"], listed)
     attributes = priority_attributes(spec["priorityClassName"], manifest)
     if (delay := duration(spec["terminationDelay"])) is not None:
         attributes["TerminationDelay"] = delay
-    return Draft(gang.name, gang.namespace, gang.field, listed, True, attributes, ties)
+    return Draft(gang.name, gang.namespace, gang.field, listed, True, attributes, constraints)
 
 
 def _group(group: Field, gang: Object, manifest: Manifest, taken: set[Object]) -> DraftRole:
@@ -50,13 +50,13 @@ def _group(group: Field, gang: Object, manifest: Manifest, taken: set[Object]) -
     if clique:
         role = lone_clique(clique, name, manifest)
         for pod in pods:
-            pod.field.settle()
+            pod.field.ignore()
     else:
         role = DraftRole(name, group, 0, _template(group, pods, gang, manifest))
     replicas = len(references) or group["replicas"].number(role.replicas) or group["minReplicas"].number(1)
     minimum = group["minReplicas"].number(role.minimum, most=replicas)
     return evolve(
-        role, origin=group, replicas=replicas, minimum=minimum, ties=list(packs_of(group, manifest))
+        role, origin=group, replicas=replicas, minimum=minimum, constraints=list(packs_of(group, manifest))
     )
 
 

@@ -30,7 +30,7 @@ def read_application(application: Object, manifest: Manifest) -> Iterator[Draft]
     spec = application.spec
     driver, executors = (_role(name, application, manifest) for name in ("driver", "executor"))
     executors.replicas = _setting(spec, "executor", "instances").number(1)
-    dynamic = spec["dynamicAllocation"].settle()
+    dynamic = spec["dynamicAllocation"].ignore()
     if dynamic["enabled"].flag():
         least = dynamic["minExecutors"].number(0)
         stated = _setting(spec, "executor", "instances").number(0)
@@ -56,7 +56,7 @@ def _role(name: str, application: Object, manifest: Manifest) -> DraftRole:
     pods = read_pods(template, manifest, defaults=defaults, requests=_requests(spec, name))
     pods = pods.requiring(selecting(spec["nodeSelector"]))
     membership = labelled_membership(template, manifest)
-    wants_gang = spec["batchScheduler"].text("") or pods.ties or is_queued_whole(template)
+    wants_gang = spec["batchScheduler"].text("") or pods.constraints or is_queued_whole(template)
     if membership is None and (wants_gang or manifest.knobs.manifest_operator_gangs):
         membership = own_membership(template, options["minAvailable"])
     return DraftRole(name, own, 1, pods, membership=membership)
