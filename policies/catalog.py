@@ -9,6 +9,7 @@ import pwd
 from collections.abc import Mapping
 
 from policies.access import USERS
+from policies.accountant import AccountantKnobs
 from policies.groups import GROUP_NAMES, GroupConfig
 from policies.knobs import Knob, declared
 from policies.language.conditions import HTCONDOR_VERSION
@@ -25,6 +26,7 @@ SECTIONS: dict[str, list[Knob[object]]] = {
     "Concurrency limits": [LIMIT, SCOPE_DEFAULT],
     "Who may use what": [*USERS.values()],
     "In an HTCondor pool": [*declared(PoolKnobs).values()],
+    "Accounts and ads in an HTCondor pool": [*declared(AccountantKnobs).values()],
     "Dividing the machine": MACHINE_KNOBS,
     "Slot rules": [*declared(SlotRules).values()],
     "Manifests": [*declared(ManifestKnobs).values()],

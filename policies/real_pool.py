@@ -32,9 +32,6 @@ class PoolKnobs:
     remove_significant_attributes: str | None = knob(
         _OPTIONAL_TEXT, "", "Job attributes that schedds are never told to form autoclusters by."
     )
-    accountant_database_file: str = knob(
-        TEXT, "$(SPOOL)/Accountantnew.log", "The accountant log to import. It is never written.", implied=True
-    )
 
     negotiator_fence_all: bool = knob(
         BOOLEAN, "false", "Whether every match is good for one job only, not just those of gangs' submitters."

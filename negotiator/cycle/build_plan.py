@@ -1,5 +1,6 @@
 """The end of a cycle: build the plan, and the memory for the next cycle."""
 
+from collections import Counter
 from functools import cache
 
 from attrs import evolve
@@ -84,7 +85,19 @@ def _next_memory(cycle: Cycle) -> Memory:
 def _accounts(cycle: Cycle) -> dict[str, Account]:
     names = sorted({*cycle.snapshot.memory.accounts, *cycle.submitters})
     usage = cycle.ledger.usage
-    return {name: holding(cycle.submitters.peek(name).account, usage[name], cycle.now) for name in names}
+    held = Counter(match.submitter for match in cycle.in_flight) + Counter(
+        m.submitter for m in cycle.ledger.matches
+    )
+    held.update(
+        {
+            name: int(count)
+            for name, count in cycle.slots.charged_to.totals(cycle.slots.claimed.astype(float)).items()
+        }
+    )
+    return {
+        name: holding(cycle.submitters.peek(name).account, usage[name], cycle.now, held[name])
+        for name in names
+    }
 
 
 def _new_in_flight(cycle: Cycle) -> list[InFlight]:

@@ -3,6 +3,7 @@ change.
 """
 
 from collections.abc import Collection, Mapping
+from enum import StrEnum
 
 from attrs import evolve, field, frozen
 
@@ -11,6 +12,23 @@ from negotiator.model.jobs import JobKey
 from negotiator.model.resources import Resources
 
 BEST_PRIORITY = 0.5
+
+
+class Setting(StrEnum):
+    """The fields of an `Account` that an administrator can lease."""
+
+    FACTOR = "factor"
+    CEILING = "ceiling"
+    FLOOR = "floor"
+
+
+@frozen
+class Lease:
+    """A setting that goes back to its earlier value at `expires_at`."""
+
+    setting: Setting
+    expires_at: int
+    earlier_value: float | None
 
 
 @frozen
@@ -26,6 +44,13 @@ class Account:
     updated_at: int | None = None
     first_used_at: int | None = None
     last_used_at: int | None = None
+    leases: tuple[Lease, ...] = ()
+    slots: int = 0  # how many slots make up `usage`
+    slot_seconds: float | None = None  # `accumulated_usage` without weights, if that was counted
+
+    @property
+    def accumulated_slots(self) -> float:
+        return self.accumulated_usage if self.slot_seconds is None else self.slot_seconds
 
 
 @frozen

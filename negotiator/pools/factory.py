@@ -25,11 +25,11 @@ def open_pool(choice: PoolChoice, policy: Policy, host: PoolHost, stores: Stores
     if choice.collectors and choice.shadow:
         from negotiator.pools.htcondor.shadow import ShadowPool
 
-        return ShadowPool(choice.collectors, policy)
+        return ShadowPool(choice.collectors, policy, stores)
     if choice.collectors:
         from negotiator.pools.htcondor.pool import HTCondorPool
 
-        return HTCondorPool(choice.collectors, policy, host, stores.database.path.parent)
+        return HTCondorPool(choice.collectors, policy, host, stores)
     from negotiator.pools.embedded.pool import EmbeddedPool
 
     if choice.own_slots:
@@ -46,4 +46,4 @@ def open_pool(choice: PoolChoice, policy: Policy, host: PoolHost, stores: Stores
 
 def _holding_nothing(accounts: Mapping[str, Account]) -> Mapping[str, Account]:
     """This machine's jobs ended with the last daemon, so nobody is charged for the time since."""
-    return {name: evolve(account, usage=0.0) for name, account in accounts.items()}
+    return {name: evolve(account, usage=0.0, slots=0) for name, account in accounts.items()}

@@ -5,7 +5,8 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from itertools import chain
-from pathlib import Path
+
+from attrs import evolve
 
 from classads.ad import ClassAd
 from negotiator.model.memory import Memory
@@ -15,13 +16,15 @@ from negotiator.pools.htcondor.delivery.dispatch import Dispatcher
 from negotiator.pools.htcondor.hints import hints
 from negotiator.pools.htcondor.peers.collector import Collector
 from negotiator.pools.htcondor.query.reader import PoolReader
-from negotiator.pools.htcondor.service.accountant_log import import_if_changed
+from negotiator.pools.htcondor.service.accountant_file import AccountantFile
 from negotiator.pools.htcondor.service.advertiser import Advertiser
 from negotiator.pools.htcondor.settings import PoolSettings
-from negotiator.pools.protocol import Delivery, PoolHost, Timing
+from negotiator.pools.protocol import Delivery, PeriodicTask, PoolHost, Timing
+from negotiator.store.stores import Stores
 from policies.policy import Policy
 
 _FOLLOW_UP_SECONDS = 1.0  # a startd takes this long to tell the collector of a change
+_LOG_SECONDS = 1.0  # between looks at whether the accounts have changed
 
 _log = logging.getLogger(__name__)
 
@@ -31,16 +34,17 @@ class HTCondorPool:
 
     local = None
 
-    def __init__(self, hosts: str, policy: Policy, host: PoolHost, state: Path) -> None:
+    def __init__(self, hosts: str, policy: Policy, host: PoolHost, stores: Stores) -> None:
         self.name = hosts
         self._host = host
         self._collector = Collector(hosts, site := PoolSettings(policy))
         self._dispatcher = Dispatcher(self._collector)
         self._began = self._began_cpu = 0.0
+        self._accountant_file = AccountantFile(policy, stores)
         self._advertiser = Advertiser(self._collector, host)
         try:
             self._advertiser.check_for_rivals()
-            import_if_changed(site, host, state)
+            self._accountant_file.import_if_changed()
         except BaseException:
             self._advertiser.close()
             raise
@@ -51,6 +55,8 @@ class HTCondorPool:
     def snapshot(self, policy: Policy, memory: Memory) -> Snapshot:
         self._began, self._began_cpu = time.time(), time.process_time()
         self._advertiser.check_for_rivals()
+        if self._accountant_file.import_if_changed():
+            memory = evolve(memory, accounts=self._host.accounts())
         self._dispatcher.use(self._collector)
         return self._dispatcher.snapshot(memory)
 
@@ -65,7 +71,8 @@ class HTCondorPool:
         return delivery
 
     def timing(self, policy: Policy) -> Timing:
-        return Timing.of(policy)
+        writing = PeriodicTask("accountant log", self._accountant_file.keep_current, _LOG_SECONDS)
+        return evolve(Timing.of(policy), tasks=[writing])
 
     def present(self, policy: Policy, memory: Memory) -> Snapshot:
         return Snapshot(self.slots(), self.jobs(), int(time.time()), memory=memory)
@@ -78,10 +85,12 @@ class HTCondorPool:
 
     def reconfigure(self, policy: Policy) -> None:
         collector = Collector(self.name, PoolSettings(policy))
+        self._accountant_file.use(policy)
         self._advertiser.use(collector)
         self._collector = collector
 
     def close(self) -> None:
+        self._accountant_file.keep_current()
         self._advertiser.close()
 
     def _figures(self, plan: Plan, delivery: Delivery) -> dict[str, object]:

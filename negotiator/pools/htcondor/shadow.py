@@ -18,8 +18,10 @@ from negotiator.model.snapshot import Snapshot
 from negotiator.pools.htcondor.cedar.errors import printable
 from negotiator.pools.htcondor.peers.collector import Collector
 from negotiator.pools.htcondor.query.reader import PoolReader
+from negotiator.pools.htcondor.service.accountant_file import note_shadow
 from negotiator.pools.htcondor.settings import PoolSettings
 from negotiator.pools.protocol import Delivery, Timing
+from negotiator.store.stores import Stores
 from policies.policy import Policy
 
 _SETTLING_SECONDS = 3  # from a match to its job's start
@@ -92,8 +94,9 @@ class ShadowPool:
 
     local = None
 
-    def __init__(self, hosts: str, policy: Policy) -> None:
+    def __init__(self, hosts: str, policy: Policy, stores: Stores) -> None:
         self.name = hosts
+        note_shadow(stores)
         self.reconfigure(policy)
         self._shadow_cycles: deque[ShadowCycle] = deque(maxlen=_KEPT_PLANS)
         self._idle: frozenset[JobKey] = frozenset()

@@ -126,11 +126,12 @@ def test_switching_under_condor_master_and_back(stock, tmp_path):
     finally:
         print(log.exists() and log.read_text(), stock.log("MasterLog")[-3000:])
     assert "Traceback" not in log.read_text()
-    assert accountant_log.read_bytes() == left_behind
+    assert (state / "accountant-logs" / "original.log").read_bytes() == left_behind
+    assert accountant_log.stat().st_uid == accountant_log.parent.stat().st_uid
 
     stock.config.write_text(original)
     stock.run("condor_restart", "-master", "-fast")
-    until(lambda: factor_of(stock, ALICE, "-negotiator") == 77)
+    until(lambda: factor_of(stock, ALICE, "-negotiator") == 12.5)
     assert "NegotiatorVersion" not in negotiators(stock)[0]
 
 

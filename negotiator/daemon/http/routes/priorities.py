@@ -52,7 +52,7 @@ def reset_usage(service: Service, call: ApiRequest) -> None:
 
     def edit(accounts: Accounts) -> Accounts:
         return {
-            name: evolve(account, accumulated_usage=0.0, first_used_at=now)
+            name: evolve(account, accumulated_usage=0.0, slot_seconds=None, first_used_at=now)
             if only in (None, name)
             else account
             for name, account in accounts.items()

@@ -1,47 +1,39 @@
-"""Taking over the accounts of condor_negotiator from its transaction log, which is only ever read."""
+"""Reads and writes the text of `Accountantnew.log`, the transaction log of condor_negotiator's accounts."""
 
-import hashlib
-import json
-import logging
 import math
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+
+from attrs import evolve, frozen
 
 from classads.errors import InputError
-from classads.files import read_text
-from negotiator.model.memory import BEST_PRIORITY, Account
-from negotiator.pools.htcondor.settings import PoolSettings
-from negotiator.pools.protocol import PoolHost
+from negotiator.model.leases import lease_of, value_of, with_value
+from negotiator.model.memory import BEST_PRIORITY, Account, Lease, Setting
+from negotiator.pools.accounting import SETTING_ATTRIBUTES
 
 _CREATE, _DESTROY, _SET, _DELETE, _BEGIN, _END, _SEQUENCE = (str(number) for number in range(101, 108))
 _WORDS = {_CREATE: 2, _DESTROY: 2, _SET: 4, _DELETE: 3, _BEGIN: 1, _END: 1, _SEQUENCE: 1}
-_CUSTOMER = "Customer."
-_RECEIPT = "accountant-import.json"
-_RECEIPT_VERSION = 1
-
-_log = logging.getLogger(__name__)
+_HEADER, _CUSTOMER, _RESOURCE = "Accountant.", "Customer.", "Resource."
+_MAX_INTEGER = 2**31 - 1
 
 _Record = dict[str, str]
 
 
-def import_if_changed(site: PoolSettings, host: PoolHost, state: Path) -> None:
-    """Once, and again whenever condor_negotiator has been back in charge and has written to its log."""
-    path = Path(site.knobs.accountant_database_file)
-    if not path.exists():
-        _log.info("There is no accountant log at %s to import", path)
-        return
-    text = read_text(path)
-    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()
-    receipt = json.dumps({"version": _RECEIPT_VERSION, "sha256": digest}).encode()
-    if (state / _RECEIPT).exists() and (state / _RECEIPT).read_bytes() == receipt:
-        return
-    accounts = read_accounts(text, str(path))
-    host.edit_accounts(lambda ours: accounts or ours)
-    (state / _RECEIPT).write_bytes(receipt)
-    _log.info("Imported %d accounts from %s", len(accounts), path)
+@frozen
+class AccountantLog:
+    """What a log holds.
+
+    `written_by` and `written_at` are set if one of our daemons wrote it. condor_negotiator keeps both when it
+    goes on from such a log, and moves `updated_at` on.
+    """
+
+    accounts: Mapping[str, Account]
+    updated_at: int
+    written_by: str = ""
+    written_at: int = 0
 
 
-def read_accounts(text: str, source: str) -> dict[str, Account]:
+def read_log(text: str, source: str) -> AccountantLog:
+    """Replay a log. Groups' records are left out, because we sum them from their members'."""
     records: dict[str, _Record] = {}
     for operation, key, *rest in _committed(text, source):
         if operation == _DESTROY:
@@ -52,13 +44,77 @@ def read_accounts(text: str, source: str) -> dict[str, Account]:
             records.setdefault(key, {})[rest[0].lower()] = rest[1]
         else:
             records.get(key, {}).pop(rest[0].lower(), None)
-    updated_at = int(_number(records.get("Accountant.", {}), "lastupdatetime")) or None
-    submitters = [key for key in records if key.startswith(_CUSTOMER) and "@" in key]  # the others are groups
-    return {key.removeprefix(_CUSTOMER): _account(records[key], updated_at) for key in submitters}
+    header = records.get(_HEADER, {})
+    updated_at = int(_number(header, "LastUpdateTime"))
+    submitters = [key for key in records if key.startswith(_CUSTOMER) and "@" in key]
+    return AccountantLog(
+        {key.removeprefix(_CUSTOMER): _account(records[key], updated_at or None) for key in submitters},
+        updated_at,
+        header.get("writtenby", "").strip().strip('"'),
+        int(_number(header, "WrittenAt")),
+    )
+
+
+def log_text(log: AccountantLog) -> str:
+    """Return the log's text. An account whose name the format cannot hold is left out."""
+    header = {
+        "LastUpdateTime": log.updated_at,
+        "WrittenBy": f'"{log.written_by}"',
+        "WrittenAt": log.written_at,
+    }
+    lines = [f"{_SEQUENCE} 1 CreationTimestamp {log.updated_at}", *_lines(_HEADER, header)]
+    for name, account in log.accounts.items():
+        if not is_writable_name(name):
+            continue
+        lines += _lines(_CUSTOMER + name, _customer(account))
+        if account.usage and "@" in name:
+            # One record stands for all the submitter's slots. condor_negotiator charges it until its first
+            # cycle, and then replaces it with the slots that it finds.
+            held = {
+                "RemoteUser": f'"{name}"',
+                "SlotWeight": float(account.usage),
+                "StartTime": log.updated_at,
+            }
+            lines += _lines(f"{_RESOURCE}slots-of-{name}", held)
+    return "\n".join([*lines, ""])
+
+
+def is_writable_name(name: str) -> bool:
+    return name.isprintable() and not any(character in name for character in ' "\\')
+
+
+def _lines(key: str, record: Mapping[str, object]) -> list[str]:
+    return [f"{_CREATE} {key} * *", *(f"{_SET} {key} {name} {value}" for name, value in record.items())]
+
+
+def _customer(account: Account) -> dict[str, float]:
+    record: dict[str, float] = {
+        "Priority": float(account.real_priority),
+        "ResourcesUsed": account.slots,
+        "WeightedResourcesUsed": float(account.usage),
+        "AccumulatedUsage": float(account.accumulated_slots),
+        "WeightedAccumulatedUsage": float(account.accumulated_usage),
+        "BeginUsageTime": account.first_used_at or 0,
+        "LastUsageTime": account.last_used_at or 0,
+    }
+    for setting, name in SETTING_ATTRIBUTES.items():
+        if (value := value_of(account, setting)) != value_of(Account(), setting):
+            record[name] = _stored(setting, value)
+        if lease := lease_of(account, setting):
+            record[f"{name}LeaseExpiration"] = lease.expires_at
+            record[f"{name}PreLeaseValue"] = _stored(setting, lease.earlier_value)
+    return record
+
+
+def _stored(setting: Setting, value: float | None) -> float:
+    """To HTCondor a factor of 0 and a ceiling of -1 are unset, and ceilings and floors are integers."""
+    if setting is Setting.FACTOR:
+        return float(value or 0)
+    return -1 if value is None else int(min(value, _MAX_INTEGER))
 
 
 def _committed(text: str, source: str) -> Iterator[list[str]]:
-    """The changes, less what a crash cut short: an open transaction, or a last line with no end."""
+    """Yield the changes, less what a crash cut short: an open transaction, or a last line with no end."""
     transaction: list[list[str]] | None = None
     for number, line in enumerate(text.split("\n")[:-1], 1):
         words = line.split(None, 3)
@@ -70,7 +126,7 @@ def _committed(text: str, source: str) -> Iterator[list[str]]:
                 file=source,
                 line=number,
                 source_line=line,
-                fix="set ACCOUNTANT_DATABASE_FILE to a sound copy, or to /dev/null to import nothing",
+                fix="put a sound copy in its place, or move it away to import nothing",
             )
         if words[0] in (_BEGIN, _END):
             yield from transaction or () if words[0] == _END else ()
@@ -82,23 +138,30 @@ def _committed(text: str, source: str) -> Iterator[list[str]]:
 
 
 def _account(record: _Record, updated_at: int | None) -> Account:
-    ceiling = _number(record, "ceiling", -1)
-    return Account(
-        real_priority=max(BEST_PRIORITY, _number(record, "priority")),
-        factor=max(0, _number(record, "priorityfactor")) or None,
-        ceiling=None if ceiling < 0 else ceiling,
-        floor=max(0.0, _number(record, "floor")),
-        usage=max(0.0, _number(record, "weightedresourcesused")),
-        accumulated_usage=_number(record, "weightedaccumulatedusage"),
+    unweighted = _number(record, "AccumulatedUsage")
+    weighted = _number(record, "WeightedAccumulatedUsage", unweighted)
+    account = Account(
+        real_priority=max(BEST_PRIORITY, _number(record, "Priority")),
+        usage=max(0.0, _number(record, "WeightedResourcesUsed")),
+        accumulated_usage=weighted,
         updated_at=updated_at,
-        first_used_at=int(_number(record, "beginusagetime")) or None,
-        last_used_at=int(_number(record, "lastusagetime")) or None,
+        first_used_at=int(_number(record, "BeginUsageTime")) or None,
+        last_used_at=int(_number(record, "LastUsageTime")) or None,
+        slots=max(0, int(_number(record, "ResourcesUsed"))),
+        slot_seconds=unweighted or None,
     )
+    for setting, name in SETTING_ATTRIBUTES.items():
+        account = with_value(account, setting, _number(record, name, -1))
+        if (expires_at := int(_number(record, f"{name}LeaseExpiration"))) > 0:
+            earlier = with_value(account, setting, _number(record, f"{name}PreLeaseValue", -1))
+            lease = Lease(setting, expires_at, value_of(earlier, setting))
+            account = evolve(account, leases=(*account.leases, lease))
+    return account
 
 
-def _number(record: _Record, key: str, default: float = 0.0) -> float:
+def _number(record: _Record, name: str, default: float = 0.0) -> float:
     try:
-        number = float(record[key])
+        number = float(record[name.lower()])
     except (KeyError, ValueError):
         return default
     return number if math.isfinite(number) else default

@@ -22,6 +22,7 @@ from negotiator.pools.htcondor.cedar.errors import PeerError, printable
 from negotiator.pools.htcondor.cedar.messages import MessageReader
 from negotiator.pools.htcondor.cedar.server import CommandHandler
 from negotiator.pools.htcondor.peers.commands import Command
+from negotiator.pools.htcondor.service.leases import LEASE_COMMANDS, manage_lease
 from negotiator.pools.protocol import PoolHost
 from negotiator.store.opening import StoreError
 
@@ -47,7 +48,7 @@ def _change_in(command: Command, request: MessageReader) -> _Change:
         case Command.SET_PRIORITYFACTOR:
             return partial(evolve, factor=max(1.0, request.real()))
         case Command.SET_ACCUMUSAGE:
-            return partial(evolve, accumulated_usage=max(0.0, request.real()))
+            return partial(evolve, accumulated_usage=max(0.0, request.real()), slot_seconds=None)
         case Command.SET_BEGINTIME:
             return partial(evolve, first_used_at=request.integer())
         case Command.SET_LASTTIME:
@@ -63,7 +64,7 @@ def _change_in(command: Command, request: MessageReader) -> _Change:
 
 
 def _usage_reset() -> Callable[[Account], Account]:
-    return partial(evolve, accumulated_usage=0.0, first_used_at=int(time.time()))
+    return partial(evolve, accumulated_usage=0.0, slot_seconds=None, first_used_at=int(time.time()))
 
 
 _SETTERS = (
@@ -94,6 +95,12 @@ class CommandPort:
                 Level.READ, partial(self._priorities, rolled_up=True)
             ),
             Command.GET_RESLIST: CommandHandler(Level.READ, self._resources),
+            **{
+                command: CommandHandler(
+                    Level.ADMINISTRATOR, partial(manage_lease, setting, self._host.accounts, self._edit)
+                )
+                for command, setting in LEASE_COMMANDS.items()
+            },
             Command.RESET_ALL_USAGE: CommandHandler(Level.ADMINISTRATOR, self._reset_all),
             **{
                 command: CommandHandler(Level.ADMINISTRATOR, partial(self._set, command))
