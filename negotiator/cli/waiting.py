@@ -1,4 +1,4 @@
-"""`submit --wait`: follow jobs to their end, and say how they fared."""
+"""`submit --wait`: follow jobs to their end, and say how they ended."""
 
 import time
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _VALUES = {
 }
 _HELD_ON_REQUEST = (1, 15)  # by `hold`, or at submission: someone means to release it
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
-# A failure would happen again at another site, so it counts for more than a lack of room.
+# A failure would happen again at another site, so it counts for more than a lack of slots.
 _WORST_FIRST = (ExitStatus.FAILED, ExitStatus.EVICTED, ExitStatus.UNAVAILABLE)
 _EXITS: dict[str | None, ExitStatus] = {
     Outcome.UNAVAILABLE: ExitStatus.UNAVAILABLE,
@@ -29,7 +29,7 @@ _EXITS: dict[str | None, ExitStatus] = {
 
 class JobResult(NamedTuple):
     status: ExitStatus
-    story: str
+    summary: str
 
 
 def wait_for(client: Client, jobs: Sequence[str], *, timeout: float | None, keep: bool) -> ExitStatus:
@@ -38,14 +38,14 @@ def wait_for(client: Client, jobs: Sequence[str], *, timeout: float | None, keep
     queued = _queued_at_the_end(client, clusters, timeout)
     # A job that ends between the two queries is in both, and history has the later word.
     latest = {job_id(job): job for job in (*queued, *client.history(*clusters, values=_VALUES))}
-    fates = {name: result_of(job) for name, job in latest.items()}
-    for name, fate in fates.items():
-        if fate.status != ExitStatus.DONE:
-            warn(f"Job {name} {fate.story}")
+    results = {name: result_of(job) for name, job in latest.items()}
+    for name, result in results.items():
+        if result.status != ExitStatus.DONE:
+            warn(f"Job {name} {result.summary}")
     if not keep:
         for name in (name for name, job in latest.items() if _is_under_way(job)):
-            client.remove(name, reason=f"submit --wait: {fates[name].story}", timed_out=True)
-    statuses = {fate.status for fate in fates.values()}
+            client.remove(name, reason=f"submit --wait: {results[name].summary}", timed_out=True)
+    statuses = {result.status for result in results.values()}
     return next((status for status in _WORST_FIRST if status in statuses), ExitStatus.DONE)
 
 

@@ -55,14 +55,14 @@ class Timer:
         self._delay, self._spacing = delay, spacing
         self.repeat("interval", self.wake, interval)
 
-    def repeat(self, name: str, chore: Callable[[], object], seconds: float) -> None:
-        """Run `chore` every `seconds`, replacing the task of the same name. Zero seconds turns it off."""
+    def repeat(self, name: str, task: Callable[[], object], seconds: float) -> None:
+        """Run `task` every `seconds`, replacing the task of the same name. Zero seconds turns it off."""
         if self._scheduler.get_job(name):
             self._scheduler.remove_job(name)
         if seconds > 0:
             start = datetime.fromtimestamp(int(time.time()) + _PAST_THE_SECOND, UTC)
             every = _Every(seconds=seconds, start_date=start, timezone=UTC)
-            self._scheduler.add_job(_logged, every, [name, chore], id=name)
+            self._scheduler.add_job(_logged, every, [name, task], id=name)
 
     def wake(self) -> None:
         with self._lock:

@@ -16,8 +16,8 @@ from negotiator.store.opening import (
     unreadable,
 )
 
-Cell = int | str | None
-_ROWS_AT_ONCE = 200
+SqlValue = int | str | None
+_VALUES_AT_ONCE = 999  # the most that SQLite before 3.32 takes in one statement
 
 _log = logging.getLogger(__name__)
 
@@ -33,26 +33,27 @@ class Database:
         except BaseException:
             self._lock.close()
             raise
-        self._writes: list[tuple[str, Sequence[Cell]]] = []
+        self._writes: list[tuple[str, Sequence[SqlValue]]] = []
         self._effects: list[Callable[[], object]] = []
         self._undoings: list[Callable[[], object]] = []
 
-    def read(self, query: str, *parameters: Cell) -> Iterator[Any]:
+    def read(self, query: str, *parameters: SqlValue) -> Iterator[Any]:
         try:
             with closing(open_for_reading(self.path)) as connection:
                 yield from connection.execute(query, parameters)
         except sqlite3.Error as error:
             raise unreadable(self.path, error) from None
 
-    def write(self, statement: str, *parameters: Cell) -> None:
+    def write(self, statement: str, *parameters: SqlValue) -> None:
         self._writes.append((statement, parameters))
 
-    def put(self, table: str, rows: Sequence[Sequence[Cell]]) -> None:
+    def put(self, table: str, rows: Sequence[Sequence[SqlValue]]) -> None:
         """Insert or replace rows. They are batched, because each statement waits for the interpreter lock."""
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            batch = rows[start : start + _ROWS_AT_ONCE]
+        size = _VALUES_AT_ONCE // len(rows[0]) if rows else 1
+        for start in range(0, len(rows), size):
+            batch = rows[start : start + size]
             places = ",".join([f"({','.join('?' * len(batch[0]))})"] * len(batch))
-            self.write(f"REPLACE INTO {table} VALUES {places}", *(cell for row in batch for cell in row))
+            self.write(f"REPLACE INTO {table} VALUES {places}", *(value for row in batch for value in row))
 
     def after_commit(self, effect: Callable[[], object]) -> None:
         """Run `effect` once the pending changes are stored."""

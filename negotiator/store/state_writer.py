@@ -24,7 +24,7 @@ class StateWriter:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._executor = ThreadPoolExecutor(1, "keeper")
+        self._executor = ThreadPoolExecutor(1, "state-writer")
         self._thread = self._executor.submit(threading.current_thread).result()
         self._behind = False
 
@@ -38,12 +38,12 @@ class StateWriter:
         """
         if threading.current_thread() is self._thread:
             return work()
-        return self._executor.submit(self._come_what_may, work).result()
+        return self._executor.submit(self._without_rollback, work).result()
 
     def post(self, work: Callable[[], object]) -> None:
         """As `record`, but later and without waiting. Work posted after `close` is dropped."""
         with suppress(RuntimeError):
-            self._executor.submit(self._come_what_may, work).add_done_callback(_log_failure)
+            self._executor.submit(self._without_rollback, work).add_done_callback(_log_failure)
 
     def close(self) -> None:
         self._executor.shutdown()
@@ -59,7 +59,7 @@ class StateWriter:
         self._catch_up()  # stores what the commit's effects changed
         return result
 
-    def _come_what_may(self, work: Callable[[], T]) -> T:
+    def _without_rollback(self, work: Callable[[], T]) -> T:
         try:
             return work()
         finally:

@@ -5,7 +5,7 @@ from negotiator.cli.waiting import result_of
 
 
 @pytest.mark.parametrize(
-    ("job", "status", "story"),
+    ("job", "status", "summary"),
     [
         ("JobStatus = 4; ExitCode = 0; NumJobStarts = 3", 0, "exited with status 0"),
         ("JobStatus = 4; ExitCode = 3", 1, "exited with status 3"),
@@ -19,7 +19,7 @@ from negotiator.cli.waiting import result_of
         ("JobStatus = 2; NumJobStarts = 2", 4, "was evicted"),
     ],
 )
-def test_how_a_job_fared_when_the_wait_ended(job, status, story):
-    fate = result_of(ClassAd(f"[{job}]"))
-    assert fate.status == status
-    assert story in fate.story
+def test_how_a_job_fared_when_the_wait_ended(job, status, summary):
+    result = result_of(ClassAd(f"[{job}]"))
+    assert result.status == status
+    assert summary in result.summary

@@ -144,3 +144,12 @@ def test_an_older_database_is_migrated(tmp_path, monkeypatch):
         with closing(Database(tmp_path)) as new:
             assert list(new.read("SELECT * FROM later")) == []
             assert JobTable(new).published == {"1.0": job(0)}
+
+
+def test_no_statement_has_more_values_than_old_sqlite_takes(tmp_path):
+    with closing(Database(tmp_path)) as database:
+        database._connection.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
+        database.put("events", [(number, "match", 0, "{}") for number in range(1000)])
+        database.put("documents", [(f"name{number}", "0") for number in range(1000)])
+        database.commit()
+        assert list(database.read("SELECT count(*) FROM events")) == [(1000,)]

@@ -46,10 +46,10 @@ def _batches(jobs: Sequence[ClassAd], now: int) -> list[str]:
         TableColumn("JOB_IDS"),
     ]
     by_owner = sorted(batches.items(), key=lambda batch: batch[0][0])
-    return table(columns, ([*names, *_batch_cells(members, list(shown))] for names, members in by_owner))
+    return table(columns, ([*names, *_batch_row(members, list(shown))] for names, members in by_owner))
 
 
-def _batch_cells(jobs: Sequence[ClassAd], statuses: Sequence[JobStatus]) -> list[object]:
+def _batch_row(jobs: Sequence[ClassAd], statuses: Sequence[JobStatus]) -> list[object]:
     counts = status_counts(jobs)
     sizes = {job.integer("ClusterId"): job.integer("TotalSubmitProcs", 0) for job in jobs}
     total = max(sum(sizes.values()), len(jobs))
@@ -84,17 +84,17 @@ def _running(jobs: Sequence[ClassAd], now: int) -> list[str]:
 
 
 def _held(jobs: Sequence[ClassAd], now: int) -> list[str]:
-    def cells(job: ClassAd) -> list[str]:
+    def row(job: ClassAd) -> list[str]:
         subcode = job.integer("HoldReasonSubCode")
         code = f"{job.integer('HoldReasonCode', 0):4}" + ("" if subcode is None else f"/{subcode}")
         return [*_whose(job), moment(job.number("EnteredCurrentStatus")), code, job.string("HoldReason", "")]
 
     columns = [*_WHOSE, TableColumn("HELD_SINCE", 11), TableColumn("CODE/SUB"), TableColumn("HOLD_REASON")]
-    return table(columns, map(cells, jobs))
+    return table(columns, map(row, jobs))
 
 
 def _idle(jobs: Sequence[ClassAd], now: int) -> list[str]:
-    def cells(job: ClassAd) -> list[object]:
+    def row(job: ClassAd) -> list[object]:
         universe = _UNIVERSES.get(job.integer("JobUniverse", 5), "Unknown")
         numbers = (job.number(name, 0) for name in ("RequestCpus", "RequestMemory", "NumJobStarts"))
         last_host = job.string("LastRemoteHost", "undefined")
@@ -102,11 +102,11 @@ def _idle(jobs: Sequence[ClassAd], now: int) -> list[str]:
 
     numbers = [right("CPUS"), right("MEMORY"), right("STARTS")]
     columns = [*_WHOSE, TableColumn("UNIVERSE", 9), *numbers, TableColumn("LAST_HOST"), TableColumn("REASON")]
-    return table(columns, map(cells, jobs))
+    return table(columns, map(row, jobs))
 
 
 def _finished(jobs: Sequence[ClassAd], now: int) -> list[str]:
-    def cells(job: ClassAd) -> list[str]:
+    def row(job: ClassAd) -> list[str]:
         completed = moment(job.number("CompletionDate"))
         return [
             job_id(job),
@@ -118,7 +118,7 @@ def _finished(jobs: Sequence[ClassAd], now: int) -> list[str]:
         ]
 
     columns = [TableColumn(" ID", 12), _OWNER, _SUBMITTED, right("RUN_TIME  ", 12), TableColumn("ST")]
-    return table([*columns, right("COMPLETED", 11), TableColumn("CMD")], map(cells, jobs))
+    return table([*columns, right("COMPLETED", 11), TableColumn("CMD")], map(row, jobs))
 
 
 def _status(job: ClassAd) -> int:

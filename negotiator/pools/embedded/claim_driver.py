@@ -48,7 +48,7 @@ class ClaimDriver:
         self._runner = runner
         self._wake = wake
         command = shutil.which("negotiator", path=sysconfig.get_path("scripts")) or shutil.which("negotiator")
-        self._way_back = {
+        self._callback_variables = {
             "NEGOTIATOR_STATE": str(database.path.parent.absolute()),
             "NEGOTIATOR_COMMAND": command or "negotiator",
         }
@@ -89,8 +89,8 @@ class ClaimDriver:
     def launch(self, job: ClassAd, environment: Mapping[str, str], now: int) -> None:
         """Start the process of a gang member that was waiting on its slot for the others."""
         slot_ad, advertised = self.machine.slot_of(job_key(job))
-        told = {**environment, **self._way_back, "NEGOTIATOR_JOB": job_key(job).id}
-        self._run(job_states.launched(job, now, advertised=advertised), slot_ad, told, now)
+        variables = {**environment, **self._callback_variables, "NEGOTIATOR_JOB": job_key(job).id}
+        self._run(job_states.launched(job, now, advertised=advertised), slot_ad, variables, now)
 
     def queued(self, key: JobKey) -> ClassAd | None:
         """The queued job with this key. A foreign job on an advertised slot may have the same id as one of

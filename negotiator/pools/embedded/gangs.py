@@ -40,17 +40,17 @@ class EmbeddedGangs:
     """
 
     def __init__(
-        self, database: Database, state_writer: StateWriter, queue: JobQueue, dispatcher: ClaimDriver
+        self, database: Database, state_writer: StateWriter, queue: JobQueue, driver: ClaimDriver
     ) -> None:
         self.published: Mapping[GangKey, GangHealth] = {}
-        self._database, self._state_writer, self._queue, self._dispatcher = (
+        self._database, self._state_writer, self._queue, self._driver = (
             database,
             state_writer,
             queue,
-            dispatcher,
+            driver,
         )
         self._ids: dict[GangKey, dict[str, None]] = {}
-        self._lives: dict[GangKey, GangHealth] = {}
+        self._health: dict[GangKey, GangHealth] = {}
         self._due: dict[GangKey, int] = {}
         self._touched: set[GangKey] = set()
         self._closed = False
@@ -68,7 +68,7 @@ class EmbeddedGangs:
         for job in jobs:
             if key := _key_of(job):
                 self._touched.add(key)
-                self._enrol(key, job_id(job))
+                self._add_member(key, job_id(job))
                 if status_of(job) is JobStatus.COMPLETED:
                     record = self._record(key)
                     departures = {**record.departures, job_id(job): departure_of(job)}
@@ -98,18 +98,20 @@ class EmbeddedGangs:
         """Return the memory with each gang's record corrected by what the queue knows about its members."""
         records = {record.key: record for record in memory.gangs}
         for key in self._ids:
-            life = self._record(key)
-            if key in records or life.departures:
+            controller_record = self._record(key)
+            if key in records or controller_record.departures:
                 shown = [job for job in self._jobs(key) if not is_stopping(job)]
-                records[key] = assignments.corrected(records.get(key, GangRecord(key)), shown, life)
+                records[key] = assignments.corrected(
+                    records.get(key, GangRecord(key)), shown, controller_record
+                )
         return evolve(memory, gangs=tuple(records.values()))
 
     def scale(self, caller: Caller, name: str, role_name: str | None, replicas: int) -> list[str]:
         """Change a role's replicas, and return the ids of the members that the gang now has."""
 
-        def scaled(company: GangState) -> ClassAd:
-            role = scaling.role_to_scale(company.gang, role_name)
-            return scaling.scaled(scaling.gang_ad_of(company), role, replicas)
+        def scaled(state: GangState) -> ClassAd:
+            role = scaling.role_to_scale(state.gang, role_name)
+            return scaling.scaled(scaling.gang_ad_of(state), role, replicas)
 
         return self._state_writer.request(partial(self._reshape, caller, name, scaled))
 
@@ -119,8 +121,8 @@ class EmbeddedGangs:
             raise InputError("an update takes gang ads, and nothing else", fix="submit other jobs anew")
         place = ClassAd({"Iwd": directory} if directory else {})
 
-        def entitled(ad: ClassAd, company: GangState) -> ClassAd:
-            owner = company.jobs[0].projected(("Owner", "User"))
+        def entitled(ad: ClassAd, state: GangState) -> ClassAd:
+            owner = state.jobs[0].projected(("Owner", "User"))
             members = [role.attributes.updated(owner) for role in read_gang(ad).member_roles]
             check_entitled(caller, members, self._queue.access, self._queue.domain)
             return ad
@@ -134,30 +136,30 @@ class EmbeddedGangs:
         self._due.pop(key, None)
         jobs = self._jobs(key)
         if not jobs:
-            for known in (self._ids, self._lives, self._records):
+            for known in (self._ids, self._health, self._records):
                 known.pop(key, None)
             delete_document(self._database, _document(key))
             return
         self._ids[key] = dict.fromkeys(map(job_id, jobs))
-        company = self._company(key, jobs, now)
-        apply_rules(company)
-        self._lives[key] = describe(company, submitter_of(jobs[0], self._queue.domain))
-        self._carry_out(key, company)
-        if company.due is not None:
-            self._due[key] = company.due
-        if not company.changed:
-            for job, environment in free_to_start(company):
-                self._dispatcher.launch(job, environment, now)
+        state = self._gang_state(key, jobs, now)
+        apply_rules(state)
+        self._health[key] = describe(state, submitter_of(jobs[0], self._queue.domain))
+        self._carry_out(key, state)
+        if state.due is not None:
+            self._due[key] = state.due
+        if not state.changed:
+            for job, environment in free_to_start(state):
+                self._driver.launch(job, environment, now)
 
     def _reshape(self, caller: Caller, name: str, new_ad: Callable[[GangState], ClassAd]) -> list[str]:
         key = self._find(caller, name)
-        company = self._company(key, self._jobs(key), clock.now())
-        scaling.reshape(company, new_ad(company))
-        company.record.slack = {}
-        self._carry_out(key, company)
-        return [name for name, job in company.changed.items() if status_of(job) is not JobStatus.REMOVED]
+        state = self._gang_state(key, self._jobs(key), clock.now())
+        scaling.reshape(state, new_ad(state))
+        state.record.slack = {}
+        self._carry_out(key, state)
+        return [name for name, job in state.changed.items() if status_of(job) is not JobStatus.REMOVED]
 
-    def _company(self, key: GangKey, jobs: Sequence[ClassAd], now: int) -> GangState:
+    def _gang_state(self, key: GangKey, jobs: Sequence[ClassAd], now: int) -> GangState:
         return GangState(jobs, self._record(key), now, self._queue.capacity - len(self._queue.table.current))
 
     def _find(self, caller: Caller, name: str) -> GangKey:
@@ -176,15 +178,15 @@ class EmbeddedGangs:
     def _is_live(self, key: GangKey) -> bool:
         return any(status_of(job) is not JobStatus.REMOVED for job in self._jobs(key))
 
-    def _carry_out(self, key: GangKey, company: GangState) -> None:
-        if company.record != self._record(key):
-            self._store(key, company.record)
-        self._queue.replace(list(company.changed.values()), company.now)
+    def _carry_out(self, key: GangKey, state: GangState) -> None:
+        if state.record != self._record(key):
+            self._store(key, state.record)
+        self._queue.replace(list(state.changed.values()), state.now)
 
     def _jobs(self, key: GangKey) -> list[ClassAd]:
         return [job for job in map(self._queue.table.get, self._ids.get(key, ())) if job is not None]
 
-    def _enrol(self, key: GangKey, job: str) -> None:
+    def _add_member(self, key: GangKey, job: str) -> None:
         ids = self._ids.setdefault(key, {})
         if job not in ids:
             ids[job] = None
@@ -199,7 +201,7 @@ class EmbeddedGangs:
         save_document(self._database, _document(key), record)
 
     def _publish(self) -> None:
-        self.published = self._lives.copy()
+        self.published = self._health.copy()
 
 
 def _key_of(job: ClassAd) -> GangKey | None:

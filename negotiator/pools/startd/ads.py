@@ -83,7 +83,7 @@ def job_attributes(match: Match, copied: tuple[str, ...], now: int) -> ClassAd:
 def claim_ad(slot: Slot, claim: Claim) -> ClassAd:
     """The ad of a claimed static slot, or of a dynamic slot."""
     retires = claim.terms.retires_at > claim.started_at
-    changes = _standing(claim) | {
+    changes = _claim_state(claim) | {
         "EnteredCurrentActivity": claim.activity_since,
         "RetiresAt": claim.terms.retires_at,
         "RetirementTimeRemaining": parse("max({0, RetiresAt - time()})") if retires else 0,
@@ -113,7 +113,7 @@ def preemptor(slot: Slot, claim: Claim) -> HeldResources | None:
     return next((hold for hold in slot.holds if claim.job in hold.victims), None)
 
 
-def open_ad(slot: Slot, room: Resources) -> ClassAd:
+def open_ad(slot: Slot, free: Resources) -> ClassAd:
     """The ad of an unclaimed static slot, or of a partitionable one without its `Child*` lists."""
     changes: dict[str, object] = {
         "State": slot.ad.string("State", "Unclaimed"),
@@ -124,7 +124,7 @@ def open_ad(slot: Slot, room: Resources) -> ClassAd:
         "RetirementTimeRemaining": 0,
     }
     if slot.partitionable:
-        changes |= {_spelled(name): max(0, amount) for name, amount in room.items()}
+        changes |= {_spelled(name): max(0, amount) for name, amount in free.items()}
         changes |= _available(slot, slot.free_devices())
         changes["NumDynamicSlots"] = len(slot.claims)
     elif slot.holds:
@@ -137,12 +137,12 @@ def open_ad(slot: Slot, room: Resources) -> ClassAd:
 
 def child_lists(slot: Slot) -> dict[str, object]:
     """The `Child*` lists in which a partitionable slot describes its dynamic slots."""
-    standings = [_standing(claim) for claim in slot.claims]
+    states = [_claim_state(claim) for claim in slot.claims]
     lists: dict[str, object] = {"PslotRollupInformation": True}
     for name in _ROLLED_UP:
         lists[f"Child{name}"] = [
-            standing.get(name, claim.attributes.expr(name))
-            for standing, claim in zip(standings, slot.claims, strict=True)
+            state.get(name, claim.attributes.expr(name))
+            for state, claim in zip(states, slot.claims, strict=True)
         ]
     for name in slot.total:
         lists[f"Child{_spelled(name)}"] = [claim.resources.get(name, 0) for claim in slot.claims]
@@ -156,7 +156,7 @@ def as_of(slot_ad: ClassAd, now: int) -> ClassAd:
     return slot_ad.updated({name: evaluate(reference(name), slot_ad, now=now) for name in moving})
 
 
-def _standing(claim: Claim) -> dict[str, object]:
+def _claim_state(claim: Claim) -> dict[str, object]:
     signalled = claim.signalled_at is not None
     return {
         "Name": claim.name,

@@ -178,11 +178,11 @@ def _as_shown(claim: Claim, ad: ClassAd) -> Claim:
 
 def _foreign_claim(ad: ClassAd, now: int) -> Claim:
     name, job = ad.string("Name", ""), ClassAd()
-    judge = StartdPolicy(ad, job, now)
-    ran = _whole(judge, "TotalJobRunTime")
+    policy = StartdPolicy(ad, job, now)
+    ran = _whole(policy, "TotalJobRunTime")
     started_at = now - ran if ran else ad.integer("JobStart", ad.integer("EnteredCurrentState", now))
     terms, _ = review(ad, job, started_at, now)
-    if (remaining := _whole(judge, "RetirementTimeRemaining")) is not None:
+    if (remaining := _whole(policy, "RetirementTimeRemaining")) is not None:
         terms = evolve(terms, retires_at=now + remaining if remaining else min(now, terms.retires_at))
     claim = Claim(
         name=name,
@@ -193,13 +193,13 @@ def _foreign_claim(ad: ClassAd, now: int) -> Claim:
         started_at=started_at,
         terms=evolve(terms, read_clock=False),
         activity_since=ad.integer("EnteredCurrentActivity", started_at),
-        rank=float(as_number(judge.of_slot("CurrentRank")) or 0),
+        rank=float(as_number(policy.of_slot("CurrentRank")) or 0),
         attributes=ad.projected(_WHO),
         foreign=True,
     )
     return _as_shown(claim, ad)
 
 
-def _whole(judge: StartdPolicy, name: str) -> int | None:
-    value = judge.of_slot(name)
+def _whole(policy: StartdPolicy, name: str) -> int | None:
+    value = policy.of_slot(name)
     return seconds(value, 0) if as_number(value) is not None else None

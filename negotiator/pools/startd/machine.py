@@ -25,7 +25,7 @@ class ClaimMachine:
         """Start empty, or restore the state from `records` that `take_changes` returned earlier."""
         self.registry = Registry()
         self._journal = Journal(self.registry, records)
-        self._publisher = SlotAdCache()
+        self._ad_cache = SlotAdCache()
 
     def handle(self, event: events.Event, now: int) -> list[Action]:
         """Apply the event and every deadline up to `now`. Carry out the returned actions in order."""
@@ -58,7 +58,7 @@ class ClaimMachine:
 
     def slot_ads(self) -> tuple[ClassAd, ...]:
         """The ads of all slots. An ad that has not changed since the last call is the same object."""
-        ads = self._publisher.publish(self.registry.unpublished)
+        ads = self._ad_cache.publish(self.registry.unpublished)
         self.registry.unpublished.clear()
         return ads
 
@@ -128,7 +128,7 @@ def _catch_up(step: Transitions) -> None:
     registry = step.registry
     while True:
         for name in registry.slot_deadlines.take_due(step.now):
-            _attend(step, registry.slots[name])
+            _handle_deadline(step, registry.slots[name])
         for key in [key for key, booking in registry.bookings.items() if not booking.awaits]:
             step.fulfil(key)
         for key in registry.booking_deadlines.take_due(step.now):
@@ -142,7 +142,7 @@ def _catch_up(step: Transitions) -> None:
                 reconfig.finish_draining(step, slot)
 
 
-def _attend(step: Transitions, slot: Slot) -> None:
+def _handle_deadline(step: Transitions, slot: Slot) -> None:
     step.registry.unscheduled[slot.name] = slot
     if slot.heard_at is not None and slot.heard_at + step.settings.classad_lifetime <= step.now:
         step.remove_slot(slot.name, f"{slot.name} has not been heard from")

@@ -25,11 +25,11 @@ def check_match(slot: Slot, match: Match, victims: list[Claim], booking: JobKey,
         raise MatchRefused(f"{match.slot} is gone")
     takes = _takes(slot, match, reused, now)
     hold = HeldResources(match, booking, takes, tuple(claim.job for claim in victims), 0.0, now)
-    offer = claim_ad(slot, reused) if reused else open_ad(slot, _room(slot, victims, takes))
+    offer = claim_ad(slot, reused) if reused else open_ad(slot, _available(slot, victims, takes))
     if "RoomFreedAt" not in offer:  # the cycle has already enforced any start delay that counts from it
         offer = offer.updated({"RoomFreedAt": 0})
-    judge = _check_requirements(slot, offer, match, now)
-    return _make_room(slot, evolve(hold, rank=judge.rank()))
+    policy = _check_requirements(slot, offer, match, now)
+    return _add_hold(slot, evolve(hold, rank=policy.rank()))
 
 
 def _takes(slot: Slot, match: Match, reused: Claim | None, now: int) -> Resources:
@@ -42,42 +42,42 @@ def _takes(slot: Slot, match: Match, reused: Claim | None, now: int) -> Resource
 
 
 def _requests(slot: Slot, job: ClassAd, now: int) -> Resources:
-    judge = StartdPolicy(slot.ad, job, now)
-    asked = {name: as_number(judge.of_job(f"Request{name}")) for name in slot.total}
+    policy = StartdPolicy(slot.ad, job, now)
+    asked = {name: as_number(policy.of_job(f"Request{name}")) for name in slot.total}
     return {"cpus": 1} | {name: amount for name, amount in asked.items() if amount is not None}
 
 
-def _room(slot: Slot, victims: list[Claim], takes: Resources) -> Resources:
+def _available(slot: Slot, victims: list[Claim], takes: Resources) -> Resources:
     """The resources to show in the ad that Requirements are checked against. `_add_hold` checks that they
     are free.
     """
-    room = slot.free()
+    free = slot.free()
     for victim in victims:
-        room = {name: plus(amount, victim.resources.get(name, 0)) for name, amount in room.items()}
-    return {name: max(amount, min(takes.get(name, 0), slot.total[name])) for name, amount in room.items()}
+        free = {name: plus(amount, victim.resources.get(name, 0)) for name, amount in free.items()}
+    return {name: max(amount, min(takes.get(name, 0), slot.total[name])) for name, amount in free.items()}
 
 
 def _check_requirements(slot: Slot, offer: ClassAd, match: Match, now: int) -> StartdPolicy:
-    judge = StartdPolicy(offer, match.ad, now)
-    objection = _objection(judge, match)
-    if slot.partitionable and any(name.startswith("child") for name in judge.slot_reads):
+    policy = StartdPolicy(offer, match.ad, now)
+    objection = _objection(policy, match)
+    if slot.partitionable and any(name.startswith("child") for name in policy.slot_reads):
         # These lists are long and seldom read, so they are built only for a policy that asks.
-        judge = StartdPolicy(offer.updated(child_lists(slot)), match.ad, now)
-        objection = _objection(judge, match)
+        policy = StartdPolicy(offer.updated(child_lists(slot)), match.ad, now)
+        objection = _objection(policy, match)
     if objection:
         raise MatchRefused(objection)
-    return judge
+    return policy
 
 
-def _objection(judge: StartdPolicy, match: Match) -> str | None:
-    if not is_true(judge.of_slot("Requirements")):
+def _objection(policy: StartdPolicy, match: Match) -> str | None:
+    if not is_true(policy.of_slot("Requirements")):
         return f"the Requirements of {match.slot} no longer accept the job"
-    if "Requirements" in match.ad and not is_true(judge.of_job("Requirements")):
+    if "Requirements" in match.ad and not is_true(policy.of_job("Requirements")):
         return f"the job's Requirements no longer accept {match.slot}"
     return None
 
 
-def _make_room(slot: Slot, hold: HeldResources) -> Slot:
+def _add_hold(slot: Slot, hold: HeldResources) -> Slot:
     """Add the hold. If it does not fit, displace lower-ranked matches that wait for the same victims."""
     outbid = {
         other.booking
@@ -94,4 +94,4 @@ def _make_room(slot: Slot, hold: HeldResources) -> Slot:
     ):
         if not (trial := evolve(slot, holds=holds)).overfilled():
             return trial
-    raise MatchRefused(f"the room on {hold.match.slot} is no longer free")
+    raise MatchRefused(f"the resources on {hold.match.slot} are no longer free")

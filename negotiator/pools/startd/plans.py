@@ -69,9 +69,9 @@ class _Evictions:
 
 def take_plan(step: Transitions, plan: Planned) -> None:
     evictions = _Evictions(step.registry, plan, step.now)
-    for matches in _units(plan.matches):
+    for matches in _atomic_groups(plan.matches):
         try:
-            slots = _vet_all(step, matches, evictions)
+            slots = _check_all(step, matches, evictions)
         except MatchRefused as refusal:
             step.done.extend(actions.Refused(match, str(refusal)) for match in matches)
         else:
@@ -80,14 +80,14 @@ def take_plan(step: Transitions, plan: Planned) -> None:
         step.give_notice(job, notice)
 
 
-def _units(matches: Sequence[Match]) -> list[list[Match]]:
+def _atomic_groups(matches: Sequence[Match]) -> list[list[Match]]:
     units: dict[Hashable, list[Match]] = defaultdict(list)
     for position, match in enumerate(matches):
         units[(match.gang, match.submitter, match.schedd) if match.gang else position].append(match)
     return list(units.values())
 
 
-def _vet_all(step: Transitions, matches: list[Match], evictions: _Evictions) -> dict[str, Slot]:
+def _check_all(step: Transitions, matches: list[Match], evictions: _Evictions) -> dict[str, Slot]:
     """Check the matches, and return their slots as they would be with the holds added. Changes nothing."""
     registry = step.registry
     trial: dict[str, Slot] = {}

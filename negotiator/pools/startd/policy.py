@@ -49,25 +49,25 @@ def as_number(value: Value) -> int | float | None:
 
 def review(slot: ClassAd, job: ClassAd, started_at: int, now: int) -> tuple[RetirementTerms, bool]:
     """Return the job's present vacate terms, and whether PREEMPT is true."""
-    judge = StartdPolicy(slot, job, now)
-    granted = seconds(judge.of_slot("MaxJobRetirementTime"), 0)
-    retirement = min(granted, seconds(judge.of_job("MaxJobRetirementTime"), granted))
-    want_vacate = judge.of_slot("WANT_VACATE")
+    policy = StartdPolicy(slot, job, now)
+    granted = seconds(policy.of_slot("MaxJobRetirementTime"), 0)
+    retirement = min(granted, seconds(policy.of_job("MaxJobRetirementTime"), granted))
+    want_vacate = policy.of_slot("WANT_VACATE")
     graceful = want_vacate is UNDEFINED or is_true(want_vacate)
-    offered = seconds(judge.of_slot("MachineMaxVacateTime"), DEFAULT_VACATE_TIME) if graceful else 0
-    wanted = seconds(judge.of_job("JobMaxVacateTime"), offered) if graceful else 0
-    preempt = is_true(judge.of_slot("PREEMPT"))
+    offered = seconds(policy.of_slot("MachineMaxVacateTime"), DEFAULT_VACATE_TIME) if graceful else 0
+    wanted = seconds(policy.of_job("JobMaxVacateTime"), offered) if graceful else 0
+    preempt = is_true(policy.of_slot("PREEMPT"))
     return RetirementTerms(
-        started_at + retirement, min(offered, wanted), wanted, graceful, judge.read_clock
+        started_at + retirement, min(offered, wanted), wanted, graceful, policy.read_clock
     ), preempt
 
 
 def hold_reason(slot: ClassAd, job: ClassAd, now: int) -> str | None:
     """The HoldReason for a job that PREEMPT evicts, or None if WANT_HOLD is not true."""
-    judge = StartdPolicy(slot, job, now)
-    if not is_true(judge.of_slot("WANT_HOLD")):
+    policy = StartdPolicy(slot, job, now)
+    if not is_true(policy.of_slot("WANT_HOLD")):
         return None
-    reason = judge.of_slot("WANT_HOLD_REASON")
+    reason = policy.of_slot("WANT_HOLD_REASON")
     return reason if isinstance(reason, str) and reason else f"WANT_HOLD is true: {slot.expr('WANT_HOLD')}"
 
 

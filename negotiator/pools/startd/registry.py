@@ -2,9 +2,11 @@
 size.
 """
 
-import heapq
 from collections.abc import Iterator
+from itertools import count
 from typing import Generic, TypeVar
+
+from sortedcontainers import SortedDict
 
 from negotiator.model.jobs import JobKey
 from negotiator.model.slots import parent_name
@@ -15,36 +17,32 @@ _Key = TypeVar("_Key")
 
 
 class Deadlines(Generic[_Key]):
-    """Keys in the order of their deadlines. Each key has at most one."""
+    """Keys in the order of their deadlines. Each key has at most one, and ties go to the one set first."""
 
     def __init__(self) -> None:
-        self._deadlines: dict[_Key, tuple[int, int]] = {}
-        self._heap: list[tuple[int, int, _Key]] = []  # outdated entries are skipped when they surface
-        self._serial = 0
+        self._entries: dict[_Key, tuple[int, int]] = {}
+        self._ordered = SortedDict()  # (deadline, serial) -> key
+        self._serials = count()
 
     def set(self, key: _Key, deadline: int | None) -> None:
-        if deadline is None:
-            self._deadlines.pop(key, None)
-        elif self.get(key) != deadline:
-            self._serial += 1
-            self._deadlines[key] = deadline, self._serial
-            heapq.heappush(self._heap, (deadline, self._serial, key))
+        if self.get(key) == deadline:
+            return
+        if key in self._entries:
+            del self._ordered[self._entries.pop(key)]
+        if deadline is not None:
+            self._entries[key] = entry = deadline, next(self._serials)
+            self._ordered[entry] = key
 
     def get(self, key: _Key) -> int | None:
-        return self._deadlines[key][0] if key in self._deadlines else None
+        return self._entries[key][0] if key in self._entries else None
 
     def first(self) -> int | None:
-        while self._heap:
-            deadline, serial, key = self._heap[0]
-            if self._deadlines.get(key) == (deadline, serial):
-                return deadline
-            heapq.heappop(self._heap)
-        return None
+        return self._ordered.peekitem(0)[0][0] if self._entries else None
 
     def take_due(self, now: int) -> Iterator[_Key]:
         while (deadline := self.first()) is not None and deadline <= now:
-            key = heapq.heappop(self._heap)[2]
-            del self._deadlines[key]
+            _, key = self._ordered.popitem(0)
+            del self._entries[key]
             yield key
 
 

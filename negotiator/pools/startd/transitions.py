@@ -141,11 +141,11 @@ class Transitions:
                 rule = f"its gang falls below its minimum without {job.id}"
                 self.give_notice(fellow.job, EvictionNotice(Cause.GANG, rule, self.now))
 
-    def _review_vacating(self, slot: Slot, claim: Claim, judge: StartdPolicy) -> None:
-        if is_true(judge.of_slot("KILL")):
+    def _review_vacating(self, slot: Slot, claim: Claim, policy: StartdPolicy) -> None:
+        if is_true(policy.of_slot("KILL")):
             self.registry.put_claim(self._signal(slot, claim))
-        elif judge.read_clock != claim.terms.read_clock:
-            self.registry.put_claim(evolve(claim, terms=evolve(claim.terms, read_clock=judge.read_clock)))
+        elif policy.read_clock != claim.terms.read_clock:
+            self.registry.put_claim(evolve(claim, terms=evolve(claim.terms, read_clock=policy.read_clock)))
 
     def _signal(self, slot: Slot, claim: Claim) -> Claim:
         if claim.signalled_at is None and claim.terms.graceful:

@@ -26,8 +26,8 @@ class JobMaker:
     """
 
     def __init__(self, commands: SubmitCommands, context: SubmitContext) -> None:
-        self._launch = _Remembered(commands, lambda: ClassAd(launch_attributes(commands, context)))
-        self._rest = _Remembered(commands, lambda: _description(commands, context))
+        self._launch = _CachedAd(commands, lambda: ClassAd(launch_attributes(commands, context)))
+        self._rest = _CachedAd(commands, lambda: _description(commands, context))
         self._cluster = context.first_cluster
 
     def job(self, proc: int) -> ClassAd:
@@ -36,7 +36,7 @@ class JobMaker:
         return ClassAd.from_entries([*ids, *self._launch.ad().entries, *self._rest.ad().entries, *ids])
 
 
-class _Remembered:
+class _CachedAd:
     """An ad that is rebuilt only when one of the commands that it was built from has a new value."""
 
     def __init__(self, commands: SubmitCommands, make: Callable[[], ClassAd]) -> None:
