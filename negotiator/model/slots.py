@@ -6,6 +6,9 @@ from classads.ad import ClassAd
 
 _DYNAMIC_NAME = re.compile(r"([^@]*)_[0-9]+(@.*)?")
 
+BOUND_PODS = "BoundPods"
+"""On a Node's slot: how many pods it had when it was read. The empty pool lacks the attribute."""
+
 
 def is_template(ad: ClassAd) -> bool:
     return ad.string("MyType", "").lower() == "slottemplate"

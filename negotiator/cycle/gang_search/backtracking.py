@@ -132,6 +132,8 @@ class BacktrackingSearch:
         """Whether the members still to come could bring each of a role's spreads within its skew."""
         partial = self._partial
         for spread in self._hard(partial.index.spreads[demand]):
+            if spread.rule.is_cap:
+                continue
             domains = partial.eligible(spread)
             self._steps.spend(len(domains))
             floor = max(partial.count(spread, d) for d in partial.added[spread]) - (spread.rule.max_skew or 0)

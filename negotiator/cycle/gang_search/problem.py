@@ -54,6 +54,7 @@ class TopologyRule:
     required: bool = True
     max_skew: int | None = None
     is_cap: bool = False  # the skew counts from zero, not from the emptiest domain
+    counted: frozenset[int] = frozenset()  # domains that count even if they have no slot for these roles
 
 
 @frozen(eq=False)

@@ -62,7 +62,7 @@ class SlotIndex:
         """
         if (rule, region) not in self._eligible:
             domains = (domain for role in rule.roles for domain in self._offered(role, region, rule))
-            self._eligible[rule, region] = frozenset(domains) - {NO_DOMAIN}
+            self._eligible[rule, region] = rule.counted.union(domains) - {NO_DOMAIN}
         return self._eligible[rule, region]
 
     def _offered(self, role: int, region: Region, rule: TopologyRule) -> Iterable[int]:

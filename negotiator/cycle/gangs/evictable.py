@@ -124,7 +124,9 @@ class Evictable:
         by_priority = any(
             MatchKind.PRIORITY in match_kinds.values() for match_kinds in self._match_kinds.values()
         )
-        return not (is_bounded or by_priority or builder.rules or builder.numa or self._children)
+        return not (
+            is_bounded or by_priority or builder.rules or builder.affinities or builder.numa or self._children
+        )
 
     def _cheapest(self, hosts: dict[int, int], prices: list[int]) -> dict[int, int]:
         """Keep only the cheapest claims of each role, as many as there are waiting members. No more can be

@@ -1,17 +1,19 @@
 """Turns one gang, the slot ads and the ledger into the numbers that the gang search works on."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from math import inf
 
 import numpy as np
 from attrs import evolve
 
+from classads.ad import ClassAd
 from negotiator.cycle.accounting.groups import GroupNode
 from negotiator.cycle.arrays import Reads
 from negotiator.cycle.gang_search.placement import place
 from negotiator.cycle.gang_search.problem import (
+    NO_DOMAIN,
     BoundRule,
     ChargeLimit,
     MemberCost,
@@ -20,7 +22,9 @@ from negotiator.cycle.gang_search.problem import (
     Problem,
     TopologyRule,
 )
+from negotiator.cycle.gang_search.role_affinity import AffinityRule, AffinitySide, place_with_affinity
 from negotiator.cycle.gangs.amounts import matrix_of
+from negotiator.cycle.gangs.counting import search_rule, starting_counts
 from negotiator.cycle.gangs.domains import Domains
 from negotiator.cycle.gangs.kinds import MAX_KINDS, MemberKind, kinds_of
 from negotiator.cycle.gangs.numa import Numa, wants_one_node
@@ -29,7 +33,7 @@ from negotiator.cycle.preemption.gang_tree import ConstraintScope, GangTree
 from negotiator.cycle.slots import carving
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.gangs import CycleGang
-from negotiator.model.gang.description import Constraint
+from negotiator.model.gang.description import Constraint, RoleAffinity, RolePath
 
 _NOT_RESOURCES = ("virtualmemory",)
 
@@ -58,6 +62,7 @@ class ProblemBuilder:
         self.rules: dict[Constraint, tuple[TopologyRule, Domains]] = {}
         self._numbers = {member: self.number_of[kind] for kind in self.kinds for member in kind.members}
         self.tree = GangTree(gang, self._numbers, self._bound_rule)
+        self.affinities = [self._affinity_rule(each) for each in gang.description.affinities]
         self.limit_names = sorted({name for kind in self.kinds for name in kind.limit_names()})
         self.waiting = sum(len(kind.members) for kind in self.kinds)
         self.numa = None
@@ -114,6 +119,8 @@ class ProblemBuilder:
     @property
     def finds_all_free(self) -> bool:
         """Whether every slot that the gang could ever use is as it would be in the empty pool."""
+        if self._counts_other_jobs:
+            return False
         now, empty = self.free_supply(), self.empty_supply
         rows = np.any(list(empty.offered.values()), axis=0)
         is_same = (now.free[rows] == empty.free[rows]).all() and (
@@ -134,9 +141,8 @@ class ProblemBuilder:
                 len(found.members) == self.waiting or not (self.rules or self.numa)
             ):
                 return found
-        return place(
-            self._problem(supply, {kind: kind.best_of(supply.offered[kind]) for kind in self.kinds}, budgets)
-        )
+        rows = {kind: kind.best_of(supply.offered[kind]) for kind in self.kinds}
+        return place_with_affinity(self._problem(supply, rows, budgets), self.affinities)
 
     def solve_without_rules(self, supply: Supply) -> Placement | NoPlacement:
         """Search with no `Pack` or `Spread`, to learn whether those are what keeps the gang out."""
@@ -162,6 +168,8 @@ class ProblemBuilder:
         """
         if supply.claims or all(np.count_nonzero(rows) <= self.waiting for rows in supply.offered.values()):
             return None
+        if self.affinities:
+            return None
         if not self.rules:
             return supply.best_rows(self.waiting)
         (rule, domains), *others = self.rules.values()
@@ -184,8 +192,11 @@ class ProblemBuilder:
             free = {row: room + self.numa.room(row, emptied=supply.emptied) for row, room in free.items()}
         claims = {row: own for row, own in supply.claims.items() if row in free}
         total = self.gang.description.min_available
+        tree = self.tree
+        if supply.emptied and self._counts_other_jobs:
+            tree = GangTree(self.gang, self._numbers, partial(self._bound_rule, emptied=True))
         return Problem(
-            self.tree.root, self.dimensions, free, offers, claims, budgets, total, sharing=supply.sharing
+            tree.root, self.dimensions, free, offers, claims, budgets, total, sharing=supply.sharing
         )
 
     def _offers(self, kind: MemberKind, rows: list[int], *, charged: bool) -> dict[int, MemberCost]:
@@ -206,26 +217,43 @@ class ProblemBuilder:
             offers[row] = known[terms]
         return offers
 
-    def _bound_rule(self, scope: ConstraintScope) -> BoundRule:
+    @property
+    def _counts_other_jobs(self) -> bool:
+        return any(constraint.present is not None for constraint in self.rules)
+
+    def _bound_rule(self, scope: ConstraintScope, *, emptied: bool = False) -> BoundRule:
         constraint = scope.constraint
+        bound, job = self._kinds_among(constraint.roles)
         if constraint not in self.rules:
-            bound = frozenset(
-                number for number, role in enumerate(self.roles) if role.path in constraint.roles
-            )
-            job = next((kind for kind in self.kinds if self.number_of[kind] in bound), self.kinds[0]).job
             domains = Domains(self.slots, constraint.by, job, self.reads)
             self.rules[constraint] = (
-                TopologyRule(
-                    domains.of_rows.tolist(),
-                    bound,
-                    constraint.required,
-                    constraint.max_skew,
-                    constraint.is_cap,
-                ),
+                search_rule(constraint, bound, domains, self.slots, job, self.reads),
                 domains,
             )
         rule, domains = self.rules[constraint]
-        return BoundRule(rule, scope.demands, domains.present(self.gang, scope))
+        present = domains.present(self.gang, scope)
+        present.update(starting_counts(constraint, domains, self.slots, job, self.reads, emptied=emptied))
+        return BoundRule(rule, scope.demands, present)
+
+    def _affinity_rule(self, affinity: RoleAffinity) -> AffinityRule:
+        job = self._kinds_among(affinity.roles)[1]
+        domains = Domains(self.slots, affinity.by, job, self.reads).of_rows.tolist()
+
+        def side(paths: frozenset[RolePath]) -> AffinitySide:
+            placed = (
+                each for each in self.gang.members if each.is_placed and each.position.role.path in paths
+            )
+            occupied = frozenset(domains[member.row] for member in placed if member.row is not None)
+            return AffinitySide(self._kinds_among(paths)[0], occupied - {NO_DOMAIN})
+
+        return AffinityRule(domains, side(affinity.roles), side(affinity.others), affinity.repels)
+
+    def _kinds_among(self, paths: frozenset[RolePath]) -> tuple[frozenset[int], ClassAd]:
+        """Return the search's numbers for these roles, and a job from which to evaluate their rule."""
+        numbers = frozenset(number for number, role in enumerate(self.roles) if role.path in paths)
+        return numbers, next(
+            (kind for kind in self.kinds if self.number_of[kind] in numbers), self.kinds[0]
+        ).job
 
 
 def _requests_of(gang: CycleGang) -> list[str]:

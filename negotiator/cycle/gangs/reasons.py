@@ -82,7 +82,9 @@ def why_no_more(builder: ProblemBuilder) -> Why:
     placed = sum(member.is_placed for member in builder.gang.members)
     has = f"The gang has its minimum, with {placed} members"
     if not _fits(builder.solve(builder.free_supply(), limited=False)):
-        if builder.rules and _fits(builder.solve_without_rules(builder.free_supply())):
+        if (builder.rules or builder.affinities) and _fits(
+            builder.solve_without_rules(builder.free_supply())
+        ):
             return Why(Reason.TOPOLOGY, f"{has}; there is no free room for more where its constraints allow.")
         return Why(Reason.GANG_NO_ROOM, f"{has}; there is no free room for more.")
     ledger = builder.cycle.ledger
@@ -177,7 +179,7 @@ def _shortage(builder: ProblemBuilder, short: Shortage) -> str:
                 return (
                     f"it needs room for {need:g} inner gangs, each in one {by}, and there is room for {lack}"
                 )
-            if constraint.is_cap:
+            if rule.is_cap:
                 return (
                     f"{who} {need:g} {what}, at most {constraint.max_skew} in each {by}, and there are {lack}"
                 )

@@ -49,20 +49,21 @@ def requested(slots: Slots, job: ClassAd, reads: Reads) -> Amounts:
 
 def _requested(slots: Slots, job: ClassAd, name: str, reads: Reads) -> Numbers:
     reads.add(key := f"request{name}")
-    entry, least = job.entry(key), float(name == "cpus" and not _needs_no_cpu(job, reads))
+    entry, least = job.entry(key), float(name == "cpus" and not needs_no_cpu(job, reads))
     if entry is None or entry.value is not None:
         return uniform(float((entry and _amount(entry.value)) or least), len(slots))
     amounts = slots.table.evaluate_from(job, entry.expr, reads).numbers(0.0)
     return np.where(amounts > 0, amounts, least)
 
 
-def _needs_no_cpu(job: ClassAd, reads: Reads) -> bool:
-    """Whether the job takes no CPU. Only a gang member that requests memory or disk may do so."""
+def needs_no_cpu(job: ClassAd, reads: Reads) -> bool:
+    """Whether the job takes no CPU. Only a pod may, or a gang member that requests memory or disk."""
     entry = job.entry("requestcpus")
     if entry is None or entry.value != 0:
         return False
-    reads |= {"gangname", "requestmemory", "requestdisk"}
-    return "GangName" in job and max(job.number("RequestMemory", 0), job.number("RequestDisk", 0)) > 0
+    reads |= {"gangname", "requestmemory", "requestdisk", "requestpods"}
+    takes_more = max(job.number("RequestMemory", 0), job.number("RequestDisk", 0)) > 0
+    return "RequestPods" in job or ("GangName" in job and takes_more)
 
 
 def has_room(free: Amounts, amounts: Amounts) -> Mask:
@@ -84,7 +85,7 @@ def takes_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, reads: Reads) 
     """What the job would take from one slot. None if the slot's consumption policy gives no number."""
     if not slots.consuming[row]:
         requests = {name: slots.job_attribute(job, f"request{name}", slot, reads) for name in slots.hands_out}
-        return asked(requests) | ({"cpus": 0} if _needs_no_cpu(job, reads) else {})
+        return asked(requests) | ({"cpus": 0} if needs_no_cpu(job, reads) else {})
     filled, names = with_every_request(slots, job), slots.resources_listed(row)
     return consumed({name: slots.attribute(slot, f"consumption{name}", filled, reads) for name in names})
 

@@ -10,6 +10,7 @@ from classads.nodes import Expr, ListExpr, Reference
 from negotiator.cycle.slots.cache import Cache
 from negotiator.cycle.slots.table import Slots
 from negotiator.model.resources import Amount, plus, resources_of
+from negotiator.model.slots import BOUND_PODS
 
 
 def emptied(slots: Slots, cache: Cache) -> Slots:
@@ -49,4 +50,6 @@ def _whole(parent: ClassAd, children: list[ClassAd]) -> ClassAd:
         devices = [device for listed in lists if isinstance(listed, ListExpr) for device in listed.items]
         known = [device for device in devices if not isinstance(device, Reference) or device.name in parent]
         changes["AvailableGPUs"] = ListExpr(tuple(known))
+    if BOUND_PODS in parent:
+        parent = parent.without(BOUND_PODS)
     return parent.updated(changes) if changes else parent

@@ -56,7 +56,8 @@ class SlotEvaluator:
         return idle_rank_key(slots, row, pre_job_rank(row), job_rank(row), post_job_rank(row))
 
     def _asked(self, row: int) -> Resources:
-        return carving.asked({name: reader(row) for name, reader in self._requests.items()})
+        asked = carving.asked({name: reader(row) for name, reader in self._requests.items()})
+        return asked | {"cpus": 0} if carving.needs_no_cpu(self._job, self._reads) else asked
 
     def _requirements_given(self, consumed: Resources) -> tuple[RowReader, RowReader]:
         key = tuple(consumed.items())

@@ -9,7 +9,7 @@ from classads.ad import ClassAd, from_record
 from classads.errors import InputError
 from classads.nodes import Expr, ListExpr, Literal, Record
 from classads.values import UNDEFINED
-from negotiator.model.gang.description import Constraint, Gang, Role, RolePath
+from negotiator.model.gang.description import Constraint, Gang, Role, RoleAffinity, RolePath
 
 MAX_MEMBERS = 100_000
 MAX_ROLES = 100
@@ -19,9 +19,12 @@ MAX_NESTING = 4
 SOLE_ROLE = "member"
 
 _OF_AN_ENTRY = ("By", "Roles", "Required", "MaxSkew", "MaxPerDomain")
+_OF_A_SPREAD = ("Over", "Present", "MinDomains", "AllowUndefined")
+_AFFINITIES = ("RoleAffinity", "RoleAntiAffinity")
 _NOT_INHERITED = (
     *("MyType", "Name", "Roles", "Replicas", "MinAvailable", "Pack", "Spread", "StartsAfter"),
     *("ScheduleTimeout", "TerminationDelay", "MinReplicas", "MaxReplicas", "DesiredReplicas"),
+    *_AFFINITIES,
 )
 
 
@@ -79,6 +82,11 @@ def _gang(name: str, ad: ClassAd) -> Gang:
         constraints,
         _count(ad, "ScheduleTimeout", where),
         _count(ad, "TerminationDelay", where),
+        affinities=tuple(
+            _affinity(entry, kind, roles)
+            for kind in _AFFINITIES
+            for entry in _records(ad, kind, where, MAX_ROLES)
+        ),
     )
     _check_size(gang)
     _check_start_order(gang)
@@ -161,11 +169,7 @@ def _constraints(ad: ClassAd, roles: Sequence[Role], where: str) -> tuple[Constr
 
 
 def _constraint(ad: ClassAd, kind: str, roles: Sequence[Role], where: str) -> Constraint:
-    for unknown in ad.without(*_OF_AN_ENTRY):
-        raise InputError(f"{where} has the unknown attribute {unknown}", fix=f"use {', '.join(_OF_AN_ENTRY)}")
-    by = ad.expr("By")
-    if by is None or isinstance(by, Literal):
-        raise InputError(f"{where} needs By, an expression over the slot", fix="write, say, By = TARGET.Rack")
+    by = _by(ad, _OF_AN_ENTRY + _OF_A_SPREAD * (kind == "Spread"), where)
     required = ad.get("Required", True)
     if not isinstance(required, int):
         raise InputError(f"Required in {where} must be true or false")
@@ -176,9 +180,44 @@ def _constraint(ad: ClassAd, kind: str, roles: Sequence[Role], where: str) -> Co
     skew = _count(ad, limit, where)
     if skew == 0:
         raise InputError(f"{limit} in {where} must be at least 1")
-    named = [role for name in _names(ad, "Roles", where) for role in _known(roles, name, where)]
-    bound = frozenset(inner.path for role in named or roles for inner in role.walk() if not inner.roles)
-    return Constraint(by, bound, bool(required), (skew or 1) if kind == "Spread" else None, is_cap)
+    allows_undefined = ad.flag("AllowUndefined")
+    if allows_undefined and not is_cap:
+        raise InputError(f"AllowUndefined in {where} needs MaxPerDomain")
+    return Constraint(
+        by,
+        _member_paths(ad, "Roles", roles, where),
+        bool(required),
+        (skew or 1) if kind == "Spread" else None,
+        is_cap,
+        over=ad.expr("Over"),
+        present=ad.expr("Present"),
+        min_domains=_count(ad, "MinDomains", where) or 1,
+        allows_undefined=allows_undefined,
+    )
+
+
+def _affinity(ad: ClassAd, kind: str, roles: Sequence[Role]) -> RoleAffinity:
+    by = _by(ad, ("By", "Roles", "To"), kind)
+    own, others = (_member_paths(ad, name, roles, kind) for name in ("Roles", "To"))
+    if own & others:
+        raise InputError(f"{kind} needs Roles and To, with no role in both", fix="or use Pack or Spread")
+    return RoleAffinity(by, own, others, repels=kind == "RoleAntiAffinity")
+
+
+def _by(ad: ClassAd, known: Sequence[str], where: str) -> Expr:
+    """Return an entry's `By`, after checking that the entry has only `known` attributes."""
+    for unknown in ad.without(*known):
+        raise InputError(f"{where} has the unknown attribute {unknown}", fix=f"use {', '.join(known)}")
+    by = ad.expr("By")
+    if by is None or isinstance(by, Literal):
+        raise InputError(f"{where} needs By, an expression over the slot", fix="write, say, By = TARGET.Rack")
+    return by
+
+
+def _member_paths(ad: ClassAd, listing: str, roles: Sequence[Role], where: str) -> frozenset[RolePath]:
+    """The roles with members among those that an entry lists. Listing none means all."""
+    named = [role for name in _names(ad, listing, where) for role in _known(roles, name, where)]
+    return frozenset(inner.path for role in named or roles for inner in role.walk() if not inner.roles)
 
 
 def _with_start_order(role: Role, roles: Sequence[Role], ads: dict[RolePath, ClassAd]) -> Role:

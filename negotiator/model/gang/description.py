@@ -21,12 +21,29 @@ class Constraint:
     required: bool = True
     max_skew: int | None = None  # None packs
     is_cap: bool = False  # `MaxPerDomain`: the skew counts from zero, not from the emptiest domain
+    over: Expr | None = None  # slots whose domains count, even if no member could go there
+    present: Expr | None = None  # how many jobs from outside the gang a slot's domain already has
+    min_domains: int = 1  # with fewer domains than this, the skew counts from zero
+    allows_undefined: bool = False  # any number of members may use the slots that lie in no domain
 
     @property
     def label(self) -> str:
         """`Rack`, for `TARGET.Rack`."""
         is_plain = isinstance(self.by, Select) and str(self.by.base).lower() == "target"
         return str(self.by).partition(".")[2] if is_plain else str(self.by)
+
+
+@frozen
+class RoleAffinity:
+    """One entry of `RoleAffinity` or, if it `repels`, of `RoleAntiAffinity`.
+
+    Each member of `roles` shares its domain with a member of `others`, or with none of them.
+    """
+
+    by: Expr
+    roles: frozenset[RolePath]
+    others: frozenset[RolePath]
+    repels: bool
 
 
 @frozen
@@ -74,6 +91,7 @@ class Gang:
     constraints: tuple[Constraint, ...] = ()
     schedule_timeout: int | None = None
     termination_delay: int | None = None
+    affinities: tuple[RoleAffinity, ...] = ()
 
     @property
     def size(self) -> int:
