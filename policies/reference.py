@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from policies.catalog import SECTIONS
 from policies.knobs import Knob
+from policies.support import TABLE, KnobSupport
 
 _INTRODUCTION = """\
 # Knobs
@@ -12,7 +13,15 @@ _INTRODUCTION = """\
 
 Names ignore case, and [policy files](../admin/policies.md) set them.
 A number or a boolean may be any constant expression.
-Other knobs are ignored, except HTCondor's [security settings](../admin/htcondor.md#security).
+HTCondor's other knobs are [listed at the end](#htcondors-other-knobs),
+and its [security settings](../admin/htcondor.md#security) have their own page.
+"""
+_OTHERS = """\
+## HTCondor's other knobs
+
+Setting an unsupported knob gives a warning from `check`, `preflight`, `match`, `simulate` and the daemon,
+unless its value asks for what we do anyway. A harmless one changes no decision,
+and gives only a note from `check`.
 """
 
 
@@ -21,7 +30,13 @@ def markdown() -> str:
     for title, knobs in SECTIONS.items():
         lines += [f"## {title}", "", "| Knob | Type | Default | Meaning |", "|---|---|---|---|"]
         lines += [*map(_row, knobs), ""]
-    return "\n".join(lines)
+    lines += [_OTHERS, "| Knobs | Support | Matters in | Why | No warning at |", "|---|---|---|---|---|"]
+    return "\n".join([*lines, *map(_support_row, TABLE), ""])
+
+
+def _support_row(row: KnobSupport) -> str:
+    names, alike = (", ".join(f"`{word}`" for word in words) for words in (row.names, row.like_us))
+    return f"| {names} | {row.support} | {row.scope} | {row.reason} | {alike} |"
 
 
 def _row(knob: Knob[object]) -> str:

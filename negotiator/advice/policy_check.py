@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
+from attrs import evolve
 
 from classads.ad import ClassAd
 from classads.nodes import Expr, Literal, Logical, unwrapped
@@ -33,10 +34,10 @@ _PASSING = ("prio", "inuse", "runtime", "remaining", "idle", "loadavg", "state",
 _MOST_KINDS_OF_JOB = 200
 
 
-def check_against(policy: Policy, snapshot: Snapshot) -> list[PolicyFinding]:
+def check_against(policy: Policy, snapshot: Snapshot, *, is_real: bool = False) -> list[PolicyFinding]:
     """Run the checks of `policies.lint` with this pool's facts, then those that evaluate rules on its ads."""
     pool = _Pool(policy, snapshot)
-    findings = lint(policy, pool.facts)
+    findings = lint(policy, evolve(pool.facts, is_real=is_real))
     misspelt = {each.location for each in findings if each.code in ("unknown-attribute", "unknown-function")}
     for rule in rules_of(policy):
         if rule.knob in _CONDITIONS | _NUMBERS and not isinstance(rule.expr, Literal):

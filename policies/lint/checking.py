@@ -15,6 +15,7 @@ from policies.lint.quotas import bad_quotas
 from policies.lint.rules import rules_of
 from policies.lint.traps import traps
 from policies.policy import Policy
+from policies.support import Scope
 
 
 @attrs.frozen
@@ -24,12 +25,14 @@ class PoolFacts:
     attributes: Mapping[str, str] = attrs.field(factory=dict)  # by their lower-case spelling
     weight: float | None = None
     has_partitionable: bool | None = None
+    is_real: bool = False  # an HTCondor pool, whose own startds follow the slots' knobs
 
 
 def lint(policy: Policy, pool: PoolFacts) -> list[PolicyFinding]:
     rules = rules_of(policy)
+    is_real = pool.is_real or policy.is_set("DAEMON_LIST")
     return [
-        *ineffective_knobs(policy),
+        *ineffective_knobs(policy, (Scope.CYCLE, Scope.REAL_POOL) if is_real else tuple(Scope)),
         *unknown_names(policy, rules, pool.attributes),
         *impossible_slots(policy),
         *bad_quotas(policy, pool.weight),

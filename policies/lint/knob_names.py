@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from classads.spelling import closest, nearest
 from policies import catalog
@@ -15,6 +15,7 @@ from policies.lint.findings import PolicyFinding, Severity, misspelling, place_o
 from policies.lint.names import htcondor_knobs, usual_attributes
 from policies.lint.rules import SLOT_PREFIX
 from policies.policy import Policy
+from policies.support import TABLE, Scope, Support, ignored_knobs
 
 _OUR_PREFIXES = ("NEGOTIATOR_", "PREEMPTION_", "GROUP_QUOTA", "GROUP_ACCEPT", "GROUP_PRIO")
 _OF_OTHER_DAEMONS = re.compile(
@@ -22,49 +23,13 @@ _OF_OTHER_DAEMONS = re.compile(
 )
 _SHORTEST_FOREIGN_KNOB = 12
 
-_UNTIMED = "a cycle is bounded by steps, never by the clock"
-_WHOLE_QUEUES = "each queue is read whole, once a cycle"
-# Ignoring these can change who gets a slot.
-_IGNORED = {
-    "NEGOTIATOR_DEPTH_FIRST": "the correction fill-slots and `use POLICY : Pack` fill one machine first",
-    "NEGOTIATOR_CROSS_SLOT_PRIOS": "no slot is told the priorities of the other slots' users",
-    "NEGOTIATOR_DISCOUNT_SUSPENDED_RESOURCES": "suspended claims are charged in full",
-    "NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD": "use NEGOTIATOR_SLOT_CONSTRAINT to leave such slots out",
-    "USE_GLOBAL_JOB_PRIOS": "a submitter's jobs are always taken as one queue",
-    "FORCE_NEGOTIATOR_SLOT_WEIGHT": "a slot's own SlotWeight always counts",
-    "STARTD_AD_REEVAL_EXPR": "slot ads are taken as they come",
-    "MATCH_WORKING_CM_SLOTS": "slots are matched whichever manager they report to",
-    "HFS_MAX_ALLOCATION_ROUNDS": "write GROUP_QUOTA_MAX_ALLOCATION_ROUNDS",
-    "HFS_ROUND_ROBIN_RATE": "write GROUP_QUOTA_ROUND_ROBIN_RATE",
-    "NEGOTIATOR_CLASSAD_USER_MAP_NAMES": "userMap() has no maps",
-    "NEGOTIATOR_READ_CONFIG_BEFORE_CYCLE": "run `negotiator reconfig` after a change",
-    "NEGOTIATOR_MAX_TIME_PER_CYCLE": _UNTIMED,
-    "NEGOTIATOR_MAX_TIME_PER_SUBMITTER": _UNTIMED,
-    "NEGOTIATOR_MAX_TIME_PER_PIESPIN": _UNTIMED,
-}
-# These tune condor_negotiator's own machinery.
-_NEEDLESS = {
-    "NEGOTIATOR_DEBUG": "the log has one level",
-    "NEGOTIATOR_LOG": "the daemon's --log names its log",
-    "NEGOTIATOR_MATCH_LOG": "`negotiator matches` lists the matches",
-    "NEGOTIATOR_NUM_THREADS": "a cycle runs on one thread",
-    "NEGOTIATOR_INFORM_STARTD": "a startd hears of a match from the schedd",
-    "NEGOTIATOR_USE_NONBLOCKING_STARTD_CONTACT": "a startd hears of a match from the schedd",
-    "NEGOTIATOR_SOCKET_CACHE_SIZE": "there is no such cache",
-    "NEGOTIATOR_UPDATE_AFTER_CYCLE": "NEGOTIATOR_UPDATE_INTERVAL paces the updates",
-    "NEGOTIATOR_ADVERTISE_ACCOUNTING": "Accounting ads are always published",
-    "NEGOTIATION_CYCLE_STATS_LENGTH": "the metrics hold the history of cycles",
-    "MAX_ACCOUNTANT_DATABASE_SIZE": "accounts are kept in the state directory",
-    "REMOVE_SIGNIFICANT_ATTRIBUTES_REGEX": "list the names in REMOVE_SIGNIFICANT_ATTRIBUTES",
-    "USE_RESOURCE_REQUEST_COUNTS": _WHOLE_QUEUES,
-    "NEGOTIATOR_RESOURCE_REQUEST_LIST_SIZE": _WHOLE_QUEUES,
-    "NEGOTIATOR_PREFETCH_REQUESTS": _WHOLE_QUEUES,
-    "NEGOTIATOR_PREFETCH_REQUESTS_MAX_TIME": _WHOLE_QUEUES,
-    "NEGOTIATOR_PREFETCH_REQUESTS_TIMEOUT": _WHOLE_QUEUES,
-}
 
-
-def ineffective_knobs(policy: Policy) -> Iterator[PolicyFinding]:
+def ineffective_knobs(policy: Policy, scopes: Collection[Scope]) -> Iterator[PolicyFinding]:
+    for ignored in ignored_knobs(policy, scopes):
+        severity = Severity.WARNING if ignored.row.support is Support.UNSUPPORTED else Severity.NOTE
+        yield PolicyFinding(
+            "ignored-knob", place_of_name(ignored.definition), ignored.message, severity=severity
+        )
     configs = [config for config in (policy.config, policy.startd_config) if isinstance(config, Config)]
     definitions = {key: one for config in configs for key, one in config.definitions.items()}
     used = {word.upper() for one in definitions.values() for word in re.findall(r"[\w.]+", one.text)}
@@ -75,23 +40,17 @@ def ineffective_knobs(policy: Policy) -> Iterator[PolicyFinding]:
         name = re.sub(r"(?i)^(negotiator|startd)\.", "", definition.name)
         if definition.location == DETECTED or definition.location.template:
             continue
-        if name.upper() in _IGNORED | _NEEDLESS:
-            yield from _ignored(definition, name.upper())
-        elif name.upper() not in known and name.upper() not in used:
+        if name.upper() not in known and name.upper() not in used:
             yield from _unknown(definition, name, ours, groups, known)
 
 
 def _our_knobs(groups: tuple[str, ...]) -> list[str]:
     plain = [knob.name for section in catalog.SECTIONS.values() for knob in section if "<" not in knob.name]
     of_groups = [family.spelled(group) for family in declared(GroupConfig).values() for group in groups]
-    return [*plain, *of_groups, *_IGNORED, *_NEEDLESS]
-
-
-def _ignored(definition: Definition, knob: str) -> Iterator[PolicyFinding]:
-    if definition.text:
-        message = f"{knob} is ignored by this negotiator: {(_IGNORED | _NEEDLESS)[knob]}"
-        severity = Severity.WARNING if knob in _IGNORED else Severity.NOTE
-        yield PolicyFinding("ignored-knob", place_of_name(definition), message, severity=severity)
+    ignored = [
+        name for row in TABLE if row.support is not Support.HONOURED for name in row.names if "*" not in name
+    ]
+    return [*plain, *of_groups, *ignored]
 
 
 def _unknown(

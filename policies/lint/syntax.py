@@ -10,6 +10,7 @@ import attrs
 from classads.errors import InputError
 from classads.spelling import nearest
 from policies import catalog
+from policies.accountant import AccountantKnobs
 from policies.config import Config
 from policies.groups import GroupConfig
 from policies.knobs import Knob, declared
@@ -53,7 +54,7 @@ def load_leniently(paths: Sequence[str], allow_commands: bool) -> tuple[Policy |
 
 
 def _of_negotiator(config: Config) -> Iterator[_Setting]:
-    for holder in (Policy, PoolKnobs):
+    for holder in (Policy, PoolKnobs, AccountantKnobs):
         yield from ((knob, "", prefix) for knob, prefix in knobs_set(config, holder))
     for family in declared(GroupConfig).values():
         groups = {name.lower() for name in items(config.lookup("GROUP_NAMES") or "")}

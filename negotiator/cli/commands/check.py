@@ -70,7 +70,9 @@ def check(
     if policy:
         files = PoolFiles(slot_files, job_files, now=now, allow_commands=allow_commands)
         snapshot = _snapshot(files, pool, state, policy)
-        findings += check_against(policy, snapshot) if snapshot else lint(policy, PoolFacts())
+        findings += (
+            check_against(policy, snapshot, is_real=bool(pool)) if snapshot else lint(policy, PoolFacts())
+        )
     findings = sorted(dict.fromkeys(findings), key=lambda it: (it.location.file, it.location.line or 0))
     counts = Counter(finding.severity for finding in findings)
     totals = {f"{severity}s": counts[severity] for severity in Severity}

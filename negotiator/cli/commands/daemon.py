@@ -18,7 +18,7 @@ from negotiator.cli.options.common import (
     stock_option,
 )
 from negotiator.cli.options.spelling import command
-from negotiator.cli.terminal import visible, warn_of
+from negotiator.cli.terminal import visible
 
 if TYPE_CHECKING:
     from policies import Policy
@@ -108,6 +108,7 @@ def daemon(
     from negotiator.pools.htcondor.settings import for_real_pool
     from negotiator.pools.protocol import PoolError
     from negotiator.store.opening import StoreError
+    from policies.support import Scope, policy_warnings
 
     if shadow and not pool:
         raise click.UsageError("--shadow needs --pool.")
@@ -120,7 +121,8 @@ def daemon(
 
     def load_policy() -> Policy:
         policy = policies.load(*policy_files, allow_commands=allow_commands)
-        warn_of(policy.warnings)
+        for warning in policy_warnings(policy, Scope.REAL_POOL if pool else Scope.OWN_SLOTS):
+            logging.getLogger(__name__).warning("%s", warning)
         if admission:
             policy = policy.overridden({"NEGOTIATOR_ADMISSION": admission})
         return policy.stock() if stock else for_real_pool(policy) if pool else policy

@@ -77,12 +77,15 @@ def simulate(
     from negotiator.workloads.traces.reading import read_machines, read_trace
     from policies.loading import load
     from policies.manifests import manifest_knobs
+    from policies.support import Scope, policy_warnings
 
     if report and not Path(report).absolute().parent.is_dir():
         raise InputError("there is no such directory", file=report, fix="name a file in one that exists")
     layers: list[Sequence[str]] = [(), *((path,) for path in compared)]
     policies = [load(*policy_files, *layer, allow_commands=allow_commands) for layer in layers]
-    warn_of(dict.fromkeys(warning for policy in policies for warning in policy.warnings))
+    warn_of(
+        dict.fromkeys(warning for policy in policies for warning in policy_warnings(policy, Scope.OWN_SLOTS))
+    )
     knobs = manifest_knobs(policies[0])
     trace = read_trace(workload, knobs)
     warn_of(trace.warnings)

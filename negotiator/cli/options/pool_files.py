@@ -37,9 +37,10 @@ class PoolFiles(NamedTuple):
 
     def policy(self) -> Policy:
         from policies.loading import load
+        from policies.support import policy_warnings
 
         policy = load(*self.policy_files, allow_commands=self.allow_commands)
-        warn_of(policy.warnings)
+        warn_of(policy_warnings(policy))
         if self.pool:
             from negotiator.pools.htcondor.settings import for_real_pool
 
