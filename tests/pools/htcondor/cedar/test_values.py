@@ -57,9 +57,9 @@ def test_an_unchanged_ad_stays_the_same_object_and_secrets_are_dropped():
         ("cm:9620?sock=collector", Address("cm", 9620, "collector")),
         (
             "<10.0.0.1:9618?addrs=10.0.0.1-9618&noUDP&sock=schedd_1_a>",
-            Address("10.0.0.1", 9618, "schedd_1_a"),
+            Address("10.0.0.1", 9618, "schedd_1_a", listed=(("10.0.0.1", 9618),)),
         ),
-        ("<[2001:db8::1]:1234?CCBID=x>", Address("2001:db8::1", 1234, brokered=True)),
+        ("<[2001:db8::1]:1234>", Address("2001:db8::1", 1234)),
     ],
 )
 def test_addresses(text, address):
