@@ -114,7 +114,7 @@ TABLE: tuple[KnobSupport, ...] = (
         Scope.REAL_POOL,
         ("NEGOTIATOR_READ_CONFIG_BEFORE_CYCLE", "run condor_reconfig after a change", "false"),
         ("PLUGINS PLUGIN_DIR NEGOTIATOR_PLUGINS", "no plugin is loaded"),
-        ("ENABLE_RUNTIME_CONFIG ENABLE_PERSISTENT_CONFIG", "condor_config_val cannot set our knobs", "false"),
+        ("ENABLE_PERSISTENT_CONFIG", "what condor_config_val -set has stored is not read", "false"),
         ("NEGOTIATOR_DAEMON_SHUTDOWN NEGOTIATOR_DAEMON_SHUTDOWN_FAST", "we stop only when told to", "false"),
     ),
     *_rows(
@@ -123,6 +123,7 @@ TABLE: tuple[KnobSupport, ...] = (
         ("NEGOTIATOR_MAX_TIME_PER_CYCLE", _UNTIMED, "1200"),
         ("NEGOTIATOR_MAX_TIME_PER_SUBMITTER", _UNTIMED, "60"),
         ("NEGOTIATOR_MAX_TIME_PER_PIESPIN", _UNTIMED, "120"),
+        ("ENABLE_RUNTIME_CONFIG", "condor_config_val -rset is refused", "false"),
         ("NEGOTIATOR_DEBUG", "the log has one level", "D_MATCH"),
         ("NEGOTIATOR_LOG MAX_NEGOTIATOR_LOG MAX_NUM_NEGOTIATOR_LOG", "the daemon's --log names its log"),
         ("NEGOTIATOR_MATCH_LOG", "`negotiator matches` lists the matches"),

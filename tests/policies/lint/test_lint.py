@@ -173,6 +173,7 @@ def test_real_configurations_get_only_true_findings():
         "manual-dedicated-rank": lacks_macros,
         "uwcs-desktop-policy": {"syntax"},  # it names a file that is missing
         "manual-owner-rank": {"no-retirement"},
+        "wlcg-defrag": {"ignored-knob"},  # a note
         "wlcg-group-quotas": {"zero-quota"},
     }
 
