@@ -11,6 +11,7 @@ from negotiator.model.gang.state import GangKey
 from negotiator.model.jobs import JobKey
 from negotiator.model.memory import Account, Memory
 from negotiator.model.plan import Eviction, Match, Plan
+from negotiator.model.pool_health import PoolHealth
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.gang_controller.status import GangHealth
 from negotiator.pools.schedd.callers import Caller
@@ -82,6 +83,9 @@ class Pool(Protocol):
     @property
     def local(self) -> "LocalPool | None":
         """The queue and slots that users change through the daemon. None if other daemons own them."""
+
+    def health(self) -> PoolHealth:
+        """How the pool's daemons have answered, and what became of recent matches. It does not block."""
 
     def timing(self, policy: Policy) -> Timing: ...
 

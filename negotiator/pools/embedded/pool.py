@@ -11,6 +11,7 @@ from negotiator.model.gang.members import gang_key
 from negotiator.model.jobs import job_key
 from negotiator.model.memory import Memory
 from negotiator.model.plan import Match, Plan
+from negotiator.model.pool_health import PoolHealth
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools import clock
 from negotiator.pools.embedded.claim_driver import ClaimDriver
@@ -77,6 +78,9 @@ class EmbeddedPool:
     @property
     def local(self) -> LocalPool:
         return self
+
+    def health(self) -> PoolHealth:
+        return PoolHealth()
 
     def timing(self, policy: Policy) -> Timing:
         """HTCondor's default pauses spare a collector and schedds. Here they apply only if they are set."""

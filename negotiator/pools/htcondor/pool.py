@@ -11,6 +11,7 @@ from attrs import evolve
 from classads.ad import ClassAd
 from negotiator.model.memory import Memory
 from negotiator.model.plan import Plan
+from negotiator.model.pool_health import PoolHealth
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.htcondor.delivery.dispatch import Dispatcher
 from negotiator.pools.htcondor.hints import hints
@@ -70,6 +71,9 @@ class HTCondorPool:
         store(delivery)
         return delivery
 
+    def health(self) -> PoolHealth:
+        return PoolHealth(self._collector.peers.all())
+
     def timing(self, policy: Policy) -> Timing:
         writing = PeriodicTask("accountant log", self._accountant_file.keep_current, _LOG_SECONDS)
         return evolve(Timing.of(policy), tasks=[writing])
@@ -84,7 +88,7 @@ class HTCondorPool:
         return list(chain.from_iterable(PoolReader(self._collector).queues().values()))
 
     def reconfigure(self, policy: Policy) -> None:
-        collector = Collector(self.name, PoolSettings(policy))
+        collector = Collector(self.name, PoolSettings(policy), self._collector.peers)
         self._accountant_file.use(policy)
         self._advertiser.use(collector)
         self._collector = collector

@@ -14,6 +14,7 @@ from classads.parser import parse
 from negotiator.model.jobs import JobKey, is_idle, job_key, submitter_of
 from negotiator.model.memory import Memory
 from negotiator.model.plan import Match, Plan
+from negotiator.model.pool_health import PoolHealth
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.htcondor.cedar.errors import printable
 from negotiator.pools.htcondor.peers.collector import Collector
@@ -124,6 +125,9 @@ class ShadowPool:
         )
         store(Delivery())
         return Delivery()
+
+    def health(self) -> PoolHealth:
+        return self._reader.health()
 
     def timing(self, policy: Policy) -> Timing:
         return Timing.of(policy)

@@ -17,13 +17,14 @@ _log = logging.getLogger(__name__)
 
 
 class PeerCalls(Generic[_T]):
-    """Runs one errand for each peer, and waits for each only about as long as it took the last time.
+    """Runs one call for each peer, and waits for each only about as long as it took the last time.
 
     One that is late runs on to its own time limit. Its result is dropped, but the next one is given longer.
     """
 
     def __init__(self, what: str) -> None:
-        self._failures: dict[str, str] = {}  # of the last run, by peer
+        self.failures: dict[str, str] = {}
+        """Of the last run, by peer."""
         self._what = what
         self._running: dict[str, Future[_T]] = {}
         self._took: dict[str, float | None] = {}  # None after a failure
@@ -53,10 +54,10 @@ class PeerCalls(Generic[_T]):
         took = self._took.get(peer, 0.0)
         return min(patience, _AFTER_FAILURE_SECONDS) if took is None else max(patience, _SLACK * took)
 
-    def _attempt(self, peer: str, errand: Callable[[], _T], future: Future[_T]) -> None:
+    def _attempt(self, peer: str, call: Callable[[], _T], future: Future[_T]) -> None:
         started = time.monotonic()
         try:
-            result = errand()
+            result = call()
         except Exception as error:
             self._took[peer] = None
             future.set_exception(error)
@@ -66,6 +67,6 @@ class PeerCalls(Generic[_T]):
 
     def _report(self, failures: dict[str, str]) -> None:
         for peer, failure in failures.items():
-            if self._failures.get(peer) != failure:
+            if self.failures.get(peer) != failure:
                 _log.warning("Could not %s %s: %s", self._what, printable(peer), failure)
-        self._failures = failures
+        self.failures = failures

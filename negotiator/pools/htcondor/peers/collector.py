@@ -7,16 +7,18 @@ from typing import NamedTuple, TypeVar
 
 from classads.errors import InputError
 from classads.nodes import Expr, Subscript, literal, record, reference
+from negotiator.model.pool_health import PeerKind
 from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.errors import PeerError
 from negotiator.pools.htcondor.cedar.handshake import words
 from negotiator.pools.htcondor.cedar.messages import WireAd
 from negotiator.pools.htcondor.peers.commands import Command
+from negotiator.pools.htcondor.peers.states import PeerStates
 from negotiator.pools.htcondor.settings import PoolSettings
 from negotiator.pools.protocol import PoolError
 
 _T = TypeVar("_T")
-_SHUNNED_SECONDS = 300
+_AVOIDED_SECONDS = 300
 
 _log = logging.getLogger(__name__)
 
@@ -64,8 +66,10 @@ def named(names: Iterable[str]) -> Expr:
 class Collector:
     """The pool's collectors, which all hold the same. One that fails is asked last for a while."""
 
-    def __init__(self, hosts: str, site: PoolSettings) -> None:
+    def __init__(self, hosts: str, site: PoolSettings, peers: PeerStates | None = None) -> None:
         self.name = hosts
+        self.peers = peers or PeerStates()
+        """Of the collectors, and of the schedds that they list."""
         self.site = site
         try:
             self._addresses = [Address.parse(host) for host in words(hosts) or [hosts]]
@@ -98,6 +102,9 @@ class Collector:
                     channel.send(channel.message().ad(first), *later)
             except PeerError as error:
                 _log.warning("The collector at %s missed an update: %s", address, error)
+                self.peers.record(PeerKind.COLLECTOR, str(address), str(error))
+            else:
+                self.peers.record(PeerKind.COLLECTOR, str(address))
 
     def _first_to_serve(self, exchange: Callable[[Address], _T]) -> _T:
         failures = []
@@ -106,12 +113,14 @@ class Collector:
                 result = exchange(address)
             except PeerError as error:
                 self._failed_at[address] = time.monotonic()
+                self.peers.record(PeerKind.COLLECTOR, str(address), str(error))
                 failures.append(f"the collector at {address} failed: {error}")
             else:
                 self._failed_at.pop(address, None)
+                self.peers.record(PeerKind.COLLECTOR, str(address))
                 return result
         raise PoolError("; ".join(failures))
 
     def _by_health(self) -> list[Address]:
-        lately = time.monotonic() - _SHUNNED_SECONDS
+        lately = time.monotonic() - _AVOIDED_SECONDS
         return sorted(self._addresses, key=lambda address: max(lately, self._failed_at.get(address, lately)))

@@ -8,6 +8,7 @@ from attrs import frozen
 
 from classads.ad import ClassAd
 from classads.garbage import without_collection
+from negotiator.model.pool_health import PeerKind
 from negotiator.pools.htcondor.cedar.ads import AdDecoder
 from negotiator.pools.htcondor.peers.calls import PeerCalls
 from negotiator.pools.htcondor.peers.collector import SLOTS, SUBMITTERS, Collector
@@ -95,7 +96,13 @@ class PoolQuery:
             reading = (address, served, self._job_decoders[address], names, self._projection.significant)
             calls[label(served[0])] = partial(self._queue, *reading)
         is_alone = len(calls) == 1  # then waiting for it holds up nobody
-        return list(self._calls.run(calls, self._site.limits.seconds if is_alone else patience).values())
+        queues = self._calls.run(calls, self._site.limits.seconds if is_alone else patience)
+        self._collector.peers.keep_only(PeerKind.SCHEDD, {served[0].schedd for served in submitters.values()})
+        for first, *_ in submitters.values():
+            self._collector.peers.record(
+                PeerKind.SCHEDD, first.schedd, self._calls.failures.get(label(first))
+            )
+        return list(queues.values())
 
     def _queue(
         self,

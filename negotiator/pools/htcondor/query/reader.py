@@ -9,6 +9,7 @@ from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.nodes import Expr, literal
 from negotiator.model.memory import Account, Memory
+from negotiator.model.pool_health import PoolHealth
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.ads import AdDecoder
@@ -41,6 +42,9 @@ class PoolReader:
         """The pool as its own negotiator would find it, priorities included."""
         survey = self._pool_query.survey(self._collector.site.limits.seconds if patient else SCHEDD_PATIENCE)
         return Snapshot(survey.slots, survey.jobs, int(time.time()), memory=Memory(self._accounts()))
+
+    def health(self) -> PoolHealth:
+        return PoolHealth(self._collector.peers.all())
 
     def slots(self, names: Collection[str] = (), constraint: Expr | None = None) -> list[ClassAd]:
         return self._ask(SLOTS._replace(names=names, constraint=constraint))
