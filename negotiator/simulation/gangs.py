@@ -28,6 +28,14 @@ class _Gang:
     is_timed: bool = False  # no other is worth a review
 
 
+def _departure(gang: _Gang, job: JobKey, now: int) -> Departure:
+    """Return the record of a member that has finished, numbered as the controller numbers it."""
+    ad = gang.jobs[job].ad
+    if "GangIndex" not in ad:
+        ad = GangState([each.ad for each in gang.jobs.values()], gang.record, now).latest(ad)
+    return Departure(role_of(ad, gang_of(ad)).path, ad.integer("GangIndex", 0), succeeded=True)
+
+
 class SimulatedGangs:
     def __init__(self, queue: SimulatedQueue) -> None:
         self.deadlines: Deadlines[GangKey] = Deadlines()
@@ -54,9 +62,8 @@ class SimulatedGangs:
             gang = self._gangs[key]
             self._stopping.discard(job)
             if isinstance(action, actions.Finished):
-                ad = gang.jobs.pop(job).ad
-                role, index = role_of(ad, gang_of(ad)), ad.integer("GangIndex", -len(gang.jobs) - 1)
-                gang.record.departures[job.id] = Departure(role.path, index, succeeded=True)
+                gang.record.departures[job.id] = _departure(gang, job, now)
+                del gang.jobs[job]
             gang.is_timed |= isinstance(action, actions.Requeue)
             self._touch(key, now)
 

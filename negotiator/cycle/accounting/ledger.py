@@ -1,4 +1,4 @@
-"""What a cycle has given out so far: slots, usage, quota and concurrency limits."""
+"""What a cycle has given out so far: slots, usage, quota, concurrency limits and reservations."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -12,6 +12,7 @@ import numpy as np
 from classads.ad import ClassAd
 from classads.nodes import Expr
 from negotiator.cycle.accounting.groups import GroupNode
+from negotiator.cycle.accounting.reserved import ActiveReservation
 from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import TOLERANCE, Mask, Rows
 from negotiator.cycle.jobs.limits import Limits
@@ -19,6 +20,7 @@ from negotiator.cycle.jobs.requests import IdleJob
 from negotiator.cycle.slots import carving
 from negotiator.cycle.slots.offers import Offer, SlotClaim
 from negotiator.cycle.slots.table import Slots
+from negotiator.model.gang.state import GangKey
 from negotiator.model.plan import Eviction, Match
 from negotiator.model.resources import Amount, Resources, minus
 from negotiator.model.snapshot import Abilities
@@ -53,6 +55,8 @@ class Ledger:
         self.limit_use: dict[str, float] = defaultdict(float)
         self.matches: list[Match] = []
         self.evictions: list[Eviction] = []
+        self.reservations: Mapping[GangKey, ActiveReservation] = {}
+        """Each change makes a new mapping, so a reader can tell by identity that nothing changed."""
 
     def checkpoint(self) -> int:
         """Start logging changes, and return a position to roll back to. Checkpoints may nest."""
@@ -161,6 +165,20 @@ class Ledger:
             self._undo.append(partial(table.update, row, before))
         table.update(row, changes)
 
+    def reserve(self, active: ActiveReservation) -> None:
+        """Put a reservation in force, in place of any that its holder has."""
+        self._set_reservations({**self.reservations, active.reservation.key: active})
+
+    def release(self, holder: GangKey) -> None:
+        self._set_reservations({key: active for key, active in self.reservations.items() if key != holder})
+
+    def reservation_of(self, submitter: Submitter) -> ActiveReservation | None:
+        """The submitter's reservation. It may hold only one."""
+        for active in self.reservations.values():
+            if active.reservation.submitter == submitter.name:
+                return active
+        return None
+
     def charge(self, submitter: Submitter, weight: float) -> None:
         self._add(self.usage, submitter.name, weight)
         self._add(self.group_usage, submitter.group, weight)
@@ -210,6 +228,11 @@ class Ledger:
     def withhold(self, row: int) -> None:
         """Take a slot off offer for the rest of the cycle."""
         self._mark(self.taken, row)
+
+    def _set_reservations(self, reservations: Mapping[GangKey, ActiveReservation]) -> None:
+        if self._undo is not None:
+            self._undo.append(partial(setattr, self, "reservations", self.reservations))
+        self.reservations = reservations
 
     def _add(self, totals: dict[_K, float], key: _K, amount: float) -> None:
         if self._undo is not None:

@@ -9,7 +9,7 @@ from classads.nodes import Expr
 from classads.values import Value, fold_case
 from negotiator.cycle.arrays import Reads
 from negotiator.cycle.gang_search.problem import NO_DOMAIN
-from negotiator.cycle.preemption.gang_tree import ConstraintScope
+from negotiator.cycle.gangs.tree import ConstraintScope
 from negotiator.cycle.slots.table import Slots
 from negotiator.cycle.state.gangs import CycleGang
 

@@ -103,7 +103,11 @@ class Forecast:
         time.
         """
         builder = self._builder
-        others = [active.rows for key, active in builder.cycle.gangs.holds.items() if key != builder.gang.key]
+        others = [
+            active.rows
+            for key, active in builder.cycle.ledger.reservations.items()
+            if key != builder.gang.key
+        ]
         matches = self._empty.matches * ~np.any(others, axis=0) if others else self._empty.matches
         return evolve(self._empty, free=free, matches=matches)
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import count
 
 import numpy as np
 from attrs import evolve
@@ -19,7 +18,7 @@ from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.gangs import CycleGang, CycleMember, MemberState
 from negotiator.model.gang.ad import SOLE_ROLE, gang_name, is_gang_ad
 from negotiator.model.gang.description import Gang, Position, Role, RolePath
-from negotiator.model.gang.members import as_member, expand, gang_key, gang_of, position_of, role_of
+from negotiator.model.gang.members import as_member, expand, gang_key, gang_of, numbered, position_of, role_of
 from negotiator.model.gang.state import GangKey, GangRecord, GangStatus, PlacementPhase
 from negotiator.model.jobs import (
     JobKey,
@@ -174,7 +173,7 @@ class _GangGrouper:
 
 
 def _members_of(description: Gang, jobs: list[IdleJob], record: GangRecord) -> list[CycleMember]:
-    """A job keeps the index that it states or was posted with; the others take the free ones in order."""
+    """Number a gang's jobs, and add the members that have finished and left the queue."""
     roles: dict[object, Role] = {}
     by_role: dict[RolePath, list[IdleJob]] = defaultdict(list)
     for job in jobs:
@@ -211,16 +210,8 @@ def _of_role(description: Gang, role: Role, jobs: list[IdleJob], record: GangRec
         stated = job.ad.integer("GangIndex", assignment.index if assignment else -1)
         return stated if stated < description.size + len(jobs) else -1
 
-    indices = list(map(known, jobs))
-    used = set(indices)
-    unused = (index for index in count() if index not in used)
-    for job, index in zip(jobs, indices, strict=True):
-        yield CycleMember(
-            job.id,
-            position_of(description, role, next(unused) if index < 0 else index),
-            MemberState.WAITING,
-            job,
-        )
+    for job, position in zip(jobs, numbered(description, role, list(map(known, jobs))), strict=True):
+        yield CycleMember(job.id, position, MemberState.WAITING, job)
 
 
 def _enqueue(cycle: Cycle, gang: CycleGang) -> None:

@@ -29,7 +29,7 @@ from negotiator.cycle.gangs.domains import Domains
 from negotiator.cycle.gangs.kinds import MAX_KINDS, MemberKind, kinds_of
 from negotiator.cycle.gangs.numa import Numa, wants_one_node
 from negotiator.cycle.gangs.supply import NO_LIMIT, Supply
-from negotiator.cycle.preemption.gang_tree import ConstraintScope, GangTree
+from negotiator.cycle.gangs.tree import ConstraintScope, GangTree
 from negotiator.cycle.slots import carving
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.gangs import CycleGang
@@ -87,10 +87,10 @@ class ProblemBuilder:
             self.sizes.copy(),
             np.where(slots.partitionable, cycle.ledger.matches_left(NO_LIMIT), 1),
         )
-        if heed_reservations and cycle.gangs.holds:
+        if heed_reservations and cycle.ledger.reservations:
             intruding = np.any([kind.intrudes for kind in self.kinds], axis=0)
             idle &= slots.partitionable | ~intruding
-            for active in cycle.gangs.holds.values():
+            for active in cycle.ledger.reservations.values():
                 kept = matrix_of(
                     {name: active.kept.get(name, np.zeros(len(slots))) for name in self.resources},
                     self.resources,

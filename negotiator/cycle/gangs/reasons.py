@@ -56,7 +56,7 @@ def why_not_now(builder: ProblemBuilder, refusal: NoPlacement) -> Why:
     if any(kind.intrudes.any() for kind in builder.kinds) and _fits(
         builder.solve(builder.free_supply(heed_reservations=False))
     ):
-        holders = ", ".join(key.name for key in cycle.gangs.holds if key != builder.gang.key)
+        holders = ", ".join(key.name for key in cycle.ledger.reservations if key != builder.gang.key)
         return Why(Reason.RESERVED, f"{who} would fit, but the room is reserved for {holders}.")
     for kind in builder.kinds:
         if guarded := cycle.guards.stopped.get(job_key(kind.job)):

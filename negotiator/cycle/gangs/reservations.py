@@ -10,6 +10,7 @@ from math import inf
 import numpy as np
 from attrs import evolve
 
+from negotiator.cycle.accounting.reserved import ActiveReservation
 from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import TOLERANCE, Numbers
 from negotiator.cycle.gang_search.problem import NoPlacement, Placement
@@ -19,7 +20,7 @@ from negotiator.cycle.gangs.forecast import Forecast
 from negotiator.cycle.gangs.problem import ProblemBuilder
 from negotiator.cycle.slots.carving import cost_of
 from negotiator.cycle.state.cycle import Cycle
-from negotiator.cycle.state.gangs import ActiveReservation, CycleGang
+from negotiator.cycle.state.gangs import CycleGang
 from negotiator.model.gang.state import Reservation
 
 _MOMENTS_TRIED = 32
@@ -30,12 +31,12 @@ def may_reserve(cycle: Cycle, submitter: Submitter) -> bool:
     """Return whether the pool and the knobs allow this submitter a reservation. Each submitter may hold
     one.
     """
-    holds, policy = cycle.gangs.holds.values(), cycle.policy
+    in_force, policy = cycle.ledger.reservations.values(), cycle.policy
     return (
         cycle.snapshot.abilities.hold_room
         and min(policy.reservation_max_fraction, policy.reservation_max_time) > 0
-        and len(holds) < policy.reservation_max_count
-        and all(active.reservation.submitter != submitter.name for active in holds)
+        and len(in_force) < policy.reservation_max_count
+        and not cycle.ledger.reservation_of(submitter)
     )
 
 
@@ -99,12 +100,10 @@ def activate(builder: ProblemBuilder, reservation: Reservation) -> None:
             kept[name][row] = amount
     rank = np.min([slots.table.attribute("Rank", kind.job).numbers(0.0) for kind in builder.kinds], axis=0)
     covered = np.isin(slots.host, rows)
-    cycle.gangs.holds[reservation.key] = ActiveReservation(
-        reservation, builder.kinds[0].job, covered, rank, dict(kept)
-    )
     began_since = slots.table.attribute("JobStart").numbers(0.0) >= reservation.since
-    cycle.gangs.backfilled[reservation.submitter] = (
-        covered & slots.claimed & began_since & (reservation.since < cycle.now)
+    backfilled = covered & slots.claimed & began_since & (reservation.since < cycle.now)
+    cycle.ledger.reserve(
+        ActiveReservation(reservation, builder.kinds[0].job, covered, rank, dict(kept), backfilled)
     )
 
 
@@ -115,7 +114,7 @@ def renew(builder: ProblemBuilder) -> None:
     for ever.
     """
     cycle = builder.cycle
-    active = cycle.gangs.holds[builder.gang.key]
+    active = cycle.ledger.reservations[builder.gang.key]
     old = active.reservation
     takes = np.array([vector_of(own, builder.resources) for own in old.takes])
     starts_by = _forecast(builder).free_by([builder.slots.row_of[name] for name in old.slots], takes)
@@ -124,21 +123,16 @@ def renew(builder: ProblemBuilder) -> None:
         starts_by = min(starts_by, old.starts_by)
     is_unusable = is_free and cycle.now - (starts_by or 0) > _PATIENCE
     if is_unusable or not _has_room(builder, old):
-        release(cycle, builder.gang)
+        cycle.ledger.release(builder.gang.key)
     else:
-        active.reservation = evolve(old, starts_by=starts_by)
+        cycle.ledger.reserve(evolve(active, reservation=evolve(old, starts_by=starts_by)))
         charge(builder)
-
-
-def release(cycle: Cycle, gang: CycleGang) -> None:
-    if active := cycle.gangs.holds.pop(gang.key, None):
-        del cycle.gangs.backfilled[active.reservation.submitter]
 
 
 def charge(builder: ProblemBuilder) -> None:
     """Charge the holder for the reserved resources that are idle. The jobs still running pay for the rest."""
     cycle, slots = builder.cycle, builder.slots
-    active = cycle.gangs.holds[builder.gang.key]
+    active = cycle.ledger.reservations[builder.gang.key]
     free = builder.sizes[:, builder.resources.index("cpus")] / UNIT * (cycle.on_offer & ~cycle.held)
     charged = 0.0
     for name, takes, weight in zip(
@@ -146,7 +140,7 @@ def charge(builder: ProblemBuilder) -> None:
     ):
         charged += weight * min(1.0, free[slots.row_of[name]] / takes.get("cpus", 1))
     cycle.ledger.charge(builder.gang.submitter, float(charged))
-    active.reservation = evolve(active.reservation, charged=float(charged))
+    cycle.ledger.reserve(evolve(active, reservation=evolve(active.reservation, charged=float(charged))))
 
 
 def _reserves_after(builder: ProblemBuilder) -> int:
@@ -163,11 +157,11 @@ def _forecast(builder: ProblemBuilder) -> Forecast:
     Priorities change, so it counts on preemption by priority only for retiring claims and for jobs
     backfilled into this reservation.
     """
-    backfilled = builder.cycle.gangs.backfilled.get(builder.gang.submitter.name)
+    own = builder.cycle.ledger.reservation_of(builder.gang.submitter)
     rows = list(Evictable(builder, EvictionScope(by_priority=False, after_retirement=True)).rows())
     later = Evictable(builder, EvictionScope(after_retirement=True)).rows()
     retiring = builder.slots.retirement_left >= 1
-    rows += [row for row in later if retiring[row] or (backfilled is not None and backfilled[row])]
+    rows += [row for row in later if retiring[row] or (own and own.backfilled[row])]
     # A job that has outlasted one reservation would most likely keep the next one's room idle too.
     return Forecast(
         builder, rows, builder.cycle.policy.reservation_max_time if _reserves_after(builder) else inf
@@ -203,7 +197,9 @@ def _weights(builder: ProblemBuilder, reservation: Reservation) -> list[float]:
 def _has_room(builder: ProblemBuilder, reservation: Reservation) -> bool:
     """Whether the holder's hard limits, and the part of the pool that may be reserved, allow it."""
     cycle = builder.cycle
-    others = (active.reservation for key, active in cycle.gangs.holds.items() if key != reservation.key)
+    others = (
+        active.reservation for key, active in cycle.ledger.reservations.items() if key != reservation.key
+    )
     weight, reserved = (
         sum(_weights(builder, reservation)),
         sum(sum(_weights(builder, other)) for other in others),

@@ -16,7 +16,6 @@ from negotiator.cycle.gangs.evictable import Evictable, EvictionScope
 from negotiator.cycle.gangs.problem import ProblemBuilder
 from negotiator.cycle.gangs.supply import Supply
 from negotiator.cycle.jobs.requests import JobQueue
-from negotiator.cycle.preemption.gang_tree import GangTree
 from negotiator.cycle.preemption.overlays import refresh_usage
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.gangs import CycleGang, MemberState, ShareTier
@@ -33,14 +32,19 @@ def schedule_reserved_gangs(cycle: Cycle) -> None:
     holders = []
     for reservation in cycle.snapshot.memory.reservations:
         gang = gangs.get(reservation.key)
-        if gang and _needs_room(gang) and reservations.is_still_valid(cycle, gang, reservation):
+        if (
+            gang
+            and gang.has_arrived
+            and not gang.is_whole
+            and reservations.is_still_valid(cycle, gang, reservation)
+        ):
             reservations.activate(ProblemBuilder(cycle, gang, gang.submitter.group), reservation)
             holders.append(gang)
     for gang in holders:
         builder = ProblemBuilder(cycle, gang, gang.submitter.group)
         found = propose(builder, ShareTier.WITHIN_SHARE, share=0)
         if isinstance(found, Proposal) and _start(builder, found, Allowance.of(inf)):
-            reservations.release(cycle, gang)
+            cycle.ledger.release(gang.key)
         else:
             gang.why = reasons.why_not_now(
                 builder, found if isinstance(found, NoPlacement) else NoPlacement(None)
@@ -61,7 +65,7 @@ def schedule_gang(cycle: Cycle, gang: CycleGang, group: GroupNode, allowance: Al
         return False
     refresh_usage(cycle)
     builder = ProblemBuilder(cycle, gang, group)
-    if builder.tree.is_whole:
+    if gang.is_whole:
         return tier is ShareTier.PAST_SHARE or _grow(builder, allowance)
     found = propose(builder, tier, _share(allowance))
     if tier is ShareTier.PAST_SHARE and not (isinstance(found, Proposal) and _only_evicts(found)):
@@ -78,10 +82,9 @@ def known_reason(cycle: Cycle, gang: CycleGang) -> Why | None:
     """Return a reason to wait that needs no search, such as missing jobs or the refusal of an identical
     gang.
     """
-    tree = GangTree(gang)
-    if not tree.has_arrived:
+    if not gang.has_arrived:
         return reasons.why_incomplete(gang)
-    if tree.is_whole and gang.awaits_victims:
+    if gang.is_whole and gang.awaits_victims:
         return Why(Reason.RETIREMENT, "The gang waits for its victims to go before it grows.")
     for keys, values, why in cycle.gangs.refusals.get(_likeness(gang), ()):
         if _values(gang, keys) == values:
@@ -110,11 +113,6 @@ def refuse(builder: ProblemBuilder, refusal: NoPlacement, *, may_reserve: bool) 
         known.append((keys, _values(gang, keys), gang.why))
     if may_reserve and not never:
         reservations.reserve(builder)
-
-
-def _needs_room(gang: CycleGang) -> bool:
-    tree = GangTree(gang)
-    return tree.has_arrived and not tree.is_whole
 
 
 def _checked(

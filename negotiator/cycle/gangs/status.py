@@ -13,8 +13,8 @@ from negotiator.cycle.gangs import reasons
 from negotiator.cycle.gangs.domains import Domains
 from negotiator.cycle.gangs.problem import ProblemBuilder
 from negotiator.cycle.gangs.schedule import known_reason, propose, refuse
+from negotiator.cycle.gangs.tree import GangTree
 from negotiator.cycle.matching.reasons import why_past_share
-from negotiator.cycle.preemption.gang_tree import GangTree
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.gangs import CycleGang, CycleMember, MemberState, ShareTier
 from negotiator.model.gang.description import Role, RolePath
@@ -43,20 +43,20 @@ def report_gangs(cycle: Cycle) -> GangReport:
     idle: dict[tuple[Why, str], list[str]] = defaultdict(list)
     statuses, records = list(index.malformed), []
     for gang in index.all:
-        tree, waiting = GangTree(gang), gang.waiting()
+        waiting = gang.waiting()
         why = why_waiting(cycle, gang) if waiting else None
         if why:
             idle[why, gang.key.schedd] += [member.id for member in waiting]
-        record = _record(cycle, tree)
+        record = _record(cycle, gang)
         if not gang.solo:
-            statuses.append(_status(cycle, tree, record, why))
+            statuses.append(_status(cycle, gang, record, why))
         if record.reserves_after or (
             record.postings and not (gang.solo and gang.members[0].numa_node is None)
         ):
             records.append(record)
     return GangReport(
         tuple(Unmatched.of(jobs, why, schedd) for (why, schedd), jobs in idle.items()),
-        tuple(active.reservation for active in index.holds.values()),
+        tuple(active.reservation for active in cycle.ledger.reservations.values()),
         tuple(sorted(statuses, key=lambda status: (status.schedd or "", id_order(status.first_job)))),
         tuple(records),
     )
@@ -64,7 +64,7 @@ def report_gangs(cycle: Cycle) -> GangReport:
 
 def why_waiting(cycle: Cycle, gang: CycleGang) -> Why:
     why = gang.why or known_reason(cycle, gang) or _why_untried(cycle, gang)
-    if active := cycle.gangs.holds.get(gang.key):
+    if active := cycle.ledger.reservations.get(gang.key):
         count, starts_by = len(active.reservation.slots), active.reservation.starts_by
         until = "" if starts_by is None else f", and starts within {starts_by - cycle.now} s"
         return why._replace(detail=f"{why.detail} It has reserved room on {counted(count, 'slot')}{until}.")
@@ -82,8 +82,8 @@ def _why_untried(cycle: Cycle, gang: CycleGang) -> Why:
     return gang.why or why_past_share(cycle, gang.submitter)
 
 
-def _record(cycle: Cycle, tree: GangTree) -> GangRecord:
-    gang, names = tree.gang, cycle.slots.names
+def _record(cycle: Cycle, gang: CycleGang) -> GangRecord:
+    names = cycle.slots.names
     postings = {m.id: gang.record.postings[m.id] for m in gang.members if m.id in gang.record.postings}
     for member in gang.members:
         if member.is_placed:
@@ -94,34 +94,33 @@ def _record(cycle: Cycle, tree: GangTree) -> GangRecord:
     return evolve(
         gang.record,
         postings=postings,
-        domains=_domains(cycle, tree),
+        domains=_domains(cycle, gang),
         unposted=tuple(m.id for m in gang.members if m.id not in postings),
-        reserves_after=0 if tree.is_whole else gang.record.reserves_after,
+        reserves_after=0 if gang.is_whole else gang.record.reserves_after,
     )
 
 
-def _domains(cycle: Cycle, tree: GangTree) -> dict[str, str]:
+def _domains(cycle: Cycle, gang: CycleGang) -> dict[str, str]:
     """Return the domain of each `Pack` whose placed members all lie in one domain."""
     known: dict[Expr, Domains] = {}
     chosen = {}
-    for scope in tree.scopes:
+    for scope in GangTree(gang).scopes if any(member.is_placed for member in gang.members) else ():
         by = scope.constraint.by
         job = next((member.job for member in scope.members if member.is_placed), None)
         if job and not scope.constraint.max_skew:
             if by not in known:
                 known[by] = Domains(cycle.slots, by, job.ad, set())
-            if len(present := known[by].present(tree.gang, scope)) == 1:
+            if len(present := known[by].present(gang, scope)) == 1:
                 chosen[scope.name] = known[by].names[next(iter(present))]
     return chosen
 
 
-def _status(cycle: Cycle, tree: GangTree, record: GangRecord, why: Why | None) -> GangStatus:
-    gang = tree.gang
-    active = cycle.gangs.holds.get(gang.key)
+def _status(cycle: Cycle, gang: CycleGang, record: GangRecord, why: Why | None) -> GangStatus:
+    active = cycle.ledger.reservations.get(gang.key)
     by_role: dict[RolePath, list[CycleMember]] = defaultdict(list)
     for member in gang.members:
         by_role[member.position.role.path].append(member)
-    if why is None and not tree.has_arrived:
+    if why is None and not gang.has_arrived:
         why = reasons.why_incomplete(gang)
     elif why is None and (gang.awaits_victims or gang.evicts):
         why = Why(Reason.RETIREMENT, "Its room is held, and it starts when its victims have gone.")
@@ -131,7 +130,7 @@ def _status(cycle: Cycle, tree: GangTree, record: GangRecord, why: Why | None) -
         min(
             (member.job for member in gang.members if member.job), key=lambda job: (job.cluster, job.proc)
         ).id,
-        PlacementPhase.RESERVED if active else _phase(tree),
+        PlacementPhase.RESERVED if active else _phase(gang),
         gang.description.minimum,
         tuple(_role_status(cycle, gang, role, by_role[role.path]) for role in gang.description.member_roles),
         record.domains,
@@ -143,10 +142,10 @@ def _status(cycle: Cycle, tree: GangTree, record: GangRecord, why: Why | None) -
     )
 
 
-def _phase(tree: GangTree) -> PlacementPhase:
-    states = {member.state for member in tree.gang.members}
+def _phase(gang: CycleGang) -> PlacementPhase:
+    states = {member.state for member in gang.members}
     if MemberState.RUNNING in states:
-        return PlacementPhase.RUNNING if tree.is_whole else PlacementPhase.BROKEN
+        return PlacementPhase.RUNNING if gang.is_whole else PlacementPhase.BROKEN
     return PlacementPhase.STARTING if MemberState.STARTING in states else PlacementPhase.WAITING
 
 

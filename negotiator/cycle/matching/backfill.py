@@ -8,12 +8,12 @@ import numpy as np
 
 from classads.ad import ClassAd
 from classads.values import is_true
+from negotiator.cycle.accounting.reserved import ActiveReservation
 from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import Mask, Reads
 from negotiator.cycle.slots import carving
 from negotiator.cycle.slots.ranking import single_precision
 from negotiator.cycle.state.cycle import Cycle
-from negotiator.cycle.state.gangs import ActiveReservation
 from negotiator.model.gang.state import GangKey
 
 
@@ -31,7 +31,7 @@ def barred(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> Ma
     slots, rows = cycle.slots, intrusions(cycle, submitter, job, reads)
     if (rows & slots.divisible).any():
         free = carving.free_room(slots)
-        for active in cycle.gangs.holds.values():
+        for active in cycle.ledger.reservations.values():
             free = {name: np.round(room - active.kept.get(name, 0.0), 9) for name, room in free.items()}
         rows &= ~(slots.divisible & carving.has_room(free, carving.requested(slots, job, reads)))
     return rows
@@ -39,7 +39,7 @@ def barred(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> Ma
 
 def bars(cycle: Cycle, submitter: Submitter, job: ClassAd, row: int, reads: Reads) -> bool:
     """Return whether a reservation closes one slot to a job."""
-    is_reserved = any(active.rows[row] for active in cycle.gangs.holds.values())
+    is_reserved = any(active.rows[row] for active in cycle.ledger.reservations.values())
     return is_reserved and bool(barred(cycle, submitter, job, reads)[row])
 
 
@@ -51,14 +51,14 @@ def intrusions(
     """
     slots = cycle.slots
     rows = np.zeros(len(slots), dtype=bool)
-    holds = [active for key, active in cycle.gangs.holds.items() if key != own]
-    if not holds:
+    in_force = [active for key, active in cycle.ledger.reservations.items() if key != own]
+    if not in_force:
         return rows
     reads.add("allowedexecuteduration")
     ends_at = cycle.now + duration_of(cycle, job)
     rank = slots.table.attribute("Rank", job, reads).numbers(0.0)
     unprotected = _without_retirement(cycle, job, reads)
-    for active in holds:
+    for active in in_force:
         if active.reservation.starts_by is None or ends_at > active.reservation.starts_by:
             yields = (rank < active.rank) | (
                 unprotected.any() and _yields_to_priority(cycle, active, submitter)

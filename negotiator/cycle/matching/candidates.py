@@ -85,7 +85,7 @@ class Candidates:
         if standing is None and self._merger and (found := self._merger.at(row)):
             standing = found[0]
         if standing is None or (
-            cycle.gangs.holds and bars(cycle, self._submitter, self._job, row, self.reads)
+            cycle.ledger.reservations and bars(cycle, self._submitter, self._job, row, self.reads)
         ):
             return
         # HTCondor reinserts the slot in reverse order: ahead of better slots and behind worse ones.
@@ -142,7 +142,7 @@ class Candidates:
             on_offer &= ~pslot.rolled_up(cycle)
         verdict = fit(slots, job, reads, on_offer)
         matching = verdict.matching & on_offer
-        if cycle.gangs.holds and (merge or matching.any()):
+        if cycle.ledger.reservations and (merge or matching.any()):
             on_offer &= ~barred(cycle, self._submitter, job, reads)
             matching &= on_offer
         among = matching & ~cycle.held if allowance.idle_only else matching

@@ -128,10 +128,14 @@ def _need_beyond(need: float, room: float) -> str:
 
 def _reserved(cycle: Cycle, submitter: Submitter, job: ClassAd, open_to_it: Mask, reads: Reads) -> Why | None:
     if not (
-        cycle.gangs.holds and open_to_it.any() and barred(cycle, submitter, job, reads)[open_to_it].all()
+        cycle.ledger.reservations
+        and open_to_it.any()
+        and barred(cycle, submitter, job, reads)[open_to_it].all()
     ):
         return None
-    held = next(hold.reservation for hold in cycle.gangs.holds.values() if hold.rows[open_to_it].any())
+    held = next(
+        active.reservation for active in cycle.ledger.reservations.values() if active.rows[open_to_it].any()
+    )
     detail = f"The room that it could have is reserved for {held.gang}"
     if held.starts_by is not None:
         detail += (

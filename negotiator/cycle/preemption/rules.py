@@ -59,15 +59,16 @@ def yielding_to_priority(cycle: Cycle, submitter: Submitter, job: ClassAd, among
         claims &= slots.table.evaluate(policy.preemption_requirements, job, reads).is_true()
     if claims.any() and (policy.corrections.settle or policy.corrections.true_quotas):
         settles = _may_gain(cycle, submitter) and slots.weight <= _spare_of_holders(cycle, submitter)
-        claims &= settles | cycle.gangs.backfilled.get(submitter.name, False)
+        own = cycle.ledger.reservation_of(submitter)
+        claims &= settles | (own.backfilled if own else False)
         claims &= ~slots.changing_hands
     return claims
 
 
 def can_spare(cycle: Cycle, submitter: Submitter, claims: list[SlotClaim]) -> bool:
     """Whether these claims' users keep their share and floor if the submitter preempts them by priority."""
-    if (lent := cycle.gangs.backfilled.get(submitter.name)) is not None:
-        claims = [claim for claim in claims if claim.row is None or not lent[claim.row]]
+    if own := cycle.ledger.reservation_of(submitter):
+        claims = [claim for claim in claims if claim.row is None or not own.backfilled[claim.row]]
     return (not claims or _may_gain(cycle, submitter)) and all(
         sum(claim.weight for claim in claims if claim.submitter == name) <= _spare(cycle, name, submitter)
         for name in {claim.submitter for claim in claims}
@@ -76,7 +77,7 @@ def can_spare(cycle: Cycle, submitter: Submitter, claims: list[SlotClaim]) -> bo
 
 def may_preempt(cycle: Cycle, submitter: Submitter) -> bool:
     """Whether the submitter could preempt any claim by priority."""
-    return submitter.name in cycle.gangs.backfilled or _may_gain(cycle, submitter)
+    return bool(cycle.ledger.reservation_of(submitter)) or _may_gain(cycle, submitter)
 
 
 def victim(

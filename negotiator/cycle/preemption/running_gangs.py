@@ -4,18 +4,15 @@ When an eviction takes a gang below its minimum, the rest of the gang is evicted
 that loss before victims are chosen, and orders the further evictions at the end of the cycle.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from classads.parser import parse
-from negotiator.cycle.gang_search.member_choices import headcount, is_whole, lacking
-from negotiator.cycle.gang_search.problem import GangNode, InnerGangSet, RoleDemand, VictimGang
-from negotiator.cycle.preemption.gang_tree import GangTree
+from negotiator.cycle.gang_search.problem import VictimGang
 from negotiator.cycle.slots.offers import Victim, claim_on
 from negotiator.cycle.state.cycle import Cycle
-from negotiator.cycle.state.gangs import CycleMember, MemberState
+from negotiator.cycle.state.gangs import MemberState, RunningGang
 from negotiator.model.plan import Cause, Eviction
 
 _RUN_TIME = parse(
@@ -39,91 +36,18 @@ def prices(cycle: Cycle) -> list[int]:
     return priced
 
 
-class RunningGang:
-    """A gang that has its minimum, indexed by the slots of its members, to work out what an eviction would
-    cost it.
+def _as_victim(running_gang: RunningGang, prices: Sequence[int], gone: list[int]) -> VictimGang:
+    """Describe a gang to the search. `gone` are the slots already evicted in this cycle, whose loss is not
+    charged again.
     """
+    whole = sum(prices[row] for row in running_gang.members)
 
-    def __init__(self, cycle: Cycle, tree: GangTree) -> None:
-        self.gang, self._root = tree.gang, tree.root
-        self.members: dict[int, CycleMember] = {}
-        self._demand_of: dict[int, RoleDemand] = {}
-        self._unit_of: dict[RoleDemand, GangNode] = {}
-        self._rows: dict[GangNode, list[int]] = {}
-        self._parent: dict[GangNode, tuple[InnerGangSet, GangNode]] = {}
-        self._spare: dict[InnerGangSet, int] = {}
-        self._counted = {unit for unit in tree.root.walk() if is_whole(unit)}
-        self._spare_in_all = headcount(tree.root) - self.gang.description.min_available
-        rows: dict[RoleDemand, list[int]] = {demand: [] for demand in tree.members}
-        for demand, members in tree.members.items():
-            for member in members:
-                if (
-                    member.state is MemberState.RUNNING
-                    and member.row is not None
-                    and cycle.slots.claimed[member.row]
-                ):
-                    self.members[member.row], self._demand_of[member.row] = member, demand
-                    rows[demand].append(member.row)
-        self.alike = [own for own in rows.values() if own]
-        """The rows, in sets whose members stand in for each other."""
-        for unit in tree.root.walk():
-            self._rows[unit] = [row for demand in unit.all_demands() for row in rows[demand]]
-            self._unit_of.update(dict.fromkeys(unit.demands, unit))
-            for group in unit.groups:
-                self._spare[group] = -lacking(group)
-                self._parent.update(dict.fromkeys(group.units, (group, unit)))
+    def total(rows: Iterable[int]) -> int:
+        falling = running_gang.falling(rows)
+        return whole if falling is None else sum(prices[row] for row in falling)
 
-    def falling(self, evicted: Iterable[int]) -> set[int] | None:
-        """Return the slots that are lost if these are evicted, or None if the whole gang is lost."""
-        rows = set(evicted)
-        losses = Counter(self._demand_of[row] for row in rows)
-        broken = list(
-            {
-                self._unit_of[demand]: 0
-                for demand, lost in losses.items()
-                if demand.running - lost < demand.minimum
-            }
-        )
-        seen, units_lost = set(broken), Counter[InnerGangSet]()
-        for unit in broken:
-            if unit is self._root:
-                return None
-            if unit in self._counted:
-                rows.update(self._rows[unit])
-                group, outer = self._parent[unit]
-                units_lost[group] += 1
-                if units_lost[group] > self._spare[group] and outer not in seen:
-                    seen.add(outer)
-                    broken.append(outer)
-        counted = sum(self._unit_of[self._demand_of[row]] in self._counted for row in rows)
-        return None if counted > self._spare_in_all else rows
-
-    def lost_with(self, evicted: Iterable[int]) -> set[int]:
-        """Return the slots that are lost if these are evicted, these included."""
-        falling = self.falling(evicted)
-        return set(self.members) if falling is None else falling
-
-    def as_victim(self, prices: Sequence[int], gone: list[int]) -> VictimGang:
-        """Describe this gang to the search. `gone` are the slots already evicted in this cycle, whose loss
-        is not charged again.
-        """
-        whole = sum(prices[row] for row in self.members)
-
-        def total(rows: Iterable[int]) -> int:
-            falling = self.falling(rows)
-            return whole if falling is None else sum(prices[row] for row in falling)
-
-        sunk = total(gone)
-        return VictimGang(str(self.gang.key), lambda rows: max(total([*gone, *rows]) - sunk, len(rows)))
-
-
-def _running_gangs(cycle: Cycle) -> list[RunningGang]:
-    started = (
-        gang
-        for gang in cycle.gangs.all
-        if not gang.solo and any(m.state is MemberState.RUNNING for m in gang.members)
-    )
-    return [RunningGang(cycle, tree) for tree in map(GangTree, started) if tree.is_whole]
+    sunk = total(gone)
+    return VictimGang(str(running_gang.gang.key), lambda rows: max(total([*gone, *rows]) - sunk, len(rows)))
 
 
 def note_running_gangs(cycle: Cycle) -> None:
@@ -132,7 +56,11 @@ def note_running_gangs(cycle: Cycle) -> None:
     """
     if not cycle.may_evict:
         return
-    cycle.gangs.running_gangs = _running_gangs(cycle)
+    cycle.gangs.running_gangs = [
+        RunningGang(gang, cycle.slots.claimed)
+        for gang in cycle.gangs.all
+        if not gang.solo and any(m.state is MemberState.RUNNING for m in gang.members) and gang.is_whole
+    ]
     for running_gang in cycle.gangs.running_gangs:
         for rows in running_gang.alike:
             cycle.slots.collateral[rows] = len(running_gang.lost_with(rows[:1])) - 1
@@ -164,7 +92,7 @@ def victim_gangs(cycle: Cycle, prices: Sequence[int]) -> tuple[Mapping[int, Vict
     doomed: set[int] = set()
     for running_gang in cycle.gangs.running_gangs:
         gone = _evicted(cycle, running_gang)
-        gangs.update(dict.fromkeys(running_gang.members, running_gang.as_victim(prices, gone)))
+        gangs.update(dict.fromkeys(running_gang.members, _as_victim(running_gang, prices, gone)))
         doomed |= running_gang.lost_with(gone)
     return gangs, doomed
 

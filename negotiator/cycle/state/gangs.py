@@ -1,23 +1,18 @@
-"""The gangs of one cycle: their members, their reservations, and the index that holds them all."""
+"""The gangs of one cycle: their members, what an eviction would cost them, and an index of them all."""
 
-from __future__ import annotations
-
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 from enum import Enum, IntEnum, auto
-from typing import TYPE_CHECKING
 
 from attrs import define, field
 
-from classads.ad import ClassAd
 from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import Mask, Numbers
 from negotiator.cycle.jobs.requests import GangRequest, IdleJob
+from negotiator.model.gang.census import WHOLE_GANG, Census, UnitKey, units_around
 from negotiator.model.gang.description import Gang, Position
-from negotiator.model.gang.state import GangKey, GangRecord, GangStatus, Reservation
+from negotiator.model.gang.state import GangKey, GangRecord, GangStatus
 from negotiator.model.plan import Why
-
-if TYPE_CHECKING:
-    from negotiator.cycle.preemption.running_gangs import RunningGang
 
 
 class MemberState(Enum):
@@ -84,24 +79,52 @@ class CycleGang:
     def key(self) -> GangKey:
         return self.record.key
 
+    @property
+    def is_whole(self) -> bool:
+        return self.census().is_whole
+
+    @property
+    def has_arrived(self) -> bool:
+        """Whether the queue holds enough jobs for the gang's minimum."""
+        present = (member.position for member in self.members if member.state is not MemberState.AWAY)
+        return Census(self.description, present).is_whole
+
+    def census(self) -> Census:
+        return Census(self.description, (member.position for member in self.members if member.counts))
+
     def waiting(self) -> list[CycleMember]:
         return [member for member in self.members if member.state is MemberState.WAITING]
 
 
-@define(eq=False)
-class ActiveReservation:
-    """A reservation in force, as arrays over the slots.
+class RunningGang:
+    """A whole gang, indexed by the slots of its running members, to tell what an eviction would cost it."""
 
-    `rows` marks the reserved slots and their dynamic slots, `rank` is each slot's `Rank` for the holder's
-    `job`, and `kept` has the reserved amount of each resource.
-    """
+    def __init__(self, gang: CycleGang, claimed: Mask) -> None:
+        self.gang, self._census = gang, gang.census()
+        self.members = {
+            member.row: member
+            for member in gang.members
+            if member.state is MemberState.RUNNING and member.row is not None and claimed[member.row]
+        }
+        self._rows: dict[UnitKey, list[int]] = defaultdict(list)
+        alike: dict[Hashable, list[int]] = defaultdict(list)
+        for row, member in self.members.items():
+            alike[member.position.role.path, member.position.inner].append(row)
+            for unit in units_around(member.position):
+                self._rows[unit].append(row)
+        self.alike = list(alike.values())
+        """The rows, in sets whose members stand in for each other."""
 
-    reservation: Reservation
-    job: ClassAd
-    rows: Mask
-    rank: Numbers
-    kept: dict[str, Numbers]
-    displaces: dict[Submitter, bool] = field(factory=dict)  # whose jobs it could preempt by priority
+    def falling(self, evicted: Iterable[int]) -> set[int] | None:
+        """Return the slots that are lost if these are evicted, or None if the whole gang is lost."""
+        rows = set(evicted)
+        fallen = self._census.falling(self.members[row].position for row in rows)
+        return None if WHOLE_GANG in fallen else rows.union(*(self._rows[unit] for unit in fallen))
+
+    def lost_with(self, evicted: Iterable[int]) -> set[int]:
+        """Return the slots that are lost if these are evicted, these included."""
+        falling = self.falling(evicted)
+        return set(self.members) if falling is None else falling
 
 
 @define(eq=False)
@@ -113,9 +136,6 @@ class GangIndex:
     submitters: set[Submitter] = field(factory=set)  # of gangs that wait
     malformed: list[GangStatus] = field(factory=list)
     running_gangs: list[RunningGang] = field(factory=list)
-    holds: dict[GangKey, ActiveReservation] = field(factory=dict)
-    backfilled: dict[str, Mask] = field(factory=dict)
-    """By submitter: the claims that began on room that it had reserved."""
     refusals: dict[Hashable, list[tuple[tuple[str, ...], Hashable, Why]]] = field(factory=dict)
     """By likeness: a refused gang, the attributes read, the members' values for them, and the answer."""
     wide_jobs_seen: dict[Submitter, set[str]] = field(factory=dict)

@@ -1,9 +1,10 @@
 """Expands a gang ad into its member jobs, and finds the gang, role and position of a job."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import count
 
 from classads.ad import ClassAd, from_record
 from classads.errors import InputError
@@ -28,11 +29,11 @@ def expand(ad: ClassAd) -> list[ClassAd]:
 
 def job_count(ads: Sequence[ClassAd]) -> int:
     """Count the jobs that `expand` would give, without making them. A malformed gang counts as one."""
-    count = len(ads)
+    total = len(ads)
     for ad in filter(is_gang_ad, ads):
         with suppress(InputError):
-            count += read_gang(ad).size - 1
-    return count
+            total += read_gang(ad).size - 1
+    return total
 
 
 def member_template(ad: ClassAd, gang: Gang, role: Role) -> ClassAd:
@@ -77,6 +78,34 @@ def position_of(gang: Gang, role: Role, index: int) -> Position:
         rest, replica = divmod(rest, max(outer.replicas, 1))
         inner.append(replica)
     return Position(role, index, (rest, *reversed(inner)) if enclosing else ())
+
+
+def numbered(gang: Gang, role: Role, indices: Sequence[int], taken: Iterable[int] = ()) -> list[Position]:
+    """Return the positions of a role's members.
+
+    A member keeps the index that it has. One with a negative index gets the lowest that is neither among
+    `indices` nor `taken`.
+    """
+    used = {*indices, *taken}
+    free = (index for index in count() if index not in used)
+    return [position_of(gang, role, next(free) if index < 0 else index) for index in indices]
+
+
+def positions_of(gang: Gang, jobs: Sequence[ClassAd], taken: Iterable[Position] = ()) -> list[Position]:
+    """Return the position of each job, going by its `GangRole` and `GangIndex`."""
+    roles: dict[str | None, Role] = {}
+    places: dict[RolePath, list[int]] = defaultdict(list)
+    for place, job in enumerate(jobs):
+        if (name := job.string("GangRole")) not in roles:
+            roles[name] = role_of(job, gang)
+        places[roles[name].path].append(place)
+    found: dict[int, Position] = {}
+    taken = list(taken)
+    for role in gang.member_roles:
+        stated = [jobs[place].integer("GangIndex", -1) for place in places[role.path]]
+        used = (position.index for position in taken if position.role.path == role.path)
+        found.update(zip(places[role.path], numbered(gang, role, stated, used), strict=True))
+    return [found[place] for place in range(len(jobs))]
 
 
 def gang_key(job: ClassAd) -> GangKey | None:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import cached_property
-from itertools import count
 from math import inf
 from typing import NamedTuple
 
@@ -14,9 +13,9 @@ from classads.errors import InputError
 from classads.nodes import Expr
 from classads.scalar import Reads, evaluate
 from classads.values import Value, is_true
-from negotiator.model.gang.census import Census
+from negotiator.model.gang.census import Census, position_key
 from negotiator.model.gang.description import Position, Role, RolePath
-from negotiator.model.gang.members import gang_of, position_of, role_of
+from negotiator.model.gang.members import gang_of, numbered, position_of, role_of
 from negotiator.model.jobs import JobStatus, job_id
 from negotiator.model.outcomes import Outcome
 from negotiator.pools.gang_controller.record import ControllerRecord, Departure
@@ -96,7 +95,9 @@ class GangState:
         return bool(self.failed) and not self.present.is_whole
 
     def census(self, members: Iterable[QueuedMember]) -> Census:
-        return Census(self.gang, [*(member.seat for member in members), *self.succeeded])
+        """Count each position once, even while a member and its replacement share it."""
+        positions = [*(member.seat for member in members), *self.succeeded]
+        return Census(self.gang, {position_key(position): position for position in positions}.values())
 
     def put(self, job: ClassAd) -> None:
         self.changed[job_id(job)] = job
@@ -139,15 +140,14 @@ class GangState:
             yield from self._numbered(role, by_role[role.path])
 
     def _numbered(self, role: Role, jobs: Sequence[ClassAd]) -> Iterator[tuple[ClassAd, Position]]:
-        """A plain job takes the first free index, and keeps it."""
+        """Number a role's jobs. A plain job is given its index as an attribute, so that it keeps it."""
         stated = [job.integer("GangIndex", -1) for job in jobs]
-        taken = {*stated, *(seat.index for seat in self.succeeded if seat.role is role)}
-        free = (index for index in count() if index not in taken)
-        for job, index in zip(jobs, stated, strict=True):
+        taken = (position.index for position in self.succeeded if position.role is role)
+        for job, index, position in zip(jobs, stated, numbered(self.gang, role, stated, taken), strict=True):
             if index < 0:
-                job = job.updated({"GangName": self.gang.name, "GangIndex": (index := next(free))})
+                job = job.updated({"GangName": self.gang.name, "GangIndex": position.index})
                 self.put(job)
-            yield job, position_of(self.gang, role, index)
+            yield job, position
 
 
 def departure_of(job: ClassAd) -> Departure:

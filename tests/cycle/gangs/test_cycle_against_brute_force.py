@@ -79,7 +79,7 @@ def gang_ad(problem):
             RequestCpus = {options[0][1]}; RequestMemory = {options[0][2]}; NumaPolicy = "{policy}";
             Requirements = member(TARGET.Number, {listed(offers)}) ]"""
 
-    def constraint(rule):
+    def entry(rule):
         names = listed(f'"r{role}"' for role in rule.roles)
         by = f"By = TARGET.Domain{rules.index(rule)}"
         limit = "MaxPerDomain" if rule.is_cap else "MaxSkew"
@@ -91,10 +91,10 @@ def gang_ad(problem):
             for g in unit.groups
         ]
         packs = listed(
-            constraint(constraint.rule) for constraint in unit.constraints if not constraint.rule.max_skew
+            entry(constraint.rule) for constraint in unit.constraints if not constraint.rule.max_skew
         )
         spreads = listed(
-            constraint(constraint.rule) for constraint in unit.constraints if constraint.rule.max_skew
+            entry(constraint.rule) for constraint in unit.constraints if constraint.rule.max_skew
         )
         return f"Roles = {listed([*map(role, unit.demands), *inner])}; Pack = {packs}; Spread = {spreads}"
 

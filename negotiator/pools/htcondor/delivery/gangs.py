@@ -10,7 +10,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from attrs import define, evolve
 
 from classads.ad import ClassAd
-from negotiator.model.gang.members import gang_key
+from classads.errors import InputError
+from negotiator.model.gang.census import Census
+from negotiator.model.gang.members import gang_key, gang_of, positions_of
 from negotiator.model.gang.state import GangKey, GangStatus, PlacementPhase
 from negotiator.model.jobs import JobKey, JobStatus, is_idle, job_key
 from negotiator.model.memory import Memory
@@ -174,9 +176,14 @@ def _is_short(status: GangStatus, members: Sequence[ClassAd], is_mending: bool) 
     yet to start, since a repair can fail repeatedly.
     """
     is_hopeful = is_mending or status.phase is PlacementPhase.RESERVED
-    return status.phase is PlacementPhase.BROKEN or (
-        is_hopeful and 0 < len(_running(members)) < status.minimum
-    )
+    return status.phase is PlacementPhase.BROKEN or (is_hopeful and _runs_in_part(_running(members)))
+
+
+def _runs_in_part(running: Sequence[ClassAd]) -> bool:
+    try:
+        return bool(running) and not Census(gang := gang_of(running[0]), positions_of(gang, running)).is_whole
+    except InputError:  # a malformed gang has no minimum
+        return False
 
 
 def _running(members: Iterable[ClassAd]) -> list[ClassAd]:

@@ -4,12 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from negotiator.cycle.gang_search.member_choices import has_arrived, headcount, is_whole
 from negotiator.cycle.gang_search.problem import BoundRule, GangNode, InnerGangSet, RoleDemand
 from negotiator.cycle.state.gangs import CycleGang, CycleMember, MemberState
+from negotiator.model.gang.census import Inner
 from negotiator.model.gang.description import Constraint, Role, RolePath
-
-Inner = tuple[int, ...]
 
 
 class ConstraintScope(NamedTuple):
@@ -48,18 +46,6 @@ class GangTree:
             if inner:
                 self._outermost[path[0]] = max(self._outermost[path[0]], inner[0] + 1)
         self.root = self._unit(gang.description.roles, gang.description.constraints, (), "")
-
-    @property
-    def is_whole(self) -> bool:
-        return is_whole(self.root) and headcount(self.root) >= self.gang.description.min_available
-
-    @property
-    def has_arrived(self) -> bool:
-        """Whether the queue holds enough jobs for the gang's minimum."""
-        everyone = {demand: demand.waiting for demand in self.members}
-        return (
-            has_arrived(self.root) and headcount(self.root, everyone) >= self.gang.description.min_available
-        )
 
     def _unit(
         self, roles: Sequence[Role], constraints: Sequence[Constraint], inner: Inner, name: str
