@@ -13,7 +13,7 @@ from negotiator.advice.fixes.search import fixes_to_run_at_all
 from negotiator.advice.fixes.sizes import jobs_by_role
 from negotiator.advice.partly_used import needs_fuller_slots
 from negotiator.advice.time_limit import within
-from negotiator.advice.what_if import UNMATCHABLE, Trial, WhatIfPools, alike, idle_reasons, is_final
+from negotiator.advice.what_if import UNMATCHABLE, Trial, WhatIfPools, group_identical, idle_reasons, is_final
 from negotiator.cycle.negotiation import negotiate
 from negotiator.model.gang.members import gang_key
 from negotiator.model.gang.state import GangKey
@@ -24,7 +24,7 @@ from policies.admission import Admission
 from policies.policy import Policy
 
 _MOST_LINES = 20
-_MOST_MENDED = 5
+_MOST_GIVEN_FIXES = 5
 
 
 class Verdict(StrEnum):
@@ -33,7 +33,7 @@ class Verdict(StrEnum):
     REJECT = "reject"
 
     @property
-    def gravity(self) -> int:
+    def severity(self) -> int:
         return list(Verdict).index(self)
 
 
@@ -47,11 +47,11 @@ class Assessment:
 
 
 class JobVerdict(NamedTuple):
-    """The verdict on one job or gang. For a rejection, `hopeless` is the failed trial and its reason code."""
+    """The verdict on one job or gang. A rejection carries the trial that failed, and its reason code."""
 
     verdict: Verdict
     reason: str
-    hopeless: tuple[Trial, Reason] | None = None
+    failed_trial: tuple[Trial, Reason] | None = None
 
 
 class _Unit(NamedTuple):
@@ -81,7 +81,7 @@ def assess(
         findings.append(
             JobVerdict(Verdict.WARN, f"The check was cut short at its time limit of {seconds:g} s.")
         )
-    findings.sort(key=lambda finding: -finding.verdict.gravity)
+    findings.sort(key=lambda finding: -finding.verdict.severity)
     reasons = [finding.reason for finding in findings[:_MOST_LINES]]
     reasons += [f"And {len(findings) - _MOST_LINES} more."] * (len(findings) > _MOST_LINES)
     verdict = findings[0].verdict if findings else Verdict.ALLOW
@@ -98,26 +98,26 @@ def outlook(name: str, jobs: Sequence[ClassAd], why: Why, what_if: WhatIfPools) 
         return JobVerdict(Verdict.WARN, f"{name} will wait for the rest of its jobs. {why.detail}")
     if what_if.empty(jobs).lasting_obstacle() is None:
         return JobVerdict(Verdict.WARN, f"{name} will wait until slots are free. {why.detail}")
-    case = what_if.in_time(jobs)
-    obstacle = case.lasting_obstacle()
+    trial = what_if.in_time(jobs)
+    obstacle = trial.lasting_obstacle()
     if obstacle is None:
         cause = "a start delay, a time window or another condition that changes"
         return JobVerdict(Verdict.WARN, f"{name} will wait for {cause}. {why.detail}")
     if what_if.templates:
-        case = what_if.grown(jobs)
-        obstacle = case.lasting_obstacle()
+        trial = what_if.grown(jobs)
+        obstacle = trial.lasting_obstacle()
     if obstacle is None:
-        growing = (each for each in case.templates if each.room)
-        counts = ", ".join(f"{each.name} has {each.live} and can add {each.room}" for each in growing)
+        growing = (each for each in trial.templates if each.addable)
+        counts = ", ".join(f"{each.name} has {each.live} and can add {each.addable}" for each in growing)
         return JobVerdict(Verdict.WARN, f"{name} will wait until the pool grows ({counts}).")
     if not is_final(obstacle):
         return JobVerdict(Verdict.WARN, f"{name} may never run. {obstacle.detail}")
-    slots = case.sample_slots()
-    detail = obstacle.detail if case.gang else blamed(obstacle, slots, case.jobs[0])
-    if obstacle.reason in UNMATCHABLE and needs_fuller_slots(slots, jobs_by_role(case).values()):
+    slots = trial.sample_slots()
+    detail = obstacle.detail if trial.gang else blamed(obstacle, slots, trial.jobs[0])
+    if obstacle.reason in UNMATCHABLE and needs_fuller_slots(slots, jobs_by_role(trial).values()):
         return JobVerdict(Verdict.WARN, f"{name} will wait until other jobs have taken part of a slot.")
     grown = ", even with every template at its MaxCount" if what_if.templates else ""
-    return JobVerdict(Verdict.REJECT, f"{name} can never run{grown}. {detail}", (case, obstacle.reason))
+    return JobVerdict(Verdict.REJECT, f"{name} can never run{grown}. {detail}", (trial, obstacle.reason))
 
 
 def as_waiting(job: ClassAd) -> ClassAd:
@@ -141,12 +141,12 @@ def _judged(jobs: Sequence[ClassAd], snapshot: Snapshot, policy: Policy) -> Iter
         return
     what_if = WhatIfPools(snapshot, policy, jobs)
     units = sorted(_units(jobs, snapshot, waiting, what_if), key=lambda u: u.why.reason not in UNMATCHABLE)
-    hopeless = []
+    failed_trial = []
     for unit in units:
         yield (finding := outlook(*unit, what_if))
-        hopeless += [(unit.name, *finding.hopeless)] if finding.hopeless else []
-    for name, case, reason in hopeless[:_MOST_MENDED]:
-        yield from (f"{name}: {fix}" if len(units) > 1 else fix for fix in fixes_to_run_at_all(case, reason))
+        failed_trial += [(unit.name, *finding.failed_trial)] if finding.failed_trial else []
+    for name, trial, reason in failed_trial[:_MOST_GIVEN_FIXES]:
+        yield from (f"{name}: {fix}" if len(units) > 1 else fix for fix in fixes_to_run_at_all(trial, reason))
 
 
 def _waiting(plan: Plan, jobs: Sequence[ClassAd]) -> dict[JobKey, Why]:
@@ -183,7 +183,7 @@ def _units(
             gangs[key].append(as_waiting(job))
     for key, members in gangs.items():
         yield _Unit(f"Gang {key.name if key else ''}", members, waiting[job_key(members[0])])
-    for request in alike(plain, what_if.grown(plain[:1]).sample_slots()) if plain else ():
+    for request in group_identical(plain, what_if.grown(plain[:1]).sample_slots()) if plain else ():
         first, more = request.jobs.first.ad, len(request.jobs) - 1
         name = f"Job {job_id(first)}" + (f" (and {more} like it)" if more else "")
         yield _Unit(name, [first], waiting[job_key(first)])

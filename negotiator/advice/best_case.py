@@ -84,10 +84,10 @@ class BestCase:
             case Unary("!", operand):
                 return Unary("!", self._best(operand, not wanted))
             case Conditional(test, then, otherwise) | Call(_, (test, then, otherwise)) if _is_choice(expr):
-                ways = (self._best(then, wanted), self._best(otherwise, wanted))
+                branches = (self._best(then, wanted), self._best(otherwise, wanted))
                 if self.changes(test):
-                    return Logical("||" if wanted else "&&", ways)
-                return with_children(expr, (test, *ways))
+                    return Logical("||" if wanted else "&&", branches)
+                return with_children(expr, (test, *branches))
         name = own_name(expr)
         return expr if wanted and name and name not in self._by_itself else literal(wanted)
 

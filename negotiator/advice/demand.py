@@ -6,7 +6,7 @@ from attrs import evolve
 
 from classads.parser import parse
 from negotiator.advice.best_case import BestCase
-from negotiator.advice.gang_edits import wherever_built
+from negotiator.advice.gang_edits import with_new_slots_anywhere
 from negotiator.advice.templates import UNBUILT, templates_in
 from negotiator.advice.what_if import EVERY_CORRECTION
 from negotiator.cycle.negotiation import negotiate
@@ -38,7 +38,7 @@ def template_demand(snapshot: Snapshot, policy: Policy, plan: Plan) -> dict[str,
     grown = evolve(
         snapshot,
         slots=(*snapshot.slots, *nodes),
-        jobs=wherever_built(snapshot.jobs, templates),
+        jobs=with_new_slots_anywhere(snapshot.jobs, templates),
         abilities=evolve(snapshot.abilities, evict=False, hold_room=False),
         memory=evolve(plan.memory, reservations=()),
     )

@@ -32,7 +32,9 @@ def with_minimums(members: Iterable[ClassAd], minimums: Mapping[RolePath, int]) 
     )
 
 
-def preferring(members: Iterable[ClassAd], is_loosened: Callable[[Expr], bool]) -> tuple[ClassAd, ...]:
+def with_optional_constraints(
+    members: Iterable[ClassAd], is_loosened: Callable[[Expr], bool]
+) -> tuple[ClassAd, ...]:
     """Set `Required = false` in each `Pack` and `Spread` whose `By` expression `is_loosened` selects."""
 
     def loosened(constraint: ClassAd) -> ClassAd:
@@ -42,10 +44,12 @@ def preferring(members: Iterable[ClassAd], is_loosened: Callable[[Expr], bool]) 
     return _edited(members, lambda ad, _: _each(_each(ad, "Pack", loosened), "Spread", loosened))
 
 
-def wherever_built(jobs: Iterable[ClassAd], templates: Sequence[SlotTemplate]) -> tuple[ClassAd, ...]:
+def with_new_slots_anywhere(
+    jobs: Iterable[ClassAd], templates: Sequence[SlotTemplate]
+) -> tuple[ClassAd, ...]:
     """Make optional the constraints on attributes that a template omits. A new node may be in any rack."""
     nodes = [node for template in templates for node in template.nodes(1)]
-    return preferring(
+    return with_optional_constraints(
         jobs, lambda by: any(evaluate(by, None, node, 0) in (UNDEFINED, ERROR) for node in nodes)
     )
 

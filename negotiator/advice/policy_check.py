@@ -30,7 +30,7 @@ _NUMBERS = frozenset(
 _OF_CLAIMS = frozenset({"PREEMPTION_REQUIREMENTS", "PREEMPTION_RANK", "MAXJOBRETIREMENTTIME"})
 _WITHOUT_JOB = ("_CONSTRAINT", "_WEIGHT")
 # Attributes with these endings change over time, so a condition on one may become true later.
-_PASSING = ("prio", "inuse", "runtime", "remaining", "idle", "loadavg", "state", "activity", "random")
+_TEMPORARY = ("prio", "inuse", "runtime", "remaining", "idle", "loadavg", "state", "activity", "random")
 _MOST_KINDS_OF_JOB = 200
 
 
@@ -131,7 +131,7 @@ def _judged(pool: _Pool, rule: PolicyRule, reported: set[str]) -> Iterator[Polic
             yield PolicyFinding("always-undefined", place, f"{what} is always {kind} in this pool", fix)
             return
         if is_condition and not (
-            reads_clock(part) or any(name.endswith(_PASSING) for name in words_in(part))
+            reads_clock(part) or any(name.endswith(_TEMPORARY) for name in words_in(part))
         ):
             fix = f"no ad has {', '.join(absent)}" if absent else None
             yield PolicyFinding("always-false", place, f"{what} is always false in this pool", fix)

@@ -22,7 +22,7 @@ from policies.policy import Policy
 RECENT_SECONDS = 86400
 _LONGEST_DELAY = 30 * 86400
 _MOST_CANDIDATES = 200
-_STRANGER = "a-guest"
+_UNKNOWN_VO = "a-guest"
 _ACCEPTS = parse("Start ?: Requirements")
 _FREE_SINCE = ("RoomFreedAt", "EnteredCurrentState", "EnteredCurrentActivity")
 
@@ -38,7 +38,7 @@ class Recent(NamedTuple):
 def describe_site(name: str, snapshot: Snapshot, policy: Policy, recent: Recent | None = None) -> ClassAd:
     """Return the site's ad. Where slots differ it gives the worst value. Unknown values are undefined."""
     cycle = open_cycle(Snapshot(snapshot.slots, (), snapshot.now), policy)
-    slots, empty, guest = cycle.slots, cycle.empty_pool, _job_of(_STRANGER, policy)
+    slots, empty, guest = cycle.slots, cycle.empty_pool, _job_of(_UNKNOWN_VO, policy)
     open_to_guests = _accepting(empty, guest, _LONGEST_DELAY)
     retirements = empty.table.attribute("MaxJobRetirementTime", guest).numbers(0.0)[open_to_guests]
     sponsors = _sponsors(empty, snapshot.jobs, policy)
@@ -67,7 +67,7 @@ def describe_site(name: str, snapshot: Snapshot, policy: Policy, recent: Recent 
 def rank_of_site(verdict: Verdict, site: ClassAd) -> tuple[float, ...]:
     """Return a sort key that puts the best site first: by verdict, then by what a guest can expect."""
     return (
-        verdict.gravity,
+        verdict.severity,
         site.number("GuestStartDelay", 0),
         -site.number("GuestRunTime", 0),
         site.number("EvictionsPerHour", 0),
@@ -115,12 +115,12 @@ def _sponsors(slots: Slots, jobs: Sequence[ClassAd], policy: Policy) -> list[str
     named = [_job_of(word, policy) for word in sorted(words)]
     keys = ("vo", "x509userproxyvoname", "acctgroup", "accountinggroup", "owner")
     queued = {job.signature(keys): job for job in jobs}.values()
-    stranger = slots.table.attribute("Rank", _job_of(_STRANGER, policy)).numbers(0.0)
+    guest_rank = slots.table.attribute("Rank", _job_of(_UNKNOWN_VO, policy)).numbers(0.0)
     return sorted(
         {
             vo_of(job)
             for job in [*named, *queued][:_MOST_CANDIDATES]
-            if (slots.table.attribute("Rank", job).numbers(0.0) > np.maximum(stranger, 0)).any()
+            if (slots.table.attribute("Rank", job).numbers(0.0) > np.maximum(guest_rank, 0)).any()
         }
     )
 

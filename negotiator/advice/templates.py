@@ -33,12 +33,12 @@ class SlotTemplate:
     max_count: int
 
     @property
-    def room(self) -> int:
+    def addable(self) -> int:
         return max(0, self.max_count - self.live)
 
     def nodes(self, most: int) -> list[ClassAd]:
         """Return up to `most` of the slots that can still be added, each on a machine of its own."""
-        machines = (f"{self.name}-new{number}" for number in range(min(most, self.room)))
+        machines = (f"{self.name}-new{number}" for number in range(min(most, self.addable)))
         return [self.ad.updated({"Name": f"slot1@{machine}", "Machine": machine}) for machine in machines]
 
 
@@ -59,14 +59,14 @@ def new_slot(stated: ClassAd, template: str, slots: Sequence[ClassAd]) -> ClassA
     """Return an unclaimed slot. A missing platform is copied from a live slot, of this template if
     possible.
     """
-    kin = [slot for slot in slots if slot.string("SlotTemplate", "").lower() == template.lower()] or slots
-    platform = _PLATFORM.updated(kin[0].projected(_PLATFORM)) if kin else _PLATFORM
-    defaults = platform.updated({"Requirements": taking_what_fits(resources_of(stated)), "Rank": 0})
+    similar = [slot for slot in slots if slot.string("SlotTemplate", "").lower() == template.lower()] or slots
+    platform = _PLATFORM.updated(similar[0].projected(_PLATFORM)) if similar else _PLATFORM
+    defaults = platform.updated({"Requirements": accepting_what_fits(resources_of(stated)), "Rank": 0})
     fresh = {"MyType": "Machine", "State": "Unclaimed", "SlotTemplate": template, UNBUILT: True}
     return defaults.updated(stated).updated(fresh)
 
 
-def taking_what_fits(resources: Iterable[str]) -> Expr:
+def accepting_what_fits(resources: Iterable[str]) -> Expr:
     """Return Requirements that accept any job that fits. A slot that states no GPUs has none."""
     names = sorted({"gpus", *filter(str.isidentifier, resources)})
     return parse(" && ".join(f"(TARGET.Request{name} ?: 0) <= (MY.{name} ?: 0)" for name in names))

@@ -2,7 +2,7 @@
 
 from classads.ad import ClassAd
 from classads.nodes import Logical, literal, reference
-from negotiator.advice.templates import taking_what_fits
+from negotiator.advice.templates import accepting_what_fits
 from negotiator.cycle.slots.cache import Cache
 from negotiator.cycle.slots.empty_pool import emptied
 from negotiator.cycle.slots.listing import SlotListing
@@ -17,7 +17,7 @@ _OF_A_CLAIM = (
     *("PreemptingUser", "PreemptingAccountingGroup", "PreemptingRank", "PreemptingConcurrencyLimits"),
     *("RetirementTimeRemaining", "GlobalJobId"),
 )
-_PASSING_STATES = ("claimed", "preempting", "matched", "drained")
+_TEMPORARY_STATES = ("claimed", "preempting", "matched", "drained")
 _UNCLAIMED = ClassAd({"State": "Unclaimed", "Activity": "Idle", "CurrentRank": 0.0})
 
 
@@ -30,10 +30,10 @@ def vacant_slots(snapshot: Snapshot, policy: Policy) -> tuple[ClassAd, ...]:
 def _vacated(slot: ClassAd) -> ClassAd:
     if slot.entry("childcpus"):
         slot = slot.without(*(name for name in slot.layout.index if name.startswith("child")))
-    if slot.string("State", "").lower() not in _PASSING_STATES and not slot.entry("remoteuser"):
+    if slot.string("State", "").lower() not in _TEMPORARY_STATES and not slot.entry("remoteuser"):
         return slot
     if slot.expr("Requirements") is literal(False):  # a startd sets this while it is busy or draining
-        fits = taking_what_fits(resources_of(slot))
+        fits = accepting_what_fits(resources_of(slot))
         has_rule = slot.expr("Start") not in (None, literal(False))
         slot = slot.updated({"Requirements": Logical("&&", (reference("Start"), fits)) if has_rule else fits})
     return slot.without(*_OF_A_CLAIM).updated(_UNCLAIMED)

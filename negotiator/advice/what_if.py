@@ -7,7 +7,7 @@ from attrs import evolve, field, frozen
 
 from classads.ad import ClassAd
 from negotiator.advice.best_case import BestCase
-from negotiator.advice.gang_edits import wherever_built
+from negotiator.advice.gang_edits import with_new_slots_anywhere
 from negotiator.advice.templates import SlotTemplate, templates_in
 from negotiator.advice.time_limit import stop_if_late
 from negotiator.advice.vacancy import vacant_slots
@@ -29,7 +29,7 @@ from policies.policy import Policy
 EVERY_CORRECTION = Corrections(fill_slots=True, no_stranding=True, true_quotas=True, settle=True)
 UNMATCHABLE = (Reason.JOB_REQUIREMENTS, Reason.SLOT_REQUIREMENTS, Reason.TOO_BIG)
 _BY_WEIGHT = (Reason.QUOTA, Reason.CEILING, Reason.FAIR_SHARE)
-_PASSING = (Reason.BUSY, Reason.FAIR_SHARE, Reason.RETIREMENT, Reason.RESERVED, Reason.GANG_INCOMPLETE)
+_TEMPORARY = (Reason.BUSY, Reason.FAIR_SHARE, Reason.RETIREMENT, Reason.RESERVED, Reason.GANG_INCOMPLETE)
 
 
 @frozen(slots=False, eq=False)
@@ -81,9 +81,9 @@ class Trial:
         why = self.obstacle()
         if why is None or why.reason not in _BY_WEIGHT:
             return why
-        ballast = [ad for template in self.templates for ad in _ballast(template, self)]
-        weighed = evolve(self, pool=evolve(self.pool, slots=(*self.pool.slots, *ballast)))
-        if ballast:
+        fillers = [ad for template in self.templates for ad in _filler_slot(template, self)]
+        weighed = evolve(self, pool=evolve(self.pool, slots=(*self.pool.slots, *fillers)))
+        if fillers:
             why = weighed.obstacle()
         if why and self.policy.corrections != EVERY_CORRECTION:
             why = evolve(weighed, policy=evolve(self.policy, corrections=EVERY_CORRECTION)).obstacle()
@@ -112,32 +112,32 @@ class WhatIfPools:
 
     def empty(self, jobs: Sequence[ClassAd]) -> Trial:
         """A trial in the pool with no job running."""
-        return Trial(settled(jobs), self._pool, self._policy, engine=self._engine)
+        return Trial(with_gang_attributes(jobs), self._pool, self._policy, engine=self._engine)
 
     def in_time(self, jobs: Sequence[ClassAd]) -> Trial:
         """A trial in the empty pool, with every start delay over and every time window open."""
         best_case = self._best_case
         return Trial(
-            best_case.of_ads(settled(jobs)),
-            self._hopeful_pool,
+            best_case.of_ads(with_gang_attributes(jobs)),
+            self._best_case_pool,
             best_case.of_policy(self._policy),
             engine=self._engine,
         )
 
     def grown(self, jobs: Sequence[ClassAd]) -> Trial:
         """A trial in the best possible pool: as `in_time`, plus all the slots that templates can add."""
-        case = self.in_time(jobs)
+        trial = self.in_time(jobs)
         templates = tuple(evolve(each, ad=self._best_case.of_ads([each.ad])[0]) for each in self.templates)
-        return evolve(case, jobs=wherever_built(case.jobs, templates), templates=templates)
+        return evolve(trial, jobs=with_new_slots_anywhere(trial.jobs, templates), templates=templates)
 
     @cached_property
-    def _hopeful_pool(self) -> Snapshot:
+    def _best_case_pool(self) -> Snapshot:
         return evolve(self._pool, slots=self._best_case.of_ads(self._pool.slots))
 
 
 def is_final(why: Why) -> bool:
     """Whether this refusal, met in the best possible pool, proves that the job can never run."""
-    return why.reason not in _PASSING and not why.gave_up
+    return why.reason not in _TEMPORARY and not why.gave_up
 
 
 def idle_reasons(plan: Plan) -> Iterator[tuple[JobKey, Why]]:
@@ -146,7 +146,7 @@ def idle_reasons(plan: Plan) -> Iterator[tuple[JobKey, Why]]:
         yield from ((JobKey(job, row.schedd), why) for job in row.jobs)
 
 
-def settled(jobs: Iterable[ClassAd]) -> tuple[ClassAd, ...]:
+def with_gang_attributes(jobs: Iterable[ClassAd]) -> tuple[ClassAd, ...]:
     """Give gang members the attributes that they inherit from their gang ad.
 
     They are marked as expanded, so that the cycle does not apply the gang ad again over a trial's edits.
@@ -159,7 +159,7 @@ def settled(jobs: Iterable[ClassAd]) -> tuple[ClassAd, ...]:
     )
 
 
-def alike(jobs: Iterable[ClassAd], slots: Slots) -> list[Request]:
+def group_identical(jobs: Iterable[ClassAd], slots: Slots) -> list[Request]:
     """Group the jobs so that those of one group match the same slots and ask for the same resources."""
     requests = group_alike(jobs)
     for request in requests:
@@ -169,13 +169,13 @@ def alike(jobs: Iterable[ClassAd], slots: Slots) -> list[Request]:
     return requests
 
 
-def _ballast(template: SlotTemplate, case: Trial) -> Iterator[ClassAd]:
+def _filler_slot(template: SlotTemplate, trial: Trial) -> Iterator[ClassAd]:
     """Yield a slot that accepts no job but has the weight of the template's slots that the trial omits.
 
     With it, dynamic quotas are as large as they would be in the fully grown pool.
     """
-    if (count := template.room - case.needed) > 0:
-        slots = Slots(SlotListing(case.policy), template.nodes(1), case.pool.now, case.pool.seed)
+    if (count := template.addable - trial.needed) > 0:
+        slots = Slots(SlotListing(trial.policy), template.nodes(1), trial.pool.now, trial.pool.seed)
         cpus = template.ad.number("Cpus", 1) if slots.partitionable[0] else 1
         size = {"PartitionableSlot": True, "Cpus": cpus * count, "SlotWeight": float(slots.weight[0]) * count}
         yield template.ad.updated({"Name": f"the rest of {template.name}", "Requirements": False, **size})

@@ -21,7 +21,7 @@ from classads.nodes import (
 from negotiator.advice.clauses import all_of, clauses_of, names_in
 from negotiator.advice.fixes.bisection import Works
 from negotiator.advice.fixes.sizes import changed, jobs_by_role
-from negotiator.advice.gang_edits import preferring
+from negotiator.advice.gang_edits import with_optional_constraints
 from negotiator.advice.what_if import Trial
 from negotiator.cycle.arrays import Mask
 from negotiator.cycle.slots.table import Slots
@@ -30,13 +30,13 @@ _SETS_TRIED = 6
 _BOUNDS = {">=": ">=", ">": ">=", "<=": "<=", "<": "<=", "==": "==", "is": "is"}
 
 
-def looser_requirements(case: Trial, works: Works) -> Iterator[str]:
+def looser_requirements(trial: Trial, works: Works) -> Iterator[str]:
     """Suggest changing or dropping as few clauses as possible.
 
     Clauses that read a resource request are left to `smaller_requests`.
     """
-    slots = case.sample_slots()
-    for role, job in jobs_by_role(case).items():
+    slots = trial.sample_slots()
+    for role, job in jobs_by_role(trial).items():
         clauses = clauses_of(job)
         own = [
             clause for clause in clauses if not any(name.startswith("request") for name in names_in(clause))
@@ -44,23 +44,23 @@ def looser_requirements(case: Trial, works: Works) -> Iterator[str]:
         fewest = len(own)
         for dropped, rows in _failing_sets(slots, job, own):
             kept = [clause for clause in clauses if clause not in dropped]
-            if len(dropped) > fewest or not works(changed(case, role, {"Requirements": all_of(kept)})):
+            if len(dropped) > fewest or not works(changed(trial, role, {"Requirements": all_of(kept)})):
                 continue
             fewest, where = len(dropped), "Requirements" + (f" of role {role}" if role else "")
             nearer = None
             if fewest == 1:
                 nearer = _loosened(slots, job, dropped[0], rows) or _respelled(slots, job, dropped[0])
-            if nearer and works(changed(case, role, {"Requirements": all_of([*kept, nearer])})):
+            if nearer and works(changed(trial, role, {"Requirements": all_of([*kept, nearer])})):
                 yield f"In {where}, change {dropped[0]} to {nearer}."
             else:
                 yield f"From {where}, remove {' and '.join(map(str, dropped))}."
 
 
-def looser_topology(case: Trial, works: Works) -> Iterator[str]:
-    gang = case.gang
+def looser_topology(trial: Trial, works: Works) -> Iterator[str]:
+    gang = trial.gang
     constraints = gang.all_constraints() if gang else []
     for by, label in {each.by: each.label for each in constraints if each.required}.items():
-        if works(evolve(case, jobs=preferring(case.jobs, {by}.__contains__))):
+        if works(evolve(trial, jobs=with_optional_constraints(trial.jobs, {by}.__contains__))):
             yield f"Set Required = false in the constraint by {label}."
 
 

@@ -23,19 +23,19 @@ _BY_THE_POLICY: dict[Reason, _Finder] = {
 }
 
 
-def fixes_to_start_now(case: Trial, reason: Reason) -> Iterator[str]:
-    return _tried(case, reason, lambda changed: changed.obstacle() is None)
+def fixes_to_start_now(trial: Trial, reason: Reason) -> Iterator[str]:
+    return _tried(trial, reason, lambda changed: changed.obstacle() is None)
 
 
-def fixes_to_run_at_all(case: Trial, reason: Reason) -> Iterator[str]:
+def fixes_to_run_at_all(trial: Trial, reason: Reason) -> Iterator[str]:
     def works(changed: Trial) -> bool:
         return changed.lasting_obstacle() is None
 
-    yield from _tried(case, reason, works)
-    yield from list(capacity.more_of_a_template(case, works)) or capacity.new_slots(case, works)
+    yield from _tried(trial, reason, works)
+    yield from list(capacity.more_of_a_template(trial, works)) or capacity.new_slots(trial, works)
 
 
-def _tried(case: Trial, reason: Reason, works: Works) -> Iterator[str]:
+def _tried(trial: Trial, reason: Reason, works: Works) -> Iterator[str]:
     for finder in (*_BY_THE_USER, _BY_THE_POLICY.get(reason)):
         if finder:
-            yield from finder(case, works)
+            yield from finder(trial, works)

@@ -21,18 +21,18 @@ _SHAPES_TRIED = 4
 _TENTHS = 10
 
 
-def fewer_replicas(case: Trial, works: Works) -> Iterator[str]:
+def fewer_replicas(trial: Trial, works: Works) -> Iterator[str]:
     """Suggest fewer replicas for each role, and for roles of equal size together, which usually scale as
     one.
     """
-    gang = case.gang
+    gang = trial.gang
     if gang is None:
         return
     by_size: dict[int, list[Role]] = defaultdict(list)
     for role in gang.walk():
         by_size[role.min_available].append(role)
     for roles in (*([role] for role in gang.walk()), *(same for same in by_size.values() if len(same) > 1)):
-        if (most := _most_replicas(case, works, roles)) is not None:
+        if (most := _most_replicas(trial, works, roles)) is not None:
             whose = "" if roles[0].name == SOLE_ROLE else f" of {_named(roles)}"
             is_elastic = any(role.min_available < role.replicas for role in roles)
             yield (
@@ -41,37 +41,37 @@ def fewer_replicas(case: Trial, works: Works) -> Iterator[str]:
                 else f"Ask for at most {counted(most, 'replica')}{whose}."
             )
     total = largest(
-        lambda n: works(evolve(case, jobs=with_minimums(case.jobs, {(): n}))), 1, gang.min_available - 1
+        lambda n: works(evolve(trial, jobs=with_minimums(trial.jobs, {(): n}))), 1, gang.min_available - 1
     )
     if total is not None:
         yield f"Set MinAvailable of the gang to at most {total}."
 
 
-def smaller_requests(case: Trial, works: Works) -> Iterator[str]:
+def smaller_requests(trial: Trial, works: Works) -> Iterator[str]:
     """Suggest less of one resource. If that is never enough, suggest the size of an existing slot."""
-    slots = case.sample_slots()
+    slots = trial.sample_slots()
     sizes = carving.free_room(slots)
-    for role, job in jobs_by_role(case).items():
+    for role, job in jobs_by_role(trial).items():
         asked = requests_of(job)
         found = False
         for name, amount in asked.items():
             likely = np.unique(sizes[name]).tolist() if name in sizes else ()
-            if (most := _most_of(case, works, role, (name, amount), likely)) is not None:
+            if (most := _most_of(trial, works, role, (name, amount), likely)) is not None:
                 found = True
                 yield _asking(role, {name: most})
         shapes = () if found else _shapes(asked, sizes, len(slots))
-        yield from (_asking(role, less) for less in shapes if works(_with_requests(case, role, less)))
+        yield from (_asking(role, less) for less in shapes if works(_with_requests(trial, role, less)))
 
 
-def jobs_by_role(case: Trial) -> dict[str | None, ClassAd]:
+def jobs_by_role(trial: Trial) -> dict[str | None, ClassAd]:
     """Return one member of each role, by role name. A plain job or a one-role gang has the key None."""
-    several = case.gang is not None and len(case.gang.member_roles) > 1
-    return {job.string("GangRole"): job for job in case.jobs} if several else {None: case.jobs[0]}
+    several = trial.gang is not None and len(trial.gang.member_roles) > 1
+    return {job.string("GangRole"): job for job in trial.jobs} if several else {None: trial.jobs[0]}
 
 
-def changed(case: Trial, role: str | None, changes: Mapping[str, object]) -> Trial:
-    jobs = (job.updated(changes) if role in (None, job.string("GangRole")) else job for job in case.jobs)
-    return evolve(case, jobs=tuple(jobs))
+def changed(trial: Trial, role: str | None, changes: Mapping[str, object]) -> Trial:
+    jobs = (job.updated(changes) if role in (None, job.string("GangRole")) else job for job in trial.jobs)
+    return evolve(trial, jobs=tuple(jobs))
 
 
 def requests_of(job: ClassAd) -> dict[str, float]:
@@ -80,7 +80,7 @@ def requests_of(job: ClassAd) -> dict[str, float]:
     return {name: amount for name, amount in asked.items() if 0 < amount < 2**62}
 
 
-def spelled(amounts: Mapping[str, float]) -> str:
+def amounts_text(amounts: Mapping[str, float]) -> str:
     parts = (f"{amount:.15g} {_UNITS.get(name, name)}" for name, amount in amounts.items())
     *first, last = [part.replace("PUs", "PU") if part.startswith("1 ") else part for part in parts] or [
         "nothing"
@@ -88,15 +88,15 @@ def spelled(amounts: Mapping[str, float]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def _most_replicas(case: Trial, works: Works, roles: Sequence[Role]) -> int | None:
+def _most_replicas(trial: Trial, works: Works, roles: Sequence[Role]) -> int | None:
     def works_with(count: int) -> bool:
-        return works(evolve(case, jobs=with_minimums(case.jobs, {role.path: count for role in roles})))
+        return works(evolve(trial, jobs=with_minimums(trial.jobs, {role.path: count for role in roles})))
 
     return largest(works_with, max(role.min_replicas or 1 for role in roles), roles[0].min_available - 1)
 
 
 def _most_of(
-    case: Trial, works: Works, role: str | None, asked: tuple[str, float], likely: Sequence[float]
+    trial: Trial, works: Works, role: str | None, asked: tuple[str, float], likely: Sequence[float]
 ) -> float | None:
     name, amount = asked
     is_fine = name == "cpus" and amount != int(amount)
@@ -105,7 +105,7 @@ def _most_of(
         return steps / _TENTHS if is_fine else steps
 
     steps = largest(
-        lambda steps: works(_with_requests(case, role, {name: in_units(steps)})),
+        lambda steps: works(_with_requests(trial, role, {name: in_units(steps)})),
         int(name in ("cpus", "memory", "disk")),
         ceil(round(amount * _TENTHS, 6) if is_fine else amount) - 1,
         () if is_fine else likely,
@@ -130,12 +130,12 @@ def _shapes(asked: Mapping[str, float], sizes: carving.Amounts, count: int) -> l
     ]
 
 
-def _with_requests(case: Trial, role: str | None, amounts: Mapping[str, float]) -> Trial:
-    return changed(case, role, {f"Request{name}": amount for name, amount in amounts.items()})
+def _with_requests(trial: Trial, role: str | None, amounts: Mapping[str, float]) -> Trial:
+    return changed(trial, role, {f"Request{name}": amount for name, amount in amounts.items()})
 
 
 def _asking(role: str | None, amounts: Mapping[str, float]) -> str:
-    return f"Ask for at most {spelled(amounts)}" + (f" for each member of role {role}." if role else ".")
+    return f"Ask for at most {amounts_text(amounts)}" + (f" for each member of role {role}." if role else ".")
 
 
 def _named(roles: Sequence[Role]) -> str:

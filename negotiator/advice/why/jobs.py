@@ -9,7 +9,7 @@ from classads.errors import InputError
 from negotiator.advice.admission import outlook
 from negotiator.advice.clauses import names_in
 from negotiator.advice.fixes.search import fixes_to_run_at_all, fixes_to_start_now
-from negotiator.advice.what_if import Trial, WhatIfPools, settled
+from negotiator.advice.what_if import Trial, WhatIfPools, with_gang_attributes
 from negotiator.advice.why.explanation import Explanation, Holder, Rival
 from negotiator.advice.why.funnel import Funnel
 from negotiator.advice.why.inquiry import Inquiry
@@ -89,13 +89,13 @@ def refinements(inquiry: Inquiry, job: ClassAd, about: Explanation) -> Iterator[
     unit = [each for each in inquiry.jobs if gang_key(each) == key] if key else [job]
     fresh = [each.updated({"JobStatus": int(JobStatus.IDLE)}) for each in unit]
     finding = outlook("It", fresh, Why(why.reason, ""), WhatIfPools(inquiry.snapshot, inquiry.policy, unit))
-    if finding.hopeless:
+    if finding.failed_trial:
         lasting = finding.reason.partition(why.detail.rstrip("."))[0].rstrip()
-        fixes = fixes_to_run_at_all(*finding.hopeless)
+        fixes = fixes_to_run_at_all(*finding.failed_trial)
     else:
         lasting, own = finding.reason.rstrip(), set(map(job_key, unit))
         others = evolve(inquiry.snapshot, jobs=[each for each in inquiry.jobs if job_key(each) not in own])
-        fixes = fixes_to_start_now(Trial(settled(unit), others, inquiry.policy), why.reason)
+        fixes = fixes_to_start_now(Trial(with_gang_attributes(unit), others, inquiry.policy), why.reason)
     yield (about := evolve(about, notes=(lasting, *about.notes)))
     for fix in fixes:
         yield (about := evolve(about, fixes=(*about.fixes, fix)))
@@ -122,7 +122,7 @@ def told(eviction: Evicted) -> str:
 
 def _waiting(inquiry: Inquiry, job: ClassAd, why: Why, about: Explanation) -> Explanation:
     try:
-        funnel = Funnel(inquiry, settled([job])[0])
+        funnel = Funnel(inquiry, with_gang_attributes([job])[0])
     except InputError:  # a malformed gang
         funnel = Funnel(inquiry, job)
     holders: tuple[Holder, ...] = ()

@@ -11,9 +11,9 @@ from classads.values import is_true
 from negotiator.advice.blame import refusing_clause
 from negotiator.advice.clauses import clauses_of
 from negotiator.advice.demand import template_demand
-from negotiator.advice.fixes.sizes import spelled
+from negotiator.advice.fixes.sizes import amounts_text
 from negotiator.advice.templates import templates_in
-from negotiator.advice.what_if import alike
+from negotiator.advice.what_if import group_identical
 from negotiator.advice.why.explanation import Explanation, FunnelStep
 from negotiator.advice.why.inquiry import Inquiry
 from negotiator.advice.why.jobs import told
@@ -63,7 +63,9 @@ def explain_slot(inquiry: Inquiry, ad: ClassAd) -> Explanation:
         return evolve(about, summary=summary, notes=(*uses[:_SHOWN], *about.notes))
     free = {resource: amount for resource, amount in resources_of(left).items() if amount}
     return _idle(
-        inquiry, left, evolve(about, notes=(f"It has {spelled(free)} free.", *uses[:_SHOWN], *about.notes))
+        inquiry,
+        left,
+        evolve(about, notes=(f"It has {amounts_text(free)} free.", *uses[:_SHOWN], *about.notes)),
     )
 
 
@@ -97,7 +99,7 @@ def _idle(inquiry: Inquiry, slot: ClassAd, about: Explanation) -> Explanation:
 
 def _causes(inquiry: Inquiry, slot: ClassAd) -> Iterator[tuple[str, int]]:
     alone = Slots(SlotListing(inquiry.policy), [slot], inquiry.snapshot.now, inquiry.snapshot.seed)
-    for request in alike((job for job in inquiry.jobs if job_key(job) in inquiry.waiting), alone):
+    for request in group_identical((job for job in inquiry.jobs if job_key(job) in inquiry.waiting), alone):
         job = inquiry.presented(request.jobs.first.ad)
         if mismatch := _mismatch(alone, job):
             yield mismatch, len(request.jobs)
