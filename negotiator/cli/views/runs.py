@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from negotiator.cli.terminal import one_line
 from negotiator.cli.views.table import TableColumn, right, some_of, table
+from negotiator.model.wording import duration
 from negotiator.simulation.report import columns
 from negotiator.simulation.results import Figures, Run
 
@@ -14,7 +15,7 @@ def run_tables(runs: Sequence[Run]) -> list[str]:
     """Each run by VO, and then the runs side by side."""
     lines = []
     for run in runs:
-        length = columns.duration(run.ended_at - run.began_at)
+        length = duration(run.ended_at - run.began_at)
         lines += [f"{one_line(run.name)}: {length} on {run.cpus:,.10g} CPUs", ""]
         lines += _figures("VO", columns.VO_COLUMNS, {**run.vos, "(pool)": run.pool})
         lines += [*_unfinished(run), ""]

@@ -1,24 +1,19 @@
-"""The page as HTML. It loads nothing and runs no script, and the template escapes every value."""
+"""The status page as HTML. It loads nothing and runs no script."""
 
 import base64
 import hashlib
-from importlib.resources import files
 from itertools import islice
-
-from jinja2 import Environment, StrictUndefined
-from markupsafe import Markup
 
 from negotiator.daemon.gang_health import health_and_placements
 from negotiator.daemon.page import figures
 from negotiator.daemon.service import Service
 from negotiator.model.events import Evicted
+from negotiator.pages.rendering import render, style_sheet
 from negotiator.pools import clock
-from negotiator.simulation.report.columns import duration
 
 _MOST_ROWS = 20
-_MOST_CHARACTERS = 400
 
-_STYLE = files(__package__).joinpath("status.css").read_text("utf-8")
+_STYLE = style_sheet(__package__, "status.css")
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
 
 HEADERS = {
@@ -29,34 +24,17 @@ HEADERS = {
 }
 
 
-def _shown(value: object) -> object:
-    if value is None:
-        return "\N{EN DASH}"
-    if isinstance(value, Markup) or not isinstance(value, str):
-        return value
-    cut = value[:_MOST_CHARACTERS] + "\N{HORIZONTAL ELLIPSIS}" * (len(value) > _MOST_CHARACTERS)
-    return "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in cut)
-
-
-def _amount(number: float) -> str:
-    return f"{number:,.2f}".rstrip("0").rstrip(".")
-
-
 def _cycle_time(seconds: float) -> str:
     return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
 
 
-_environment = Environment(
-    autoescape=True, undefined=StrictUndefined, finalize=_shown, trim_blocks=True, lstrip_blocks=True
-)
-_environment.filters |= {"amount": _amount, "duration": duration, "cycle_time": _cycle_time}
-_template = _environment.from_string(files(__package__).joinpath("status.html").read_text("utf-8"))
-
-
 def status_page(service: Service) -> str:
     last, now = service.cycles.last, clock.now()
-    return _template.render(
-        style=Markup(_STYLE),
+    return render(
+        __package__,
+        "status.html",
+        style=_STYLE,
+        cycle_time=_cycle_time,
         most=_MOST_ROWS,
         now=now,
         machine=service.machine,

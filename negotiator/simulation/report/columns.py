@@ -3,18 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from negotiator.model.wording import duration
 from negotiator.simulation.results import Figures
-
-_UNITS = (("d", 86400, 1), ("h", 3600, 1), ("min", 60, 2))
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return "-"
-    for unit, length, least in _UNITS:
-        if seconds >= least * length:
-            return f"{seconds / length:.1f}".removesuffix(".0") + f" {unit}"
-    return f"{seconds:.0f} s"
 
 
 def _cpu_hours(seconds: float) -> str:
