@@ -53,6 +53,10 @@ class Policy:
     )
     event_lifetime: int = knob(integer(0), "2592000", "Seconds for which matches and evictions are kept.")
     history_lifetime: int = knob(integer(0), "2592000", "Seconds for which finished jobs are kept.")
+    usage_lifetime: int = knob(integer(0), "31622400", "Seconds for which the hourly usage is kept.")
+    usage_history_interval: int = knob(
+        integer(0), "60", "Seconds between reads of a real pool's job histories; 0 reads only for `usage`."
+    )
     max_jobs_submitted: int = knob(
         integer(0), "1000000", "Jobs that the embedded queue may hold. HTCondor's default is no limit."
     )

@@ -23,6 +23,7 @@ from negotiator.api.messages import (
     Info,
     MatchRow,
     Submitted,
+    UsageReport,
 )
 from negotiator.model.packing import pack, unpack
 
@@ -168,6 +169,10 @@ class Client:
         reason.
         """
         return cast(list[EvictionRow], self._json("GET", "/evictions", since=since, by=by, limit=limit))
+
+    def usage(self, *, since: int | None = None, by: str = "user") -> UsageReport:
+        """Who got how much since that time, or in the last week. `by` is "user", "group" or "vo"."""
+        return cast(UsageReport, self._json("GET", "/usage", since=since, by=by))
 
     def gangs(self) -> list[GangRow]:
         """Each gang's phase, counts and conditions, and where the latest cycle left it."""

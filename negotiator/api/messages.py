@@ -76,6 +76,34 @@ class ExplanationRow(TypedDict):
     attributes: dict[str, str]
 
 
+class UsageRow(TypedDict):
+    """What one user, group or VO got. Shares are parts of the slot weight, and waits are in seconds."""
+
+    name: str
+    cpu_hours: float
+    gpu_hours: float
+    memory_gb_hours: float
+    share_received: float | None
+    share_due: float | None
+    jobs_started: int
+    wait_mean: float | None
+    wait_max: float | None
+    evictions_suffered: int
+    evictions_caused: int
+    lost_cpu_hours: float
+    lost_gpu_hours: float
+
+
+class UsageReport(TypedDict):
+    since: int
+    until: int
+    recorded_since: int
+    by: str
+    rows: list[UsageRow]
+    total: UsageRow
+    warnings: list[str]
+
+
 class Changed(TypedDict):
     """The result of a command on several jobs. Each job is changed or refused on its own."""
 

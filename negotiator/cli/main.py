@@ -17,7 +17,7 @@ from negotiator.cli.terminal import warn
 COMMANDS = {
     "Jobs": ("submit", "rm", "hold", "release", "prio", "scale", "update", "report"),
     "Advice": ("admit", "why"),
-    "Queries": ("q", "status", "userprio", "history", "matches", "evictions", "gangs", "site"),
+    "Queries": ("q", "status", "userprio", "usage", "history", "matches", "evictions", "gangs", "site"),
     "The daemon": ("daemon", "reconfig", "reschedule", "advertise", "backup", "restore", "demo"),
     "Files, with no daemon": ("match", "check", "simulate", "replay", "config", "eval", "convert"),
 }

@@ -9,6 +9,7 @@ from negotiator.cycle.negotiation import Negotiator
 from negotiator.daemon.garbage import GarbageCollector
 from negotiator.daemon.last_cycle import LastCycle
 from negotiator.daemon.metrics.registry import Metrics
+from negotiator.daemon.usage import UsageRecorder
 from negotiator.model.events import Evicted, Matched
 from negotiator.model.jobs import JobKey
 from negotiator.model.plan import Plan, Reason, Unmatched
@@ -25,13 +26,14 @@ _log = logging.getLogger(__name__)
 
 
 class Cycles:
-    def __init__(self, pool: Pool, stores: Stores, metrics: Metrics) -> None:
+    def __init__(self, pool: Pool, stores: Stores, metrics: Metrics, usage: UsageRecorder) -> None:
         self.last = LastCycle()
         self._negotiator = Negotiator()
         self._garbage_collector = GarbageCollector()
         self._pool = pool
         self._stores = stores
         self._metrics = metrics
+        self._usage = usage
 
     def run(self, policy: Policy) -> None:
         try:
@@ -72,6 +74,7 @@ class Cycles:
         accepted = Plan(plan.now, delivery.matches, delivery.evictions, memory=memory)
         accepted = accepted.with_job_ids(delivery.job_ids)
         self._stores.memory.take_back(accepted.memory)
+        self._usage.note_cycle(snapshot, plan, delivery)
         self._stores.events.add([Matched.of(match, plan.now) for match in accepted.matches])
         if delivery.evictions:
             slots = {slot.string("Name"): slot for slot in snapshot.slots}

@@ -17,6 +17,7 @@ from negotiator.daemon.metrics.demand import TemplateDemand
 from negotiator.daemon.metrics.gangs import GangMetrics
 from negotiator.daemon.metrics.registry import Metrics
 from negotiator.daemon.timer import Timer
+from negotiator.daemon.usage import UsageRecorder
 from negotiator.model.memory import Account
 from negotiator.pools import clock
 from negotiator.pools.factory import PoolChoice, open_pool
@@ -71,7 +72,8 @@ class Service:
         stores = Stores(self.database, self.state_writer, self.memory, self.events, archive)
         self.pool = open_pool(options.pool, self.policy, self, stores)
         cleanup.callback(self.pool.close)
-        self.cycles: Cycles = Cycles(self.pool, stores, self.metrics)
+        self.usage = UsageRecorder(self.pool, stores, lambda: self.policy.uid_domain)
+        self.cycles: Cycles = Cycles(self.pool, stores, self.metrics, self.usage)
         self.metrics.register(GangMetrics(self.pool, lambda: self.cycles.last.plan))
         self.metrics.register(TemplateDemand(lambda: self.cycles.last, lambda: self.policy))
         cleanup.callback(self.timer.stop)
@@ -114,6 +116,9 @@ class Service:
         timing = self.pool.timing(self.policy)
         for task in timing.tasks:
             self.timer.repeat(task.name, task.run, task.seconds)
+        self.timer.repeat(
+            "reading of histories", self.usage.read_histories, self.policy.usage_history_interval
+        )
         self.timer.repeat("pruning", self._prune, _PRUNE_INTERVAL)
         self.timer.pace(timing.interval, timing.delay, timing.spacing)
         self.timer.wake()

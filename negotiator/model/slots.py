@@ -22,3 +22,10 @@ def parent_name(dynamic_slot: str) -> str:
     """`slot1@a` for `slot1_4@a`; empty for a name of any other form."""
     parts = _DYNAMIC_NAME.fullmatch(dynamic_slot)
     return parts[1] + (parts[2] or "") if parts else ""
+
+
+def user_running_on(slot: ClassAd) -> str | None:
+    """The submitter whose job is on the slot. A claim may be kept for a while with no job on it."""
+    if slot.string("Activity") == "Idle" or slot.string("State", "Claimed") not in ("Claimed", "Preempting"):
+        return None
+    return slot.string("AccountingGroup") or slot.string("RemoteUser")

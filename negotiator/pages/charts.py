@@ -26,6 +26,7 @@ class StackedChart(NamedTuple):
     top: float
     labels: Sequence[AxisLabel]
     height: int
+    width: int = 520
 
     def layers(self) -> Iterator[tuple[int, list[tuple[float, float, float, float]]]]:
         """Yield each colour with its columns as (left, width, top, height), in parts of the plot's size."""

@@ -35,6 +35,14 @@ class Delivery:
 
 
 @frozen
+class ScheddHistory:
+    """The jobs that have left a schedd's queue, the latest first, or why they could not be read."""
+
+    jobs: Sequence[ClassAd] = ()
+    failure: str | None = None
+
+
+@frozen
 class PeriodicTask:
     name: str
     run: Callable[[], object]
@@ -101,6 +109,12 @@ class Pool(Protocol):
     def slots(self) -> Sequence[ClassAd]: ...
 
     def jobs(self) -> Sequence[ClassAd]: ...
+
+    def ended_jobs(self, last_read: Mapping[str, str], since: int) -> Mapping[str, ScheddHistory]:
+        """Read the history of each schedd that is another daemon, back to its `GlobalJobId` in `last_read`.
+
+        A schedd that is not in `last_read` is read back to the time `since`.
+        """
 
     def reconfigure(self, policy: Policy) -> None:
         """Take a new policy, or raise `InputError` and change nothing."""

@@ -16,7 +16,7 @@ from negotiator.store.opening import (
     unreadable,
 )
 
-SqlValue = int | str | None
+SqlValue = float | str | None
 _VALUES_AT_ONCE = 999  # the most that SQLite before 3.32 takes in one statement
 
 _log = logging.getLogger(__name__)

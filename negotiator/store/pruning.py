@@ -1,6 +1,6 @@
-"""Deletes old history and events."""
+"""Deletes old history, events and usage."""
 
-from negotiator.store import history
+from negotiator.store import history, usage
 from negotiator.store.database import Database
 from negotiator.store.documents import load_document, save_document
 from negotiator.store.events import EventLog
@@ -18,3 +18,4 @@ def prune(database: Database, events: EventLog, policy: Policy, now: int) -> Non
     save_document(database, _PRUNED_AT, believed)
     events.prune(believed - policy.event_lifetime)
     history.prune(database, believed - policy.history_lifetime)
+    usage.prune(database, believed - policy.usage_lifetime)

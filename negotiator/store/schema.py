@@ -21,4 +21,13 @@ MIGRATIONS: tuple[str, ...] = (
     );
     CREATE INDEX events_by_time ON events (kind, time);
     """,
+    """
+    CREATE TABLE usage (
+        hour INTEGER, who TEXT,
+        cpu_seconds REAL, gpu_seconds REAL, memory_seconds REAL, weight_seconds REAL, due_weight_seconds REAL,
+        lost_cpu_seconds REAL, lost_gpu_seconds REAL, evictions_suffered INTEGER, evictions_caused INTEGER,
+        jobs_started INTEGER, wait_seconds REAL, longest_wait REAL,
+        PRIMARY KEY (hour, who)
+    ) WITHOUT ROWID;
+    """,
 )

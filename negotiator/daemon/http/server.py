@@ -28,6 +28,7 @@ from negotiator.daemon.http.routes import (
     priorities,
     site,
     slots,
+    usage,
 )
 from negotiator.daemon.http.routing import JSON, ApiRequest, Document, Route, RouteAccess
 from negotiator.daemon.http.throttle import Throttle, TooManyRequests
@@ -44,6 +45,7 @@ ROUTES = [
     *events.routes,
     *gangs.routes,
     *site.routes,
+    *usage.routes,
     *advice.routes,
     *page.routes,
 ]

@@ -1,26 +1,28 @@
 """Compute the status page's figures from the latest cycle."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from classads.ad import ClassAd
+from negotiator.daemon.page.resources import Amounts, Capacity
 from negotiator.model.plan import Plan, Reason, Share, Unmatched
-from negotiator.model.slots import is_template, machine_of
+from negotiator.model.slots import is_template, machine_of, user_running_on
+from negotiator.model.snapshot import Snapshot
 
 
 class Owner(NamedTuple):
     name: str
     slots: int
-    cpus: float
+    held: Amounts
     share: Share | None
 
 
 class Occupancy(NamedTuple):
     owners: list[Owner]  # the largest first
-    cpus: float
-    claimed_cpus: float
-    claims: int
+    total: Amounts
+    claimed: Amounts
+    binding: str | None  # the resource that the waiting jobs are short of
+    running: int
     machines: int
 
 
@@ -30,24 +32,22 @@ class Wait(NamedTuple):
     detail: str  # the explanation that most of the jobs have
 
 
-def occupancy(slots: Sequence[ClassAd], plan: Plan) -> Occupancy:
-    real = [slot for slot in slots if not is_template(slot)]
-    held: dict[str, list[float]] = defaultdict(list)
+def occupancy(snapshot: Snapshot, plan: Plan) -> Occupancy:
+    real = [slot for slot in snapshot.slots if not is_template(slot)]
+    held: dict[str, list[Amounts]] = defaultdict(list)
     for slot in real:
         if user := slot.string("AccountingGroup") or slot.string("RemoteUser"):
-            held[user].append(slot.number("Cpus", 1))
+            held[user].append(Amounts.of(slot))
     shares = {share.submitter: share for share in plan.shares}
     names = {*held, *(name for name, share in shares.items() if share.idle_jobs)}
-    owners = [Owner(name, len(held[name]), sum(held[name]), shares.get(name)) for name in names]
-    # CPUs that are set aside for a pending match appear in no slot's `Cpus`, so the stated totals count too.
-    stated = sum(
-        slot.number("TotalSlotCpus", slot.number("Cpus", 1)) for slot in real if not slot.flag("DynamicSlot")
-    )
+    owners = [Owner(name, len(held[name]), Amounts.sum_of(held[name]), shares.get(name)) for name in names]
+    capacity = Capacity(real)
     return Occupancy(
-        sorted(owners, key=lambda owner: (-owner.cpus, owner.name)),
-        max(sum(slot.number("Cpus", 1) for slot in real), stated),
-        sum(owner.cpus for owner in owners),
-        sum(owner.slots for owner in owners),
+        sorted(owners, key=lambda owner: (-owner.held.cpus, owner.name)),
+        capacity.total,
+        Amounts.sum_of([owner.held for owner in owners]),
+        capacity.binding(snapshot),
+        sum(map(bool, map(user_running_on, real))),
         len(set(map(machine_of, real))),
     )
 

@@ -6,6 +6,7 @@ from itertools import islice
 
 from negotiator.daemon.gang_health import health_and_placements
 from negotiator.daemon.page import figures
+from negotiator.daemon.page.usage import usage_charts
 from negotiator.daemon.service import Service
 from negotiator.model.events import Evicted
 from negotiator.pages.rendering import render, style_sheet
@@ -41,7 +42,8 @@ def status_page(service: Service) -> str:
         pool=service.pool.name,
         started_at=service.started_at,
         last=last,
-        occupancy=figures.occupancy(last.snapshot.slots, last.plan),
+        occupancy=figures.occupancy(last.snapshot, last.plan),
+        usage=usage_charts(service.database, service.usage.running(last.snapshot.slots)[0], now),
         waits=figures.waits((job.id, why) for job, why in last.waiting.items()),
         gangs=health_and_placements(service.pool, last.plan),
         evictions=list(islice(service.events.newest_first(Evicted), _MOST_ROWS)),

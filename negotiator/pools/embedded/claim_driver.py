@@ -11,7 +11,7 @@ from classads.ad import ClassAd
 from negotiator.model.gang.members import gang_key
 from negotiator.model.jobs import JobKey, JobStatus, job_key
 from negotiator.pools import clock
-from negotiator.pools.embedded import job_policy
+from negotiator.pools.embedded import job_policy, usage_log
 from negotiator.pools.embedded.eviction_log import EvictionLog
 from negotiator.pools.embedded.queue import JobQueue
 from negotiator.pools.embedded.starter.runner import Runner
@@ -117,6 +117,8 @@ class ClaimDriver:
                 self._evictions.retiring(record)
             case actions.EvictionEnded(record):
                 self._evictions.evicted(record)
+                winner = self._queue.table.get(record.by or "")
+                usage_log.log_eviction(self._database, now, self.queued(record.job), winner)
             case actions.Spared(job, slot):
                 self._evictions.spared(job.id, slot, now)
 
@@ -162,6 +164,7 @@ class ClaimDriver:
         self.time_limits.pop(action.job.id, None)
         self._database.after_commit(partial(self._runner.notes.forget, job))
         job = job_states.off_its_slot(job, ending, now)
+        usage_log.log_run(self._database, job, lost=isinstance(action, actions.Requeue))
         if status_of(job) is JobStatus.RUNNING:
             if isinstance(action, actions.Requeue):
                 job = _after_losing_slot(job, action, now)

@@ -1,7 +1,7 @@
 """The embedded pool: this machine's slots and advertised ones, over a queue in SQLite."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from attrs import evolve
@@ -20,7 +20,7 @@ from negotiator.pools.embedded.host import detect
 from negotiator.pools.embedded.queue import JobQueue
 from negotiator.pools.embedded.slots import configure
 from negotiator.pools.embedded.starter.runner import Runner
-from negotiator.pools.protocol import Delivery, LocalPool, PeriodicTask, Timing
+from negotiator.pools.protocol import Delivery, LocalPool, PeriodicTask, ScheddHistory, Timing
 from negotiator.pools.schedd.callers import Denied
 from negotiator.pools.schedd.endings import JobExit
 from negotiator.pools.schedd.job_states import ASSIGNMENT, is_halted, is_stopping, may_start
@@ -136,6 +136,9 @@ class EmbeddedPool:
 
     def jobs(self) -> Sequence[ClassAd]:
         return tuple(self.queue.table.published.values())
+
+    def ended_jobs(self, last_read: Mapping[str, str], since: int) -> Mapping[str, ScheddHistory]:
+        return {}  # the queue is the daemon's own, and `usage_log` counts its runs
 
     def reconfigure(self, policy: Policy) -> None:
         self._apply(policy, self._configuration(policy))

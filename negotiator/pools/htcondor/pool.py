@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 
 from attrs import evolve
@@ -16,11 +16,12 @@ from negotiator.model.snapshot import Snapshot
 from negotiator.pools.htcondor.delivery.dispatch import Dispatcher
 from negotiator.pools.htcondor.hints import hints
 from negotiator.pools.htcondor.peers.collector import Collector
+from negotiator.pools.htcondor.query.histories import ended_jobs
 from negotiator.pools.htcondor.query.reader import PoolReader
 from negotiator.pools.htcondor.service.accountant_file import AccountantFile
 from negotiator.pools.htcondor.service.advertiser import Advertiser
 from negotiator.pools.htcondor.settings import PoolSettings
-from negotiator.pools.protocol import Delivery, PeriodicTask, PoolHost, Timing
+from negotiator.pools.protocol import Delivery, PeriodicTask, PoolHost, ScheddHistory, Timing
 from negotiator.store.stores import Stores
 from policies.policy import Policy
 
@@ -86,6 +87,9 @@ class HTCondorPool:
 
     def jobs(self) -> Sequence[ClassAd]:
         return list(chain.from_iterable(PoolReader(self._collector).queues().values()))
+
+    def ended_jobs(self, last_read: Mapping[str, str], since: int) -> Mapping[str, ScheddHistory]:
+        return ended_jobs(self._collector, last_read, since)
 
     def reconfigure(self, policy: Policy) -> None:
         collector = Collector(self.name, PoolSettings(policy), self._collector.peers)

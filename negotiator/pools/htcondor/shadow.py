@@ -21,7 +21,7 @@ from negotiator.pools.htcondor.peers.collector import Collector
 from negotiator.pools.htcondor.query.reader import PoolReader
 from negotiator.pools.htcondor.service.accountant_file import note_shadow
 from negotiator.pools.htcondor.settings import PoolSettings
-from negotiator.pools.protocol import Delivery, Timing
+from negotiator.pools.protocol import Delivery, ScheddHistory, Timing
 from negotiator.store.stores import Stores
 from policies.policy import Policy
 
@@ -140,6 +140,9 @@ class ShadowPool:
 
     def jobs(self) -> Sequence[ClassAd]:
         return list(chain.from_iterable(self._reader.queues().values()))
+
+    def ended_jobs(self, last_read: Mapping[str, str], since: int) -> Mapping[str, ScheddHistory]:
+        return self._reader.ended_jobs(last_read, since)
 
     def close(self) -> None:
         pass

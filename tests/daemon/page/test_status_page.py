@@ -83,7 +83,9 @@ def test_a_browser_shows_every_part_and_users_text_stays_text(busy, browser):
     page, console = browser(address_of(busy), "--dump-dom")
 
     assert console == [], "nothing is refused by the page's own policy, its style least of all"
-    assert "osg.cy@example.org 3 6" in text_of(page, "pool")
+    assert "osg.cy@example.org 3 6 0" in text_of(page, "pool")
+    assert "The resource that binds is CPUs" in text_of(page, "queue")
+    assert re.search("last day .* dune .*last week .* dune .*last 30 days .* dune", text_of(page, "usage"))
     assert "retirement 1" in text_of(page, "queue")
     assert "train ligo.ana@example.org Ready" in text_of(page, "gangs")
     assert "cms.dee@example.org rank retiring" in text_of(page, "evictions")

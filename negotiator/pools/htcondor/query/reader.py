@@ -25,7 +25,9 @@ from negotiator.pools.htcondor.peers.collector import (
     Query,
 )
 from negotiator.pools.htcondor.peers.schedd import Schedd
+from negotiator.pools.htcondor.query.histories import ended_jobs
 from negotiator.pools.htcondor.query.pool_query import SCHEDD_PATIENCE, PoolQuery
+from negotiator.pools.protocol import ScheddHistory
 from negotiator.workloads.priorities import accounts_from_ads
 
 _log = logging.getLogger(__name__)
@@ -62,6 +64,9 @@ class PoolReader:
         schedds = self._ask(SCHEDDS._replace(names=("Name", "MyAddress")))
         calls = {ad.string("Name", ""): partial(jobs_at, ad.string("MyAddress", "")) for ad in schedds}
         return PeerCalls[list[ClassAd]]("read the jobs of").run(calls, site.limits.seconds)
+
+    def ended_jobs(self, last_read: Mapping[str, str], since: int) -> Mapping[str, ScheddHistory]:
+        return ended_jobs(self._collector, last_read, since)
 
     def negotiator(self) -> ClassAd | None:
         """The ad of the pool's negotiator."""
