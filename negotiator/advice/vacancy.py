@@ -28,6 +28,8 @@ def vacant_slots(snapshot: Snapshot, policy: Policy) -> tuple[ClassAd, ...]:
 
 
 def _vacated(slot: ClassAd) -> ClassAd:
+    if slot.entry("offline"):  # it may be woken
+        slot = slot.without("Offline")
     if slot.entry("childcpus"):
         slot = slot.without(*(name for name in slot.layout.index if name.startswith("child")))
     if slot.string("State", "").lower() not in _TEMPORARY_STATES and not slot.entry("remoteuser"):

@@ -124,6 +124,7 @@ def _new_in_flight(cycle: Cycle) -> list[InFlight]:
             match.takes,
             match.limits,
             match.victims,
+            match.gpus,
         )
         for match in cycle.ledger.matches
     ]

@@ -60,7 +60,7 @@ def _account_for_matches_in_flight(cycle: Cycle) -> None:
             ledger.displace(claim)
         # `takes` is empty if the pool has already subtracted the match from the slot's ad.
         if match.takes or not slots.partitionable[row]:
-            ledger.occupy(row, match.takes, victims)
+            ledger.occupy(row, match.takes, victims, match.gpus)
         ledger.charge(cycle.submitters[match.submitter], match.cost)
         ledger.count(match.limits)
 

@@ -65,6 +65,7 @@ class InFlight:
     takes: Resources = field(factory=dict)
     limits: Mapping[str, float] = field(factory=dict)
     victims: tuple[str, ...] = ()  # names of the slots that it displaces
+    gpus: tuple[str, ...] = ()  # the entries of the slot's `AvailableGPUs` that it takes
 
 
 @frozen

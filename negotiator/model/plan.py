@@ -70,6 +70,7 @@ class Match:
     negotiating_group: str | None = None
     numa_node: int | None = None  # a position in the slot's `NumaNodes`
     request: ResourceRequest | None = field(default=None, eq=False, repr=False)  # that the job came from
+    gpus: tuple[str, ...] = ()  # the entries of the slot's `AvailableGPUs` that it takes
     key: JobKey = field(init=False, eq=False, repr=False)
 
     @key.default

@@ -1,7 +1,7 @@
 """What a cycle has given out so far: slots, usage, quota, concurrency limits and reservations."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from math import inf
 from operator import attrgetter
@@ -17,7 +17,7 @@ from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import TOLERANCE, Mask, Rows
 from negotiator.cycle.jobs.limits import Limits
 from negotiator.cycle.jobs.requests import IdleJob
-from negotiator.cycle.slots import carving
+from negotiator.cycle.slots import carving, devices
 from negotiator.cycle.slots.offers import Offer, SlotClaim
 from negotiator.cycle.slots.table import Slots
 from negotiator.model.gang.state import GangKey
@@ -93,7 +93,10 @@ class Ledger:
                 schedd=claim.schedd,
             )
             self.evict(claim, eviction)
-        self.occupy(offer.row, offer.takes, claims, job.ad, exact=offer.exact)
+        gpus: tuple[str, ...] = ()
+        if offer.takes.get("gpus") and (offer.exact or self._slots.tracks_devices):
+            gpus = devices.chosen(self._slots, self._slots.table.ad(offer.row), job.ad, offer.takes)
+        self.occupy(offer.row, offer.takes, claims, gpus, exact=offer.exact)
         self.charge(submitter, offer.cost)
         self.count(offer.limits)
         grouped = bool(self._policy.groups)
@@ -114,6 +117,7 @@ class Ledger:
             negotiating_group=negotiating_group.name if grouped else None,
             numa_node=offer.numa_node,
             request=job.source,
+            gpus=gpus,
         )
         self._append(self.matches, match)
 
@@ -136,11 +140,11 @@ class Ledger:
         row: int,
         takes: Resources,
         victims: Iterable[SlotClaim] = (),
-        job: ClassAd | None = None,
+        gpus: Sequence[str] = (),
         exact: bool = False,
     ) -> None:
-        """Take resources from a slot. The victims' resources are used first, and any excess stays
-        unavailable.
+        """Take resources, and the devices named in `gpus`, from a slot. The victims' resources are used
+        first, and any excess stays unavailable.
         """
         if row in self._matches_left:
             self._add(self._matches_left, row, -1)
@@ -155,11 +159,9 @@ class Ledger:
                 name: max(0, minus(amount, victim.resources.get(name, 0))) for name, amount in takes.items()
             }
         slots, table = self._slots, self._slots.table
-        changes: Mapping[str, Amount | Expr]
-        if takes.get("gpus") and (exact or self._policy.corrections.fill_slots):
-            changes = carving.changes_after(slots, table.ad(row), takes, job)
-        else:
-            changes = carving.remainder(partial(slots.amount, row), takes)
+        changes: Mapping[str, Amount | Expr] = carving.remainder(partial(slots.amount, row), takes)
+        if gpus:
+            changes = {**changes, **devices.without(table.ad(row), gpus)}
         if self._undo is not None:
             before = ClassAd.from_entries(filter(None, (table.entry(row, name.lower()) for name in changes)))
             self._undo.append(partial(table.update, row, before))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from negotiator.cycle.arrays import Numbers
 from negotiator.cycle.slots.carving import Amounts
 from negotiator.model.resources import Resources
 
@@ -15,10 +16,13 @@ UNIT = 10**6
 MOST = 10**12  # stands for a resource that a slot does not ration
 
 
+def in_units(amounts: Numbers) -> Matrix:
+    whole: Matrix = np.rint(np.clip(np.nan_to_num(amounts, nan=0.0), 0, MOST) * UNIT).astype(np.int64)
+    return whole
+
+
 def matrix_of(amounts: Amounts, names: Sequence[str]) -> Matrix:
-    columns = np.nan_to_num(np.stack([amounts[name] for name in names], axis=1), nan=0.0)
-    matrix: Matrix = np.rint(np.clip(columns, 0, MOST) * UNIT).astype(np.int64)
-    return matrix
+    return in_units(np.stack([amounts[name] for name in names], axis=1))
 
 
 def vector_of(resources: Resources, names: Sequence[str]) -> tuple[int, ...]:

@@ -1,7 +1,7 @@
 """Turns a placement into matches, checking each member against its slot as the earlier members left it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from attrs import evolve
@@ -15,10 +15,9 @@ from negotiator.cycle.gangs.problem import ProblemBuilder
 from negotiator.cycle.gangs.supply import Supply
 from negotiator.cycle.preemption import rules
 from negotiator.cycle.slots import carving
-from negotiator.cycle.slots.offers import Offer, Victim
+from negotiator.cycle.slots.offers import Offer, Victim, after_evicting
 from negotiator.cycle.slots.requirements import room_for
 from negotiator.cycle.state.gangs import CycleMember, MemberState
-from negotiator.model.resources import plus
 
 
 class MemberMatch(NamedTuple):
@@ -103,6 +102,12 @@ class Proposal:
         """Check the members of one slot. Those that may evict the least go first; among equals, every order
         of roles is tried.
         """
+        if self._builder.gpus.mixed[
+            row
+        ]:  # a less particular member might take the only GPU that suits another
+            pairs.sort(
+                key=lambda pair: self._builder.gpus.choices(self._builder.kind_of[pair[0].demand.role], row)
+            )
         rights = {
             placed.demand.role: sum(placed.demand.role in claim.roles for claim in claims)
             for placed, _ in pairs
@@ -132,11 +137,12 @@ class Proposal:
             node = placed.option if builder.numa and builder.numa.binds(kind.job, row) else None
             offer = Offer(row, float(slots.weight[row]), {}, victims, kind.limits_on(row), node, exact=True)
             if slots.partitionable[row]:
-                slot = _with_room_of(slot, victims)
+                for victim in victims:
+                    slot = after_evicting(slots, slot, victim.claim)
                 if (takes := room_for(slots, row, slot, kind.job, set())) is None:
                     return
                 offer = evolve(offer, takes=takes, cost=carving.cost_of(slots, row, slot, takes))
-                slot = slot.updated(carving.changes_after(slots, slot, takes, kind.job))
+                slot = carving.after_taking(slots, slot, takes, kind.job)
             yield MemberMatch(member, offer)
 
     def _victim(self, claim: EvictableClaim, role: int, slot: ClassAd) -> Victim:
@@ -147,13 +153,6 @@ class Proposal:
             builder.cycle, held, match_kind, builder.gang.submitter, job, slot
         )
         return self._chosen[claim.id]
-
-
-def _with_room_of(slot: ClassAd, victims: Iterable[Victim]) -> ClassAd:
-    for victim in victims:
-        freed = victim.claim.resources
-        slot = slot.updated({name: plus(slot.number(name, 0), amount) for name, amount in freed.items()})
-    return slot
 
 
 def _pairs(builder: ProblemBuilder, placement: Placement) -> Iterator[tuple[PlacedMember, CycleMember]]:

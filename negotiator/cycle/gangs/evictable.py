@@ -43,7 +43,9 @@ class Evictable:
         self._children: dict[int, offers.SlotClaim] = {}
         self._match_kinds: dict[int, dict[int, MatchKind]] = defaultdict(dict)
         self._hosts: dict[int, int] = {}
-        self._usable = ~cycle.ledger.taken & ~(cycle.slots.partitionable & cycle.slots.claimed)
+        self._usable = (
+            builder.can_start & ~cycle.ledger.taken & ~(cycle.slots.partitionable & cycle.slots.claimed)
+        )
         if not terms.after_retirement:
             self._usable &= ~cycle.retiring
         if cycle.may_evict and cycle.anything_held:
@@ -146,6 +148,8 @@ class Evictable:
             if number == row
             else (0, *vector_of(self._children[number].resources, builder.resources))
         )
+        if (classes := len(builder.gpus.names)) and number >= 0:
+            room = (*room[:-classes], *builder.sizes[number, -classes:].tolist())
         return room + builder.numa.freed_by(row, number) if builder.numa else room
 
     def _allows(self, match_kind: MatchKind) -> bool:

@@ -109,7 +109,7 @@ class Forecast:
             if key != builder.gang.key
         ]
         matches = self._empty.matches * ~np.any(others, axis=0) if others else self._empty.matches
-        return evolve(self._empty, free=free, matches=matches)
+        return evolve(self._empty, free=free, matches=matches * builder.can_start)
 
 
 def _joined(first: _Occupants, second: _Occupants) -> _Occupants:

@@ -42,7 +42,7 @@ class MemberKind:
         verdict = fit(slots, job, self.reads)
         wants = carving.requested(slots, job, self.reads)
         self.takes = matrix_of(wants, list(slots.hands_out))
-        self.has_room = carving.has_room(carving.free_room(slots), wants)
+        self.has_room = carving.has_room(carving.usable_room(slots, job, self.reads), wants)
         self.fits = verdict.matching & self.has_room
         self.match_kinds = rules.ways_in(cycle, gang.submitter, job, self.fits, self.reads)
         self.intrudes = backfill.intrusions(cycle, gang.submitter, job, self.reads, gang.key)

@@ -54,4 +54,4 @@ class Leftovers:
 
     def _after(self, row: int, slot: ClassAd, job: ClassAd) -> ClassAd | None:
         takes = room_for(self._slots, row, slot, job, set())
-        return None if takes is None else slot.updated(carving.changes_after(self._slots, slot, takes, job))
+        return None if takes is None else carving.after_taking(self._slots, slot, takes, job)

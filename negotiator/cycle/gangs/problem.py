@@ -9,8 +9,9 @@ import numpy as np
 from attrs import evolve
 
 from classads.ad import ClassAd
+from classads.parser import parse
 from negotiator.cycle.accounting.groups import GroupNode
-from negotiator.cycle.arrays import Reads
+from negotiator.cycle.arrays import Mask, Reads
 from negotiator.cycle.gang_search.placement import place
 from negotiator.cycle.gang_search.problem import (
     NO_DOMAIN,
@@ -23,19 +24,23 @@ from negotiator.cycle.gang_search.problem import (
     TopologyRule,
 )
 from negotiator.cycle.gang_search.role_affinity import AffinityRule, AffinitySide, place_with_affinity
-from negotiator.cycle.gangs.amounts import matrix_of
+from negotiator.cycle.gangs.amounts import Matrix, matrix_of
 from negotiator.cycle.gangs.counting import search_rule, starting_counts
 from negotiator.cycle.gangs.domains import Domains
+from negotiator.cycle.gangs.gpus import GpuClasses
 from negotiator.cycle.gangs.kinds import MAX_KINDS, MemberKind, kinds_of
 from negotiator.cycle.gangs.numa import Numa, wants_one_node
 from negotiator.cycle.gangs.supply import NO_LIMIT, Supply
 from negotiator.cycle.gangs.tree import ConstraintScope, GangTree
 from negotiator.cycle.slots import carving
+from negotiator.cycle.slots.table import Slots
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.gangs import CycleGang
 from negotiator.model.gang.description import Constraint, RoleAffinity, RolePath
 
 _NOT_RESOURCES = ("virtualmemory",)
+# A plain job may be matched to such a slot and wait for it, but the other members of a gang cannot wait.
+_UNABLE_TO_START = parse('Offline =?= true || member(State, {"Matched", "Drained"})')
 
 
 class ProblemBuilder:
@@ -48,9 +53,13 @@ class ProblemBuilder:
     def __init__(self, cycle: Cycle, gang: CycleGang, group: GroupNode) -> None:
         self.cycle, self.gang, self.group = cycle, gang, group
         self.slots = cycle.slots.exact.handing_out(_requests_of(gang))
-        self.resources = tuple(self.slots.hands_out)
-        self.sizes = matrix_of(carving.free_room(self.slots), self.resources)
         self.kinds = list(islice(kinds_of(cycle, self.slots, gang, group), MAX_KINDS + 1))
+        self.gpus = GpuClasses(cycle, self.slots, self.kinds)
+        self.resources = (*self.slots.hands_out, *self.gpus.names)
+        self.sizes = self._sizes_of(self.slots)
+        for kind in self.kinds if self.gpus.names else ():
+            kind.takes = np.column_stack((kind.takes, *self.gpus.takes(kind)))
+        self.can_start: Mask = ~self.slots.table.evaluate(_UNABLE_TO_START).is_true()[self.slots.host]
         self.roles = list(gang.description.member_roles)
         self.number_of: dict[MemberKind, int] = {}
         first = {role.path: number for number, role in enumerate(self.roles)}
@@ -82,7 +91,7 @@ class ProblemBuilder:
     def free_supply(self, *, heed_reservations: bool = True) -> Supply:
         """Return the resources that are free now."""
         cycle, slots = self.cycle, self.slots
-        idle = (cycle.on_offer | cycle.ledger.carved) & ~cycle.held
+        idle = (cycle.on_offer | cycle.ledger.carved) & ~cycle.held & self.can_start
         free, matches = (
             self.sizes.copy(),
             np.where(slots.partitionable, cycle.ledger.matches_left(NO_LIMIT), 1),
@@ -111,8 +120,7 @@ class ProblemBuilder:
     def empty_supply(self) -> Supply:
         """The resources of the pool if nothing ran in it."""
         cycle, free = self.cycle, self.sizes.copy()
-        empty = cycle.empty_pool.handing_out(self.resources)
-        free[cycle.empty_pool_rows] = matrix_of(carving.free_room(empty), self.resources)
+        free[cycle.empty_pool_rows] = self._sizes_of(cycle.empty_pool.exact.handing_out(self.slots.hands_out))
         offered = {kind: kind.fits_when_empty for kind in self.kinds}
         return Supply(free, np.where(self.slots.partitionable, NO_LIMIT, 1), offered, emptied=True)
 
@@ -148,6 +156,10 @@ class ProblemBuilder:
         """Search with no `Pack` or `Spread`, to learn whether those are what keeps the gang out."""
         problem = self._problem(supply, supply.best_rows(self.waiting), ())
         return place(evolve(problem, gang=GangTree(self.gang, self._numbers).root))
+
+    def _sizes_of(self, slots: Slots) -> Matrix:
+        counted = matrix_of(carving.free_room(slots), list(self.slots.hands_out))
+        return np.column_stack((counted, *self.gpus.room(slots)))
 
     def _budgets(self, share: float) -> tuple[ChargeLimit, ...]:
         """Return the limits on what the gang may be charged: the submitter's weight, then each concurrency

@@ -98,10 +98,10 @@ def _why_no_slot(builder: ProblemBuilder, job: ClassAd) -> Why:
     """Return why no slot suits a member. Its requests must fit the slot even if the requirements do not say
     so.
     """
-    empty = builder.cycle.empty_pool.exact.handing_out(builder.resources)
+    empty = builder.cycle.empty_pool.exact.handing_out(builder.slots.hands_out)
     if never := why_never(empty, job, set()):
         return never
-    wanted, sizes = carving.requested(empty, job, set()), carving.free_room(empty)
+    wanted, sizes = carving.requested(empty, job, set()), carving.usable_room(empty, job, set())
     return Why(Reason.TOO_BIG, shortfall(wanted, sizes, fit(empty, job, set()).matching))
 
 

@@ -54,6 +54,11 @@ def reserve(builder: ProblemBuilder) -> None:
         is_divided = builder.slots.partitionable[row]
         takes[row] += builder.kind_of[demand.role].takes[row] if is_divided else builder.sizes[row]
     rows = sorted(takes)
+    for row in filter(
+        builder.gpus.mixed.__getitem__, rows
+    ):  # else another job might take the GPU that it needs
+        gpus = builder.resources.index("gpus")
+        takes[row][gpus] = builder.empty_supply.free[row, gpus]
     reservation = Reservation(
         gang.key,
         gang.submitter.name,
@@ -62,7 +67,7 @@ def reserve(builder: ProblemBuilder) -> None:
             {
                 n: a / UNIT
                 for n, a in zip(builder.resources, takes[row].tolist(), strict=True)
-                if 0 < a < MOST * UNIT
+                if 0 < a < MOST * UNIT and n not in builder.gpus.names
             }
             for row in rows
         ),

@@ -64,7 +64,9 @@ def why_never(empty: Slots, job: ClassAd, reads: Reads) -> Why | None:
         return None
     wanted, sizes = carving.requested(empty, job, reads), carving.free_room(empty)
     big_enough = carving.has_room(sizes, wanted)
-    if (verdict.job_accepts & big_enough).any():
+    if (accepted := verdict.job_accepts & big_enough).any():
+        if not (accepted & carving.big_enough(empty, job, reads)).any():
+            return Why(Reason.JOB_REQUIREMENTS, "No slot has enough GPUs that satisfy its RequireGPUs.")
         count = int(np.count_nonzero(verdict.job_accepts & big_enough))
         return Why(
             Reason.SLOT_REQUIREMENTS,

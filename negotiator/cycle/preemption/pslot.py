@@ -12,13 +12,13 @@ from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import Mask, Numbers, Reads
 from negotiator.cycle.preemption import rules
 from negotiator.cycle.slots import carving
-from negotiator.cycle.slots.offers import Child, Offer, SlotClaim, claim_on
+from negotiator.cycle.slots.offers import Child, Offer, SlotClaim, after_evicting, claim_on
 from negotiator.cycle.slots.pslot_estimate import SEVERAL_USERS, MergeEstimate
 from negotiator.cycle.slots.ranking import MatchKind, RankKey, rank_key_of
 from negotiator.cycle.slots.requirements import room_for
 from negotiator.cycle.slots.table import Slots
 from negotiator.cycle.state.cycle import Cycle
-from negotiator.model.resources import plus, resources_of
+from negotiator.model.resources import resources_of
 
 
 def rolled_up(cycle: Cycle) -> Mask:
@@ -184,9 +184,7 @@ def _merge(
         if way is MatchKind.PRIORITY and not rules.can_spare(cycle, submitter, by_priority):
             continue
         chosen.append((claim, way))
-        slot = slot.updated(
-            {name: plus(slot.number(name, 0), more) for name, more in claim.resources.items()}
-        )
+        slot = after_evicting(slots, slot, claim)
         if (takes := room_for(slots, row, slot, job, reads)) is not None:
             victims = tuple(rules.victim(cycle, claim, way, submitter, job, slot) for claim, way in chosen)
             occupied = slot.updated({"RemoteUser": SEVERAL_USERS})

@@ -8,9 +8,10 @@ from operator import and_, or_
 import numpy as np
 
 from classads.ad import ClassAd
-from classads.nodes import Expr, ListExpr, Reference, Select, reference, walk
-from classads.values import Value, is_true
+from classads.nodes import Expr, Reference, Select, reference, walk
+from classads.values import Value
 from negotiator.cycle.arrays import Mask, Numbers, Reads, is_uniform, uniform
+from negotiator.cycle.slots import devices
 from negotiator.cycle.slots.table import Slots
 from negotiator.model.resources import Amount, Resources, minus, resources_of
 
@@ -32,6 +33,14 @@ def free_room(slots: Slots) -> Amounts:
     left.
     """
     return {name: slots.table.attribute(name).numbers(_unstated(name)) for name in slots.hands_out}
+
+
+def usable_room(slots: Slots, job: ClassAd, reads: Reads) -> Amounts:
+    """`free_room` without the GPUs that do not suit the job."""
+    free = free_room(slots)
+    if "gpus" in free and devices.is_particular(slots, job, reads):
+        free["gpus"] = np.minimum(free["gpus"], devices.usable_gpus(slots, job, reads))
+    return free
 
 
 def requested(slots: Slots, job: ClassAd, reads: Reads) -> Amounts:
@@ -78,7 +87,7 @@ def has_room(free: Amounts, amounts: Amounts) -> Mask:
 
 
 def big_enough(slots: Slots, job: ClassAd, reads: Reads) -> Mask:
-    return has_room(free_room(slots), requested(slots, job, reads))
+    return has_room(usable_room(slots, job, reads), requested(slots, job, reads))
 
 
 def takes_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, reads: Reads) -> dict[str, Amount] | None:
@@ -139,31 +148,10 @@ def remainder(has: Has, takes: Resources) -> dict[str, Amount]:
     return changes
 
 
-def changes_after(
-    slots: Slots, slot: ClassAd, takes: Resources, job: ClassAd | None
-) -> dict[str, Amount | Expr]:
-    """The attributes of a slot that change when a job takes these resources, `AvailableGPUs` included."""
-    changes: dict[str, Amount | Expr] = dict(remainder(slot.number, takes))
-    if job is not None and takes.get("gpus") and (devices := gpus_left(slots, slot, job, int(takes["gpus"]))):
-        changes["AvailableGPUs"] = devices
-    return changes
-
-
-def gpus_left(slots: Slots, slot: ClassAd, job: ClassAd, count: int) -> Expr | None:
-    """`AvailableGPUs` after removing the first `count` devices that satisfy the job's `RequireGPUs`."""
-    devices = slot.expr("AvailableGPUs")
-    if not isinstance(devices, ListExpr):
-        return None
-    wanted = job.expr("RequireGPUs")
-
-    def suits(device: Expr) -> bool:
-        properties = slots.evaluate(device, slot)
-        return wanted is None or (
-            isinstance(properties, ClassAd) and is_true(slots.evaluate(wanted, properties))
-        )
-
-    taken = [place for place, device in enumerate(devices.items) if suits(device)][:count]
-    return ListExpr(tuple(device for place, device in enumerate(devices.items) if place not in taken))
+def after_taking(slots: Slots, slot: ClassAd, takes: Resources, job: ClassAd) -> ClassAd:
+    """What is left of a partitionable slot, `AvailableGPUs` included, when a job takes these resources."""
+    taken = devices.chosen(slots, slot, job, takes) if takes.get("gpus") else ()
+    return slot.updated({**remainder(slot.number, takes), **devices.without(slot, taken)})
 
 
 def cost_of(slots: Slots, row: int, slot: ClassAd, takes: Resources) -> float:

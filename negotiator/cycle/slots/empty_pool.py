@@ -6,7 +6,8 @@ from functools import reduce
 import numpy as np
 
 from classads.ad import ClassAd
-from classads.nodes import Expr, ListExpr, Reference
+from classads.nodes import Expr
+from negotiator.cycle.slots import devices
 from negotiator.cycle.slots.cache import Cache
 from negotiator.cycle.slots.table import Slots
 from negotiator.model.resources import Amount, plus, resources_of
@@ -46,10 +47,7 @@ def _whole(parent: ClassAd, children: list[ClassAd]) -> ClassAd:
         if total > free:
             changes[name] = plus(total, 0)
     if "gpus" in changes:
-        lists = [ad.expr("AvailableGPUs") for ad in (parent, *children)]
-        devices = [device for listed in lists if isinstance(listed, ListExpr) for device in listed.items]
-        known = [device for device in devices if not isinstance(device, Reference) or device.name in parent]
-        changes["AvailableGPUs"] = ListExpr(tuple(known))
+        changes |= devices.returned(parent, children, parent.updated(changes).number("GPUs", 0))
     if BOUND_PODS in parent:
         parent = parent.without(BOUND_PODS)
     return parent.updated(changes) if changes else parent

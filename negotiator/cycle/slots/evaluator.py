@@ -8,7 +8,7 @@ from classads.columns.row_evaluator import RowEvaluator, RowReader
 from classads.values import UNDEFINED, Value, is_true
 from negotiator.cycle.arrays import Reads
 from negotiator.cycle.jobs.limits import Limits, limits_in
-from negotiator.cycle.slots import carving
+from negotiator.cycle.slots import carving, devices
 from negotiator.cycle.slots.ranking import RankKey, idle_rank_key, job_rank_of
 from negotiator.cycle.slots.requirements import requirements_of
 from negotiator.cycle.slots.table import Slots
@@ -49,6 +49,10 @@ class SlotEvaluator:
         slots, takes = self._slots, self.takes(row)
         if takes is None or not carving.fits(partial(slots.amount, row), takes):
             return None
+        if self._is_particular and not devices.has_gpus_for(
+            slots, slots.table.ad(row), self._job, takes, self._reads
+        ):
+            return None
         job_accepts, slot_accepts = self._requirements_given(takes if slots.consuming[row] else {})
         if not (is_true(job_accepts(row)) and is_true(slot_accepts(row))):
             return None
@@ -76,6 +80,10 @@ class SlotEvaluator:
     @cached_property
     def _row_evaluator(self) -> RowEvaluator:
         return self._following(self._job)
+
+    @cached_property
+    def _is_particular(self) -> bool:
+        return devices.is_particular(self._slots, self._job, self._reads)
 
     @cached_property
     def _limits(self) -> RowReader:

@@ -8,10 +8,11 @@ from attrs import define, field
 
 from classads.ad import ClassAd
 from negotiator.cycle.jobs.limits import NO_LIMITS, Limits
+from negotiator.cycle.slots import devices
 from negotiator.cycle.slots.table import Slots
 from negotiator.model.jobs import schedd_of
 from negotiator.model.plan import Cause
-from negotiator.model.resources import Resources, resources_of
+from negotiator.model.resources import Resources, plus, resources_of
 
 
 @define
@@ -65,6 +66,16 @@ class Offer:
         return (
             Cause.PRIORITY if any(victim.cause is Cause.PRIORITY for victim in self.victims) else Cause.RANK
         )
+
+
+def after_evicting(slots: Slots, parent: ClassAd, claim: SlotClaim) -> ClassAd:
+    """A partitionable slot with the resources and devices of one of its claims added back."""
+    slot = parent.updated(
+        {name: plus(parent.number(name, 0), more) for name, more in claim.resources.items()}
+    )
+    if slots.tracks_devices and claim.row is not None and claim.resources.get("gpus"):
+        return slot.updated(devices.returned(parent, [slots.ads[claim.row]]))
+    return slot
 
 
 def claim_on(slots: Slots, row: int) -> SlotClaim:

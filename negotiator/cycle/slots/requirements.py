@@ -11,7 +11,7 @@ from classads.nodes import Expr
 from classads.parser import parse
 from classads.values import is_true
 from negotiator.cycle.arrays import Mask, Numbers, Reads
-from negotiator.cycle.slots import carving
+from negotiator.cycle.slots import carving, devices
 from negotiator.cycle.slots.table import Slots
 from negotiator.model.jobs import DEFAULT_REQUIREMENTS
 from negotiator.model.resources import Resources
@@ -52,7 +52,7 @@ def fit(slots: Slots, job: ClassAd, reads: Reads, among: Mask | None = None) -> 
         return Fit(job_accepts, slot_accepts, ~slots.measured, lambda: slots.weight)
 
     amounts = carving.requested(slots, job, reads)
-    has_room = carving.has_room(carving.free_room(slots), amounts) | ~slots.measured
+    has_room = carving.has_room(carving.usable_room(slots, job, reads), amounts) | ~slots.measured
     costs = partial(carving.least_costs, slots, amounts)
     if not slots.any_consuming:
         return Fit(job_accepts, slot_accepts, has_room, costs)
@@ -73,6 +73,8 @@ def room_for(slots: Slots, row: int, slot: ClassAd, job: ClassAd, reads: Reads) 
     """What the job takes from one partitionable slot, given as an ad. None if they do not match."""
     takes = carving.takes_of(slots, row, slot, job, reads)
     if takes is None or (slots.divisible[row] and not carving.fits(slot.number, takes)):
+        return None
+    if devices.is_particular(slots, job, reads) and not devices.has_gpus_for(slots, slot, job, takes, reads):
         return None
     seen = carving.standing_in(job, takes) if slots.consuming[row] else job
     return takes if all(_accept(slots, slot, seen, reads)) else None

@@ -84,6 +84,8 @@ class Slots:
         """The slots that stay on offer after a match, with what is left of them."""
         self.measured: Mask = self.divisible | (self.dynamic & policy.corrections.fill_slots)
         """The slots that a job's requests must fit, whatever the requirements say."""
+        self.tracks_devices = policy.corrections.fill_slots
+        """Whether a job's `RequireGPUs` binds it, and the GPUs that it takes leave `AvailableGPUs`."""
         self.collateral: Numbers = np.zeros(len(self))
         """How many more members of its gang the eviction of each claim would take down."""
 
@@ -125,6 +127,7 @@ class Slots:
             return self
         view = copy(self)
         view.divisible = view.measured = self.partitionable
+        view.tracks_devices = True
         vars(view).pop("weighings", None)
         return view
 

@@ -3,7 +3,7 @@
 import math
 
 from classads.ad import ClassAd
-from classads.nodes import literal
+from classads.nodes import Call, ListExpr, reference
 from classads.scalar import evaluate
 from classads.values import is_true
 from negotiator.model.resources import Resources
@@ -25,17 +25,21 @@ def choose_devices(slot: Slot, hold: HeldResources, now: int) -> dict[str, tuple
     """Pick a job's devices. Prefer those that meet its `Require<R>`, then those on its NUMA node."""
     chosen = {}
     for resource, devices in slot.free_devices().items():
-        wanted = hold.match.ad.expr(f"Require{resource}") or literal(True)
-        unsuited = set()
-        for device in devices:
-            properties = slot.ad.get(properties_name(resource, device))
-            if isinstance(properties, ClassAd) and not is_true(evaluate(wanted, properties, now=now)):
-                unsuited.add(device)
+        unsuited = {device for device in devices if not _suits(slot.ad, resource, device, hold.match.ad, now)}
         count = math.ceil(hold.takes.get(resource, 0))
         near = _of_numa_node(slot, resource, hold.match.numa_node)
         ranked = sorted((device in unsuited, device not in near, n) for n, device in enumerate(devices))
         chosen[resource] = tuple(devices[n] for _, _, n in ranked[:count])
     return chosen
+
+
+def _suits(slot: ClassAd, resource: str, device: str, job: ClassAd, now: int) -> bool:
+    """Whether a device meets the job's `Require<R>`, which reads the device's properties and the job's."""
+    properties = slot.expr(properties_name(resource, device))
+    if properties is None or job.entry(f"require{resource}".lower()) is None:
+        return True
+    test = Call("countMatches", (reference(f"Require{resource}"), ListExpr((properties,))))
+    return is_true(evaluate(test, job, slot, now))
 
 
 def _of_numa_node(slot: Slot, resource: str, node: int | None) -> tuple[str, ...]:
