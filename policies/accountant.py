@@ -25,6 +25,7 @@ class AccountantKnobs:
         integer(0, 100), "3", "How many cycles the Negotiator ad describes.", implied=True
     )
     negotiator_attrs: tuple[str, ...] = knob(NAMES, "", "Macros to publish in the Negotiator ad.")
+    negotiator_exprs: tuple[str, ...] = knob(NAMES, "", "The older name of `NEGOTIATOR_ATTRS`.")
 
     @classmethod
     def read(cls, config: Config) -> "AccountantKnobs":

@@ -79,3 +79,21 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: Evictions throw away the work of more than ten CPUs. Run negotiator evictions.}
+
+  - interval: 1m
+    input_series:
+      - {series: 'negotiator_peer_up{kind="schedd", peer="ap1"}', values: 1x59 0x60}
+      - {series: 'negotiator_shadow_agreement_ratio', values: 1x59 0.5x60}
+    alert_rule_test:
+      - {eval_time: 55m, alertname: NegotiatorPeerDown}
+      - {eval_time: 55m, alertname: NegotiatorShadowDiffers}
+      - eval_time: 115m
+        alertname: NegotiatorPeerDown
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: schedd, peer: ap1}
+            exp_annotations: {summary: A collector or schedd does not answer. The status page has its last error.}
+      - eval_time: 115m
+        alertname: NegotiatorShadowDiffers
+        exp_alerts:
+          - exp_labels: {severity: info}
+            exp_annotations: {summary: The shadow would serve other submitters. Run negotiator shadow.}

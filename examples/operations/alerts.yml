@@ -43,3 +43,15 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations: {summary: Evictions throw away the work of more than ten CPUs. Run negotiator evictions.}
+
+      - alert: NegotiatorPeerDown
+        expr: negotiator_peer_up == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: A collector or schedd does not answer. The status page has its last error.}
+
+      - alert: NegotiatorShadowDiffers
+        expr: negotiator_shadow_agreement_ratio < 0.9
+        for: 30m
+        labels: {severity: info}
+        annotations: {summary: The shadow would serve other submitters. Run negotiator shadow.}

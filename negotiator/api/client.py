@@ -22,6 +22,7 @@ from negotiator.api.messages import (
     GangRow,
     Info,
     MatchRow,
+    ShadowReport,
     Submitted,
     UsageReport,
 )
@@ -181,6 +182,10 @@ class Client:
     def site(self) -> ClassAd:
         """What a guest can expect here: sponsors, run time, start delay, capacity and eviction rate."""
         return self._ads("/site", (), None)[0]
+
+    def shadow(self) -> ShadowReport:
+        """How far a shadow daemon agrees with the pool's own negotiator."""
+        return cast(ShadowReport, self._json("GET", "/shadow"))
 
     def scale(self, gang: str, replicas: int, *, role: str | None = None) -> list[str]:
         """Set a role's replicas, in the gang of this name or cluster. Returns the ids of all its members."""

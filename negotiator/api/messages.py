@@ -181,3 +181,14 @@ class EvictionRow(TypedDict):
     outcome: str  # "retiring", then "evicted" or "spared"; "ordered" in an HTCondor pool
     ended_at: int | None
     lost_cpu_seconds: float  # run time thrown away, times CPUs
+
+
+class ShadowReport(TypedDict):
+    verdict: str  # agrees, differs or too-early
+    summary: str
+    agreement: float | None
+    since: int
+    cycles: int
+    our_matches: int
+    their_matches: int
+    submitters: list[dict[str, object]]  # submitter, ours, theirs, both, same_slot

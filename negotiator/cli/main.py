@@ -18,7 +18,7 @@ COMMANDS = {
     "Jobs": ("submit", "rm", "hold", "release", "prio", "scale", "update", "report"),
     "Advice": ("admit", "why"),
     "Queries": ("q", "status", "userprio", "usage", "history", "matches", "evictions", "gangs", "site"),
-    "The daemon": ("daemon", "reconfig", "reschedule", "advertise", "backup", "restore", "demo"),
+    "The daemon": ("daemon", "reconfig", "reschedule", "shadow", "advertise", "backup", "restore", "demo"),
     "Files, with no daemon": ("match", "check", "simulate", "replay", "config", "eval", "convert"),
 }
 

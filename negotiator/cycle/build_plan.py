@@ -30,6 +30,7 @@ def plan_of(cycle: Cycle) -> Plan:
         memory=evolve(_next_memory(cycle), reservations=gangs.reservations, gangs=gangs.records),
         counts={
             "slots": len(cycle.slots),
+            "offered_slots": int((cycle.on_offer | cycle.ledger.taken).sum()),
             "idle_jobs": sum(submitter.idle_jobs for submitter in submitters),
             "requests": sum(len(submitter.requests) for submitter in submitters),
             "submitters": len(submitters),

@@ -15,6 +15,7 @@ from classads.errors import InputError
 from negotiator.daemon.cycles import Cycles
 from negotiator.daemon.metrics.demand import TemplateDemand
 from negotiator.daemon.metrics.gangs import GangMetrics
+from negotiator.daemon.metrics.health import HealthMetrics
 from negotiator.daemon.metrics.registry import Metrics
 from negotiator.daemon.timer import Timer
 from negotiator.daemon.usage import UsageRecorder
@@ -75,6 +76,7 @@ class Service:
         self.usage = UsageRecorder(self.pool, stores, lambda: self.policy.uid_domain)
         self.cycles: Cycles = Cycles(self.pool, stores, self.metrics, self.usage)
         self.metrics.register(GangMetrics(self.pool, lambda: self.cycles.last.plan))
+        self.metrics.register(HealthMetrics(self.pool.health))
         self.metrics.register(TemplateDemand(lambda: self.cycles.last, lambda: self.policy))
         cleanup.callback(self.timer.stop)
         self._follow_policy(file_slots)

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from attrs import field, frozen
 
+from negotiator.model.agreement import ShadowTotals
 from negotiator.model.jobs import JobKey
 
 
@@ -52,3 +53,4 @@ class PoolHealth:
     fates: Mapping[JobKey, MatchFate] = field(factory=dict)  # of the last hour's matches
     full_reads: int = 0  # how often the kept slot ads have been compared with all of the collector's
     stale_slots: int = 0  # how many kept ads those comparisons have found wrong
+    shadow: ShadowTotals | None = None  # None unless the daemon is a shadow

@@ -23,9 +23,9 @@ class PoolChoice:
 def open_pool(choice: PoolChoice, policy: Policy, host: PoolHost, stores: Stores) -> Pool:
     """Each kind of pool is imported only when it is chosen, which keeps the daemon's start short."""
     if choice.collectors and choice.shadow:
-        from negotiator.pools.htcondor.shadow import ShadowPool
+        from negotiator.pools.htcondor.shadow.pool import ShadowPool
 
-        return ShadowPool(choice.collectors, policy, stores)
+        return ShadowPool(choice.collectors, policy, host, stores)
     if choice.collectors:
         from negotiator.pools.htcondor.pool import HTCondorPool
 

@@ -22,6 +22,8 @@ UNIT = (FOLDER / "negotiator.service").read_text()
 RULES = yaml.safe_load((FOLDER / "alerts.yml").read_text())["groups"][0]["rules"]
 PANELS = json.loads((FOLDER / "dashboard.json").read_text())["panels"]
 QUERIES = [target for panel in PANELS for target in panel["targets"]]
+# tests/pools/htcondor/test_switching.py finds these in a shadow's metrics.
+OF_A_REAL_POOL = ("negotiator_peer_up", "negotiator_shadow_agreement_ratio")
 
 
 @pytest.fixture
@@ -53,6 +55,7 @@ def metrics(start_daemon):
 def test_every_metric_and_label_that_is_named_is_served(metrics):
     families = text_string_to_metric_families(metrics)
     served = {sample.name: set(sample.labels) for family in families for sample in family.samples}
+    served |= dict.fromkeys(OF_A_REAL_POOL, frozenset())
     for query in RULES + QUERIES:
         labels = re.findall(r"(?:\{\{|without \()(\w+)", query["expr"] + query.get("legendFormat", ""))
         names = re.findall(r"\b(?:negotiator|process)_\w+", query["expr"])

@@ -26,6 +26,7 @@ from negotiator.daemon.http.routes import (
     jobs,
     page,
     priorities,
+    shadow,
     site,
     slots,
     usage,
@@ -46,6 +47,7 @@ ROUTES = [
     *gangs.routes,
     *site.routes,
     *usage.routes,
+    *shadow.routes,
     *advice.routes,
     *page.routes,
 ]

@@ -92,6 +92,10 @@ class Metrics(Collector):
         return Counter(f"negotiator_{name}", meaning, labels, registry=self._registry)
 
 
+def label_text(name: str) -> str:
+    return name[:_MAX_LABEL_LENGTH].encode(errors="replace").decode()
+
+
 def largest(
     label: str, meanings: Mapping[str, str], rows: Mapping[str, tuple[float, ...]]
 ) -> Iterable[Metric]:
@@ -102,8 +106,7 @@ def largest(
     for column, (measure, meaning) in enumerate(meanings.items()):
         totals: dict[str, float] = collections.defaultdict(float)
         for place, name in enumerate(names):
-            shown = name[:_MAX_LABEL_LENGTH].encode(errors="replace").decode()
-            totals[shown if place < MAX_NAMED else _OTHERS] += rows[name][column]
+            totals[label_text(name) if place < MAX_NAMED else _OTHERS] += rows[name][column]
         family = GaugeMetricFamily(f"negotiator_{label}_{measure}", meaning, labels=[label])
         for name, total in totals.items():
             family.add_metric([name], total)

@@ -42,6 +42,7 @@ def status_page(service: Service) -> str:
         pool=service.pool.name,
         started_at=service.started_at,
         last=last,
+        health=service.pool.health(),
         occupancy=figures.occupancy(last.snapshot, last.plan),
         usage=usage_charts(service.database, service.usage.running(last.snapshot.slots)[0], now),
         waits=figures.waits((job.id, why) for job, why in last.waiting.items()),

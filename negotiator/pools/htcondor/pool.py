@@ -20,6 +20,7 @@ from negotiator.pools.htcondor.query.histories import ended_jobs
 from negotiator.pools.htcondor.query.reader import PoolReader
 from negotiator.pools.htcondor.service.accountant_file import AccountantFile
 from negotiator.pools.htcondor.service.advertiser import Advertiser
+from negotiator.pools.htcondor.service.negotiator_ad import Moment
 from negotiator.pools.htcondor.settings import PoolSettings
 from negotiator.pools.protocol import Delivery, PeriodicTask, PoolHost, ScheddHistory, Timing
 from negotiator.store.stores import Stores
@@ -41,7 +42,7 @@ class HTCondorPool:
         self._host = host
         self._collector = Collector(hosts, site := PoolSettings(policy))
         self._dispatcher = Dispatcher(self._collector)
-        self._began = self._began_cpu = 0.0
+        self._began = self._read = Moment.now()
         self._accountant_file = AccountantFile(policy, stores)
         self._advertiser = Advertiser(self._collector, host)
         try:
@@ -55,16 +56,20 @@ class HTCondorPool:
             _log.info("For gangs: %s", sentence)
 
     def snapshot(self, policy: Policy, memory: Memory) -> Snapshot:
-        self._began, self._began_cpu = time.time(), time.process_time()
+        self._began = Moment.now()
         self._advertiser.check_for_rivals()
         if self._accountant_file.import_if_changed():
             memory = evolve(memory, accounts=self._host.accounts())
         self._dispatcher.use(self._collector)
-        return self._dispatcher.snapshot(memory)
+        snapshot = self._dispatcher.snapshot(memory)
+        self._read = Moment.now()
+        return snapshot
 
     def deliver(self, plan: Plan, store: Callable[[Delivery], None]) -> Delivery:
         delivery = self._dispatcher.deliver(plan)
-        self._advertiser.note_cycle(plan, self._dispatcher.slots, self._figures(plan, delivery))
+        self._advertiser.note_cycle(
+            plan, self._dispatcher.slots, self._began, self._read, len(delivery.matches)
+        )
         if self._dispatcher.is_unfinished:
             follow_up = threading.Timer(_FOLLOW_UP_SECONDS, self._host.reschedule)
             follow_up.daemon = True
@@ -100,20 +105,3 @@ class HTCondorPool:
     def close(self) -> None:
         self._accountant_file.keep_current()
         self._advertiser.close()
-
-    def _figures(self, plan: Plan, delivery: Delivery) -> dict[str, object]:
-        """Under the names that `condor_status -negotiator` and monitoring know."""
-        now = time.time()
-        return {
-            "Time": int(self._began),
-            "End": int(now),
-            "Duration": round(now - self._began),
-            "CpuTime": time.process_time() - self._began_cpu,
-            "TotalSlots": plan.counts.get("slots", 0),
-            "NumIdleJobs": plan.counts.get("idle_jobs", 0),
-            "NumJobsConsidered": plan.counts.get("idle_jobs", 0),
-            "ActiveSubmitterCount": plan.counts.get("submitters", 0),
-            "PieSpins": plan.counts.get("spins", 0),
-            "Matches": len(delivery.matches),
-            "Rejections": len(plan.unmatched),
-        }

@@ -36,7 +36,7 @@ else
   DC_DAEMON_LIST = MASTER STARTD SCHEDD COLLECTOR SHARED_PORT
 endif
 """
-ALICE = "alice@example.org"
+ALICE, BOB = "alice@example.org", "bob@example.org"
 
 
 @pytest.fixture(params=SUITES)
@@ -93,9 +93,14 @@ def test_looking_and_shadowing_change_nothing(stock, tmp_path):
 
         report = until(lambda: re.search("Beside the pool's negotiator: (.*)", shadow.log))[1]
         assert report.startswith(
-            "we would make 2 matches, it made 2; 2 of our jobs started, 2 on the same slot"
+            "we would make 2 matches, it made 2; of 2 slots, 2 went to the same submitters"
         )
-        assert "every submitter got the same number; our cycle took" in report
+        totals = json.loads(shadow.run("shadow", "--json").stdout)
+        assert (totals["verdict"], totals["agreement"], totals["their_matches"]) == ("too-early", 1, 2)
+        assert [(row["submitter"], row["both"]) for row in totals["submitters"]] == [(ALICE, 1), (BOB, 1)]
+        metrics = shadow.client.metrics()
+        assert "negotiator_shadow_agreement_ratio 1.0" in metrics
+        assert re.search(r'^negotiator_peer_up{kind="collector",peer="127.0.0.1:9618"} 1.0', metrics, re.M)
     finally:
         shadow.stop()
         print(shadow.log)

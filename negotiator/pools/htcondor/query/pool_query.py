@@ -40,7 +40,7 @@ class PoolQuery:
         self._collector = collector
         self._site = collector.site
         self._negotiating = negotiating
-        self._projection = Projection(self._site)
+        self.projection = Projection(self._site)
         self._sample = SAMPLE_OF_SLOTS
         self._slot_decoder = AdDecoder()
         self._job_decoders: dict[str, AdDecoder] = {}
@@ -49,7 +49,7 @@ class PoolQuery:
     @without_collection()
     def survey(self, patience: float = SCHEDD_PATIENCE) -> PoolAds:
         """Either kind of ad is read again whenever the other turns out to mention more of it."""
-        projection, submitters = self._projection, self._submitters()
+        projection, submitters = self.projection, self._submitters()
         slots: list[ClassAd] = []
         queues: list[ScheddQueue] = []
         slot_names = asked_of_jobs = None
@@ -93,7 +93,7 @@ class PoolQuery:
         }
         calls: dict[str, Callable[[], ScheddQueue]] = {}
         for address, served in submitters.items():
-            reading = (address, served, self._job_decoders[address], names, self._projection.significant)
+            reading = (address, served, self._job_decoders[address], names, self.projection.significant)
             calls[label(served[0])] = partial(self._queue, *reading)
         is_alone = len(calls) == 1  # then waiting for it holds up nobody
         queues = self._calls.run(calls, self._site.limits.seconds if is_alone else patience)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 from classads.ad import ClassAd
@@ -44,6 +44,10 @@ class PoolReader:
         """The pool as its own negotiator would find it, priorities included."""
         survey = self._pool_query.survey(self._collector.site.limits.seconds if patient else SCHEDD_PATIENCE)
         return Snapshot(survey.slots, survey.jobs, int(time.time()), memory=Memory(self._accounts()))
+
+    def expect(self, jobs: Sequence[ClassAd]) -> None:
+        """Read from now on the slots' attributes that these jobs mention, although they are not idle."""
+        self._pool_query.projection.learn_from_jobs(jobs)
 
     def health(self) -> PoolHealth:
         return PoolHealth(self._collector.peers.all())

@@ -1,29 +1,30 @@
 """Our presence in the pool: the Negotiator and Accounting ads, and the port that they point to."""
 
 import ipaddress
-import os
 import threading
 import time
-from collections import deque
 from collections.abc import Iterable, Mapping
-from importlib.metadata import version
+from contextlib import suppress
 
 from classads.ad import ClassAd
 from classads.nodes import literal
 from classads.parser import parse
+from negotiator.model.memory import Account
 from negotiator.model.plan import Plan
+from negotiator.model.pool_health import PeerKind
 from negotiator.pools.accounting import accounting_ads
 from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.errors import PeerError, PeerGone, printable
-from negotiator.pools.htcondor.cedar.handshake import VERSION
 from negotiator.pools.htcondor.cedar.messages import WireAd
 from negotiator.pools.htcondor.cedar.server import Server
-from negotiator.pools.htcondor.peers.collector import NEGOTIATORS, Collector
+from negotiator.pools.htcondor.peers.collector import NEGOTIATORS, SUBMITTERS, Collector
 from negotiator.pools.htcondor.peers.commands import Command
 from negotiator.pools.htcondor.service.command_port import CommandPort
+from negotiator.pools.htcondor.service.negotiator_ad import CycleRecord, Moment, NegotiatorAd
+from negotiator.pools.htcondor.service.priority_table import with_parent
 from negotiator.pools.protocol import PoolError, PoolHost
+from policies.accountant import AccountantKnobs
 
-_KEPT_CYCLES = 3
 _GATHER_SECONDS = 0.5  # for the daemon to store the cycle that it has just told us of
 
 _Update = tuple[Command, Mapping[str, object]]
@@ -35,12 +36,11 @@ class Advertiser:
     def __init__(self, collector: Collector, host: PoolHost) -> None:
         self._collector = collector
         self._host = host
-        self._started_at = int(time.time())
         self._plan = Plan(now=0)
         self._slots: Iterable[ClassAd] = ()
-        self._cycles: deque[dict[str, object]] = deque(maxlen=_KEPT_CYCLES)
+        self._ad, self._accounts = NegotiatorAd(), _ActiveAccounts()
         self._rivals: dict[str, str] = {}  # names by address
-        self._advertised: set[str] | None = None  # accounts; None until the first update
+        self._has_advertised = False
         self._is_closed = False
         self._news, self._sending = threading.Event(), threading.Lock()
         self._address = ""
@@ -69,29 +69,20 @@ class Advertiser:
         self._advertise()
         threading.Thread(target=self._keep_advertising, name="advertising", daemon=True).start()
 
-    def note_cycle(self, plan: Plan, slots: Iterable[ClassAd], figures: Mapping[str, object]) -> None:
+    def note_cycle(
+        self, plan: Plan, slots: Iterable[ClassAd], began: Moment, read: Moment, matches: int
+    ) -> None:
         self._plan, self._slots = plan, slots
-        self._cycles.appendleft(dict(figures))
+        schedds = [peer for peer in self._collector.peers.all() if peer.kind is PeerKind.SCHEDD]
+        down = {peer.name for peer in schedds if not peer.is_up}
+        self._ad.note(
+            CycleRecord.of(plan, began, read, matches, len(schedds) - len(down), self._submitters_at(down))
+        )
         self._news.set()
 
     def negotiator_ad(self) -> ClassAd:
         site = self._collector.site
-        cycles = enumerate(self._cycles.copy())
-        return ClassAd(
-            {
-                "MyType": "Negotiator",
-                "Name": site.knobs.negotiator_name,
-                "Machine": site.policy.lookup("FULL_HOSTNAME") or "",
-                "MyAddress": self._address,
-                "NegotiatorIpAddr": self._address,
-                "CondorVersion": VERSION,
-                "CondorPlatform": f"$CondorPlatform: {os.uname().machine.upper()}-{os.uname().sysname} $",
-                "NegotiatorVersion": version("negotiator"),
-                "DaemonStartTime": self._started_at,
-                "MyCurrentTime": int(time.time()),
-                **{f"LastNegotiationCycle{name}{age}": each[name] for age, each in cycles for name in each},
-            }
-        )
+        return self._ad.ad(site.policy, site.knobs.negotiator_name, self._address)
 
     def accounting_ads(self) -> list[ClassAd]:
         site = self._collector.site
@@ -106,7 +97,7 @@ class Advertiser:
         self._news.set()
         self._server.close()
         with self._sending:
-            if self._advertised is not None:
+            if self._has_advertised:
                 ours = _withdrawal("Negotiator", f"MyAddress == {literal(self._address)}")
                 self._collector.tell([(Command.INVALIDATE_NEGOTIATOR_ADS, ours)])
 
@@ -150,18 +141,51 @@ class Advertiser:
     def _advertise(self) -> None:
         with self._sending:
             if not (self._is_closed or self._rivals):
+                self._has_advertised = True
                 self._collector.tell(self._updates())
 
     def _updates(self) -> list[_Update]:
-        accounts = self.accounting_ads()
-        earlier, self._advertised = self._advertised or set(), {ad.string("Name", "") for ad in accounts}
-        ours = f"NegotiatorName == {literal(self._collector.site.knobs.negotiator_name)}"
-        deleted = (f"{ours} && Name == {literal(name)}" for name in earlier - self._advertised)
+        site = self._collector.site
+        due, deleted = self._accounts.changes(self._host.accounts(), self._plan)
+        if not AccountantKnobs.read(site.policy.config).negotiator_advertise_accounting:
+            return [(Command.UPDATE_NEGOTIATOR_AD, self.negotiator_ad())]
+        ads = [
+            with_parent(ad) if ad.flag("IsAccountingGroup") else ad
+            for ad in self.accounting_ads()
+            if ad.flag("IsAccountingGroup") or ad.string("Name") in due
+        ]
+        ours = f"NegotiatorName == {literal(site.knobs.negotiator_name)}"
+        withdrawals = (_withdrawal("Accounting", f"{ours} && Name == {literal(name)}") for name in deleted)
         return [
             (Command.UPDATE_NEGOTIATOR_AD, self.negotiator_ad()),
-            *((Command.UPDATE_ACCOUNTING_AD, ad) for ad in accounts),
-            *((Command.INVALIDATE_ACCOUNTING_ADS, _withdrawal("Accounting", which)) for which in deleted),
+            *((Command.UPDATE_ACCOUNTING_AD, ad) for ad in ads),
+            *((Command.INVALIDATE_ACCOUNTING_ADS, withdrawal) for withdrawal in withdrawals),
         ]
+
+    def _submitters_at(self, schedds: set[str]) -> set[str]:
+        with suppress(PoolError):
+            query = SUBMITTERS._replace(names=("Name", "ScheddName"))
+            ads = self._collector.ask(query, WireAd.fields) if schedds else []
+            return {ad.get("name", "") for ad in ads if ad.get("scheddname") in schedds}
+        return set()
+
+
+class _ActiveAccounts:
+    """Chooses the accounts to advertise. The ads of inactive ones expire at the collector."""
+
+    def __init__(self) -> None:
+        self._settings: dict[str, object] | None = None
+        self._active: set[str] = set()
+
+    def changes(self, accounts: Mapping[str, Account], plan: Plan) -> tuple[set[str], set[str]]:
+        """Return the accounts that are or just were active or were set anew, and the deleted ones."""
+        settings: dict[str, object] = {
+            name: (it.factor, it.ceiling, it.floor) for name, it in accounts.items()
+        }
+        before, self._settings = settings if self._settings is None else self._settings, settings
+        was_active, self._active = self._active, {share.submitter for share in plan.shares}
+        set_anew = {name for name in settings if settings[name] != before.get(name)}
+        return self._active | was_active | set_anew, before.keys() - settings.keys()
 
 
 def _withdrawal(ad_type: str, constraint: str) -> dict[str, object]:

@@ -14,7 +14,6 @@ from classads.errors import InputError
 from classads.formats.long import LineReader
 from classads.scalar import evaluate
 from classads.values import is_true
-from negotiator.model.jobs import ROOT_GROUP
 from negotiator.model.memory import BEST_PRIORITY, Account
 from negotiator.pools.htcondor.cedar.access import Level
 from negotiator.pools.htcondor.cedar.channel import Channel
@@ -23,10 +22,9 @@ from negotiator.pools.htcondor.cedar.messages import MessageReader
 from negotiator.pools.htcondor.cedar.server import CommandHandler
 from negotiator.pools.htcondor.peers.commands import Command
 from negotiator.pools.htcondor.service.leases import LEASE_COMMANDS, manage_lease
+from negotiator.pools.htcondor.service.priority_table import numbered, priority_table
 from negotiator.pools.protocol import PoolHost
 from negotiator.store.opening import StoreError
-
-_SUMMED = ("ResourcesUsed", "WeightedResourcesUsed", "AccumulatedUsage", "WeightedAccumulatedUsage")
 
 _log = logging.getLogger(__name__)
 
@@ -113,13 +111,7 @@ class CommandPort:
             self._host.reconfigure()
 
     def _priorities(self, channel: Channel, *, rolled_up: bool) -> None:
-        """One ad, whose names end in the number of a row. Groups come first, each before its subgroups."""
-        ads = self._records.accounting_ads()
-        groups = sorted((ad for ad in ads if ad.flag("IsAccountingGroup")), key=lambda ad: len(_lineage(ad)))
-        rows = [_group_row(group, groups if rolled_up else [group]) for group in groups]
-        rows += [ad for ad in ads if not ad.flag("IsAccountingGroup")]
-        updated_at = max((ad.integer("LastUpdate", 0) for ad in ads), default=int(time.time()))
-        table = {"NumSubmittors": len(rows), "LastUpdate": updated_at, **_numbered(rows)}
+        table = priority_table(self._records.accounting_ads(), rolled_up=rolled_up)
         channel.send(channel.message().ad(table, typed=False))
 
     def _resources(self, channel: Channel) -> None:
@@ -134,7 +126,7 @@ class CommandPort:
             for slot in self._records.claimed_slots()
             if name == (slot.string("AccountingGroup") or slot.string("RemoteUser"))
         )
-        channel.send(channel.message().ad(_numbered(rows), typed=False))
+        channel.send(channel.message().ad(numbered(rows), typed=False))
 
     def _set(self, command: Command, channel: Channel) -> None:
         request = channel.receive()
@@ -173,22 +165,3 @@ def _query(source: Callable[[], list[ClassAd]], channel: Channel) -> None:
         if constraint is None or is_true(evaluate(constraint, ad)):
             answer.integer(1).ad(ad)
     channel.send(answer.integer(0))
-
-
-def _numbered(rows: Iterable[ClassAd]) -> dict[str, object]:
-    return {f"{name}{number}": row[name] for number, row in enumerate(rows, 1) for name in row}
-
-
-def _lineage(group: ClassAd) -> list[str]:
-    """The names of a group and of those above it, upwards."""
-    name = group.string("Name", "")
-    parts = [] if name == ROOT_GROUP else name.split(".")
-    return [*(".".join(parts[:end]) for end in range(len(parts), 0, -1)), ROOT_GROUP]
-
-
-def _group_row(group: ClassAd, counted: list[ClassAd]) -> ClassAd:
-    """Here a group names its parent, and has the usage of those among `counted` that are at or below it."""
-    name, *above = _lineage(group)
-    subtree = [ad for ad in counted if name in _lineage(ad)]
-    sums = {key: sum(ad.number(key, 0) for ad in subtree) for key in _SUMMED}
-    return group.updated({"AccountingGroup": above[0] if above else name, **sums})
