@@ -17,7 +17,7 @@ from policies.limits import LIMIT, SCOPE_DEFAULT
 from policies.local_files import LOCAL_KNOBS
 from policies.manifests import ManifestKnobs
 from policies.policy import Policy
-from policies.real_pool import PoolKnobs
+from policies.real_pool import NetworkKnobs, PoolKnobs, SecurityKnobs
 from policies.startd import MACHINE_KNOBS, SlotRules
 
 SECTIONS: dict[str, list[Knob[object]]] = {
@@ -27,6 +27,8 @@ SECTIONS: dict[str, list[Knob[object]]] = {
     "Who may use what": [*USERS.values()],
     "In an HTCondor pool": [*declared(PoolKnobs).values()],
     "Accounts and ads in an HTCondor pool": [*declared(AccountantKnobs).values()],
+    "Security in an HTCondor pool": [*declared(SecurityKnobs).values()],
+    "The network of an HTCondor pool": [*declared(NetworkKnobs).values()],
     "Dividing the machine": MACHINE_KNOBS,
     "Slot rules": [*declared(SlotRules).values()],
     "Manifests": [*declared(ManifestKnobs).values()],
@@ -77,7 +79,16 @@ _HELPERS = {
     "DAEMON_LIST": "MASTER",
     "COLLECTOR_HOST": "$(CONDOR_HOST)",
     "SEC_DEFAULT_AUTHENTICATION_METHODS": "FS,IDTOKENS,KERBEROS,SCITOKENS,SSL",
-    "COLLECTOR_PORT": "9618",
+    "SEC_PASSWORD_DIRECTORY": "$(ETC)/passwords.d",
+    "SEC_TOKEN_SYSTEM_DIRECTORY": "$(ETC)/tokens.d",
+    "SEC_SYSTEM_KNOWN_HOSTS": "$(ETC)/known_hosts",
+    "TRUST_DOMAIN_CAFILE": "$(ETC)/trust_domain_ca.pem",
+    "AUTH_SSL_AUTOGENERATE_CERTFILE": "$(ETC)/hostcert.pem",
+    "AUTH_SSL_AUTOGENERATE_KEYFILE": "$(ETC)/hostkey.pem",
+    "AUTH_SSL_SERVER_CERTFILE": "/etc/pki/tls/certs/localhost.crt,$(AUTH_SSL_AUTOGENERATE_CERTFILE)",
+    "AUTH_SSL_SERVER_KEYFILE": "/etc/pki/tls/private/localhost.key,$(AUTH_SSL_AUTOGENERATE_KEYFILE)",
+    "ALLOW_CLIENT": "*",
+    "NEGOTIATOR_LOG": "$(LOG)/NegotiatorLog",
     "SHARED_PORT_PORT": "$(COLLECTOR_PORT)",
     "FILESYSTEM_DOMAIN": "$(FULL_HOSTNAME)",
     "NEGOTIATOR_DEPTH_FIRST": "false",

@@ -21,6 +21,9 @@ from negotiator.cli.options.spelling import command
 from negotiator.cli.terminal import visible
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from pathlib import Path
+
     from policies import Policy
 
 _MAX_PORT = 65535
@@ -53,6 +56,19 @@ def _send_errors_to(path: str) -> None:
     descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o644)
     os.dup2(descriptor, sys.stderr.fileno())
     os.close(descriptor)
+
+
+def _without_root(
+    load_policy: Callable[[], Policy], state: Path, listen: tuple[str, int] | None
+) -> Callable[[], Policy]:
+    """Drop root, as the policy says. Return a loader that does not read that first policy a second time."""
+    from negotiator.pools.htcondor.master import inheritance
+    from negotiator.pools.htcondor.service.privileges import drop_root
+
+    inheritance()  # takes condor_master's keys out of the environment before the configuration runs a command
+    loaded = [load_policy()]
+    drop_root(loaded[0], state, [listen[1]] if listen else [])
+    return lambda: loaded.pop() if loaded else load_policy()
 
 
 @command(
@@ -105,6 +121,7 @@ def daemon(
     from negotiator.daemon.main import run
     from negotiator.daemon.service import Options
     from negotiator.pools.factory import PoolChoice
+    from negotiator.pools.htcondor.cedar.secret_files import as_root
     from negotiator.pools.htcondor.settings import for_real_pool
     from negotiator.pools.protocol import PoolError
     from negotiator.store.opening import StoreError
@@ -120,7 +137,8 @@ def daemon(
     directory = Path(state_directory(state))
 
     def load_policy() -> Policy:
-        policy = policies.load(*policy_files, allow_commands=allow_commands)
+        with as_root():
+            policy = policies.load(*policy_files, allow_commands=allow_commands)
         for warning in policy_warnings(policy, Scope.REAL_POOL if pool else Scope.OWN_SLOTS):
             logging.getLogger(__name__).warning("%s", warning)
         if admission:
@@ -129,6 +147,7 @@ def daemon(
 
     choice = PoolChoice(pool, shadow, own_slots=slots_file is None)
     try:
-        run(Options(directory, load_policy, policy_files, slots_file, choice, listen))
+        loader = _without_root(load_policy, directory, listen) if pool else load_policy
+        run(Options(directory, loader, policy_files, slots_file, choice, listen))
     except (StoreError, PoolError) as error:
         raise click.ClickException(str(error)) from None

@@ -15,11 +15,12 @@ from negotiator.model.pool_health import PoolHealth
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.htcondor.delivery.dispatch import Dispatcher
 from negotiator.pools.htcondor.hints import hints
-from negotiator.pools.htcondor.peers.collector import Collector
+from negotiator.pools.htcondor.peers.collector import Collector, CollectorDown
 from negotiator.pools.htcondor.query.histories import ended_jobs
 from negotiator.pools.htcondor.query.reader import PoolReader
 from negotiator.pools.htcondor.service.accountant_file import AccountantFile
 from negotiator.pools.htcondor.service.advertiser import Advertiser
+from negotiator.pools.htcondor.service.keep_alive import KeepAlive
 from negotiator.pools.htcondor.service.negotiator_ad import Moment
 from negotiator.pools.htcondor.settings import PoolSettings
 from negotiator.pools.protocol import Delivery, PeriodicTask, PoolHost, ScheddHistory, Timing
@@ -45,23 +46,26 @@ class HTCondorPool:
         self._began = self._read = Moment.now()
         self._accountant_file = AccountantFile(policy, stores)
         self._advertiser = Advertiser(self._collector, host)
+        self._keep_alive = KeepAlive(site)
         try:
-            self._advertiser.check_for_rivals()
+            self._check_pool()
             self._accountant_file.import_if_changed()
         except BaseException:
             self._advertiser.close()
             raise
         self._advertiser.open()
+        self._keep_alive.start()
         for sentence in hints(site):
             _log.info("For gangs: %s", sentence)
 
     def snapshot(self, policy: Policy, memory: Memory) -> Snapshot:
         self._began = Moment.now()
-        self._advertiser.check_for_rivals()
-        if self._accountant_file.import_if_changed():
-            memory = evolve(memory, accounts=self._host.accounts())
-        self._dispatcher.use(self._collector)
-        snapshot = self._dispatcher.snapshot(memory)
+        with self._keep_alive.starting_cycle():
+            self._advertiser.check_for_rivals()
+            if self._accountant_file.import_if_changed():
+                memory = evolve(memory, accounts=self._host.accounts())
+            self._dispatcher.use(self._collector)
+            snapshot = self._dispatcher.snapshot(memory)
         self._read = Moment.now()
         return snapshot
 
@@ -75,6 +79,7 @@ class HTCondorPool:
             follow_up.daemon = True
             follow_up.start()
         store(delivery)
+        self._keep_alive.end_cycle()
         return delivery
 
     def health(self) -> PoolHealth:
@@ -98,10 +103,19 @@ class HTCondorPool:
 
     def reconfigure(self, policy: Policy) -> None:
         collector = Collector(self.name, PoolSettings(policy), self._collector.peers)
-        self._accountant_file.use(policy)
         self._advertiser.use(collector)
+        self._accountant_file.use(policy)
+        self._keep_alive.use(collector.site)
         self._collector = collector
 
     def close(self) -> None:
         self._accountant_file.keep_current()
         self._advertiser.close()
+        self._keep_alive.stop()
+
+    def _check_pool(self) -> None:
+        try:
+            self._collector.check_rights()
+            self._advertiser.check_for_rivals()
+        except CollectorDown as error:
+            _log.warning("Cycles will be skipped until a collector answers: %s", error)

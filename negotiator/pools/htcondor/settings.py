@@ -1,21 +1,25 @@
 """What the site's configuration says about reaching the pool, and about being reached."""
 
 import os
-import pwd
-from contextlib import suppress
+import socket
+from collections.abc import Sequence
 from pathlib import Path
 
 from classads.errors import InputError
 from classads.nodes import Expr
 from classads.parser import parse_old
-from negotiator.pools.htcondor.cedar.access import Authorization, Level
 from negotiator.pools.htcondor.cedar.channel import ChannelLimits
 from negotiator.pools.htcondor.cedar.client import Connector
-from negotiator.pools.htcondor.cedar.handshake import Credentials, methods_in, words
-from negotiator.pools.htcondor.cedar.server import SecurityPolicy
-from negotiator.pools.htcondor.cedar.tokens import Keyring
+from negotiator.pools.htcondor.cedar.handshake import words
+from negotiator.pools.htcondor.cedar.network import Network, SharedPort
+from negotiator.pools.htcondor.security import SecuritySettings, refusal
+from policies.config import Config
+from policies.host import host_macros
+from policies.knob_types import integer, optional
+from policies.knobs import Knob
+from policies.language.values import boolean
 from policies.policy import Policy
-from policies.real_pool import PoolKnobs
+from policies.real_pool import NetworkKnobs, PoolKnobs
 
 _MATCH_EXPR = "NegotiatorMatchExpr"
 
@@ -31,56 +35,12 @@ class PoolSettings:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.knobs = PoolKnobs.read(policy.config)
+        self.network_knobs = NetworkKnobs.read(policy.config)
+        self.network = _network(policy.config, self.network_knobs)
+        self.security = SecuritySettings(policy)
         self.limits = ChannelLimits(self.knobs.negotiator_timeout, self.knobs.negotiator_max_time_per_schedd)
-        self.connector = Connector(self._credentials("CLIENT"))
+        self.connector = Connector(self.security.credentials(), self.network, self.security.client_policy())
         self.match_expressions = dict(map(self._match_expression, words(self.knobs.negotiator_match_exprs)))
-
-    def rules(self) -> SecurityPolicy:
-        """For our command port."""
-        allow, deny = (
-            {level: self._list(f"{kind}_{level}") for level in Level} for kind in ("ALLOW", "DENY")
-        )
-        return SecurityPolicy(
-            self._credentials("ADMINISTRATOR"),
-            Authorization(allow, deny),
-            self.policy.uid_domain,
-            self._condor_uids(),
-            anonymous_reads=self._security("READ", "AUTHENTICATION").upper() != "REQUIRED",
-        )
-
-    def _credentials(self, context: str) -> Credentials:
-        named = self._security(context, "AUTHENTICATION_METHODS") or "FS, IDTOKENS"
-        if not (methods := methods_in(named)):
-            raise InputError(
-                f"the configuration allows only the authentication methods {named}, which are not supported",
-                fix=f"add FS or IDTOKENS to SEC_{context}_AUTHENTICATION_METHODS",
-            )
-        knobs = self.knobs
-        tokens = (knobs.sec_token_directory, knobs.sec_token_system_directory)
-        keyring = Keyring(
-            next(iter(words(knobs.trust_domain)), ""),
-            tuple(Path(os.path.expanduser(directory)) for directory in tokens),
-            Path(knobs.sec_password_directory),
-            Path(knobs.sec_token_pool_signing_key_file) if knobs.sec_token_pool_signing_key_file else None,
-            knobs.sec_token_revocation_expr,
-        )
-        return Credentials(methods, keyring, Path(knobs.fs_local_dir))
-
-    def _security(self, context: str, feature: str) -> str:
-        lookup = self.policy.lookup
-        return lookup(f"SEC_{context}_{feature}") or lookup(f"SEC_DEFAULT_{feature}") or ""
-
-    def _list(self, name: str) -> tuple[str, ...]:
-        return tuple(words(self.policy.lookup(f"{name}_NEGOTIATOR") or self.policy.lookup(name)))
-
-    def _condor_uids(self) -> frozenset[int]:
-        """Root, and the account of HTCondor's daemons: the one that is named so, or that owns their spool."""
-        uids = {0}
-        with suppress(KeyError):
-            uids.add(pwd.getpwnam("condor").pw_uid)
-        with suppress(OSError):
-            uids.add(os.stat(self.policy.lookup("SPOOL") or "").st_uid)
-        return frozenset(uids)
 
     def _match_expression(self, macro: str) -> tuple[str, Expr]:
         try:
@@ -89,3 +49,56 @@ class PoolSettings:
             error.cause = f"{macro}, named by NEGOTIATOR_MATCH_EXPRS: {error.cause}"
             raise
         return _MATCH_EXPR + macro.removeprefix(_MATCH_EXPR), expression
+
+
+def own_addresses(config: Config) -> tuple[str, ...]:
+    """This machine's best address in each IP version, the one to advertise first."""
+    found = (config.lookup(name) for name in ("IP_ADDRESS", "IPV4_ADDRESS", "IPV6_ADDRESS"))
+    return tuple(dict.fromkeys(each for each in found if each and not each.startswith("fe80:")))
+
+
+def _network(config: Config, knobs: NetworkKnobs) -> Network:
+    if config.lookup("OUTBOUND_CCB_ADDRESS"):
+        raise refusal(config, "OUTBOUND_CCB_ADDRESS", "we cannot connect through a proxy", "unset it")
+    preferred = (4, 6) if knobs.prefer_outbound_ipv4 else (6, 4)
+    private = knobs.private_network_interface
+    return Network(
+        tuple(each for each in preferred if boolean(config.lookup(f"ENABLE_IPV{each}") or "") is not False),
+        () if knobs.bind_all_interfaces else own_addresses(config),
+        _ports(config, "OUT_"),
+        _ports(config, "IN_"),
+        knobs.private_network_name,
+        _shared_port(config, knobs),
+        knobs.host_alias,
+        knobs.tcp_forwarding_host and _resolved(config, "TCP_FORWARDING_HOST"),
+        private and host_macros({"NETWORK_INTERFACE": private}.get)["IP_ADDRESS"],
+    )
+
+
+def _ports(config: Config, direction: str) -> Sequence[int]:
+    for prefix in (direction, ""):
+        names = (f"{prefix}LOWPORT", f"{prefix}HIGHPORT")
+        low, high = (Knob(name, optional(integer(0, 65535)), "", "").read(config) for name in names)
+        if low and high and low <= high:
+            return range(low, high + 1)
+        if low:
+            raise refusal(config, names[0], "that is no range of ports", f"set {names[1]} at least as high")
+    return (0,)
+
+
+def _shared_port(config: Config, knobs: NetworkKnobs) -> SharedPort | None:
+    ours = boolean(config.lookup("NEGOTIATOR_USE_SHARED_PORT") or "")
+    if not (knobs.use_shared_port if ours is None else ours):
+        return None
+    directory = (
+        config.expand("$(LOCK)/daemon_sock") if knobs.daemon_socket_dir == "auto" else knobs.daemon_socket_dir
+    )
+    cookie = os.environ.get("CONDOR_PRIVATE_SHARED_PORT_COOKIE")  # from condor_master
+    return SharedPort(Path(knobs.shared_port_daemon_ad_file), f"\0{cookie}" if cookie else directory)
+
+
+def _resolved(config: Config, name: str) -> str:
+    try:
+        return str(socket.getaddrinfo(config.lookup(name), None)[0][4][0])
+    except (OSError, UnicodeError):
+        raise refusal(config, name, "that host cannot be found", "give its IP address") from None

@@ -108,9 +108,9 @@ def test_methods_may_be_added_to_the_default_ones():
         load_text("SEC_DEFAULT_AUTHENTICATION_METHODS = SSL, $(SEC_DEFAULT_AUTHENTICATION_METHODS)")
     )
 
-    assert site.rules().credentials.methods == (Method.FS, Method.TOKEN)
+    assert site.security.credentials().methods == (Method.SSL, Method.FS, Method.TOKEN)
 
 
 def test_a_configuration_with_only_methods_that_we_lack_names_them():
-    with pytest.raises(InputError, match="only the authentication methods KERBEROS, SSL"):
-        PoolSettings(load_text("SEC_DEFAULT_AUTHENTICATION_METHODS = KERBEROS, SSL"))
+    with pytest.raises(InputError, match="only the authentication methods KERBEROS, MUNGE"):
+        PoolSettings(load_text("SEC_DEFAULT_AUTHENTICATION_METHODS = KERBEROS, MUNGE"))

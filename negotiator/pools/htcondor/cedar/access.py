@@ -1,97 +1,87 @@
 """Who may do what, by the `ALLOW_` and `DENY_` lists of the pool's configuration."""
 
-import ipaddress
-import re
-import socket
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
-from fnmatch import fnmatchcase
 
-from attrs import field, frozen
+from attrs import frozen
 
-ANONYMOUS = "unauthenticated@unmapped"
+from negotiator.pools.htcondor.cedar.access_entries import Entry, Host
+
+UNAUTHENTICATED = "unauthenticated@unmapped"
 
 
 class Level(StrEnum):
+    ALLOW = "ALLOW"  # open to everyone
     READ = "READ"
     WRITE = "WRITE"
     NEGOTIATOR = "NEGOTIATOR"
-    DAEMON = "DAEMON"
     ADMINISTRATOR = "ADMINISTRATOR"
+    CONFIG = "CONFIG"
+    DAEMON = "DAEMON"
+    ADVERTISE_STARTD = "ADVERTISE_STARTD"
+    ADVERTISE_SCHEDD = "ADVERTISE_SCHEDD"
+    ADVERTISE_MASTER = "ADVERTISE_MASTER"
+    CLIENT = "CLIENT"  # the servers that we are willing to call
 
+    @property
+    def implied(self) -> "Level | None":
+        """The next lower level that this one grants."""
+        if self in (Level.ALLOW, Level.READ, Level.CLIENT):
+            return None
+        return Level.WRITE if self in (Level.ADMINISTRATOR, Level.DAEMON) else Level.READ
 
-_GRANTED_BY = {
-    Level.READ: set(Level),
-    Level.WRITE: {Level.WRITE, Level.DAEMON, Level.ADMINISTRATOR},
-}
+    def and_implied(self) -> Iterator["Level"]:
+        yield self
+        if self.implied:
+            yield from self.implied.and_implied()
 
 
 @frozen
 class Peer:
-    user: str = ANONYMOUS
-    levels: frozenset[str] | None = None  # what its token limits it to
+    """Who is at the other end of a connection."""
+
+    user: str = UNAUTHENTICATED
+    limits: frozenset[str] | None = None  # the levels that its token limits it to
+    granted: frozenset[Level] = frozenset()  # the levels that it has whatever the lists say
+    expires_at: float = math.inf  # when its token does
+
+    def may_ask_for(self, level: Level) -> bool:
+        if self.limits is None or level is Level.ALLOW:
+            return True
+        return any(level in limit.and_implied() for limit in Level if limit in self.limits)
 
 
-@frozen
 class Authorization:
-    """A level with no `ALLOW_` list is open to nobody."""
+    """The lists of each level. Host names in them are resolved here, once, as HTCondor does at a reconfig."""
 
-    allow: Mapping[Level, tuple[str, ...]] = field(factory=dict)
-    deny: Mapping[Level, tuple[str, ...]] = field(factory=dict)
+    def __init__(
+        self,
+        allow: Mapping[Level, Sequence[str]],
+        deny: Mapping[Level, Sequence[str]] | None = None,
+        *,
+        pool_users_alike: bool = True,
+        no_dns_domain: str | None = None,
+    ) -> None:
+        texts = {text for lists in (allow, deny or {}) for each in lists.values() for text in each}
+        resolve = no_dns_domain is None
+        entries = {text: Entry(text, pool_users_alike=pool_users_alike, resolve=resolve) for text in texts}
+        self._allow, self._deny = (
+            {level: [entries[text] for text in lists.get(level, ())] for level in Level}
+            for lists in (allow, deny or {})
+        )
+        self._no_dns_domain = no_dns_domain
 
-    def permits(self, caller: Peer, host: str, level: Level) -> bool:
-        granting = _GRANTED_BY.get(level, {level})
-        if caller.levels is not None and caller.levels.isdisjoint(granting):
+    def permits(self, peer: Peer, address: str, *levels: Level) -> bool:
+        """Whether a peer at this IP address may give a command that any of these levels allows."""
+        host = Host(address, self._no_dns_domain)
+        return any(map(peer.may_ask_for, levels)) and any(self._has(peer, host, level) for level in levels)
+
+    def _has(self, peer: Peer, host: Host, level: Level) -> bool:
+        if level is Level.ALLOW or any(level in granted.and_implied() for granted in peer.granted):
+            return True
+        if any(entry.names(peer.user, host) for entry in self._deny[level]):
             return False
-
-        def listed(lists: Mapping[Level, tuple[str, ...]], level: Level) -> bool:
-            return any(_names(entry, caller.user, host) for entry in lists.get(level, ()))
-
-        if listed(self.deny, level):
-            return False
-        return any(listed(self.allow, each) and not listed(self.deny, each) for each in granting)
-
-
-def _names(entry: str, user: str, host: str) -> bool:
-    """Whether `user@domain`, `host` or `user@domain/host` names this caller."""
-    first, slash, rest = entry.partition("/")
-    if "@" in first or (slash and not _network(entry)):
-        return _fits(user, first) and (not slash or _is_host(rest, host))
-    return _is_host(entry, host)
-
-
-def _is_host(pattern: str, host: str) -> bool:
-    if network := _network(pattern):
-        return ipaddress.ip_address(host) in network
-    if re.fullmatch(r"[\d.*]+", pattern):
-        return _fits(host, pattern)
-    if "*" not in pattern:
-        return host in _addresses_of(pattern)
-    return any(_fits(name.lower(), pattern.lower()) for name in _confirmed_names(host))
-
-
-def _fits(text: str, pattern: str) -> bool:
-    return fnmatchcase(text, re.sub(r"[\[?]", r"[\g<0>]", pattern))  # only `*` is a wildcard
-
-
-def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network | None:
-    try:
-        return ipaddress.ip_network(text.replace("[", "").replace("]", ""), strict=False)
-    except ValueError:
-        return None
-
-
-def _addresses_of(name: str) -> set[str]:
-    try:
-        return {str(found[4][0]) for found in socket.getaddrinfo(name, None)}
-    except (OSError, UnicodeError):
-        return set()
-
-
-def _confirmed_names(host: str) -> Iterator[str]:
-    """Whoever holds an address can make it claim any name, so the name must lead back to it."""
-    try:
-        name, aliases, _ = socket.gethostbyaddr(host)
-    except OSError:
-        return
-    yield from (each for each in (name, *aliases) if host in _addresses_of(each))
+        return any(entry.names(peer.user, host) for entry in self._allow[level]) or any(
+            self._has(peer, host, higher) for higher in Level if higher.implied is level
+        )

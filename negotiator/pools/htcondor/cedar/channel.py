@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from attrs import frozen
 
+from negotiator.pools.htcondor.cedar.access import Peer
 from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.errors import PeerError, PeerGone
 from negotiator.pools.htcondor.cedar.keys import Decryptor, Encryptor
@@ -23,7 +24,6 @@ _MAX_PACKET_BYTES = 2**20
 _SENT_PACKET_BYTES = 2**16
 _PACKETS_AT_ONCE = 32  # few enough to stay in the processor's cache
 _MAX_CLEAR_BYTES = 2**17
-_SHARED_PORT_CONNECT = 75
 _NO_PACKETS: Iterator[bytes] = iter(())
 
 
@@ -54,7 +54,7 @@ class _Wire(io.RawIOBase):
         try:
             count = self._timed().recv_into(buffer)
         except OSError as error:
-            raise _explained(error) from None
+            raise peer_error(error) from None
         self._received += count
         return count
 
@@ -62,7 +62,7 @@ class _Wire(io.RawIOBase):
         try:
             self._timed().sendall(data)
         except OSError as error:
-            raise _explained(error) from None
+            raise peer_error(error) from None
 
     def _timed(self) -> socket.socket:
         left = self._deadline - time.monotonic()
@@ -72,7 +72,22 @@ class _Wire(io.RawIOBase):
         return self._socket
 
 
-def _explained(error: OSError) -> PeerError:
+class _Digest:
+    """SHA-256 of the clear text in one direction. If there was none, HTCondor uses zeros."""
+
+    def __init__(self) -> None:
+        self._hash = hashlib.sha256()
+        self._is_empty = True
+
+    def update(self, data: bytes) -> None:
+        self._hash.update(data)
+        self._is_empty = False
+
+    def digest(self) -> bytes:
+        return bytes(self._hash.digest_size) if self._is_empty else self._hash.digest()
+
+
+def peer_error(error: OSError) -> PeerError:
     if isinstance(error, TimeoutError):
         return PeerError("it did not answer in time")
     return PeerGone(error.strerror or str(error))
@@ -88,35 +103,24 @@ class Channel:
             self.peer = Address(*connection.getpeername()[:2])
         except OSError as error:
             connection.close()
-            raise _explained(error) from None
+            raise peer_error(error) from None
+        self.caller = Peer()  # a server sets this once the handshake is over
         self._socket = connection
         self._wire = _Wire(connection, limits)
         self._read = io.BufferedReader(self._wire, _SENT_PACKET_BYTES).read
-        self._sent_digest, self._received_digest = hashlib.sha256(), hashlib.sha256()
+        self._sent_digest, self._received_digest = _Digest(), _Digest()
         self._clear_bytes = 0
         self._encryptor: Encryptor | None = None
         self._decryptor: Decryptor | None = None
         self._unread = _NO_PACKETS
 
-    @classmethod
-    def connect(cls, address: Address, limits: ChannelLimits) -> Self:
-        try:
-            connection = socket.create_connection((address.host, address.port), limits.silence)
-        except UnicodeError:
-            raise PeerGone("that is no host name") from None
-        except OSError as error:
-            failure = _explained(error)
-            raise (PeerError(f"{failure}; CCB is not supported") if address.brokers else failure) from None
-        channel = cls(connection, limits)
-        if address.endpoint:
-            route = channel.message().integer(_SHARED_PORT_CONNECT).string(address.endpoint)
-            channel.send(route.string("negotiator").integer(-1).integer(0))
-            channel._sent_digest = hashlib.sha256()  # the daemon behind the port never sees that message
-        return channel
+    def restart_digests(self) -> None:
+        """Leave out of the handshake what was said so far, to a shared port or on behalf of a CCB server."""
+        self._skip_unread()
+        self._sent_digest, self._received_digest = _Digest(), _Digest()
 
-    @property
-    def is_local(self) -> bool:
-        return self.peer.host == self.local.host or self.peer.host.startswith("127.")
+    def fileno(self) -> int:
+        return self._socket.fileno()
 
     def encrypt(self, key: bytes) -> None:
         self._skip_unread()

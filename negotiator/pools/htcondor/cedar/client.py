@@ -2,45 +2,56 @@
 
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from attrs import field, frozen
 
-from classads.values import to_bytes
-from negotiator.pools.htcondor.cedar import filesystem_method, token_method
+from negotiator.pools.htcondor.cedar import authentication, ccb
+from negotiator.pools.htcondor.cedar.access import UNAUTHENTICATED, Authorization, Level, Peer
 from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.channel import Channel, ChannelLimits
-from negotiator.pools.htcondor.cedar.errors import AuthenticationError, PeerError, PeerGone, printable
+from negotiator.pools.htcondor.cedar.errors import (
+    AuthenticationError,
+    MethodFailed,
+    PeerError,
+    PeerGone,
+    printable,
+)
 from negotiator.pools.htcondor.cedar.handshake import (
     DC_AUTHENTICATE,
+    DC_SEC_QUERY,
     SESSION_SECONDS,
     VERSION,
     Credentials,
+    Handshake,
     Method,
+    Requirement,
+    Session,
     methods_in,
     names_of,
     words,
 )
-from negotiator.pools.htcondor.cedar.keys import KeyExchange, session_key
+from negotiator.pools.htcondor.cedar.keys import KeyExchange
+from negotiator.pools.htcondor.cedar.network import Network, is_local
 
-# Offered after our own and never chosen, so that a server that wants one of them says which.
-_METHODS_WE_LACK = "SSL,KERBEROS,SCITOKENS,MUNGE,PASSWORD,FS_REMOTE,CLAIMTOBE,NTSSPI"
-_CAPABILITY = re.compile(r"(?P<id>.*)#\[.*\](?P<secret>\w+)")
-_ANONYMOUS = 128
+__all__ = ["ClientPolicy", "Connector", "Session"]
+
+# Named to a server so that it answers with its own list, and does not just hang up. We use only our own.
+_ALL_METHODS = "FS,TOKEN,PASSWORD,SSL,KERBEROS,SCITOKENS,MUNGE,FS_REMOTE,CLAIMTOBE,NTSSPI,ANONYMOUS"
 
 
 @frozen
-class Session:
-    id: str = field(repr=False)
-    key: bytes = field(repr=False)
-    expires_at: float = float("inf")
+class ClientPolicy:
+    """What we demand of the daemons that we call."""
 
-    @classmethod
-    def granted_by(cls, capability: str) -> "Session | None":
-        """The session that a daemon set up in advance for whoever may read its private attributes."""
-        found = _CAPABILITY.fullmatch(capability)
-        return cls(found["id"], session_key(to_bytes(found["secret"]))) if found else None
+    authentication: Requirement = Requirement.REQUIRED
+    read_authentication: Requirement = Requirement.PREFERRED  # for commands that carry no secret
+    servers: Authorization = field(factory=lambda: Authorization({Level.CLIENT: ["*"]}))
+    uses_capabilities: bool = True  # the sessions that schedds hand to the collector
+    family: Session | None = None  # shared by the daemons of one condor_master
+    session_seconds: int = SESSION_SECONDS
 
 
 class _Use(NamedTuple):
@@ -54,8 +65,12 @@ class _Use(NamedTuple):
 class Connector:
     """Keeps the sessions that it has made. Threads may share it."""
 
-    def __init__(self, credentials: Credentials) -> None:
+    def __init__(
+        self, credentials: Credentials, network: Network | None = None, policy: ClientPolicy | None = None
+    ) -> None:
         self._credentials = credentials
+        self._network = network or Network()
+        self._policy = policy or ClientPolicy()
         self._sessions: dict[_Use, Session] = {}
 
     def open(
@@ -69,99 +84,127 @@ class Connector:
     ) -> Channel:
         """An encrypted channel, ready for the command's payload."""
         use = _Use(address, command, may_be_anonymous)
-        for known in filter(None, (session, self._sessions.get(use))):
-            if known.expires_at > time.monotonic() and (channel := _resumed(address, command, limits, known)):
-                return channel
+        channel = self._connect(address, limits)
+        own = self._sessions.get(use)
+        family = self._policy.family if not own and is_local(channel.peer.host) else None
+        for known in (session if self._policy.uses_capabilities else None, own, family):
+            if known and known.expires_at > time.monotonic():
+                with _closed_on_failure(channel):
+                    if _resume(channel, command, known):
+                        return channel
+                channel.close()
+                channel = self._connect(address, limits)
         self._sessions.pop(use, None)
-        methods = names_of(self._credentials.methods) + ",ANONYMOUS" * may_be_anonymous
-        try:
-            return self._negotiated(use, limits, f"{methods},{_METHODS_WE_LACK}")
-        except AuthenticationError as error:
-            if not may_be_anonymous:
-                raise
-            try:  # from version 24 on, a daemon can encrypt without any method
-                return self._negotiated(use, limits, methods="")
-            except PeerError:
-                raise error from None
-
-    def _negotiated(self, use: _Use, limits: ChannelLimits, methods: str) -> Channel:
-        channel = Channel.connect(use.address, limits)
-        try:
-            exchange = KeyExchange()
-            terms = _agree(channel, use.command, exchange, methods)
-            key = exchange.key(terms.get("ecdhpublickey", ""))
-            if terms.get("authentication") == "YES":
-                self._authenticate(channel, terms, use)
-                channel.receive()  # an empty key exchange, superseded by ECDH
-            elif not use.may_be_anonymous:
-                raise AuthenticationError("it will not authenticate")
-            channel.encrypt(key)
-            self._keep(use, key, _verdict(channel))
-        except BaseException:
-            channel.close()
-            raise
+        with _closed_on_failure(channel):
+            self._negotiate(channel, use, {"Command": command})
         return channel
 
-    def _authenticate(self, channel: Channel, terms: Mapping[str, str], use: _Use) -> None:
-        accepted = terms.get("authmethodslist", "")
-        proofs, failures = self._proofs(channel, terms)
-        if use.may_be_anonymous and "ANONYMOUS" in words(accepted):
-            proofs[_ANONYMOUS] = lambda: channel.receive().integer() == 1
-        while proofs:
-            channel.send(channel.message().integer(sum(proofs)))
-            chosen = channel.receive().integer()
-            if chosen not in proofs:
-                break
-            if proofs.pop(chosen)():
-                return
-            failures.append(f"it refused our {Method(chosen).name or 'anonymous'} proof")
-        why = "; ".join(failures) or "only FS and IDTOKENS are supported"
-        raise AuthenticationError(f"it accepts the authentication methods {printable(accepted)}, but {why}")
+    def resume(self, address: Address, command: int, limits: ChannelLimits, session: Session) -> Channel:
+        """Like `open`, but by this session alone."""
+        with _closed_on_failure(self._connect(address, limits)) as channel:
+            if not _resume(channel, command, session):
+                raise AuthenticationError("it does not know the session that it gave us")
+        return channel
 
-    def _proofs(
-        self, channel: Channel, terms: Mapping[str, str]
-    ) -> tuple[dict[int, Callable[[], bool]], list[str]]:
-        """The methods that we can try here, and why not the others."""
-        accepted = methods_in(terms.get("authmethodslist", ""))
-        proofs: dict[int, Callable[[], bool]] = {}
-        obstacles = []
-        if Method.FS in accepted and channel.is_local:
-            proofs[Method.FS] = lambda: filesystem_method.prove(channel, self._credentials.fs_directory)
-        elif Method.FS in accepted:
-            obstacles.append("FS works only on its own machine")
-        if Method.TOKEN in accepted:
-            issuer = terms.get("trustdomain", "")
-            if token := self._credentials.keyring.token_for(issuer, words(terms.get("issuerkeys", ""))):
-                proofs[Method.TOKEN] = lambda: token_method.prove(channel, token)
-            else:
-                obstacles.append(f"we hold no IDTOKEN issued by {printable(issuer)}")
-        return proofs, obstacles
+    def identity_at(
+        self, address: Address, command: int, limits: ChannelLimits, *, may_be_anonymous: bool = False
+    ) -> str:
+        """Ask who the daemon takes us for. Raises `PeerError` if it would deny the command."""
+        with self._connect(address, limits) as channel:
+            question = {"Command": DC_SEC_QUERY, "AuthCommand": command}
+            user = self._negotiate(channel, _Use(address, command, may_be_anonymous), question)
+            channel.receive()
+            return user
+
+    def _connect(self, address: Address, limits: ChannelLimits) -> Channel:
+        """Through the daemon's brokers if it has any, and else, or if they all fail, directly."""
+        route, failures = self._network.route(address), []
+        for broker in route.brokers:
+            try:
+                where = Address.parse(broker.address)
+                if where.brokers:
+                    raise PeerError("it is itself behind a broker, which is not supported")
+                with self.open(where, ccb.CCB_REQUEST, limits, may_be_anonymous=True) as request:
+                    return ccb.reversed_connection(request, broker.id, self._network, limits)
+            except PeerError as error:
+                failures.append(
+                    f"its CCB server {printable(broker.address.partition('?')[0])} failed: {error}"
+                )
+        try:
+            return self._network.connect(route, limits)
+        except PeerError as error:
+            raise type(error)("; ".join([str(error), *failures])) from None
+
+    def _negotiate(self, channel: Channel, use: _Use, request: Mapping[str, int]) -> str:
+        """Make a new session, and return who the server takes us for."""
+        policy, exchange = self._policy, KeyExchange()
+        wanted = policy.read_authentication if use.may_be_anonymous else policy.authentication
+        terms = _agree(channel, {**request, **self._offer(wanted), "ECDHPublicKey": exchange.public})
+        key = exchange.key(terms.get("ecdhpublickey", ""))
+        server, failure = UNAUTHENTICATED, "it will not authenticate"
+        if terms.get("authentication") == "YES":
+            try:
+                server, failure = self._authenticate(channel, terms, use, wanted), ""
+            except MethodFailed as error:
+                accepted = printable(terms.get("authmethodslist", ""))
+                failure = f"it accepts the authentication methods {accepted}, but {error}"
+                if terms.get("authrequired", "").lower() != "false":
+                    raise AuthenticationError(failure) from None
+        if failure and wanted is Requirement.REQUIRED:
+            raise AuthenticationError(failure)
+        if not policy.servers.permits(Peer(server), channel.peer.host, Level.CLIENT):
+            raise AuthenticationError(f"it is {printable(server)}, whom ALLOW_CLIENT or DENY_CLIENT refuses")
+        channel.encrypt(key)
+        verdict = _verdict(channel, failure)
+        self._keep(use, key, verdict)
+        return printable(verdict.get("user", UNAUTHENTICATED))
+
+    def _offer(self, wanted: Requirement) -> dict[str, object]:
+        return {
+            "AuthMethods": ",".join(
+                dict.fromkeys(words(f"{names_of(self._credentials.methods)},{_ALL_METHODS}"))
+            ),
+            "CryptoMethods": "AES",
+            "Authentication": "REQUIRED",  # for daemons that encrypt only after authenticating
+            "AuthenticationNew": wanted.name,
+            "Encryption": "REQUIRED",
+            "Integrity": "REQUIRED",
+            "OutgoingNegotiation": "REQUIRED",
+            "NewSession": "YES",
+            "Enact": "NO",
+            "NegotiatedSession": True,
+            "SessionDuration": str(self._policy.session_seconds),
+            "SessionLease": self._policy.session_seconds,
+            "RemoteVersion": VERSION,
+        }
+
+    def _authenticate(
+        self, channel: Channel, terms: Mapping[str, str], use: _Use, wanted: Requirement
+    ) -> str:
+        ours = set(self._credentials.methods)
+        if use.may_be_anonymous and wanted is not Requirement.REQUIRED:
+            ours.add(Method.ANONYMOUS)
+        methods = [method for method in methods_in(terms.get("authmethodslist", "")) if method in ours]
+        return authentication.prove(Handshake(channel, self._credentials, terms, use.address), methods)
 
     def _keep(self, use: _Use, key: bytes, verdict: Mapping[str, str]) -> None:
         now = time.monotonic()
-        session = Session(verdict.get("sid", ""), key, now + SESSION_SECONDS * 0.9)
+        session = Session(verdict.get("sid", ""), key, now + self._policy.session_seconds * 0.9)
         commands = [int(word) for word in re.findall(r"\d{1,9}", verdict.get("validcommands", ""))]
         live = {each: kept for each, kept in self._sessions.copy().items() if kept.expires_at > now}
         self._sessions = live | {use._replace(command=command): session for command in commands}
 
 
-def _agree(channel: Channel, command: int, exchange: KeyExchange, methods: str) -> dict[str, str]:
-    offer = {
-        "Command": command,
-        "AuthMethods": methods or "ANONYMOUS",
-        "CryptoMethods": "AES",
-        "Authentication": "REQUIRED" if methods else "OPTIONAL",
-        "Encryption": "REQUIRED",
-        "Integrity": "REQUIRED",
-        "OutgoingNegotiation": "REQUIRED",
-        "NewSession": "YES",
-        "Enact": "NO",
-        "NegotiatedSession": True,
-        "SessionDuration": str(SESSION_SECONDS),
-        "SessionLease": SESSION_SECONDS,
-        "RemoteVersion": VERSION,
-        "ECDHPublicKey": exchange.public,
-    }
+@contextmanager
+def _closed_on_failure(channel: Channel) -> Iterator[Channel]:
+    try:
+        yield channel
+    except BaseException:
+        channel.close()
+        raise
+
+
+def _agree(channel: Channel, offer: Mapping[str, object]) -> dict[str, str]:
     channel.send(channel.message().integer(DC_AUTHENTICATE).ad(offer))
     try:
         terms = channel.receive().fields()
@@ -172,27 +215,27 @@ def _agree(channel: Channel, command: int, exchange: KeyExchange, methods: str) 
     return terms
 
 
-def _verdict(channel: Channel) -> dict[str, str]:
-    verdict = channel.receive().fields()
+def _verdict(channel: Channel, failure: str) -> dict[str, str]:
+    """`failure` is why we did not authenticate, if we did not."""
+    try:
+        verdict = channel.receive().fields()
+    except PeerGone:
+        if failure:
+            raise AuthenticationError(failure) from None
+        raise
     if verdict.get("returncode") != "AUTHORIZED":
         user = printable(verdict.get("user", "an anonymous user"))
-        raise AuthenticationError(f"it denies this command to {user}; see its ALLOW_ settings")
+        denial = f"it denies this command to {user}; see its ALLOW_ settings"
+        raise AuthenticationError(f"{failure}; so {denial}" if failure else denial)
     return verdict
 
 
-def _resumed(address: Address, command: int, limits: ChannelLimits, session: Session) -> Channel | None:
-    """None if the daemon no longer knows the session."""
+def _resume(channel: Channel, command: int, session: Session) -> bool:
+    """False if the daemon does not know the session. It then hangs up."""
     request = {"Command": command, "UseSession": "YES", "Sid": session.id, "ResumeResponse": True}
     request |= {"RemoteVersion": VERSION, "CryptoMethods": "AES"}
-    channel = Channel.connect(address, limits)
-    try:
-        channel.send(channel.message().integer(DC_AUTHENTICATE).ad(request))
-        is_known = channel.receive().fields().get("returncode") == "AUTHORIZED"
-    except BaseException:
-        channel.close()
-        raise
-    if not is_known:
-        channel.close()
-        return None
-    channel.encrypt(session.key)
-    return channel
+    channel.send(channel.message().integer(DC_AUTHENTICATE).ad(request))
+    is_known = channel.receive().fields().get("returncode") == "AUTHORIZED"
+    if is_known:
+        channel.encrypt(session.key)
+    return is_known

@@ -13,6 +13,10 @@ class AuthenticationError(PeerError):
     """We could not prove who we are, or the peer could not."""
 
 
+class MethodFailed(Exception):
+    """One authentication method did not succeed. Both sides know it, and may try another."""
+
+
 def printable(text: str, limit: int = 200) -> str:
     """Return a peer's text, shortened and without control characters, for use in a message."""
     return "".join(char if char.isprintable() else "?" for char in text[:limit])

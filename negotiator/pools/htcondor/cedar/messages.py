@@ -107,7 +107,11 @@ class MessageWriter:
         return self
 
     def blob(self, data: bytes) -> Self:
-        self.integer(len(data))._parts.append(data)
+        return self.integer(len(data)).raw(data)
+
+    def raw(self, data: bytes) -> Self:
+        """Append bytes whose number the receiver knows."""
+        self._parts.append(data)
         return self
 
     def ad(self, attributes: Mapping[str, object], *, over: WireAd | None = None, typed: bool = True) -> Self:

@@ -9,12 +9,12 @@ from classads.errors import InputError
 from classads.nodes import Expr, Subscript, literal, record, reference
 from negotiator.model.pool_health import PeerKind
 from negotiator.pools.htcondor.cedar.address import Address
-from negotiator.pools.htcondor.cedar.errors import PeerError
+from negotiator.pools.htcondor.cedar.errors import AuthenticationError, PeerError
 from negotiator.pools.htcondor.cedar.handshake import words
 from negotiator.pools.htcondor.cedar.messages import WireAd
 from negotiator.pools.htcondor.peers.commands import Command
 from negotiator.pools.htcondor.peers.states import PeerStates
-from negotiator.pools.htcondor.settings import PoolSettings
+from negotiator.pools.htcondor.settings import PoolSettings, own_addresses
 from negotiator.pools.protocol import PoolError
 
 _T = TypeVar("_T")
@@ -63,6 +63,10 @@ def named(names: Iterable[str]) -> Expr:
     return Subscript(record([(name, literal(True)) for name in names]), reference("Name"))
 
 
+class CollectorDown(PoolError):
+    """No collector answers. A collector that refuses us raises a plain `PoolError`."""
+
+
 class Collector:
     """The pool's collectors, which all hold the same. One that fails is asked last for a while."""
 
@@ -70,27 +74,25 @@ class Collector:
         self.name = hosts
         self.peers = peers or PeerStates()
         """Of the collectors, and of the schedds that they list."""
-        self.site = site
+        self.site, knobs = site, site.network_knobs
         try:
-            self._addresses = [Address.parse(host) for host in words(hosts) or [hosts]]
+            named = [Address.parse(host, knobs.collector_port) for host in words(hosts) or [hosts]]
         except PeerError as error:
             raise InputError(str(error), fix="name the pool as COLLECTOR_HOST does") from None
+        preferred = (knobs.collector_host_for_negotiator or "").lower()
+        ours = {preferred, preferred.partition(".")[0]}
+        if preferred == (site.policy.lookup("FULL_HOSTNAME") or "").lower():
+            ours.update(own_addresses(site.policy.config))
+        self.addresses = sorted(named, key=lambda address: address.host.lower() not in ours)
         self._failed_at: dict[Address, float] = {}
 
     def ask(self, query: Query, read: Callable[[WireAd], _T]) -> list[_T]:
         return self._first_to_serve(lambda address: query.ask(self.site, address, read))
 
-    def own_host(self) -> str:
-        """This machine's address, as the collector sees it. Fails unless we may act as a negotiator."""
-
-        def connect(address: Address) -> str:
-            with self.site.connector.open(address, CLAIMS.command, self.site.limits) as channel:
-                nothing = {"MyType": "Query", "TargetType": CLAIMS.ad_type, "Requirements": False}
-                channel.send(channel.message().ad(nothing))
-                channel.receive()
-                return channel.local.host
-
-        return self._first_to_serve(connect)
+    def check_rights(self) -> None:
+        """Raise `PoolError` unless a collector lets us act as a negotiator."""
+        site = self.site
+        self._first_to_serve(lambda address: site.connector.identity_at(address, CLAIMS.command, site.limits))
 
     def tell(self, updates: Collection[tuple[Command, Mapping[str, object]]]) -> None:
         """Send these to every collector, over one connection each."""
@@ -107,7 +109,7 @@ class Collector:
                 self.peers.record(PeerKind.COLLECTOR, str(address))
 
     def _first_to_serve(self, exchange: Callable[[Address], _T]) -> _T:
-        failures = []
+        failures, is_refused = [], False
         for address in self._by_health():
             try:
                 result = exchange(address)
@@ -115,12 +117,13 @@ class Collector:
                 self._failed_at[address] = time.monotonic()
                 self.peers.record(PeerKind.COLLECTOR, str(address), str(error))
                 failures.append(f"the collector at {address} failed: {error}")
+                is_refused |= isinstance(error, AuthenticationError)
             else:
                 self._failed_at.pop(address, None)
                 self.peers.record(PeerKind.COLLECTOR, str(address))
                 return result
-        raise PoolError("; ".join(failures))
+        raise (PoolError if is_refused else CollectorDown)("; ".join(failures))
 
     def _by_health(self) -> list[Address]:
         lately = time.monotonic() - _AVOIDED_SECONDS
-        return sorted(self._addresses, key=lambda address: max(lately, self._failed_at.get(address, lately)))
+        return sorted(self.addresses, key=lambda address: max(lately, self._failed_at.get(address, lately)))

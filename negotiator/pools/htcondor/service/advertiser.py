@@ -1,6 +1,5 @@
 """Our presence in the pool: the Negotiator and Accounting ads, and the port that they point to."""
 
-import ipaddress
 import threading
 import time
 from collections.abc import Iterable, Mapping
@@ -16,10 +15,11 @@ from negotiator.pools.accounting import accounting_ads
 from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.errors import PeerError, PeerGone, printable
 from negotiator.pools.htcondor.cedar.messages import WireAd
-from negotiator.pools.htcondor.cedar.server import Server
+from negotiator.pools.htcondor.master import is_under_had
 from negotiator.pools.htcondor.peers.collector import NEGOTIATORS, SUBMITTERS, Collector
 from negotiator.pools.htcondor.peers.commands import Command
 from negotiator.pools.htcondor.service.command_port import CommandPort
+from negotiator.pools.htcondor.service.command_server import CommandServer
 from negotiator.pools.htcondor.service.negotiator_ad import CycleRecord, Moment, NegotiatorAd
 from negotiator.pools.htcondor.service.priority_table import with_parent
 from negotiator.pools.protocol import PoolError, PoolHost
@@ -43,20 +43,21 @@ class Advertiser:
         self._has_advertised = False
         self._is_closed = False
         self._news, self._sending = threading.Event(), threading.Lock()
-        self._address = ""
-        self._server = self._listen()
+        self._server = CommandServer(collector)
 
     def use(self, collector: Collector) -> None:
-        self._collector, self._server.rules = collector, collector.site.rules()
+        self._server.use(collector.site)
+        self._collector = collector
 
     def check_for_rivals(self) -> None:
         """Raise `PoolError` if another negotiator lives. One of our name overwrites our ad, and we its ad."""
-        if self._collector.site.knobs.negotiator_allow_others:
+        site = self._collector.site
+        if site.knobs.negotiator_allow_others or is_under_had(site.policy):
             self._rivals = {}
             return
         ads = self._collector.ask(NEGOTIATORS._replace(names=("Name", "MyAddress")), WireAd.fields)
         others = self._rivals | {ad.get("myaddress", ""): ad.get("name", "") for ad in ads}
-        others.pop(self._address, None)
+        others.pop(self._server.address(), None)
         self._rivals = {address: name for address, name in others.items() if self._is_alive(address)}
         for address, name in self._rivals.items():
             raise PoolError(
@@ -66,6 +67,9 @@ class Advertiser:
 
     def open(self) -> None:
         """Be found before the first cycle, so that no schedd's call for another goes astray."""
+        self._server.start(
+            CommandPort(self._host, self, self._news.set, self._server.may_set_factor).services()
+        )
         self._advertise()
         threading.Thread(target=self._keep_advertising, name="advertising", daemon=True).start()
 
@@ -82,7 +86,7 @@ class Advertiser:
 
     def negotiator_ad(self) -> ClassAd:
         site = self._collector.site
-        return self._ad.ad(site.policy, site.knobs.negotiator_name, self._address)
+        return self._ad.ad(site.policy, site.knobs.negotiator_name, self._server.address())
 
     def accounting_ads(self) -> list[ClassAd]:
         site = self._collector.site
@@ -95,29 +99,11 @@ class Advertiser:
     def close(self) -> None:
         self._is_closed = True
         self._news.set()
-        self._server.close()
         with self._sending:
             if self._has_advertised:
-                ours = _withdrawal("Negotiator", f"MyAddress == {literal(self._address)}")
+                ours = _withdrawal("Negotiator", f"MyAddress == {literal(self._server.address())}")
                 self._collector.tell([(Command.INVALIDATE_NEGOTIATOR_ADS, ours)])
-
-    def _listen(self) -> Server:
-        site, host = self._collector.site, self._collector.own_host()
-        try:
-            chosen = ipaddress.ip_address(site.policy.lookup("NETWORK_INTERFACE") or "")
-            host = host if chosen.is_unspecified else str(chosen)
-        except ValueError:
-            pass  # a pattern, or the name of a device
-        port, services = (
-            site.knobs.negotiator_command_port,
-            CommandPort(self._host, self, self._news.set).services(),
-        )
-        try:
-            server = Server(host, port, services, site.rules())
-        except OSError as error:
-            raise PoolError(f"cannot listen on {Address(host, port)}: {error.strerror}") from None
-        self._address = f"<{Address(host, server.port)}?noUDP>"
-        return server
+        self._server.close()
 
     def _is_alive(self, address: str) -> bool:
         """An ad outlives a daemon that was killed. In doubt, as when it is slow, take it to be alive."""
@@ -146,9 +132,10 @@ class Advertiser:
 
     def _updates(self) -> list[_Update]:
         site = self._collector.site
+        own = self.negotiator_ad().updated(self._server.administrator_session())
         due, deleted = self._accounts.changes(self._host.accounts(), self._plan)
         if not AccountantKnobs.read(site.policy.config).negotiator_advertise_accounting:
-            return [(Command.UPDATE_NEGOTIATOR_AD, self.negotiator_ad())]
+            return [(Command.UPDATE_NEGOTIATOR_AD, own)]
         ads = [
             with_parent(ad) if ad.flag("IsAccountingGroup") else ad
             for ad in self.accounting_ads()
@@ -157,7 +144,7 @@ class Advertiser:
         ours = f"NegotiatorName == {literal(site.knobs.negotiator_name)}"
         withdrawals = (_withdrawal("Accounting", f"{ours} && Name == {literal(name)}") for name in deleted)
         return [
-            (Command.UPDATE_NEGOTIATOR_AD, self.negotiator_ad()),
+            (Command.UPDATE_NEGOTIATOR_AD, own),
             *((Command.UPDATE_ACCOUNTING_AD, ad) for ad in ads),
             *((Command.INVALIDATE_ACCOUNTING_ADS, withdrawal) for withdrawal in withdrawals),
         ]

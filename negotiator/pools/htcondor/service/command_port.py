@@ -73,7 +73,14 @@ _SETTERS = (
 
 
 class CommandPort:
-    def __init__(self, host: PoolHost, records: Records, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        host: PoolHost,
+        records: Records,
+        on_change: Callable[[], None],
+        may_set_factor: Callable[[Channel, str], bool],
+    ) -> None:
+        self._may_set_factor = may_set_factor
         self._host = host
         self._records = records
         self._on_change = on_change
@@ -81,7 +88,9 @@ class CommandPort:
     def services(self) -> dict[int, CommandHandler]:
         records = self._records
         return {
-            Command.RESCHEDULE: CommandHandler(Level.DAEMON, lambda _: self._host.reschedule()),
+            Command.RESCHEDULE: CommandHandler(
+                Level.DAEMON, lambda _: self._host.reschedule(), (Level.ADVERTISE_SCHEDD, Level.ADMINISTRATOR)
+            ),
             Command.DC_RECONFIG: CommandHandler(Level.ADMINISTRATOR, self._reconfigure),
             Command.DC_RECONFIG_FULL: CommandHandler(Level.ADMINISTRATOR, self._reconfigure),
             Command.QUERY_NEGOTIATOR_ADS: CommandHandler(
@@ -104,6 +113,7 @@ class CommandPort:
                 command: CommandHandler(Level.ADMINISTRATOR, partial(self._set, command))
                 for command in _SETTERS
             },
+            Command.SET_PRIORITYFACTOR: CommandHandler(Level.WRITE, self._set_factor),
         }
 
     def _reconfigure(self, _: Channel) -> None:
@@ -130,7 +140,21 @@ class CommandPort:
 
     def _set(self, command: Command, channel: Channel) -> None:
         request = channel.receive()
+        self._change(command, request.string(), _change_in(command, request), channel)
+
+    def _set_factor(self, channel: Channel) -> None:
+        """The one setter that answers, and that a map can open to users who are not administrators."""
+        command, request = Command.SET_PRIORITYFACTOR, channel.receive()
         name, change = request.string(), _change_in(command, request)
+        if self._may_set_factor(channel, name):
+            self._change(command, name, change, channel)
+            channel.send(channel.message().ad({"ErrorCode": 0}))
+            return
+        reason = f"{printable(channel.caller.user)} may not set the priority factor of {printable(name)}"
+        channel.send(channel.message().ad({"ErrorCode": 4, "ErrorString": reason}))
+        raise PeerError(reason)
+
+    def _change(self, command: Command, name: str, change: _Change, channel: Channel) -> None:
         new = Account(updated_at=int(time.time()))
 
         def edit(accounts: Mapping[str, Account]) -> Mapping[str, Account]:
@@ -138,9 +162,7 @@ class CommandPort:
             return {each: account for each, account in edited.items() if account}
 
         self._edit(edit)
-        _log.info("%s for %s, by condor_userprio", command.name, printable(name))
-        if command is Command.SET_PRIORITYFACTOR:
-            channel.send(channel.message().ad({"ErrorCode": 0}))
+        _log.info("%s for %s, by %s", command.name, printable(name), printable(channel.caller.user))
 
     def _reset_all(self, _: Channel) -> None:
         reset = _usage_reset()

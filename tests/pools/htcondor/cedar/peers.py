@@ -7,18 +7,21 @@ from contextlib import contextmanager, suppress
 from negotiator.pools.htcondor.cedar.access import Authorization, Level
 from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.handshake import Credentials
+from negotiator.pools.htcondor.cedar.listeners import TcpListener
 from negotiator.pools.htcondor.cedar.server import SecurityPolicy, Server
 
 ANYONE = Authorization(dict.fromkeys(Level, ("*",)))
 
 
 @contextmanager
-def serving(services, credentials=None, access=ANYONE, port=0):
-    server = Server(
-        "127.0.0.1", port, services, SecurityPolicy(credentials or Credentials(), access, "example.org")
-    )
+def serving(services, credentials=None, access=ANYONE, port=0, levels=None):
+    listener = TcpListener.open("127.0.0.1", [port])
+    address = Address("127.0.0.1", listener.port)
+    policy = SecurityPolicy(credentials or Credentials(), access, levels or {})
+    server = Server([listener], lambda: str(address), services, policy)
+    server.start()
     try:
-        yield Address("127.0.0.1", server.port)
+        yield address
     finally:
         server.close()
 

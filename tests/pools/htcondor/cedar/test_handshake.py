@@ -14,7 +14,7 @@ from classads.parser import parse
 from negotiator.pools.htcondor.cedar.access import Authorization, Level
 from negotiator.pools.htcondor.cedar.channel import ChannelLimits
 from negotiator.pools.htcondor.cedar.client import Connector
-from negotiator.pools.htcondor.cedar.errors import AuthenticationError, PeerError
+from negotiator.pools.htcondor.cedar.errors import AuthenticationError, MethodFailed, PeerError
 from negotiator.pools.htcondor.cedar.handshake import Credentials, Method
 from negotiator.pools.htcondor.cedar.keys import KeyExchange
 from negotiator.pools.htcondor.cedar.messages import MessageWriter
@@ -23,6 +23,7 @@ from negotiator.pools.htcondor.cedar.tokens import Keyring
 from tests.pools.htcondor.cedar.peers import misbehaving, packet, serving, wait_for_hang_up
 
 ASK, ORDER = 1, 2
+ANN = {"iss": "example.org", "sub": "ann@example.org", "jti": "1"}
 LIMITS = ChannelLimits()
 ADMINISTRATORS = Authorization({Level.READ: ("*",), Level.ADMINISTRATOR: ("condor@password", "ann@*")})
 
@@ -43,6 +44,7 @@ def call(connector, address, command=ORDER, text="hello", **options):
 @pytest.fixture
 def keyring(tmp_path):
     (tmp_path / "keys").mkdir()
+    (tmp_path / "keys" / "POOL").touch(0o600)
     (tmp_path / "keys" / "POOL").write_bytes(b"a signing key")
     return Keyring("example.org", key_directory=tmp_path / "keys")
 
@@ -53,9 +55,10 @@ def by_token(keyring):
 
 def holder_of(keyring, directory, signature=None, **claims):
     """A client with one token on file, saved as an editor on another system would."""
-    parts = ({"alg": "HS256", "kid": "POOL"}, {"iss": "example.org", "sub": "ann@example.org", **claims})
+    parts = ({"alg": "HS256", "kid": "POOL"}, {**ANN, **claims})
     text = ".".join(base64.urlsafe_b64encode(json.dumps(p).encode()).decode().rstrip("=") for p in parts)
-    signed = base64.urlsafe_b64encode(signature or keyring.honoured(text).signature).decode().rstrip("=")
+    signed = base64.urlsafe_b64encode(signature or keyring.checked(text).signature).decode().rstrip("=")
+    (directory / "token").touch(0o600)
     (directory / "token").write_text(f"\ufeff# mine\r\n\r\n{text}.{signed}\r\n")
     return Connector(by_token(Keyring(token_directories=(directory,))))
 
@@ -116,13 +119,14 @@ def test_a_token_that_is_not_good_enough(keyring, tmp_path, token, message):
 
 def test_a_token_ends_with_its_time_and_counts_only_at_home(keyring):
     def text(**claims):
-        parts = ({"kid": "POOL"}, {"iss": "example.org", "sub": "ann@example.org", **claims})
+        parts = ({"alg": "HS256", "kid": "POOL"}, {**ANN, **claims})
         return ".".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode() for part in parts)
 
-    assert keyring.honoured(text(exp=time.time() + 600))
-    assert not keyring.honoured(text(exp=time.time() - 1))
-    assert not keyring.honoured(text(iss="elsewhere.org"))
-    assert not any(map(keyring.honoured, ["", "a.b", "e30.W10", "\udcff.\udcff"]))
+    assert keyring.checked(text(exp=time.time() + 600))
+    bad = [text(exp=time.time() - 2), text(iss="elsewhere.org"), text(exp="never"), text(exp=10**400)]
+    for each in [*bad, "", "a.b", "e30.W10", "\udcff.\udcff"]:
+        with pytest.raises(MethodFailed, match="its token"):
+            keyring.checked(each)
 
 
 def test_a_stranger_may_read_but_not_order(keyring):
@@ -136,6 +140,7 @@ def test_a_stranger_may_read_but_not_order(keyring):
 def answering(terms):
     def behaviour(connection):
         connection.sendall(packet(bytes(MessageWriter(sized=False).ad(terms))))
+        connection.sendall(packet(bytes(8)))  # the choice of no method
         wait_for_hang_up(connection)
 
     return misbehaving(behaviour)
@@ -154,10 +159,10 @@ def test_we_never_fall_back_to_clear_text_or_a_weaker_cipher(terms):
     ("terms", "message"),
     [
         ({"Authentication": "NO"}, "it will not authenticate"),
-        ({"Authentication": "YES", "AuthMethodsList": "ANONYMOUS"}, "only FS and IDTOKENS are supported"),
+        ({"Authentication": "YES", "AuthMethodsList": "ANONYMOUS"}, "we are set to use none of them"),
         (
             {"Authentication": "YES", "AuthMethodsList": "KERBEROS,SSL"},
-            "methods KERBEROS,SSL, but only FS and",
+            "methods KERBEROS,SSL, but we are set",
         ),
     ],
 )

@@ -93,7 +93,7 @@ def test_a_level_grants_those_below_it_and_denial_wins():
     )
 
     def levels(caller):
-        return {level for level in Level if access.permits(caller, "10.1.2.3", level)}
+        return {level for level in Level if access.permits(caller, "10.1.2.3", level)} - {Level.ALLOW}
 
     assert levels(Peer("ann@x")) == {Level.ADMINISTRATOR, Level.WRITE, Level.READ}
     assert levels(Peer("bob@x")) == {Level.WRITE, Level.READ}
