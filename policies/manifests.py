@@ -13,7 +13,7 @@ from policies.policy import Policy
 from policies.startd import SlotRules
 
 _PAIR = re.compile(r"([\w-]+)=([\w./-]+)", re.ASCII)
-_ALSO_READ = ("CONCURRENCY_LIMIT_DEFAULT", "NEGOTIATOR_PRE_JOB_RANK")
+_ALSO_READ = ("CONCURRENCY_LIMIT_DEFAULT", "NEGOTIATOR_PRE_JOB_RANK", "UID_DOMAIN")
 
 
 def _levels(text: str) -> tuple[tuple[str, str], ...]:

@@ -4,6 +4,7 @@ kind: PodCliqueSet
 metadata:
   name: chat
 spec:
+  replicas: 1
   template:
     priorityClassName: serving
     cliqueStartupType: CliqueStartupTypeExplicit

@@ -31,7 +31,8 @@ class DaemonAdviser:
     def admit(self, file: JobFile, admission: str | None) -> AssessmentRow:
         info = self._client.info()
         return self._client.admit(
-            file.read(info["manifest_knobs"], owner=info["caller"]), admission=admission
+            file.read(info["manifest_knobs"], owner=info["caller"], slots=self._client.slots),
+            admission=admission,
         )
 
     def why(self, *names: str) -> list[ExplanationRow]:
@@ -53,7 +54,10 @@ class LocalAdviser:
         from policies.admission import Admission
         from policies.manifests import manifest_knobs
 
-        jobs = self._as_queued(file.read(manifest_knobs(self._policy)))
+        knobs, has_other_jobs = manifest_knobs(self._policy), bool(self._snapshot.jobs)
+        jobs = self._as_queued(
+            file.read(knobs, slots=lambda: self._snapshot.slots, has_other_jobs=has_other_jobs)
+        )
         mode = self._policy.admission(None if admission is None else Admission(admission))
         return cast(AssessmentRow, _as_json(assess(jobs, self._snapshot, self._policy, mode, self._seconds)))
 

@@ -39,6 +39,8 @@ def read_jobs(
     queue: str | None = None,
     knobs: Mapping[str, str] | None = None,
     run_on_host: bool = False,
+    slots: Callable[[], Sequence[ClassAd]] | None = None,
+    has_other_jobs: bool = False,
 ) -> Workload:
     """Return the jobs of a submit file, a manifest or a file of ads.
 
@@ -47,7 +49,7 @@ def read_jobs(
     `appended` and `queue`.
 
     A manifest gives one cluster for each workload. Without `add_ids`, ads are returned as written, and a
-    manifest also gives its Nodes.
+    manifest also gives its Nodes. `SubmitContext` explains `slots` and `has_other_jobs`.
     """
     additions = Additions(assignments, appended, queue)
     chunks = read_chunks(path, MAX_FILE_BYTES)
@@ -73,6 +75,8 @@ def read_jobs(
         additions=additions,
         knobs=knobs or {},
         run_on_host=run_on_host,
+        slots=slots,
+        has_other_jobs=has_other_jobs,
     )
     if is_manifest(head):
         from negotiator.workloads.manifests.file import read_workloads

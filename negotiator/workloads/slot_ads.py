@@ -6,6 +6,9 @@ from classads.nodes import Expr
 from classads.parser import parse
 from policies.startd import SlotRules
 
+PODS_STAY = "BoundPodsStay"
+"""True of a Node's slot in a simulation, where the pods that were bound to it never end."""
+
 
 def within_limits(resources: Iterable[str]) -> Expr:
     """Return the condition that the slot has as much of each resource as the job requests."""

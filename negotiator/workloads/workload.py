@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import attrs
@@ -41,6 +41,10 @@ class SubmitContext:
     """What the policy says about manifests: see `policies.manifests.manifest_knobs`."""
     run_on_host: bool = False
     """Whether a manifest's commands become the jobs' own."""
+    slots: Callable[[], Sequence[ClassAd]] | None = None
+    """Gives the pool's slots, whose claims show the pods that a manifest's rules may refer to."""
+    has_other_jobs: bool = False
+    """Whether the pool has or will get jobs that neither this file nor its slots show."""
 
 
 @attrs.frozen

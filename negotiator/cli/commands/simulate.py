@@ -87,11 +87,13 @@ def simulate(
         dict.fromkeys(warning for policy in policies for warning in policy_warnings(policy, Scope.OWN_SLOTS))
     )
     knobs = manifest_knobs(policies[0])
-    trace = read_trace(workload, knobs)
+    slots = (
+        [slot for path in slot_files for slot in read_machines(path, knobs, warn_of)] if slot_files else None
+    )
+    trace = read_trace(workload, knobs, slots or ())
     warn_of(trace.warnings)
     if not trace.ads:
         raise InputError("it holds no job", file=display_name(workload))
-    slots = [slot for path in slot_files for slot in read_machines(path, knobs)] if slot_files else None
     simulators = [Simulator(trace, slots, policy.stock() if stock else policy) for policy in policies]
     gc.freeze()  # the ads live until we exit, so the collector need not walk them
 

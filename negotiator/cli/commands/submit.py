@@ -49,7 +49,9 @@ def submit(
     """
     client = Client(state)
     info, cluster = client.info(), client.new_cluster()
-    ads = file.read(info["manifest_knobs"], cluster=cluster, owner=info["caller"], to_run=True)
+    ads = file.read(
+        info["manifest_knobs"], cluster=cluster, owner=info["caller"], to_run=True, slots=client.slots
+    )
     jobs = client.submit(ads, cluster=cluster, admission=admission, on_warning=lambda line: warn_of([line]))
     if as_json:
         emit_json({"jobs": jobs})

@@ -18,6 +18,6 @@ def update(file: JobFile, state: str | None) -> None:
     """
     client = Client(state)
     info = client.info()
-    ads = file.read(info["manifest_knobs"], owner=info["caller"], to_run=True)
+    ads = file.read(info["manifest_knobs"], owner=info["caller"], to_run=True, slots=client.slots)
     warn_of(client.update(ads))
     say(f"{len(ads)} gang(s) updated.")

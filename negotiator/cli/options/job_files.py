@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import click
 
@@ -42,6 +42,8 @@ class JobFile:
         owner: str | None = None,
         to_run: bool = False,
         any_ads: bool = False,
+        slots: Callable[[], Sequence[ClassAd]] | None = None,
+        has_other_jobs: bool = True,
     ) -> Sequence[ClassAd]:
         """Read the file. With `to_run`, executables and inputs must exist. With `any_ads`,
         slots are accepted too.
@@ -60,6 +62,8 @@ class JobFile:
             queue=self._queue,
             knobs=knobs,
             run_on_host=self._run_on_host,
+            slots=slots,
+            has_other_jobs=has_other_jobs,
         )
         warn_of(workload.warnings)
         if self._batch_name is None:

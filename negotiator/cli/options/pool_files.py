@@ -62,14 +62,15 @@ class PoolFiles(NamedTuple):
         slots = [
             slot for path in self.slot_files for slot in read_slots(path, manifest_knobs(policy), warn_of)
         ]
+        pool = slots if self.slot_files else live.slots
         return Snapshot(
-            slots if self.slot_files else live.slots,
-            self._jobs(policy) if self.job_files else live.jobs,
+            pool,
+            self._jobs(policy, pool) if self.job_files else live.jobs,
             live.now if self.now is None else self.now,
             memory=Memory(read_priorities(self.priorities_file)) if self.priorities_file else live.memory,
         )
 
-    def _jobs(self, policy: Policy) -> list[ClassAd]:
+    def _jobs(self, policy: Policy, slots: Sequence[ClassAd]) -> list[ClassAd]:
         from negotiator.workloads.reading import read_jobs
         from policies.manifests import manifest_knobs
 
@@ -81,6 +82,8 @@ class PoolFiles(NamedTuple):
                 file_system_domain=policy.lookup("FILESYSTEM_DOMAIN"),
                 allow_commands=self.allow_commands,
                 knobs=manifest_knobs(policy),
+                slots=lambda: slots,
+                has_other_jobs=len(self.job_files) > 1,
             )
             warn_of(workload.warnings)
             jobs += workload.ads

@@ -1,13 +1,14 @@
-"""A draft as one gang ad, or as plain job ads."""
+"""Writes a draft as one gang ad, or as plain job ads."""
 
 from collections.abc import Iterator, Sequence
 
 from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.nodes import literal
-from negotiator.model.gang.ad import read_gang
+from negotiator.model.gang.ad import MAX_LISTED_CONSTRAINTS, read_gang
 from negotiator.model.jobs import JobStatus
 from negotiator.workloads.manifests.drafts import Draft, DraftConstraint, DraftRole
+from negotiator.workloads.manifests.pod_topology import arranged
 
 
 def ads_of(draft: Draft, owner: str, cluster: int) -> list[ClassAd]:
@@ -24,25 +25,32 @@ def ads_of(draft: Draft, owner: str, cluster: int) -> list[ClassAd]:
 
 
 def _plain_jobs(draft: Draft, shared: ClassAd) -> Iterator[ClassAd]:
-    for role, pods in draft.templates():
-        for rule in pods.rules:
-            rule.origin.warn("is not honoured: it selects no other pod that is placed with this one")
+    for role, pods, count in draft.pod_sets():
         lost = {
-            "topology": pods.constraints,
+            "topology": pods.has_topology or (role.membership and role.membership.constraints),
             "bounds for scaling": role.bounds,
             "start order": role.starts_after,
         }
         for what in filter(lost.__getitem__, lost):
             role.origin.warn(f"is not a whole gang, and so loses its {what}")
         job = shared.updated(pods.attributes).updated({"MyType": "Job", "ReplicaType": role.name})
-        yield from [job] * role.replicas
+        for index in range(count):
+            yield job.updated({"ReplicaIndex": index}) if len(draft.roles) > 1 else job
 
 
 def _gang_ad(draft: Draft, shared: ClassAd) -> ClassAd:
-    roles = [_role_ad(role) for role in draft.roles]
-    ad = shared.updated(
-        {"MyType": "Gang", "Name": draft.name, "Roles": roles, **_constraint_entries(draft.constraints)}
+    top, between_roles = arranged(draft.roles)
+    roles, entries = (
+        [_role_ad(role) for role in top],
+        _constraint_entries([*between_roles, *draft.constraints]),
     )
+    for name, listed in entries.items():
+        if len(listed) > MAX_LISTED_CONSTRAINTS:
+            draft.origin.warn(
+                f"needs {len(listed)} entries of {name}, and only {MAX_LISTED_CONSTRAINTS} are kept"
+            )
+            del listed[MAX_LISTED_CONSTRAINTS:]
+    ad = shared.updated({"MyType": "Gang", "Name": draft.name, "Roles": roles, **entries})
     try:
         read_gang(ad)
     except InputError as error:
@@ -58,13 +66,13 @@ def _role_ad(role: DraftRole) -> ClassAd:
         **role.bounds,
         "StartsAfter": role.starts_after or None,
         "Roles": [literal(_role_ad(inner)) for inner in role.roles] or None,
-        **_constraint_entries([*role.constraints, *(role.pods.constraints if role.pods else ())]),
+        **_constraint_entries(role.constraints),
     }
     attributes = role.pods.attributes if role.pods else ClassAd()
     return attributes.updated({name: value for name, value in shape.items() if value is not None})
 
 
-def _constraint_entries(constraints: Sequence[DraftConstraint]) -> dict[str, object]:
+def _constraint_entries(constraints: Sequence[DraftConstraint]) -> dict[str, list[dict[str, object]]]:
     packs = [_constraint_entry(constraint) for constraint in constraints if constraint.packs]
     spreads = [_constraint_entry(constraint) for constraint in constraints if not constraint.packs]
     return {name: entries for name, entries in (("Pack", packs), ("Spread", spreads)) if entries}
@@ -77,5 +85,6 @@ def _constraint_entry(constraint: DraftConstraint) -> dict[str, object]:
         "Roles": constraint.roles or None,
         "MaxSkew": constraint.max_skew,
         "MaxPerDomain": constraint.max_per_domain,
+        **dict(constraint.options),
     }
     return {name: value for name, value in entry.items() if value is not None}

@@ -4,33 +4,39 @@ from classads.ad import ClassAd
 from classads.scalar import evaluate
 from negotiator.workloads.manifests.expressions import identifier
 from negotiator.workloads.manifests.fields import Field
-from negotiator.workloads.manifests.manifest import Manifest, Object
+from negotiator.workloads.manifests.manifest import CLASSES, DEFAULT_CLASS, Manifest, Object
 from policies.language.values import quoted
 
 _BUILT_IN = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 _LEAST = -(2**31)
 
 
-def priority_attributes(named: Field, manifest: Manifest) -> dict[str, object]:
+def priority_attributes(named: Field, manifest: Manifest, resolved: Field | None = None) -> dict[str, object]:
+    """Return the attributes of a named class. `resolved` is its value, if a cluster has looked it up."""
     if not named.text(""):
         return {}
     name = named.text()
     value = _value_of(name, manifest)
+    if resolved and value is None:
+        value = resolved.number(0, _LEAST)
     if value is None:
         named.warn(f"{quoted(name)} has no value: neither this file nor PRIORITY_CLASSES defines the class")
     return {"PriorityClassName": name} | ({} if value is None else _ranked(value))
 
 
 def default_priority(spec: Field, manifest: Manifest) -> dict[str, object]:
-    """Return the priority of a pod that names no class: its own `priority`, or else that of the default
-    class.
-    """
-    if value := spec["priority"].number(0, _LEAST):
-        return _ranked(value)
-    default = next(
-        (each for each in manifest.all("priorityclass") if each.field["globalDefault"].flag()), None
-    )
-    return priority_attributes(default.metadata["name"], manifest) if default else {}
+    """Return the priority of a pod that names no class: its own `priority`, or the default class's."""
+    if spec["priority"]:
+        return _ranked(value) if (value := spec["priority"].number(0, _LEAST)) else {}
+    name = _default_class(manifest) or manifest.node_with_classes.string(DEFAULT_CLASS)
+    return {"PriorityClassName": name, **_ranked(_value_of(name, manifest) or 0)} if name else {}
+
+
+def class_attributes(manifest: Manifest) -> dict[str, object]:
+    """Return the attributes by which a Node's slot passes its cluster's classes on to later manifests."""
+    values = {each.name: _stated_value(each) for each in manifest.all("priorityclass")}
+    default = _default_class(manifest)
+    return ({CLASSES: values} if values else {}) | ({DEFAULT_CLASS: default} if default else {})
 
 
 def check_class(priority_class: Object, manifest: Manifest) -> None:
@@ -40,7 +46,8 @@ def check_class(priority_class: Object, manifest: Manifest) -> None:
     check_preemption_policy(priority_class.field["preemptionPolicy"])
     if manifest.knobs.priority_classes is None:
         manifest.source.warn(
-            "a class orders only one user's jobs, unless the policy has `use POLICY : PriorityClasses`",
+            "a class evicts nothing, and orders only one user's jobs, unless the policy has"
+            " `use POLICY : PriorityClasses`",
             priority_class.field.value.line,
         )
 
@@ -68,7 +75,20 @@ def _value_of(name: str, manifest: Manifest) -> int | None:
     if isinstance(listed, ClassAd) and name in listed:
         return listed.integer(name)
     defined = manifest.find("priorityclass", name) or manifest.find("workloadpriorityclass", name)
-    return _stated_value(defined) if defined else _BUILT_IN.get(name)
+    if defined:
+        return _stated_value(defined)
+    of_cluster = manifest.node_with_classes.get(CLASSES)
+    return (
+        of_cluster.integer(name, _BUILT_IN.get(name))
+        if isinstance(of_cluster, ClassAd)
+        else _BUILT_IN.get(name)
+    )
+
+
+def _default_class(manifest: Manifest) -> str | None:
+    return next(
+        (each.name for each in manifest.all("priorityclass") if each.field["globalDefault"].flag()), None
+    )
 
 
 def _stated_value(priority_class: Object) -> int:

@@ -1,8 +1,9 @@
-"""What the readers of all kinds produce: workloads on their way to becoming ads."""
+"""What the reader of each kind produces: a workload, described in Python values before it becomes ads."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
+from typing import NamedTuple
 
 from attrs import define, evolve, field, frozen
 
@@ -10,63 +11,86 @@ from classads.ad import ClassAd
 from classads.nodes import Expr, literal
 from negotiator.workloads.manifests.expressions import all_of
 from negotiator.workloads.manifests.fields import Field
-from negotiator.workloads.manifests.selectors import Term
+from negotiator.workloads.manifests.pod_rules import PodRule
+from negotiator.workloads.manifests.selectors import PodLabels
 from policies.language.values import quoted
 
 
 @frozen
 class DraftConstraint:
-    """An entry of `Pack` or, with `max_skew` or `max_per_domain`, of `Spread`. No `roles` means all."""
+    """An entry of `Pack` or, with `max_skew` or `max_per_domain`, of `Spread`. No `roles` means all.
+
+    Roles that have the same constraint with a `group` are bound by it together, not each on its own.
+    """
 
     by: Expr
     required: bool = True
     roles: tuple[str, ...] = ()
     max_skew: int | None = None
     max_per_domain: int | None = None
+    options: tuple[tuple[str, object], ...] = ()  # further attributes of the entry
+    group: str = ""
 
     @property
     def packs(self) -> bool:
         return self.max_skew is None and self.max_per_domain is None
 
 
-@frozen
-class PodAffinity:
-    """How a pod lies toward the pods that `selector` picks."""
+class Slicing(NamedTuple):
+    """Divides a role into inner gangs of `size` pods, each of which keeps `pack`."""
 
-    constraint: DraftConstraint
-    selector: tuple[Term, ...]
-    origin: Field = field(eq=False)
+    size: int
+    pack: DraftConstraint
+    origin: Field
+
+
+class Subgroup(NamedTuple):
+    """A part of a KAI PodGroup, of whose pods `minimum` are needed."""
+
+    name: str
+    minimum: int
+    origin: Field
 
 
 @frozen
 class Membership:
-    """The gang that pods belong to. Those that agree on `name` and `scope` are one."""
+    """The gang that pods belong to. Memberships with the same `name` and `scope` mean the same gang."""
 
     name: str
     scope: Hashable
     origin: Field
-    minimum: int | None = None  # None needs all
+    minimum: int | None = None  # None means that all pods are needed
     attributes: Mapping[str, object] = field(factory=dict)
     is_open: bool = False  # further members may come in other files
+    constraints: tuple[DraftConstraint, ...] = ()
+    subgroup: Subgroup | None = None
 
 
 @frozen
 class Pods:
-    """A pod template. `constraints` bind the pods made from it."""
+    """A pod template: the attributes of its jobs, and where its pods go in relation to others."""
 
     attributes: ClassAd
-    labels: Mapping[str, str]
-    rules: tuple[PodAffinity, ...] = ()
+    labels: PodLabels
+    rules: tuple[PodRule, ...] = ()
     constraints: tuple[DraftConstraint, ...] = ()
+    slicings: tuple[Slicing, ...] = ()  # the largest slices first
+
+    @property
+    def has_topology(self) -> bool:
+        return bool(self.constraints or self.slicings)
 
     def requiring(self, condition: Expr) -> Pods:
         both = all_of([condition, self.attributes.expr("Requirements") or literal(True)])
-        return evolve(self, attributes=self.attributes.updated({"Requirements": both}))
+        return self.having({"Requirements": both})
+
+    def having(self, attributes: Mapping[str, object]) -> Pods:
+        return evolve(self, attributes=self.attributes.updated(attributes))
 
 
 @define(eq=False)
 class DraftRole:
-    """Either `pods`, or inner `roles`. `minimum` and `bounds` count only within a gang."""
+    """A role, which has either `pods` or inner `roles`. `minimum` and `bounds` count only within a gang."""
 
     name: str
     origin: Field
@@ -84,9 +108,17 @@ class DraftRole:
         return self.replicas * (sum(role.size for role in self.roles) if self.roles else 1)
 
 
+class PodSet(NamedTuple):
+    """A role that has pods, and their number over all the inner gangs that it is in."""
+
+    role: DraftRole
+    pods: Pods
+    size: int
+
+
 @define(eq=False)
 class Draft:
-    """A workload. Unless it `is_gang` already, each role joins a gang or becomes plain jobs."""
+    """A workload. Unless it `is_gang` already, each role later joins a gang or becomes plain jobs."""
 
     name: str
     namespace: str
@@ -100,17 +132,21 @@ class Draft:
     def size(self) -> int:
         return sum(role.size for role in self.roles)
 
-    def templates(self) -> Iterator[tuple[DraftRole, Pods]]:
-        pending = self.roles[::-1]
+    def pod_sets(self) -> Iterator[PodSet]:
+        pending = [(role, role.replicas) for role in reversed(self.roles)]
         while pending:
-            role = pending.pop()
-            pending += reversed(role.roles)
+            role, size = pending.pop()
+            pending += ((inner, size * inner.replicas) for inner in reversed(role.roles))
             if role.pods:
-                yield role, role.pods
+                yield PodSet(role, role.pods, size)
 
 
 def named_in(names: Field, roles: Mapping[str, DraftRole]) -> list[DraftRole]:
-    for item in names.items():
-        if item.text() not in roles:
-            raise item.error(f"names the unknown {quoted(item.text())}", f"use one of: {', '.join(roles)}")
-    return [roles[name] for name in names.texts()]
+    """Return the roles that a list names."""
+    return [role_named(item, roles) for item in names.items()]
+
+
+def role_named(name: Field, roles: Mapping[str, DraftRole]) -> DraftRole:
+    if name.text() not in roles:
+        raise name.error(f"names the unknown {quoted(name.text())}", f"use one of: {', '.join(roles)}")
+    return roles[name.text()]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import TypeVar
 
@@ -23,16 +22,15 @@ class Source:
     """Collects the warnings about one file. A repeated warning is reported once, with a count."""
 
     name: str
-    _lines: dict[str, int] = field(factory=dict)
-    _counts: Counter[str] = field(factory=Counter)
+    _lines: dict[str, set[int]] = field(factory=dict)
+    overlays: list[Field] = field(factory=list)  # merged from several parts of the file
 
     def warn(self, message: str, line: int) -> None:
-        self._lines.setdefault(message, line)
-        self._counts[message] += 1
+        self._lines.setdefault(message, set()).add(line)
 
     def warnings(self) -> Iterator[str]:
-        for message, line in sorted(self._lines.items(), key=lambda pair: pair[1]):
-            times = self._counts[message]
+        for message, lines in sorted(self._lines.items(), key=lambda pair: min(pair[1])):
+            line, times = min(lines), len(lines)
             yield f"{self.name}:{line}: {message}" + (f" ({times} times)" if times > 1 else "")
 
 
@@ -60,8 +58,13 @@ class Field:
 
     def entry(self, key: str) -> Field:
         """Return the value of a key that the user chose, such as a label. Letter case matters."""
+        found = self.peek(key)
+        found.value.is_read = True
+        return found
+
+    def peek(self, key: str) -> Field:
+        """Like `entry`, but the value still gets a warning if nothing else reads it."""
         value = self._members().get(key) or Value(None, self.value.line)
-        value.is_read = True
         return Field(value, f"{self.path}.{key}" if self.path else key, self.source)
 
     def entries(self) -> dict[str, Field]:

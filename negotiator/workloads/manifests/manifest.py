@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from attrs import frozen
 
+from classads.ad import ClassAd
+from negotiator.model.slots import machine_of
+from negotiator.workloads.manifests.bound_pods import BoundPods
 from negotiator.workloads.manifests.fields import Field, Source
 from negotiator.workloads.manifests.parsing import documents
+from negotiator.workloads.slot_ads import rule_attributes
 from negotiator.workloads.workload import SubmitContext
 from policies.language.values import quoted
 from policies.manifests import ManifestKnobs
 from policies.policy import Policy
+from policies.startd import common_rules
+
+CLASSES, DEFAULT_CLASS = "PriorityClasses", "DefaultPriorityClass"
+"""On a Node's slot: the values of its cluster's priority classes, and the name of the default one."""
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.:-]{0,252}", re.ASCII)
 
@@ -48,6 +56,11 @@ class Object:
     def namespace(self) -> str:
         return self.metadata["namespace"].text("default")
 
+    def ignored(self) -> Object:
+        """Exclude this object from the warnings about unread fields."""
+        self.field.ignore()
+        return self
+
 
 def name_in(field: Field) -> str:
     if not _NAME.fullmatch(field.text()):
@@ -76,6 +89,36 @@ class Manifest:
         if found:
             self.referred_to.add(found)
         return found
+
+    @cached_property
+    def slots(self) -> Sequence[ClassAd]:
+        """The slots of the pool that the jobs are for, as far as they are known."""
+        return self.context.slots() if self.context and self.context.slots else ()
+
+    @cached_property
+    def bound_pods(self) -> BoundPods:
+        return BoundPods(self.slots)
+
+    @property
+    def sees_all_pods(self) -> bool:
+        """Whether the file and `slots` have all the pods that these will be placed beside."""
+        return bool(self.context and self.context.slots and not self.context.has_other_jobs)
+
+    @cached_property
+    def node_with_classes(self) -> ClassAd:
+        return next((slot for slot in self.slots if CLASSES in slot), ClassAd())
+
+    def has_node(self, name: str) -> bool:
+        return name in self._machines
+
+    @cached_property
+    def slot_rules(self) -> ClassAd:
+        """The policy's `START`, `RANK` and other rules for a slot."""
+        return ClassAd(rule_attributes(common_rules(self.policy)[0]))
+
+    @cached_property
+    def _machines(self) -> set[str]:
+        return set(map(machine_of, self.slots))
 
     @cached_property
     def _by_name(self) -> dict[tuple[str, str, str], Object]:

@@ -1,16 +1,22 @@
-"""The gang that a pod's labels name. Of several conventions, the first that is present wins."""
+"""Decides which gang a pod belongs to: one that its labels name, or that of its own workload."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from attrs import evolve
+
 from negotiator.workloads.manifests import classes
-from negotiator.workloads.manifests.drafts import Membership
+from negotiator.workloads.manifests.drafts import DraftConstraint, DraftRole, Membership, Pods, Subgroup
 from negotiator.workloads.manifests.fields import Field
-from negotiator.workloads.manifests.manifest import Manifest, name_in
-from negotiator.workloads.manifests.pods import KUEUE_QUEUE, PodTemplate
+from negotiator.workloads.manifests.manifest import Manifest, Object, name_in
+from negotiator.workloads.manifests.selectors import domain_of
+from negotiator.workloads.manifests.template import PodTemplate
+from policies.language.values import quoted
 
 
 class _Convention(NamedTuple):
+    """The labels by which one scheduler names a gang, and gives its minimum."""
+
     names: tuple[str, ...]
     minimums: tuple[str, ...]
 
@@ -27,43 +33,97 @@ _CONVENTIONS = (
         ("scheduling.volcano.sh/group-min-member",),
     ),
     _Convention(("kueue.x-k8s.io/pod-group-name",), ("kueue.x-k8s.io/pod-group-total-count",)),
+    _Convention(("pod-group-name",), ()),
 )
+_MINIMUMS = tuple(key for convention in _CONVENTIONS for key in convention.minimums)
+
+
+def gang_label(template: PodTemplate) -> tuple[Field, Field]:
+    """Return the labels that name a pod's gang and give its minimum. The first convention present wins."""
+    for names, minimums in _CONVENTIONS:
+        if named := template.tag(*names):
+            return named, template.tag(*minimums or _MINIMUMS)
+    return named, template.tag(*_MINIMUMS)
 
 
 def labelled_membership(template: PodTemplate, manifest: Manifest) -> Membership | None:
-    """The minimum comes from the winning convention's label, else from a PodGroup of the gang's name."""
-    tags = [(template.tag(*each.names), template.tag(*each.minimums)) for each in _CONVENTIONS]
-    named, stated = next((pair for pair in tags if pair[0]), tags[0])
-    namespace = template.owner.namespace
+    """The minimum comes from a label, or else from the PodGroup of the gang's name."""
+    named, stated = gang_label(template)
     if not named:
-        stated = next((minimum for _, minimum in tags if minimum), stated)
         return own_membership(template, stated) if stated else None
-    name, attributes = name_in(named), {}
-    if group := manifest.find("podgroup", name, namespace):
-        attributes = policy_attributes(group.spec, manifest)
-        stated = next(filter(None, [stated, group.spec["minMember"]]), stated)
-    minimum = stated.number(None)
-    return Membership(name, namespace, stated or named, minimum, attributes, is_open=True)
+    name, namespace = name_in(named), template.owner.namespace
+    group = manifest.find("podgroup", name, namespace)
+    if group is None:
+        return Membership(name, namespace, stated or named, stated.number(None), is_open=True)
+    stated = next(filter(None, [stated, group.spec["minMember"]]), stated)
+    attributes = policy_attributes(group.spec, manifest)
+    membership = Membership(name, namespace, stated or named, stated.number(None), attributes, is_open=True)
+    return _within_kai_group(membership, group, template)
 
 
 def own_membership(
     template: PodTemplate, minimum: Field, attributes: Mapping[str, object] = {}
 ) -> Membership:
-    """The gang of one object's pods."""
+    """Return a membership in the gang of one object's pods."""
     owner = template.owner
     return Membership(owner.name, owner, minimum, minimum.number(None), attributes)
 
 
-def is_queued_whole(template: PodTemplate) -> bool:
-    """Kueue admits all of a job's pods or none."""
-    return bool(template.tag(KUEUE_QUEUE))
+def is_operator_gang(template: PodTemplate, pods: Pods, manifest: Manifest) -> bool:
+    """Whether the pods of an operator's workload start together although it has no gang labels.
+
+    Kueue admits all of a workload or none, and KAI makes a PodGroup for it.
+    """
+    asks = template.is_for_kueue or template.is_for_kai or pods.has_topology
+    return asks or manifest.knobs.manifest_operator_gangs
+
+
+def join_one_gang(
+    name: str, origin: Field, roles: Sequence[DraftRole], attributes: Mapping[str, object] = {}
+) -> None:
+    """Put the roles that are in no gang yet into a new one, which needs each role's minimum."""
+    joining = [role for role in roles if role.membership is None]
+    minimums = [role.replicas if role.minimum is None else role.minimum for role in joining]
+    is_whole = minimums == [role.replicas for role in joining]
+    membership = Membership(name, origin, origin, None if is_whole else sum(minimums), attributes)
+    for role, minimum in zip(joining, minimums, strict=True):
+        role.membership, role.minimum = membership, None if is_whole else minimum
 
 
 def policy_attributes(policy: Field, manifest: Manifest) -> dict[str, object]:
-    """What a PodGroup's spec, or an operator's `schedulingPolicy`, says of a whole gang."""
+    """Return what a PodGroup's spec, or an operator's `schedulingPolicy`, says of a whole gang."""
     timeout = policy["scheduleTimeoutSeconds"].number(None)
     return {
         **({"ScheduleTimeout": timeout} if timeout else {}),
         **classes.queue_attributes(policy["queue"], manifest),
         **classes.priority_attributes(policy["priorityClassName"] or policy["priorityClass"], manifest),
     }
+
+
+def _within_kai_group(membership: Membership, group: Object, template: PodTemplate) -> Membership:
+    """Add the topology of a KAI PodGroup, and that of the pod's subgroup and of the subgroups around it."""
+    constraints = list(_kai_packs(group.spec, "PodGroup"))
+    listed = {item["name"].text(): item for item in group.spec["subGroups"].items()}
+    label = template.tag("kai.scheduler/subgroup-name") if listed else None
+    if not label:
+        return evolve(membership, constraints=tuple(constraints))
+    lineage: dict[str, Field] = {}
+    name = label
+    while name and name.text() not in lineage:
+        if name.text() not in listed:
+            raise name.error(f"names the unknown subgroup {quoted(name.text())}")
+        lineage[name.text()] = listed[name.text()]
+        name = listed[name.text()]["parent"]
+    for own_name, item in reversed(lineage.items()):
+        constraints += _kai_packs(item, f"subgroup {own_name}")
+    minimum = lineage[label.text()]["minMember"]
+    subgroup = Subgroup(label.text(), minimum.number(0), minimum)
+    return evolve(membership, constraints=tuple(constraints), subgroup=subgroup)
+
+
+def _kai_packs(holder: Field, group: str) -> Iterator[DraftConstraint]:
+    constraint = holder["topologyConstraint"]
+    constraint["topology"].ignore()
+    for strength in ("required", "preferred"):
+        if key := constraint[f"{strength}TopologyLevel"].text(""):
+            yield DraftConstraint(domain_of(key), strength == "required", group=group)

@@ -44,11 +44,11 @@ def duration(field: Field, default: int | None = None) -> int | None:
     return math.ceil(seconds)
 
 
-def java_size(field: Field, default: int) -> int:
-    """Parse a size such as `512m` into bytes. As in Spark, a bare number means mebibytes."""
+def java_size(field: Field, default: int, unit: str = "m") -> int:
+    """Parse a size such as `512m` into bytes. A bare number counts in the given `unit`."""
     if not field:
         return default
     found = _JAVA_SIZE.fullmatch(field.text("").strip())
     if not found:
         raise field.error(f"is not a size: {quoted(field.text(''))}", "write, say, 512m or 4g")
-    return int(found[1]) << 10 * "bkmgt".index((found[2] or found[3] or "m").lower())
+    return int(found[1]) << 10 * "bkmgt".index((found[2] or found[3] or unit).lower())

@@ -1,7 +1,7 @@
 """Kubernetes' resources under the names and units of ads, and what a pod asks of them."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import reduce
 from operator import or_
@@ -18,8 +18,7 @@ Quantities = Mapping[str, Fraction]
 GPUS, GPU_RESOURCE = "GPUs", "GPUResource"
 STANDARD = {"cpu": "Cpus", "memory": "Memory", "ephemeral-storage": "Disk", "pods": "Pods"}
 _UNITS = {"memory": MIB, "ephemeral-storage": KIB}
-# The cycle reads a request for no CPU as one for a whole CPU, so a pod asks for Kubernetes' least amount.
-_LEAST_CPU = Fraction(1, 1000)
+_IS_NO_NODE = call("isUndefined", target("Pods"))
 
 
 def attribute_of(resource: str) -> str:
@@ -40,28 +39,48 @@ def quantities(field: Field) -> dict[str, Fraction]:
     return {name: quantity(entry) for name, entry in listed.items()}
 
 
-def pod_requests(spec: Field) -> Quantities:
-    """Init containers run one by one ahead of the others, each beside the sidecars started by then."""
+def pod_requests(
+    spec: Field,
+    added: Sequence[Quantities] = (),
+    *,
+    init: Sequence[Quantities] = (),
+    containers: Sequence[Field] | None = None,
+) -> Quantities:
+    """Return what a pod asks for, with the containers that an operator adds: `added`, and `init` ones.
+
+    Init containers run one by one ahead of the others, each beside the sidecars that have started by then.
+    """
     sidecars: Counter[str] = Counter()
     peaks = []
     for container in spec["initContainers"].items():
-        peaks.append(sidecars + Counter(_requests(container["resources"])))
+        peaks.append(sidecars + Counter(container_requests(container["resources"])))
         if container["restartPolicy"].text("") == "Always":
             sidecars = peaks[-1]
-    running = sum((Counter(_requests(each["resources"])) for each in spec["containers"].items()), sidecars)
+    peaks += (sidecars + Counter(each) for each in init)
+    own = spec["containers"].items() if containers is None else containers
+    running = sum(map(Counter, (*(container_requests(each["resources"]) for each in own), *added)), sidecars)
     needed = {name: Fraction(amount) for name, amount in reduce(or_, peaks, running).items()}
-    needed = _requests(spec["resources"]) | needed | quantities(spec["resources"]["requests"])
+    needed = container_requests(spec["resources"]) | needed | quantities(spec["resources"]["requests"])
     for name, amount in quantities(spec["overhead"]).items():
         needed[name] = needed.get(name, 0) + amount
     return needed
 
 
 def request_attributes(requests: Quantities) -> dict[str, object]:
-    asked = {"memory": Fraction(0), "ephemeral-storage": Fraction(0), **requests}
-    asked["cpu"] = max(asked.get("cpu", _LEAST_CPU), _LEAST_CPU)
+    """Return a job's `Request...` attributes.
+
+    Every job must take something of its slot. On a Node a pod takes one of the `Pods`. On another slot, a pod
+    that asks for neither CPU nor memory takes one MiB.
+    """
+    asked = {"cpu": Fraction(0), "memory": Fraction(0), "ephemeral-storage": Fraction(0), **requests}
     return {
         **{f"Request{attribute_of(name)}": amount_of(name, amount) for name, amount in asked.items()},
-        "RequestPods": call("ifThenElse", call("isUndefined", target("Pods")), 0, 1),
+        **(
+            {}
+            if asked["cpu"] or asked["memory"]
+            else {"RequestMemory": call("ifThenElse", _IS_NO_NODE, 1, 0)}
+        ),
+        "RequestPods": call("ifThenElse", _IS_NO_NODE, 0, 1),
     }
 
 
@@ -74,7 +93,7 @@ def resource_conditions(requests: Quantities) -> list[Expr]:
     ]
 
 
-def _requests(resources: Field) -> dict[str, Fraction]:
+def container_requests(resources: Field) -> dict[str, Fraction]:
     """A limit with no request is the request too."""
     limits, requests = quantities(resources["limits"]), quantities(resources["requests"])
     for name, amount in requests.items():

@@ -1,14 +1,15 @@
-"""Selectors: of nodes, as expressions over a slot; of pods, as tests of the labels in a manifest."""
+"""Reads selectors. Those of nodes become expressions over a slot, and those of pods are tested in Python."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from classads.nodes import Expr
+from classads.nodes import Expr, literal
 from classads.parser import parse
 from negotiator.workloads.manifests.expressions import all_of, any_of, binary, call, lookup, or_else, target
 from negotiator.workloads.manifests.fields import Field
 
 HOSTNAME = "kubernetes.io/hostname"
+NAMESPACE_NAME = "kubernetes.io/metadata.name"
 MACHINE = target("Machine")
 
 _SET_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
@@ -22,6 +23,8 @@ _STAND_INS = {
 
 
 class Term(NamedTuple):
+    """One condition on a label."""
+
     key: str
     operator: str
     values: tuple[str, ...]
@@ -43,6 +46,32 @@ class Term(NamedTuple):
         return binary(value, "isnt" if self.operator == "Exists" else "is", None)
 
 
+class PodLabels(NamedTuple):
+    """What a selector can see of a pod."""
+
+    namespace: str
+    labels: Mapping[str, str]
+
+
+class PodSelector(NamedTuple):
+    """Picks pods by label, in the listed namespaces and in those that meet `namespace_terms`, if given."""
+
+    terms: tuple[Term, ...]
+    namespaces: frozenset[str]
+    namespace_terms: tuple[Term, ...] | None = None
+
+    def selects(self, pod: PodLabels) -> bool:
+        is_in_scope = pod.namespace in self.namespaces or (
+            self.namespace_terms is not None
+            and all_hold(self.namespace_terms, {NAMESPACE_NAME: pod.namespace})
+        )
+        return is_in_scope and all_hold(self.terms, pod.labels)
+
+
+def all_hold(terms: tuple[Term, ...], labels: Mapping[str, str]) -> bool:
+    return all(term.holds_for(labels) for term in terms)
+
+
 def node_label(key: str) -> Expr:
     labels = target("Labels")
     if key in _STAND_INS:
@@ -55,6 +84,10 @@ def domain_of(key: str) -> Expr:
     return MACHINE if key == HOSTNAME else node_label(key)
 
 
+def has_domain(key: str) -> Expr:
+    return literal(True) if key == HOSTNAME else binary(node_label(key), "isnt", None)
+
+
 def label_terms(selector: Field) -> tuple[Term, ...]:
     return (*_equalities(selector["matchLabels"]), *map(_term, selector["matchExpressions"].items()))
 
@@ -63,17 +96,19 @@ def on_nodes(terms: tuple[Term, ...]) -> Expr:
     return all_of(term.over(node_label(term.key)) for term in terms)
 
 
-def selecting(node_selector: Field) -> Expr:
-    return on_nodes(_equalities(node_selector))
-
-
 def node_conditions(spec: Field) -> Iterator[Expr]:
-    """What a pod requires of its node."""
-    yield selecting(spec["nodeSelector"])
+    """Yield what a pod requires of its node."""
+    yield node_affinity(spec)
     if name := spec["nodeName"].text(""):
         yield binary(MACHINE, "is", name)
+
+
+def node_affinity(spec: Field) -> Expr:
+    """Return a pod's `nodeSelector` and its required node affinity as one condition."""
+    conditions = [on_nodes(_equalities(spec["nodeSelector"]))]
     if required := spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]:
-        yield any_of(map(_node_selector_term, required["nodeSelectorTerms"].items()))
+        conditions.append(any_of(map(_node_selector_term, required["nodeSelectorTerms"].items())))
+    return all_of(conditions)
 
 
 def node_preferences(preferred: Field) -> Iterator[Expr]:

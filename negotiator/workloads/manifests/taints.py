@@ -1,6 +1,6 @@
 """Taints and tolerations. A job lists its `Tolerations`, and a tainted slot requires one that matches."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from classads.nodes import Expr, reference
@@ -9,8 +9,12 @@ from negotiator.workloads.manifests.fields import Field
 
 UNTOLERATED = "UntoleratedTaints"
 """On a slot: how many of its `PreferNoSchedule` taints the job does not tolerate."""
+TOLERATED = "TaintsAreTolerated"
+"""On a slot that has other taints: whether the job tolerates them all."""
+NODE_ADMITS = binary(target(TOLERATED), "isnt", False)
 
 _SOFT = "PreferNoSchedule"
+_OF_A_LOST_NODE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 _EFFECTS = ("NoSchedule", "NoExecute", _SOFT)
 
 
@@ -38,13 +42,11 @@ def read_taints(field: Field) -> list[Taint]:
     ]
 
 
-def admission(taints: Iterable[Taint]) -> Expr:
-    return all_of(taint.is_tolerated() for taint in taints if taint.effect != _SOFT)
-
-
-def taint_preferences(taints: Iterable[Taint]) -> dict[str, Expr]:
-    counts = [call("ifThenElse", taint.is_tolerated(), 0, 1) for taint in taints if taint.effect == _SOFT]
-    return {UNTOLERATED: total(counts)} if counts else {}
+def taint_attributes(taints: Sequence[Taint]) -> dict[str, Expr]:
+    """Return the attributes by which a slot judges a job's tolerations."""
+    hard = [taint.is_tolerated() for taint in taints if taint.effect != _SOFT]
+    soft = [call("ifThenElse", taint.is_tolerated(), 0, 1) for taint in taints if taint.effect == _SOFT]
+    return ({TOLERATED: all_of(hard)} if hard else {}) | ({UNTOLERATED: total(soft)} if soft else {})
 
 
 def tolerations(field: Field) -> list[dict[str, str]]:
@@ -59,4 +61,6 @@ def _toleration(field: Field) -> dict[str, str]:
     if operator == "Equal" and not key:
         raise field.error("has no key", "name one, or tolerate every taint with `operator: Exists`")
     effect = field["effect"].choice(*_EFFECTS, default="")
+    if key in _OF_A_LOST_NODE:
+        field["tolerationSeconds"].ignore()  # the API server adds these to every pod
     return {"Key": key, "Operator": operator, "Value": value, "Effect": effect}

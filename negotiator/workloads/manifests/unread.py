@@ -1,4 +1,4 @@
-"""Name each field that no reader asked for, unless it is known not to bear on placement."""
+"""Warns of each field that no reader asked for, unless it is known not to bear on placement."""
 
 import re
 
@@ -27,13 +27,25 @@ _OF_CONTROLLERS = """
     successPolicy topologyName ttlSecondsAfterFinished updateStrategy jobMode
 """
 _OF_SPARK = """
-    arguments configMaps coreLimit deps envVars hadoopConf hadoopConfigMap javaOptions mainApplicationFile
+    arguments configMaps coreLimit memoryLimit deleteOnTermination envSecretKeyRefs podName proxyUser
+    failureRetries retryInterval driverIngressOptions serviceAnnotations serviceLabels kubernetesMaster
+    deps envVars hadoopConf hadoopConfigMap javaOptions mainApplicationFile
     mainClass mode monitoring podSecurityContext pythonVersion secrets sparkConfigMap sparkUIOptions
     sparkVersion timeToLiveSeconds
 """
 _HARMLESS = frozenset((_OF_OBJECTS + _OF_CONTAINERS + _OF_PODS + _OF_CONTROLLERS + _OF_SPARK).lower().split())
 # Labels and annotations are mostly the user's own. Those with a scheduler's prefix ask for something.
-_SCHEDULERS = re.compile(r"[^/]*(?:schedul|kueue|volcano|kubenexus|yunikorn|koordinator|run\.ai)[^/]*/")
+_SCHEDULERS = re.compile(
+    r"""[^/]* (?: schedul | kueue | volcano | kubenexus | yunikorn | koordinator | run\.?ai | grove\.io
+                | jobset | leaderworkerset | ray\.io | trainer\.kubeflow\.org | kai\. | armada ) [^/]* (?:/|$)
+      | (?: pod-group-name | gpu-fraction.* | gpu-memory.* | mps | priorityClassName ) $""",
+    re.VERBOSE,
+)
+# These have such a prefix, but only describe an object or set up its program.
+_DESCRIPTIVE = re.compile(
+    r"trainer\.kubeflow\.org/(?:framework|trainjob-ancestor-step|webhook-validation)"
+    r"|ray\.io/(?:ft-enabled|external-storage-namespace|overwrite-container-cmd|cluster|group|node-type)"
+)
 _IGNORED = "is not honoured"
 
 
@@ -49,11 +61,15 @@ def report_unread(field: Field) -> None:
             _report(field.entry(key), key.lower(), was_read)
 
 
+def _is_a_schedulers(key: str) -> bool:
+    return bool(_SCHEDULERS.match(key)) and not _DESCRIPTIVE.fullmatch(key)
+
+
 def _report(field: Field, name: str, was_read: bool) -> None:
     content = field.value.content
     if name in ("labels", "annotations") and isinstance(content, dict) and not field.value.is_ignored:
         for key, value in content.items():
-            if not value.is_read and _SCHEDULERS.match(key):
+            if not value.is_read and _is_a_schedulers(key):
                 field.entry(key).warn(_IGNORED)
     elif was_read or name == "metadata":
         report_unread(field)

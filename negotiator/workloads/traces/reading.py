@@ -1,7 +1,7 @@
 """Reads the jobs or the machines of a simulation from a file, whose format is recognised by its content."""
 
 import os
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 
 from attrs import evolve
 
@@ -13,12 +13,14 @@ from negotiator.workloads.manifests.recognition import is_manifest
 from negotiator.workloads.numbering import numbered
 from negotiator.workloads.reading import read_jobs, read_slots
 from negotiator.workloads.tables import layout_with
-from negotiator.workloads.traces import history, openb, swf
+from negotiator.workloads.traces import history, kubernetes, openb, swf
 from negotiator.workloads.traces.rows import check_columns, rows_under
 from negotiator.workloads.traces.trace import Trace
 
 
-def read_trace(path: FilePath, knobs: Mapping[str, str] | None = None) -> Trace:
+def read_trace(
+    path: FilePath, knobs: Mapping[str, str] | None = None, slots: Sequence[ClassAd] = ()
+) -> Trace:
     file = _File(path)
     if (layout := layout_with(file.head, openb.POD_COLUMNS)) is not None:
         return openb.read_pods(rows_under(file.text(), layout, file.name))
@@ -31,12 +33,17 @@ def read_trace(path: FilePath, knobs: Mapping[str, str] | None = None) -> Trace:
     _check_columns(file, openb.POD_COLUMNS, history.TABLE_COLUMNS)
     if file.is_pipe:
         return history.from_ads(numbered(read_ads(file.head, file.name), 1), file.name)
-    workload = read_jobs(path, knobs=knobs)
-    trace = history.from_ads(workload.ads, file.name)
+    workload = read_jobs(path, knobs=knobs, slots=lambda: slots)
+    read = kubernetes.with_runtimes if is_manifest(file.head) else history.from_ads
+    trace = read(workload.ads, file.name)
     return evolve(trace, warnings=(*workload.warnings, *trace.warnings))
 
 
-def read_machines(path: FilePath, knobs: Mapping[str, str] | None = None) -> list[ClassAd]:
+def read_machines(
+    path: FilePath,
+    knobs: Mapping[str, str] | None = None,
+    warn: Callable[[Sequence[str]], None] | None = None,
+) -> list[ClassAd]:
     file = _File(path)
     if (layout := layout_with(file.head, openb.NODE_COLUMNS)) is not None:
         return openb.read_nodes(rows_under(file.text(), layout, file.name))
@@ -45,10 +52,10 @@ def read_machines(path: FilePath, knobs: Mapping[str, str] | None = None) -> lis
     if layout_with(file.head, openb.POD_COLUMNS) is not None or swf.is_log(file.head):
         raise InputError("it lists jobs, not machines", file=file.name, fix="give it as --workload")
     _check_columns(file, openb.NODE_COLUMNS)
-    ads = read_ads(file.head, file.name) if file.is_pipe else read_slots(path, knobs or {})
+    ads = read_ads(file.head, file.name) if file.is_pipe else read_slots(path, knobs or {}, warn)
     if all("QDate" in ad for ad in ads):
         raise InputError("it holds no slot", file=file.name, fix="give the output of condor_status -long")
-    return ads
+    return kubernetes.with_lasting_pods(ads)
 
 
 class _File:

@@ -85,7 +85,8 @@ class Cluster:
         return read_slots(self.path(nodes, "nodes.yaml"), manifest_knobs(load_text(policy)))
 
     def place(self, nodes, source, policy=""):
-        return decide(self.slots(nodes, policy), self.read(source, policy).ads, policy)
+        slots = self.slots(nodes, policy)
+        return decide(slots, self.read(source, policy, slots=lambda: slots).ads, policy)
 
     def accepting(self, nodes, source):
         """The nodes that would take the pod, were each the only one."""

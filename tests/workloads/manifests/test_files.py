@@ -32,7 +32,13 @@ def grove(inner=None, outer=None, **spec):
         thing(
             "PodCliqueSet",
             "s",
-            {"template": {"cliques": [clique], "topologyConstraint": {"packDomain": outer}}},
+            {
+                "template": {
+                    "cliqueStartupType": "CliqueStartupTypeExplicit",
+                    "cliques": [clique],
+                    "topologyConstraint": {"packDomain": outer},
+                }
+            },
         )
     ]
 

@@ -130,7 +130,11 @@ def test_each_replica_of_a_clique_set_is_a_gang(cluster):
 
 def test_start_order_bounds_and_delay(cluster):
     scaled = clique("b", 2, startsAfter=["a-role"], autoScalingConfig={"maxReplicas": 5})
-    gang = gang_of(cluster, [clique_set(clique("a"), scaled, terminationDelay="1m30s")])
+    unordered = [clique_set(clique("a"), scaled)]
+    assert gang_of(cluster, unordered).roles[1].starts_after == ()
+    assert "startsAfter is ignored, as by Grove" in cluster.warnings(unordered)
+    stated = {"terminationDelay": "1m30s", "cliqueStartupType": "CliqueStartupTypeExplicit"}
+    gang = gang_of(cluster, [clique_set(clique("a"), scaled, **stated)])
     role = gang.roles[1]
     assert (role.starts_after, role.min_replicas, role.max_replicas, gang.termination_delay) == (
         (("a",),),

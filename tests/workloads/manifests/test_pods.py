@@ -205,7 +205,10 @@ def test_a_higher_class_goes_first_and_the_default_class_applies(cluster):
         ({"nodeSelectr": {"a": "b"}}, "nodeSelectr"),
         ({"annotations": {"kueue.x-k8s.io/podset-slice-size": "2"}}, "podset-slice-size"),
         ({"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]}, "persistentVolumeClaim"),
-        ({"containers": [{"ports": [{"hostPort": 80}]}]}, "port of the host"),
+        (
+            {"containers": [{"ports": [{"hostPort": 80}]}]},
+            "hostPort takes account only of the pods in this file",
+        ),
         ({"affinity": {"podAntiAffinity": {REQUIRED: [near("elsewhere")]}}}, "podAntiAffinity"),
         ({"priorityClassName": "gold"}, "gold"),
         ({"tolerations": [{"operator": "Exists", "tolerationSeconds": 5}]}, "tolerationSeconds"),

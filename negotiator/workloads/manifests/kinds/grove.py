@@ -12,13 +12,14 @@ from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.grouping import linked
 from negotiator.workloads.manifests.kinds.grove_topology import check_nesting, network_packs, packs_of
 from negotiator.workloads.manifests.manifest import Manifest, Object, name_in
-from negotiator.workloads.manifests.pods import PodTemplate, read_pods
+from negotiator.workloads.manifests.pods import read_pods
 from negotiator.workloads.manifests.quantities import duration
+from negotiator.workloads.manifests.template import PodTemplate
 from policies.language.values import quoted
 
 _MAX_REPLICAS = 1000
 _TERMINATION_DELAY = 4 * 3600
-_IN_ORDER, _EXPLICIT = "CliqueStartupTypeInOrder", "CliqueStartupTypeExplicit"
+_ANY_ORDER, _IN_ORDER, _EXPLICIT = (f"CliqueStartupType{it}" for it in ("AnyOrder", "InOrder", "Explicit"))
 
 
 def read_clique_set(clique_set: Object, manifest: Manifest) -> Iterator[Draft]:
@@ -33,6 +34,8 @@ def read_clique_set(clique_set: Object, manifest: Manifest) -> Iterator[Draft]:
     check_nesting(template, roles)
     delay = duration(template["terminationDelay"] or policy["terminationDelay"], _TERMINATION_DELAY)
     name, count = clique_set.name, clique_set.spec["replicas"].number(1, most=_MAX_REPLICAS)
+    if not clique_set.spec["replicas"]:
+        clique_set.spec["replicas"].warn("is missing, and is read as 1. Grove would make no pods")
     for number in range(count):
         own_name = name if count == 1 else f"{name}-{number}"
         yield Draft(
@@ -127,8 +130,11 @@ def _bounds(scaling: Field, replicas: int) -> dict[str, object]:
 
 
 def _order(cliques: Mapping[str, DraftRole], startup: Field) -> None:
-    """`startsAfter` names a clique or its role, and is left unread where the set asks for another order."""
-    kind = startup.choice("CliqueStartupTypeAnyOrder", _IN_ORDER, _EXPLICIT, default=_EXPLICIT)
+    """Set the start order. `startsAfter` names a clique or its role, and needs the explicit order."""
+    kind = startup.choice(_ANY_ORDER, _IN_ORDER, _EXPLICIT, default=_ANY_ORDER)
+    for role in cliques.values() if kind != _EXPLICIT else ():
+        if (stated := role.origin["spec"]["startsAfter"]).items():
+            stated.warn(f"is ignored, as by Grove, unless cliqueStartupType is {_EXPLICIT}")
     if kind == _IN_ORDER:
         for earlier, role in pairwise(cliques.values()):
             role.starts_after = [earlier.name]

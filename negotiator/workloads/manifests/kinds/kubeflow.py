@@ -1,4 +1,4 @@
-"""Kubeflow's training jobs, which differ only in the name of one field."""
+"""Reads the training jobs of Kubeflow's first API, which differ only in the name of one field."""
 
 from collections.abc import Iterator
 
@@ -8,12 +8,13 @@ from negotiator.workloads.manifests.drafts import Draft, DraftRole
 from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.manifest import Manifest, Object
 from negotiator.workloads.manifests.membership import (
-    is_queued_whole,
+    is_operator_gang,
     labelled_membership,
     own_membership,
     policy_attributes,
 )
-from negotiator.workloads.manifests.pods import PodTemplate, read_pods, suspension
+from negotiator.workloads.manifests.pods import read_pods, run_attributes
+from negotiator.workloads.manifests.template import PodTemplate
 
 REPLICA_SPECS = {
     "pytorchjob": "pytorchReplicaSpecs",
@@ -44,17 +45,12 @@ def _role(name: str, spec: Field, job: Object, manifest: Manifest) -> DraftRole:
     template = PodTemplate.at(spec["template"], job, implied)
     run = job.spec["runPolicy"]
     policy = run["schedulingPolicy"] or job.spec["schedulingPolicy"]
-    defaults: dict[str, object] = dict(suspension(run["suspend"], template))
-    if deadline := run["activeDeadlineSeconds"].number(None, least=1):
-        defaults["AllowedExecuteDuration"] = deadline
+    defaults = run_attributes(run, template)
     shared = policy_attributes(policy, manifest)
     timeout = {"ScheduleTimeout": shared.pop("ScheduleTimeout")} if "ScheduleTimeout" in shared else {}
     pods = read_pods(template, manifest, defaults=defaults | shared)
     membership = labelled_membership(template, manifest)
-    wants_gang = (
-        policy or pods.constraints or is_queued_whole(template) or manifest.knobs.manifest_operator_gangs
-    )
-    if membership is None and wants_gang:
+    if membership is None and (policy or is_operator_gang(template, pods, manifest)):
         membership = own_membership(template, policy["minAvailable"], timeout)
     return DraftRole(name, spec, spec["replicas"].number(1), pods, membership=membership)
 

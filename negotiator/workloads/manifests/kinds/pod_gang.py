@@ -4,16 +4,17 @@ from collections.abc import Iterator, Mapping
 
 from attrs import evolve
 
-from negotiator.workloads.manifests.affinity import selects, spread_of
 from negotiator.workloads.manifests.classes import priority_attributes
 from negotiator.workloads.manifests.drafts import Draft, DraftConstraint, DraftRole, Pods, named_in
 from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.kinds.grove import lone_clique
 from negotiator.workloads.manifests.kinds.grove_topology import network_packs, packs_of
 from negotiator.workloads.manifests.manifest import Manifest, Object, name_in
-from negotiator.workloads.manifests.pods import PodTemplate, read_pods
+from negotiator.workloads.manifests.pod_rules import spread_rule
+from negotiator.workloads.manifests.pods import read_pods
 from negotiator.workloads.manifests.quantities import duration
-from negotiator.workloads.manifests.selectors import label_terms
+from negotiator.workloads.manifests.selectors import PodLabels, all_hold, domain_of, label_terms
+from negotiator.workloads.manifests.template import PodTemplate
 
 
 def read_pod_gang(gang: Object, manifest: Manifest, taken: set[Object]) -> Draft:
@@ -89,7 +90,10 @@ def _spreads(constraints: Field, roles: list[DraftRole]) -> Iterator[DraftConstr
     """
     for constraint in constraints.items():
         selector = label_terms(constraint["labelSelector"])
-        chosen = tuple(role.name for role in roles if role.pods and selects(selector, role.pods))
+        chosen = tuple(
+            role.name for role in roles if role.pods and all_hold(selector, role.pods.labels.labels)
+        )
         if not chosen:
             constraint["labelSelector"].warn("selects no pod of this file, so the whole gang is spread")
-        yield evolve(spread_of(constraint), roles=chosen)
+        rule = spread_rule(constraint, PodLabels("", {}))
+        yield DraftConstraint(domain_of(rule.key), rule.required, chosen, rule.max_skew)

@@ -1,4 +1,4 @@
-"""Volcano's Job: a gang whose roles are its tasks."""
+"""Reads Volcano's Job, a gang whose roles are its tasks."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,8 @@ from negotiator.workloads.manifests.drafts import Draft, DraftRole
 from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.manifest import Manifest, Object, name_in
 from negotiator.workloads.manifests.membership import labelled_membership, own_membership, policy_attributes
-from negotiator.workloads.manifests.pods import PodTemplate, numa_attributes, read_pods
+from negotiator.workloads.manifests.pods import numa_attributes, read_pods
+from negotiator.workloads.manifests.template import PodTemplate
 
 
 def is_job(found: Object) -> bool:
