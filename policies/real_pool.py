@@ -30,6 +30,11 @@ class PoolKnobs:
     negotiator_update_interval: float = knob(
         real(1), "300", "Most seconds between updates of the Negotiator and Accounting ads."
     )
+    negotiator_full_read_interval: float = knob(
+        real(),
+        "1800",
+        "Seconds between reads of all slot ads, which check those that are kept between cycles.",
+    )
     negotiator_match_exprs: str | None = knob(
         _OPTIONAL_TEXT, "", "Macros that go with each match, as `NegotiatorMatchExpr<name>`."
     )

@@ -83,7 +83,7 @@ class LocalAdviser:
     def _snapshot(self) -> Snapshot:
         from attrs import evolve
 
-        files, snapshot = self._files, self._files.snapshot(self._policy)
+        files, snapshot = self._files, self._files.snapshot(self._policy).job_by_job()
         if not files.pool or files.slot_files:
             return snapshot
         # A snapshot has only the attributes that queued jobs read.

@@ -11,6 +11,10 @@ DEFAULT_REQUIREMENTS = (
 )
 """Of a lone job that states none: any slot that is not known to be too small."""
 
+PRIORITY_KEYS = ("prejobprio1", "prejobprio2", "jobprio", "postjobprio1", "postjobprio2")
+SCHEDD_ORDER = "ScheddOrder"
+"""Keeps a submitter's jobs in their schedd's order. Higher goes first, and it outranks `JobPrio`."""
+
 ROOT_GROUP = "<none>"  # holds the submitters who have no accounting group
 
 

@@ -77,7 +77,7 @@ class CycleArchive:
         summary = CycleSummary(
             number, plan.now, len(snapshot.slots), idle, len(plan.matches), len(plan.evictions)
         )
-        data = saved_cycles.encoded(SavedCycle(summary, snapshot, policy, Decisions.of(plan)))
+        data = saved_cycles.encoded(SavedCycle(summary, snapshot.job_by_job(), policy, Decisions.of(plan)))
         if len(data) > limit:
             self._complain("Cycles are not being saved: one alone is larger than SAVED_CYCLES_MAX_MB")
             return

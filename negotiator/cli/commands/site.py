@@ -64,7 +64,7 @@ def _described(files: PoolFiles, pool: str | None) -> ClassAd:
     from negotiator.pools.startd.ads import empty_slot, open_ad
 
     policy = files.policy()
-    snapshot = files.snapshot(policy)
+    snapshot = files.snapshot(policy).job_by_job()
     if pool and not files.slot_files:
         snapshot = evolve(snapshot, slots=LivePool(pool).slots())
     elif not files.slot_files:

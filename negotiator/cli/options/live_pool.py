@@ -65,7 +65,7 @@ def _reader(hosts: str, policy: Policy | None = None) -> Iterator[PoolReader]:
     from negotiator.pools.protocol import PoolError
 
     try:
-        yield PoolReader(Collector(hosts, PoolSettings(policy or policies.load())))
+        yield PoolReader(Collector(hosts, PoolSettings(policy or policies.load())), forecasts=True)
     except PoolError as error:
         raise click.ClickException(str(error)) from None
 

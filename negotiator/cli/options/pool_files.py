@@ -68,6 +68,8 @@ class PoolFiles(NamedTuple):
             self._jobs(policy, pool) if self.job_files else live.jobs,
             live.now if self.now is None else self.now,
             memory=Memory(read_priorities(self.priorities_file)) if self.priorities_file else live.memory,
+            requests=() if self.job_files else live.requests,
+            demand={} if self.job_files else live.demand,
         )
 
     def _jobs(self, policy: Policy, slots: Sequence[ClassAd]) -> list[ClassAd]:

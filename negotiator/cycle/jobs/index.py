@@ -7,10 +7,10 @@ from sys import intern
 
 from classads.ad import ClassAd, assembled
 from negotiator.cycle.jobs.requests import IdleJob, JobGroup, JobQueue, Request
-from negotiator.model.jobs import JobKey, schedd_of
+from negotiator.model.jobs import PRIORITY_KEYS, SCHEDD_ORDER, JobKey, schedd_of
 from negotiator.model.requests import ResourceRequest, is_provisional, with_id
 
-_PRIORITIES = ("prejobprio1", "prejobprio2", "jobprio", "postjobprio1", "postjobprio2")
+_PRIORITIES = (SCHEDD_ORDER.lower(), *PRIORITY_KEYS)
 # Jobs start out apart if they differ in whose they are, or in what nearly every judgement reads.
 _FIRST_KEYS = (
     *("jobstatus", "user", "owner", "accountinggroup"),

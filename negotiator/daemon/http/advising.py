@@ -21,7 +21,7 @@ from policies.admission import Admission
 
 def present(service: Service) -> Snapshot:
     """Return the pool as it is now, without disturbing a cycle that is running."""
-    return service.pool.present(service.policy, service.memory.current)
+    return service.pool.present(service.policy, service.memory.current).job_by_job()
 
 
 def assess_submission(service: Service, call: ApiRequest, ads: Sequence[ClassAd]) -> Assessment:

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 
@@ -83,14 +82,14 @@ class HTCondorPool:
         return delivery
 
     def health(self) -> PoolHealth:
-        return PoolHealth(self._collector.peers.all())
+        return evolve(self._collector.peers.health(), fates=self._dispatcher.fates)
 
     def timing(self, policy: Policy) -> Timing:
         writing = PeriodicTask("accountant log", self._accountant_file.keep_current, _LOG_SECONDS)
         return evolve(Timing.of(policy), tasks=[writing])
 
     def present(self, policy: Policy, memory: Memory) -> Snapshot:
-        return Snapshot(self.slots(), self.jobs(), int(time.time()), memory=memory)
+        return PoolReader(self._collector).present(memory)
 
     def slots(self) -> Sequence[ClassAd]:
         return PoolReader(self._collector).slots()

@@ -42,7 +42,7 @@ def schedd_with(*messages):
 
 
 def test_a_garbled_schedd_and_a_dead_collector_cost_only_their_own(caplog):
-    (job,) = jobs("alice")
+    (job,) = jobs("alice", JobStatus=2)
     with (
         schedd_with(lambda m: m.ad(job), lambda m: m.ad({"Owner": 0})) as sound,
         schedd_with(
@@ -61,11 +61,13 @@ def test_a_garbled_schedd_and_a_dead_collector_cost_only_their_own(caplog):
             Command.QUERY_ACCOUNTING_ADS: answering(),
         }
         with serving(services) as collector:
-            snapshot = PoolReader(
-                Collector(f"{dead}, {collector}", PoolSettings(load_text(ONLY_FS)))
-            ).snapshot()
+            reader = PoolReader(Collector(f"{dead}, {collector}", PoolSettings(load_text(ONLY_FS))))
+            snapshot = reader.snapshot()
 
     assert (snapshot.slots, snapshot.jobs) == ((slot("slot1@a"),), (job,))
+    states = {state.name: state for state in reader.health().peers}
+    assert {name for name, state in states.items() if state.is_up} == {"sound", str(collector)}
+    assert states["garbled"].last_error == "it sent a garbled ad"
     assert f"the schedd garbled at {garbled}: it sent a garbled ad" in caplog.text
     assert "the schedd nowhere" in caplog.text
 

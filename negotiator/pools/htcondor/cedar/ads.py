@@ -9,6 +9,7 @@ from classads.formats.long import MAX_CACHED_LINES, LineReader
 from negotiator.pools.htcondor.cedar.errors import PeerError
 from negotiator.pools.htcondor.cedar.messages import WireAd, line_in
 
+_MAX_LAYOUTS = 2_000
 _SECRET = re.compile(
     r"(child|paired|preemptdslot)?claim(s|ids?|idlist)|(remoteadmin)?capability|transferkey|_condor_priv.*"
 )
@@ -47,22 +48,24 @@ class AdDecoder:
     def begin(self) -> None:
         """Start on a new answer. Ads that were not in the last one are forgotten."""
         self._earlier, self._current = self._current, {}
-        self._secrets.clear()
 
     def decode(self, wire: WireAd) -> ClassAd:
         digest = hash(wire.body)  # keyed SipHash: as good as the bytes, at a hundredth of their size
         ad = self._earlier.get(digest)
         if ad is None:
-            ad = self._read(wire)
+            ad = self.read(wire)
         self._current[digest] = ad
         return ad
 
-    def _read(self, wire: WireAd) -> ClassAd:
+    def read(self, wire: WireAd) -> ClassAd:
+        """Decode an ad without remembering it."""
         try:
             (ad,) = self._lines.ads(wire.pieces()) or [ClassAd()]
         except (InputError, ValueError):
             raise PeerError("it sent a garbled ad") from None
         secrets = self._secrets.get(ad.layout)
         if secrets is None:
+            if len(self._secrets) > _MAX_LAYOUTS:
+                self._secrets.clear()
             secrets = self._secrets[ad.layout] = list(filter(_SECRET.fullmatch, ad.layout.index))
         return ad.without(*secrets) if secrets else ad

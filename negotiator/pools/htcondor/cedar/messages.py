@@ -4,7 +4,7 @@ length.
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import repeat, starmap
 from typing import NamedTuple, Self
@@ -26,6 +26,7 @@ _SIZED_STRING = rb"\0{5}...[^\0]*+\0"
 _SIZED_TEXT = re.compile(rb".{8}([^\0]*+)\0", re.DOTALL)
 _BETWEEN_LINES = bytes(7)  # a line's NUL, and the high bytes of the next one's length if that is below 65,536
 _NO_TYPES = 2 * ((1).to_bytes(_INT_BYTES) + b"\0")
+_BETWEEN_ADS = _NO_TYPES + (1).to_bytes(_INT_BYTES)  # the integer says that another ad follows
 
 
 class WireAd(NamedTuple):
@@ -44,22 +45,49 @@ class WireAd(NamedTuple):
         pieces = self.body[_INT_BYTES - 2 : -1].split(_BETWEEN_LINES)
         if len(pieces) == self.size and self.body.startswith(_BETWEEN_LINES[1:]):
             return pieces
-        return [bytes(2) + text for text in _SIZED_TEXT.findall(self.body)]
+        if len(texts := _SIZED_TEXT.findall(self.body)) != self.size:
+            raise PeerError("it sent a garbled ad")
+        return [bytes(2) + text for text in texts]
+
+    def has_line(self, line: str) -> bool:
+        return _string(line, sized=True) in self.body
+
+    def without(self, names: Iterable[str]) -> "WireAd":
+        """The names must have the letter case that the peer used."""
+        size, body = self
+        for name in names:
+            start, end = _find(body, _start_of(name))
+            if start >= 0:
+                size, body = size - 1, body[: start - _INT_BYTES] + body[end + 1 :]
+        return WireAd(size, body)
 
     def fields(self) -> dict[str, str]:
         return _fields(self.lines())
 
     def field(self, name: str) -> str | None:
         """Return one value of `fields`. It is fastest if `name` has the letter case that the peer used."""
-        start, at = f"{name} = ".encode(), _INT_BYTES - 1
-        while (at := self.body.find(start, at + 1)) >= 0:
-            end = self.body.find(b"\0", at)
-            if int.from_bytes(self.body[at - _INT_BYTES : at]) == end + 1 - at:
-                return _unquoted(from_bytes(self.body[at + len(start) : end]))
+        at, end = _find(self.body, start := _start_of(name))
+        if at >= 0:
+            return _unquoted(from_bytes(self.body[at + len(start) : end]))
         return self.fields().get(name.lower())
 
     def __repr__(self) -> str:
         return f"<ad of {self.size} lines>"  # it may hold claim ids
+
+
+@lru_cache(maxsize=64)
+def _start_of(name: str) -> bytes:
+    return f"{name} = ".encode()
+
+
+def _find(body: bytes, start: bytes) -> tuple[int, int]:
+    """Where the line that starts so begins and ends, or -1."""
+    at = _INT_BYTES - 1
+    while (at := body.find(start, at + 1)) >= 0:
+        end = body.find(0, at)
+        if int.from_bytes(body[at - _INT_BYTES : at]) == end + 1 - at:
+            return at, end
+    return -1, -1
 
 
 def line_in(piece: bytes) -> str:
@@ -175,6 +203,15 @@ class MessageReader:
             self._extend()
         self._at = found.end()
         return WireAd(size, found[1])
+
+    def listed_ads(self) -> Iterator[WireAd]:
+        """Return the ads of a collector's answer. All that have arrived whole are cut apart in one step."""
+        while self.integer():
+            yield self.ad()
+            if self._data.startswith(_BETWEEN_ADS, self._at - len(_NO_TYPES)):
+                *whole, rest = self._data[self._at + _INT_BYTES :].split(_BETWEEN_ADS)
+                self._at = len(self._data) - len(rest) - _INT_BYTES
+                yield from [WireAd(int.from_bytes(ad[:_INT_BYTES]), ad[_INT_BYTES:]) for ad in whole]
 
     def fields(self) -> dict[str, str]:
         """Return the next ad as `WireAd.fields` does. This also works before encryption is on."""

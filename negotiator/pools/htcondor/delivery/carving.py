@@ -16,13 +16,13 @@ from negotiator.pools.htcondor.cedar.errors import PeerError
 from negotiator.pools.htcondor.peers.calls import PeerCalls
 from negotiator.pools.htcondor.peers.commands import Command
 from negotiator.pools.htcondor.peers.startd import STARTD_PATIENCE
-from negotiator.pools.htcondor.query.queue import OfferedJobs
+from negotiator.pools.htcondor.query.queue import OfferedJob
 from negotiator.pools.htcondor.settings import PoolSettings
 
 # We send no keep-alives. After missing six, a startd ends a claim of ours that no schedd has taken over.
 _ALIVE_SECONDS = 4
 _WITH_LEFTOVERS, _WITH_SLOT_AD = 5, 7
-_WISHES = {
+_OPTIONS = {
     "_condor_SEND_LEFTOVERS": True,
     "_condor_SECURE_CLAIM_ID": True,
     "_condor_SEND_CLAIMED_AD": True,
@@ -33,7 +33,7 @@ _WISHES = {
 class CarveRequest(NamedTuple):
     address: str
     claim: str
-    offers: Sequence[OfferedJobs]
+    offers: Sequence[OfferedJob]
 
     def __repr__(self) -> str:
         return f"<order for {self.address}>"
@@ -44,7 +44,7 @@ def carve(site: PoolSettings, orders: Mapping[str, CarveRequest]) -> dict[JobKey
     carved: dict[JobKey, str] = {}
     calls = {slot: partial(_fill, site, order, carved) for slot, order in orders.items()}
     PeerCalls[None]("divide").run(calls, STARTD_PATIENCE)
-    return carved.copy()  # a late errand still writes to it
+    return carved.copy()  # a late call still writes to it
 
 
 def _fill(site: PoolSettings, order: CarveRequest, carved: dict[JobKey, str]) -> None:
@@ -55,11 +55,11 @@ def _fill(site: PoolSettings, order: CarveRequest, carved: dict[JobKey, str]) ->
         carved[job_key(offer.job)], claim = _claim(site, Address.parse(order.address), claim, offer)
 
 
-def _claim(site: PoolSettings, address: Address, claim: str, offer: OfferedJobs) -> tuple[str, str | None]:
+def _claim(site: PoolSettings, address: Address, claim: str, offer: OfferedJob) -> tuple[str, str | None]:
     """The name of the new slot, and the claim id of what is left."""
     session = Session.granted_by(claim)
     with site.connector.open(address, Command.REQUEST_CLAIM, site.limits, session=session) as channel:
-        request = channel.message().string(claim).ad(offer.job.updated(_WISHES))
+        request = channel.message().string(claim).ad(offer.job.updated(_OPTIONS))
         channel.send(request.string(offer.submitter.address).integer(_ALIVE_SECONDS).integer(0))
         reply = channel.receive()
         if reply.integer() != _WITH_SLOT_AD:

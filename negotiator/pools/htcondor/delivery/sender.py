@@ -1,113 +1,142 @@
-"""Carrying matches to schedds, and finding out what came of them."""
+"""Sends matches to schedds. Each schedd is served in a thread of its own, and waits for no other."""
 
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from functools import partial
+from typing import NamedTuple
 
 from attrs import evolve, field, frozen
 
 from classads.ad import ClassAd
 from classads.scalar import evaluate
-from negotiator.model.jobs import JobKey, job_key
-from negotiator.model.memory import InFlight
+from negotiator.model.jobs import JobKey, job_key, user_of
 from negotiator.model.plan import Match, Unmatched
+from negotiator.model.pool_health import PeerKind
+from negotiator.model.requests import is_provisional
 from negotiator.pools.htcondor.cedar.messages import WireAd
 from negotiator.pools.htcondor.delivery.carving import CarveRequest, carve
-from negotiator.pools.htcondor.peers.calls import PeerCalls
-from negotiator.pools.htcondor.peers.claim_ids import GRACE_SECONDS, ClaimIds
+from negotiator.pools.htcondor.delivery.fates import SentMatch, SentMatches
+from negotiator.pools.htcondor.delivery.offers import Offers, real_ids
+from negotiator.pools.htcondor.delivery.rejections import Rejections
+from negotiator.pools.htcondor.peers.calls import PeerCalls, in_background
+from negotiator.pools.htcondor.peers.claim_ids import ClaimIds
 from negotiator.pools.htcondor.peers.collector import SLOTS, Collector, named
 from negotiator.pools.htcondor.peers.schedd import Rejection, Schedd, ScheddMatch, SubmitterAd
-from negotiator.pools.htcondor.query.pool_query import PoolAds, label
-from negotiator.pools.htcondor.query.queue import NODE_OF, OfferedJobs
+from negotiator.pools.htcondor.query.pool_query import PoolAds
+from negotiator.pools.htcondor.query.queue import NODE_OF, OfferedJob
 from negotiator.pools.protocol import PoolError
 
-# A schedd runs further jobs on a claim, and on what is left of its slot, unless it is another user's.
-_FENCE = {"RestrictToAuthenticatedIdentity": True, "AuthenticatedIdentity": "one job only"}
 _NO_SLOT = ClassAd()
 _POLL_SECONDS = 0.1
 _WAVE_PATIENCE = 10.0
 
 _log = logging.getLogger(__name__)
 
-_Answers = dict[SubmitterAd, list[ScheddMatch | Rejection]]
+_RealIds = Mapping[JobKey, str]
 
 
 @frozen
 class MatchBatch:
-    """Matches that are sent all or not at all."""
+    """Matches that are sent all or not at all. A fenced match is good for its own job only."""
 
     matches: Sequence[Match]
     fenced: bool
 
 
+class _Ready(NamedTuple):
+    """A match with all that its schedd needs, except perhaps its job's real id."""
+
+    match: Match
+    offer: OfferedJob
+    slot: WireAd
+    fenced: bool
+    claim_ids: str
+    sent: SentMatch
+
+    def __repr__(self) -> str:
+        return f"<match of {self.match.job}>"  # it holds claim ids
+
+
 @frozen
-class _Sent:
-    slot: str
-    claim: str = field(repr=False)
-    at: float
-    last_start: int | None  # of its job, which may yet start and be back in the queue before we look
-
-
-def _last_start(offer: OfferedJobs) -> int | None:
-    return offer.job.integer("JobCurrentStartDate")
+class _Round:
+    matches: list[_Ready] = field(factory=list)
+    rejections: Sequence[Rejection] = ()
 
 
 class MatchSender:
     def __init__(self, collector: Collector) -> None:
         self.collector = collector
         self.claim_ids = ClaimIds()
-        self.slots: dict[str, ClassAd] = {}
-        self.offers: dict[JobKey, OfferedJobs] = {}
+        self.sent = SentMatches()
+        self.slots: Mapping[str, ClassAd] = {}
+        self.offers = Offers()
+        self._rejections = Rejections()
         self._significant: Sequence[str] = ()
-        self._sent: dict[JobKey, _Sent] = {}
 
-    def take_note(self, survey: PoolAds) -> None:
-        self.slots = {slot.string("Name", ""): slot for slot in survey.slots}
-        self.offers = {key: offer for each in survey.queues for key, offer in each.offers.items()}
-        self._significant = survey.significant
+    def take_note(self, ads: PoolAds) -> set[JobKey]:
+        """Take the pool as a cycle found it. Return the jobs whose earlier matches are over."""
+        self.slots, self.offers, self._significant = ads.slots_by_name, Offers(ads.queues), ads.significant
+        return self.sent.review(self.slots, ads.changed_slots, self.offers, self.claim_ids)
 
-    def settled(self, in_flight: Iterable[InFlight]) -> set[JobKey]:
-        """The matches that the slot ads now show, or that came to nothing."""
-        sent = [(match, self._sent[match.job]) for match in in_flight if match.job in self._sent]
-        over = {match.job for match, record in sent if self._is_over(match, record)}
-        self._sent = {match.job: record for match, record in sent if match.job not in over}
-        return over
+    def deliver(
+        self, batches: Sequence[MatchBatch], unmatched: Iterable[Unmatched]
+    ) -> tuple[set[JobKey], _RealIds]:
+        """Return the jobs whose matches were sent, and the real ids of those that had provisional ones.
 
-    def deliver(self, batches: Sequence[MatchBatch], unmatched: Iterable[Unmatched]) -> set[JobKey]:
-        """The jobs whose matches were sent. A slot that is short of claim ids takes them a second apart."""
-        batches = self._carved(self._sendable(batches))
+        A slot that is short of claim ids takes its matches a second apart.
+        """
+        offers = {it.key: offer for batch in batches for it in batch.matches if (offer := self.offers.of(it))}
+        batches = self._carved(self._sendable(batches, offers), offers)
+        naming = self._start_naming([match for batch in batches for match in batch.matches], offers)
         whole_ads = self._whole_ads({match.slot for batch in batches for match in batch.matches})
         batches = [batch for batch in batches if all(match.slot in whole_ads for match in batch.matches)]
         waiting = [match for batch in batches for match in batch.matches]
         fenced = {match.key for batch in batches if batch.fenced for match in batch.matches}
-        # Unfenced, the first match on such a slot would take the room of the others.
-        fenced.update(match.key for matches in self._crowds(waiting).values() for match in matches)
-        delivered: set[JobKey] = set()
-        refusals = self._refusals(unmatched)
+        # Unfenced, the first match on such a slot would take the resources of the others.
+        fenced.update(match.key for matches in self._short_of_ids(waiting).values() for match in matches)
+        rejections = self._rejections.due(unmatched, waiting, self.offers)
+        rounds = defaultdict(_Round, {whom: _Round(rejections=own) for whom, own in rejections.items()})
+        delivered: dict[JobKey, str] = {}
         while True:
-            permissions = [self._permission(match, whole_ads, fenced) for match in waiting]
-            paired = list(zip(waiting, permissions, strict=True))
-            delivered |= self._send({match.key: each for match, each in paired if each}, refusals)
-            waiting, refusals = [match for match, each in paired if not each], {}
+            later = []
+            for match in waiting:
+                if ready := self._ready(match, offers[match.key], whole_ads[match.slot], match.key in fenced):
+                    rounds[ready.offer.submitter].matches.append(ready)
+                else:
+                    later.append(match)
+            delivered |= self._send(rounds, naming)
+            waiting, rounds = later, defaultdict(_Round)
             if not waiting or not self._await_claim_ids({match.slot for match in waiting}, any):
-                return delivered
+                return set(delivered), {key: real for key, real in delivered.items() if real != key.id}
 
-    def _carved(self, batches: list[MatchBatch]) -> list[MatchBatch]:
+    def _sendable(self, batches: Sequence[MatchBatch], offered: Collection[JobKey]) -> list[MatchBatch]:
+        """Those whose jobs are still on offer, and whose slots and victims have claim ids."""
+        matches = [match for batch in batches for match in batch.matches]
+        needed = {match.slot for match in matches}.union(*(match.victims for match in matches))
+        ready = {name for name in needed if name in self.slots and self._unspent(name)}
+
+        def can_send(match: Match) -> bool:
+            return match.slot in ready and ready.issuperset(match.victims) and match.key in offered
+
+        return [batch for batch in batches if all(map(can_send, batch.matches))]
+
+    def _carved(self, batches: list[MatchBatch], offers: Mapping[JobKey, OfferedJob]) -> list[MatchBatch]:
         """With members of gangs moved from the slots that they would share to dynamic slots of their own."""
         members = [match for batch in batches for match in batch.matches if match.gang]
         orders = {}
-        for name, matches in self._crowds(members).items():
+        for name, matches in self._short_of_ids(members).items():
             slot = self.slots[name]
             if not any(match.victims for match in matches) and (claim := self.claim_ids.spend(slot)):
-                offers = [self.offers[match.key] for match in matches]
-                orders[name] = CarveRequest(slot.string("MyAddress", ""), claim, offers)
+                own = [offers[match.key] for match in matches]
+                orders[name] = CarveRequest(slot.string("MyAddress", ""), claim, own)
         if not orders:
             return batches
         places = carve(self.collector.site, orders)
         parents = {places[match.key]: self.slots[match.slot] for match in members if match.key in places}
-        self.slots = self.slots | {name: parent.updated({"Name": name}) for name, parent in parents.items()}
+        self.slots = {**self.slots, **{name: it.updated({"Name": name}) for name, it in parents.items()}}
         for name, order in orders.items():
             if not any(job_key(offer.job) in places for offer in order.offers):
                 self.claim_ids.take_back(self.slots[name], order.claim)
@@ -119,14 +148,16 @@ class MatchSender:
 
         return [evolve(batch, matches=list(map(moved, batch.matches))) for batch in batches]
 
-    def _is_over(self, match: InFlight, sent: _Sent) -> bool:
-        slot = self.slots.get(sent.slot, _NO_SLOT)
-        if "PreemptingUser" in slot and match.victims:
-            return False
-        offer = self.offers.get(match.job)
-        still_wanted = offer and NODE_OF not in offer.job and _last_start(offer) == sent.last_start
-        answered = not self.claim_ids.is_listed(slot, sent.claim)
-        return (answered and not still_wanted) or time.monotonic() > sent.at + GRACE_SECONDS
+    def _start_naming(
+        self, matches: Sequence[Match], offers: Mapping[JobKey, OfferedJob]
+    ) -> dict[str, Future[dict[JobKey, str]]]:
+        """Ask each schedd, by its address, for the real ids of its matches."""
+        unnamed = defaultdict(list)
+        for match in matches:
+            if is_provisional(match.job):
+                unnamed[offers[match.key].submitter.address].append(match)
+        taken = {*self.sent.pending, *(match.key for match in matches)}
+        return {at: in_background(real_ids, self._schedd(at), own, taken) for at, own in unnamed.items()}
 
     def _whole_ads(self, names: Collection[str]) -> dict[str, WireAd]:
         """A job may use any attribute of its slot, as `$$(X)`. The ads are passed on unread."""
@@ -140,50 +171,83 @@ class MatchSender:
     def _is_same_slot(self, name: str, ad: WireAd) -> bool:
         return ad.field("MyAddress") == self.slots.get(name, _NO_SLOT).string("MyAddress")
 
-    def _sendable(self, batches: Sequence[MatchBatch]) -> list[MatchBatch]:
-        """Those whose jobs are still on offer, and whose slots and victims have claim ids."""
-        matches = [match for batch in batches for match in batch.matches]
-        needed = {match.slot for match in matches}.union(*(match.victims for match in matches))
-        ready = {name for name in needed if name in self.slots and self._unspent(name)}
-
-        def can_send(match: Match) -> bool:
-            return match.slot in ready and ready.issuperset(match.victims) and match.key in self.offers
-
-        return [batch for batch in batches if all(map(can_send, batch.matches))]
-
-    def _crowds(self, matches: Iterable[Match]) -> dict[str, list[Match]]:
+    def _short_of_ids(self, matches: Iterable[Match]) -> dict[str, list[Match]]:
         """The slots that have several of these matches, and too few claim ids for them."""
         by_slot = defaultdict(list)
         for match in matches:
             by_slot[match.slot].append(match)
-        shared = ((name, crowd) for name, crowd in by_slot.items() if len(crowd) > 1)
-        return {name: crowd for name, crowd in shared if len(crowd) > self._unspent(name)}
+        shared = ((name, own) for name, own in by_slot.items() if len(own) > 1)
+        return {name: own for name, own in shared if len(own) > self._unspent(name)}
 
     def _unspent(self, name: str) -> int:
         return self.claim_ids.count_unspent(self.slots[name])
 
-    def _permission(
-        self, match: Match, whole_ads: Mapping[str, WireAd], fenced: Collection[JobKey]
-    ) -> ScheddMatch | None:
+    def _ready(self, match: Match, offer: OfferedJob, slot: WireAd, fenced: bool) -> _Ready | None:
+        """None if the slot has no claim id left."""
         claim = self.claim_ids.spend(self.slots[match.slot])
         if claim is None:
             return None
-        claims, key = self._with_those_merged(claim, match) if match.victims else claim, match.key
-        offer = self.offers[key]
-        additions = self._additions(match, offer.job) | (_FENCE if key in fenced else {})
-        self._sent[key] = _Sent(match.slot, claim, time.monotonic(), _last_start(offer))
-        return ScheddMatch(claims, whole_ads[match.slot], additions)
+        claims = self._with_those_merged(claim, match) if match.victims else claim
+        sent = SentMatch(match.slot, claim, bool(match.victims), offer.job.integer("JobCurrentStartDate"))
+        return _Ready(match, offer, slot, fenced, claims, sent)
 
     def _with_those_merged(self, claim: str, match: Match) -> str:
         merged = [self.claim_ids.spend(self.slots[name]) for name in match.victims if name != match.slot]
         # Without the last space, a startd overlooks the last of the dynamic slots that it is to merge.
         return " ".join([claim, *filter(None, merged), ""]) if any(merged) else claim
 
-    def _additions(self, match: Match, job: ClassAd) -> dict[str, object]:
+    def _send(
+        self, rounds: Mapping[SubmitterAd, _Round], naming: Mapping[str, Future[dict[JobKey, str]]]
+    ) -> _RealIds:
+        """Return the real id of each job whose schedd listened."""
+        by_schedd: dict[str, dict[SubmitterAd, _Round]] = defaultdict(dict)
+        for submitter, own in rounds.items():
+            by_schedd[submitter.label][submitter] = own
+        calls = PeerCalls[_RealIds]("deliver to")
+        # Each is waited for to the end, since one that is merely slow will still start the jobs.
+        reached = calls.run(
+            {label: partial(self._answer, own, naming) for label, own in by_schedd.items()},
+            self.collector.site.limits.seconds,
+        )
+        for label, failure in calls.failures.items():
+            self.collector.peers.record(PeerKind.SCHEDD, next(iter(by_schedd[label])).schedd, failure)
+            self._rejections.forget(label)
+        delivered = {}
+        for submitter, own in rounds.items():
+            real = reached.get(submitter.label)
+            for ready in own.matches:
+                key = ready.match.key
+                if (job := _real_id(key, real or {})) is not None:
+                    self.sent.add(JobKey(job, key.schedd), ready.sent, delivered=real is not None)
+                    if real is not None:
+                        delivered[key] = job
+        return delivered
+
+    def _answer(
+        self, rounds: Mapping[SubmitterAd, _Round], naming: Mapping[str, Future[dict[JobKey, str]]]
+    ) -> _RealIds:
+        address = next(iter(rounds)).address
+        real = naming[address].result() if address in naming else {}
+
+        def items(own: _Round) -> Iterator[ScheddMatch | Rejection]:
+            for ready in own.matches:
+                if (job := _real_id(ready.match.key, real)) is not None:
+                    yield ScheddMatch(ready.claim_ids, ready.slot, self._additions(ready, job))
+            yield from own.rejections
+
+        self._schedd(address).answer({submitter: items(own) for submitter, own in rounds.items()})
+        return real
+
+    def _schedd(self, address: str) -> Schedd:
+        return Schedd(address, self.collector.site, self._significant)
+
+    def _additions(self, ready: _Ready, job_id: str) -> dict[str, object]:
+        """What a negotiator adds to the slot's ad."""
+        match, job, (cluster, _, proc) = ready.match, ready.offer.job, job_id.partition(".")
         additions: dict[str, object] = {
             **self.collector.site.match_expressions,
-            "_condor_RESOURCE_CLUSTER": job.integer("ClusterId", 0),
-            "_condor_RESOURCE_PROC": job.integer(NODE_OF, job.integer("ProcId", 0)),
+            "_condor_RESOURCE_CLUSTER": int(cluster),
+            "_condor_RESOURCE_PROC": job.integer(NODE_OF, int(proc)),
         }
         limits = job.expr("ConcurrencyLimits")
         if limits and isinstance(text := evaluate(limits, job, self.slots[match.slot]), str):
@@ -192,36 +256,7 @@ class MatchSender:
             additions["RemoteGroup"] = match.group
             additions["RemoteNegotiatingGroup"] = match.negotiating_group or match.group
             additions["RemoteAutoregroup"] = additions["RemoteNegotiatingGroup"] != match.group
-        return additions
-
-    def _refusals(self, unmatched: Iterable[Unmatched]) -> dict[JobKey, Rejection]:
-        """For `condor_q -better-analyze`. As in HTCondor, the first of several alike stands for them all."""
-        firsts = {JobKey(group.jobs[0], group.schedd): group for group in unmatched if group.jobs}
-        return {
-            key: Rejection(self.offers[key].job, f"{group.reason}: {group.detail}")
-            for key, group in firsts.items()
-            if key in self.offers
-        }
-
-    def _send(
-        self, permissions: Mapping[JobKey, ScheddMatch], refusals: Mapping[JobKey, Rejection]
-    ) -> set[JobKey]:
-        """The jobs whose schedds listened."""
-        answers: dict[str, _Answers] = defaultdict(dict)
-        items: Iterable[tuple[JobKey, ScheddMatch | Rejection]] = [*permissions.items(), *refusals.items()]
-        by_submitter: _Answers = defaultdict(list)
-        for key, item in items:
-            by_submitter[self.offers[key].submitter].append(item)
-        for submitter, own in by_submitter.items():
-            answers[label(submitter)][submitter] = own
-        calls = {peer: partial(self._answer, each) for peer, each in answers.items()}
-        # Each is waited for to the end, since one that is merely slow will still start the jobs.
-        reached = PeerCalls[None]("deliver to").run(calls, self.collector.site.limits.seconds)
-        unheard = {submitter for submitter in by_submitter if label(submitter) not in reached}
-        return {key for key in permissions if not (unheard and self.offers[key].submitter in unheard)}
-
-    def _answer(self, answers: _Answers) -> None:
-        Schedd(next(iter(answers)).address, self.collector.site, self._significant).answer(answers)
+        return additions | fence(ready.slot, job) if ready.fenced else additions
 
     def _await_claim_ids(self, names: Collection[str], enough: Callable[[Iterable[object]], bool]) -> bool:
         deadline = time.monotonic() + _WAVE_PATIENCE
@@ -234,3 +269,20 @@ class MatchSender:
         except PoolError as error:
             _log.warning("Some matches were not delivered: %s", error)
         return False
+
+
+def fence(slot: WireAd, job: ClassAd) -> dict[str, object]:
+    """What keeps a schedd from running further jobs on a claim, or on what is left of its slot.
+
+    It keeps such a claim for the user whom `AuthenticatedIdentity` names, so that must be nobody. But a
+    `START_VANILLA_UNIVERSE` may read it too. So the slot keeps its own identity, in another letter case if it
+    is the job's user: the schedd's comparison minds case, and `==` does not.
+    """
+    identity = slot.field("AuthenticatedIdentity") or "one job only"
+    if identity in (user_of(job, ""), job.string("Owner")):
+        identity = identity.swapcase()
+    return {"RestrictToAuthenticatedIdentity": True, "AuthenticatedIdentity": identity}
+
+
+def _real_id(key: JobKey, real: _RealIds) -> str | None:
+    return real.get(key) if is_provisional(key.id) else key.id

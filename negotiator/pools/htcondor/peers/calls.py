@@ -5,15 +5,30 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from typing import Generic, TypeVar
+from typing import Generic, ParamSpec, TypeVar
 
 from negotiator.pools.htcondor.cedar.errors import PeerError, printable
 
+_P = ParamSpec("_P")
 _T = TypeVar("_T")
 _AFTER_FAILURE_SECONDS = 1.0
 _SLACK = 3
 
 _log = logging.getLogger(__name__)
+
+
+def in_background(call: Callable[_P, _T], *args: _P.args, **keywords: _P.kwargs) -> Future[_T]:
+    """Start the call in a thread of its own, which does not keep the process from ending."""
+    future: Future[_T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call(*args, **keywords))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 class PeerCalls(Generic[_T]):
@@ -37,8 +52,7 @@ class PeerCalls(Generic[_T]):
         failures = dict.fromkeys(calls.keys() & self._running.keys(), "it has yet to answer the last call")
         limits = {peer: self._limit(peer, patience) for peer in calls if peer not in failures}
         for peer in limits:
-            future = self._running[peer] = Future()
-            threading.Thread(target=self._attempt, args=(peer, calls[peer], future), daemon=True).start()
+            self._running[peer] = in_background(self._timed, peer, calls[peer])
         results = {}
         for peer, limit in sorted(limits.items(), key=lambda item: -item[1]):
             try:
@@ -54,16 +68,15 @@ class PeerCalls(Generic[_T]):
         took = self._took.get(peer, 0.0)
         return min(patience, _AFTER_FAILURE_SECONDS) if took is None else max(patience, _SLACK * took)
 
-    def _attempt(self, peer: str, call: Callable[[], _T], future: Future[_T]) -> None:
+    def _timed(self, peer: str, call: Callable[[], _T]) -> _T:
         started = time.monotonic()
         try:
             result = call()
-        except Exception as error:
+        except Exception:
             self._took[peer] = None
-            future.set_exception(error)
-        else:
-            self._took[peer] = time.monotonic() - started
-            future.set_result(result)
+            raise
+        self._took[peer] = time.monotonic() - started
+        return result
 
     def _report(self, failures: dict[str, str]) -> None:
         for peer, failure in failures.items():

@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
 from classads.errors import InputError
-from classads.nodes import Expr, Subscript, literal, record, reference
+from classads.nodes import Expr, Logical, Parentheses, Subscript, literal, record, reference
+from classads.parser import parse
 from negotiator.model.pool_health import PeerKind
 from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.errors import AuthenticationError, PeerError
@@ -44,10 +45,7 @@ class Query(NamedTuple):
             address, self.command, site.limits, may_be_anonymous=not self.private
         ) as channel:
             channel.send(channel.message().ad(query))
-            answer, ads = channel.receive(), []
-            while answer.integer():
-                ads.append(read(answer.ad()))
-            return ads
+            return list(map(read, channel.receive().listed_ads()))
 
 
 SLOTS = Query(Command.QUERY_STARTD_ADS, "Machine")
@@ -65,6 +63,23 @@ def named(names: Iterable[str]) -> Expr:
 
 class CollectorDown(PoolError):
     """No collector answers. A collector that refuses us raises a plain `PoolError`."""
+
+
+def heard_since(moment: int, others: Collection[str] = ()) -> Expr:
+    """A constraint for the ads that were sent in that second or later, and for those of the other names."""
+    recent = parse(f"LastHeardFrom >= {moment}")
+    return Logical("||", (recent, named(others))) if others else recent
+
+
+def heard_from(ad: WireAd) -> int:
+    """When the ad was sent, or 0."""
+    text = ad.field("LastHeardFrom") or ""
+    return int(text) if text.isdecimal() and len(text) < 20 else 0
+
+
+def all_of(*constraints: Expr | None) -> Expr | None:
+    given = [Parentheses(each) for each in constraints if each is not None]
+    return Logical("&&", tuple(given)) if len(given) > 1 else next(iter(given), None)
 
 
 class Collector:

@@ -1,13 +1,15 @@
 """Talking to a schedd: queries for jobs, and rounds of NEGOTIATE."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 from attrs import field, frozen
 
 from classads.ad import ClassAd
 from classads.nodes import Expr
 from negotiator.pools.htcondor.cedar.address import Address
+from negotiator.pools.htcondor.cedar.ads import AdDecoder
 from negotiator.pools.htcondor.cedar.channel import Channel
 from negotiator.pools.htcondor.cedar.client import Session
 from negotiator.pools.htcondor.cedar.errors import PeerError, PeerGone, printable
@@ -15,8 +17,9 @@ from negotiator.pools.htcondor.cedar.messages import WireAd
 from negotiator.pools.htcondor.peers.commands import Command
 from negotiator.pools.htcondor.settings import PoolSettings
 
-DEDICATED = "DedicatedScheduler@"
 MAX_JOBS = 5_000_000
+
+_T = TypeVar("_T")
 
 
 @frozen(cache_hash=True)
@@ -26,15 +29,41 @@ class SubmitterAd:
     name: str
     schedd: str
     address: str
-    tag: str
+    tag: str  # empty in the schedd's own pool; else the pool that it flocks to
     capability: str = field(default="", repr=False, eq=False)
+    idle_jobs: int = field(default=0, eq=False)
+    idle_weight: float = field(default=0.0, eq=False)
+    jobs: int = field(default=0, eq=False)  # in any state
+    is_skipped: bool = field(default=False, eq=False)
 
-    ATTRIBUTES = ("Name", "ScheddName", "ScheddIpAddr", "SubmitterTag", "Capability")
+    DEDICATED = "DedicatedScheduler@"
+    _TEXTS = ("Name", "ScheddName", "ScheddIpAddr", "SubmitterTag", "Capability")
+    _COUNTS = ("IdleJobs", "RunningJobs", "HeldJobs")
+    ATTRIBUTES = (*_TEXTS, *_COUNTS, "WeightedIdleJobs", "SkipMatchmaking")
 
     @classmethod
-    def from_wire(cls, ad: WireAd) -> "SubmitterAd":
-        fields = ad.fields()
-        return cls(*(fields.get(name.lower(), "") for name in cls.ATTRIBUTES))
+    def from_wire(cls, wire: WireAd, decoder: AdDecoder) -> "SubmitterAd":
+        fields, ad = wire.fields(), decoder.read(wire)
+        name, schedd, address, tag, capability = (fields.get(name.lower(), "") for name in cls._TEXTS)
+        idle, *others = (min(max(0, ad.integer(name, 0)), MAX_JOBS * 1000) for name in cls._COUNTS)
+        weight = ad.number("WeightedIdleJobs", idle)
+        weight = weight if 0 <= weight < math.inf else idle
+        skipped = ad.flag("SkipMatchmaking")
+        return cls(name, schedd, address, tag, capability, idle, weight, idle + sum(others), skipped)
+
+    @property
+    def wants_matches(self) -> bool:
+        """A schedd stops flocking to a pool by telling it of no idle jobs."""
+        return self.idle_jobs > 0 and not self.is_skipped
+
+    @property
+    def is_dedicated(self) -> bool:
+        return self.name.startswith(self.DEDICATED)
+
+    @property
+    def label(self) -> str:
+        """Tells its schedd from any other, and from an earlier run of the same."""
+        return f"the schedd {self.schedd} at {self.address}"
 
 
 class ScheddMatch(NamedTuple):
@@ -45,40 +74,53 @@ class ScheddMatch(NamedTuple):
     additions: Mapping[str, object]
 
     def __repr__(self) -> str:
-        return "<permission>"
+        return "<match>"  # it holds claim ids
 
 
 class Rejection(NamedTuple):
-    job: ClassAd
+    """Why a job got no match, for `condor_q -better-analyze`."""
+
+    job: str
+    autocluster: int
     reason: str
 
     def __str__(self) -> str:
-        cluster, proc, autocluster = (
-            self.job.integer(n, -1) for n in ("ClusterId", "ProcId", "AutoClusterId")
-        )
-        return f"{printable(self.reason, 500).replace('|', '/')} |{autocluster}|{cluster}.{proc}|"
+        return f"{printable(self.reason, 500).replace('|', '/')} |{self.autocluster}|{self.job}|"
 
 
 class Schedd:
+    """`significant` are the job attributes by which its rounds are to tell requests apart."""
+
     def __init__(self, address: str, site: PoolSettings, significant: Sequence[str] = ()) -> None:
-        self._address = Address.parse(address)
+        self.address = Address.parse(address)
         self._site = site
         self._significant = ",".join(significant)
 
     def jobs(
-        self, constraint: Expr, names: Collection[str], read: Callable[[WireAd], ClassAd]
+        self, constraint: Expr, names: Collection[str], read: Callable[[WireAd], ClassAd], **options: object
     ) -> list[ClassAd]:
-        """Takes READ only. No names stands for all."""
-        query = {"Requirements": constraint, "Projection": "\n".join(names), "SendServerTime": False}
+        """Takes READ only, as all queries do. No names stands for all."""
+        return self._query(constraint, read, Projection="\n".join(names), SendServerTime=False, **options)
+
+    def groups(self, constraint: Expr, keys: Collection[str], read: Callable[[WireAd], _T]) -> list[_T]:
+        """One ad for each set of jobs that agree on `keys`, with their `JobIds`. Nothing of it is kept."""
+        options = {"ProjectionIsGroupBy": True, "MaxReturnedJobIds": 2**31 - 1}
+        return self._query(constraint, read, Projection=" ".join(sorted(keys)), **options)
+
+    def autoclusters(self, constraint: Expr, read: Callable[[WireAd], _T], most: int = -1) -> list[_T]:
+        """The significant attributes of each autocluster. The schedd looks at no job to answer."""
+        return self._query(constraint, read, QueryDefaultAutocluster=True, LimitResults=most)
+
+    def _query(self, constraint: Expr, read: Callable[[WireAd], _T], **query: object) -> list[_T]:
         connector, limits = self._site.connector, self._site.limits
-        with connector.open(self._address, Command.QUERY_JOB_ADS, limits, may_be_anonymous=True) as channel:
-            channel.send(channel.message().ad(query))
-            jobs: list[ClassAd] = []
-            while (ad := read(channel.receive().ad())).integer("Owner") != 0:
-                jobs.append(_within_limit(ad, len(jobs)))
-        if ad.integer("ErrorCode"):
-            raise PeerError(f"it refused the query: {printable(ad.string('ErrorString', ''))}")
-        return jobs
+        with connector.open(self.address, Command.QUERY_JOB_ADS, limits, may_be_anonymous=True) as channel:
+            channel.send(channel.message().ad({"Requirements": constraint, **query}))
+            found: list[_T] = []
+            while not (ad := channel.receive().ad()).has_line("Owner = 0"):
+                found.append(_within_limit(read(ad), len(found)))
+        if (last := ad.fields()).get("errorcode", "0") != "0":
+            raise PeerError(f"it refused the query: {printable(last.get('errorstring', ''))}")
+        return found
 
     def requests(
         self, submitters: Sequence[SubmitterAd], read: Callable[[WireAd], ClassAd]
@@ -99,7 +141,7 @@ class Schedd:
                 channel.close()
         return requests
 
-    def answer(self, answers: Mapping[SubmitterAd, Sequence[ScheddMatch | Rejection]]) -> None:
+    def answer(self, answers: Mapping[SubmitterAd, Iterable[ScheddMatch | Rejection]]) -> None:
         """The schedd acknowledges nothing."""
         channel = None
         try:
@@ -132,7 +174,7 @@ class Schedd:
             return channel
         session = Session.granted_by(submitter.capability)
         channel = self._site.connector.open(
-            self._address, Command.NEGOTIATE, self._site.limits, session=session
+            self.address, Command.NEGOTIATE, self._site.limits, session=session
         )
         channel.send(channel.message().ad(header))
         return channel
@@ -150,7 +192,7 @@ def _request_list(channel: Channel, read: Callable[[WireAd], ClassAd]) -> list[C
     return requests
 
 
-def _within_limit(ad: ClassAd, earlier: int) -> ClassAd:
+def _within_limit(ad: _T, earlier: int) -> _T:
     if earlier >= MAX_JOBS:
         raise PeerError(f"it sent more than {MAX_JOBS:,} jobs")
     return ad

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from attrs import evolve
 
-from negotiator.model.pool_health import PeerKind, PeerState
+from negotiator.model.pool_health import PeerKind, PeerState, PoolHealth
 
 
 class PeerStates:
@@ -14,11 +14,17 @@ class PeerStates:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
+        self._full_reads = self._stale_slots = 0
         self._states: dict[tuple[PeerKind, str], PeerState] = {}
 
-    def all(self) -> list[PeerState]:
+    def health(self) -> PoolHealth:
         with self._lock:
-            return [self._states[key] for key in sorted(self._states)]
+            peers = [self._states[key] for key in sorted(self._states)]
+        return PoolHealth(peers, full_reads=self._full_reads, stale_slots=self._stale_slots)
+
+    def count_full_read(self, stale_slots: int) -> None:
+        self._full_reads += 1
+        self._stale_slots += stale_slots
 
     def record(self, kind: PeerKind, name: str, error: str | None = None) -> None:
         with self._lock:

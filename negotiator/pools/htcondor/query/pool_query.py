@@ -1,126 +1,153 @@
-"""Reading all that a cycle needs: the slots from a collector, and the jobs from each schedd."""
+"""Reads all that a cycle needs, side by side: the slots from a collector, and the jobs from each schedd."""
 
+import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 
-from attrs import frozen
+from attrs import field, frozen
 
 from classads.ad import ClassAd
 from classads.garbage import without_collection
 from negotiator.model.pool_health import PeerKind
+from negotiator.model.requests import ResourceRequest, SubmitterDemand
 from negotiator.pools.htcondor.cedar.ads import AdDecoder
-from negotiator.pools.htcondor.peers.calls import PeerCalls
-from negotiator.pools.htcondor.peers.collector import SLOTS, SUBMITTERS, Collector
-from negotiator.pools.htcondor.peers.schedd import Schedd, SubmitterAd
-from negotiator.pools.htcondor.query import queue
-from negotiator.pools.htcondor.query.projection import Projection
+from negotiator.pools.htcondor.peers.calls import PeerCalls, in_background
+from negotiator.pools.htcondor.peers.claim_ids import ClaimIds
+from negotiator.pools.htcondor.peers.collector import SUBMITTERS, Collector
+from negotiator.pools.htcondor.peers.schedd import SubmitterAd
+from negotiator.pools.htcondor.query.projection import JobQuestions, Projection
 from negotiator.pools.htcondor.query.queue import ScheddQueue
+from negotiator.pools.htcondor.query.queue_reader import QueueReader
+from negotiator.pools.htcondor.query.slots import KeptSlots
 
 SCHEDD_PATIENCE = 10.0
 _MAX_PASSES = 6
-SAMPLE_OF_SLOTS = 200
+
+_BySchedd = Mapping[str, Sequence[SubmitterAd]]
 
 
 @frozen
 class PoolAds:
     slots: Sequence[ClassAd] = ()
     queues: Sequence[ScheddQueue] = ()
+    demand: Mapping[str, SubmitterDemand] = field(factory=dict)
     significant: Sequence[str] = ()
+    slots_by_name: Mapping[str, ClassAd] = field(factory=dict)
+    matchable: Collection[str] = ()  # the names of the slots that a job could be matched to
+    changed_slots: Sequence[ClassAd] = ()  # since the last reading
 
     @property
     def jobs(self) -> list[ClassAd]:
         return [job for each in self.queues for job in each.jobs]
 
+    @property
+    def requests(self) -> tuple[ResourceRequest, ...]:
+        return tuple(chain.from_iterable(each.requests for each in self.queues))
+
 
 class PoolQuery:
-    """Keeps what it has decoded, so that a pool that changes little costs little to read again."""
+    """Keeps what it has read, so that a pool that changes little costs little to read again.
 
-    def __init__(self, collector: Collector, *, negotiating: bool) -> None:
+    With `claim_ids` it acts as the pool's negotiator, and keeps those up to date. Without, READ is enough.
+    With `forecasts` it reads when running jobs will end, even if no queued job could reserve their slots.
+    """
+
+    def __init__(
+        self, collector: Collector, claim_ids: ClaimIds | None = None, *, forecasts: bool = False
+    ) -> None:
         self._collector = collector
         self._site = collector.site
-        self._negotiating = negotiating
-        self.projection = Projection(self._site)
-        self._sample = SAMPLE_OF_SLOTS
-        self._slot_decoder = AdDecoder()
-        self._job_decoders: dict[str, AdDecoder] = {}
+        self._negotiating = claim_ids is not None
+        self.projection = Projection(self._site, forecasts=forecasts)
+        self._slots = KeptSlots(collector, claim_ids)
+        self._readers: dict[str, QueueReader] = {}
         self._calls: PeerCalls[ScheddQueue] = PeerCalls("read the jobs of")
+        self._read_in_full_at: float | None = None
 
     @without_collection()
-    def survey(self, patience: float = SCHEDD_PATIENCE) -> PoolAds:
-        """Either kind of ad is read again whenever the other turns out to mention more of it."""
-        projection, submitters = self.projection, self._submitters()
-        slots: list[ClassAd] = []
-        queues: list[ScheddQueue] = []
-        slot_names = asked_of_jobs = None
-        # At first a few slots stand for all, so that all are read only once we know what jobs mention.
-        most, self._sample = self._sample, 0
+    def read(self, patience: float = SCHEDD_PATIENCE) -> PoolAds:
+        """Slots or jobs are read again whenever the other kind turns out to mention more of them."""
+        projection, slots, submitters = self.projection, self._slots, self._submitters()
+        if is_first := self._read_in_full_at is None:
+            projection.learn_from_slots(slots.sample(projection.of_slots))
+        asked = projection.of_jobs
+        reading = in_background(self._queues, submitters, asked, patience)
+        try:
+            slots.find_changes()
+            slots.read_claims(projection.of_claims)
+            if not is_first:  # else they would be read twice, as we have yet to see what the jobs mention
+                self._read_slots()
+        finally:
+            queues = reading.result()
         for _ in range(_MAX_PASSES):
-            while slot_names != projection.of_slots:
-                slots = self._slots(slot_names := projection.of_slots, most)
-                projection.learn_from_slots(slots)
-            if most and len(slots) >= most:
-                slot_names = None
-            most = 0
-            if asked_of_jobs != (projection.of_jobs, projection.significant):
-                asked_of_jobs = projection.of_jobs, projection.significant
-                queues = self._queues(submitters, projection.of_jobs, patience)
-                projection.learn_from_jobs(job for each in queues for job in each.jobs)
-        return PoolAds(slots, queues, projection.significant)
+            for queue in queues:
+                projection.learn_from_jobs(chain(queue.jobs, (request.ad for request in queue.requests)))
+            self._read_slots()
+            if asked == projection.of_jobs:
+                break
+            queues = self._queues(submitters, asked := projection.of_jobs, patience)
+        self._verify_if_due()
+        changed, slots.arrived = slots.arrived, []
+        demand = _demand(chain.from_iterable(submitters.values()))
+        by_name, matchable = slots.by_name.copy(), list(slots.others)
+        return PoolAds(slots.ads, queues, demand, asked.significant, by_name, matchable, changed)
 
-    def _submitters(self) -> dict[str, list[SubmitterAd]]:
+    def _read_slots(self) -> None:
+        projection, asked = self.projection, None
+        while asked != (projection.of_claims, projection.of_slots):
+            asked = projection.of_claims, projection.of_slots
+            self._slots.read_claims(asked[0])
+            projection.learn_from_slots(self._slots.read_others(asked[1]))
+
+    def _verify_if_due(self) -> None:
+        if self._read_in_full_at is None:
+            self._read_in_full_at = time.monotonic()
+        elif time.monotonic() >= self._read_in_full_at + self._site.knobs.negotiator_full_read_interval:
+            earlier = len(self._slots.arrived)
+            self._collector.peers.count_full_read(self._slots.verify())
+            self.projection.learn_from_slots(self._slots.arrived[earlier:])
+            self._read_in_full_at = time.monotonic()
+
+    def _submitters(self) -> _BySchedd:
         """By the address of their schedd."""
         constraint = self._site.policy.negotiator_submitter_constraint
         query = SUBMITTERS._replace(
             names=SubmitterAd.ATTRIBUTES, constraint=constraint, private=self._negotiating
         )
         by_schedd = defaultdict(list)
-        for submitter in dict.fromkeys(self._collector.ask(query, SubmitterAd.from_wire)):
+        for submitter in dict.fromkeys(
+            self._collector.ask(query, partial(SubmitterAd.from_wire, decoder=AdDecoder()))
+        ):
             by_schedd[submitter.address].append(submitter)
         return by_schedd
 
-    def _slots(self, names: frozenset[str], most: int) -> list[ClassAd]:
-        self._slot_decoder.begin()
-        constraint = self._site.policy.negotiator_slot_constraint
-        query = SLOTS._replace(names=names, constraint=constraint, most=most)
-        return self._collector.ask(query, self._slot_decoder.decode)
-
-    def _queues(
-        self, submitters: Mapping[str, list[SubmitterAd]], names: frozenset[str], patience: float
-    ) -> list[ScheddQueue]:
-        self._job_decoders = {
-            address: self._job_decoders.get(address) or AdDecoder() for address in submitters
+    def _queues(self, submitters: _BySchedd, questions: JobQuestions, patience: float) -> list[ScheddQueue]:
+        self._readers = {
+            address: self._readers.get(address) or QueueReader(served[0], self._site)
+            for address, served in submitters.items()
         }
-        calls: dict[str, Callable[[], ScheddQueue]] = {}
-        for address, served in submitters.items():
-            reading = (address, served, self._job_decoders[address], names, self.projection.significant)
-            calls[label(served[0])] = partial(self._queue, *reading)
+        read = QueueReader.offered if self._negotiating else QueueReader.listed
+        calls: dict[str, Callable[[], ScheddQueue]] = {
+            served[0].label: partial(read, self._readers[address], served, questions)
+            for address, served in submitters.items()
+        }
         is_alone = len(calls) == 1  # then waiting for it holds up nobody
         queues = self._calls.run(calls, self._site.limits.seconds if is_alone else patience)
-        self._collector.peers.keep_only(PeerKind.SCHEDD, {served[0].schedd for served in submitters.values()})
-        for first, *_ in submitters.values():
-            self._collector.peers.record(
-                PeerKind.SCHEDD, first.schedd, self._calls.failures.get(label(first))
-            )
+        peers, firsts = self._collector.peers, [served[0] for served in submitters.values()]
+        peers.keep_only(PeerKind.SCHEDD, {first.schedd for first in firsts})
+        for first in firsts:
+            peers.record(PeerKind.SCHEDD, first.schedd, self._calls.failures.get(first.label))
         return list(queues.values())
 
-    def _queue(
-        self,
-        address: str,
-        submitters: list[SubmitterAd],
-        decoder: AdDecoder,
-        names: frozenset[str],
-        significant: list[str],
-    ) -> ScheddQueue:
-        schedd = Schedd(address, self._site, significant)
-        decoder.begin()
-        if not self._negotiating:
-            return queue.listed(schedd.jobs(queue.WANTED, names, decoder.decode), submitters[0].schedd)
-        # A round comes first, because it makes the schedd work out its autoclusters.
-        requests = schedd.requests(submitters, decoder.decode)
-        return queue.offered(schedd.jobs(queue.WANTED, names, decoder.decode), requests)
 
-
-def label(submitter: SubmitterAd) -> str:
-    """Tells its schedd from any other, and from an earlier run of the same."""
-    return f"the schedd {submitter.schedd} at {submitter.address}"
+def _demand(submitters: Iterable[SubmitterAd]) -> dict[str, SubmitterDemand]:
+    demand: dict[str, SubmitterDemand] = {}
+    for each in submitters:
+        if each.wants_matches:
+            known = demand.get(each.name, SubmitterDemand(0, 0.0))
+            demand[each.name] = SubmitterDemand(
+                known.idle_jobs + each.idle_jobs, known.idle_weight + each.idle_weight
+            )
+    return demand

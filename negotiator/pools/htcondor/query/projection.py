@@ -1,12 +1,12 @@
 """Which attributes to ask for: those that the cycle reads by name, and those that expressions mention.
 
 A daemon adds whatever an attribute refers to within its own ad. What it refers to in the other ad of a match
-is learnt here, from the ads as they arrive.
+is learned here, from the ads as they arrive.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,8 +14,12 @@ import attrs
 
 from classads.ad import ClassAd
 from classads.entries import Entry, Layout
-from classads.nodes import Expr
+from classads.nodes import Expr, literal
+from classads.parser import parse
+from negotiator.cycle.slots.claims import CLAIM_KEYS
 from negotiator.model.access import NAMING_KEYS
+from negotiator.model.jobs import PRIORITY_KEYS
+from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.handshake import words
 from negotiator.pools.htcondor.settings import PoolSettings
 
@@ -36,6 +40,10 @@ _OF_SLOTS = _names("""
     RetirementTimeRemaining MaxJobRetirementTime MachineMaxVacateTime
     AssignedNumaNode TotalJobRunTime EnteredCurrentActivity AllowedExecuteDuration
 """)
+_OF_CLAIMS = _names("""
+    Name MyAddress DynamicSlot State Activity RemoteUser AccountingGroup SlotWeight ConcurrencyLimits JobId
+    GlobalJobId JobStart AvailableGPUs Cpus Memory Disk GPUs
+""")
 _OF_MERGING = _names("""
     PslotRollupInformation NumDynamicSlots ChildName ChildCurrentRank ChildRemoteUser ChildRemoteOwner
     ChildAccountingGroup ChildRetirementTimeRemaining
@@ -52,6 +60,10 @@ _PER_JOB = _names("""
     JobStartDate LastMatchTime LastRejMatchTime ShadowBday DAGNodeName GangIndex Args Arguments Env
     Environment In Out Err Iwd UserLog TransferInput CurrentTime ServerTime
 """)
+_OF_SINGLE_JOBS = _names("JobStatus MinHosts Owner RemoteHost GangRole GangCluster").union(PRIORITY_KEYS)
+_RESERVING = _names("Gang GangName GangSize NumaPolicy")  # such a job may reserve slots that are busy
+_NOT_IN_IDLE_JOBS = _names("JobId AutoClusterId CurrentTime ServerTime")
+_ONLY_IP_VERSION = {4: r"^<[0-9](?!.*addrs=[^&>]*\[)", 6: r"^<\[(?!.*addrs=([^&>]*\+)?[0-9])"}
 _NEVER_OF_JOBS = re.compile(r"remote(user|owner|group).*|submitt[eo]r.*|lastheardfrom|kflops|slotid|offline")
 _KEYWORDS = _names("true false undefined error is isnt my target other parent self")
 _TOKEN = re.compile(
@@ -70,21 +82,49 @@ class _Mentions(NamedTuple):
     computes_names: bool
 
 
-class Projection:
-    """It only grows, so that a cycle seldom has to ask twice."""
+class JobQuestions(NamedTuple):
+    """What to ask of the schedds."""
 
-    def __init__(self, site: PoolSettings) -> None:
-        knobs = attrs.astuple(site.policy, recurse=False, filter=attrs.filters.exclude(_OVER_GROUPS))
+    names: frozenset[str]  # the attributes to read of a single job; none stands for all
+    significant: Sequence[str]  # those that tell requests apart; a schedd never forgets one
+    per_job: frozenset[str]  # those that rules read, but that would make a request of each job
+    grouping: frozenset[str]  # all those that tell idle jobs apart
+    forecasts: bool  # whether a cycle may need to know when running jobs end
+    lone_ip_versions: frozenset[int]  # the IP versions that are the only one of some slot
+
+    def ip_clause(self, schedd: Address) -> ClassAd | None:
+        """What keeps a schedd's jobs off the slots that it cannot reach, if there are any."""
+        for version in self.lone_ip_versions - schedd.ip_versions:
+            test = f"regexp({literal(_ONLY_IP_VERSION[version])}, TARGET.MyAddress) =!= true"
+            return ClassAd({"SharesAnIPVersionWithTheSchedd": parse(test)})
+        return None
+
+
+class Projection:
+    """The attributes to ask for. They only grow, so that a cycle seldom has to ask twice."""
+
+    def __init__(self, site: PoolSettings, *, forecasts: bool = False) -> None:
+        policy = site.policy
+        knobs = attrs.astuple(policy, recurse=False, filter=attrs.filters.exclude(_OVER_GROUPS))
         mentions = [_mentions(str(knob)) for knob in knobs if isinstance(knob, Expr)]
         in_policy = {name for found in mentions for name in found.theirs | found.others}
-        self._slots = in_policy | _OF_SLOTS | (_OF_MERGING if site.policy.allow_pslot_preemption else set())
+        self._slots = in_policy | _OF_SLOTS | (_OF_MERGING if policy.allow_pslot_preemption else set())
         self._jobs = in_policy | _OF_JOBS
         self._judged = {name for found in mentions for name in found.theirs | (found.others - _OF_SLOTS)}
-        if site.policy.access.lists:
+        if policy.access.lists:
             self._jobs |= set(NAMING_KEYS)
             self._judged |= set(NAMING_KEYS)
         self._insignificant = _PER_JOB.union(map(str.lower, words(site.knobs.remove_significant_attributes)))
         self._whole_slots = any(found.computes_names for found in mentions)
+        sizing = (
+            policy.negotiator_slot_constraint,
+            policy.negotiator_slot_poolsize_constraint,
+            policy.slot_weight,
+        )
+        self._claims = set(_OF_CLAIMS).union(*(_mentions(str(knob)).others for knob in sizing if knob))
+        self._whole_claims = any(_mentions(str(knob)).computes_names for knob in sizing if knob)
+        self._forecasts = forecasts or policy.corrections.fill_slots  # that reserves slots for wide jobs
+        self._lone_ip_versions: set[int] = set()
 
     @property
     def of_slots(self) -> frozenset[str]:
@@ -92,15 +132,23 @@ class Projection:
         return frozenset(() if self._whole_slots or len(self._slots) > _MAX_NAMES else self._slots)
 
     @property
-    def of_jobs(self) -> frozenset[str]:
-        """Empty if whole ads are needed."""
-        return frozenset(() if len(self._jobs) > _MAX_NAMES else self._jobs)
+    def of_claims(self) -> frozenset[str]:
+        """Of the claims that no job can take over. Empty if whole ads are needed."""
+        if self._whole_claims or len(self._claims) > _MAX_NAMES:
+            return frozenset()
+        return CLAIM_KEYS | self._claims if self._forecasts else frozenset(self._claims)
 
     @property
-    def significant(self) -> list[str]:
-        """What schedds should tell jobs apart by. They never forget one, so none that is per job."""
-        return sorted(
-            name for name in self._judged - self._insignificant if not _NEVER_OF_JOBS.fullmatch(name)
+    def of_jobs(self) -> JobQuestions:
+        read = (self._judged | (_OF_JOBS - _OF_SINGLE_JOBS - _PER_JOB)) - _NOT_IN_IDLE_JOBS
+        read = {name for name in read if not _NEVER_OF_JOBS.fullmatch(name)}
+        return JobQuestions(
+            frozenset(() if len(self._jobs) > _MAX_NAMES else self._jobs),
+            sorted(read - self._insignificant),
+            frozenset(read & self._insignificant),
+            frozenset({*read, *PRIORITY_KEYS, "jobstatus", "owner"}),
+            self._forecasts,
+            frozenset(self._lone_ip_versions),
         )
 
     def learn_from_slots(self, slots: Iterable[ClassAd]) -> None:
@@ -112,13 +160,16 @@ class Projection:
                     self._whole_slots |= found.computes_names
                 elif entry.key == "machineresources":
                     self._learn_resources(words(str(entry.value).lower()))
+                elif entry.key == "myaddress":
+                    self._learn_address(str(entry.value))
         self._jobs |= self._judged
 
     def learn_from_jobs(self, jobs: Iterable[ClassAd]) -> None:
         for layout, entries in _distinct_entries(jobs).items():
+            self._forecasts |= not _RESERVING.isdisjoint(layout.index)
             for entry in entries:
                 if entry.value is None:
-                    found = _mentions(entry.source or "")
+                    found = _mentions(entry.source or str(entry.expr))
                     self._slots |= found.theirs | found.others.difference(layout.index)
                     self._whole_slots |= found.computes_names
                     if entry.key == "gang":  # a daemon does not follow references out of a nested ad
@@ -127,9 +178,15 @@ class Projection:
     def _learn_resources(self, resources: list[str]) -> None:
         for resource in set(resources) - {"swap"}:
             self._slots |= {resource, f"totalslot{resource}", f"consumption{resource}"}
+            self._claims.add(resource)
             self._judged.add(f"request{resource}")
             if "childname" in self._slots:
                 self._slots.add(f"child{resource}")
+
+    def _learn_address(self, address: str) -> None:
+        for version in _ONLY_IP_VERSION.keys() - self._lone_ip_versions:
+            if re.match(_ONLY_IP_VERSION[version], address):
+                self._lone_ip_versions.add(version)
 
 
 def _distinct_entries(ads: Iterable[ClassAd]) -> dict[Layout, set[Entry]]:

@@ -1,7 +1,6 @@
-"""One schedd's part of a snapshot: the jobs that it will take matches for, and the members of its gangs."""
+"""One schedd's part of a snapshot: requests for its plain jobs, and single ads for the jobs that need one."""
 
-from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -9,113 +8,190 @@ from typing import NamedTuple
 from attrs import field, frozen
 
 from classads.ad import ClassAd
-from classads.nodes import Logical, Parentheses, literal
+from classads.nodes import Expr, Logical, Parentheses, literal
 from classads.parser import parse
-from negotiator.model.jobs import JobKey, is_idle, is_parallel, job_key
-from negotiator.pools.htcondor.peers.schedd import DEDICATED, SubmitterAd
+from negotiator.model.jobs import SCHEDD_ORDER, JobKey, is_idle, is_parallel, job_id, job_key, submitter_of
+from negotiator.model.requests import IdRange, ResourceRequest
+from negotiator.pools.htcondor.peers.schedd import SubmitterAd
+from negotiator.pools.htcondor.query.autoclusters import ACCOUNT, urgency
 
 NODE_OF = "NodeOfProcId"
 """In a node of a parallel job, which needs an id of its own: the `ProcId` that the schedd knows."""
+GANG_KEYS = frozenset({"gang", "gangname", "gangsize"})
 
 _MAX_NODES = 20_000
-_IN_GANG = "Gang =!= undefined || GangName =!= undefined || GangSize =!= undefined"
-_WILL_END = "JobStatus == 2 && AllowedExecuteDuration =!= undefined"
-# Scheduler and local jobs run at the schedd, and grid jobs are sent elsewhere.
-WANTED = parse(f"!member(JobUniverse, {{7, 9, 12}}) && (JobStatus == 1 || {_WILL_END} || {_IN_GANG})")
-
-_GANG_KEYS = frozenset({"gang", "gangname", "gangsize"})
-_ACCOUNT = ("user", "owner", "accountinggroup")
-_KIND = ("autoclusterid", "jobstatus", "jobuniverse", *_ACCOUNT)
-_ID = ("clusterid", "procid")
-_SCHEDD_RULE = "_condor_RESOURCE_CONSTRAINT"
+_SCHEDD_RULES = ("Requirements", "_condor_RESOURCE_CONSTRAINT")  # START_VANILLA_UNIVERSE and startup limits
 
 
-class OfferedJobs(NamedTuple):
+class OfferedJob(NamedTuple):
+    """A job that a schedd will take a match for, in a round for this submitter."""
+
     job: ClassAd
     submitter: SubmitterAd
 
 
+class JobRun(NamedTuple):
+    """Jobs that follow each other in a submitter's queue, and that no rule can tell apart."""
+
+    ad: ClassAd
+    size: int
+    ids: tuple[IdRange, ...]  # of the first one at least
+    more: ClassAd | None = None  # attributes that were read apart from the request
+
+    def whole_ad(self) -> ClassAd:
+        if self.more is None:
+            return self.ad
+        return self.ad.updated(self.more).updated(self.ad.projected(_SCHEDD_RULES))
+
+
 @frozen
 class ScheddQueue:
-    jobs: Sequence[ClassAd] = ()  # for the cycle
-    offers: Mapping[JobKey, OfferedJobs] = field(factory=dict)
+    requests: Mapping[ResourceRequest, SubmitterAd | None] = field(factory=dict)
+    jobs: Sequence[ClassAd] = ()  # single ads for the cycle
+    offers: Mapping[JobKey, OfferedJob] = field(factory=dict)  # the idle ones of those
     members: Sequence[ClassAd] = ()  # of gangs, in any state
 
 
-def offered(jobs: Sequence[ClassAd], requests: Mapping[SubmitterAd, Sequence[ClassAd]]) -> ScheddQueue:
-    """The schedd's requests say how many jobs of each autocluster it will run; the query says which they are.
+class QueueBuilder:
+    """Builds one schedd's queue in each cycle. A request that has not changed stays the same object."""
 
-    A gang is offered whole once its submitter is, since a schedd may offer as few as 20 jobs at a time.
-    """
-    kinds: dict[Hashable, list[ClassAd]] = defaultdict(list)
-    for job in jobs:
-        kinds[job.signature(_KIND)].append(job)
-    by_id = {job.signature(_ID): job for job in jobs}
-    offers: list[OfferedJobs] = []
-    submitters: dict[Hashable, SubmitterAd] = {}
-    for submitter, asked in requests.items():
-        if submitter.name.startswith(DEDICATED):
-            offers += (OfferedJobs(node, submitter) for node in _nodes(asked, submitter.name))
-            continue
-        runs: dict[Hashable, list[ClassAd]] = defaultdict(list)
-        for request in asked:
-            if (first := by_id.get(request.signature(_ID))) is not None and is_idle(first):
-                runs[first.signature(_KIND)].append(request)
-                submitters[first.signature(_ACCOUNT)] = submitter
-        for kind, alike in runs.items():
-            chosen = _requested(kinds[kind], by_id[alike[0].signature(_ID)], alike)
-            offers += (OfferedJobs(job, submitter) for job in chosen)
-    routes = {job_key(offer.job): offer for offer in offers}
-    members = gang_members(jobs)
-    for member in filter(is_idle, members):
-        if known := submitters.get(member.signature(_ACCOUNT)):
-            routes.setdefault(job_key(member), OfferedJobs(member, known))
-    started = [job for kind in kinds.values() if not is_idle(kind[0]) for job in kind]
-    return ScheddQueue([offer.job for offer in routes.values()] + started, routes, members)
+    def __init__(self, schedd: str) -> None:
+        self._schedd = schedd
+        self._clause: ClassAd | None = None
+        self._earlier: dict[Hashable, tuple[JobRun, ResourceRequest]] = {}
+        self._current: dict[Hashable, tuple[JobRun, ResourceRequest]] = {}
+
+    def begin(self, clause: ClassAd | None) -> None:
+        """`clause` has one attribute, which every job is to require of its slot."""
+        self._earlier, self._current = self._current if clause == self._clause else {}, {}
+        self._clause = clause
+
+    def offered(
+        self, runs: Mapping[SubmitterAd, Sequence[JobRun]], singles: Sequence[ClassAd]
+    ) -> ScheddQueue:
+        """From what the schedd offered, in its order, and the ads of gang members and running jobs.
+
+        A gang is offered whole once its submitter is, since a schedd may offer as few as 20 jobs at a time.
+        """
+        members = gang_members(singles)
+        idle = {job_id(member): member for member in members if is_idle(member)}
+        requests: dict[ResourceRequest, SubmitterAd | None] = {}
+        offers: list[OfferedJob] = []
+        accounts: dict[Hashable, tuple[SubmitterAd, int]] = {}
+        asked: dict[int | None, tuple[ClassAd, int]] = {}  # for each autocluster of gang members
+        for submitter, own in runs.items():
+            if submitter.is_dedicated:
+                nodes = _nodes((run.ad for run in own), submitter.name)
+                offers += (OfferedJob(self._restricted(node), submitter) for node in nodes)
+                continue
+            for run, first, place in _placed(own, idle):
+                if in_gang(first):
+                    asked.setdefault(first.integer("AutoClusterId"), (run.ad, place))
+                else:
+                    requests[self._request(run, submitter, place)] = submitter
+                if idle:
+                    accounts[first.signature(ACCOUNT)] = submitter, place + 1
+        for member in idle.values():
+            if known := accounts.get(member.signature(ACCOUNT)):
+                request, place = asked.get(member.integer("AutoClusterId"), (member, known[1]))
+                ruled = member if request is member else _updated(member, request.projected(_SCHEDD_RULES))
+                offers.append(OfferedJob(self._single(ruled, known[0], place), known[0]))
+        jobs = [*(offer.job for offer in offers), *(job for job in singles if not is_idle(job))]
+        return ScheddQueue(requests, jobs, {job_key(offer.job): offer for offer in offers}, members)
+
+    def listed(
+        self, runs: Iterable[JobRun], singles: Sequence[ClassAd], submitters: Sequence[SubmitterAd]
+    ) -> ScheddQueue:
+        """From queries alone, for whoever may not negotiate. It takes every idle job to be on offer, unless
+        the Submitter ads say that it is not meant for this pool.
+        """
+        by_name = {name: each for each in submitters for name in (each.name.rpartition("@")[0], each.name)}
+        is_flocking = all(each.tag for each in submitters)
+
+        def submitter_for(job: ClassAd) -> SubmitterAd | None:
+            name = job.string("AccountingGroup") or job.string("User", "")
+            return by_name.get(name) or by_name.get(name.rpartition("@")[0] or job.string("Owner", ""))
+
+        def is_offered(submitter: SubmitterAd | None) -> bool:
+            if is_flocking:
+                return submitter is not None and submitter.wants_matches
+            return submitter is None or not submitter.is_skipped
+
+        charged = ((run, submitter_for(run.ad)) for run in runs)
+        requests = {self._request(run, whom, 0): whom for run, whom in charged if is_offered(whom)}
+        jobs = [job for job in singles if not is_idle(job) and not is_parallel(job)]
+        for job in singles:
+            if is_idle(job) and not is_parallel(job) and is_offered(submitter := submitter_for(job)):
+                jobs.append(self._single(job, submitter, 0))
+        jobs += map(self._restricted, _missing_nodes(singles, SubmitterAd.DEDICATED + self._schedd))
+        return ScheddQueue(requests, jobs, members=gang_members(singles))
+
+    def _request(self, run: JobRun, submitter: SubmitterAd | None, place: int) -> ResourceRequest:
+        name = submitter.name if submitter else None
+        key = id(run.ad), id(run.more), run.size, run.ids, name, place
+        if (kept := self._earlier.get(key)) is None:
+            ad, (cluster, proc, _) = run.whole_ad(), run.ids[0]
+            if "ProcId" not in ad or "ClusterId" not in ad:
+                ad = ad.updated({"ClusterId": cluster, "ProcId": proc})
+            if "GlobalJobId" not in ad:
+                ad = ad.updated({"GlobalJobId": f"{self._schedd}#{cluster}.{proc}#0"})
+            ad = self._restricted(ad.updated({SCHEDD_ORDER: -place}) if place else ad)
+            kept = run, ResourceRequest(ad, run.size, run.ids, name)  # the run keeps the key's ids in use
+        self._current[key] = kept
+        return kept[1]
+
+    def _single(self, job: ClassAd, submitter: SubmitterAd | None, place: int) -> ClassAd:
+        if submitter and job.string("AccountingGroup") and submitter_of(job, "") != submitter.name:
+            job = job.updated({"AccountingGroup": submitter.name})
+        return self._restricted(job.updated({SCHEDD_ORDER: -place}) if place else job)
+
+    def _restricted(self, job: ClassAd) -> ClassAd:
+        if self._clause is None:
+            return job
+        return _requiring(job.updated(self._clause), parse(next(iter(self._clause))))
 
 
-def listed(jobs: Sequence[ClassAd], schedd: str) -> ScheddQueue:
-    """From the query alone, for whoever may not negotiate: every idle job is taken to be on offer."""
-    plain = [job for job in jobs if not is_parallel(job)]
-    name = DEDICATED + schedd
-    asked = (
-        _confined(job, name)
-        for job in jobs
-        if is_parallel(job) and is_idle(job)
-        for _ in range(job.integer("MinHosts", 1))
-    )
-    return ScheddQueue([*plain, *_nodes(islice(asked, _MAX_NODES), name)], members=gang_members(jobs))
+def in_gang(job: ClassAd) -> bool:
+    return not job.layout.index.keys().isdisjoint(GANG_KEYS)
 
 
 def gang_members(jobs: Iterable[ClassAd]) -> list[ClassAd]:
-    return [
-        job for job in jobs if not job.layout.index.keys().isdisjoint(_GANG_KEYS) and not is_parallel(job)
-    ]
+    return [job for job in jobs if in_gang(job) and not is_parallel(job)]
 
 
-def _requested(kind: list[ClassAd], first: ClassAd, requests: Sequence[ClassAd]) -> list[ClassAd]:
-    """Idle jobs ahead of the first that was asked for already have a match."""
-    count = sum(max(0, request.integer("_condor_RESOURCE_COUNT", 1)) for request in requests)
-    if count < len(kind):
-        kind = sorted(kind, key=_turn)
-        start = min(bisect_left(kind, _turn(first), key=_turn), len(kind) - count)
-        kind = kind[start : start + count]
-    if _SCHEDD_RULE in requests[0]:  # START_VANILLA_UNIVERSE
-        rules = requests[0].projected((_SCHEDD_RULE, "Requirements"))
-        return [job.updated(rules) for job in kind]
-    return kind
+def _placed(runs: Sequence[JobRun], members: Mapping[str, ClassAd]) -> Iterator[tuple[JobRun, ClassAd, int]]:
+    """Each run, its first job, and a number that keeps it in the schedd's order.
+
+    Requests mostly lack their priorities. The number rises wherever a cycle would sort them otherwise.
+    """
+    place, last = 0, None
+    for run in runs:
+        first = members.get("{}.{}".format(*run.ids[0])) if members else None
+        if first is None:
+            first = run.whole_ad()
+        key = urgency(first), run.ids[0]
+        place += last is not None and key < last
+        last = key
+        yield run, first, place
 
 
-def _turn(job: ClassAd) -> tuple[float, int, int]:
-    return -job.number("JobPrio", 0), job.integer("ClusterId", 0), job.integer("ProcId", 0)
+def _updated(job: ClassAd, changes: ClassAd) -> ClassAd:
+    """The same object if nothing changes."""
+    return job if job.projected(changes) == changes else job.updated(changes)
 
 
-def _confined(job: ClassAd, scheduler: str) -> ClassAd:
-    own = parse(
-        f"TARGET.DedicatedScheduler == {literal(scheduler)} && TARGET.RemoteOwner =!= {literal(scheduler)}"
-    )
-    both = Logical("&&", (Parentheses(own), Parentheses(job.expr("Requirements") or literal(True))))
-    return job.updated({"Requirements": both})
+def _requiring(job: ClassAd, clause: Expr) -> ClassAd:
+    own = job.expr("Requirements") or literal(True)
+    return job.updated({"Requirements": Logical("&&", (Parentheses(clause), Parentheses(own)))})
+
+
+def _missing_nodes(jobs: Iterable[ClassAd], scheduler: str) -> Iterator[ClassAd]:
+    """What the dedicated scheduler would ask for."""
+    name = literal(scheduler)
+    dedicated = parse(f"TARGET.DedicatedScheduler == {name} && TARGET.RemoteOwner =!= {name}")
+    waiting = (_requiring(job, dedicated) for job in jobs if is_parallel(job) and is_idle(job))
+    asked = (job for job in waiting for _ in range(job.integer("MinHosts", 1)))
+    return _nodes(islice(asked, _MAX_NODES), scheduler)
 
 
 def _nodes(requests: Iterable[ClassAd], scheduler: str) -> Iterator[ClassAd]:
@@ -129,4 +205,4 @@ def _nodes(requests: Iterable[ClassAd], scheduler: str) -> Iterator[ClassAd]:
             "AccountingGroup": scheduler,
         }
         numbered[cluster] += 1
-        yield request.without(*_GANG_KEYS).updated(node)
+        yield request.without(*GANG_KEYS).updated(node)

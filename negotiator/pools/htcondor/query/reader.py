@@ -36,21 +36,28 @@ _log = logging.getLogger(__name__)
 class PoolReader:
     """It opens no round with a schedd and publishes nothing. Failures of the collector raise `PoolError`."""
 
-    def __init__(self, collector: Collector) -> None:
+    def __init__(self, collector: Collector, *, forecasts: bool = False) -> None:
         self._collector = collector
-        self._pool_query = PoolQuery(collector, negotiating=False)
+        self._pool_query = PoolQuery(collector, forecasts=forecasts)
 
     def snapshot(self, *, patient: bool = False) -> Snapshot:
         """The pool as its own negotiator would find it, priorities included."""
-        survey = self._pool_query.survey(self._collector.site.limits.seconds if patient else SCHEDD_PATIENCE)
-        return Snapshot(survey.slots, survey.jobs, int(time.time()), memory=Memory(self._accounts()))
+        ads = self._pool_query.read(self._collector.site.limits.seconds if patient else SCHEDD_PATIENCE)
+        now, memory = int(time.time()), Memory(self._accounts())
+        return Snapshot(ads.slots, ads.jobs, now, memory=memory, requests=ads.requests, demand=ads.demand)
+
+    def present(self, memory: Memory) -> Snapshot:
+        """The pool for questions about jobs that are yet to be submitted, which may read any attribute."""
+        ads = PoolQuery(self._collector, forecasts=True).read()
+        now = int(time.time())
+        return Snapshot(self.slots(), ads.jobs, now, memory=memory, requests=ads.requests, demand=ads.demand)
 
     def expect(self, jobs: Sequence[ClassAd]) -> None:
         """Read from now on the slots' attributes that these jobs mention, although they are not idle."""
         self._pool_query.projection.learn_from_jobs(jobs)
 
     def health(self) -> PoolHealth:
-        return PoolHealth(self._collector.peers.all())
+        return self._collector.peers.health()
 
     def slots(self, names: Collection[str] = (), constraint: Expr | None = None) -> list[ClassAd]:
         return self._ask(SLOTS._replace(names=names, constraint=constraint))

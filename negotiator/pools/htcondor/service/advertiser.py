@@ -77,7 +77,7 @@ class Advertiser:
         self, plan: Plan, slots: Iterable[ClassAd], began: Moment, read: Moment, matches: int
     ) -> None:
         self._plan, self._slots = plan, slots
-        schedds = [peer for peer in self._collector.peers.all() if peer.kind is PeerKind.SCHEDD]
+        schedds = [peer for peer in self._collector.peers.health().peers if peer.kind is PeerKind.SCHEDD]
         down = {peer.name for peer in schedds if not peer.is_up}
         self._ad.note(
             CycleRecord.of(plan, began, read, matches, len(schedds) - len(down), self._submitters_at(down))

@@ -90,7 +90,7 @@ class ShadowPool:
         return evolve(self._reader.health(), shadow=self._totals)
 
     def present(self, policy: Policy, memory: Memory) -> Snapshot:
-        return Snapshot(self.slots(), self.jobs(), int(time.time()), memory=memory)
+        return self._reader.present(memory)
 
     def slots(self) -> Sequence[ClassAd]:
         return self._reader.slots()

@@ -1,0 +1,108 @@
+"""Asking a schedd for its idle jobs in groups, each with the ids of its jobs, and not job by job."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from classads.ad import ClassAd
+from classads.nodes import Expr
+from classads.parser import parse
+from negotiator.model.jobs import PRIORITY_KEYS, id_order, job_id
+from negotiator.model.requests import IdRange, ranges_of
+from negotiator.pools.htcondor.cedar.ads import AdDecoder
+from negotiator.pools.htcondor.cedar.errors import PeerError
+from negotiator.pools.htcondor.cedar.messages import WireAd
+from negotiator.pools.htcondor.peers.schedd import Schedd
+
+ACCOUNT = ("user", "owner", "accountinggroup")
+
+_ABOUT_THE_GROUP = ("Id", "JobCount", "JobIds")
+_TABLE_SIZE = 4093
+
+
+class AlikeJobs(NamedTuple):
+    """Jobs that agree on all the attributes in `ad`."""
+
+    ad: ClassAd
+    ids: str  # in order, with spaces between
+
+
+def grouped(schedd: Schedd, constraint: Expr, keys: Collection[str], decoder: AdDecoder) -> list[AlikeJobs]:
+    """The schedd applies the constraint to the groups too, so all that it reads must be among the keys."""
+
+    def read(wire: WireAd) -> AlikeJobs:
+        return AlikeJobs(decoder.decode(wire.without(_ABOUT_THE_GROUP)), wire.field("JobIds") or "")
+
+    return [group for group in schedd.groups(constraint, keys, read) if group.ids]
+
+
+def id_ranges(ids: Sequence[str]) -> tuple[IdRange, ...]:
+    """These ids, which are in order, as ranges."""
+    try:
+        (cluster, first), (last_cluster, last) = id_order(ids[0]), id_order(ids[-1])
+        if (cluster, first + len(ids)) == (last_cluster, last + 1):
+            return (IdRange(cluster, first, len(ids)),)
+        return ranges_of((cluster, proc) for cluster, proc in map(id_order, ids))
+    except ValueError:
+        raise PeerError("it sent garbled job ids") from None
+
+
+def urgency(job: ClassAd) -> tuple[float, ...]:
+    """A key by which a schedd sorts one submitter's jobs, before their ids."""
+    return tuple(-job.number(name, 0) for name in PRIORITY_KEYS)
+
+
+def among(autoclusters: Iterable[int]) -> str:
+    """A constraint for these autoclusters, and perhaps a few more. It costs the schedd one look-up a job."""
+    places = {number % _TABLE_SIZE for number in autoclusters}
+    table = ",".join("1" if place in places else "0" for place in range(max(places, default=0) + 1))
+    return f"{{{table}}}[AutoClusterId % {_TABLE_SIZE}] =?= 1"
+
+
+class RequestedJobs:
+    """Finds out which jobs some requests stand for, since a request names only its first.
+
+    `keys` are further attributes to read of them, in which the jobs of one request may differ.
+    """
+
+    def __init__(
+        self, schedd: Schedd, requests: Iterable[ClassAd], keys: Collection[str], decoder: AdDecoder
+    ) -> None:
+        wanted = among(request.integer("AutoClusterId", 0) for request in requests)
+        keys = {"autoclusterid", "jobstatus", *PRIORITY_KEYS, *keys}
+        self._groups: dict[int | None, list[AlikeJobs]] = defaultdict(list)
+        for group in grouped(schedd, parse(f"{wanted} && JobStatus == 1"), keys, decoder):
+            self._groups[group.ad.integer("AutoClusterId")].append(group)
+        self._queues: dict[int | None, tuple[list[str], list[ClassAd]]] = {}
+
+    def of(self, request: ClassAd) -> Iterator[tuple[str, ClassAd]]:
+        """The id and the further attributes of each job from the request's first on, in the schedd's order.
+
+        Idle jobs that are ahead of the first already have a match.
+        """
+        if (number := request.integer("AutoClusterId")) not in self._queues:
+            self._queues[number] = _in_order(self._groups[number])
+        ids, ads = self._queues[number]
+        try:
+            start = ids.index(job_id(request))
+        except ValueError:  # it has started or gone since
+            start = 0
+        for place in range(start, len(ids)):
+            if ads[place] is ads[start] or ads[place].signature(ACCOUNT) == ads[start].signature(ACCOUNT):
+                yield ids[place], ads[place]
+
+
+def _in_order(groups: list[AlikeJobs]) -> tuple[list[str], list[ClassAd]]:
+    ids: list[str] = []
+    ads: list[ClassAd] = []
+    for _, tied in groupby(sorted(groups, key=lambda it: urgency(it.ad)), lambda it: urgency(it.ad)):
+        first, *others = tied
+        if others:
+            jobs = {job: group.ad for group in (first, *others) for job in group.ids.split()}
+            ids += (in_order := sorted(jobs, key=lambda job: id_ranges([job])))
+            ads += map(jobs.__getitem__, in_order)
+        else:
+            ids += (in_order := first.ids.split())
+            ads += [first.ad] * len(in_order)
+    return ids, ads

@@ -1,0 +1,104 @@
+"""Reads one schedd's queue, cycle after cycle, with as little work for the schedd as the rules allow."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
+
+from classads.ad import ClassAd
+from classads.parser import parse
+from negotiator.model.jobs import is_idle
+from negotiator.model.requests import IdRange
+from negotiator.pools.htcondor.cedar.ads import AdDecoder
+from negotiator.pools.htcondor.peers.schedd import MAX_JOBS, Schedd, SubmitterAd
+from negotiator.pools.htcondor.query.autoclusters import AlikeJobs, RequestedJobs, grouped, id_ranges
+from negotiator.pools.htcondor.query.projection import JobQuestions
+from negotiator.pools.htcondor.query.queue import JobRun, QueueBuilder, ScheddQueue, gang_members, in_gang
+from negotiator.pools.htcondor.settings import PoolSettings
+
+# Scheduler and local jobs run at the schedd, and grid jobs are sent elsewhere.
+_NEEDS_A_SLOT = "!member(JobUniverse, {7, 9, 12})"
+_IN_GANG = "Gang =!= undefined || GangName =!= undefined || GangSize =!= undefined"
+_WILL_END = "JobStatus == 2 && AllowedExecuteDuration =!= undefined"
+_PARALLEL = "JobUniverse =?= 11"
+_PLAIN_AND_IDLE = parse(f"JobStatus == 1 && {_NEEDS_A_SLOT} && !({_PARALLEL} || {_IN_GANG})")
+_IN_AN_ID = frozenset({"clusterid", "procid"})  # given the ids, a cycle tells jobs apart by these itself
+_SHORT_QUEUE = 20_000  # jobs; searching so many costs a schedd as much as listing its autoclusters
+
+
+class QueueReader:
+    def __init__(self, submitter: SubmitterAd, site: PoolSettings) -> None:
+        self._address, self._site = submitter.address, site
+        self._decoder = AdDecoder()
+        self._builder = QueueBuilder(submitter.schedd)
+        self._members: Sequence[ClassAd] = ()  # of gangs, in the last cycle
+
+    def offered(self, submitters: Sequence[SubmitterAd], questions: JobQuestions) -> ScheddQueue:
+        """Ask for each submitter's requests, as a negotiator does."""
+        schedd = self._begin(questions)
+        # A Submitter ad can be minutes old, which is too long for a gang that has lost a member.
+        is_urgent = any(map(is_idle, self._members))
+        asked = [it for it in submitters if it.wants_matches or (is_urgent and not (it.tag or it.is_skipped))]
+        requests = schedd.requests(asked, self._decoder.decode)
+        ads = [ad for ad in chain.from_iterable(requests.values()) if "autoclusterid" in ad.layout.index]
+        # With SIGNIFICANT_ATTRIBUTES set, a schedd ignores ours, and a request may stand for unlike jobs.
+        is_heeded = all("user" in ad.layout.index for ad in ads)
+        runs = self._runs(schedd, requests, questions.per_job if is_heeded else questions.grouping)
+        has_autoclusters = is_heeded and bool(ads)
+        is_short = sum(submitter.jobs for submitter in submitters) < _SHORT_QUEUE
+        singles: list[ClassAd] = []
+        if (
+            is_short
+            or questions.forecasts
+            or self._members
+            or not has_autoclusters
+            or schedd.autoclusters(parse(_IN_GANG), self._decoder.read, most=1)
+        ):
+            singles = self._singles(schedd, questions, _IN_GANG)
+        self._members = gang_members(singles)
+        return self._builder.offered(runs, singles)
+
+    def listed(self, submitters: Sequence[SubmitterAd], questions: JobQuestions) -> ScheddQueue:
+        """Ask for the idle jobs in groups. It takes READ only, and changes nothing at the schedd."""
+        schedd = self._begin(questions)
+        groups = grouped(schedd, _PLAIN_AND_IDLE, questions.grouping - _IN_AN_ID, self._decoder)
+        singles = self._singles(schedd, questions, f"{_IN_GANG} || ({_PARALLEL} && JobStatus == 1)")
+        return self._builder.listed(map(_run_of, groups), singles, submitters)
+
+    def _begin(self, questions: JobQuestions) -> Schedd:
+        schedd = Schedd(self._address, self._site, questions.significant)
+        self._decoder.begin()
+        self._builder.begin(questions.ip_clause(schedd.address))
+        return schedd
+
+    def _singles(self, schedd: Schedd, questions: JobQuestions, wanted: str) -> list[ClassAd]:
+        wanted = f"{wanted} || {_WILL_END}" if questions.forecasts else wanted
+        return schedd.jobs(parse(f"({wanted}) && {_NEEDS_A_SLOT}"), questions.names, self._decoder.decode)
+
+    def _runs(
+        self, schedd: Schedd, requests: Mapping[SubmitterAd, Sequence[ClassAd]], keys: frozenset[str]
+    ) -> dict[SubmitterAd, list[JobRun]]:
+        """The requests as they are, unless their jobs must be told apart by `keys` or placed one by one."""
+
+        def needs_ids(ad: ClassAd) -> bool:
+            index = ad.layout.index
+            return "autoclusterid" in index and (bool(keys) or "numapolicy" in index) and not in_gang(ad)
+
+        divided = [ad for ad in chain.from_iterable(requests.values()) if needs_ids(ad)]
+        jobs = RequestedJobs(schedd, divided, keys - _IN_AN_ID, self._decoder) if divided else None
+
+        def runs_of(ad: ClassAd) -> Iterator[JobRun]:
+            size = min(max(1, ad.integer("_condor_RESOURCE_COUNT", 1)), MAX_JOBS)
+            if jobs is None or not needs_ids(ad):
+                yield JobRun(ad, size, (IdRange(ad.integer("ClusterId", 0), ad.integer("ProcId", 0)),))
+                return
+            parts: dict[int, tuple[ClassAd, list[str]]] = {}
+            for job, more in islice(jobs.of(ad), size):
+                parts.setdefault(id(more), (more, []))[1].append(job)
+            for more, ids in parts.values():
+                yield JobRun(ad, len(ids), id_ranges(ids), more)
+
+        return {whom: [run for ad in own for run in runs_of(ad)] for whom, own in requests.items()}
+
+
+def _run_of(group: AlikeJobs) -> JobRun:
+    ids = group.ids.split()
+    return JobRun(group.ad, len(ids), id_ranges(ids))
