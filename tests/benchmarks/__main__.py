@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.benchmarks.goals import MEASURES, Row, condor_seconds
 from tests.benchmarks.measuring import Bench
-from tests.benchmarks.pools import CLIFFS, GOALS
+from tests.benchmarks.pools import CLIFFS, FULL_VARIANTS, GOALS, OSPOOL_SIZE
 
 
 def parse_options():
@@ -18,9 +18,11 @@ def parse_options():
     add = parser.add_argument
     add("--only", nargs="+", choices=MEASURES, default=list(MEASURES), help="what to measure")
     add("--shapes", nargs="+", choices=GOALS, default=list(GOALS))
-    add("--slots", nargs="+", type=int, default=[10_000, 50_000], help="pool sizes")
+    add("--slots", nargs="+", type=int, default=[10_000, 50_000], help="pool sizes; filling takes the least")
+    add("--full-slots", type=int, default=OSPOOL_SIZE, help="the size of the ordinary day's pool")
+    add("--variants", nargs="+", choices=FULL_VARIANTS, default=list(FULL_VARIANTS))
     add("--cliffs", nargs="+", choices=CLIFFS, default=list(CLIFFS))
-    add("--cliff-slots", type=int, default=10_000)
+    add("--cliff-slots", type=int, default=10_000, help="the size of the cliffs' and the variants' pools")
     add("--queue", type=int, default=100_000, help="jobs in the daemon's queue")
     add("--cycles", type=int, default=1000, help="cycles over which the daemon's memory is watched")
     add("--plot", type=Path, metavar="SVG", help="draw the cold cycle's time against pool size")
@@ -36,7 +38,7 @@ def measure_pool_by_pool(bench, options):
     """A shared machine's speed drifts, so the two halves of a ratio are timed one right after the other."""
     for shape, slots in product(options.shapes, options.slots):
         one_pool = argparse.Namespace(shapes=[shape], slots=[slots])
-        for name in ("real-pool", "cold", "corrections"):
+        for name in ("cold", "corrections"):
             if name in options.only:
                 list(MEASURES[name](bench, one_pool))
 

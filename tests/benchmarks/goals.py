@@ -3,7 +3,7 @@
 from itertools import product
 from typing import NamedTuple
 
-from tests.benchmarks.pools import CLIFFS, OSPOOL_SLOTS, SHAPES
+from tests.benchmarks.pools import CLIFFS, OSPOOL_SIZE, OSPOOL_SLOTS, SHAPES
 
 
 class Row(NamedTuple):
@@ -19,10 +19,10 @@ def _pool(name, slots):
     return f"{SHAPES[name].title}, {slots:,}"
 
 
-def _faster(what, pool, ours, theirs, goal=None):
+def _faster(what, pool, ours, theirs, goal=None, word="faster"):
     ratio = theirs / ours
-    verdict = "" if goal is None else f"{goal}x faster" + ("" if ratio >= goal else ": missed")
-    return Row(what, pool, f"{ours:.2f} s", f"{theirs:.2f} s", f"{ratio:.1f}x faster", verdict)
+    verdict = "" if goal is None else f"{goal}x {word}" + ("" if ratio >= goal else ": missed")
+    return Row(what, pool, f"{ours:.2f} s", f"{theirs:.2f} s", f"{ratio:.1f}x {word}", verdict)
 
 
 def _at_most(what, pool, ours, other, unit, goal=None):
@@ -45,16 +45,67 @@ def _beside_condor(what, bench, name, slots, goal):
     return _faster(what, pool, ours["cycle_s"], condor_seconds(theirs), goal)
 
 
+def _whole_pool(bench, name, slots, **options):
+    """For each cycle: its name, the pool's, our figures and condor_negotiator's."""
+    theirs, ours = (bench.whole_pool(name, slots, ours=each, **options) for each in (False, True))
+    for cycle in ours:
+        matches = f"({ours[cycle]['matches']:,} / {theirs[cycle]['matches']:,} matches)"
+        yield cycle, f"{_pool(name, slots)} {matches}", ours[cycle], theirs[cycle]
+
+
+def _full_pool(bench, name, slots, *, has_goals):
+    def goal(ratio):
+        return ratio if has_goals else None
+
+    for cycle, pool, ours, theirs in _whole_pool(bench, name, slots):
+        walls, cpus, at_schedd, peaks = (
+            (ours[key], theirs[key]) for key in ("wall_s", "cpu_s", "schedd_cpu_s", "peak_rss_mb")
+        )
+        yield _faster(f"Wall time, {cycle} cycle", pool, *walls, goal(5 if cycle == "first" else 10))
+        yield _at_most(f"Schedd's CPU, {cycle} cycle", pool, *at_schedd, "s", goal(1))
+        if cycle == "next":
+            yield _faster("CPU of all daemons, next cycle", pool, *cpus, goal(6), "less")
+            yield _at_most("Peak memory", pool, *peaks, "MB", goal(1))
+
+
+def ordinary_day(bench, options):
+    yield from _full_pool(bench, "full", options.full_slots, has_goals=True)
+
+
+def filling(bench, options):
+    for name in (name for name in options.shapes if name != "campus"):
+        ((_, pool, ours, theirs),) = _whole_pool(bench, name, min(options.slots), first_only=True)
+        yield _faster("Wall time, first cycle", pool, ours["wall_s"], theirs["wall_s"], 5)
+        at_schedd = ours["schedd_cpu_s"], theirs["schedd_cpu_s"]
+        yield _at_most("Schedd's CPU, first cycle", pool, *at_schedd, "s", 1)
+
+
+def deep_queue(bench, options):
+    slots = options.full_slots
+    usual, deep = (bench.whole_pool(name, slots, ours=True) for name in ("full", "deep"))
+    for cycle in usual:
+        seconds = (run[cycle]["negotiator_cpu_s"] for run in (deep, usual))
+        yield _at_most(f"Our CPU, {cycle} cycle, beside plain full", _pool("deep", slots), *seconds, "s", 1.5)
+
+
+def large_pool(bench, options):
+    slots = round(options.full_slots * 200_000 / OSPOOL_SIZE)
+    usual, large = (
+        bench.whole_pool(*pool, ours=True) for pool in (("full", options.full_slots), ("large", slots))
+    )
+    what = f"Wall time, next cycle, beside {options.full_slots:,} slots"
+    yield _at_most(what, _pool("large", slots), large["next"]["wall_s"], usual["next"]["wall_s"], "s", 5)
+
+
+def variants(bench, options):
+    for name in options.variants:
+        if name != "wide" or OSPOOL_SLOTS.exists():
+            yield from _full_pool(bench, name, options.cliff_slots, has_goals=False)
+
+
 def cold(bench, options):
     for name, slots in _pools(options):
         yield _beside_condor("Cold cycle", bench, name, slots, 1 if name == "campus" else 10)
-
-
-def real_pool(bench, options):
-    for name, slots in _pools(options, "campus"):
-        theirs, ours = bench.condor(name, slots), bench.ours_in_real_pool(name, slots)
-        pool = f"{_pool(name, slots)} ({ours['matches']:,} / {theirs['matches']:,} matches)"
-        yield _faster("Whole cycle in a real pool", pool, ours["cpu_s"], theirs["cpu_s"], 5)
 
 
 def warm(bench, options):
@@ -118,5 +169,8 @@ def daemon(bench, options):
 
 MEASURES = {
     measure.__name__.replace("_", "-"): measure
-    for measure in (cold, real_pool, warm, memory, scaling, corrections, cliffs, huge, daemon)
+    for measure in (
+        *(ordinary_day, filling, deep_queue, large_pool, variants),  # in a real pool
+        *(cold, warm, memory, scaling, corrections, cliffs, huge, daemon),
+    )
 }

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from tests.benchmarks.pools import HERE, SHAPES, made_at, make
+from tests.benchmarks.pools import SHAPES, made_at, make
 from tests.daemon.running import NEGOTIATOR
 
 
@@ -14,10 +14,18 @@ class Bench:
         self._work = work
 
     def condor(self, name, slots):
-        return self._kept(name, slots, "condor", lambda pool: self._in_real_pool(name, pool))
+        arguments = SHAPES[name].peer_arguments
+        return self._kept(name, slots, "condor", lambda pool: _script("time_condor", pool, *arguments))
 
-    def ours_in_real_pool(self, name, slots):
-        return self._kept(name, slots, "real-pool", lambda pool: self._in_real_pool(name, pool, "--ours"))
+    def whole_pool(self, name, slots, *, ours, first_only=False):
+        """The figures of `time_pool`, by cycle."""
+        options = [*SHAPES[name].loading, *["--ours"] * ours, *["--first-only"] * first_only]
+
+        def measure(pool):
+            cycles = map(json.loads, _output_of("time_pool", pool, *options).splitlines())
+            return {figures["cycle"]: figures for figures in cycles}
+
+        return self._kept(name, slots, "pool-ours" if ours else "pool-condor", measure)
 
     def stock(self, name, slots):
         return self._kept(name, slots, "stock", lambda pool: _match(pool, "--stock"))
@@ -48,9 +56,6 @@ class Bench:
 
         return _kept(pool / f"{what}.json", on_pool)
 
-    def _in_real_pool(self, name, pool, *options):
-        return _json_of(sys.executable, HERE / "time-condor", pool, *SHAPES[name].peer_arguments, *options)
-
 
 def _kept(file, measure):
     if not file.exists():
@@ -59,12 +64,12 @@ def _kept(file, measure):
     return json.loads(file.read_text())
 
 
-def _json_of(*command):
-    return json.loads(subprocess.check_output(list(map(str, command))))
+def _output_of(module, *arguments):
+    return subprocess.check_output([sys.executable, "-m", f"tests.benchmarks.{module}", *map(str, arguments)])
 
 
 def _script(module, *arguments):
-    return _json_of(sys.executable, "-m", f"tests.benchmarks.{module}", *arguments)
+    return json.loads(_output_of(module, *arguments))
 
 
 def _match(pool, *options):

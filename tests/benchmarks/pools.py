@@ -4,17 +4,20 @@ import gzip
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Callable
 from itertools import count, cycle, islice
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
+from tests.benchmarks.private_daemons import read_ads
 from tests.shared import SHARED
 
 HERE = Path(__file__).parent
 OSPOOL_SLOTS = SHARED / "real" / "ads" / "ospool-2026-slots.ads.gz"
 _OSPOOL_RECORDED_AT = 1783286400
+OSPOOL_SIZE, _OSPOOL_IDLE_JOBS = 45_609, 255_445  # from its own Negotiator ad
 
 
 class Shape(NamedTuple):
@@ -24,11 +27,12 @@ class Shape(NamedTuple):
     policy: str = ""
     peer_arguments: tuple[str, ...] = ()
     peer_can_run_it: bool = True
-    jobs_per_slot: int = 3
+    jobs_per_slot: float = 3
+    loading: tuple[str, ...] = ()  # options of `time_pool`
 
 
 def make(shape, slots, folder):
-    sizes = ["--slots", str(slots), "--jobs", str(shape.jobs_per_slot * slots)]
+    sizes = ["--slots", str(slots), "--jobs", str(round(shape.jobs_per_slot * slots))]
     subprocess.run(
         [sys.executable, HERE / "make-pool", *shape.arguments, *sizes, "--out", folder], check=True
     )
@@ -69,6 +73,27 @@ def _ospool_slots(folder):
                 ad[name] = int(ad[name]) + rng.randrange(most)
             ad["LastHeardFrom"] = now
             out.writelines([*(f"{name} = {value}\n" for name, value in ad.items()), "\n"])
+    _name_projects(folder)
+
+
+def _widened_to_ospool_slots(folder):
+    """Each slot gets the attributes and rules of a real one, and keeps its own name, size and claim."""
+    rules = ("Start", "Requirements", "WithinResourceLimits", "Rank")
+    of_claims = re.compile(r"Child|Remote|AccountingGroup|ConcurrencyLimits|Preempting|LastHeardFrom")
+    real = defaultdict(list)
+    for ad in read_ads(gzip.decompress(OSPOOL_SLOTS.read_bytes()).decode().splitlines()):
+        real[ad["SlotType"]].append({name: text for name, text in ad.items() if not of_claims.match(name)})
+    with (folder / "slots.ads").open() as narrow, (folder / "wide.ads").open("w") as out:
+        for own in read_ads(narrow):
+            ad = Random(own["Machine"]).choice(real[own["SlotType"]])
+            lines = {name.lower(): f"{name} = {text}\n" for name, text in (*ad.items(), *own.items())}
+            lines |= {name.lower(): f"{name} = {ad[name]}\n" for name in rules if name in ad}
+            out.writelines([*lines.values(), "\n"])
+    (folder / "wide.ads").replace(folder / "slots.ads")
+    _name_projects(folder)
+
+
+def _name_projects(folder):
     _rewrite(folder / "jobs.ads", "Owner", lambda owner, _: f"{owner}\nProjectName = {owner}")
 
 
@@ -150,4 +175,22 @@ CLIFFS = {
     ),
     "runaway": Shape("two ads at the work limit", ("grid",), _runaway_expressions, peer_can_run_it=False),
 }
-SHAPES = {**GOALS, **CLIFFS, "huge": Shape("campus", ("campus",), peer_can_run_it=False, jobs_per_slot=5)}
+_FULL = Shape("full", ("full",), jobs_per_slot=_OSPOOL_IDLE_JOBS / OSPOOL_SIZE)
+_PREEMPTING = """
+NEGOTIATOR_CONSIDER_PREEMPTION = true
+PREEMPTION_REQUIREMENTS = (time() - EnteredCurrentState) > 8 * 3600 && RemoteUserPrio > 10 * SubmitterUserPrio
+"""
+FULL_VARIANTS = {
+    "wide": _FULL._replace(title="full, OSPool slots of 550 attributes", vary=_widened_to_ospool_slots),
+    "preempting": _FULL._replace(title="full, preemption on", policy=_PREEMPTING),
+    "schedds": _FULL._replace(title="full, 15 schedds", loading=("--schedds=15",)),
+}
+SHAPES = {
+    **GOALS,
+    **CLIFFS,
+    **FULL_VARIANTS,
+    "full": _FULL,
+    "deep": _FULL._replace(title="full, ten times the idle jobs", loading=("--copies=10",)),
+    "large": _FULL._replace(title="full, five jobs a slot", jobs_per_slot=1.25, loading=("--copies=4",)),
+    "huge": Shape("campus", ("campus",), peer_can_run_it=False, jobs_per_slot=5),
+}
