@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from classads import nodes
 from classads.ad import ClassAd
-from classads.columns import arrays, distinct
+from classads.columns import arrays, clock, distinct
 from classads.columns.attributes import Attribute, Attributes
 from classads.columns.bitsets import BitSet, minus
 from classads.columns.building import chosen, from_truth, kinds_in
@@ -22,6 +22,7 @@ from classads.columns.work_limit import ColumnBudget
 from classads.entries import token_of
 from classads.functions.registry import lookup
 from classads.limits import Abandoned
+from classads.names import is_the_time
 from classads.nodes import Expr
 from classads.operators import BINARY, UNARY
 from classads.scopes import IMPLICIT_NAMES
@@ -41,6 +42,7 @@ class Evaluator(Tracker):
         self._rows = rows
         self._size = len(rows)
         self._constants: dict[Hashable, Constant] = {}
+        self.basis: clock.Basis | None = None
         self.set_time(now, seed)
 
     def set_time(self, now: int, seed: int) -> None:
@@ -48,38 +50,47 @@ class Evaluator(Tracker):
         self.shared_memo: SharedMemo | None = None
         self.rowwise = Rowwise(self._rows, now, seed)
 
-    def run(self, subject: Subject, side: Side, other: ClassAd, reads: set[str] | None) -> Column:
+    def run(
+        self, subject: Subject, side: Side, other: ClassAd, reads: set[str] | None, among: BitSet = 0
+    ) -> Column:
+        """If `among` is given, the column is right only in those rows."""
         if not self._all:
             return self._undefined
         if self._size <= FEW_ROWS:
             self._begin(other)
             column = self._remembered(Evaluator._each_row, subject, side, self._all)
         elif isinstance(subject, str) and not ((own := self._attribute(subject)).groups or own.ungrouped):
+            if self.basis:
+                self.basis.add(subject, self._versions.names.bit(subject), clock.FOR_EVER)
             return own.literals
         else:
-            column, scalar_rows = self._by_column(subject, side, other)
+            column, scalar_rows = self._by_column(subject, side, other, among or self._all)
             if scalar_rows:
                 scalars = self._remembered(Evaluator._by_scalar, subject, side, scalar_rows)
                 column = chosen(column, [(scalar_rows, scalars)])
+        if self.basis:
+            self.basis.add(subject, self._row_reads, self._horizon)
         if reads is not None and self._other_reads:
             reads.update(self.other_names.keys(self._other_reads))
         return column
 
-    def _by_column(self, subject: Subject, side: Side, other: ClassAd) -> tuple[Column, BitSet]:
+    def _by_column(
+        self, subject: Subject, side: Side, other: ClassAd, among: BitSet
+    ) -> tuple[Column, BitSet]:
         """Evaluate by column, and return the result with the rows that need the scalar evaluator.
 
         Leaving those rows out keeps one unusual ad from slowing all the others.
         """
         step: Step[Evaluator] = Evaluator._row_attribute if isinstance(subject, str) else Evaluator._evaluate
-        wanted = self._all
+        wanted = among
         for _ in range(_MAX_ATTEMPTS):
             self._begin(other)
             try:
-                return self._where(wanted, step, subject, side, wanted), self._all ^ wanted
+                return self._where(wanted, step, subject, side, wanted), among ^ wanted
             except NeedsScalar as scalar_rows:
                 wanted = minus(wanted, scalar_rows.rows)
         self._begin(other)
-        return self._undefined, self._all
+        return self._undefined, among
 
     def _evaluate(self, expr: Expr, side: Side, wanted: BitSet) -> Column:
         while type(expr) is nodes.Parentheses:
@@ -214,6 +225,7 @@ class Evaluator(Tracker):
             )
         self._row_reads |= bit
         self._steps += max([expr.size for expr in attribute.groups], default=0)
+        self._is_monotone = True
         return chosen(attribute.literals, choices)
 
     def _borrowed(self, shared_memo: "SharedMemo", key: str, side: Side, wanted: BitSet) -> Column | None:
@@ -231,14 +243,38 @@ class Evaluator(Tracker):
         self._other_reads |= self.other_names.set_of(lender.other_names.keys(known.other_reads))
         self._unknown |= unknown
         self._steps += known.steps
+        self._horizon, self._is_monotone = known.horizon, True
         return shared_memo.mapping.column(known.column)
 
     def _ungrouped(self, key: str, side: Side, wanted: BitSet) -> Column:
         return self._remembered(Evaluator._one_by_one, nodes.Reference(key), side, wanted)
 
     def _time(self) -> Column:
-        self._row_reads |= CLOCK
+        self._read_clock(clock.Horizon(self._now + 1, self._now + 1))
         return self._constant(self._now)
+
+    def _read_clock(self, horizon: clock.Horizon) -> None:
+        self._row_reads |= CLOCK
+        self._horizon = self._horizon.with_(horizon)
+
+    def _clock_comparison(self, expr: nodes.Chain, side: Side, wanted: BitSet) -> None:
+        """If the clock is only added or subtracted, put the horizon off until it crosses the other terms."""
+
+        def slope_of_term(term: Expr) -> int:
+            before = self._horizon
+            self._horizon = clock.FOR_EVER
+            column = self._evaluate(term, side, wanted)
+            is_now = type(column) is Constant and column.constant == self._now
+            is_clock = is_now and self._horizon is not clock.FOR_EVER and is_the_time(term)
+            self._horizon = before if is_clock else before.with_(self._horizon.either_way())
+            return int(is_clock)
+
+        left, right = (self._evaluate(operand, side, wanted) for operand in expr.operands)
+        if left.numeric() is not None and right.numeric() is not None:
+            self._horizon = clock.FOR_EVER
+            rate = clock.slope(expr.operands[0], slope_of_term) - clock.slope(expr.operands[1], slope_of_term)
+            self._read_clock(clock.crossing(expr.operators[0], left, right, rate, self._now))
+            self._is_monotone = True
 
     # Operators and calls
 
@@ -256,6 +292,7 @@ class Evaluator(Tracker):
             else:
                 undecided &= truth.true | truth.undefined
         undefined &= undecided
+        self._is_monotone = not is_or
         return from_truth(self._size, decided_true if is_or else undecided ^ undefined, undefined, error)
 
     def _conditional(self, expr: Expr, side: Side, wanted: BitSet) -> Column:
@@ -283,6 +320,8 @@ class Evaluator(Tracker):
         left = self._evaluate(expr.operands[0], side, wanted)
         for symbol, operand in zip(expr.operators, expr.operands[1:], strict=True):
             left = self._binary(symbol, left, self._evaluate(operand, side, wanted), wanted)
+        if self._row_reads & CLOCK and len(expr.operators) == 1 and expr.operators[0] in clock.COMPARISONS:
+            self._clock_comparison(expr, side, wanted)
         return left
 
     def _binary(self, symbol: str, left: Column, right: Column, wanted: BitSet) -> Column:
@@ -299,11 +338,16 @@ class Evaluator(Tracker):
             return self._binary(
                 "is", self._evaluate(expr.arguments[0], side, wanted), self._undefined, wanted
             )
+        if expr.key == "time":
+            return self._time()
         if not function.pure:
             return self._one_by_one(expr, side, wanted)
         arguments = [self._evaluate(each, side, wanted) for each in expr.arguments]
         if function.metered:
-            return self._applied(partial(ColumnBudget().call, function), arguments, wanted)
+            column = self._applied(partial((budget := ColumnBudget()).call, function), arguments, wanted)
+            if budget.is_spent:
+                self._horizon = clock.UNRELIABLE
+            return column
         try:
             return self._applied(function.call_for(map(kinds_in, arguments)), arguments, wanted)
         except Abandoned:
@@ -334,7 +378,11 @@ class Evaluator(Tracker):
 
     def _note(self, dependencies: Dependencies) -> None:
         self._row_reads |= self._versions.names.rough_set_of(dependencies.row_keys)
-        self._row_reads |= CLOCK * dependencies.clock | UNREPEATABLE * dependencies.unrepeatable
+        self._row_reads |= UNREPEATABLE * dependencies.unrepeatable
+        if dependencies.clock:
+            self._time()
+        if dependencies.gave_up:
+            self._horizon = clock.UNRELIABLE
         self._other_reads |= self.other_names.set_of(dependencies.other_keys)
 
     def _by_scalar(self, subject: Subject, side: Side, wanted: BitSet) -> Column:

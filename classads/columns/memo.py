@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from classads.ad import ClassAd
 from classads.columns.bitsets import BitSet
+from classads.columns.clock import Horizon
 from classads.columns.column import Column
 from classads.columns.row_mapping import RowMapping
 from classads.columns.versions import Names, NameSet, Versions
@@ -31,6 +32,7 @@ class MemoEntry:
     stamp: int
     costly: bool
     steps: int
+    horizon: Horizon
 
 
 # Keyed by the subject, then by the names read from the other ad, then by that ad's values for them.

@@ -45,12 +45,14 @@ class Dependencies:
         self.other_keys: set[str] = set()
         self.clock = False
         self.unrepeatable = False
+        self.gave_up = False  # the work limit of a whole column was reached
 
     def add(self, more: "Dependencies") -> None:
         self.row_keys |= more.row_keys
         self.other_keys |= more.other_keys
         self.clock |= more.clock
         self.unrepeatable |= more.unrepeatable
+        self.gave_up |= more.gave_up
 
 
 class _Task(NamedTuple):
@@ -199,7 +201,7 @@ class Rowwise:
                 self._over_limit.note((subject, side, "row"), ad, found.row_keys, other, found.other_keys)
                 self._over_limit.note((subject, side, "other"), other, found.other_keys, ad, found.row_keys)
             found.unrepeatable |= _holds(values[-1], ad, other)
-        found.clock = reads.clock
+        found.clock, found.gave_up = reads.clock, budget.is_spent
         found.unrepeatable |= reads.random
         return values, found
 

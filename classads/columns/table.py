@@ -1,6 +1,7 @@
 """`Table`: many ads, such as slots, evaluated together against one other ad, such as a job."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
 from functools import reduce
 from itertools import repeat
 from operator import is_, or_
@@ -9,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from classads.ad import ClassAd
-from classads.columns.bitsets import Flags, Indices, unpack
+from classads.columns.bitsets import BitSet, Flags, Indices, unpack
+from classads.columns.clock import Basis
 from classads.columns.column import Column
 from classads.columns.evaluator import Evaluator, SharedMemo
 from classads.columns.rejections import rejected_rows
@@ -52,6 +54,27 @@ class Table:
         """The lower-cased names that have been read from any row."""
         return self._rows.versions.names.bits.keys()
 
+    @property
+    def others_read(self) -> Set[str]:
+        """The lower-cased names that have been read from any other ad."""
+        return self._evaluator.other_names.bits.keys()
+
+    @property
+    def overlaid(self) -> Set[str]:
+        return self._rows.overlays.keys()
+
+    def is_updated(self, row: int) -> bool:
+        return row in self._rows.altered
+
+    @contextmanager
+    def recording(self) -> Iterator[Basis]:
+        """Note what the evaluations within the block rest on."""
+        self._evaluator.basis = basis = Basis(self._rows.versions.names)
+        try:
+            yield basis
+        finally:
+            self._evaluator.basis = None
+
     def attribute(self, name: str, other: ClassAd | None = None, reads: set[str] | None = None) -> Column:
         """Evaluate each row's own attribute `name`, with the row as MY and `other` as TARGET."""
         if other is None:
@@ -67,6 +90,10 @@ class Table:
     def evaluate_from(self, other: ClassAd, expr: Expr, reads: set[str] | None = None) -> Column:
         """Evaluate `expr` with `other` as MY and each row as TARGET."""
         return self._evaluator.run(expr, Side.OTHER, other, reads)
+
+    def true_among(self, rows: BitSet, key: str, other: ClassAd, reads: set[str]) -> BitSet:
+        """Those of these rows whose own attribute is true against `other`. The rest are not evaluated."""
+        return rows and rows & self._evaluator.run(key, Side.ROW, other, reads, rows).truth().true
 
     def always_rejected(self, key: str, other: ClassAd, differing: Iterable[str], reads: set[str]) -> Flags:
         """Return rows for which attribute `key` stays untrue however the overlays and `differing` attributes

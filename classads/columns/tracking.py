@@ -11,6 +11,7 @@ from typing import Any, Final, Self, TypeAlias, TypeVar
 from classads.ad import ClassAd
 from classads.columns.bitsets import BitSet, full, minus
 from classads.columns.building import chosen
+from classads.columns.clock import FOR_EVER
 from classads.columns.column import Column, Constant
 from classads.columns.lifting import MAX_DEPTH
 from classads.columns.memo import Memo, MemoEntry, Signatures
@@ -49,6 +50,9 @@ class Tracker:
         self._other, self._signatures = EMPTY_AD, Signatures(EMPTY_AD, other_names)
         self._depth = self._steps = self._row_reads = self._other_reads = self._unknown = 0
         self._costly = False
+        self._horizon = FOR_EVER
+        self._is_monotone = False
+        """Set by a step, as it returns, if only a part's turning true can turn its result true."""
 
     def signatures_of(self, other: ClassAd) -> Signatures:
         return self._signatures if other is self._other else Signatures(other, self.other_names)
@@ -57,22 +61,27 @@ class Tracker:
         if other is not self._other:
             self._other, self._signatures = other, Signatures(other, self.other_names)
         self._depth = self._steps = self._row_reads = self._other_reads = self._unknown = 0
+        self._horizon, self._is_monotone = FOR_EVER, False
 
     def _remembered(self, step: Step[Self], subject: Subject, side: Side, wanted: BitSet) -> Column:
         topic = step, subject, side
         result = self.memo.find(topic, self._signatures)
         if result is None or result.stamp != self._versions.stamp or result.unknown & wanted:
             outer = self._row_reads, self._other_reads, self._unknown, self._steps, self._costly
+            horizon = self._horizon
             if result is not None and result.costly:
                 result = self._patched(result, step, subject, side, wanted)
             else:
                 result = self._computed(step, subject, side, wanted)
             self._row_reads, self._other_reads, self._unknown, self._steps, self._costly = outer
+            self._horizon = horizon
             if not result.row_reads & UNREPEATABLE:
                 self.memo.keep(topic, self._signatures[result.other_reads], result)
         self._row_reads |= result.row_reads
         self._other_reads |= result.other_reads
         self._steps += result.steps
+        if result.horizon is not FOR_EVER:
+            self._horizon = self._horizon.with_(result.horizon)
         if self._steps > MAX_STEPS:
             raise NeedsScalar(wanted)
         if result.unknown:
@@ -83,10 +92,14 @@ class Tracker:
         if self._depth > MAX_DEPTH:
             raise NeedsScalar(wanted)
         self._steps = self._row_reads = self._other_reads = self._unknown = 0
-        self._costly = False
+        self._costly, self._horizon = False, FOR_EVER
         self._depth += 1
         column = step(self, subject, side, wanted)
         self._depth -= 1
+        horizon = self._horizon
+        if horizon is not FOR_EVER and not self._is_monotone:
+            horizon = horizon.either_way()
+        self._is_monotone = False
         unknown = self._unknown and minus(self._unknown, wanted)
         return MemoEntry(
             column,
@@ -96,6 +109,7 @@ class Tracker:
             self._versions.stamp,
             self._costly,
             self._steps,
+            horizon,
         )
 
     def _patched(
@@ -117,6 +131,7 @@ class Tracker:
             new.stamp,
             True,
             max(old.steps, new.steps),
+            new.horizon if old.horizon is FOR_EVER else old.horizon.with_(new.horizon),
         )
 
     def _where(self, rows: BitSet, step: Step[Self], subject: Subject, side: Side, wanted: BitSet) -> Column:

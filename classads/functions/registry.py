@@ -68,10 +68,19 @@ class Function:
         """Return a faster `call` for arguments of these types, which are checked once here. It may raise
         `Abandoned`.
         """
+        has_special = False
         for given, allowed in zip_longest(kinds, self._types):
-            if given and (Special in given or (allowed and not given <= {*allowed} - {bool})):
+            if given and allowed and not given - {Special} <= {*allowed} - {bool}:
                 return self.call
-        return self._body if self.pure and not self.metered else self.call
+            has_special |= Special in (given or ())
+        if not self.pure or self.metered:
+            return self.call
+        body, call = self._body, self.call
+        return (
+            (lambda *values: (call if Special in map(type, values) else body)(*values))
+            if has_special
+            else body
+        )
 
     def call_within(self, budget: Budget, values: tuple[Value, ...]) -> Value:
         try:

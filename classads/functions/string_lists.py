@@ -11,6 +11,7 @@ from classads.values import ERROR, UNDEFINED, Special, Value, from_bytes, to_byt
 
 DELIMITERS = ", "
 _MEMBER_DELIMITERS = ", \t\r\n"
+_SHORT_LIST = 1000
 _EMPTY_HEXADECIMAL = re.compile(rb"[+-]?0x(?![\da-f.])", re.IGNORECASE)
 # Where HTCondor starts its running minimum and maximum: the bounds of a positive 32-bit real.
 _LARGEST_FLOAT = 3.4028234663852886e38
@@ -86,11 +87,17 @@ def _contains(
     return bool(sought) and sought <= present
 
 
-@lru_cache(maxsize=64)
 def _item_set(text: str, delimiters: str, any_case: bool) -> frozenset[bytes]:
-    """Cached, because one job's list is searched for slot after slot."""
+    """Cached, because each job's list is searched for slot after slot. Few long lists are kept."""
+    return (_short_sets if len(text) <= _SHORT_LIST else _long_sets)(text, delimiters, any_case)
+
+
+def _as_set(text: str, delimiters: str, any_case: bool) -> frozenset[bytes]:
     items = items_of(text, delimiters)
     return frozenset(map(bytes.lower, items) if any_case else items)
+
+
+_short_sets, _long_sets = lru_cache(maxsize=4096)(_as_set), lru_cache(maxsize=64)(_as_set)
 
 
 @function("stringListMember")

@@ -29,10 +29,10 @@ def plan_of(cycle: Cycle) -> Plan:
         gangs=gangs.statuses,
         memory=evolve(_next_memory(cycle), reservations=gangs.reservations, gangs=gangs.records),
         counts={
-            "slots": len(cycle.slots),
-            "offered_slots": int((cycle.on_offer | cycle.ledger.taken).sum()),
+            "slots": len(cycle.slots) + len(cycle.unlisted),
+            "offered_slots": int((cycle.on_offer | cycle.ledger.taken).sum()) + cycle.unlisted_on_offer,
             "idle_jobs": sum(submitter.idle_jobs for submitter in submitters),
-            "requests": sum(len(submitter.requests) for submitter in submitters),
+            "requests": cycle.requests_at_start,
             "submitters": len(submitters),
             "spins": cycle.spins,
         },
@@ -86,15 +86,8 @@ def _next_memory(cycle: Cycle) -> Memory:
 def _accounts(cycle: Cycle) -> dict[str, Account]:
     names = sorted({*cycle.snapshot.memory.accounts, *cycle.submitters})
     usage = cycle.ledger.usage
-    held = Counter(match.submitter for match in cycle.in_flight) + Counter(
-        m.submitter for m in cycle.ledger.matches
-    )
-    held.update(
-        {
-            name: int(count)
-            for name, count in cycle.slots.charged_to.totals(cycle.slots.claimed.astype(float)).items()
-        }
-    )
+    held = cycle.claim_counts + Counter(match.submitter for match in cycle.in_flight)
+    held.update(match.submitter for match in cycle.ledger.matches)
     return {
         name: holding(cycle.submitters.peek(name).account, usage[name], cycle.now, held[name])
         for name in names

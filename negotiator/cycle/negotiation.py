@@ -11,13 +11,14 @@ from negotiator.cycle.fair_share.guarantees import (
     hand_out_leftovers,
 )
 from negotiator.cycle.fair_share.quotas import negotiate_groups, size_shares
-from negotiator.cycle.gangs.grouping import group_gangs
+from negotiator.cycle.gangs.grouping import claims_needed, group_gangs, index_jobs
 from negotiator.cycle.gangs.schedule import schedule_reserved_gangs
 from negotiator.cycle.preemption.overlays import add_holder_attributes
 from negotiator.cycle.preemption.running_gangs import evict_fallen_gangs, note_running_gangs
 from negotiator.cycle.slots.cache import Cache
 from negotiator.cycle.start import account_for_claims, enqueue_jobs, note_freed_room
 from negotiator.cycle.state.cycle import Cycle
+from negotiator.cycle.state.guards import has_guards
 from negotiator.model.plan import Plan
 from negotiator.model.snapshot import Snapshot
 from policies.policy import Policy
@@ -55,8 +56,14 @@ def _any_numbers() -> np.errstate:
 
 @_any_numbers()
 def open_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -> Cycle:
-    """Set up a cycle, but decide nothing yet."""
-    cycle = Cycle(snapshot, policy, cache or Cache(policy))
+    """Set up a cycle, but decide nothing yet. Without a `cache`, every slot has a row in its table."""
+    all_listed = cache is None or policy.allow_pslot_preemption or has_guards(policy)
+    cache = cache or Cache(policy)
+    index_jobs(snapshot, cache)
+    listed = (
+        snapshot.slots if all_listed else cache.claims.sift(snapshot.slots, claims_needed(snapshot, cache))
+    )
+    cycle = Cycle(snapshot, policy, cache, listed)
     account_for_claims(cycle)
     group_gangs(cycle)
     enqueue_jobs(cycle)

@@ -1,6 +1,7 @@
 """The start of a cycle: charge submitters for their claims and matches in flight, and queue idle jobs."""
 
 from collections import Counter
+from itertools import compress
 
 import numpy as np
 
@@ -18,9 +19,15 @@ from negotiator.model.memory import FreeResources, InFlight
 def account_for_claims(cycle: Cycle) -> None:
     """Enter in the ledger the usage and concurrency limits of running and in-flight jobs."""
     slots, ledger = cycle.slots, cycle.ledger
-    for name, weight in slots.charged_to.totals(np.where(slots.claimed, slots.weight, 0.0)).items():
-        if weight:
+    listed, unlisted = (
+        slots.charged_to.totals(np.where(slots.claimed, slots.weight, 0.0)),
+        cycle.unlisted.usage(),
+    )
+    for name in sorted({*listed, *unlisted}):
+        if weight := listed.get(name, 0.0) + unlisted.get(name, 0.0):
             ledger.charge(cycle.submitters[name], weight)
+    for charge, times in sorted(item for item in cycle.unlisted.charges.items() if item[0].limits):
+        ledger.count(limits_in(charge.limits), times)
     _account_for_matches_in_flight(cycle)
 
     # Our own preemptions are counted as matches in flight, so count only those that we do not remember.
@@ -41,6 +48,7 @@ def enqueue_jobs(cycle: Cycle) -> None:
         if is_idle(request.jobs.first.ad) and admitted(cycle, request):
             cycle.submitters.enqueue(request)
     cycle.submitters.add_stated_demand()
+    cycle.requests_at_start = sum(len(submitter.requests) for submitter in cycle.submitters.values())
 
 
 def _account_for_matches_in_flight(cycle: Cycle) -> None:
@@ -51,7 +59,9 @@ def _account_for_matches_in_flight(cycle: Cycle) -> None:
     running = {(ad.string("JobId"), schedd_of(ad)) for ad in claimed}
     for match in matches:
         row = slots.row_of.get(match.slot)
-        seen_running = match.job in running or (match.job.id, None) in running
+        seen_running = (
+            match.job in running or (match.job.id, None) in running or cycle.unlisted.runs(match.job)
+        )
         if row is None or seen_running or match.expires_at <= cycle.now or _overtaken(cycle, match, row):
             continue
         cycle.in_flight.append(match)
@@ -90,8 +100,10 @@ def note_freed_room(cycle: Cycle) -> None:
 
 def room_left(cycle: Cycle) -> FreeResources:
     """Each slot's free resources after this cycle's matches, for the next cycle to compare with."""
-    cpus, memory = (tuple(amounts.tolist()) for amounts in _free(cycle))
-    return FreeResources(tuple(cycle.slots.names), cpus, memory, tuple(cycle.room_freed_at.tolist()))
+    slots = cycle.slots
+    kept = ~slots.only_accounted
+    cpus, memory, times = (tuple(each[kept].tolist()) for each in (*_free(cycle), cycle.room_freed_at))
+    return FreeResources(tuple(compress(slots.names, kept.tolist())), cpus, memory, times)
 
 
 def _free(cycle: Cycle) -> list[Numbers]:

@@ -1,8 +1,9 @@
-"""What must hold of every plan."""
+"""What must hold of every plan. Amounts and limits come from the ads, not from what the plan says of them."""
 
 from collections import Counter, defaultdict
 from fractions import Fraction
 
+from classads import evaluate
 from negotiator.model.gang.members import gang_key, gang_of
 from negotiator.model.jobs import is_idle, job_key
 from negotiator.model.plan import Cause
@@ -37,18 +38,21 @@ def _no_slot_is_overfilled(snapshot, policy, plan):
             assert len(matches) == 1
         elif policy.corrections.fill_slots or len(matches) > 1:
             freed = [slots.get(victim) for victim in {v for match in matches for v in match.victims}]
-            for resource in {resource for match in matches for resource in match.takes}:
+            taken = [_taken(slot, match.ad, snapshot.now) for match in matches]
+            for resource in {resource for amounts in taken for resource in amounts}:
                 if None not in freed and resource in slot:
                     room = sum(_exact(ad.number(resource, 0)) for ad in (slot, *freed))
-                    assert sum(_exact(match.takes.get(resource, 0)) for match in matches) <= room
+                    assert sum(_exact(amounts[resource]) for amounts in taken) <= room
 
 
 def _no_limit_is_passed(snapshot, policy, plan):
-    used = Counter()
+    slots, used, running = {slot["Name"]: slot for slot in snapshot.slots}, Counter(), Counter()
     for match in plan.matches:
-        used.update(match.limits)
+        used.update(_limits(evaluate("MY.ConcurrencyLimits", match.ad, slots[match.slot], now=snapshot.now)))
+    for slot in snapshot.slots if policy.negotiator_slot_constraint is None else ():
+        running.update(_limits(slot.get("ConcurrencyLimits")))
     for name, amount in used.items():
-        assert amount <= policy.concurrency_limit(name) + 1e-9
+        assert amount + running[name] <= policy.concurrency_limit(name) + 1e-9
     if policy.corrections.true_quotas:
         served = {match.submitter for match in plan.matches}
         for share in plan.shares:
@@ -78,6 +82,27 @@ def _no_gang_starts_below_its_minimum(snapshot, plan):
 def _no_slot_is_reserved_twice(plan):
     reserved = [slot for reservation in plan.reservations for slot in reservation.slots]
     assert len(reserved) == len(set(reserved))
+
+
+def _taken(slot, job, now):
+    """What the job asks for, or what the slot's consumption policy makes of that."""
+    names = {*slot.string("MachineResources", "cpus memory disk gpus").lower().split()} - {"swap"}
+    if all(f"Consumption{name}" in slot for name in names):
+        amounts = {name: evaluate(f"MY.Consumption{name}", slot, job, now=now) for name in names}
+    else:
+        amounts = {name: evaluate(f"MY.Request{name}", job, slot, now=now) for name in names}
+        amounts |= {} if "RequestCpus" in job else {"cpus": 1}
+    return {
+        name: max(0, amount) if isinstance(amount, int | float) else 0 for name, amount in amounts.items()
+    }
+
+
+def _limits(text):
+    limits = Counter()
+    for item in text.lower().replace(",", " ").split() if isinstance(text, str) else ():
+        name, _, amount = item.partition(":")
+        limits[name] += float(amount) if amount.replace(".", "", 1).isdigit() and float(amount) else 1
+    return limits
 
 
 def _exact(amount):

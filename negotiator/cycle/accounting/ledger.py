@@ -55,6 +55,8 @@ class Ledger:
         self.limit_use: dict[str, float] = defaultdict(float)
         self.matches: list[Match] = []
         self.evictions: list[Eviction] = []
+        self.changed_rows: list[int] = []
+        """The row of each change to a slot, and of each undoing of one. It only grows."""
         self.reservations: Mapping[GangKey, ActiveReservation] = {}
         """Each change makes a new mapping, so a reader can tell by identity that nothing changed."""
 
@@ -146,6 +148,7 @@ class Ledger:
         """Take resources, and the devices named in `gpus`, from a slot. The victims' resources are used
         first, and any excess stays unavailable.
         """
+        self._note_change(row)
         if row in self._matches_left:
             self._add(self._matches_left, row, -1)
         if not self._slots.divisible[row] or self._matches_left.get(row, 1) <= 0:
@@ -229,7 +232,13 @@ class Ledger:
 
     def withhold(self, row: int) -> None:
         """Take a slot off offer for the rest of the cycle."""
+        self._note_change(row)
         self._mark(self.taken, row)
+
+    def _note_change(self, row: int) -> None:
+        if self._undo is not None:
+            self._undo.append(partial(self.changed_rows.append, row))
+        self.changed_rows.append(row)
 
     def _set_reservations(self, reservations: Mapping[GangKey, ActiveReservation]) -> None:
         if self._undo is not None:

@@ -1,10 +1,11 @@
 """A reservation in force, in the form that a cycle tests jobs against."""
 
+import numpy as np
 from attrs import field, frozen
 
 from classads.ad import ClassAd
 from negotiator.cycle.accounting.submitters import Submitter
-from negotiator.cycle.arrays import Mask, Numbers
+from negotiator.cycle.arrays import Mask, Numbers, Rows
 from negotiator.model.gang.state import Reservation
 
 
@@ -24,3 +25,8 @@ class ActiveReservation:
     kept: dict[str, Numbers]
     backfilled: Mask
     displaces: dict[Submitter, bool] = field(factory=dict)  # whose jobs it could preempt by priority
+    places: Rows = field(init=False)  # the numbers of the `rows`
+
+    @places.default
+    def _places(self) -> Rows:
+        return np.flatnonzero(self.rows)

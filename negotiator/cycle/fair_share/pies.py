@@ -30,7 +30,7 @@ def share_out(cycle: Cycle, pie: Pie, submitters: list[Submitter]) -> None:
     if below_floor and not cycle.policy.corrections.true_quotas:
         _spin(cycle, pie, below_floor, first=True, to_floor=True)
     first = True
-    while _spin(cycle, pie, submitters, first=first) and submitters and cycle.on_offer.any():
+    while _spin(cycle, pie, submitters, first=first) and submitters and cycle.anything_on_offer:
         first = False
 
 

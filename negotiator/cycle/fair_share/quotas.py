@@ -73,14 +73,16 @@ def _total_quota(cycle: Cycle) -> float:
     if cycle.policy.negotiator_use_slot_weights:
         return cycle.pool_weight
     cpus = cycle.slots.table.attribute("Cpus").numbers(1.0)
-    return float(np.where(cycle.slots.partitionable, cpus, 1.0)[cycle.counted].sum())
+    return (
+        float(np.where(cycle.slots.partitionable, cpus, 1.0)[cycle.counted].sum())
+        + cycle.unlisted.pool_weight()
+    )
 
 
 def _demand(cycle: Cycle, submitter: Submitter) -> float:
     if cycle.policy.negotiator_use_weighted_demand:
         return cycle.ledger.usage[submitter.name] + submitter.idle_weight
-    running = cycle.slots.claimed & cycle.slots.charged_to.equal_to(submitter.name)
-    return int(np.count_nonzero(running)) + submitter.idle_jobs
+    return cycle.claim_counts[submitter.name] + submitter.idle_jobs
 
 
 def _allocate(cycle: Cycle) -> None:

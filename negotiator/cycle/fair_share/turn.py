@@ -8,11 +8,12 @@ from negotiator.cycle.accounting.allowance import Allowance
 from negotiator.cycle.accounting.groups import GroupNode
 from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.gangs.schedule import schedule_gang
-from negotiator.cycle.gangs.wide_jobs import reserve_if_wide
+from negotiator.cycle.gangs.wide_jobs import reserve_if_wide, widths_to_reserve
 from negotiator.cycle.jobs.limits import fixed_limits
 from negotiator.cycle.jobs.requests import GangRequest, Request
 from negotiator.cycle.matching.candidates import Candidates
 from negotiator.cycle.preemption.running_gangs import reprice_gangs
+from negotiator.cycle.slots.carving import may_need_no_cpu
 from negotiator.cycle.state.cycle import Cycle
 
 
@@ -52,7 +53,10 @@ class Turn:
             return False
         if (limits := fixed_limits(request.jobs.first.ad)) and cycle.ledger.limit_reached(limits):
             return False
-        candidates = self._candidates_for(request)
+        if (candidates := self._candidates_for(request)) is None:
+            if not self.allowance.total.spent:
+                reserve_if_wide(cycle, self.submitter, self.group, request.jobs.first)
+            return False
         offer = candidates.take()
         if not candidates.reads <= request.keys:
             self._split(request, candidates)
@@ -71,13 +75,25 @@ class Turn:
                 self._list = None
         return True
 
-    def _candidates_for(self, request: Request) -> Candidates:
+    def _candidates_for(self, request: Request) -> Candidates | None:
+        """The list of slots for the request. None if it is known to be empty."""
+
         def presented() -> ClassAd:
             return self.cycle.as_presented(request.jobs.first.ad, self.submitter, self.group)
 
         if not (self._list and self._list[0] is request and self._list[1].still_valid(presented)):
+            self._list = None
+            if self._finds_nothing(request):
+                return None
             self._list = request, Candidates(self.cycle, self.submitter, presented(), self.allowance)
         return self._list[1]
+
+    def _finds_nothing(self, request: Request) -> bool:
+        screen, job = self.cycle.screen, request.jobs.first
+        # Evaluating may split a request, and each part of a wide one has its own chance of a reservation.
+        if screen is None or may_need_no_cpu(job.ad) or widths_to_reserve(self.cycle, self.submitter, job):
+            return False
+        return screen.is_exhausted() or screen.rules_out(request)
 
     def _split(self, request: Request, candidates: Candidates) -> None:
         for other in request.split(candidates.reads):

@@ -6,14 +6,12 @@ import numpy as np
 from attrs import evolve
 
 from classads.ad import ClassAd
-from classads.nodes import reference
 from negotiator.cycle.arrays import Mask, Numbers, Rows
 from negotiator.cycle.gang_search.problem import EvictableClaim
-from negotiator.cycle.gangs.amounts import MOST, UNIT, Matrix, vector_of
+from negotiator.cycle.gangs.amounts import MOST, UNIT, Matrix, matrix_of, vector_of
 from negotiator.cycle.gangs.problem import ProblemBuilder
 from negotiator.cycle.gangs.supply import Supply
 from negotiator.cycle.matching.backfill import duration_of
-from negotiator.cycle.slots.table import Labels
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.model.jobs import JobKey, is_idle, schedd_of
 
@@ -39,12 +37,15 @@ class Forecast:
         cycle, slots = builder.cycle, builder.slots
         self._builder, self._empty = builder, builder.empty_supply
         self._free_now = builder.sizes * (slots.partitionable | (cycle.on_offer & ~cycle.held))[:, None]
-        known = _joined(_claims(builder, evictable_rows), _matches(builder))
+        claims, (unlisted, starts) = _claims(builder, evictable_rows), _unlisted_claims(builder)
+        known = _joined(_joined(claims, unlisted), _matches(builder))
         rows, self._room, self._ends = _joined(known, self._unexplained(known))
         self._hosts = slots.host[rows]
         own = [member.row for member in builder.gang.members if member.is_placed and member.row is not None]
         is_old = slots.table.attribute("JobStart").numbers(np.inf) <= cycle.now - patience
         stays = np.isin(rows, own) | (is_old[rows] & (self._ends == _NEVER))
+        places = slice(len(claims.rows), len(claims.rows) + len(unlisted.rows))
+        stays[places] = starts <= cycle.now - patience
         self._waited_for = ~stays | (np.arange(len(rows)) >= len(known.rows))
 
     def _unexplained(self, known: _Occupants) -> _Occupants:
@@ -77,7 +78,8 @@ class Forecast:
         on_nodes = (0,) * len(builder.numa.names) if builder.numa else ()
         roles = frozenset(range(len(builder.roles)))
         claims: dict[int, tuple[EvictableClaim, ...]] = {}
-        for number in np.flatnonzero((self._ends == _NEVER) & self._waited_for).tolist():
+        is_of_use = _is_of_use(builder)[self._hosts]
+        for number in np.flatnonzero((self._ends == _NEVER) & self._waited_for & is_of_use).tolist():
             row, room = int(self._hosts[number]), (0, *self._room[number].tolist(), *on_nodes)
             claims[row] = (*claims.get(row, ()), EvictableClaim(number, row, room, roles, 1))
         return evolve(supply, claims=claims)
@@ -126,6 +128,24 @@ def _claims(builder: ProblemBuilder, evictable: list[int]) -> _Occupants:
     return _Occupants(rows, np.where(is_unrationed, 0, builder.sizes[rows]), ends[rows])
 
 
+def _is_of_use(builder: ProblemBuilder) -> Mask:
+    """Return the slots that could hold a member if they were empty."""
+    rows: Mask = np.logical_or.reduce([builder.empty_supply.places(kind) > 0 for kind in builder.kinds])
+    return rows
+
+
+def _unlisted_claims(builder: ProblemBuilder) -> tuple[_Occupants, Numbers]:
+    """Return the claims that have no row, under their parents' rows, and when each began.
+
+    None has a known end. Those on slots of no use to the gang are left out, and become unexplained use.
+    """
+    cycle, names = builder.cycle, builder.resources
+    kept = np.flatnonzero(_is_of_use(builder)[cycle.unlisted_hosts])
+    room = matrix_of({name: cycle.unlisted.numbers(name, 0.0)[kept] for name in names}, names)
+    starts = cycle.unlisted.numbers("JobStart", np.inf)[kept]
+    return _Occupants(cycle.unlisted_hosts[kept], room, np.full(len(kept), _NEVER)), starts
+
+
 def _matches(builder: ProblemBuilder) -> _Occupants:
     """Return this cycle's matches and those in flight, assuming that they start now."""
     cycle, slots = builder.cycle, builder.slots
@@ -154,9 +174,10 @@ def _ends_of_claims(cycle: Cycle) -> Numbers:
     starts = slots.table.attribute("JobStart").numbers(np.nan).copy()
     running = {key: ad for key, ad in cycle.bounded_jobs.items() if not is_idle(ad)}
     by_slot = {ad.string("RemoteHost"): ad for ad in running.values()}
-    ids = Labels(slots.table, reference("JobId"))
     for row in np.flatnonzero(slots.claimed).tolist() if running else ():
-        job = running.get(JobKey(ids[row] or "", schedd_of(slots.ads[row]))) or by_slot.get(slots.names[row])
+        job = running.get(
+            JobKey(slots.ads[row].string("JobId", ""), schedd_of(slots.ads[row]))
+        ) or by_slot.get(slots.names[row])
         if job is not None:
             durations[row] = duration_of(cycle, job)
             if np.isnan(starts[row]):

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from attrs import evolve
@@ -14,6 +16,7 @@ from negotiator.cycle.gangs.numa import wants_one_node
 from negotiator.cycle.jobs.index import group_alike
 from negotiator.cycle.jobs.requests import GangRequest, IdleJob, JobQueue
 from negotiator.cycle.matching.exclusion import admitted
+from negotiator.cycle.slots.cache import Cache
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.gangs import CycleGang, CycleMember, MemberState
 from negotiator.model.gang.ad import SOLE_ROLE, gang_name, is_gang_ad
@@ -30,6 +33,7 @@ from negotiator.model.jobs import (
     user_of,
 )
 from negotiator.model.plan import Reason, Unmatched
+from negotiator.model.snapshot import Snapshot
 
 _GANG_MARKERS = ("mytype", "roles", "gang", "gangname", "gangsize", "numapolicy")
 _DESCRIPTION = ("gang", "gangname", "gangsize", "gangrole", "gangcluster", "user", "owner")
@@ -40,6 +44,37 @@ _STATES: dict[int, MemberState] = {
     JobStatus.REMOVED: MemberState.AWAY,
     JobStatus.COMPLETED: MemberState.FINISHED,
 }
+
+
+def index_jobs(snapshot: Snapshot, cache: Cache) -> None:
+    """Bring the job index up to date. It sets apart the jobs that are scheduled as gangs."""
+    known: dict[object, bool] = {}
+
+    def is_plain(ad: ClassAd) -> bool:
+        markers = ad.signature(_GANG_MARKERS)
+        if (plain := known.get(markers)) is None:
+            plain = known[markers] = not (is_gang_ad(ad) or gang_key(ad) or wants_one_node(ad))
+        return plain
+
+    cache.jobs.update((*snapshot.jobs, *snapshot.requests), is_plain)
+
+
+def claims_needed(snapshot: Snapshot, cache: Cache) -> set[str]:
+    """The names and job ids of the claims that gangs, reservations and matches in flight must find by row."""
+    memory, jobs = snapshot.memory, [*cache.jobs.others, *cache.jobs.running_with_a_limit()]
+    return {
+        *chain.from_iterable(cache.claims_needed.of(jobs, _ids_and_host)),
+        *(name for match in memory.in_flight for name in (match.slot, *match.victims)),
+        *(posting.slot or "" for record in memory.gangs for posting in record.postings.values()),
+        *(record.key.name for record in memory.gangs),
+        *(reservation.key.name for reservation in memory.reservations),
+    }
+
+
+def _ids_and_host(ad: ClassAd) -> tuple[str, ...]:
+    with suppress(InputError):
+        return (*map(job_id, expand(ad)), ad.string("RemoteHost", ""))
+    return ()
 
 
 def group_gangs(cycle: Cycle) -> None:
@@ -81,25 +116,18 @@ class _GangGrouper:
         self._records = {record.key: record for record in memory.gangs}
         remembered = (*self._records, *(reservation.key for reservation in memory.reservations))
         self._solo_jobs = {JobKey(key.name, key.schedd or None) for key in remembered if key.cluster < 0}
-        self._plain: dict[object, bool] = {}
         self._in_flight = {match.job: match for match in cycle.in_flight}
 
     def gangs(self) -> dict[GangKey, list[ClassAd]]:
-        """The members of each gang. The other jobs go into the cycle's job index."""
-        snapshot, index = self._cycle.snapshot, self._cycle.cache.jobs
+        """The members of each gang."""
+        index = self._cycle.cache.jobs
         gangs: dict[GangKey, list[ClassAd]] = defaultdict(list)
-        for ad in index.update((*snapshot.jobs, *snapshot.requests), self._is_plain):
+        for ad in index.others:
             for job in self._expanded(ad):
                 gangs[gang_key(job) or _solo_key(job)].append(job)
         for solo in index.withdraw(self._solo_jobs):
             gangs[_solo_key(solo.ad)].append(solo.ad)
         return gangs
-
-    def _is_plain(self, ad: ClassAd) -> bool:
-        markers = ad.signature(_GANG_MARKERS)
-        if (plain := self._plain.get(markers)) is None:
-            plain = self._plain[markers] = not (is_gang_ad(ad) or gang_key(ad) or wants_one_node(ad))
-        return plain
 
     def _expanded(self, ad: ClassAd) -> list[ClassAd]:
         try:

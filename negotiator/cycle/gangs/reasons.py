@@ -11,8 +11,8 @@ from negotiator.cycle.gangs.amounts import UNIT
 from negotiator.cycle.gangs.evictable import Evictable, EvictionScope
 from negotiator.cycle.gangs.problem import ProblemBuilder
 from negotiator.cycle.gangs.supply import Supply
-from negotiator.cycle.matching.reasons import shortfall, why_never
 from negotiator.cycle.slots import carving
+from negotiator.cycle.slots.never import shortfall, why_never
 from negotiator.cycle.slots.requirements import fit
 from negotiator.cycle.state.gangs import CycleGang, MemberState
 from negotiator.model.jobs import job_key

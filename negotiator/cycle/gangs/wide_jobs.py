@@ -22,25 +22,26 @@ def reserve_if_wide(cycle: Cycle, submitter: Submitter, group: GroupNode, job: I
     """Reserve for a job that found no slot on its submitter's turn, if it is wide. Stock HTCondor never
     does.
     """
-    if not cycle.policy.corrections.fill_slots or not cycle.slots.partitionable.any():
+    if not (asked := widths_to_reserve(cycle, submitter, job)):
         return
-    asked = {name: amount for name in _WIDTHS if (amount := job.ad.number(f"Request{name}", 0)) > 1}
-    seen = cycle.gangs.wide_jobs_seen.setdefault(submitter, set())
-    if (
-        not asked
-        or job.after  # a reservation needs the job's real id
-        or job.id in seen
-        or len(seen) >= _JOBS_LOOKED_AT
-        or not reservations.may_reserve(cycle, submitter)
-    ):
-        return
-    seen.add(job.id)
+    cycle.gangs.wide_jobs_seen[submitter].add(job.id)
     presented = cycle.as_presented(job.ad, submitter, group)
     rows = cycle.empty_pool_rows[fit(cycle.empty_pool, presented, set()).matching]
     if not len(rows) or not cycle.slots.partitionable[rows].all():
         return
     if np.any([_largest_pieces(cycle, name)[rows] < amount for name, amount in asked.items()], axis=0).all():
         reservations.reserve(ProblemBuilder(cycle, gang_of_one(cycle, job), group))
+
+
+def widths_to_reserve(cycle: Cycle, submitter: Submitter, job: IdleJob) -> dict[str, float]:
+    """The resources of which the job asks for more than one. Empty if it is not to be looked at."""
+    seen = cycle.gangs.wide_jobs_seen.setdefault(submitter, set())
+    # A reservation needs the job's real id.
+    if job.after or job.id in seen or len(seen) >= _JOBS_LOOKED_AT or not cycle.policy.corrections.fill_slots:
+        return {}
+    if not (cycle.slots.any_partitionable and reservations.may_reserve(cycle, submitter)):
+        return {}
+    return {name: amount for name in _WIDTHS if (amount := job.ad.number(f"Request{name}", 0)) > 1}
 
 
 def _largest_pieces(cycle: Cycle, resource: str) -> Numbers:
@@ -52,4 +53,5 @@ def _largest_pieces(cycle: Cycle, resource: str) -> Numbers:
     if resource not in known:
         known[resource] = np.zeros(len(slots))
         np.maximum.at(known[resource], slots.host, [ad.number(resource, 0) for ad in slots.ads])
+        np.maximum.at(known[resource], cycle.unlisted_hosts, cycle.unlisted.numbers(resource, 0.0))
     return known[resource]

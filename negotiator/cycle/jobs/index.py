@@ -7,7 +7,7 @@ from sys import intern
 
 from classads.ad import ClassAd, assembled
 from negotiator.cycle.jobs.requests import IdleJob, JobGroup, JobQueue, Request
-from negotiator.model.jobs import PRIORITY_KEYS, SCHEDD_ORDER, JobKey, schedd_of
+from negotiator.model.jobs import PRIORITY_KEYS, SCHEDD_ORDER, JobKey, is_idle, schedd_of
 from negotiator.model.requests import ResourceRequest, is_provisional, with_id
 
 _PRIORITIES = (SCHEDD_ORDER.lower(), *PRIORITY_KEYS)
@@ -44,7 +44,10 @@ class _Reader:
         for cluster, proc, size in sorted(request.ids):
             kind, job = self.job(with_id(request.ad, cluster, proc))
             kind = (kind, request.submitter) if request.submitter else kind
-            yield kind, (run := job._replace(size=size, source=request))
+            yield (
+                kind,
+                (run := job._replace(size=size, source=request)),
+            )
         if request.unnamed:
             last = run.part(run.size - 1, request.unnamed)
             yield kind, last._replace(after=1, id=f"{last.id}+1")
@@ -65,18 +68,18 @@ class JobIndex:
         self._items: dict[int, ClassAd | ResourceRequest] = {}  # by `id`, and kept alive
         self._filed: dict[int, Sequence[_Filed]] = {}
         self._others: dict[int, list[ClassAd]] = {}
+        self._limited: dict[int, ClassAd] = {}
         self._groups: dict[Hashable, JobGroup] = {}
         self._by_cluster: dict[tuple[int, str], dict[int, _Filed]] = defaultdict(dict)
         self._withdrawn: list[tuple[_Filed, list[_Filed]]] = []  # a run, and the parts put in its place
 
-    def update(
-        self, items: Sequence[ClassAd | ResourceRequest], is_plain: Callable[[ClassAd], bool]
-    ) -> list[ClassAd]:
-        """Take the jobs of a new snapshot. Those that are not plain are left out, and returned."""
+    def update(self, items: Sequence[ClassAd | ResourceRequest], is_plain: Callable[[ClassAd], bool]) -> None:
+        """Take the jobs of a new snapshot. Those that are not plain go into `others`, and into no group."""
         self._restore()
         present = _by_identity(items)
         for gone in self._items.keys() - present.keys():
             self._others.pop(gone, None)
+            self._limited.pop(gone, None)
             for filed in self._filed.pop(gone, ()):
                 self._remove(filed)
         reader, arrived = _Reader(), list[_Filed]()
@@ -85,11 +88,20 @@ class JobIndex:
             if is_plain(item.ad if isinstance(item, ResourceRequest) else item):
                 self._filed[new] = runs = reader.runs(item)
                 arrived += runs
+                if isinstance(item, ClassAd) and item.entry("allowedexecuteduration") and not is_idle(item):
+                    self._limited[new] = item
             else:
                 self._others[new] = list(item.jobs()) if isinstance(item, ResourceRequest) else [item]
         self._items = present
         self._add(arrived)
+
+    @property
+    def others(self) -> list[ClassAd]:
         return [ad for ads in self._others.values() for ad in ads]
+
+    def running_with_a_limit(self) -> list[ClassAd]:
+        """The plain jobs that are not idle, and have an `AllowedExecuteDuration`."""
+        return list(self._limited.values())
 
     def withdraw(self, keys: Collection[JobKey]) -> list[IdleJob]:
         """Leave these jobs out until the next `update`. Return those of them that were there."""

@@ -13,7 +13,16 @@ from negotiator.cycle.arrays import Reads
 from negotiator.model.jobs import JobKey
 from negotiator.model.requests import ID_KEYS, ResourceRequest, with_id
 
+SUBMITTER_KEYS = frozenset(
+    {
+        *("submitteruserprio", "submittorprio", "submitteruserresourcesinuse", "submitternegotiatinggroup"),
+        *("submitterautoregroup", "submittergroup", "submittergroupquota", "submittergroupresourcesinuse"),
+    }
+)
+"""The attributes that the negotiator inserts into a job about its submitter."""
+
 _MOST_PARTITIONS = 8
+_PER_PROC = ID_KEYS - {"clusterid"}
 _size, _place = attrgetter("size"), attrgetter("urgency", "schedd")
 
 
@@ -54,7 +63,7 @@ class IdleJob(NamedTuple):
 
     def told_apart_by(self, keys: Iterable[str]) -> Iterable["IdleJob"]:
         """This run, in parts whose jobs agree on these attributes."""
-        if self.size == 1 or self.after or (ID_KEYS - {"clusterid"}).isdisjoint(keys):
+        if self.size == 1 or self.after or _PER_PROC.isdisjoint(keys):
             return (self,)
         return self.singly()
 
@@ -103,11 +112,23 @@ class JobGroup:
 
     def parts(self, keys: tuple[str, ...]) -> list["JobGroup"]:
         """The groups of those jobs that agree on these attributes."""
+        return [self] if self._is_one_ad(keys) else list(self._partition(keys).values())
+
+    def signature(self, keys: tuple[str, ...]) -> Hashable:
+        """The signature that all the jobs have on these attributes. None if they differ."""
+        if self._is_one_ad(keys):
+            return self.runs[0].ad.signature(keys)
+        return next(iter(parts)) if len(parts := self._partition(keys)) == 1 else None
+
+    def _is_one_ad(self, keys: tuple[str, ...]) -> bool:
+        return len(self.runs) == 1 and (self.size == 1 or _PER_PROC.isdisjoint(keys))
+
+    def _partition(self, keys: tuple[str, ...]) -> dict[Hashable, "JobGroup"]:
         if keys not in self._partitions:
             if len(self._partitions) >= _MOST_PARTITIONS:
                 self._partitions.clear()
             self._partitions[keys] = self._divided(keys)
-        return list(self._partitions[keys].values())
+        return self._partitions[keys]
 
     def _divided(self, keys: tuple[str, ...]) -> dict[Hashable, "JobGroup"]:
         pieces = self.runs

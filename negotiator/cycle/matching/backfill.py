@@ -29,11 +29,16 @@ def barred(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> Ma
     A partitionable slot stays open if the job fits beside the reserved amounts.
     """
     slots, rows = cycle.slots, intrusions(cycle, submitter, job, reads)
-    if (rows & slots.divisible).any():
-        free = carving.free_room(slots)
-        for active in cycle.ledger.reservations.values():
-            free = {name: np.round(room - active.kept.get(name, 0.0), 9) for name, room in free.items()}
-        rows &= ~(slots.divisible & carving.has_room(free, carving.requested(slots, job, reads)))
+    if len(divided := np.flatnonzero(rows & slots.divisible)):
+        free, wanted = carving.free_room(slots), carving.requested(slots, job, reads)
+        for name, room in free.items():
+            kept = sum(
+                active.kept[name][divided]
+                for active in cycle.ledger.reservations.values()
+                if name in active.kept
+            )
+            free[name], wanted[name] = np.round(room[divided] - kept, 9), wanted[name][divided]
+        rows[divided] = ~carving.has_room(free, wanted)
     return rows
 
 
@@ -58,12 +63,17 @@ def intrusions(
     ends_at = cycle.now + duration_of(cycle, job)
     rank = slots.table.attribute("Rank", job, reads).numbers(0.0)
     unprotected = _without_retirement(cycle, job, reads)
+    any_unprotected = unprotected.any()
     for active in in_force:
         if active.reservation.starts_by is None or ends_at > active.reservation.starts_by:
-            yields = (rank < active.rank) | (
-                unprotected.any() and _yields_to_priority(cycle, active, submitter)
-            )
-            rows |= active.rows & (rank <= active.rank) & ~(unprotected & yields)
+            places = active.places
+            its, holders = rank[places], active.rank[places]
+            intrudes = its <= holders
+            if any_unprotected:
+                intrudes &= ~(
+                    unprotected[places] & ((its < holders) | _yields_to_priority(cycle, active, submitter))
+                )
+            rows[places[intrudes]] = True
     return rows
 
 

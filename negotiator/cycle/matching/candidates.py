@@ -142,6 +142,8 @@ class Candidates:
             on_offer &= ~pslot.rolled_up(cycle)
         verdict = fit(slots, job, reads, on_offer)
         matching = verdict.matching & on_offer
+        if cycle.screen and not matching.any():
+            cycle.screen.note_failure()
         if cycle.ledger.reservations and (merge or matching.any()):
             on_offer &= ~barred(cycle, self._submitter, job, reads)
             matching &= on_offer

@@ -7,14 +7,15 @@ import numpy as np
 from classads.ad import ClassAd
 from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import TOLERANCE, Mask, Reads
-from negotiator.cycle.jobs.limits import fixed_limits, limits_in
+from negotiator.cycle.jobs.limits import Limits, fixed_limits, limits_in
 from negotiator.cycle.jobs.requests import GangRequest, JobQueue
 from negotiator.cycle.jobs.unmatched import unmatched
 from negotiator.cycle.matching.backfill import barred
+from negotiator.cycle.matching.screened_reasons import NONE_IS_FREE, ScreenedReasons
 from negotiator.cycle.preemption.rules import with_a_way_in
 from negotiator.cycle.slots import carving
+from negotiator.cycle.slots.never import why_never
 from negotiator.cycle.slots.requirements import Fit, fit
-from negotiator.cycle.slots.table import Slots
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.model.jobs import job_key
 from negotiator.model.plan import Reason, Unmatched, Why
@@ -24,12 +25,18 @@ from negotiator.model.wording import counted
 def explain_idle_jobs(cycle: Cycle) -> list[Unmatched]:
     """One `Unmatched` for each schedd and reason."""
     idle: list[tuple[Why, JobQueue]] = []
+    screened = ScreenedReasons(cycle)
     for submitter in cycle.submitters.in_order():
         requests = [request for request in submitter.waiting() if not isinstance(request, GangRequest)]
         for request in requests:
             reads: Reads = set()
-            why = why_idle(cycle, submitter, request.jobs.first.ad, reads)
-            requests += request.split(reads)
+            if (found := screened.why(submitter, request, reads)) is NONE_IS_FREE:
+                why = _why_none_is_free(cycle, submitter, request.jobs.first.ad)
+            else:
+                why = found or why_idle(cycle, submitter, request.jobs.first.ad, reads)
+            others = request.split(reads)
+            requests += others
+            submitter.requests += others
             idle.append((why, request.jobs))
     return unmatched(idle)
 
@@ -39,14 +46,16 @@ def why_idle(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> 
     job = cycle.as_presented(job, submitter, submitter.group)
     verdict = fit(cycle.slots, job, reads)
     matching = verdict.matching
-    if not matching.any() and (never := why_never(cycle.empty_pool, job, reads)):
+    if not (matching & ~cycle.slots.only_accounted).any() and (
+        never := why_never(cycle.empty_pool, job, reads)
+    ):
         return never._replace(permanent=True)
     has_way_in = with_a_way_in(cycle, submitter, job, matching & ~cycle.ledger.taken, reads)
     open_to_it = has_way_in & cycle.on_offer
     return (
-        _hard_limit(cycle, submitter, job, verdict, open_to_it, reads)
+        _hard_limit_on(cycle, submitter, job, verdict, open_to_it, reads)
         or _reserved(cycle, submitter, job, open_to_it, reads)
-        or (cycle.guards.stopped.get(job_key(job)) if cycle.guards.active else None)
+        or _guarded(cycle, job)
         or (why_past_share(cycle, submitter) if open_to_it.any() else None)
         or _retirement(cycle, has_way_in & cycle.retiring)
         or _retirement_of_children(cycle, submitter, job, reads)
@@ -55,60 +64,38 @@ def why_idle(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> 
     )
 
 
-def why_never(empty: Slots, job: ClassAd, reads: Reads) -> Why | None:
-    """Why the job would match no slot even in an empty pool. None if it would match one."""
-    if not len(empty):
-        return Why(Reason.BUSY, "The pool has no slots.")
-    verdict = fit(empty, job, reads)
-    if verdict.matching.any():
-        return None
-    wanted, sizes = carving.requested(empty, job, reads), carving.free_room(empty)
-    big_enough = carving.has_room(sizes, wanted)
-    if (accepted := verdict.job_accepts & big_enough).any():
-        if not (accepted & carving.big_enough(empty, job, reads)).any():
-            return Why(Reason.JOB_REQUIREMENTS, "No slot has enough GPUs that satisfy its RequireGPUs.")
-        count = int(np.count_nonzero(verdict.job_accepts & big_enough))
-        return Why(
-            Reason.SLOT_REQUIREMENTS,
-            f"The Requirements of {counted(count, 'slot')} that it accepts refuse it.",
-        )
-    least = job.updated({f"request{name}": int(name == "cpus") for name in wanted if f"request{name}" in job})
-    too_small = fit(empty, least, reads).job_accepts & ~big_enough if big_enough.any() else ~big_enough
-    if too_small.any():
-        return Why(Reason.TOO_BIG, shortfall(wanted, sizes, too_small))
-    return Why(Reason.JOB_REQUIREMENTS, f"Its Requirements accept none of the {counted(len(empty), 'slot')}.")
+def _why_none_is_free(cycle: Cycle, submitter: Submitter, job: ClassAd) -> Why:
+    """`why_idle` for a job that matches the empty pool, and no slot within its reach."""
+    limit = _hard_limit(cycle, submitter, [fixed_limits(job)], 0.0)
+    return limit or _guarded(cycle, job) or _no_free_slot(cycle, submitter)
 
 
-def shortfall(wanted: carving.Amounts, sizes: carving.Amounts, among: Mask) -> str:
-    """A sentence that names the resource of which the job asks for too much."""
-    for name, amounts in wanted.items():
-        if (amounts > sizes[name])[among].all():
-            asked, most = amounts[among].min(), sizes[name][among].max()
-            return (
-                f"It asks for {asked:.10g} {name}; the largest slot for it has {most:.10g}, even when empty."
-            )
-    return "No one slot has all the resources that it asks for, even when empty."
+def _guarded(cycle: Cycle, job: ClassAd) -> Why | None:
+    return cycle.guards.stopped.get(job_key(job)) if cycle.guards.stopped else None
 
 
-def _hard_limit(
+def _hard_limit_on(
     cycle: Cycle, submitter: Submitter, job: ClassAd, verdict: Fit, open_to_it: Mask, reads: Reads
 ) -> Why | None:
-    """The concurrency limit, ceiling or quota that stops the job, if any."""
-    ledger, slots = cycle.ledger, cycle.slots
-    needs = [fixed_limits(job)]
-    if (expr := job.expr("ConcurrencyLimits")) and not needs[0] and open_to_it.any():
-        codes, values = slots.table.evaluate_from(job, expr, reads).codes()
-        needs = [limits_in(values[code]) for code in np.unique(codes[open_to_it])]
+    needs, cost = [fixed_limits(job)], 0.0
+    if open_to_it.any():
+        if (expr := job.expr("ConcurrencyLimits")) and not needs[0]:
+            codes, values = cycle.slots.table.evaluate_from(job, expr, reads).codes()
+            needs = [limits_in(values[code]) for code in np.unique(codes[open_to_it])]
+        if min(cycle.ledger.ceiling_room(submitter), cycle.ledger.quota_room(submitter)) < inf:
+            cost = float(verdict.least_cost[open_to_it].min())
+    return _hard_limit(cycle, submitter, needs, cost)
+
+
+def _hard_limit(cycle: Cycle, submitter: Submitter, needs: list[Limits], cost: float) -> Why | None:
+    """The concurrency limit, ceiling or quota that stops a job. `needs` has its limits on each slot."""
+    ledger = cycle.ledger
     reached = [ledger.limit_reached(limits) for limits in needs]
     if all(reached) and (name := reached[0]):
         most, used = cycle.policy.concurrency_limit(name), ledger.limit_use[name]
         detail = f"The concurrency limit {name} is {most:.10g}, and {used:.10g} is in use."
         return Why(Reason.CONCURRENCY_LIMIT, detail + _need_beyond(needs[0][name], most - used))
 
-    if ledger.ceiling_room(submitter) == ledger.quota_room(submitter) == inf:
-        return None
-    costs = verdict.least_cost[open_to_it]
-    cost = float(costs.min()) if len(costs) else 0.0
     needed = max(cost, 2 * TOLERANCE) - TOLERANCE
     if (room := ledger.ceiling_room(submitter)) < needed:
         held = f"{submitter.name} holds {ledger.usage[submitter.name]:g}"

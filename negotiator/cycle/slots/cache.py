@@ -4,6 +4,9 @@ from classads.ad import ClassAd
 from negotiator.cycle.ad_cache import AdCache
 from negotiator.cycle.jobs.index import JobIndex
 from negotiator.cycle.slots.listing import SlotListing
+from negotiator.cycle.slots.never import KeptNevers
+from negotiator.cycle.slots.unlisted import UnlistedClaims
+from negotiator.cycle.slots.verdicts import Screening
 from policies.policy import Policy
 
 
@@ -19,3 +22,7 @@ class Cache:
         self.empty_pool = SlotListing(policy)
         self.emptied_slots = AdCache[ClassAd]()
         self.jobs = JobIndex()
+        self.claims = UnlistedClaims(policy)
+        self.claims_needed = AdCache[tuple[str, ...]]()
+        self.screening = Screening()
+        self.nevers = KeptNevers()

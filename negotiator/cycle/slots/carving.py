@@ -43,6 +43,11 @@ def usable_room(slots: Slots, job: ClassAd, reads: Reads) -> Amounts:
     return free
 
 
+def free_amount(slot: ClassAd, name: str) -> float:
+    amount = slot.get(name)
+    return amount if isinstance(amount, int | float) else _unstated(name)
+
+
 def requested(slots: Slots, job: ClassAd, reads: Reads) -> Amounts:
     """What the job would take from each slot. NaN means that a consumption policy gave no number."""
     amounts = {}
@@ -62,13 +67,21 @@ def _requested(slots: Slots, job: ClassAd, name: str, reads: Reads) -> Numbers:
     if entry is None or entry.value is not None:
         return uniform(float((entry and _amount(entry.value)) or least), len(slots))
     amounts = slots.table.evaluate_from(job, entry.expr, reads).numbers(0.0)
+    return at_least(amounts, least)
+
+
+def at_least(amounts: Numbers, least: float) -> Numbers:
+    """The amounts, with `least` for a request that is not positive."""
     return np.where(amounts > 0, amounts, least)
+
+
+def may_need_no_cpu(job: ClassAd) -> bool:
+    return (entry := job.entry("requestcpus")) is not None and entry.value == 0
 
 
 def needs_no_cpu(job: ClassAd, reads: Reads) -> bool:
     """Whether the job takes no CPU. Only a pod may, or a gang member that requests memory or disk."""
-    entry = job.entry("requestcpus")
-    if entry is None or entry.value != 0:
+    if not may_need_no_cpu(job):
         return False
     reads |= {"gangname", "requestmemory", "requestdisk", "requestpods"}
     takes_more = max(job.number("RequestMemory", 0), job.number("RequestDisk", 0)) > 0

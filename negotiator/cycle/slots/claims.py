@@ -31,9 +31,14 @@ def unpreemptable(policy: Policy) -> Expr:
 
 def is_unpreemptable(slot: ClassAd, policy: Policy) -> bool:
     """`unpreemptable` for one ad, without evaluating anything."""
-    if (_literal(slot, "dynamicslot"), _literal(slot, "state")) != (True, "Claimed"):
+    return _literal(slot, "dynamicslot") is True and is_locked(slot, policy)
+
+
+def is_locked(slot: ClassAd, policy: Policy) -> bool:
+    """Whether a slot of any kind is claimed, and can be preempted neither by rank nor by priority."""
+    if _literal(slot, "state") != "Claimed":
         return False
-    if slot.entry("preemptinguser") or not isinstance(_literal(slot, "remoteuser"), str):
+    if slot.entry("preemptinguser") or not isinstance(user := _literal(slot, "remoteuser"), str) or not user:
         return False
     if not policy.negotiator_consider_preemption:
         return True

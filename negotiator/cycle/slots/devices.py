@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from classads.ad import ClassAd
+from classads.columns.table import Table
 from classads.nodes import Expr, ListExpr, Record, Reference
 from classads.parser import parse
 from classads.values import Value, is_true
@@ -31,6 +32,11 @@ def is_particular(slots: Slots, job: ClassAd, reads: Reads) -> bool:
 def usable_gpus(slots: Slots, job: ClassAd, reads: Reads) -> Numbers:
     """How many of each slot's GPUs a particular job could use. It is infinite where no devices are listed."""
     return slots.table.evaluate_from(job, _USABLE, reads).numbers(np.inf)
+
+
+def usable_by_each(jobs: Table, slot: ClassAd, reads: Reads) -> Numbers:
+    """`usable_gpus` of one slot, for each row of a table of particular jobs."""
+    return jobs.evaluate(_USABLE, slot, reads).numbers(np.inf)
 
 
 def has_gpus_for(slots: Slots, slot: ClassAd, job: ClassAd, takes: Resources, reads: Reads) -> bool:

@@ -11,6 +11,7 @@ from classads.columns.table import Table
 from classads.entries import Layout
 from classads.nodes import Expr, literal
 from negotiator.cycle.ad_cache import AdCache
+from negotiator.cycle.slots.claims import is_locked
 from negotiator.model.resources import resource_names
 from negotiator.model.slots import is_template, parent_name
 from policies.policy import Policy
@@ -26,6 +27,7 @@ class SlotFacts(NamedTuple):
     weighing: Expr | None  # its `SlotWeight`, unless that is a literal
     resources: tuple[str, ...]
     has_consumption_policy: bool
+    is_locked: bool
 
 
 class SlotListing:
@@ -55,7 +57,8 @@ class SlotListing:
         weighing = weight.expr if weight and weight.value is None else None
         listed = ad.string("MachineResources")
         consuming = bool(listed) and _consumes_all(ad.layout, listed)
-        return SlotFacts(name, source, ad, parent_name(name), weighing, resource_names(listed), consuming)
+        resources, locked = resource_names(listed), is_locked(ad, self.policy)
+        return SlotFacts(name, source, ad, parent_name(name), weighing, resources, consuming, locked)
 
 
 def name_of(slot: ClassAd) -> str:

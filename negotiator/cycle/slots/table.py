@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import count, repeat
+from operator import attrgetter
 from random import Random
 
 import numpy as np
@@ -25,6 +26,10 @@ _CLAIMED = parse('(State == "Claimed" || State == "Preempting") ?: isString(Remo
 _CHANGING_HANDS = parse('State =?= "Preempting" || isString(PreemptingUser)')
 _CHARGED_TO = parse("AccountingGroup ?: RemoteUser")
 _HOLDER = parse("PreemptingAccountingGroup ?: (PreemptingUser ?: (AccountingGroup ?: RemoteUser))")
+
+
+def as_weight(value: Value) -> float:
+    return float(value) if isinstance(value, int | float) and 0 <= value < _VAST_WEIGHT else 1.0
 
 
 class Labels:
@@ -66,6 +71,7 @@ class Slots:
         self.table = table = listing.table(self.ads, now, seed)
 
         self.partitionable = table.attribute("PartitionableSlot").is_true()
+        self.any_partitionable = bool(self.partitionable.any())
         self.dynamic = table.attribute("DynamicSlot").is_true()
         self.claimed = table.evaluate(_CLAIMED).is_true()
         self.weight = self.present_weight()
@@ -141,6 +147,16 @@ class Slots:
         return view
 
     @cached_property
+    def locked(self) -> Mask:
+        """The claims that no job can preempt."""
+        return np.fromiter(map(attrgetter("is_locked"), self._listed), bool, len(self))
+
+    @cached_property
+    def only_accounted(self) -> Mask:
+        """The locked claims of which a pool may have read only what accounting needs."""
+        return self.dynamic & self.locked
+
+    @cached_property
     def retirement_left(self) -> Numbers:
         return self.table.attribute("RetirementTimeRemaining").numbers(0.0)
 
@@ -179,8 +195,7 @@ class Slots:
     def weight_of(self, slot: ClassAd) -> float:
         if not self.policy.negotiator_use_slot_weights:
             return 1.0
-        weight = self.attribute(slot, "slotweight")
-        return float(weight) if isinstance(weight, int | float) and 0 <= weight < _VAST_WEIGHT else 1.0
+        return as_weight(self.attribute(slot, "slotweight"))
 
     def evaluate(
         self, expr: Expr, my: ClassAd, target: ClassAd | None = None, reads: Reads | None = None

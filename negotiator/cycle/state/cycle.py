@@ -1,5 +1,7 @@
 """`Cycle`: the state that all the steps of one negotiation cycle share."""
 
+from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +19,7 @@ from negotiator.cycle.slots.ranking import reuses_lists
 from negotiator.cycle.slots.table import Slots
 from negotiator.cycle.state.gangs import GangIndex
 from negotiator.cycle.state.guards import Guards
+from negotiator.cycle.state.screen import Screen
 from negotiator.model.access import AccessCheck
 from negotiator.model.jobs import JobKey, job_key
 from negotiator.model.memory import InFlight
@@ -26,10 +29,12 @@ from policies.policy import Policy
 
 
 class Cycle:
-    def __init__(self, snapshot: Snapshot, policy: Policy, cache: Cache) -> None:
+    def __init__(self, snapshot: Snapshot, policy: Policy, cache: Cache, listed: Sequence[ClassAd]) -> None:
         self.snapshot, self.policy, self.now = snapshot, policy, snapshot.now
         self.cache = cache
-        self.slots = slots = Slots(cache.slots, snapshot.slots, snapshot.now, snapshot.seed)
+        self.slots = slots = Slots(cache.slots, listed, snapshot.now, snapshot.seed)
+        self.unlisted = cache.claims
+        """The claims that have no row in `slots`, because no job can take them over."""
         self.root = group_tree(policy)
         self.submitters = Submitters(snapshot, policy, self.root)
         self.ledger = Ledger(slots, snapshot.abilities)
@@ -37,7 +42,7 @@ class Cycle:
         self.set_aside: list[Unmatched] = []
         """Idle jobs that take no part in the cycle."""
         self.access_check = AccessCheck(policy.access, policy.uid_domain)
-        self.spins = 0
+        self.spins = self.requests_at_start = 0
         self.gangs = GangIndex()
         self.children: dict[int, list[Child]] = {}
         """The dynamic slots of each partitionable slot that has been looked into, lowest rank first."""
@@ -56,12 +61,16 @@ class Cycle:
         if policy.negotiator_slot_poolsize_constraint:
             counted = slots.table.evaluate(policy.negotiator_slot_poolsize_constraint).is_true()
         self.counted: Mask = counted
-        self.pool_weight = float(slots.weight[counted].sum()) + snapshot.unlisted_weight
+        self.pool_weight = (
+            float(slots.weight[counted].sum()) + self.unlisted.pool_weight() + snapshot.unlisted_weight
+        )
         self.guards = Guards(snapshot, slots, self.ledger, self.gangs, self.pool_weight)
         # A partitionable slot is charged only for the part taken, which may be far below its weight.
         filled = slots.partitionable & policy.corrections.fill_slots
         self.least_weight = float(
-            np.where(filled, np.minimum(slots.weight, 1), slots.weight).min(initial=np.inf)
+            np.where(filled, np.minimum(slots.weight, 1), slots.weight).min(
+                initial=self.unlisted.least_weight()
+            )
         )
 
         preempting = policy.negotiator_consider_preemption
@@ -86,12 +95,51 @@ class Cycle:
 
     @cached_property
     def anything_held(self) -> bool:
-        return bool(self.held.any() or (self.may_merge and self.slots.partitionable.any()))
+        return bool(
+            self.held.any() or self.unlisted.charges or (self.may_merge and self.slots.partitionable.any())
+        )
+
+    @property
+    def anything_on_offer(self) -> bool:
+        return bool(self.on_offer.any()) or self.unlisted_on_offer > 0
+
+    @cached_property
+    def unlisted_on_offer(self) -> int:
+        """How many of the unlisted claims HTCondor would count as candidates."""
+        early = self.policy.negotiator_consider_early_preemption
+        return self.may_evict * sum(
+            times for it, times in self.unlisted.charges.items() if early or not it.is_retiring
+        )
+
+    @cached_property
+    def claim_counts(self) -> Counter[str]:
+        """How many slots each submitter holds."""
+        listed = self.slots.charged_to.totals(self.slots.claimed.astype(float))
+        counts = Counter({name: int(count) for name, count in listed.items()})
+        for charge, times in self.unlisted.charges.items():
+            counts[charge.submitter] += times
+        return counts
+
+    @cached_property
+    def unlisted_hosts(self) -> Rows:
+        """The row of each unlisted claim's parent, in the order of `unlisted.numbers`."""
+        names = sorted(self.unlisted.by_parent)
+        return self.slots.rows_named(names).repeat([len(self.unlisted.by_parent[name]) for name in names])
 
     @property
     def on_offer(self) -> Mask:
         """The slots that can still be matched, idle or by preemption."""
         return self._available & ~self.ledger.taken
+
+    @cached_property
+    def screen(self) -> Screen | None:
+        """None if jobs may get a slot by merging others, which the screen cannot foresee."""
+        in_reach = ~self.slots.locked & (self.may_evict | ~self.held)
+        return (
+            None
+            if self.may_merge
+            else Screen(self.slots, self.ledger, self.submitters, in_reach, self.cache.screening)
+        )
 
     @cached_property
     def empty_pool(self) -> Slots:

@@ -29,6 +29,12 @@ def guarantee_after(evictions: int, policy: Policy) -> int:
     return int(min(policy.evicted_job_guarantee * growth, _LONGEST))
 
 
+def has_guards(policy: Policy) -> bool:
+    return bool(
+        policy.guest_min_share or policy.evicted_job_guarantee or policy.max_evictions_per_hour is not None
+    )
+
+
 class Guards:
     """What is spent of the share and the budget is read from the ledger, so a rollback restores it."""
 

@@ -112,7 +112,7 @@ def test_the_next_cycle_keeps_what_it_knew_of_the_same_ads(scalar_runs):
     scalar_runs.clear()
     table.advance([ClassAd({"Name": "slot 500"}), *ads[2:]], now=1000)
     assert values(table.evaluate(number)) == [1500, *range(1002, 1100)]
-    assert sorted(map(str, scalar_runs)) == ["split(Name)[1]", "time()"]
+    assert sorted(map(str, scalar_runs)) == ["split(Name)[1]"]
 
 
 def test_random_differs_by_row_and_by_call_and_follows_the_seed():

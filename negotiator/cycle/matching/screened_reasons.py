@@ -1,0 +1,89 @@
+"""The reason for a request that the screen rules out, found without evaluating it on the present slots."""
+
+from functools import cached_property
+
+from classads.columns.bitsets import BitSet
+from negotiator.cycle.accounting.submitters import Submitter
+from negotiator.cycle.arrays import Reads
+from negotiator.cycle.jobs.requests import Request
+from negotiator.cycle.slots.never import KeptNevers
+from negotiator.cycle.slots.verdicts import RequestTable
+from negotiator.cycle.state.cycle import Cycle
+from negotiator.cycle.state.screen import Screen, union
+from negotiator.model.plan import Reason, Why
+
+NONE_IS_FREE = Why(Reason.BUSY, "")
+"""Stands for the reason of a request that matches the empty pool, and no slot within its reach."""
+_EVERY_REQUEST: BitSet = -1
+
+
+class ScreenedReasons:
+    """For use after the last match of a cycle."""
+
+    def __init__(self, cycle: Cycle) -> None:
+        self._cycle = cycle
+        self._known: _Known | None = None
+
+    def why(self, submitter: Submitter, request: Request, reads: Reads) -> Why | None:
+        """A permanent reason, or `NONE_IS_FREE`. None if the request has to be evaluated."""
+        cycle, screen = self._cycle, self._cycle.screen
+        if not (screen and screen.rules_out(request) and screen.table):
+            return None
+        if self._known is None or self._known.table is not screen.table:
+            self._known = _Known(cycle, screen, screen.table)
+        known = self._known
+        if (row := screen.row_of(request)) is None or known.refused_for_now >> row & 1:
+            return None
+        if known.matching_when_empty >> row & 1:
+            return NONE_IS_FREE
+        job = cycle.as_presented(request.jobs.first.ad, submitter, submitter.group)
+        found = self._nevers.find(request) or self._nevers.work_out(
+            cycle.empty_pool, job, cycle.slots.table.overlaid, reads
+        )
+        if isinstance(found, int):
+            known.learn(found)
+            return NONE_IS_FREE
+        if found is None or known.matching_out_of_reach >> row & 1 or screen.row_of(request) != row:
+            return None
+        return found._replace(permanent=True)
+
+    @cached_property
+    def _nevers(self) -> KeptNevers:
+        self._cycle.cache.nevers.carry_on(self._cycle.empty_pool)
+        return self._cycle.cache.nevers
+
+
+class _Known:
+    """Sets of rows of the table of requests."""
+
+    def __init__(self, cycle: Cycle, screen: Screen, table: RequestTable) -> None:
+        self._slots, self._empty, self._screen, self.table = cycle.slots, cycle.empty_pool, screen, table
+        self.refused_for_now = self._refused_for_now()
+        """Those that a slot with room for them may refuse, and yet accept when it is empty."""
+        self.matching_when_empty = table.known_to_match(self._empty)
+
+    def learn(self, row: int) -> None:
+        """Judge a slot of the empty pool that matched one request, since it probably matches many."""
+        for verdict in self._screen.verdicts(self._empty, [row], emptied=True) or ():
+            self.matching_when_empty |= verdict.matching if verdict.is_exact else 0
+
+    @cached_property
+    def matching_out_of_reach(self) -> BitSet:
+        verdicts = self._screen.verdicts(self._slots, self._screen.rows_out_of_reach())
+        return _EVERY_REQUEST if verdicts is None else union(verdict.matching for verdict in verdicts)
+
+    def _refused_for_now(self) -> BitSet:
+        slots, empty = self._slots, self._empty
+        rows = [
+            row for row in self._screen.open_rows() if slots.partitionable[row] and not slots.dynamic[row]
+        ]
+        if (present := self._screen.verdicts(slots, rows)) is None:
+            return _EVERY_REQUEST
+        refusing = {
+            empty.row_of[slots.names[row]]: it.refusing
+            for row, it in zip(rows, present, strict=True)
+            if it.refusing
+        }
+        if (emptied := self._screen.verdicts(empty, list(refusing), emptied=True)) is None:
+            return _EVERY_REQUEST
+        return union(requests & it.matching for requests, it in zip(refusing.values(), emptied, strict=True))

@@ -1,0 +1,152 @@
+"""Judges one slot against all requests at once, and keeps the verdict while the slot and the clock allow.
+
+The rest of the cycle judges one request against all slots. This way round is cheaper if few slots are free.
+"""
+
+from collections.abc import Hashable, Sequence, Set
+from functools import reduce
+from operator import or_
+
+import numpy as np
+from attrs import define
+
+from classads.ad import ClassAd
+from classads.columns.bitsets import BitSet, full, minus, pack
+from classads.columns.table import Table
+from classads.nodes import literal
+from negotiator.cycle.arrays import Reads
+from negotiator.cycle.jobs.requests import SUBMITTER_KEYS, Request
+from negotiator.cycle.slots import carving, devices
+from negotiator.cycle.slots.requirements import requirements_of
+from negotiator.cycle.slots.table import Slots
+
+_ALWAYS_READ = ("partitionableslot", "dynamicslot", "requirements", "machineresources", "availablegpus")
+_REQUESTS_READ_PER_SLOT_JUDGED = 10
+
+
+@define
+class SlotVerdict:
+    """The requests that a slot matches, and those that it has room for but refuses.
+
+    Unless `is_exact`, both sets hold every request. It stands for any ad with this `signature` on `keys`.
+    """
+
+    matching: BitSet
+    refusing: BitSet
+    is_exact: bool
+    keys: tuple[str, ...]
+    signature: Hashable
+    until: float
+    source: ClassAd | None = None  # an ad that is known to have the signature
+
+    def holds_for(self, slots: Slots, row: int) -> bool:
+        table = slots.table
+        if slots.now >= self.until or (self.is_exact and slots.consuming[row]):
+            return False
+        as_given = not table.is_updated(row) and table.overlaid.isdisjoint(self.keys)
+        if as_given and slots.ads[row] is self.source:
+            return True
+        if table.ad(row).signature(self.keys) != self.signature:
+            return False
+        self.source = slots.ads[row] if as_given else None
+        return True
+
+
+class RequestTable:
+    """The requests of some cycle as the rows of a table, with the verdicts of slots on them."""
+
+    def __init__(self, requests: Sequence[Request], slots: Slots) -> None:
+        jobs = [request.jobs.first.ad for request in requests]
+        self._jobs = [job for job in jobs if not carving.may_need_no_cpu(job)]
+        self._ads = [job.updated({"Requirements": requirements_of(job)}) for job in self._jobs]
+        self._table = Table(self._ads, slots.now, slots.seed)
+        self._resources, self._tracks_devices = tuple(slots.hands_out), slots.tracks_devices
+        self._particular = np.array([devices.is_particular(slots, job, set()) for job in self._jobs], bool)
+        self._keys: tuple[str, ...] = ()
+        self._names_seen = (-1, -1)
+        self._rows: dict[Hashable, int] = {}
+        self._verdicts: dict[bool, dict[str, SlotVerdict]] = {False: {}, True: {}}
+        """For the pool as it is, and emptied: by slot name."""
+
+    def worth(self) -> float:
+        """How many slots could be judged in the time that it took to learn what this table knows."""
+        return sum(map(len, self._verdicts.values())) + len(self._ads) / _REQUESTS_READ_PER_SLOT_JUDGED
+
+    def carry_on(self, slots: Slots) -> bool:
+        """Move on to a new cycle. Return False if the verdicts cannot be kept."""
+        if slots.now < self._table.now or (tuple(slots.hands_out), slots.tracks_devices) != (
+            self._resources,
+            self._tracks_devices,
+        ):
+            return False
+        self._table.advance(self._ads, slots.now, slots.seed)
+        self._names_seen = (-1, -1)
+        for verdicts in self._verdicts.values():
+            for name in verdicts.keys() - slots.row_of.keys():
+                del verdicts[name]
+        return True
+
+    def row_of(self, request: Request, slots: Slots) -> int | None:
+        """The row that stands for all of the request's jobs, if any.
+
+        They must agree on all that was ever read of a job, because evaluating would split them otherwise.
+        """
+        if self._names_seen != (seen := (len(self._table.rows_read), len(slots.table.others_read))):
+            self._names_seen = seen
+            self._index({"requestcpus", "requiregpus", *self._table.rows_read, *slots.table.others_read})
+        return self._rows.get(request.jobs.group.signature(self._keys))
+
+    def kept(self, slots: Slots, row: int, emptied: bool = False) -> SlotVerdict | None:
+        verdict = self._verdicts[emptied].get(slots.names[row])
+        return verdict if verdict and verdict.holds_for(slots, row) else None
+
+    def judge(self, slots: Slots, row: int, emptied: bool = False) -> SlotVerdict:
+        verdict = self._verdicts[emptied][slots.names[row]] = self._judge(slots, row)
+        return verdict
+
+    def known_to_match(self, empty: Slots) -> BitSet:
+        """The requests that match one of the empty pool's slots whose verdicts still hold."""
+        rows = (empty.row_of[name] for name in self._verdicts[True] if name in empty.row_of)
+        verdicts = filter(None, (self.kept(empty, row, emptied=True) for row in rows))
+        return reduce(or_, (verdict.matching for verdict in verdicts if verdict.is_exact), 0)
+
+    def _index(self, keys: Set[str]) -> None:
+        if not keys <= {*self._keys}:
+            self._keys = tuple(sorted({*keys, *self._keys}))
+            self._rows = {job.signature(self._keys): row for row, job in enumerate(self._jobs)}
+
+    def _judge(self, slots: Slots, row: int) -> SlotVerdict:
+        slot, everything = slots.table.ad(row), full(len(self._table))
+        reads: Reads = {*_ALWAYS_READ, *self._resources}
+        amounts = filter(None, map(slot.entry, self._resources))
+        # Under a consumption policy, each request would have to be rewritten for the slot.
+        if not slots.consuming[row] and all(amount.value is not None for amount in amounts):
+            with self._table.recording() as basis:
+                matching, refusing = self._fits(slots, row, slot, reads)
+            if basis.until() > slots.now and not basis.read_any(SUBMITTER_KEYS):
+                keys = tuple(sorted(reads))
+                return SlotVerdict(matching, refusing, True, keys, slot.signature(keys), basis.until())
+        return SlotVerdict(everything, everything, False, (), slot.signature(()), slots.now + 1)
+
+    def _fits(self, slots: Slots, row: int, slot: ClassAd, reads: Reads) -> tuple[BitSet, BitSet]:
+        table = self._table
+        room = np.ones(len(table), dtype=bool)
+        for name in self._resources:
+            asked = table.attribute(f"request{name}", slot, reads).numbers(0.0)
+            room &= carving.at_least(asked, float(name == "cpus")) <= carving.free_amount(slot, name)
+            if name == "gpus" and slot.entry("availablegpus") and (room & self._particular).any():
+                room &= ~self._particular | (asked <= devices.usable_by_each(table, slot, reads))
+        roomy = pack(room)
+        tried = roomy if slots.measured[row] else full(len(table))
+        rule = slot.expr("Requirements") or literal(False)
+        accepted = tried and tried & table.evaluate_from(slot, rule, reads).truth().true
+        return table.true_among(accepted, "requirements", slot, reads), minus(roomy, accepted)
+
+
+@define
+class Screening:
+    """What the screen keeps between cycles."""
+
+    table: RequestTable | None = None
+    credit: float = 0.0  # how many slots it may still judge
+    missing: int = 0  # how often the table has lacked a request
