@@ -7,12 +7,11 @@ from functools import partial
 from classads.ad import ClassAd
 from negotiator.cycle.negotiation import Negotiator
 from negotiator.daemon.garbage import GarbageCollector
-from negotiator.daemon.last_cycle import LastCycle
+from negotiator.daemon.last_cycle import LastCycle, Waiting
 from negotiator.daemon.metrics.registry import Metrics
 from negotiator.daemon.usage import UsageRecorder
 from negotiator.model.events import Evicted, Matched
-from negotiator.model.jobs import JobKey
-from negotiator.model.plan import Plan, Reason, Unmatched
+from negotiator.model.plan import Plan
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.protocol import Delivery, Pool, PoolError
 from negotiator.store.opening import StoreError
@@ -55,9 +54,9 @@ class Cycles:
                 plan, lambda accepted: state_writer.record(partial(self._store, snapshot, plan, accepted))
             )
         seconds = (*self.last.seconds, time.monotonic() - started)[-_TIMES_KEPT:]
-        self.last = LastCycle(self.last.number + 1, plan, _waiting(plan, snapshot), snapshot, seconds)
+        self.last = LastCycle(self.last.number + 1, plan, Waiting(plan, snapshot), snapshot, seconds)
         self._stores.archive.offer(snapshot, policy, plan)
-        self._metrics.cycle_ended(plan, self.last.waiting)
+        self._metrics.cycle_ended(plan, self.last.waiting.counts())
         _log.log(
             logging.INFO if delivery.matches else logging.DEBUG,
             "Cycle %d: %d matches, %d evictions, %d jobs wait, %.3f s",
@@ -84,13 +83,3 @@ class Cycles:
                     for order in accepted.evictions
                 ]
             )
-
-
-def _waiting(plan: Plan, snapshot: Snapshot) -> dict[JobKey, Unmatched]:
-    waiting = {JobKey(job, group.schedd): group for group in plan.unmatched for job in group.jobs}
-    behind_victims = [(match.job, match.slot) for match in snapshot.memory.in_flight if match.victims]
-    behind_victims += [(match.key, match.slot) for match in plan.matches if match.victims]
-    for job, slot in behind_victims:
-        detail = f"It is matched to {slot}, and starts when what runs there has retired."
-        waiting[job] = Unmatched((job.id,), Reason.RETIREMENT, detail, job.schedd)
-    return waiting

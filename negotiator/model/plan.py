@@ -95,7 +95,7 @@ class Eviction:
 class Unmatched:
     """Idle jobs of one schedd that wait for the same reason. `detail` is a sentence for the user."""
 
-    jobs: Sequence[str]  # counting them is cheap; reading one spells out all
+    jobs: Sequence[str]  # their number and the first are cheap; reading another spells out all
     reason: Reason
     detail: str
     schedd: str | None = None

@@ -87,10 +87,13 @@ class SubmitterDemand:
 
 
 class JobIds(Sequence[str]):
-    """Job ids that are counted at once, and spelled out when first read. Equal to the tuple of them."""
+    """Job ids that are counted at once, and spelled out when more than the first is read.
 
-    def __init__(self, count: int, spell: Callable[[], Iterable[str]]) -> None:
-        self._count, self._spell = count, spell
+    They equal the tuple of them.
+    """
+
+    def __init__(self, count: int, first: str, spell: Callable[[], Iterable[str]]) -> None:
+        self._count, self._first, self._spell = count, first, spell
 
     @cached_property
     def _ids(self) -> tuple[str, ...]:
@@ -104,7 +107,7 @@ class JobIds(Sequence[str]):
     @overload
     def __getitem__(self, place: slice) -> tuple[str, ...]: ...
     def __getitem__(self, place: int | slice) -> str | tuple[str, ...]:
-        return self._ids[place]
+        return self._first if place == 0 else self._ids[place]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._ids)

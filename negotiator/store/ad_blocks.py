@@ -20,15 +20,24 @@ _PLAIN = {int, str, bool, float}
 _value, _entries = attrgetter("value"), attrgetter("entries")
 
 
-def to_lines(ads: Iterable[ClassAd]) -> tuple[str, str]:
-    """Neither the order of the ads nor that of their attributes is kept."""
+def in_stored_order(ads: Iterable[ClassAd]) -> list[ClassAd]:
+    """The ads in the order in which they would come back."""
+    return [ad for group in _alike(ads) for ad in group]
+
+
+def _alike(ads: Iterable[ClassAd]) -> Iterable[list[ClassAd]]:
     alike: dict[Layout, list[ClassAd]] = defaultdict(list)
     for ad in ads:
         alike[ad.layout].append(ad)
+    return alike.values()
+
+
+def to_lines(ads: Iterable[ClassAd]) -> tuple[str, str]:
+    """The order of an ad's attributes is not kept, and ads with the same names come back together."""
     parts: list[ClassAd] = []
     blocks = [
         json.dumps(_block(group[start : start + _BLOCK_SIZE], parts), separators=(",", ":"))
-        for group in alike.values()
+        for group in _alike(ads)
         for start in range(0, len(group), _BLOCK_SIZE)
     ]
     return f"[{','.join(blocks)}]", pack(parts)

@@ -15,7 +15,7 @@ from negotiator.model.decisions import Decisions
 from negotiator.model.plan import Plan
 from negotiator.model.snapshot import Snapshot
 from negotiator.store import saved_cycles
-from negotiator.store.saved_cycles import CycleSummary, SavedCycle
+from negotiator.store.saved_cycles import CycleEncoder, CycleSummary, SavedCycle
 from policies.policy import Policy
 
 _MOST_CYCLES = 1000
@@ -41,6 +41,7 @@ class CycleArchive:
         self._last_number = 0
         self._kept: dict[int, _Kept] = {}
         self._complaint = ""
+        self._encoder = CycleEncoder()
         self._writer.submit(self._take_stock)
 
     def offer(self, snapshot: Snapshot, policy: Policy, plan: Plan) -> None:
@@ -77,7 +78,9 @@ class CycleArchive:
         summary = CycleSummary(
             number, plan.now, len(snapshot.slots), idle, len(plan.matches), len(plan.evictions)
         )
-        data = saved_cycles.encoded(SavedCycle(summary, snapshot.job_by_job(), policy, Decisions.of(plan)))
+        encoder, self._encoder = self._encoder, CycleEncoder()  # one that fails is not used again
+        data = encoder.encode(SavedCycle(summary, snapshot, policy, Decisions.of(plan)))
+        self._encoder = encoder
         if len(data) > limit:
             self._complain("Cycles are not being saved: one alone is larger than SAVED_CYCLES_MAX_MB")
             return
@@ -109,7 +112,7 @@ def _outcome(policy: Policy, plan: Plan) -> Hashable:
         plan.counts.get("slots"),
         tuple((match.job, match.slot) for match in plan.matches),
         tuple(eviction.slot for eviction in plan.evictions),
-        tuple((group.jobs, group.reason) for group in plan.unmatched),
+        tuple((row.jobs[0], len(row.jobs), row.reason) for row in plan.unmatched if row.jobs),
     )
 
 

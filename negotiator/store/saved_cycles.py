@@ -1,31 +1,41 @@
-"""The file of one saved cycle: gzipped lines of JSON, of which the first says what it is."""
+"""The file of one saved cycle: gzipped lines of JSON.
+
+They are a header with the version, the policy, the memory, the decisions, a table of contents, and then the
+chunks of the slots, of the single jobs and of the requests' ads.
+"""
 
 import gzip
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
+from itertools import islice, starmap
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from attrs import frozen
+from attrs import field, frozen
 from cattrs import BaseValidationError
 
+from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.model.decisions import Decisions
 from negotiator.model.memory import Memory
+from negotiator.model.requests import IdRange, ResourceRequest, SubmitterDemand
 from negotiator.model.snapshot import Abilities, Snapshot
-from negotiator.store import ad_blocks
+from negotiator.store.ad_chunks import AdChunks, compressed, read_chunks
 from negotiator.store.documents import from_json, to_json
 from policies import storage
 from policies.policy import Policy
 
 FORMAT = "negotiator cycle"
-VERSION = 1
+VERSION = 2
 DIRECTORY = "cycles"
 _SUFFIX = ".cycle.gz"
 _MAX_HEADER_BYTES = 2**12
 _MAX_LINE_BYTES = 2**30
+# Version 1 has no table of contents: one chunk of slots, one of jobs, and no requests.
+_CONTENTS_OF_VERSION_1: Mapping[str, Any] = {"gone": [[[]], [[]], []], "requests": []}
 
 
 @frozen
@@ -55,6 +65,7 @@ class _Circumstances:
     seed: int
     abilities: Abilities
     memory: Memory
+    demand: Mapping[str, SubmitterDemand] = field(factory=dict)
 
 
 def path_of(state: Path, number: int) -> Path:
@@ -70,48 +81,82 @@ def numbers_in(state: Path) -> list[int]:
     return sorted(int(stem) for stem in stems if stem.isdecimal())
 
 
-def encoded(cycle: SavedCycle) -> bytes:
-    snapshot = cycle.snapshot
-    lines = [
-        json.dumps({"format": FORMAT, "version": VERSION, "summary": json.loads(to_json(cycle.summary))}),
-        storage.dumps(storage.essence(cycle.policy)),
-        to_json(_Circumstances(snapshot.seed, snapshot.abilities, snapshot.memory)),
-        to_json(cycle.decisions),
-        *ad_blocks.to_lines(snapshot.slots),
-        *ad_blocks.to_lines(snapshot.jobs),
-    ]
-    return gzip.compress("\n".join(lines).encode(), compresslevel=1, mtime=0)
+class CycleEncoder:
+    """Encodes cycle after cycle. Each file stands alone, yet only new ads are encoded for it."""
+
+    def __init__(self) -> None:
+        self._slots, self._jobs, self._requests = AdChunks(), AdChunks(), AdChunks()
+        self._policy: tuple[Policy, str] | None = None
+
+    def encode(self, cycle: SavedCycle) -> bytes:
+        snapshot, parts = cycle.snapshot, (self._slots, self._jobs, self._requests)
+        requested = [request.ad for request in snapshot.requests]
+        for part, ads in zip(parts, (snapshot.slots, snapshot.jobs, requested), strict=True):
+            part.update(ads)
+        if self._policy is None or self._policy[0] is not cycle.policy:
+            self._policy = cycle.policy, storage.dumps(storage.essence(cycle.policy))
+        requests = zip(self._requests.positions(requested), snapshot.requests, strict=True)
+        contents = {
+            "gone": [[chunk.gone for chunk in part.chunks] for part in parts],
+            "requests": [(*position, it.count, it.ids, it.submitter) for position, it in requests],
+        }
+        lines = [
+            json.dumps({"format": FORMAT, "version": VERSION, "summary": json.loads(to_json(cycle.summary))}),
+            self._policy[1],
+            to_json(_Circumstances(snapshot.seed, snapshot.abilities, snapshot.memory, snapshot.demand)),
+            to_json(cycle.decisions),
+            json.dumps(contents, separators=(",", ":")),
+        ]
+        return b"".join([compressed(lines), *(chunk.data for part in parts for chunk in part.chunks)])
 
 
 def read_summary(path: Path) -> CycleSummary:
     with _opened(path) as file:
-        return _summary(file, path)
+        return _header(file, path)[1]
 
 
 def read_cycle(path: Path) -> SavedCycle:
     with _opened(path) as file:
-        summary = _summary(file, path)
-        policy, circumstances, decisions, *ads = (file.readline(_MAX_LINE_BYTES).decode() for _ in range(7))
+        version, summary = _header(file, path)
+        lines = (line.decode() for line in iter(partial(file.readline, _MAX_LINE_BYTES), b""))
+        policy, circumstances, decisions = islice(lines, 3)
+        slots, jobs, requests = _ads(
+            lines, _CONTENTS_OF_VERSION_1 if version == 1 else json.loads(next(lines))
+        )
         given = from_json(circumstances, _Circumstances)
         snapshot = Snapshot(
-            ad_blocks.from_lines(*ads[:2]),
-            ad_blocks.from_lines(*ads[2:]),
+            slots,
+            jobs,
             summary.time,
             seed=given.seed,
             abilities=given.abilities,
             memory=given.memory,
+            requests=requests,
+            demand=given.demand,
         )
+        file.read(1)  # checks that the last chunk is whole
         return SavedCycle(summary, snapshot, storage.loads(policy), from_json(decisions, Decisions))
 
 
-def _summary(file: IO[bytes] | gzip.GzipFile, path: Path) -> CycleSummary:
+def _ads(
+    lines: Iterator[str], contents: Mapping[str, Any]
+) -> tuple[list[ClassAd], list[ClassAd], tuple[ResourceRequest, ...]]:
+    slots, jobs, requested = [read_chunks(lines, gone) for gone in contents["gone"]]
+    requests = tuple(
+        ResourceRequest(requested[chunk][place], count, tuple(starmap(IdRange, ids)), submitter)
+        for chunk, place, count, ids, submitter in contents["requests"]
+    )
+    return [ad for ads in slots for ad in ads.values()], [ad for ads in jobs for ad in ads.values()], requests
+
+
+def _header(file: IO[bytes] | gzip.GzipFile, path: Path) -> tuple[int, CycleSummary]:
     header = json.loads(file.readline(_MAX_HEADER_BYTES))
     if header["format"] != FORMAT:
         raise ValueError(header["format"])
     if header["version"] > VERSION:
         cause = f"this saved cycle has version {header['version']}, and this release reads up to {VERSION}"
         raise InputError(cause, file=str(path), fix="upgrade the negotiator")
-    return from_json(json.dumps(header["summary"]), CycleSummary)
+    return header["version"], from_json(json.dumps(header["summary"]), CycleSummary)
 
 
 @contextmanager

@@ -2,11 +2,12 @@
 
 import gc
 import time
+from functools import partial
 
 from negotiator.cycle.negotiation import Negotiator
 from negotiator.model.decisions import Decisions
 from negotiator.model.snapshot import Snapshot
-from negotiator.store.saved_cycles import CycleSummary, SavedCycle, encoded
+from negotiator.store.saved_cycles import CycleEncoder, CycleSummary, SavedCycle
 from negotiator.workloads.defaults import with_submit_defaults
 from policies.loading import load_text
 from tests.cycle.scenario import NOW, jobs, slots
@@ -32,15 +33,18 @@ def timed(work):
 def main():
     snapshot, policy, negotiator = Snapshot(slots(SLOTS), queue(), NOW), load_text(""), Negotiator()
     gc.freeze()
-    _, cold = timed(lambda: negotiator.negotiate(snapshot, policy))
-    plan, warm = timed(lambda: negotiator.negotiate(snapshot, policy))
-    summary = CycleSummary(1, NOW, SLOTS, len(snapshot.jobs), len(plan.matches), 0)
-    data, saving = timed(lambda: encoded(SavedCycle(summary, snapshot, policy, Decisions.of(plan))))
-    print(
-        f"{len(snapshot.jobs):,} jobs of {len(snapshot.jobs[0])} attributes, {len(data) / 2**20:.2f} MB saved"
-    )
-    print(f"CPU seconds: first cycle {cold:.2f}, next cycle {warm:.2f}, saving {saving:.2f}")
-    print(f"saving / first cycle = {saving / cold:.2f}; saving / next cycle = {saving / warm:.2f}")
+    encoder, times = CycleEncoder(), []
+    for _ in range(2):
+        plan, deciding = timed(partial(negotiator.negotiate, snapshot, policy))
+        summary = CycleSummary(1, NOW, SLOTS, len(snapshot.jobs), len(plan.matches), 0)
+        data, saving = timed(
+            partial(encoder.encode, SavedCycle(summary, snapshot, policy, Decisions.of(plan)))
+        )
+        times.append(f"deciding {deciding:.2f}, saving {saving:.2f}, ratio {saving / deciding:.2f}")
+        edited = [job if n % 100 else job.updated({"JobPrio": 0}) for n, job in enumerate(snapshot.jobs)]
+        snapshot = Snapshot(snapshot.slots, edited, NOW)
+    print(f"{len(edited):,} jobs of {len(edited[0])} attributes, {len(data) / 2**20:.2f} MB saved")
+    print(f"CPU seconds of the first cycle: {times[0]}; of the next, with 1% of the jobs new: {times[1]}")
 
 
 if __name__ == "__main__":

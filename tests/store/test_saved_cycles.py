@@ -3,6 +3,7 @@
 import gzip
 import os
 import stat
+from random import Random
 
 import pytest
 from hypothesis import given
@@ -12,9 +13,10 @@ from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.parser import parse
 from negotiator.cycle.negotiation import negotiate
+from negotiator.model.requests import IdRange, ResourceRequest, SubmitterDemand
 from negotiator.model.snapshot import Abilities, Snapshot
 from negotiator.simulation.replay import replay
-from negotiator.store import ad_blocks
+from negotiator.store import ad_blocks, ad_chunks
 from negotiator.store.cycle_archive import CycleArchive
 from negotiator.store.saved_cycles import numbers_in, path_of, read_cycle, read_summary
 from policies.loading import load, load_text
@@ -70,6 +72,28 @@ def test_a_cycle_comes_back_with_its_memory_seed_and_policy(tmp_path):
     assert saved.policy.concurrency_limit("matlab") == 2
 
 
+def test_each_file_stands_alone_though_an_ad_is_encoded_about_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(ad_chunks, "_CHUNK_SIZE", 8)
+    monkeypatch.setattr(ad_chunks, "_MOST_SMALL_CHUNKS", 2)
+    encoded, to_lines = [], ad_blocks.to_lines
+    monkeypatch.setattr(ad_blocks, "to_lines", lambda ads: encoded.extend(ads) or to_lines(ads))
+    rng, pool, requests, snapshots = Random(1), slots(60), [], []
+    for turn in range(1, 9):
+        for place in rng.sample(range(len(pool)), 5):
+            pool[place] = pool[place].updated({f"Extra{turn % 2}": turn})
+        ids = IdRange(turn, 0, 2), IdRange(turn, 5)
+        requests = [*requests[-2:], ResourceRequest(jobs("bob", cluster=turn)[0], 40, ids, "bob@elsewhere")]
+        demand = {"bob@elsewhere": SubmitterDemand(500, 500.0)}
+        snapshots.append(Snapshot(pool, jobs("alice", 2, 100), NOW, requests=tuple(requests), demand=demand))
+
+    for number, snapshot in zip(keep(tmp_path, *snapshots), snapshots, strict=True):
+        saved = read_cycle(path_of(tmp_path, number))
+
+        assert sorted(saved.snapshot.slots, key=lambda ad: ad["Name"]) == list(snapshot.slots)
+        assert negotiate(saved.snapshot, saved.policy) == negotiate(snapshot, DEFAULT)
+    assert len(encoded) < 3 * len(pool)
+
+
 def test_no_secret_is_saved_and_others_cannot_read_the_rest(tmp_path):
     (tmp_path / "site.conf").write_text("DB_URL = hush1\nUPLOAD = $ENV(KEY)\nSEC_PASSWORD_FILE = hush2")
     policy = load(tmp_path / "site.conf", environment={"KEY": "hush3", "_CONDOR_OTHER": "hush4"})
@@ -121,10 +145,10 @@ def test_a_cycle_larger_than_the_limit_is_not_saved(tmp_path, caplog):
 def test_a_newer_format_is_refused_and_left_untouched(tmp_path):
     keep(tmp_path, eventful(1))
     path = path_of(tmp_path, 1)
-    newer = gzip.compress(gzip.decompress(path.read_bytes()).replace(b'"version": 1', b'"version": 2', 1))
+    newer = gzip.compress(gzip.decompress(path.read_bytes()).replace(b'"version": 2', b'"version": 3', 1))
     path.write_bytes(newer)
 
-    with pytest.raises(InputError, match="has version 2"):
+    with pytest.raises(InputError, match="has version 3"):
         read_summary(path)
     assert keep(tmp_path, eventful(2), policy=load_text("SAVED_CYCLES_MAX_MB = 0")) == [1]
     assert path.read_bytes() == newer

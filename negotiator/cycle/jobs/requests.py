@@ -177,10 +177,9 @@ class JobQueue:
         heapq.heapreplace(self._heap, run.part(1, run.size - 1))
         return run.part(0, 1)
 
-    def lowest_id(self) -> tuple[int, int, int]:
-        return (
-            self.first.id_order() if len(self.group.places) == 1 else min(map(IdleJob.id_order, self._heap))
-        )
+    def lowest(self) -> IdleJob:
+        """The job with the lowest id."""
+        return self.first if len(self.group.places) == 1 else min(self._heap, key=IdleJob.id_order)
 
     def sources(self) -> list[ResourceRequest]:
         """The snapshot's requests that these jobs came from."""

@@ -16,14 +16,18 @@ def unmatched(idle: Iterable[tuple[Why, JobQueue]]) -> list[Unmatched]:
     for why, jobs in idle:
         for part in jobs.by_schedd():
             rows[why, part.first.schedd].append(part)
-    in_order = sorted(rows.items(), key=lambda row: (min(jobs.lowest_id() for jobs in row[1]), row[0][1]))
-    return [_row(why, schedd, queues) for (why, schedd), queues in in_order]
+    lowest = {
+        key: min((jobs.lowest() for jobs in queues), key=IdleJob.id_order) for key, queues in rows.items()
+    }
+    in_order = sorted(rows, key=lambda key: (lowest[key].id_order(), key[1]))
+    return [_row(key[0], lowest[key], rows[key]) for key in in_order]
 
 
-def _row(why: Why, schedd: str, queues: list[JobQueue]) -> Unmatched:
+def _row(why: Why, lowest: IdleJob, queues: list[JobQueue]) -> Unmatched:
     runs = [tuple(jobs.runs) for jobs in queues]
-    ids = JobIds(sum(map(len, queues)), partial(_ids, runs))
-    return Unmatched.of(ids, why, schedd, tuple(dict.fromkeys(chain(*(jobs.sources() for jobs in queues)))))
+    ids = JobIds(sum(map(len, queues)), lowest.id, partial(_ids, runs))
+    sources = dict.fromkeys(source for jobs in queues for source in jobs.sources())
+    return Unmatched.of(ids, why, lowest.schedd, tuple(sources))
 
 
 def _ids(runs: Sequence[Sequence[IdleJob]]) -> Iterator[str]:

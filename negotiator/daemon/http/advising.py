@@ -12,7 +12,7 @@ from negotiator.advice.admission import Assessment, Verdict, assess
 from negotiator.daemon.http.routing import ApiRequest
 from negotiator.daemon.service import Service
 from negotiator.model.gang.members import gang_key
-from negotiator.model.jobs import is_idle, job_key
+from negotiator.model.jobs import is_idle
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.schedd.callers import Denied
 from negotiator.pools.schedd.submission import Submission
@@ -32,9 +32,7 @@ def assess_submission(service: Service, call: ApiRequest, ads: Sequence[ClassAd]
     """
     policy, mode, snapshot = service.policy, admission_mode(service, call), present(service)
     waiting = service.cycles.last.waiting
-    rivals = [
-        job for job in snapshot.jobs if not is_idle(job) or job_key(job) not in waiting or gang_key(job)
-    ]
+    rivals = [job for job in snapshot.jobs if not is_idle(job) or not waiting.of(job) or gang_key(job)]
     schedd = service.pool.local.queue.schedd if service.pool.local else ""
     submission = Submission(call.caller, policy.uid_domain, schedd, call.text("directory"), snapshot.now)
     jobs = submission.rehearsed(ads, snapshot.jobs, call.integer("cluster"))

@@ -9,8 +9,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from negotiator.model.events import Event, EvictionOutcome, Matched
-from negotiator.model.jobs import JobKey
-from negotiator.model.plan import Cause, Plan, Reason, Unmatched
+from negotiator.model.plan import Cause, Plan, Reason
 from negotiator.pools import clock
 
 MAX_NAMED = 50
@@ -47,7 +46,7 @@ class Metrics(Collector):
         for cause in Cause:
             self._evictions.labels(cause)
             self._lost.labels(cause)
-        self.cycle_ended(self._plan, {})
+        self.cycle_ended(self._plan, collections.Counter())
 
     def register(self, collector: Collector) -> None:
         self._registry.register(collector)
@@ -55,9 +54,8 @@ class Metrics(Collector):
     def phase(self, name: str) -> AbstractContextManager[object]:
         return self._cycle_seconds.labels(name).time()
 
-    def cycle_ended(self, plan: Plan, waiting: Mapping[JobKey, Unmatched]) -> None:
+    def cycle_ended(self, plan: Plan, counts: collections.Counter[Reason]) -> None:
         self._plan = plan
-        counts = collections.Counter(why.reason for why in waiting.values())
         for reason in Reason:
             self._idle.labels(reason).set(counts[reason])
 

@@ -19,7 +19,7 @@ from negotiator.daemon.http.queries import (
 )
 from negotiator.daemon.http.routing import ApiRequest, Document, RouteAccess, Routes
 from negotiator.daemon.service import Service
-from negotiator.model.jobs import JobStatus, is_idle, job_id, job_key, submitter_of, user_of
+from negotiator.model.jobs import JobStatus, is_idle, job_id, submitter_of, user_of
 from negotiator.pools.schedd import changes
 from negotiator.pools.schedd.callers import Caller
 from negotiator.store import history
@@ -163,7 +163,7 @@ def _with_reasons(service: Service, jobs: Iterable[ClassAd]) -> Iterator[ClassAd
         lambda reason, detail: ClassAd({"IdleReason": reason, "IdleReasonDetail": detail})
     )
     for job in jobs:
-        why = waiting.get(job_key(job)) if is_idle(job) else None
+        why = waiting.of(job) if is_idle(job) else None
         yield job if why is None else job.updated(notes(why.reason.value, why.detail))
 
 
