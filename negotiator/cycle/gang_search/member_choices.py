@@ -118,13 +118,13 @@ class MemberChoices:
         ]
         return len(spreads) > 1 or any(len(constraint.demands) > 1 for constraint in spreads)
 
-    def _is_elastic(self, demand: RoleDemand) -> bool:
+    def is_elastic(self, demand: RoleDemand) -> bool:
         return self._short_of_total or self._evens_out(demand)
 
     def _of_unit(self, unit: GangNode) -> Iterator[_Choice]:
         parts: list[list[_Choice]] = []
         for demand in unit.demands:
-            counts = range(demand.need, (demand.waiting if self._is_elastic(demand) else demand.need) + 1)
+            counts = range(demand.need, (demand.waiting if self.is_elastic(demand) else demand.need) + 1)
             self._steps.spend(len(counts))
             parts.append([((demand, count),) if count else () for count in counts])
         parts += [list(self._of_group(group)) for group in unit.groups]
@@ -136,7 +136,7 @@ class MemberChoices:
             kinds[shape(unit)].append(unit)
         whole = [list(self._of_unit(unit)) for unit in group.units if is_whole(unit)]
         needed = max(0, group.minimum - len(whole))
-        elastic = any(self._is_elastic(demand) for unit in group.units for demand in unit.all_demands())
+        elastic = any(self.is_elastic(demand) for unit in group.units for demand in unit.all_demands())
         for counts in product(*(range(len(units) + 1) for units in kinds.values())):
             self._steps.spend()
             if sum(counts) == needed or (elastic and sum(counts) > needed):

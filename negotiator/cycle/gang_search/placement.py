@@ -14,7 +14,6 @@ from negotiator.cycle.gang_search.filling import Filler
 from negotiator.cycle.gang_search.greedy import GreedySearch
 from negotiator.cycle.gang_search.member_choices import has_arrived, headcount, is_whole, required_members
 from negotiator.cycle.gang_search.partial_placement import PLENTY, PartialPlacement
-from negotiator.cycle.gang_search.pattern_search import search_patterns
 from negotiator.cycle.gang_search.problem import (
     BoundRule,
     ChargeLimit,
@@ -32,11 +31,13 @@ from negotiator.cycle.gang_search.problem import (
 )
 from negotiator.cycle.gang_search.reprieve import partial_after, without_needless_victims
 from negotiator.cycle.gang_search.slot_index import SlotIndex
+from negotiator.cycle.gang_search.solver import solve
 from negotiator.cycle.gang_search.victims import Pricing, choose_victims, own_price, pricings
 
 SEARCH_STEPS = 200_000
 _IMPROVING_SHARE = 10  # bettering a placement gets this fraction of the steps that finding one does
 _GREEDY_STEPS_PER_SLOT = 40
+_BACKTRACKING_STEPS = 3_000
 _SMALL_DOMAIN = 64
 _NO_PRICE_LIMIT = float("inf")
 
@@ -160,7 +161,7 @@ class _Attempt:
 
     def in_free_room(self) -> Placement | None:
         for _ in self._regions():
-            if found := self._greedily(own_price) or self._exhaustively(_NO_PRICE_LIMIT, cheapest=False):
+            if found := self._greedily(own_price) or self._exactly():
                 return found
         return None
 
@@ -171,7 +172,7 @@ class _Attempt:
         for _ in self._regions():
             greedy = [placement for pricing in price_rules if (placement := self._greedily(pricing))]
             cheapest = min(greedy, key=lambda placement: placement.price, default=None)
-            if cheapest := cheapest or self._exhaustively(_NO_PRICE_LIMIT, cheapest=False):
+            if cheapest := cheapest or self._exactly():
                 found.append((cheapest, {pack: partial.bound[pack] for pack in self._outer}))
         if not found:
             return None
@@ -180,7 +181,7 @@ class _Attempt:
         self._steps //= _IMPROVING_SHARE
         for _, domains in found:
             partial.bound.update(domains)
-            best = self._exhaustively(best.price, cheapest=True) or best
+            best = self._cheaper_than(best)
         return best if best is found[0][0] else without_needless_victims(self._index, best)
 
     def refusal(self) -> NoPlacement:
@@ -284,16 +285,33 @@ class _Attempt:
                 partial.undo(mark)
         return None
 
-    def _exhaustively(self, price_limit: float, *, cheapest: bool) -> Placement | None:
+    def _exactly(self) -> Placement | None:
+        """Search by backtracking, which settles a small problem at once, and then with the solver."""
+        # Only backtracking asks `sharing` as it goes, so then it gets all the steps.
+        granted = self._steps // 2 if self._problem.sharing else min(_BACKTRACKING_STEPS, self._steps // 2)
+        found, is_finished = self._backtrack(granted, _NO_PRICE_LIMIT, cheapest=False)
+        if is_finished:
+            return found
+        steps = StepBudget(granted := self._steps // 2)
+        try:
+            return solve(self._partial, steps)
+        except OutOfSteps:
+            self._gave_up = True
+            return None
+        finally:
+            self._steps -= granted - max(steps.left, 0)
+
+    def _cheaper_than(self, known: Placement) -> Placement:
         """A region may use half of the steps that are left, so that a hard one does not starve the next."""
-        granted = self._steps // 2
+        return self._backtrack(self._steps // 2, known.price, cheapest=True)[0] or known
+
+    def _backtrack(
+        self, granted: int, price_limit: float, *, cheapest: bool
+    ) -> tuple[Placement | None, bool]:
+        """Return the best placement found, and whether the search ended within its steps."""
         steps = StepBudget(granted)
         search = BacktrackingSearch(self._partial, steps, price_limit, cheapest=cheapest)
         with suppress(OutOfSteps):
             search.run()
-        self._gave_up |= steps.left < 0
         self._steps -= granted - max(steps.left, 0)
-        if steps.left < 0 and not cheapest:
-            with suppress(OutOfSteps):
-                return search_patterns(self._partial, StepBudget(granted))
-        return search.best
+        return search.best, steps.left >= 0

@@ -3,8 +3,11 @@ from collections import Counter
 import pytest
 
 from negotiator.cycle.gang_search.member_choices import headcount
+from negotiator.cycle.gang_search.partial_placement import PartialPlacement
 from negotiator.cycle.gang_search.placement import place
-from negotiator.cycle.gang_search.problem import Placement
+from negotiator.cycle.gang_search.problem import Placement, StepBudget
+from negotiator.cycle.gang_search.slot_index import SlotIndex
+from negotiator.cycle.gang_search.solver import solve
 from tests.cycle.gangs import brute_force
 
 CASES = 600
@@ -38,3 +41,26 @@ def test_a_gang_starts_exactly_when_it_can_and_loses_the_least_work(topology, ev
     outcomes = Counter(check(seed, topology, eviction) for seed in range(CASES))
 
     assert min(outcomes["refused"], outcomes["evicted" if eviction else "placed"]) > CASES / 10
+
+
+@pytest.mark.parametrize("eviction", [False, True])
+def test_the_solver_alone_places_a_gang_exactly_when_it_can(eviction):
+    placed = 0
+    for seed in range(CASES):
+        problem = brute_force.random_problem(seed, topology=True, eviction=eviction)
+        rules = {
+            each.rule: None for unit in problem.gang.walk() for each in unit.constraints if each.rule.required
+        }
+        partial = PartialPlacement(
+            SlotIndex(problem, rules), problem.claims, [b.hard for b in problem.budgets]
+        )
+
+        answer = solve(partial, StepBudget(100_000))
+
+        if answer is None:
+            assert next(brute_force.arrangements(problem), None) is None, seed
+        else:
+            placed += 1
+            assert brute_force.is_allowed(problem, answer.members), seed
+            assert brute_force.fits(problem, answer.members, answer.victims), seed
+    assert CASES / 10 < placed < CASES * 9 / 10

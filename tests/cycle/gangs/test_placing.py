@@ -294,15 +294,20 @@ def test_a_plain_job_fits_one_numa_node_beside_those_of_earlier_cycles():
     assert plan.gangs == ()
 
 
-def test_a_search_that_reaches_its_bound_says_so():
+def test_a_search_that_reaches_its_bound_says_so(monkeypatch):
     rng = Random(1)
     sizes = [rng.randrange(52, 98, 2) for _ in range(36)]
     roles = ", ".join(f'[ Name = "r{n}"; RequestCpus = {size} ]' for n, size in enumerate(sizes))
     odd_sized = [pslot(f"slot1@n{n}", sum(sizes) // 12 // 2 * 2 + 1) for n in range(11)]
     pool = [*odd_sized, pslot("slot1@z", sum(sizes) - sum(ad["Cpus"] for ad in odd_sized))]
 
-    plan = decide(pool, [gang(f"Roles = {{ {roles} }}")], "RESERVATION_MAX_COUNT = 0")
+    ad = gang(f"Roles = {{ {roles} }}")
+    assert decide(pool, [ad]).unmatched[0].permanent
 
+    monkeypatch.setattr("negotiator.cycle.gang_search.solver.MAX_VARIABLES", 100)
+    plan = decide(pool, [ad], "RESERVATION_MAX_COUNT = 0")
+
+    assert (plan.unmatched[0].gave_up, plan.unmatched[0].permanent) == (True, False)
     assert "reached its step bound" in detail(plan)
 
 
