@@ -213,7 +213,7 @@ def test_a_rejection_names_the_clause(pool, requirements, ending):
 
 
 def test_a_search_that_reached_its_bound_only_warns(monkeypatch):
-    monkeypatch.setattr(problem, "place", lambda problem: NoPlacement(None, gave_up=True))
+    monkeypatch.setattr(problem, "place_with_affinity", lambda *_: NoPlacement(None, gave_up=True))
 
     assessment = admit(slots(1), [gang("Replicas = 2")])
 
