@@ -34,3 +34,23 @@ class AdCache(Generic[_T]):
             found[place] = work_out(place)
         self._known, self._ads = dict(zip(keys, found, strict=True)), ads
         return cast(list[_T], found)
+
+
+class RecentCache(Generic[_T]):
+    """Values by key. One that goes unused between two calls of `forget_unused` is forgotten."""
+
+    def __init__(self) -> None:
+        self._used: dict[Hashable, _T] = {}
+        self._earlier: dict[Hashable, _T] = {}
+
+    def get(self, key: Hashable) -> _T | None:
+        if (found := self._earlier.pop(key, None)) is None:
+            return self._used.get(key)
+        self._used[key] = found
+        return found
+
+    def __setitem__(self, key: Hashable, value: _T) -> None:
+        self._used[key] = value
+
+    def forget_unused(self) -> None:
+        self._earlier, self._used = self._used, {}

@@ -81,7 +81,7 @@ class _Model:
                 yield member._replace(demand=twins[number // demand.need] if len(twins) > 1 else demand)
 
     def _add_units(self, units: Sequence[GangNode], whole: int, *, are_needed: bool) -> None:
-        """Add identical inner gangs as one. `whole` counts those that get their minimum. The rest get none."""
+        """Add identical inner gangs as one. `whole` counts those that get their minimum."""
         program, unit = self.program, units[0]
         for place, demand in enumerate(unit.demands):
             most = self._most_of(demand)

@@ -17,7 +17,7 @@ MOST = 10**12  # stands for a resource that a slot does not ration
 
 
 def in_units(amounts: Numbers) -> Matrix:
-    whole: Matrix = np.rint(np.clip(np.nan_to_num(amounts, nan=0.0), 0, MOST) * UNIT).astype(np.int64)
+    whole: Matrix = np.rint(np.minimum(np.fmax(amounts, 0), MOST) * UNIT).astype(np.int64)
     return whole
 
 

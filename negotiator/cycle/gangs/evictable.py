@@ -16,7 +16,7 @@ from negotiator.cycle.gang_search.problem import EvictableClaim, Vector
 from negotiator.cycle.gangs.amounts import vector_of
 from negotiator.cycle.gangs.kinds import MemberKind
 from negotiator.cycle.gangs.problem import ProblemBuilder
-from negotiator.cycle.gangs.supply import Supply
+from negotiator.cycle.gangs.supply import Supply, able_to_start
 from negotiator.cycle.preemption import pslot, rules, running_gangs
 from negotiator.cycle.slots import offers
 from negotiator.cycle.slots.ranking import MatchKind
@@ -44,7 +44,9 @@ class Evictable:
         self._match_kinds: dict[int, dict[int, MatchKind]] = defaultdict(dict)
         self._hosts: dict[int, int] = {}
         self._usable = (
-            builder.can_start & ~cycle.ledger.taken & ~(cycle.slots.partitionable & cycle.slots.claimed)
+            able_to_start(builder.cycle)
+            & ~cycle.ledger.taken
+            & ~(cycle.slots.partitionable & cycle.slots.claimed)
         )
         if not terms.after_retirement:
             self._usable &= ~cycle.retiring

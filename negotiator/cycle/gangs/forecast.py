@@ -10,7 +10,7 @@ from negotiator.cycle.arrays import Mask, Numbers, Rows
 from negotiator.cycle.gang_search.problem import EvictableClaim
 from negotiator.cycle.gangs.amounts import MOST, UNIT, Matrix, matrix_of, vector_of
 from negotiator.cycle.gangs.problem import ProblemBuilder
-from negotiator.cycle.gangs.supply import Supply
+from negotiator.cycle.gangs.supply import Supply, able_to_start
 from negotiator.cycle.matching.backfill import duration_of
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.model.jobs import JobKey, is_idle, schedd_of
@@ -111,7 +111,7 @@ class Forecast:
             if key != builder.gang.key
         ]
         matches = self._empty.matches * ~np.any(others, axis=0) if others else self._empty.matches
-        return evolve(self._empty, free=free, matches=matches * builder.can_start)
+        return evolve(self._empty, free=free, matches=matches * able_to_start(builder.cycle))
 
 
 def _joined(first: _Occupants, second: _Occupants) -> _Occupants:

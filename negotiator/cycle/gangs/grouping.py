@@ -1,10 +1,11 @@
 """Groups a snapshot's jobs into gangs and plain jobs, and finds each member's state and slot."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from attrs import evolve
@@ -18,8 +19,9 @@ from negotiator.cycle.jobs.requests import GangRequest, IdleJob, JobQueue
 from negotiator.cycle.matching.exclusion import admitted
 from negotiator.cycle.slots.cache import Cache
 from negotiator.cycle.state.cycle import Cycle
-from negotiator.cycle.state.gangs import CycleGang, CycleMember, MemberState
+from negotiator.cycle.state.gangs import CycleGang, CycleMember, MemberState, RoleJobs
 from negotiator.model.gang.ad import SOLE_ROLE, gang_name, is_gang_ad
+from negotiator.model.gang.census import Census
 from negotiator.model.gang.description import Gang, Position, Role, RolePath
 from negotiator.model.gang.members import as_member, expand, gang_key, gang_of, numbered, position_of, role_of
 from negotiator.model.gang.state import GangKey, GangRecord, GangStatus, PlacementPhase
@@ -79,16 +81,17 @@ def _ids_and_host(ad: ClassAd) -> tuple[str, ...]:
 
 def group_gangs(cycle: Cycle) -> None:
     """Add each gang to the cycle's index and to its submitter's queue."""
+    cycle.cache.read_gangs.forget_unused()
+    cycle.cache.fitting_gangs.forget_unused()
     grouper = _GangGrouper(cycle)
     gangs = grouper.gangs()
     for key in sorted(gangs):
-        jobs = _in_order(gangs[key])
         try:
-            gang = grouper.gang_from(key, jobs)
+            gang, demand = grouper.gang_from(key, gangs[key])
         except InputError as error:
-            _refuse(cycle, key.name, [job.ad for job in jobs], error)
+            _refuse(cycle, key.name, [job.ad for job in _in_order(gangs[key])], error)
         else:
-            _enqueue(cycle, gang)
+            _enqueue(cycle, gang, demand)
 
 
 def gang_of_one(cycle: Cycle, job: IdleJob) -> CycleGang:
@@ -96,8 +99,12 @@ def gang_of_one(cycle: Cycle, job: IdleJob) -> CycleGang:
     key = _solo_key(job.ad)
     role = Role((SOLE_ROLE,), 1, 1, ClassAd())
     submitter = cycle.submitters.of(job.ad)
-    member = CycleMember(job.id, Position(role, 0), MemberState.WAITING, job)
+    member = CycleMember(job.id, Position(role, 0), _state_of(job), job)
     return CycleGang(Gang(key.name, (role,)), submitter, [member], GangRecord(key), solo=True)
+
+
+def _state_of(job: IdleJob) -> MemberState:
+    return _STATES.get(job.ad.integer("JobStatus", JobStatus.IDLE), MemberState.RUNNING)
 
 
 def _solo_key(job: ClassAd) -> GangKey:
@@ -107,6 +114,68 @@ def _solo_key(job: ClassAd) -> GangKey:
 def _in_order(ads: Sequence[ClassAd]) -> list[IdleJob]:
     jobs = (job for request in group_alike(ads) for job in request.jobs)
     return sorted(jobs, key=lambda job: (job.cluster, job.proc))
+
+
+def _expanded(ad: ClassAd) -> list[tuple[GangKey, ClassAd]] | InputError:
+    try:
+        return [(gang_key(job) or _solo_key(job), job) for job in expand(ad)]
+    except InputError as error:
+        return error
+
+
+_Demand = tuple[int, float]
+"""Some idle jobs that ask for the same: how many, and the weight of each."""
+
+
+def _demand_of(cycle: Cycle, ads: Iterable[ClassAd]) -> list[_Demand]:
+    return [(len(each.jobs), cycle.submitters.weight_asked(each.jobs.first.ad)) for each in group_alike(ads)]
+
+
+class _ReadGang(NamedTuple):
+    """What a gang's job ads say. It is kept between cycles while they stay the same objects."""
+
+    ads: Sequence[ClassAd]  # kept alive, so that no other ad gets one of their ids
+    description: Gang
+    members: list[CycleMember]
+    role_jobs: list[RoleJobs]
+    idle: list[_Demand]
+    is_complete: bool
+
+
+def _read(cycle: Cycle, ads: Sequence[ClassAd], record: GangRecord) -> _ReadGang:
+    jobs = _in_order(ads)
+    description = gang_of(jobs[0].ad)
+    members = _members_of(description, jobs, record)
+    by_role: dict[RolePath, list[ClassAd]] = defaultdict(list)
+    for member in members:
+        if member.job:
+            by_role[member.position.role.path].append(member.job.ad)
+    role_jobs = [
+        RoleJobs(role, own[0], _varying(own))
+        for role in description.member_roles
+        if (own := by_role.get(role.path))
+    ]
+    idle = _demand_of(cycle, (ad for own in by_role.values() for ad in own if is_idle(ad)))
+    is_complete = Census(description, (member.position for member in members)).is_whole
+    return _ReadGang(ads, description, members, role_jobs, idle, is_complete)
+
+
+def _varying(ads: Sequence[ClassAd]) -> frozenset[str]:
+    """The attributes in which these ads may differ."""
+    first, keys = ads[0], set[str]()
+    for ad in ads[1:]:
+        if ad.layout is first.layout:
+            differing = [
+                own for own, other in zip(ad.entries, first.entries, strict=True) if own is not other
+            ]
+        else:
+            differing = [*ad.entries, *first.entries]
+        keys.update(
+            entry.key
+            for entry in differing
+            if entry.key not in keys and ad.expr(entry.key) is not first.expr(entry.key)
+        )
+    return frozenset(keys)
 
 
 class _GangGrouper:
@@ -122,45 +191,41 @@ class _GangGrouper:
         """The members of each gang."""
         index = self._cycle.cache.jobs
         gangs: dict[GangKey, list[ClassAd]] = defaultdict(list)
-        for ad in index.others:
-            for job in self._expanded(ad):
-                gangs[gang_key(job) or _solo_key(job)].append(job)
+        ads = index.others
+        for ad, expanded in zip(ads, self._cycle.cache.gang_jobs.of(ads, _expanded), strict=True):
+            if isinstance(expanded, InputError):
+                _refuse(self._cycle, gang_name(ad), [ad], expanded)
+                continue
+            for key, job in expanded:
+                gangs[key].append(job)
         for solo in index.withdraw(self._solo_jobs):
             gangs[_solo_key(solo.ad)].append(solo.ad)
         return gangs
 
-    def _expanded(self, ad: ClassAd) -> list[ClassAd]:
-        try:
-            return expand(ad)
-        except InputError as error:
-            _refuse(self._cycle, gang_name(ad), [ad], error)
-            return []
-
-    def gang_from(self, key: GangKey, jobs: list[IdleJob]) -> CycleGang:
-        cycle = self._cycle
-        record = self._records.get(key, GangRecord(key))
-        if {*record.postings, *record.unposted}.isdisjoint(job.id for job in jobs):  # the name is in use anew
-            record = GangRecord(key, reserves_after=record.reserves_after)
+    def gang_from(self, key: GangKey, ads: list[ClassAd]) -> tuple[CycleGang, list[_Demand]]:
+        """Return a gang, and what its idle jobs ask for."""
+        cycle, record = self._cycle, self._records.get(key) or GangRecord(key)
+        if (ids := {*record.postings, *record.unposted}) and ids.isdisjoint(map(job_id, ads)):
+            record = GangRecord(key, reserves_after=record.reserves_after)  # the name is in use anew
         if key.cluster < 0:
-            gang = evolve(gang_of_one(cycle, jobs[0]), record=record)
+            gang, idle = evolve(gang_of_one(cycle, _in_order(ads)[0]), record=record), []
         else:
-            description = gang_of(jobs[0].ad)
-            members = _members_of(description, jobs, record)
-            first = next(member.job for member in members if member.job)
-            gang = CycleGang(
-                description,
-                cycle.submitters.of(first.ad),
-                members,
-                record,
-            )
+            known = cycle.cache.read_gangs
+            identity = frozenset(map(id, ads)), tuple(record.postings.items())
+            read = known.get(identity)
+            if not isinstance(read, _ReadGang):
+                read = known[identity] = _read(cycle, ads, record)
+            members = [CycleMember(m.id, m.position, m.state, m.job) for m in read.members]
+            submitter = cycle.submitters.of(read.role_jobs[0].first)
+            gang = CycleGang(read.description, submitter, members, record, role_jobs=read.role_jobs)
+            gang.is_complete, idle = read.is_complete, read.idle
         for member in gang.members:
-            if member.job:
+            if member.job and (member.state is not MemberState.WAITING or member.id in self._busy_ids):
                 self._locate(gang, member, member.job)
-        return gang
+        return gang, idle
 
     def _locate(self, gang: CycleGang, member: CycleMember, job: IdleJob) -> None:
         slots, assignment = self._cycle.slots, gang.record.postings.get(job.id)
-        member.state = _STATES.get(job.ad.integer("JobStatus", JobStatus.IDLE), MemberState.RUNNING)
         row = self._claims.get(job.key, self._claims.get(JobKey(job.id)))
         if match := self._in_flight.get(job.key):
             member.state, member.row = MemberState.STARTING, slots.row_of[match.slot]
@@ -179,6 +244,11 @@ class _GangGrouper:
         if member.row is not None:
             stated = slots.ads[member.row].integer("AssignedNumaNode", job.ad.integer("AssignedNumaNode"))
             member.numa_node = assignment.numa_node if assignment and stated is None else stated
+
+    @cached_property
+    def _busy_ids(self) -> set[str]:
+        """The ids of the jobs that have a claim or a match in flight, whatever their ads say."""
+        return {key.id for key in (*self._claims, *self._in_flight)}
 
     @cached_property
     def _claims(self) -> dict[JobKey, int]:
@@ -239,10 +309,10 @@ def _of_role(description: Gang, role: Role, jobs: list[IdleJob], record: GangRec
         return stated if stated < description.size + len(jobs) else -1
 
     for job, position in zip(jobs, numbered(description, role, list(map(known, jobs))), strict=True):
-        yield CycleMember(job.id, position, MemberState.WAITING, job)
+        yield CycleMember(job.id, position, _state_of(job), job)
 
 
-def _enqueue(cycle: Cycle, gang: CycleGang) -> None:
+def _enqueue(cycle: Cycle, gang: CycleGang, idle: list[_Demand]) -> None:
     index = cycle.gangs
     index.all.append(gang)
     for member in gang.members:
@@ -251,16 +321,20 @@ def _enqueue(cycle: Cycle, gang: CycleGang) -> None:
     waiting = gang.waiting()
     request = GangRequest(JobQueue(member.job for member in waiting if member.job), frozenset())
     admitted(cycle, request, (member.job.ad for member in gang.members if member.job))
-    kept = {job.id for job in request.jobs}
-    for member in waiting:
-        member.state = MemberState.WAITING if member.id in kept else MemberState.AWAY
+    if len(request.jobs) < len(waiting):
+        kept = {job.id for job in request.jobs}
+        for member in waiting:
+            member.state = MemberState.WAITING if member.id in kept else MemberState.AWAY
     if request.jobs:
         gang.request = request
         index.by_request[request] = gang
         index.submitters.add(gang.submitter)
         gang.submitter.requests.append(request)
-        for alike in group_alike(job.ad for job in request.jobs):
-            cycle.submitters.add_demand(gang.submitter, alike)
+        if len(request.jobs) != sum(count for count, _ in idle):
+            idle = _demand_of(cycle, (job.ad for job in request.jobs))
+        for count, weight in idle:
+            gang.submitter.idle_jobs += count
+            gang.submitter.idle_weight += count * weight
 
 
 def _refuse(cycle: Cycle, name: str, jobs: Sequence[ClassAd], error: InputError) -> None:

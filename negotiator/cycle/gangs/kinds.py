@@ -26,37 +26,21 @@ from negotiator.model.gang.description import Role, RolePath
 MAX_KINDS = 256
 
 
-class MemberKind:
-    """Waiting members of one role that match the same slots.
+class SlotFit:
+    """A member's job evaluated against every slot, whoever submitted it.
 
-    `fits` marks the slots whose requirements and size allow a member, idle or claimed. `takes` is what a
-    member would take of each slot, `match_kinds` how it would get the slot, and `intrudes` where it would
-    delay a reservation.
+    `fits` marks the slots whose requirements and size allow it, idle or claimed, and `takes` is what it would
+    take of each.
     """
 
-    def __init__(self, cycle: Cycle, slots: Slots, gang: CycleGang, role: Role, job: ClassAd) -> None:
-        self._cycle, self._slots = cycle, slots
-        self.role, self.job = role, job
-        self.members: list[CycleMember] = []
+    def __init__(self, cycle: Cycle, slots: Slots, job: ClassAd) -> None:
+        self._cycle, self._slots, self.job = cycle, slots, job
         self.reads: Reads = {"numapolicy", "numaresources", "concurrencylimits", "allowedexecuteduration"}
-        verdict = fit(slots, job, self.reads)
+        self._verdict = fit(slots, job, self.reads)
         wants = carving.requested(slots, job, self.reads)
         self.takes = matrix_of(wants, list(slots.hands_out))
         self.has_room = carving.has_room(carving.usable_room(slots, job, self.reads), wants)
-        self.fits = verdict.matching & self.has_room
-        self.match_kinds = rules.ways_in(cycle, gang.submitter, job, self.fits, self.reads)
-        self.intrudes = backfill.intrusions(cycle, gang.submitter, job, self.reads, gang.key)
-        self.merges = (
-            pslot.EvictableChildren(cycle, gang.submitter, job, False, self.reads)
-            if cycle.may_merge
-            else None
-        )
-        self._least_cost = verdict.least_cost
-        self._limits: list[Limits] = [{}]
-        self.limit_codes = np.zeros(len(slots), dtype=np.intp)
-        if expr := job.expr("ConcurrencyLimits"):
-            self.limit_codes, values = slots.table.evaluate_from(job, expr, self.reads).codes()
-            self._limits = [limits_in(value) for value in values]
+        self.fits = self._verdict.matching & self.has_room
 
     @cached_property
     def fits_when_empty(self) -> Mask:
@@ -67,6 +51,31 @@ class MemberKind:
             accepted = fit(empty, self.job, self.reads).matching & empty.partitionable
             fits[cycle.empty_pool_rows] |= accepted & ~self.has_room[cycle.empty_pool_rows]
         return fits
+
+
+class MemberKind(SlotFit):
+    """Waiting members of one role that match the same slots.
+
+    `match_kinds` says how a member would get each slot, and `intrudes` where it would delay a reservation.
+    """
+
+    def __init__(self, cycle: Cycle, slots: Slots, gang: CycleGang, role: Role, job: ClassAd) -> None:
+        super().__init__(cycle, slots, job)
+        self.role = role
+        self.members: list[CycleMember] = []
+        self.match_kinds = rules.ways_in(cycle, gang.submitter, job, self.fits, self.reads)
+        self.intrudes = backfill.intrusions(cycle, gang.submitter, job, self.reads, gang.key)
+        self.merges = (
+            pslot.EvictableChildren(cycle, gang.submitter, job, False, self.reads)
+            if cycle.may_merge
+            else None
+        )
+        self._least_cost = self._verdict.least_cost
+        self._limits: list[Limits] = [{}]
+        self.limit_codes = np.zeros(len(slots), dtype=np.intp)
+        if expr := job.expr("ConcurrencyLimits"):
+            self.limit_codes, values = slots.table.evaluate_from(job, expr, self.reads).codes()
+            self._limits = [limits_in(value) for value in values]
 
     def best_of(self, rows: Mask, most: int | None = None) -> list[int]:
         """Return these slots in the order in which a plain job would take them."""

@@ -1,7 +1,7 @@
 """Turns one gang, the slot ads and the ledger into the numbers that the gang search works on."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 from math import inf
 
@@ -9,9 +9,9 @@ import numpy as np
 from attrs import evolve
 
 from classads.ad import ClassAd
-from classads.parser import parse
+from classads.entries import Layout
 from negotiator.cycle.accounting.groups import GroupNode
-from negotiator.cycle.arrays import Mask, Reads
+from negotiator.cycle.arrays import Reads
 from negotiator.cycle.gang_search.placement import place
 from negotiator.cycle.gang_search.problem import (
     NO_DOMAIN,
@@ -30,7 +30,7 @@ from negotiator.cycle.gangs.domains import Domains
 from negotiator.cycle.gangs.gpus import GpuClasses
 from negotiator.cycle.gangs.kinds import MAX_KINDS, MemberKind, kinds_of
 from negotiator.cycle.gangs.numa import Numa, wants_one_node
-from negotiator.cycle.gangs.supply import NO_LIMIT, Supply
+from negotiator.cycle.gangs.supply import NO_LIMIT, Supply, open_slots, room_now
 from negotiator.cycle.gangs.tree import ConstraintScope, GangTree
 from negotiator.cycle.slots import carving
 from negotiator.cycle.slots.table import Slots
@@ -39,8 +39,6 @@ from negotiator.cycle.state.gangs import CycleGang
 from negotiator.model.gang.description import Constraint, RoleAffinity, RolePath
 
 _NOT_RESOURCES = ("virtualmemory",)
-# A plain job may be matched to such a slot and wait for it, but the other members of a gang cannot wait.
-_UNABLE_TO_START = parse('Offline =?= true || member(State, {"Matched", "Drained"})')
 
 
 class ProblemBuilder:
@@ -52,14 +50,13 @@ class ProblemBuilder:
 
     def __init__(self, cycle: Cycle, gang: CycleGang, group: GroupNode) -> None:
         self.cycle, self.gang, self.group = cycle, gang, group
-        self.slots = cycle.slots.exact.handing_out(_requests_of(gang))
+        self.slots = slots_for(cycle, gang)
         self.kinds = list(islice(kinds_of(cycle, self.slots, gang, group), MAX_KINDS + 1))
         self.gpus = GpuClasses(cycle, self.slots, self.kinds)
         self.resources = (*self.slots.hands_out, *self.gpus.names)
         self.sizes = self._sizes_of(self.slots)
         for kind in self.kinds if self.gpus.names else ():
             kind.takes = np.column_stack((kind.takes, *self.gpus.takes(kind)))
-        self.can_start: Mask = ~self.slots.table.evaluate(_UNABLE_TO_START).is_true()[self.slots.host]
         self.roles = list(gang.description.member_roles)
         self.number_of: dict[MemberKind, int] = {}
         first = {role.path: number for number, role in enumerate(self.roles)}
@@ -84,29 +81,16 @@ class ProblemBuilder:
 
     @property
     def hard_room(self) -> float:
-        """The weight that the submitter's ceiling and quota still allow."""
-        ledger, submitter = self.cycle.ledger, self.gang.submitter
-        return min(ledger.ceiling_room(submitter), ledger.quota_room(submitter))
+        return hard_room_of(self.cycle, self.gang)
 
     def free_supply(self, *, heed_reservations: bool = True) -> Supply:
         """Return the resources that are free now."""
-        cycle, slots = self.cycle, self.slots
-        idle = (cycle.on_offer | cycle.ledger.carved) & ~cycle.held & self.can_start
-        free, matches = (
-            self.sizes.copy(),
-            np.where(slots.partitionable, cycle.ledger.matches_left(NO_LIMIT), 1),
-        )
-        if heed_reservations and cycle.ledger.reservations:
-            intruding = np.any([kind.intrudes for kind in self.kinds], axis=0)
-            idle &= slots.partitionable | ~intruding
-            for active in cycle.ledger.reservations.values():
-                kept = matrix_of(
-                    {name: active.kept.get(name, np.zeros(len(slots))) for name in self.resources},
-                    self.resources,
-                )
-                free -= kept * intruding[:, None]
-        offered = {kind: kind.fits & idle for kind in self.kinds}
-        return self.counting_busy_slots(Supply(np.maximum(free, 0) * idle[:, None], matches * idle, offered))
+        closed = None
+        if heed_reservations and self.cycle.ledger.reservations:
+            closed = np.any([kind.intrudes for kind in self.kinds], axis=0)
+        free, matches = room_now(self.cycle, self.sizes, self.resources, closed)
+        offered = {kind: kind.fits & open_slots(self.cycle, closed) for kind in self.kinds}
+        return self.counting_busy_slots(Supply(free, matches, offered))
 
     def counting_busy_slots(self, supply: Supply) -> Supply:
         """Offer busy slots too, with nothing free, because a `Spread` counts the domains that are full."""
@@ -268,9 +252,27 @@ class ProblemBuilder:
         ).job
 
 
-def _requests_of(gang: CycleGang) -> list[str]:
-    """The resources that members ask for, which may include some that no slot hands out."""
+def hard_room_of(cycle: Cycle, gang: CycleGang) -> float:
+    """The weight that the submitter's ceiling and quota still allow."""
+    return min(cycle.ledger.ceiling_room(gang.submitter), cycle.ledger.quota_room(gang.submitter))
+
+
+def slots_for(cycle: Cycle, gang: CycleGang) -> Slots:
+    """Return a view of the slots that checks all that members ask for, even resources that no slot lists."""
+    slots = cycle.slots.exact
     jobs = {member.job.ad.layout: member.job.ad for member in gang.waiting() if member.job}
-    asked = {key: job for job in jobs.values() for key in job.layout.index if key.startswith("request")}
-    names = (key.removeprefix("request") for key, job in asked.items() if job.number(key, 0) > 0)
-    return sorted(name for name in names if name and not name.startswith("ed") and name not in _NOT_RESOURCES)
+    asked = {
+        name: job
+        for layout, job in jobs.items()
+        for name in _requested_in(layout)
+        if name not in slots.hands_out
+    }
+    return slots.handing_out(
+        sorted(name for name, job in asked.items() if job.number(f"request{name}", 0) > 0)
+    )
+
+
+@lru_cache(maxsize=256)
+def _requested_in(layout: Layout) -> list[str]:
+    names = (key.removeprefix("request") for key in layout.index if key.startswith("request"))
+    return [name for name in names if name and not name.startswith("ed") and name not in _NOT_RESOURCES]

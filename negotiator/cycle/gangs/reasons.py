@@ -4,8 +4,11 @@ much.
 
 from collections import Counter
 from collections.abc import Sequence
+from math import inf
+from typing import NamedTuple
 
 from classads.ad import ClassAd
+from negotiator.cycle.arrays import TOLERANCE
 from negotiator.cycle.gang_search.problem import NoPlacement, Placement, Shortage
 from negotiator.cycle.gangs.amounts import UNIT
 from negotiator.cycle.gangs.evictable import Evictable, EvictionScope
@@ -14,9 +17,34 @@ from negotiator.cycle.gangs.supply import Supply
 from negotiator.cycle.slots import carving
 from negotiator.cycle.slots.never import shortfall, why_never
 from negotiator.cycle.slots.requirements import fit
+from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.gangs import CycleGang, MemberState
+from negotiator.model.gang.description import Constraint, Role
 from negotiator.model.jobs import job_key
 from negotiator.model.plan import Reason, Why
+from negotiator.model.wording import counted
+
+
+class RoleShortfall(NamedTuple):
+    """A role needs more places than there are, in all or in the best domain of a `Pack`."""
+
+    role: Role
+    need: int
+    have: int
+    pack: Constraint | None = None
+
+
+def why_counted_out(cycle: Cycle, gang: CycleGang, short: RoleShortfall, *, is_reserved: bool) -> Why:
+    """`is_reserved` says that the gang would have enough places but for the reservations."""
+    who = "it" if len(gang.description.member_roles) == 1 else f"role {short.role.name}"
+    where = f" in one {short.pack.label}, and the best has" if short.pack else ", and the slots for it have"
+    detail = (
+        f"The gang does not fit now: {who} needs {counted(short.need, 'place')}{where} {short.have},"
+        f" {short.need - short.have} short."
+    )
+    if is_reserved:
+        return Why(Reason.RESERVED, f"{detail} More is free, but reserved for {_other_holders(cycle, gang)}.")
+    return Why(Reason.TOPOLOGY if short.pack else Reason.GANG_NO_ROOM, detail)
 
 
 def why_incomplete(gang: CycleGang) -> Why:
@@ -35,9 +63,12 @@ def why_incomplete(gang: CycleGang) -> Why:
     )
 
 
-def why_never_placed(builder: ProblemBuilder, refusal: NoPlacement) -> Why | None:
-    """Return why a refused gang would not fit even the empty pool, or None if it might."""
-    found = refusal if builder.finds_all_free else builder.solve(builder.empty_supply, share=0)
+def why_never_placed(builder: ProblemBuilder, refusal: NoPlacement | None) -> Why | None:
+    """Return why no freed slot would help a refused gang, or None if one might.
+
+    The reason is permanent unless it is a limit that the gang would fit if its submitter ran nothing.
+    """
+    found = refusal if refusal and builder.finds_all_free else builder.solve(builder.empty_supply, share=0)
     if isinstance(found, Placement) or found.gave_up:
         return None
     roles = found.shortage.roles if found.shortage else ()
@@ -47,7 +78,11 @@ def why_never_placed(builder: ProblemBuilder, refusal: NoPlacement) -> Why | Non
             who = "" if builder.gang.solo else f"Role {kind.role.name}: "
             return Why(never.reason, who + never.detail, permanent=True)
     why = _described(builder, found, "even in the empty pool", Reason.TOO_BIG)
-    return _with_scarce_resource(why, builder, found, builder.empty_supply)._replace(permanent=True)
+    short = found.shortage
+    may_pass = (
+        short and short.budget is not None and short.need <= _whole_limit(builder, short.budget) + TOLERANCE
+    )
+    return _with_scarce_resource(why, builder, found, builder.empty_supply)._replace(permanent=not may_pass)
 
 
 def why_not_now(builder: ProblemBuilder, refusal: NoPlacement) -> Why:
@@ -56,7 +91,7 @@ def why_not_now(builder: ProblemBuilder, refusal: NoPlacement) -> Why:
     if any(kind.intrudes.any() for kind in builder.kinds) and _fits(
         builder.solve(builder.free_supply(heed_reservations=False))
     ):
-        holders = ", ".join(key.name for key in cycle.ledger.reservations if key != builder.gang.key)
+        holders = _other_holders(cycle, builder.gang)
         return Why(Reason.RESERVED, f"{who} would fit, but the room is reserved for {holders}.")
     for kind in builder.kinds:
         if guarded := cycle.guards.stopped.get(job_key(kind.job)):
@@ -103,6 +138,10 @@ def _why_no_slot(builder: ProblemBuilder, job: ClassAd) -> Why:
         return never
     wanted, sizes = carving.requested(empty, job, set()), carving.usable_room(empty, job, set())
     return Why(Reason.TOO_BIG, shortfall(wanted, sizes, fit(empty, job, set()).matching))
+
+
+def _other_holders(cycle: Cycle, gang: CycleGang) -> str:
+    return ", ".join(key.name for key in cycle.ledger.reservations if key != gang.key)
 
 
 def _fits(found: Placement | NoPlacement) -> bool:
@@ -188,6 +227,17 @@ def _shortage(builder: ProblemBuilder, short: Shortage) -> str:
             where = f"the best, {best}, has" if best else "they have"
             return f"{who} {need:.10g} {what} in one {by}, and {where} {lack}"
     return f"{who} {need:.10g} {what}, and the slots for {'it' if len(names) == 1 else 'them'} have {lack}"
+
+
+def _whole_limit(builder: ProblemBuilder, budget: int) -> float:
+    """What a limit would leave if nothing ran."""
+    ledger, submitter = builder.cycle.ledger, builder.gang.submitter
+    if budget:
+        return builder.cycle.policy.concurrency_limit(builder.limit_names[budget - 1])
+    groups = () if submitter.group.autoregroup else submitter.group.lineage()
+    quotas = [ledger.hard_quota(group) for group in groups if not group.accept_surplus]
+    ceiling = submitter.account.ceiling
+    return min([inf if ceiling is None or ceiling < 0 else ceiling, *quotas])
 
 
 def _limit(builder: ProblemBuilder, budget: int) -> tuple[Reason, str]:

@@ -40,11 +40,16 @@ def may_reserve(cycle: Cycle, submitter: Submitter) -> bool:
     )
 
 
+def may_try(cycle: Cycle, gang: CycleGang) -> bool:
+    """Return whether a gang may look for slots to reserve. Its submitter must be below its share."""
+    is_due = cycle.ledger.usage[gang.submitter.name] < gang.submitter.due - TOLERANCE
+    return is_due and may_reserve(cycle, gang.submitter) and cycle.now >= _reserves_after(cycle, gang)
+
+
 def reserve(builder: ProblemBuilder) -> None:
     """Keep the slots on which the gang's minimum could start soonest, if the knobs allow that much."""
     cycle, gang = builder.cycle, builder.gang
-    is_due = cycle.ledger.usage[gang.submitter.name] < gang.submitter.due - TOLERANCE
-    if not (is_due and may_reserve(cycle, gang.submitter)) or cycle.now < _reserves_after(builder):
+    if not may_try(cycle, gang):
         return
     forecast = _forecast(builder)
     if (placement := _soonest(builder, forecast)) is None:
@@ -148,12 +153,12 @@ def charge(builder: ProblemBuilder) -> None:
     cycle.ledger.reserve(evolve(active, reservation=evolve(active.reservation, charged=float(charged))))
 
 
-def _reserves_after(builder: ProblemBuilder) -> int:
+def _reserves_after(cycle: Cycle, gang: CycleGang) -> int:
     """Return when the submitter may reserve again after a lapse, or 0 if none of its waiting gangs had
     one.
     """
-    gangs = (gang for gang in builder.cycle.gangs.all if gang.submitter is builder.gang.submitter)
-    return max((gang.record.reserves_after for gang in gangs), default=0)
+    gangs = (other for other in cycle.gangs.all if other.submitter is gang.submitter)
+    return max((other.record.reserves_after for other in gangs), default=0)
 
 
 def _forecast(builder: ProblemBuilder) -> Forecast:
@@ -169,7 +174,9 @@ def _forecast(builder: ProblemBuilder) -> Forecast:
     rows += [row for row in later if retiring[row] or (own and own.backfilled[row])]
     # A job that has outlasted one reservation would most likely keep the next one's room idle too.
     return Forecast(
-        builder, rows, builder.cycle.policy.reservation_max_time if _reserves_after(builder) else inf
+        builder,
+        rows,
+        builder.cycle.policy.reservation_max_time if _reserves_after(builder.cycle, builder.gang) else inf,
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from negotiator.cycle.accounting.allowance import Allowance
 from negotiator.cycle.accounting.groups import GroupNode
 from negotiator.cycle.gang_search.problem import NoPlacement, Placement
-from negotiator.cycle.gangs import reasons, reservations
+from negotiator.cycle.gangs import backlog, reasons, reservations
 from negotiator.cycle.gangs.commit import Proposal
 from negotiator.cycle.gangs.evictable import Evictable, EvictionScope
 from negotiator.cycle.gangs.problem import ProblemBuilder
@@ -42,15 +42,17 @@ def schedule_reserved_gangs(cycle: Cycle) -> None:
             holders.append(gang)
     for gang in holders:
         builder = ProblemBuilder(cycle, gang, gang.submitter.group)
-        found = propose(builder, ShareTier.WITHIN_SHARE, share=0)
-        if isinstance(found, Proposal) and _start(builder, found, Allowance.of(inf)):
-            cycle.ledger.release(gang.key)
-        else:
+        gang.why = backlog.counted_refusal(cycle, gang)
+        if gang.why is None:
+            found = propose(builder, ShareTier.WITHIN_SHARE, share=0)
+            if isinstance(found, Proposal) and _start(builder, found, Allowance.of(inf)):
+                cycle.ledger.release(gang.key)
+                continue
             gang.why = reasons.why_not_now(
                 builder, found if isinstance(found, NoPlacement) else NoPlacement(None)
             )
-            gang.refused_in = ShareTier.WITHIN_SHARE
-            reservations.renew(builder)
+        gang.refused_in = ShareTier.WITHIN_SHARE
+        reservations.renew(builder)
 
 
 def schedule_gang(cycle: Cycle, gang: CycleGang, group: GroupNode, allowance: Allowance) -> bool:
@@ -64,6 +66,15 @@ def schedule_gang(cycle: Cycle, gang: CycleGang, group: GroupNode, allowance: Al
         gang.why, gang.refused_in = why, ShareTier.WITHIN_SHARE
         return False
     refresh_usage(cycle)
+    if why := backlog.counted_refusal(cycle, gang):
+        gang.refused_in = tier
+        if tier is ShareTier.PAST_SHARE:
+            return True
+        never = backlog.why_never(cycle, gang)
+        gang.why = never or why
+        if not never and reservations.may_try(cycle, gang):
+            reservations.reserve(ProblemBuilder(cycle, gang, group))
+        return False
     builder = ProblemBuilder(cycle, gang, group)
     if gang.is_whole:
         return tier is ShareTier.PAST_SHARE or _grow(builder, allowance)
@@ -190,15 +201,7 @@ def _start(builder: ProblemBuilder, proposal: Proposal, allowance: Allowance) ->
 
 
 def _likeness(gang: CycleGang) -> Hashable:
-    description, states = gang.description, frozenset(member.state for member in gang.members)
-    return (
-        gang.submitter,
-        gang.solo,
-        description.roles,
-        description.constraints,
-        description.min_available,
-        states,
-    )
+    return gang.submitter, gang.solo, gang.description.structure, frozenset(m.state for m in gang.members)
 
 
 def _values(gang: CycleGang, keys: tuple[str, ...]) -> Hashable:

@@ -9,7 +9,7 @@ from attrs import evolve
 
 from classads.nodes import Expr
 from negotiator.cycle.gang_search.problem import NoPlacement
-from negotiator.cycle.gangs import reasons
+from negotiator.cycle.gangs import backlog, reasons
 from negotiator.cycle.gangs.domains import Domains
 from negotiator.cycle.gangs.problem import ProblemBuilder
 from negotiator.cycle.gangs.schedule import known_reason, propose, refuse
@@ -73,6 +73,8 @@ def why_waiting(cycle: Cycle, gang: CycleGang) -> Why:
 
 def _why_untried(cycle: Cycle, gang: CycleGang) -> Why:
     """Explain a gang that never got a turn. Fair share is the reason only if the gang would have fitted."""
+    if why := backlog.counted_refusal(cycle, gang):
+        return backlog.why_never(cycle, gang) or why
     builder = ProblemBuilder(cycle, gang, gang.submitter.group)
     found = propose(builder, ShareTier.WITHIN_SHARE, share=float("inf"))
     if isinstance(found, NoPlacement):
@@ -83,6 +85,10 @@ def _why_untried(cycle: Cycle, gang: CycleGang) -> Why:
 
 
 def _record(cycle: Cycle, gang: CycleGang) -> GangRecord:
+    if not (gang.record.postings or any(member.counts for member in gang.members)):
+        return GangRecord(
+            gang.key, reserves_after=gang.record.reserves_after, unposted=tuple(m.id for m in gang.members)
+        )
     names = cycle.slots.names
     postings = {m.id: gang.record.postings[m.id] for m in gang.members if m.id in gang.record.postings}
     for member in gang.members:

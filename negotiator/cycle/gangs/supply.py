@@ -1,20 +1,59 @@
 """The resources that one search may use: those free now, at some later time, or in the empty pool."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from attrs import field, frozen
 from numpy.typing import NDArray
 
+from classads.parser import parse
 from negotiator.cycle.arrays import Mask, Rows
 from negotiator.cycle.gang_search.problem import EvictableClaim, Sharing
-from negotiator.cycle.gangs.amounts import Matrix
+from negotiator.cycle.gangs.amounts import Matrix, in_units
 from negotiator.cycle.gangs.domains import Domains
 from negotiator.cycle.gangs.kinds import MemberKind
+from negotiator.cycle.state.cycle import Cycle
 
 Counts = NDArray[np.int64]
 
 NO_LIMIT = 10**6
+# A plain job may be matched to such a slot and wait for it, but the other members of a gang cannot wait.
+_UNABLE_TO_START = parse('Offline =?= true || member(State, {"Matched", "Drained"})')
+
+
+def able_to_start(cycle: Cycle) -> Mask:
+    """The slots that would start a job at once if they had room for it."""
+    if _UNABLE_TO_START not in cycle.gangs.shared:
+        cycle.gangs.shared[_UNABLE_TO_START] = cycle.slots.table.evaluate(_UNABLE_TO_START).is_true()
+    unable: Mask = cycle.gangs.shared[_UNABLE_TO_START]
+    return ~unable[cycle.slots.host]
+
+
+def open_slots(cycle: Cycle, closed: Mask | None) -> Mask:
+    """The slots whose free resources a gang may use. On the `closed` it would delay a reservation."""
+    idle = (cycle.on_offer | cycle.ledger.carved) & ~cycle.held & able_to_start(cycle)
+    return idle if closed is None else idle & (cycle.slots.partitionable | ~closed)
+
+
+def room_now(
+    cycle: Cycle, sizes: Matrix, resources: Sequence[str], closed: Mask | None
+) -> tuple[Matrix, Counts]:
+    """Return each slot's free resources, less what is reserved where `closed`, and its matches left."""
+    idle, free = open_slots(cycle, closed), sizes.copy()
+    if closed is not None:
+        for active in cycle.ledger.reservations.values():
+            for column, name in enumerate(resources):
+                if name in active.kept:
+                    free[:, column] -= in_units(active.kept[name]) * closed
+    matches = np.where(cycle.slots.partitionable, cycle.ledger.matches_left(NO_LIMIT), 1)
+    return np.maximum(free, 0) * idle[:, None], matches * idle
+
+
+def places_in(free: Matrix, matches: Counts, takes: Matrix) -> Counts:
+    """Return how many members that take these amounts fit each slot."""
+    each = np.where(takes > 0, free // np.maximum(takes, 1), NO_LIMIT)
+    places: Counts = np.minimum(each.min(axis=1), matches)
+    return places
 
 
 @frozen(eq=False)
@@ -34,9 +73,7 @@ class Supply:
 
     def places(self, kind: MemberKind) -> Counts:
         """Return how many members of a kind fit each slot's free resources."""
-        each = np.where(kind.takes > 0, self.free // np.maximum(kind.takes, 1), NO_LIMIT)
-        places: Counts = np.minimum(each.min(axis=1), self.matches) * self.offered[kind]
-        return places
+        return places_in(self.free, self.matches, kind.takes) * self.offered[kind]
 
     def best_rows(self, most: int, among: Mask | bool = True) -> dict[MemberKind, list[int]]:
         return {kind: kind.best_of(among & (self.places(kind) > 0), most) for kind in self.offered}

@@ -1,12 +1,14 @@
 """What a caller that runs cycle after cycle keeps between them."""
 
 from classads.ad import ClassAd
-from negotiator.cycle.ad_cache import AdCache
+from classads.errors import InputError
+from negotiator.cycle.ad_cache import AdCache, RecentCache
 from negotiator.cycle.jobs.index import JobIndex
 from negotiator.cycle.slots.listing import SlotListing
 from negotiator.cycle.slots.never import KeptNevers
 from negotiator.cycle.slots.unlisted import UnlistedClaims
 from negotiator.cycle.slots.verdicts import Screening
+from negotiator.model.gang.state import GangKey
 from policies.policy import Policy
 
 
@@ -26,3 +28,7 @@ class Cache:
         self.claims_needed = AdCache[tuple[str, ...]]()
         self.screening = Screening()
         self.nevers = KeptNevers()
+        self.gang_jobs = AdCache[list[tuple[GangKey, ClassAd]] | InputError]()
+        self.read_gangs = RecentCache[object]()
+        self.fitting_gangs = RecentCache[float]()
+        """The gangs known to fit the empty pool, each with the weight that its limits allowed it."""

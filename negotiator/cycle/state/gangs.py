@@ -1,16 +1,18 @@
 """The gangs of one cycle: their members, what an eviction would cost them, and an index of them all."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from enum import Enum, IntEnum, auto
+from typing import Any, NamedTuple
 
 from attrs import define, field
 
+from classads.ad import ClassAd
 from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import Mask, Numbers
 from negotiator.cycle.jobs.requests import GangRequest, IdleJob
 from negotiator.model.gang.census import WHOLE_GANG, Census, UnitKey, units_around
-from negotiator.model.gang.description import Gang, Position
+from negotiator.model.gang.description import Gang, Position, Role
 from negotiator.model.gang.state import GangKey, GangRecord, GangStatus
 from negotiator.model.plan import Why
 
@@ -57,6 +59,14 @@ class CycleMember:
         return self.is_placed or self.state is MemberState.FINISHED
 
 
+class RoleJobs(NamedTuple):
+    """The queued jobs of one role: the first of them, and the attributes in which others differ from it."""
+
+    role: Role
+    first: ClassAd
+    varying: frozenset[str]
+
+
 @define(eq=False)
 class CycleGang:
     """A gang with its members in this cycle.
@@ -69,6 +79,8 @@ class CycleGang:
     members: list[CycleMember]
     record: GangRecord
     solo: bool = False
+    role_jobs: Sequence[RoleJobs] = ()
+    is_complete: bool = True  # whether all its members together would make its minimum
     request: GangRequest | None = None
     refused_in: ShareTier = ShareTier.UNTRIED
     why: Why | None = None
@@ -81,13 +93,17 @@ class CycleGang:
 
     @property
     def is_whole(self) -> bool:
+        if self.description.minimum and not any(member.counts for member in self.members):
+            return False
         return self.census().is_whole
 
     @property
     def has_arrived(self) -> bool:
         """Whether the queue holds enough jobs for the gang's minimum."""
-        present = (member.position for member in self.members if member.state is not MemberState.AWAY)
-        return Census(self.description, present).is_whole
+        present = [member.position for member in self.members if member.state is not MemberState.AWAY]
+        return self.is_complete and (
+            len(present) == len(self.members) or Census(self.description, present).is_whole
+        )
 
     def census(self) -> Census:
         return Census(self.description, (member.position for member in self.members if member.counts))
@@ -138,6 +154,8 @@ class GangIndex:
     running_gangs: list[RunningGang] = field(factory=list)
     refusals: dict[Hashable, list[tuple[tuple[str, ...], Hashable, Why]]] = field(factory=dict)
     """By likeness: a refused gang, the attributes read, the members' values for them, and the answer."""
+    shared: dict[Hashable, Any] = field(factory=dict)
+    """Evaluations that waiting gangs share, by keys that `cycle/gangs` chooses."""
     wide_jobs_seen: dict[Submitter, set[str]] = field(factory=dict)
     largest_pieces: dict[str, Numbers] = field(factory=dict)
     on_numa_nodes: dict[int, list[CycleMember]] = field(factory=dict)

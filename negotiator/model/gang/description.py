@@ -1,6 +1,6 @@
 """A gang's description: its roles, how many members each needs, and where they may be placed."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from math import prod
 
 from attrs import field, frozen
@@ -106,12 +106,21 @@ class Gang:
         """The roles that jobs have: those with no roles inside them."""
         return tuple(role for role in self.walk() if not role.roles)
 
+    @property
+    def structure(self) -> Hashable:
+        """Equal for gangs whose members, if they are alike, are placed alike."""
+        return self.roles, self.constraints, self.affinities, self.min_available
+
     def all_constraints(self) -> list[Constraint]:
         return [*self.constraints, *(constraint for role in self.walk() for constraint in role.constraints)]
 
     def lineage(self, role: Role) -> list[Role]:
         """The roles that enclose a role, outermost first, and the role itself."""
-        return [outer for outer in self.walk() if role.path[: len(outer.path)] == outer.path]
+        lineage, roles = [], self.roles
+        for name in role.path:
+            lineage += [outer for outer in roles if outer.path[-1] == name]
+            roles = lineage[-1].roles if lineage else ()
+        return lineage
 
     def wanted_of(self, role: Role) -> int:
         """Return how many members a role wants, over all inner gangs."""

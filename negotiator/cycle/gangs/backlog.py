@@ -1,0 +1,252 @@
+"""Refuses the gangs of a long queue by counting places, so that a full pool costs no search for each.
+
+Roles that ask for the same things share one evaluation. A gang is searched for only when each of its roles
+has enough places. Counting never refuses a gang that the search would place.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from hashlib import blake2b
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from classads.ad import ClassAd
+from negotiator.cycle.arrays import Mask, Reads, Rows
+from negotiator.cycle.gangs import reasons
+from negotiator.cycle.gangs.amounts import Matrix, matrix_of
+from negotiator.cycle.gangs.domains import Domains
+from negotiator.cycle.gangs.kinds import SlotFit
+from negotiator.cycle.gangs.numa import wants_one_node
+from negotiator.cycle.gangs.problem import ProblemBuilder, hard_room_of, slots_for
+from negotiator.cycle.gangs.supply import Counts, places_in, room_now
+from negotiator.cycle.matching import backfill
+from negotiator.cycle.preemption import pslot, rules
+from negotiator.cycle.slots import carving, devices
+from negotiator.cycle.slots.claims import unpreemptable
+from negotiator.cycle.state.cycle import Cycle
+from negotiator.cycle.state.gangs import CycleGang, MemberState, RoleJobs
+from negotiator.model.gang.description import Constraint
+from negotiator.model.plan import Why
+
+LONG_QUEUE = 16
+"""With more waiting gangs than this, they are counted first. Fewer are all searched, for fuller reasons."""
+
+_T = TypeVar("_T")
+# Of what the negotiator inserts in a job, these change only when the ledger does.
+_OF_THE_SUBMITTER = (
+    *("submitteruserprio", "submittorprio", "submitteruserresourcesinuse"),
+    *("submittergroup", "submittergroupquota", "submittergroupresourcesinuse"),
+)
+
+
+class _Uncountable(Exception):
+    """Only the search can judge this gang."""
+
+
+class _Fit:
+    """The slots that suit some members, and a digest of all that decides how they fit the empty pool."""
+
+    def __init__(self, cycle: Cycle, job: ClassAd, reads: Reads) -> None:
+        fit, rows = SlotFit(cycle, cycle.slots.exact, job), cycle.empty_pool_rows
+        self.slots, self.takes = fit.fits, fit.takes
+        self.is_plain = not (wants_one_node(job) or job.entry("concurrencylimits"))
+        gpus = []
+        if devices.is_particular(cycle.slots.exact, job, fit.reads):
+            gpus = devices.suitable_sets(cycle.empty_pool.exact, job, fit.reads)
+        self.digest = _digest(fit.fits_when_empty[rows], fit.takes[rows], np.array(list(map(hash, gpus))))
+        reads |= fit.reads
+
+
+class _RoleDemand(NamedTuple):
+    jobs: RoleJobs
+    need: int
+    fit: _Fit
+    packs: list[tuple[Constraint, Rows]]  # those that hold all its members, with each slot's domain
+
+
+def counted_refusal(cycle: Cycle, gang: CycleGang) -> Why | None:
+    """Return why a gang does not fit now, if the queue is long and counting shows it."""
+    if len(cycle.gangs.by_request) <= LONG_QUEUE or any(
+        m.state is not MemberState.WAITING for m in gang.members
+    ):
+        return None
+    try:
+        demands = _once(cycle, gang, lambda: _demands_of(cycle, gang))
+        if not demands or any(_may_evict(cycle, gang, demand) for demand in demands):
+            return None
+        short = _shortfall(cycle, gang, demands, heed_reservations=True)
+        if short is None:
+            return None
+        is_reserved = bool(cycle.ledger.reservations) and not _shortfall(
+            cycle, gang, demands, heed_reservations=False
+        )
+    except _Uncountable:
+        return None
+    return reasons.why_counted_out(cycle, gang, short, is_reserved=is_reserved)
+
+
+def why_never(cycle: Cycle, gang: CycleGang) -> Why | None:
+    """Return why a gang that counting refused would not fit the empty pool either, if so.
+
+    That it does fit is remembered for as long as the empty pool offers it the same.
+    """
+    demands: list[_RoleDemand] = cycle.gangs.shared[gang]
+    description, room = gang.description, hard_room_of(cycle, gang)
+    key = (
+        description.structure,
+        tuple(Counter((m.position.role.path, m.position.inner) for m in gang.members).values()),
+        *(demand.fit.digest for demand in demands),
+        *(_domains(cycle, gang, constraint)[1] for constraint in description.all_constraints()),
+        _once(cycle, "empty pool", lambda: _digest_of_empty_pool(cycle)),
+    )
+    known = cycle.cache.fitting_gangs
+    least_room = known.get(key)
+    if least_room is None or room < least_room:
+        if never := reasons.why_never_placed(ProblemBuilder(cycle, gang, gang.submitter.group), None):
+            return never
+        known[key] = room
+    return None
+
+
+def _demands_of(cycle: Cycle, gang: CycleGang) -> list[_RoleDemand]:
+    """Return nothing for a gang whose placement depends on more than `why_never` remembers."""
+    description, slots = gang.description, cycle.slots.exact
+    constraints = description.all_constraints()
+    if (
+        gang.solo
+        or description.affinities
+        or any(each.over or each.present for each in constraints)
+        or slots_for(cycle, gang) is not slots
+    ):
+        return []
+    demands = []
+    for jobs in gang.role_jobs:
+        fit = _shared(cycle, "fit", jobs, lambda job, reads: _Fit(cycle, job, reads))
+        if not fit.is_plain:
+            return []
+        own = (*description.constraints, *(jobs.role.constraints if len(jobs.role.path) == 1 else ()))
+        packs = [
+            (each, _domains(cycle, gang, each)[0])
+            for each in own
+            if each.required and not each.max_skew and jobs.role.path in each.roles
+        ]
+        demands.append(_RoleDemand(jobs, description.needed_of(jobs.role), fit, packs))
+    for constraint in constraints:
+        _domains(cycle, gang, constraint)
+    return demands
+
+
+def _shortfall(
+    cycle: Cycle, gang: CycleGang, demands: list[_RoleDemand], *, heed_reservations: bool
+) -> reasons.RoleShortfall | None:
+    places = [_places(cycle, gang, demand, heed_reservations) for demand in demands]
+    for demand, (_, count) in zip(demands, places, strict=True):
+        if count < demand.need:
+            return reasons.RoleShortfall(demand.jobs.role, demand.need, count)
+    for demand, (each, _) in zip(demands, places, strict=True):
+        for pack, domains in demand.packs:
+            if (count := int(np.bincount(domains + 1, each)[1:].max(initial=0))) < demand.need:
+                return reasons.RoleShortfall(demand.jobs.role, demand.need, count, pack)
+    return None
+
+
+def _places(
+    cycle: Cycle, gang: CycleGang, demand: _RoleDemand, heed_reservations: bool
+) -> tuple[Counts, int]:
+    """Return how many members fit each slot now, and their sum."""
+    slots, moment, closed = cycle.slots.exact, _moment(cycle), None
+    if heed_reservations and cycle.ledger.reservations:
+        own = gang.key if gang.key in cycle.ledger.reservations else None
+        closed = _shared(
+            cycle,
+            ("reserved", moment[1], gang.submitter, own),
+            demand.jobs,
+            lambda job, reads: backfill.intrusions(cycle, gang.submitter, job, reads, own),
+        )
+    supply = moment, None if closed is None else closed.tobytes()
+
+    def room() -> tuple[Matrix, Counts]:
+        names = list(slots.hands_out)
+        return room_now(cycle, matrix_of(carving.free_room(slots), names), names, closed)
+
+    def count() -> tuple[Counts, int]:
+        each = places_in(*_once(cycle, supply, room), demand.fit.takes) * demand.fit.slots
+        return each, int(each.sum())
+
+    return _once(cycle, (supply, demand.fit), count)
+
+
+def _may_evict(cycle: Cycle, gang: CycleGang, demand: _RoleDemand) -> bool:
+    """Whether a role could evict any claim, or a guard might have to be named as its reason."""
+    if not (cycle.may_evict and cycle.anything_held):
+        return False
+    held = _once(cycle, "held", lambda: _preemptable(cycle))
+    if not (cycle.may_merge or held.any()):
+        return False
+    if cycle.guards.active:
+        return True
+    submitter = gang.submitter
+
+    def finds_victims(job: ClassAd, reads: Reads) -> Mask:
+        job = cycle.as_presented(job, submitter, submitter.group)
+        found = rules.with_a_way_in(cycle, submitter, job, held, reads)
+        if cycle.may_merge:
+            found = found | pslot.EvictableChildren(cycle, submitter, job, False, reads).hopeful()
+        reads.difference_update(_OF_THE_SUBMITTER)
+        return found
+
+    found = _shared(cycle, ("victims", _moment(cycle), submitter), demand.jobs, finds_victims)
+    return bool((found & (demand.fit.slots | cycle.slots.partitionable)).any())
+
+
+def _preemptable(cycle: Cycle) -> Mask:
+    return cycle.held & ~cycle.slots.table.evaluate(unpreemptable(cycle.policy)).is_true()
+
+
+def _domains(cycle: Cycle, gang: CycleGang, constraint: Constraint) -> tuple[Rows, bytes]:
+    """Return each slot's domain, and a digest of the domains of the empty pool."""
+
+    def find(job: ClassAd, reads: Reads) -> tuple[Rows, bytes]:
+        rows = Domains(cycle.slots.exact, constraint.by, job, reads).of_rows
+        return rows, _digest(rows[cycle.empty_pool_rows])
+
+    jobs = next((each for each in gang.role_jobs if each.role.path in constraint.roles), gang.role_jobs[0])
+    return _shared(cycle, ("domains", constraint.by), jobs, find)
+
+
+def _digest_of_empty_pool(cycle: Cycle) -> bytes:
+    empty = cycle.empty_pool
+    return _digest(*carving.free_room(empty).values(), empty.weight, empty.partitionable)
+
+
+def _digest(*arrays: np.ndarray) -> bytes:
+    return blake2b(b"".join(array.tobytes() for array in arrays), digest_size=16).digest()
+
+
+def _moment(cycle: Cycle) -> tuple[int, Hashable]:
+    """A key that changes with each match and reservation of the cycle."""
+    return len(cycle.ledger.matches), tuple(cycle.ledger.reservations.values())
+
+
+def _once(cycle: Cycle, key: Hashable, work: Callable[[], _T]) -> _T:
+    if key not in cycle.gangs.shared:
+        cycle.gangs.shared[key] = work()
+    found: _T = cycle.gangs.shared[key]
+    return found
+
+
+def _shared(cycle: Cycle, question: Hashable, jobs: RoleJobs, work: Callable[[ClassAd, Reads], _T]) -> _T:
+    """Answer a question once for all the roles that agree on the attributes that the answer reads."""
+    answers: dict[tuple[str, ...], dict[Hashable, _T]] = cycle.gangs.shared.setdefault(question, {})
+    keys = next((keys for keys, known in answers.items() if jobs.first.signature(keys) in known), None)
+    if keys is None:
+        reads: Reads = set()
+        answer = work(jobs.first, reads)
+        # What the negotiator inserts about a submitter changes during the cycle.
+        if any(key.startswith("submitt") for key in reads):
+            raise _Uncountable
+        answers.setdefault(keys := tuple(sorted(reads)), {})[jobs.first.signature(keys)] = answer
+    if not jobs.varying.isdisjoint(keys):
+        raise _Uncountable
+    return answers[keys][jobs.first.signature(keys)]

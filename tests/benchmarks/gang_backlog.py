@@ -1,0 +1,52 @@
+"""CPU time of the cycles of a simulation with many waiting gangs, beside another installation's.
+
+    python -m tests.benchmarks.gang_backlog OTHER_PYTHON GANGS SLOTS [CYCLES]
+
+Both run `negotiator simulate` on the same files, and stop after CYCLES cycles (30 by default).
+"""
+
+import subprocess
+import sys
+from statistics import mean, median
+
+# It uses only what every release has, so that the other interpreter can run it too.
+TIMED_SIMULATION = """
+import os, sys, time
+from negotiator.cycle.negotiation import Negotiator
+from negotiator.cli.main import main
+
+cycles, untimed = int(sys.argv.pop()), Negotiator.negotiate
+
+def timed(self, snapshot, policy):
+    global cycles
+    started = time.process_time()
+    plan = untimed(self, snapshot, policy)
+    print(time.process_time() - started, flush=True)
+    if not (cycles := cycles - 1):
+        os._exit(0)
+    return plan
+
+Negotiator.negotiate = timed
+main()
+"""
+
+
+def main(other, gangs, slots, cycles="30"):
+    arguments = ["-P", "-c", TIMED_SIMULATION, "simulate", "--workload", gangs, "--slots", slots, cycles]
+    theirs, ours = (
+        list(map(float, subprocess.check_output([python, *arguments], text=True, env=environment).split()))
+        for python, environment in ((other, {}), (sys.executable, None))
+    )
+    print("| CPU seconds | Other | This | Times faster |\n|---|--:|--:|--:|")
+    for name, pick in (
+        ("Mean of all cycles", mean),
+        ("Median", median),
+        ("First cycle", lambda each: each[0]),
+    ):
+        print(f"| {name} | {pick(theirs):.3f} | {pick(ours):.3f} | {pick(theirs) / pick(ours):.1f} |")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) not in (4, 5):
+        sys.exit(__doc__)
+    main(*sys.argv[1:])
