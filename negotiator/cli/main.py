@@ -19,7 +19,16 @@ COMMANDS = {
     "Advice": ("admit", "why"),
     "Queries": ("q", "status", "userprio", "usage", "history", "matches", "evictions", "gangs", "site"),
     "The daemon": ("daemon", "reconfig", "reschedule", "shadow", "advertise", "backup", "restore", "demo"),
-    "Files, with no daemon": ("match", "check", "simulate", "replay", "config", "eval", "convert"),
+    "Files, with no daemon": (
+        "match",
+        "check",
+        "preflight",
+        "simulate",
+        "replay",
+        "config",
+        "eval",
+        "convert",
+    ),
 }
 
 
