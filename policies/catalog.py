@@ -19,11 +19,13 @@ from policies.manifests import ManifestKnobs
 from policies.policy import Policy
 from policies.real_pool import NetworkKnobs, PoolKnobs, SecurityKnobs
 from policies.startd import MACHINE_KNOBS, SlotRules
+from policies.user_maps import USER_MAP_KNOBS
 
 SECTIONS: dict[str, list[Knob[object]]] = {
     "Negotiator": [*declared(Policy).values()],
     "Groups": [GROUP_NAMES, *declared(GroupConfig).values()],
     "Concurrency limits": [LIMIT, SCOPE_DEFAULT],
+    "Maps": USER_MAP_KNOBS,
     "Who may use what": [*USERS.values()],
     "In an HTCondor pool": [*declared(PoolKnobs).values()],
     "Accounts and ads in an HTCondor pool": [*declared(AccountantKnobs).values()],
@@ -91,11 +93,7 @@ _HELPERS = {
     "NEGOTIATOR_LOG": "$(LOG)/NegotiatorLog",
     "SHARED_PORT_PORT": "$(COLLECTOR_PORT)",
     "FILESYSTEM_DOMAIN": "$(FULL_HOSTNAME)",
-    "NEGOTIATOR_DEPTH_FIRST": "false",
     "NEGOTIATOR_INFORM_STARTD": "false",
-    "NEGOTIATOR_CROSS_SLOT_PRIOS": "false",
-    "NEGOTIATOR_DISCOUNT_SUSPENDED_RESOURCES": "false",
-    "USE_GLOBAL_JOB_PRIOS": "false",
     "NEGOTIATOR_MAX_TIME_PER_CYCLE": "1200",
     "NEGOTIATOR_MAX_TIME_PER_SUBMITTER": "60",
     "NEGOTIATOR_MAX_TIME_PER_PIESPIN": "120",

@@ -18,6 +18,7 @@ from policies.language.reader import ConfigReader
 from policies.language.sources import Sources
 from policies.local_files import LocalFiles
 from policies.policy import Policy
+from policies.user_maps import with_map_files
 
 _VARIABLE_PREFIX = "_condor_"
 
@@ -65,7 +66,7 @@ def load_on_top(policy: Policy, *paths: str | os.PathLike[str], allow_commands: 
 
     startd = policy.startd_config
     return Policy.from_configs(
-        extended(policy.config), extended(startd) if isinstance(startd, Config) else startd
+        with_map_files(extended(policy.config)), extended(startd) if isinstance(startd, Config) else startd
     )
 
 
@@ -98,7 +99,7 @@ def _texts(paths: Sequence[str | os.PathLike[str]], sources: Sources) -> _Texts:
 
 
 def _policy(texts: _Texts, sources: Sources, environment: Mapping[str, str]) -> Policy:
-    config = _read(texts, "NEGOTIATOR", sources, environment)
+    config = with_map_files(_read(texts, "NEGOTIATOR", sources, environment))
     startd_config: Config | InputError
     try:
         startd_config = _read(texts, "STARTD", sources, environment)

@@ -88,6 +88,16 @@ class MapFile:
         return True
 
 
+def text_with_includes(path: str) -> str:
+    """Return a map file's text, with the text of the files that it includes in place of each `@include`."""
+    lines: list[str] = []
+    for line in read_text(path).splitlines():
+        method, rest = _field(line)
+        included = _files_at(os.path.join(os.path.dirname(path), _field(rest)[0]))
+        lines += map(read_text, included) if method == "@include" else [line]
+    return "\n".join(lines)
+
+
 def _field(text: str) -> tuple[str, str]:
     """Return the first field of a text, and the rest."""
     found = next(_FIELD.finditer(text))

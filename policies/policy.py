@@ -13,11 +13,20 @@ from policies.admission import ADMISSION, Admission
 from policies.config import Config
 from policies.corrections import CORRECTIONS, Corrections
 from policies.groups import GroupConfig, read_groups
-from policies.knob_types import BOOLEAN, EXPRESSION, TEXT, integer, optional, real
-from policies.knobs import knob, read_fields
+from policies.knob_types import BOOLEAN, EXPRESSION, NAMES, TEXT, integer, optional, real
+from policies.knobs import Knob, knob, read_fields
 from policies.limits import ConcurrencyLimits, read_limits
+from policies.map_file import MapFile
+from policies.user_maps import read_user_maps
 
 _OPTIONAL_EXPRESSION = optional(EXPRESSION)
+_MATCH_EXPR = "NegotiatorMatchExpr"
+
+
+def _match_expressions(config: Config, macros: tuple[str, ...]) -> dict[str, Expr]:
+    """As in HTCondor, a macro that is not set is left out."""
+    read = {macro: Knob(macro, _OPTIONAL_EXPRESSION, "", "").read(config) for macro in macros}
+    return {_MATCH_EXPR + macro.removeprefix(_MATCH_EXPR): expr for macro, expr in read.items() if expr}
 
 
 @attrs.frozen(kw_only=True)
@@ -30,6 +39,8 @@ class Policy:
     groups: tuple[GroupConfig, ...]
     limits: ConcurrencyLimits
     access: AccessLists
+    match_expressions: Mapping[str, Expr] = attrs.field(eq=False)  # by the attribute that slots get
+    user_maps: Mapping[str, MapFile] = attrs.field(eq=False)  # by lower-cased name
     warnings: tuple[str, ...]
 
     corrections: Corrections = knob(
@@ -45,6 +56,9 @@ class Policy:
         real(), "20", "Least seconds from the end of a cycle to the start of the next.", implied=True
     )
     negotiator_min_interval: float = knob(real(), "5", "Least seconds between the starts of two cycles.")
+    negotiator_read_config_before_cycle: bool = knob(
+        BOOLEAN, "false", "Whether the daemon reloads the policy before each cycle."
+    )
     classad_lifetime: float = knob(
         real(0.01), "900", "Seconds after `LastHeardFrom` at which a slot ad expires.", implied=True
     )
@@ -103,6 +117,11 @@ class Policy:
     group_dynamic_mach_constraint: Expr | None = knob(
         _OPTIONAL_EXPRESSION, "", "The older name of `NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT`."
     )
+    negotiator_trim_shutdown_threshold: int = knob(
+        integer(-(2**31)),
+        "0",
+        "Slots whose `DaemonShutdown` will be true within so many seconds are not matched.",
+    )
 
     # Choosing a slot
     negotiator_pre_job_rank: Expr | None = knob(
@@ -121,6 +140,19 @@ class Policy:
     )
     negotiator_matchlist_caching: bool = knob(
         BOOLEAN, "true", "Whether look-alike jobs reuse one list of candidates."
+    )
+    negotiator_depth_first: bool = knob(
+        BOOLEAN,
+        "false",
+        "Whether the jobs that would also fit a matched slot are left for the schedd to put there.",
+    )
+    negotiator_match_exprs: tuple[str, ...] = knob(
+        NAMES, "", "Macros that each slot and each match gets, as `NegotiatorMatchExpr<name>`."
+    )
+    negotiator_cross_slot_prios: bool = knob(
+        BOOLEAN,
+        "false",
+        "Whether a slot that has `slot2_RemoteUser` gets `slot2_RemoteUserPrio` and its kin.",
     )
 
     # Preemption
@@ -192,6 +224,15 @@ class Policy:
         BOOLEAN, "true", "Whether a slot counts for its `SlotWeight`, rather than for 1."
     )
     slot_weight: Expr | None = knob(_OPTIONAL_EXPRESSION, "Cpus", "What a slot costs whoever claims it.")
+    force_negotiator_slot_weight: bool = knob(
+        BOOLEAN, "false", "Whether `SLOT_WEIGHT` replaces each slot's own `SlotWeight`.", implied=True
+    )
+    negotiator_discount_suspended_resources: bool = knob(
+        BOOLEAN, "false", "Whether a suspended claim is free of charge."
+    )
+    use_global_job_prios: bool = knob(
+        BOOLEAN, "false", "Whether the higher `JobPrio` goes first among submitters of equal priority."
+    )
     concurrency_limit_default: float = knob(
         real(), "2308032", "The concurrency limit that nothing else sets."
     )
@@ -233,6 +274,8 @@ class Policy:
             groups=groups,
             limits=limits,
             access=AccessLists.read(config),
+            match_expressions=_match_expressions(config, knobs["negotiator_match_exprs"]),
+            user_maps=read_user_maps(config),
             warnings=warnings,
             **knobs,
         )

@@ -35,9 +35,6 @@ class PoolKnobs:
         "1800",
         "Seconds between reads of all slot ads, which check those that are kept between cycles.",
     )
-    negotiator_match_exprs: str | None = knob(
-        _OPTIONAL_TEXT, "", "Macros that go with each match, as `NegotiatorMatchExpr<name>`."
-    )
     remove_significant_attributes: str | None = knob(
         _OPTIONAL_TEXT, "", "Job attributes that schedds are never told to form autoclusters by."
     )

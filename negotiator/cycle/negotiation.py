@@ -1,9 +1,12 @@
 """The steps of a negotiation cycle, in order. Start reading here."""
 
+from contextvars import copy_context
+
 import numpy as np
 from attrs import evolve
 
 from classads.garbage import without_collection
+from negotiator.cycle.adjustments import adjust, provide_user_maps
 from negotiator.cycle.build_plan import plan_of
 from negotiator.cycle.fair_share.guarantees import (
     guarantee_floors,
@@ -44,7 +47,8 @@ class Negotiator:
         if cache is None or cache.policy is not policy:
             cache = Cache(policy)
         with without_collection(), _any_numbers():
-            plan = plan_of(run_cycle(snapshot, policy, cache))
+            # The cycle's maps and accounts stay out of the caller's own evaluations.
+            plan = copy_context().run(lambda: plan_of(run_cycle(snapshot, policy, cache)))
         self._cache = cache
         return plan
 
@@ -57,6 +61,7 @@ def _any_numbers() -> np.errstate:
 @_any_numbers()
 def open_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -> Cycle:
     """Set up a cycle, but decide nothing yet. Without a `cache`, every slot has a row in its table."""
+    provide_user_maps(policy)
     all_listed = cache is None or policy.allow_pslot_preemption or has_guards(policy)
     cache = cache or Cache(policy)
     index_jobs(snapshot, cache)
@@ -65,6 +70,7 @@ def open_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -
     )
     cycle = Cycle(snapshot, policy, cache, listed)
     account_for_claims(cycle)
+    adjust(cycle)
     group_gangs(cycle)
     enqueue_jobs(cycle)
     size_shares(cycle)

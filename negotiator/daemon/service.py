@@ -4,7 +4,7 @@ import logging
 import socket
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
@@ -61,7 +61,7 @@ class Service:
         file_slots = self._read_slots(self.policy)
         self._reconfiguring = threading.Lock()
         self.metrics = Metrics()
-        self.timer = Timer(lambda: self.cycles.run(self.policy))
+        self.timer = Timer(self._run_cycle)
         self.database = Database(options.state)
         cleanup.callback(self.database.close)
         self.state_writer = StateWriter(self.database)
@@ -110,6 +110,17 @@ class Service:
             self.policy = policy
             self._follow_policy(file_slots)
         _log.info("Reloaded the policy")
+
+    def _run_cycle(self) -> None:
+        if self.policy.negotiator_read_config_before_cycle:
+            try:
+                is_changed = self.options.load_policy().config != self.policy.config
+            except InputError:
+                is_changed = True
+            if is_changed:
+                with suppress(InputError):  # it is logged, and the last good policy stays
+                    self.reconfigure()
+        self.cycles.run(self.policy)
 
     def _follow_policy(self, file_slots: Sequence[ClassAd]) -> None:
         self._prune()

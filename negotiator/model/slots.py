@@ -6,6 +6,9 @@ from classads.ad import ClassAd
 
 _DYNAMIC_NAME = re.compile(r"([^@]*)_[0-9]+(@.*)?")
 
+HOLDER_ATTRIBUTES = ("PreemptingAccountingGroup", "PreemptingUser", "AccountingGroup", "RemoteUser")
+"""The first of these that a slot has names the submitter whom a job would have to displace."""
+
 BOUND_PODS = "BoundPods"
 """On a Node's slot: how many pods it had when it was read. The empty pool lacks the attribute."""
 

@@ -48,7 +48,11 @@ def _our_knobs(groups: tuple[str, ...]) -> list[str]:
     plain = [knob.name for section in catalog.SECTIONS.values() for knob in section if "<" not in knob.name]
     of_groups = [family.spelled(group) for family in declared(GroupConfig).values() for group in groups]
     ignored = [
-        name for row in TABLE if row.support is not Support.HONOURED for name in row.names if "*" not in name
+        name
+        for row in TABLE
+        if row.support is not Support.HONOURED
+        for name in row.names
+        if name.isidentifier()
     ]
     return [*plain, *of_groups, *ignored]
 

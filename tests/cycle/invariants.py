@@ -35,7 +35,7 @@ def _no_slot_is_overfilled(snapshot, policy, plan):
     for name, matches in by_slot.items():
         slot = slots[name]
         if not slot.flag("PartitionableSlot"):
-            assert len(matches) == 1
+            assert len(matches) == 1 or slot.flag("WantAdRevaluate")
         elif policy.corrections.fill_slots or len(matches) > 1:
             freed = [slots.get(victim) for victim in {v for match in matches for v in match.victims}]
             taken = [_taken(slot, match.ad, snapshot.now) for match in matches]

@@ -8,7 +8,10 @@ UNSUPPORTED = [(name, row) for row in TABLE if row.support is Support.UNSUPPORTE
 
 def test_no_value_that_asks_for_what_we_do_is_warned_of():
     for position in (0, -1):
-        lines = [f"{name.replace('*', '1')} = {(row.like_us or [''])[position]}" for name, row in UNSUPPORTED]
+        lines = [
+            f"{name.replace('*', '1').replace('????', 'FILE')} = {(row.like_us or [''])[position]}"
+            for name, row in UNSUPPORTED
+        ]
         assert not list(ignored_knobs(load_text("\n".join(lines)), Scope))
 
 

@@ -240,6 +240,11 @@ class Ledger:
             self._undo.append(partial(self.changed_rows.append, row))
         self.changed_rows.append(row)
 
+    def reopen(self, row: int) -> None:
+        """Put a slot back on offer, if the pool can deliver another match to it. A trial cannot undo this."""
+        self._note_change(row)
+        self.taken[row] = self._matches_left.get(row, 1) <= 0
+
     def _set_reservations(self, reservations: Mapping[GangKey, ActiveReservation]) -> None:
         if self._undo is not None:
             self._undo.append(partial(setattr, self, "reservations", self.reservations))

@@ -30,6 +30,7 @@ class Submitter:
     unoffered_jobs: int = 0  # of those, the ones that are in no request
     idle_weight: float = 0.0
     due: float = 0.0  # its fair share in slot weight, given everyone's demand
+    leaves_jobs_to_schedd: bool = False  # whether `NEGOTIATOR_DEPTH_FIRST` skipped some in its last turn
 
     @property
     def priority(self) -> float:

@@ -55,7 +55,14 @@ def _spin(cycle: Cycle, pie: Pie, submitters: list[Submitter], first: bool, to_f
         return False
     cycle.spins += 1
     if first:
-        submitters.sort(key=lambda each: (each.priority, _satiety(cycle, each, limits[each]), each.name))
+        submitters.sort(
+            key=lambda each: (
+                each.priority,
+                _job_prio(cycle, each),
+                _satiety(cycle, each, limits[each]),
+                each.name,
+            )
+        )
 
     done = set()
     for submitter in submitters:
@@ -102,3 +109,10 @@ def _stays(cycle: Cycle, submitter: Submitter, group: GroupNode, allowance: Allo
     if not room or room < least_weight:
         return False
     return Turn(cycle, submitter, group, allowance).run()
+
+
+def _job_prio(cycle: Cycle, submitter: Submitter) -> float:
+    """With `USE_GLOBAL_JOB_PRIOS`, a key that puts the submitter with the highest `JobPrio` first."""
+    if not cycle.policy.use_global_job_prios:
+        return 0
+    return -max((request.jobs.first.ad.number("JobPrio", 0) for request in submitter.waiting()), default=-inf)

@@ -7,11 +7,13 @@ from classads.ad import ClassAd
 from negotiator.cycle.accounting.allowance import Allowance
 from negotiator.cycle.accounting.groups import GroupNode
 from negotiator.cycle.accounting.submitters import Submitter
+from negotiator.cycle.fair_share.depth_first import SkippedJobs
 from negotiator.cycle.gangs.schedule import schedule_gang
 from negotiator.cycle.gangs.wide_jobs import reserve_if_wide, widths_to_reserve
 from negotiator.cycle.jobs.limits import fixed_limits
 from negotiator.cycle.jobs.requests import GangRequest, Request
 from negotiator.cycle.matching.candidates import Candidates
+from negotiator.cycle.matching.reevaluation import offer_again
 from negotiator.cycle.preemption.running_gangs import reprice_gangs
 from negotiator.cycle.slots.carving import may_need_no_cpu
 from negotiator.cycle.state.cycle import Cycle
@@ -24,9 +26,17 @@ class Turn:
         self._queue = submitter.waiting()
         self._list: tuple[Request, Candidates] | None = None
         self._refused_for_cost = False
+        depth_first = cycle.policy.negotiator_depth_first and not cycle.policy.corrections.fill_slots
+        self._skipped = SkippedJobs(cycle) if depth_first else None
 
     def run(self) -> bool:
         """Take the turn. Return whether the submitter could use more with a larger allowance."""
+        wants_more = self._serve_all()
+        if self._skipped:
+            self.submitter.leaves_jobs_to_schedd = self._skipped.restore() and not wants_more
+        return wants_more
+
+    def _serve_all(self) -> bool:
         total = self.allowance.total
         heapq.heapify(self._queue)
         request = None
@@ -65,8 +75,12 @@ class Turn:
             if not (candidates.refused_for_cost or candidates.rank_only):
                 reserve_if_wide(cycle, self.submitter, self.group, request.jobs.first)
             return False
-        cycle.ledger.grant(request.jobs.popleft(), self.submitter, offer, self.group)
+        cycle.ledger.grant(job := request.jobs.popleft(), self.submitter, offer, self.group)
         self.allowance.spend(offer.cost, idle=not offer.victims)
+        if self._skipped:
+            self._skipped.skip_after(request, job.ad, offer.row)
+        if offer_again(cycle, offer.row) and not cycle.reuses_lists:
+            self._list = None
         if offer.victims and reprice_gangs(cycle, offer.victims):
             self._list = None
         elif request.jobs:

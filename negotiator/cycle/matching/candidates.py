@@ -103,6 +103,8 @@ class Candidates:
         ) or self.rank_only != self._allowance.total.spent:
             return False
         if not cycle.reuses_lists:
+            if cycle.usage_is_looked_up:
+                return False
             return not refresh_usage(cycle) and not any(name.endswith("inuse") for name in self.reads)
         if policy.preemption_requirements_stable and policy.preemption_rank_stable:
             return True

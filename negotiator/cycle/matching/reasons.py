@@ -135,6 +135,10 @@ def _reserved(cycle: Cycle, submitter: Submitter, job: ClassAd, open_to_it: Mask
 
 def why_past_share(cycle: Cycle, submitter: Submitter) -> Why:
     """The reason for a job that matches an available slot, but whose submitter has used its share."""
+    if submitter.leaves_jobs_to_schedd:
+        return Why(
+            Reason.BUSY, "NEGOTIATOR_DEPTH_FIRST leaves it for the schedd to start beside a job like it."
+        )
     group = submitter.group
     usage = cycle.ledger.group_usage[group]
     if cycle.root.children and usage + 1 > group.allocation:

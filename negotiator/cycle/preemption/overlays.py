@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from negotiator.cycle.preemption.cross_slot import add_cross_slot_attributes
 from negotiator.cycle.slots.ranking import single_precision
 from negotiator.cycle.state.cycle import Cycle
 
@@ -19,6 +20,8 @@ def add_holder_attributes(cycle: Cycle) -> None:
         _lay(cycle, "RemoteGroup", [holder.group.name for holder in holders])
         _lay(cycle, "RemoteGroupQuota", [holder.group.quota for holder in holders])
     _describe_usage(cycle)
+    if cycle.policy.negotiator_cross_slot_prios:
+        add_cross_slot_attributes(cycle)
 
 
 def refresh_usage(cycle: Cycle) -> bool:

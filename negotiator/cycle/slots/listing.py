@@ -10,6 +10,7 @@ from classads.ad import ClassAd
 from classads.columns.table import Table
 from classads.entries import Layout
 from classads.nodes import Expr, literal
+from classads.scalar import evaluate
 from negotiator.cycle.ad_cache import AdCache
 from negotiator.cycle.slots.claims import is_locked
 from negotiator.model.resources import resource_names
@@ -70,10 +71,22 @@ def _consumes_all(layout: Layout, machine_resources: str | None) -> bool:
     return all(f"consumption{name}" in layout.index for name in resource_names(machine_resources))
 
 
+def has_own_weight(slot: ClassAd, policy: Policy) -> bool:
+    """Whether the slot's `SlotWeight` counts. If not, `SLOT_WEIGHT` takes its place."""
+    weight = slot.entry("slotweight")
+    if weight is None or policy.force_negotiator_slot_weight:
+        return False
+    if weight.value is None and weight.expr is policy.slot_weight:
+        return True
+    return isinstance(
+        evaluate(weight.expr, slot, None, 0) if weight.value is None else weight.value, int | float
+    )
+
+
 def _prepared(ad: ClassAd, policy: Policy) -> ClassAd:
     """The ad with the attributes that stand in for others during matchmaking put in their place."""
-    changes: dict[str, Expr] = {}
-    if ad.entry("slotweight") is None:
+    changes = dict(policy.match_expressions)
+    if not has_own_weight(ad, policy):
         changes["SlotWeight"] = policy.slot_weight or literal(1)
     if stand_in := ad.entry("negotiatorrequirements"):
         changes["Requirements"] = stand_in.expr

@@ -23,6 +23,7 @@ from negotiator.model.resources import Amount, resource_names
 
 _VAST_WEIGHT = 1e15  # a larger weight would destroy the precision of shares
 _CLAIMED = parse('(State == "Claimed" || State == "Preempting") ?: isString(RemoteUser)')
+SUSPENDED = parse('Activity == "Suspended"')
 _CHANGING_HANDS = parse('State =?= "Preempting" || isString(PreemptingUser)')
 _CHARGED_TO = parse("AccountingGroup ?: RemoteUser")
 _HOLDER = parse("PreemptingAccountingGroup ?: (PreemptingUser ?: (AccountingGroup ?: RemoteUser))")

@@ -20,14 +20,14 @@ from classads.values import Value, is_true
 from negotiator.cycle.arrays import Numbers
 from negotiator.cycle.slots.claims import is_unpreemptable
 from negotiator.cycle.slots.listing import name_of
-from negotiator.cycle.slots.table import as_weight
+from negotiator.cycle.slots.table import SUSPENDED, as_weight
 from negotiator.model.jobs import JobKey, schedd_of
 from negotiator.model.slots import is_template, parent_name
 from policies.policy import Policy
 
 # A claim that has one of these stays in the table.
 _UNUSUAL = (
-    *("partitionableslot", "allowedexecuteduration", "preemptingrank"),
+    *("partitionableslot", "allowedexecuteduration", "preemptingrank", "ghostmultiplier"),
     *("preemptingaccountinggroup", "preemptingconcurrencylimits"),
 )
 _CHARGE_KEYS = ("remoteuser", "accountinggroup", "concurrencylimits")
@@ -214,7 +214,11 @@ class _Reader:
         if unusual or not is_unpreemptable(ad, policy) or not all(map(_is_text, map(ad.entry, _CHARGE_KEYS))):
             return (entry := ad.entry("partitionableslot")) is not None and entry.value is True
         user, group, limits = (str(text or "") for text in texts)
-        weight = value(ad.expr("SlotWeight") or policy.slot_weight or literal(1))
+        if policy.negotiator_discount_suspended_resources and is_true(value(SUSPENDED)):
+            return False
+        own = None if policy.force_negotiator_slot_weight else ad.expr("SlotWeight")
+        if own is None or not isinstance(weight := value(own), int | float):
+            weight = value(policy.slot_weight or literal(1))
         counts = is_true(value(policy.negotiator_slot_poolsize_constraint))
         return Charge(
             group or user, as_weight(weight) if policy.negotiator_use_slot_weights else 1.0, limits, counts

@@ -55,6 +55,8 @@ class Cycle:
         self.room_freed_at: Rows = np.zeros(0, dtype=np.intp)
         self.usage_described: dict[str, float] = {}
         """The usage that the slots' `...InUse` attributes show."""
+        self.usage_is_looked_up = False
+        """Whether a rule has called `ResourcesInUseByUser()` or its kin."""
         self._presenting: tuple[object, ClassAd] = None, ClassAd({})
 
         counted = np.ones(len(slots), dtype=bool)

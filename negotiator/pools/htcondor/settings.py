@@ -5,12 +5,8 @@ import socket
 from collections.abc import Sequence
 from pathlib import Path
 
-from classads.errors import InputError
-from classads.nodes import Expr
-from classads.parser import parse_old
 from negotiator.pools.htcondor.cedar.channel import ChannelLimits
 from negotiator.pools.htcondor.cedar.client import Connector
-from negotiator.pools.htcondor.cedar.handshake import words
 from negotiator.pools.htcondor.cedar.network import Network, SharedPort
 from negotiator.pools.htcondor.security import SecuritySettings, refusal
 from policies.config import Config
@@ -20,8 +16,6 @@ from policies.knobs import Knob
 from policies.language.values import boolean
 from policies.policy import Policy
 from policies.real_pool import NetworkKnobs, PoolKnobs
-
-_MATCH_EXPR = "NegotiatorMatchExpr"
 
 
 def for_real_pool(policy: Policy) -> Policy:
@@ -40,15 +34,6 @@ class PoolSettings:
         self.security = SecuritySettings(policy)
         self.limits = ChannelLimits(self.knobs.negotiator_timeout, self.knobs.negotiator_max_time_per_schedd)
         self.connector = Connector(self.security.credentials(), self.network, self.security.client_policy())
-        self.match_expressions = dict(map(self._match_expression, words(self.knobs.negotiator_match_exprs)))
-
-    def _match_expression(self, macro: str) -> tuple[str, Expr]:
-        try:
-            expression = parse_old(self.policy.lookup(macro) or "undefined")
-        except InputError as error:
-            error.cause = f"{macro}, named by NEGOTIATOR_MATCH_EXPRS: {error.cause}"
-            raise
-        return _MATCH_EXPR + macro.removeprefix(_MATCH_EXPR), expression
 
 
 def own_addresses(config: Config) -> tuple[str, ...]:

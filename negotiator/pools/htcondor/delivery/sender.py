@@ -245,7 +245,7 @@ class MatchSender:
         """What a negotiator adds to the slot's ad."""
         match, job, (cluster, _, proc) = ready.match, ready.offer.job, job_id.partition(".")
         additions: dict[str, object] = {
-            **self.collector.site.match_expressions,
+            **self.collector.site.policy.match_expressions,
             "_condor_RESOURCE_CLUSTER": int(cluster),
             "_condor_RESOURCE_PROC": job.integer(NODE_OF, int(proc)),
         }

@@ -22,7 +22,7 @@ from negotiator.pools.htcondor.cedar.messages import MessageReader
 from negotiator.pools.htcondor.cedar.server import CommandHandler
 from negotiator.pools.htcondor.peers.commands import Command
 from negotiator.pools.htcondor.service.leases import LEASE_COMMANDS, manage_lease
-from negotiator.pools.htcondor.service.priority_table import numbered, priority_table
+from negotiator.pools.htcondor.service.priority_table import limits_in_use, numbered, priority_table
 from negotiator.pools.protocol import PoolHost
 from negotiator.store.opening import StoreError
 
@@ -122,6 +122,7 @@ class CommandPort:
 
     def _priorities(self, channel: Channel, *, rolled_up: bool) -> None:
         table = priority_table(self._records.accounting_ads(), rolled_up=rolled_up)
+        table |= limits_in_use(self._records.claimed_slots())
         channel.send(channel.message().ad(table, typed=False))
 
     def _resources(self, channel: Channel) -> None:

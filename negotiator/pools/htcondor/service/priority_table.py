@@ -1,9 +1,12 @@
 """The answer to GET_PRIORITY, which `condor_userprio -legacy` and `-grouprollup` ask for."""
 
+import re
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from classads.ad import ClassAd
+from negotiator.cycle.jobs.limits import limits_in
 from negotiator.pools.accounting import lineage
 
 _SUMMED = ("ResourcesUsed", "WeightedResourcesUsed", "AccumulatedUsage", "WeightedAccumulatedUsage")
@@ -16,6 +19,15 @@ def priority_table(ads: Sequence[ClassAd], *, rolled_up: bool) -> dict[str, obje
     rows += [ad for ad in ads if not ad.flag("IsAccountingGroup")]
     updated_at = max((ad.integer("LastUpdate", 0) for ad in ads), default=int(time.time()))
     return {"NumSubmittors": len(rows), "LastUpdate": updated_at, **numbered(rows)}
+
+
+def limits_in_use(claimed: Iterable[ClassAd]) -> dict[str, object]:
+    """Return how much of each concurrency limit these slots hold, as `condor_userprio -long` prints it."""
+    held: dict[str, float] = defaultdict(float)
+    for slot in claimed:
+        for name, amount in limits_in(slot.string("ConcurrencyLimits", "")).items():
+            held["ConcurrencyLimit_" + re.sub(r"\W", "_", name, flags=re.ASCII)] += amount
+    return dict(held)
 
 
 def numbered(rows: Iterable[ClassAd]) -> dict[str, object]:

@@ -1,0 +1,15 @@
+MyType = "Machine"
+Name = "slot1@a"
+Machine = "a"
+SlotID = 1
+State = "Unclaimed"
+Activity = "Idle"
+Cpus = 1
+Memory = 2048
+SlotWeight = Cpus
+Requirements = CurMatches < 3
+Rank = 0
+CurrentRank = 0
+WantAdRevaluate = true
+WantClaiming = false
+CurMatches = 0

@@ -1,0 +1,61 @@
+MyType = "Machine"
+Name = "slot1@a"
+Machine = "a"
+SlotID = 1
+State = "Claimed"
+Activity = "Busy"
+Cpus = 1
+Memory = 2048
+SlotWeight = Cpus
+Requirements = true
+Rank = 0
+CurrentRank = 0
+RemoteUser = "bob@example.org"
+RemoteOwner = "bob@example.org"
+TotalSlots = 2
+
+MyType = "Machine"
+Name = "slot1@b"
+Machine = "b"
+SlotID = 1
+State = "Claimed"
+Activity = "Busy"
+Cpus = 1
+Memory = 2048
+SlotWeight = Cpus
+Requirements = true
+Rank = 0
+CurrentRank = 0
+RemoteUser = "carol@example.org"
+RemoteOwner = "carol@example.org"
+TotalSlots = 2
+
+MyType = "Machine"
+Name = "slot2@a"
+Machine = "a"
+SlotID = 2
+State = "Unclaimed"
+Activity = "Idle"
+Cpus = 1
+Memory = 2048
+SlotWeight = Cpus
+Requirements = slot1_RemoteUserPrio > 3000 && slot1_RemoteUserResourcesInUse == 1
+Rank = 0
+CurrentRank = 0
+TotalSlots = 2
+slot1_RemoteUser = "bob@example.org"
+
+MyType = "Machine"
+Name = "slot2@b"
+Machine = "b"
+SlotID = 2
+State = "Unclaimed"
+Activity = "Idle"
+Cpus = 1
+Memory = 2048
+SlotWeight = Cpus
+Requirements = slot1_RemoteUserPrio > 3000 && slot1_RemoteUserResourcesInUse == 1
+Rank = 0
+CurrentRank = 0
+TotalSlots = 2
+slot1_RemoteUser = "carol@example.org"

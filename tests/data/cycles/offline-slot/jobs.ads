@@ -1,0 +1,25 @@
+MyType = "Job"
+ClusterId = 1
+ProcId = 0
+Owner = "alice"
+User = "alice@example.org"
+JobStatus = 1
+JobUniverse = 5
+JobPrio = 0
+RequestCpus = 1
+RequestMemory = 1024
+Requirements = true
+Rank = 0
+
+MyType = "Job"
+ClusterId = 1
+ProcId = 1
+Owner = "alice"
+User = "alice@example.org"
+JobStatus = 1
+JobUniverse = 5
+JobPrio = 0
+RequestCpus = 1
+RequestMemory = 1024
+Requirements = true
+Rank = 0

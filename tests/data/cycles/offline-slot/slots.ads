@@ -1,0 +1,26 @@
+MyType = "Machine"
+Name = "slot1@a"
+Machine = "a"
+SlotID = 1
+State = "Unclaimed"
+Activity = "Idle"
+Cpus = 1
+Memory = 2048
+SlotWeight = Cpus
+Requirements = true
+Rank = 0
+CurrentRank = 0
+Offline = true
+
+MyType = "Machine"
+Name = "slot1@b"
+Machine = "b"
+SlotID = 1
+State = "Unclaimed"
+Activity = "Idle"
+Cpus = 1
+Memory = 2048
+SlotWeight = Cpus
+Requirements = true
+Rank = 0
+CurrentRank = 0
