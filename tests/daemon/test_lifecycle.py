@@ -78,3 +78,13 @@ def test_old_history_and_events_are_pruned(start_daemon):
     assert daemon.client.history()
     daemon.write_policy("HISTORY_LIFETIME = 0")
     until(lambda: daemon.client.reconfig() or not daemon.client.history())
+
+
+def test_the_policy_can_be_read_again_before_each_cycle(start_daemon):
+    knob = "NEGOTIATOR_READ_CONFIG_BEFORE_CYCLE = true\n"
+    daemon = start_daemon(knob)
+    daemon.wait_for_cycle()
+    assert "Reloaded the policy" not in daemon.log
+    daemon.write_policy(knob + "UID_DOMAIN = new.example.org")
+    daemon.wait_for_cycle()
+    assert daemon.client.info()["uid_domain"] == "new.example.org"

@@ -13,8 +13,10 @@ from negotiator.model.plan import Eviction, Match, Plan
 from negotiator.model.pool_health import MatchFate
 from negotiator.model.snapshot import Abilities, Snapshot
 from negotiator.pools.htcondor.delivery.gangs import GangMonitor, PendingGangs, by_gang
+from negotiator.pools.htcondor.delivery.offline import report_offline_matches
 from negotiator.pools.htcondor.delivery.sender import MatchBatch, MatchSender
 from negotiator.pools.htcondor.peers import startd
+from negotiator.pools.htcondor.peers.claim_ids import needs_no_claim
 from negotiator.pools.htcondor.peers.collector import Collector
 from negotiator.pools.htcondor.query.pool_query import PoolQuery
 from negotiator.pools.protocol import Delivery
@@ -80,6 +82,7 @@ class Dispatcher:
 
         taken = sent | {match.key for match in held}
         accepted = tuple(match for match in plan.matches if match.key in taken)
+        report_offline_matches(self._collector, accepted, slots, self._sender.offers, plan.now)
         evictions = self._evictions(plan, accepted)
         evictions += self._monitor.review(self._gangs, slots.values(), plan, site)
         sent_fenced = any(batch.fenced for batch in batches)
@@ -123,7 +126,7 @@ class Dispatcher:
         batches = []
         for match in matches:
             per_slot[match.slot] += 1
-            if per_slot[match.slot] <= _MOST_WAVES or "ConsumptionCpus" in self._sender.slots[match.slot]:
+            if per_slot[match.slot] <= _MOST_WAVES or _has_many_claims(self._sender.slots[match.slot]):
                 for_gangs = match.slot in promised or match.submitter in self._gang_submitters
                 batches.append(MatchBatch([match], is_fenced or for_gangs))
         return batches
@@ -137,6 +140,10 @@ class Dispatcher:
         slots = self._sender.slots
         under_way |= startd.vacate(self._collector.site, [slots[name] for name in others if name in slots])
         return [eviction for eviction in plan.evictions if eviction.slot in under_way]
+
+
+def _has_many_claims(slot: ClassAd) -> bool:
+    return "ConsumptionCpus" in slot or needs_no_claim(slot)
 
 
 def _by_gang(matches: Sequence[Match]) -> tuple[list[list[Match]], list[Match]]:

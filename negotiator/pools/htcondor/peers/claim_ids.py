@@ -13,8 +13,15 @@ GRACE_SECONDS = 15
 """A claim id that its startd still lists this long after we sent it was not used."""
 
 _ATTRIBUTES = ("Name", "MyAddress", "ClaimId", "Capability", "ClaimIdList", "LastHeardFrom")
+_NO_CLAIM = "null"  # what a schedd expects in place of a claim id
+_UNLIMITED = 2**31
 
 _Slot = tuple[str, str]  # name and address, since a name alone could be that of another machine's slot
+
+
+def needs_no_claim(slot: ClassAd) -> bool:
+    """Whether the slot is matched without a claim id, as an offline machine and a grid site are."""
+    return slot.flag("Offline") or ("wantclaiming" in slot.layout.index and slot.get("WantClaiming") is False)
 
 
 class ClaimIds:
@@ -62,21 +69,23 @@ class ClaimIds:
         return {name for name in names if name in spent or len(self._ads.get(name, ())) != 1}
 
     def count_unspent(self, slot: ClassAd) -> int:
-        return len(self._unspent_of(_identity(slot)))
+        return _UNLIMITED if needs_no_claim(slot) else len(self._unspent_of(_identity(slot)))
 
     def spend(self, slot: ClassAd) -> str | None:
+        if needs_no_claim(slot):
+            return _NO_CLAIM
         if not (claims := self._unspent_of(identity := _identity(slot))):
             return None
         self._spent[claim := claims.pop(0)] = time.monotonic(), identity[0]
         return claim
 
     def take_back(self, slot: ClassAd, claim: str) -> None:
-        del self._spent[claim]
+        self._spent.pop(claim, None)
         self._unspent.pop(_identity(slot), None)
 
     def listed(self, slot: ClassAd) -> list[str]:
         """A startd replaces a claim id once it has been presented, so this tells what came of a match."""
-        return self._listed(_identity(slot))
+        return [_NO_CLAIM] if slot.flag("Offline") else self._listed(_identity(slot))
 
     def _listed(self, slot: _Slot) -> list[str]:
         for ad in self._ads.get(slot[0], ()):

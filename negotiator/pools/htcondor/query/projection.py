@@ -19,6 +19,7 @@ from classads.parser import parse
 from negotiator.cycle.slots.claims import CLAIM_KEYS
 from negotiator.model.access import NAMING_KEYS
 from negotiator.model.jobs import PRIORITY_KEYS
+from negotiator.model.slots import HOLDER_ATTRIBUTES
 from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.handshake import words
 from negotiator.pools.htcondor.settings import PoolSettings
@@ -39,6 +40,7 @@ _OF_SLOTS = _names("""
     PreemptingAccountingGroup PreemptingRank PreemptingConcurrencyLimits GlobalJobId JobId JobStart
     RetirementTimeRemaining MaxJobRetirementTime MachineMaxVacateTime
     AssignedNumaNode TotalJobRunTime EnteredCurrentActivity AllowedExecuteDuration
+    Offline OfflinePrimarySlotName WantClaiming WantAdRevaluate CurMatches GhostMultiplier
 """)
 _OF_CLAIMS = _names("""
     Name MyAddress DynamicSlot State Activity RemoteUser AccountingGroup SlotWeight ConcurrencyLimits JobId
@@ -48,6 +50,8 @@ _OF_MERGING = _names("""
     PslotRollupInformation NumDynamicSlots ChildName ChildCurrentRank ChildRemoteUser ChildRemoteOwner
     ChildAccountingGroup ChildRetirementTimeRemaining
 """)
+_OF_SHUTDOWNS = _names("DaemonShutdown DaemonShutdownFast MyCurrentTime")
+_OF_ANOTHER_SLOT = re.compile(r"([a-z]+[0-9]+_)remote(user|group)[a-z]*")
 _OF_JOBS = _names("""
     ClusterId ProcId GlobalJobId AutoClusterId JobStatus JobUniverse MinHosts Owner User AccountingGroup
     AcctGroup VO x509UserProxyVOName JobPrio PreJobPrio1 PreJobPrio2 PostJobPrio1 PostJobPrio2 Requirements
@@ -64,7 +68,10 @@ _OF_SINGLE_JOBS = _names("JobStatus MinHosts Owner RemoteHost GangRole GangClust
 _RESERVING = _names("Gang GangName GangSize NumaPolicy")  # such a job may reserve slots that are busy
 _NOT_IN_IDLE_JOBS = _names("JobId AutoClusterId CurrentTime ServerTime")
 _ONLY_IP_VERSION = {4: r"^<[0-9](?!.*addrs=[^&>]*\[)", 6: r"^<\[(?!.*addrs=([^&>]*\+)?[0-9])"}
-_NEVER_OF_JOBS = re.compile(r"remote(user|owner|group).*|submitt[eo]r.*|lastheardfrom|kflops|slotid|offline")
+_NEVER_OF_JOBS = re.compile(
+    r"(slot[0-9]+_)?remote(user|owner|group).*|submitt[eo]r.*|negotiatormatchexpr.*"
+    r"|lastheardfrom|kflops|slotid|offline|machinematchcount"
+)
 _KEYWORDS = _names("true false undefined error is isnt my target other parent self")
 _TOKEN = re.compile(
     r"""
@@ -106,11 +113,20 @@ class Projection:
     def __init__(self, site: PoolSettings, *, forecasts: bool = False) -> None:
         policy = site.policy
         knobs = attrs.astuple(policy, recurse=False, filter=attrs.filters.exclude(_OVER_GROUPS))
-        mentions = [_mentions(str(knob)) for knob in knobs if isinstance(knob, Expr)]
+        mentions = [
+            _mentions(str(knob))
+            for knob in (*knobs, *policy.match_expressions.values())
+            if isinstance(knob, Expr)
+        ]
         in_policy = {name for found in mentions for name in found.theirs | found.others}
         self._slots = in_policy | _OF_SLOTS | (_OF_MERGING if policy.allow_pslot_preemption else set())
         self._jobs = in_policy | _OF_JOBS
         self._judged = {name for found in mentions for name in found.theirs | (found.others - _OF_SLOTS)}
+        if policy.negotiator_trim_shutdown_threshold > 0:
+            self._slots |= _OF_SHUTDOWNS
+        if policy.use_global_job_prios:
+            self._judged |= set(PRIORITY_KEYS)
+        self._crosses_slots = policy.negotiator_cross_slot_prios
         if policy.access.lists:
             self._jobs |= set(NAMING_KEYS)
             self._judged |= set(NAMING_KEYS)
@@ -129,6 +145,14 @@ class Projection:
     @property
     def of_slots(self) -> frozenset[str]:
         """Empty if whole ads are needed."""
+        if self._crosses_slots:
+            prefixes = {
+                found[1] for found in map(_OF_ANOTHER_SLOT.fullmatch, self._slots | self._judged) if found
+            }
+            self._slots |= {
+                "totalslots",
+                *(prefix + name.lower() for prefix in prefixes for name in HOLDER_ATTRIBUTES),
+            }
         return frozenset(() if self._whole_slots or len(self._slots) > _MAX_NAMES else self._slots)
 
     @property
