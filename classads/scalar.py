@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from classads.ad import ClassAd
+from classads.allowance import CURRENT
 from classads.compiler import compiled
 from classads.limits import MAX_STEPS, Abandoned
 from classads.nodes import Expr
@@ -38,6 +39,9 @@ def evaluate(
         while type(outermost) is NestedAd:
             target, outermost = outermost.partner, outermost.enclosing
     run = Evaluation(compiled, outermost, target, now, rng, reads)
+    allowance, granted = CURRENT.get(), MAX_STEPS
+    if allowance is not None:
+        granted = run.steps = allowance.grant()
     try:
         value = (expr.code or compiled(expr))(ad, run)
         return run.force(value) if type(value) is LazyList else value
@@ -45,4 +49,6 @@ def evaluate(
         return ERROR
     finally:
         if reads is not None:
-            reads.steps = MAX_STEPS - run.steps
+            reads.steps = granted - run.steps
+        if allowance is not None:
+            allowance.charge(granted - run.steps)

@@ -18,6 +18,7 @@ from policies.local_files import LOCAL_KNOBS
 from policies.manifests import ManifestKnobs
 from policies.policy import Policy
 from policies.real_pool import NetworkKnobs, PoolKnobs, SecurityKnobs
+from policies.schedd import SCHEDD_KNOBS
 from policies.startd import MACHINE_KNOBS, SlotRules
 from policies.user_maps import USER_MAP_KNOBS
 
@@ -33,6 +34,7 @@ SECTIONS: dict[str, list[Knob[object]]] = {
     "The network of an HTCondor pool": [*declared(NetworkKnobs).values()],
     "Dividing the machine": MACHINE_KNOBS,
     "Slot rules": [*declared(SlotRules).values()],
+    "Rules for all jobs of the embedded pool": SCHEDD_KNOBS,
     "Manifests": [*declared(ManifestKnobs).values()],
     "Further files": LOCAL_KNOBS,
 }

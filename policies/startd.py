@@ -42,6 +42,18 @@ STARTD_ATTRS = Knob("STARTD_ATTRS", NAMES, "", "Macros to publish as attributes 
 POLLING_INTERVAL = Knob("POLLING_INTERVAL", real(0.01), "5", "Seconds between evaluations of `PREEMPT`.")
 JOB_ATTRS = Knob("STARTD_JOB_ATTRS", NAMES, "", "Attributes of its job that a claimed slot publishes.")
 KILLING_TIMEOUT = Knob("KILLING_TIMEOUT", integer(), "30", "Seconds to wait for a job to end after SIGKILL.")
+MODIFY_REQUEST = Knob(
+    "MODIFY_REQUEST_EXPR_REQUEST<resource>",
+    optional(EXPRESSION),
+    "",
+    "If set, what a dynamic slot gets in place of the job's request, where that fits. `MY` is the job.",
+)
+DETECT_GPUS = Knob(
+    "STARTD_DETECT_GPUS",
+    optional(TEXT),
+    "-properties",
+    "If empty, GPUs are looked for only under `use FEATURE : GPUs`. Its options have no effect.",
+)
 _ATTRIBUTE = Knob("<name>", optional(EXPRESSION), "", "An attribute that `STARTD_ATTRS` lists.")
 _ATTRIBUTE_LISTS = [
     STARTD_ATTRS,
@@ -51,7 +63,7 @@ _ATTRIBUTE_LISTS = [
 MACHINE_KNOBS: list[Knob[object]] = [
     *(NUM_CPUS, MEMORY, RESERVED_MEMORY, DISK, RESOURCE, RESOURCE_NAMES),
     *(NUM_SLOTS, TYPE_COUNT, TYPE_SHARES, PARTITIONABLE, STARTD_ATTRS, JOB_ATTRS),
-    *(POLLING_INTERVAL, KILLING_TIMEOUT),
+    *(POLLING_INTERVAL, KILLING_TIMEOUT, MODIFY_REQUEST, DETECT_GPUS),
 ]
 
 
@@ -74,6 +86,7 @@ class SlotRules:
     kill: Expr = knob(EXPRESSION, "False", "Whether a vacating job gets SIGKILL at once.")
     want_hold: Expr = knob(EXPRESSION, "False", "Whether an evicted job is held, not requeued.", implied=True)
     want_hold_reason: Expr = knob(EXPRESSION, "undefined", "The `HoldReason` of such a job.", implied=True)
+    want_hold_subcode: Expr = knob(EXPRESSION, "undefined", "Its `HoldReasonSubCode`.", implied=True)
     slot_weight: Expr = knob(EXPRESSION, "Cpus", "The slot's `SlotWeight`.")
 
 
@@ -97,18 +110,21 @@ class Machine:
     totals: Mapping[str, float]
     slots: tuple[SlotDefinition, ...]
     job_attributes: tuple[str, ...]
+    modified_requests: Mapping[str, Expr]  # by resource
     polling_interval: float
     match_timeout: int
     killing_timeout: int
     warnings: tuple[str, ...]
 
 
-def divide(policy: Policy, *, cpus: int, memory: int, disk: int = 0) -> Machine:
-    """Divide a machine with these CPUs, MB of memory and KB of disk into slots."""
+def divide(policy: Policy, *, cpus: int, memory: int, disk: int = 0, gpus: Sequence[str] = ()) -> Machine:
+    """Divide a machine with these CPUs, MB of memory, KB of disk and named GPUs into slots."""
     detected = {"DETECTED_CPUS": str(cpus), "DETECTED_CORES": str(cpus), "DETECTED_MEMORY": str(memory)}
     config = _config(policy).overridden(detected, DETECTED)
     warnings: list[str] = []
     counts, devices = _custom_resources(config, warnings)
+    if gpus and _wants_detected_gpus(config):
+        counts["GPUs"], devices["GPUs"] = len(gpus), list(gpus)
     totals = {
         "Cpus": NUM_CPUS.read(config) or cpus,
         "Memory": max((MEMORY.read(config) or memory) - RESERVED_MEMORY.read(config), 0),
@@ -127,6 +143,11 @@ def divide(policy: Policy, *, cpus: int, memory: int, disk: int = 0) -> Machine:
         totals=totals,
         slots=tuple(slots),
         job_attributes=JOB_ATTRS.read(config),
+        modified_requests={
+            name: expr
+            for name in totals
+            if config.is_set(MODIFY_REQUEST.spelled(name)) and (expr := MODIFY_REQUEST.read(config, name))
+        },
         polling_interval=POLLING_INTERVAL.read(config),
         match_timeout=policy.match_timeout,
         killing_timeout=KILLING_TIMEOUT.read(config),
@@ -163,7 +184,7 @@ def _custom_resources(config: Config, warnings: list[str]) -> tuple[dict[str, fl
             continue
         if key.startswith("inventory_"):
             plain = RESOURCE.spelled(name.partition("_")[2])
-            if not config.is_set(plain):
+            if key != "inventory_gpus" and not config.is_set(plain):
                 warnings.append(f"{RESOURCE.spelled(name)} is not run: list the devices in {plain}")
         elif key in ("cpus", "memory", "disk", "swap") or not re.fullmatch(r"[a-z_][a-z0-9_]*", key):
             raise _error(config, RESOURCE.spelled(name), BadValue("no custom resource can have this name"))
@@ -173,6 +194,13 @@ def _custom_resources(config: Config, warnings: list[str]) -> tuple[dict[str, fl
             devices[name] = values.items(text.replace('"', " "))
             counts[name] = len(devices[name])
     return counts, devices
+
+
+def _wants_detected_gpus(config: Config) -> bool:
+    wanted = {name.lower() for name in RESOURCE_NAMES.read(config)}
+    if config.is_set(RESOURCE.spelled("GPUs")) or (wanted and "gpus" not in wanted):
+        return False
+    return bool(DETECT_GPUS.read(config)) or config.is_set(RESOURCE.spelled("INVENTORY_GPUs"))
 
 
 def _slot_types(config: Config, cpus: int) -> list[int]:

@@ -3,12 +3,14 @@
 import json
 import os
 import socket
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import cast
 from urllib.parse import urlencode
 
 from classads.ad import ClassAd
 from classads.errors import InputError
+from negotiator.api import waiting
 from negotiator.api.address import socket_address, state_directory
 from negotiator.api.errors import DaemonError, NotRunning
 from negotiator.api.messages import (
@@ -53,18 +55,27 @@ class Client:
 
     def submit(
         self,
-        ads: Iterable[ClassAd],
+        ads: Iterable[ClassAd] | Mapping[str, object] | str | os.PathLike[str],
         *,
         cluster: int | None = None,
         admission: str | None = None,
         on_warning: Callable[[str], object] | None = None,
     ) -> list[str]:
-        """Queue job and gang ads, all or none, and return the job ids. `Iwd` defaults to this directory.
+        """Queue jobs, all or none, and return their ids. `Iwd` defaults to this directory.
 
+        Give job and gang ads, a dict of submit commands, the text of a submit file, or the path of a file.
         `admission` is "strict", "warn" or "off". If strict, jobs that can never run raise `DaemonError`.
         """
+        if isinstance(ads, Mapping | str | os.PathLike) and not isinstance(ads, ClassAd):
+            from negotiator.api.job_sources import read_source
+
+            cluster, on_warning = cluster or self.new_cluster(), on_warning or _warn
+            workload = read_source(ads, cluster, self.info())
+            for warning in workload.warnings:
+                on_warning(warning)
+            ads = workload.ads
         query = {"format": "packed", "cluster": cluster, "directory": os.getcwd(), "admission": admission}
-        answer = cast(Submitted, self._json("POST", "/jobs", pack(ads).encode(), **query))
+        answer = cast(Submitted, self._json("POST", "/jobs", _packed(ads), **query))
         if on_warning:
             for warning in answer["warnings"]:
                 on_warning(warning)
@@ -72,12 +83,12 @@ class Client:
 
     def admit(self, ads: Iterable[ClassAd], *, admission: str | None = None) -> AssessmentRow:
         """Return the verdict that `submit` would reach on these ads, without queueing them."""
-        answer = self._json("POST", "/admit", pack(ads).encode(), format="packed", admission=admission)
+        answer = self._json("POST", "/admit", _packed(ads), format="packed", admission=admission)
         return cast(AssessmentRow, answer)
 
     def why(self, *names: str) -> list[ExplanationRow]:
         """An explanation for each job, cluster, gang or slot."""
-        return cast(list[ExplanationRow], self._json("GET", "/why", target=names))
+        return cast(list[ExplanationRow], self._json("GET", "/why", target=_targets(names)))
 
     def remove(
         self, *targets: str, constraint: str | None = None, reason: str | None = None, timed_out: bool = False
@@ -90,6 +101,30 @@ class Client:
 
     def release(self, *targets: str, constraint: str | None = None, reason: str | None = None) -> Changed:
         return self._change("release", targets, constraint, reason=reason)
+
+    def vacate(self, *targets: str, constraint: str | None = None, reason: str | None = None) -> Changed:
+        """Stop running jobs and put them back in the queue."""
+        return self._change("vacate", targets, constraint, reason=reason)
+
+    def edit(self, *targets: str, attributes: Mapping[str, object], constraint: str | None = None) -> Changed:
+        """Set attributes of queued jobs. As in a `ClassAd`, a str is a string and not an expression."""
+        if not isinstance(attributes, Mapping):
+            raise TypeError(f"attributes must be a dict or a ClassAd, not {type(attributes).__name__}")
+        return self._change("edit", targets, constraint, _packed(ClassAd(attributes)), format="packed")
+
+    def wait(
+        self, *targets: str, timeout: float | None = None, values: Mapping[str, str] | None = None
+    ) -> list[ClassAd]:
+        """Wait until the jobs have ended or are held for a fault, and return their ads in the order of ids.
+
+        Raises TimeoutError if `timeout` seconds pass first. The jobs then stay in the queue.
+        """
+        if not targets:
+            raise TypeError("wait() needs a job, a cluster, a gang or a user")
+        ids = waiting.resolved(self, _targets(targets))
+        if not waiting.until_ended(self, ids, timeout):
+            raise TimeoutError(f"the jobs have not ended after {timeout:g} seconds")
+        return waiting.latest_ads(self, ids, values)
 
     def set_job_priority(
         self, *targets: str, priority: int, relative: bool = False, constraint: str | None = None
@@ -114,9 +149,10 @@ class Client:
         attributes: Iterable[str] | None = None,
         values: Mapping[str, str] | None = None,
         limit: int | None = None,
+        since: int | None = None,
     ) -> list[ClassAd]:
-        """Jobs that have left the queue, the latest first."""
-        return self._ads("/history", targets, constraint, attributes, values, limit)
+        """Jobs that have left the queue, the latest first. `since` is a time in seconds since 1970."""
+        return self._ads("/history", targets, constraint, attributes, values, limit, since)
 
     def slots(
         self,
@@ -194,9 +230,7 @@ class Client:
 
     def update(self, gangs: Iterable[ClassAd]) -> list[str]:
         """Start to roll out each gang ad over the queued gang of its name. Returns admission's warnings."""
-        answer = self._json(
-            "POST", "/gangs/update", pack(gangs).encode(), format="packed", directory=os.getcwd()
-        )
+        answer = self._json("POST", "/gangs/update", _packed(gangs), format="packed", directory=os.getcwd())
         return cast(Submitted, answer)["warnings"]
 
     def report(self, job: str, values: Mapping[str, float]) -> None:
@@ -205,11 +239,11 @@ class Client:
 
     def advertise(self, slots: Iterable[ClassAd]) -> None:
         """Offer slots whose jobs the caller runs. They expire unless they are advertised again."""
-        self._json("POST", "/slots", pack(slots).encode(), format="packed")
+        self._json("POST", "/slots", _packed(slots), format="packed")
 
     def withdraw(self, *names: str) -> None:
         """Take advertised slots out of the pool. Their jobs go back to the queue."""
-        self._json("POST", "/slots/withdraw", target=names)
+        self._json("POST", "/slots/withdraw", target=_targets(names))
 
     def assignments(self, *names: str) -> list[ClassAd]:
         """The jobs that should now be on these advertised slots or machines, or on any."""
@@ -232,9 +266,16 @@ class Client:
     def metrics(self) -> str:
         return self._call("GET", "/metrics", None, {})
 
-    def _change(self, verb: str, targets: Iterable[str], constraint: str | None, **more: object) -> Changed:
+    def _change(
+        self,
+        verb: str,
+        targets: Iterable[str],
+        constraint: str | None,
+        body: bytes | None = None,
+        **more: object,
+    ) -> Changed:
         answer = self._json(
-            "POST", f"/jobs/{verb}", None, target=list(targets), constraint=constraint, **more
+            "POST", f"/jobs/{verb}", body, target=_targets(targets), constraint=constraint, **more
         )
         return cast(Changed, answer)
 
@@ -246,9 +287,15 @@ class Client:
         attributes: Iterable[str] | None = None,
         values: Mapping[str, str] | None = None,
         limit: int | None = None,
+        since: int | None = None,
     ) -> list[ClassAd]:
+        if isinstance(attributes, str):
+            raise TypeError(f"attributes must be a list of names: write [{attributes!r}]")
+        if values is not None and not isinstance(values, Mapping):
+            raise TypeError(f"values must be a dict of expressions by name, not {type(values).__name__}")
         query = {
-            "target": list(targets),
+            "since": since,
+            "target": _targets(targets),
             "constraint": constraint,
             "attribute": list(attributes or ()),
             "value": [f"{name}={text}" for name, text in (values or {}).items()],
@@ -291,6 +338,28 @@ class Client:
             raise DaemonError(f"cannot reach the daemon in {self._state}: {error.strerror}") from None
         link.settimeout(self._timeout)
         return link
+
+
+def _packed(ads: Iterable[ClassAd] | ClassAd) -> bytes:
+    listed = [ads] if isinstance(ads, ClassAd) or not isinstance(ads, Iterable) else list(ads)
+    for ad in listed:
+        if not isinstance(ad, ClassAd):
+            raise TypeError(
+                f"expected a ClassAd or a list of them, and found {type(ad).__name__}: {ad!r:.80}"
+            )
+    return pack(listed).encode()
+
+
+def _targets(targets: Iterable[object]) -> list[str]:
+    for target in targets:
+        if not isinstance(target, str | int | float):
+            hint = "; put * before a list of them" if isinstance(target, list | tuple | set) else ""
+            raise TypeError(f'a target is a string such as "7.0", not {type(target).__name__}{hint}')
+    return list(map(str, targets))
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=3)
 
 
 def _answer(response: bytes) -> str:

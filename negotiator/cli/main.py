@@ -15,7 +15,19 @@ from negotiator.cli.terminal import warn
 
 # Each command is the function of the same name in `commands/NAME.py`.
 COMMANDS = {
-    "Jobs": ("submit", "rm", "hold", "release", "prio", "scale", "update", "report"),
+    "Jobs": (
+        "submit",
+        "wait",
+        "rm",
+        "hold",
+        "release",
+        "vacate",
+        "edit",
+        "prio",
+        "scale",
+        "update",
+        "report",
+    ),
     "Advice": ("admit", "why"),
     "Queries": ("q", "status", "userprio", "usage", "history", "matches", "evictions", "gangs", "site"),
     "The daemon": ("daemon", "reconfig", "reschedule", "shadow", "advertise", "backup", "restore", "demo"),

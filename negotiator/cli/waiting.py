@@ -1,14 +1,14 @@
-"""`submit --wait`: follow jobs to their end, and say how they ended."""
+"""`wait` and `submit --wait`: follow jobs to their end, and say how they ended."""
 
-import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from classads.ad import ClassAd
+from negotiator.api import waiting
 from negotiator.api.client import Client
 from negotiator.cli.exits import ExitStatus
 from negotiator.cli.terminal import warn
-from negotiator.model.jobs import JobStatus, cluster_of, job_id
+from negotiator.model.jobs import JobStatus, job_id
 from negotiator.model.outcomes import OUTCOME, Outcome, when_given_up
 
 _READ = ("ClusterId", "ProcId", "JobStatus", "ExitCode", "ExitBySignal", "ExitSignal", "NumJobStarts")
@@ -16,8 +16,6 @@ _VALUES = {
     name: name
     for name in (*_READ, "HoldReason", "HoldReasonCode", "RemoveReason", "IdleReasonDetail", OUTCOME)
 }
-_HELD_ON_REQUEST = (1, 15)  # by `hold`, or at submission: someone means to release it
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 # A failure would happen again at another site, so it counts for more than a lack of slots.
 _WORST_FIRST = (ExitStatus.FAILED, ExitStatus.EVICTED, ExitStatus.UNAVAILABLE)
 _EXITS: dict[str | None, ExitStatus] = {
@@ -32,12 +30,11 @@ class JobResult(NamedTuple):
     summary: str
 
 
-def wait_for(client: Client, jobs: Sequence[str], *, timeout: float | None, keep: bool) -> ExitStatus:
+def wait_for(client: Client, targets: Sequence[str], *, timeout: float | None, keep: bool) -> ExitStatus:
     """Wait until the jobs end or the time is up. Those still waiting or running are removed, unless kept."""
-    clusters = sorted(set(map(cluster_of, jobs)))
-    queued = _queued_at_the_end(client, clusters, timeout)
-    # A job that ends between the two queries is in both, and history has the later word.
-    latest = {job_id(job): job for job in (*queued, *client.history(*clusters, values=_VALUES))}
+    ids = waiting.resolved(client, targets)
+    waiting.until_ended(client, ids, timeout)
+    latest = {job_id(job): job for job in waiting.latest_ads(client, ids, _VALUES)}
     results = {name: result_of(job) for name, job in latest.items()}
     for name, result in results.items():
         if result.status != ExitStatus.DONE:
@@ -71,21 +68,9 @@ def result_of(job: ClassAd) -> JobResult:
     )
 
 
-def _queued_at_the_end(client: Client, clusters: Sequence[str], timeout: float | None) -> list[ClassAd]:
-    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-    pause = _FIRST_PAUSE
-    while True:
-        queued = client.jobs(*clusters, values=_VALUES)
-        left = deadline - time.monotonic()
-        if left <= 0 or not any(map(_is_under_way, queued)):
-            return queued
-        time.sleep(min(pause, left))
-        pause = min(pause * 1.5, _LONGEST_PAUSE)
-
-
 def _is_under_way(job: ClassAd) -> bool:
     if job.integer("JobStatus") == JobStatus.HELD:
-        return job.integer("HoldReasonCode") in _HELD_ON_REQUEST
+        return job.integer("HoldReasonCode") in waiting.HELD_ON_REQUEST
     return job.integer("JobStatus") not in (JobStatus.COMPLETED, JobStatus.REMOVED)
 
 

@@ -6,12 +6,14 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.interval import IntervalTrigger
 
+from classads.allowance import EvaluationAllowance, NoLongerWanted
 from negotiator.pools.clock import uptime
 
 _GATHER_SECONDS = 0.05  # lets the rest of a burst of submits or exits arrive
@@ -62,7 +64,7 @@ class Timer:
         if seconds > 0:
             start = datetime.fromtimestamp(int(time.time()) + _PAST_THE_SECOND, UTC)
             every = _Every(seconds=seconds, start_date=start, timezone=UTC)
-            self._scheduler.add_job(_logged, every, [name, task], id=name)
+            self._scheduler.add_job(_logged, every, [name, partial(self._until_stopped, task)], id=name)
 
     def wake(self) -> None:
         with self._lock:
@@ -80,6 +82,10 @@ class Timer:
         if self._scheduler.running:
             self._scheduler.remove_all_jobs()  # otherwise a job that is just starting makes shutdown raise
             self._scheduler.shutdown()
+
+    def _until_stopped(self, task: Callable[[], object]) -> None:
+        with suppress(NoLongerWanted), EvaluationAllowance(is_unwanted=self._stopped.is_set):
+            task()
 
     def _watch_clock(self, booted_at: float) -> None:
         """Run all tasks at once when the clock jumps back. Otherwise APScheduler would wait for the old date

@@ -1,7 +1,7 @@
 """What the daemon needs of a pool. `factory.py` opens one."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from attrs import field, frozen
@@ -128,13 +128,24 @@ class LocalQueue(Protocol):
     schedd: str
     outcomes: Counter[str]
 
+    def in_order(self, clusters: Collection[int]) -> Iterator[ClassAd]:
+        """The jobs of these clusters, or of all, by id. It costs only by the jobs that are taken."""
+
     def reserve_cluster(self, caller: Caller) -> int: ...
 
     def submit(
-        self, caller: Caller, ads: Sequence[ClassAd], cluster: int | None, directory: str | None
+        self,
+        caller: Caller,
+        ads: Sequence[ClassAd],
+        cluster: int | None,
+        directory: str | None,
+        warn: Callable[[str], None],
     ) -> list[str]: ...
 
-    def change(self, caller: Caller, job_ids: Iterable[str], change: Change) -> ChangeResult: ...
+    def change(
+        self, caller: Caller, job_ids: Iterable[str], change: Change, *, is_edit: bool = False
+    ) -> ChangeResult:
+        """After an edit, the job's owner must still be entitled to its VO, group and account."""
 
     def report(self, caller: Caller, name: str, report: ClassAd) -> None: ...
 

@@ -30,6 +30,13 @@ def load_document(database: Database, name: str, default: T) -> T:
         return from_json(rows[0][0], type(default)) if rows else default
 
 
+def load_documents(database: Database, prefix: str, kind: type[T]) -> dict[str, T]:
+    """The documents whose names begin with `prefix`, in the order of their names."""
+    query = "SELECT name, body FROM documents WHERE substr(name, 1, ?) = ? ORDER BY name"
+    with decoding(database.path):
+        return {name: from_json(body, kind) for name, body in database.read(query, len(prefix), prefix)}
+
+
 def save_document(database: Database, name: str, value: object) -> None:
     database.put("documents", [(name, to_json(value))])
 

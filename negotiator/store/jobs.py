@@ -5,17 +5,24 @@ little space.
 """
 
 import json
+import math
+import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import islice
+
+from sortedcontainers import SortedSet
 
 from classads.ad import ClassAd
 from negotiator.model.packing import pack, unpack
+from negotiator.store import history
 from negotiator.store.database import Database
 from negotiator.store.documents import load_document, save_document
 from negotiator.store.opening import decoding
 
 LAST_CLUSTER = "last_cluster"
+_IDS_AT_ONCE = 200
 _DELETE_JOBS = "DELETE FROM jobs WHERE cluster = ? AND proc IN (SELECT value FROM json_each(?))"
 
 
@@ -37,6 +44,9 @@ class JobTable:
                 self._set(cluster, proc, _restored(self._bases[cluster], differences))
         self._unpublished = False
         self.published: Mapping[str, ClassAd] = self._jobs.copy()
+        self._order = SortedSet(map(id_of, self._jobs.values()))  # the ids of the published jobs
+        self._order_lock = threading.Lock()
+        self._entered_or_left: list[tuple[int, int]] = []
 
     @property
     def current(self) -> Mapping[str, ClassAd]:
@@ -45,6 +55,17 @@ class JobTable:
 
     def get(self, job_id: str) -> ClassAd | None:
         return self._jobs.get(job_id)
+
+    def in_order(self, clusters: Collection[int] = ()) -> Iterator[ClassAd]:
+        """The published jobs of some clusters, or of all, ordered by id. Any thread may call it."""
+        jobs = self.published
+        spans: list[tuple[int, float]] = [(cluster, cluster) for cluster in sorted(clusters)]
+        for first, last in spans or [(0, math.inf)]:
+            after = (first, -1)
+            while page := self._ids_between(after, (last, math.inf)):
+                found = (jobs.get(f"{cluster}.{proc}") for cluster, proc in page)
+                yield from (job for job in found if job is not None)
+                after = page[-1]
 
     def new_cluster(self) -> int:
         self._database.on_rollback(partial(setattr, self, "_last_cluster", self._last_cluster))
@@ -67,10 +88,10 @@ class JobTable:
 
     def archive(self, jobs: Iterable[ClassAd], now: int) -> None:
         """Move jobs, in their last state, from the queue to the history."""
-        rows = [(None, now, *id_of(job), pack([job])) for job in jobs]
+        rows = [(None, now, *id_of(job), pack([job]), *history.names_of(job)) for job in jobs]
         self._database.put("history", rows)
         gone: dict[int, list[int]] = defaultdict(list)
-        for _, _, cluster, proc, _ in rows:
+        for _, _, cluster, proc, *_ in rows:
             self._change(cluster, proc, None)
             gone[cluster].append(proc)
         for cluster, procs in gone.items():
@@ -79,7 +100,13 @@ class JobTable:
                 self._database.write("DELETE FROM clusters WHERE cluster = ?", cluster)
                 self._database.after_commit(partial(self._bases.pop, cluster))
 
+    def _ids_between(self, after: tuple[int, int], last: tuple[float, float]) -> list[tuple[int, int]]:
+        with self._order_lock:
+            return list(islice(self._order.irange(after, last, inclusive=(False, True)), _IDS_AT_ONCE))
+
     def _change(self, cluster: int, proc: int, job: ClassAd | None) -> None:
+        if job is None or f"{cluster}.{proc}" not in self._jobs:
+            self._entered_or_left.append((cluster, proc))
         self._database.on_rollback(partial(self._set, cluster, proc, self._set(cluster, proc, job)))
         if not self._unpublished:
             self._unpublished = True
@@ -100,6 +127,11 @@ class JobTable:
         return before
 
     def _publish(self) -> None:
+        with self._order_lock:
+            for cluster, proc in self._entered_or_left:
+                is_queued = f"{cluster}.{proc}" in self._jobs
+                (self._order.add if is_queued else self._order.discard)((cluster, proc))
+        self._entered_or_left.clear()
         self.published = self._jobs.copy()
         self._unpublished = False
 

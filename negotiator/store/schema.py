@@ -30,4 +30,17 @@ MIGRATIONS: tuple[str, ...] = (
         PRIMARY KEY (hour, who)
     ) WITHOUT ROWID;
     """,
+    """
+    ALTER TABLE history ADD COLUMN owner TEXT;
+    ALTER TABLE history ADD COLUMN gang TEXT;
+    UPDATE history SET (owner, gang) = (
+        SELECT max(CASE WHEN name = 'owner' THEN text END), max(CASE WHEN name = 'gangname' THEN text END)
+        FROM (
+            SELECT lower(json_extract(value, '$[0]')) AS name, json_extract(value, '$[1]') AS text
+            FROM json_each(history.ad, '$.attributes')
+        )
+    ) WHERE json_valid(ad);
+    CREATE INDEX history_by_owner ON history (owner);
+    CREATE INDEX history_by_gang ON history (gang) WHERE gang IS NOT NULL;
+    """,
 )

@@ -1,12 +1,15 @@
 """The one thread that changes the daemon's state. All other threads send it work."""
 
 import logging
+import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
+from classads.allowance import CURRENT, EvaluationAllowance
+from classads.limits import COSTLY_STEPS
 from negotiator.store.database import Database
 from negotiator.store.opening import StoreError
 
@@ -24,13 +27,14 @@ class StateWriter:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._executor = ThreadPoolExecutor(1, "state-writer")
+        self._executor = ThreadPoolExecutor(1, "state-writer", initializer=_limit_evaluations)
         self._thread = self._executor.submit(threading.current_thread).result()
         self._behind = False
 
-    def request(self, work: Callable[[], T]) -> T:
-        """Do and store all of the work, or raise and leave no trace."""
-        return self._executor.submit(self._all_or_nothing, work).result()
+    def request(self, work: Callable[[], T], steps: float = math.inf) -> T:
+        """Do and store all of the work, or raise and leave no trace. `steps` bounds its evaluations."""
+        allowance = EvaluationAllowance(total=steps, each=COSTLY_STEPS)
+        return self._executor.submit(self._all_or_nothing, work, allowance).result()
 
     def record(self, work: Callable[[], T]) -> T:
         """Do work that cannot be undone, and wait for it. Called from other work, it joins that
@@ -48,10 +52,11 @@ class StateWriter:
     def close(self) -> None:
         self._executor.shutdown()
 
-    def _all_or_nothing(self, work: Callable[[], T]) -> T:
+    def _all_or_nothing(self, work: Callable[[], T], allowance: EvaluationAllowance) -> T:
         self._database.commit()
         try:
-            result = work()
+            with allowance:
+                result = work()
             self._database.commit()
         except BaseException:
             self._database.rollback()
@@ -74,6 +79,11 @@ class StateWriter:
             self._behind = True
         else:
             self._behind = False
+
+
+def _limit_evaluations() -> None:
+    """Everything waits for this thread, so no expression in a job's ad may keep it long."""
+    CURRENT.set(EvaluationAllowance(each=COSTLY_STEPS))
 
 
 def _log_failure(done: Future[object]) -> None:

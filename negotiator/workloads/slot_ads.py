@@ -27,6 +27,7 @@ def rule_attributes(rules: SlotRules) -> dict[str, Expr]:
         "KILL": rules.kill,
         "WANT_HOLD": rules.want_hold,
         "WANT_HOLD_REASON": rules.want_hold_reason,
+        "WANT_HOLD_SUBCODE": rules.want_hold_subcode,
         "SlotWeight": rules.slot_weight,
     }
 

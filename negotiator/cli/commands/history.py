@@ -37,9 +37,8 @@ def history(
     state: str | None,
 ) -> None:
     """Show jobs that have left the queue, the latest first."""
-    constraint = all_of(*constraints, None if since is None else f"EnteredCurrentStatus >= {since}")
-    values = listing.values(FINISHED.attributes)
-    jobs = Client(state).history(*targets, constraint=constraint, values=values, limit=limit)
+    constraint, values = all_of(*constraints), listing.values(FINISHED.attributes)
+    jobs = Client(state).history(*targets, constraint=constraint, values=values, limit=limit, since=since)
     if listing:
         listing.show(jobs)
     else:

@@ -1,5 +1,6 @@
 """`negotiator q`."""
 
+import json
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -94,6 +95,9 @@ def q(
         info = client.info()
         if own := None if targets or allusers or info["administrator"] else info["caller"]:
             targets, user = (own,), f"{own}@{info['uid_domain']}"
+            constraint = all_of(
+                constraint, f"Owner =?= {json.dumps(own, ensure_ascii=False)}"
+            )  # not a gang of that name
         queues = {info["machine"]: client.jobs(*targets, constraint=constraint, values=values, limit=limit)}
     jobs = [job for queue in queues.values() for job in queue]
     if analyze or better_analyze:

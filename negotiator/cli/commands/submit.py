@@ -58,7 +58,7 @@ def submit(
     else:
         say(*_receipts(jobs, terse=terse))
     if wait or timeout is not None:
-        return wait_for(client, jobs, timeout=timeout, keep=keep)
+        return wait_for(client, list(map(cluster_of, jobs)), timeout=timeout, keep=keep)
     return ExitStatus.DONE
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 from classads.ad import ClassAd
+from classads.allowance import EvaluationAllowance
 from classads.errors import InputError
 from classads.nodes import Expr
 from classads.parser import parse_old
@@ -14,13 +15,16 @@ from negotiator.daemon.http.routing import ApiRequest, Document
 from negotiator.model.jobs import cluster_of, job_id
 from negotiator.pools import clock
 
+STEPS_OF_A_QUERY = 2_000_000
+
 _JOB_OR_CLUSTER = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18})?)?")
 
 
 def answer_query(call: ApiRequest, ads: Iterable[ClassAd]) -> Document:
     """Answer with the ads that pass `constraint`, up to `limit`, projected by `attribute` and `value`."""
     chosen = islice(constrained(call, ads), call.integer("limit", least=0))
-    return call.answer_with(map(_projection(call), chosen))
+    with EvaluationAllowance(total=STEPS_OF_A_QUERY):
+        return call.answer_with(map(_projection(call), chosen))
 
 
 def constrained(call: ApiRequest, ads: Iterable[ClassAd]) -> Iterator[ClassAd]:
@@ -48,8 +52,19 @@ def clusters_named(targets: Sequence[str]) -> set[int]:
 
 def names_of_job(job: ClassAd) -> tuple[str, ...]:
     """Return every target that selects this job: its id, cluster, owner, user and gang."""
-    name = job_id(job)
-    return name, cluster_of(name), *(job.string(each, "") for each in ("Owner", "User", "GangName"))
+    name, gang = job_id(job), job.string("GangName", "")
+    return (
+        name,
+        cluster_of(name),
+        job.string("Owner", ""),
+        job.string("User", ""),
+        "" if is_id(gang) else gang,
+    )
+
+
+def is_id(target: str) -> bool:
+    """Whether a target is a job or a cluster, and not a user or a gang."""
+    return _JOB_OR_CLUSTER.fullmatch(target) is not None
 
 
 def jobs_named(targets: Sequence[str], jobs: Iterable[ClassAd]) -> Iterable[ClassAd]:

@@ -5,7 +5,7 @@ import ipaddress
 import logging
 import os
 import socket
-import struct
+import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -14,10 +14,12 @@ from urllib.parse import parse_qs
 
 from aiohttp import web
 
+from classads.allowance import AllowanceSpent, EvaluationAllowance
 from classads.errors import InputError
 from classads.values import to_bytes
 from negotiator.api.address import socket_address
 from negotiator.api.messages import MAX_BODY_BYTES, MAX_URL_BYTES, PREFIX, json_text
+from negotiator.daemon.http.connections import Connections, peer_uid
 from negotiator.daemon.http.routes import (
     administration,
     advice,
@@ -52,33 +54,45 @@ ROUTES = [
     *page.routes,
 ]
 
-_CREDENTIALS = struct.Struct("iII")  # pid, uid, gid
-_SHUTDOWN_SECONDS = 2
+_SHUTDOWN_SECONDS = 1
 _BACKLOG = 1024
+_ACCEPTED_AT_ONCE = 16  # before the limits on connections are applied
 
 _log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
 async def serving(service: Service) -> AsyncIterator[None]:
+    connections, throttle = Connections(), Throttle()
     application = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[_problems_as_json])
-    throttle = Throttle()
     for route in ROUTES:
-        handler = partial(_handle, service, throttle, route)
+        handler = partial(_handle, service, connections, throttle, route)
         for prefix in (PREFIX, "") if route.path in ("/", "/metrics") else (PREFIX,):
             application.router.add_route(route.method, prefix + route.path, handler)
     runner = web.AppRunner(
-        application, access_log=None, max_line_size=MAX_URL_BYTES + 64, shutdown_timeout=_SHUTDOWN_SECONDS
+        application,
+        access_log=None,
+        max_line_size=MAX_URL_BYTES + 64,
+        shutdown_timeout=_SHUTDOWN_SECONDS,
+        handler_cancellation=True,
     )
     await runner.setup()
-    state = str(service.options.state)
+    assert runner.server is not None
+    state, loop, servers = str(service.options.state), asyncio.get_running_loop(), []
+    protocol = connections.counting(runner.server)
     try:
         if service.options.listen:
-            await web.TCPSite(runner, *service.options.listen).start()
-            _log.info("Answering queries on http://%s:%d", *runner.addresses[0][:2])
-        await web.SockSite(runner, _bound_socket(state), backlog=_BACKLOG).start()
+            servers.append(
+                await loop.create_server(protocol, *service.options.listen, backlog=_ACCEPTED_AT_ONCE)
+            )
+            _log.info("Answering queries on http://%s:%d", *servers[0].sockets[0].getsockname()[:2])
+        listener = _bound_socket(state)
+        servers.append(await loop.create_unix_server(protocol, sock=listener, backlog=_ACCEPTED_AT_ONCE))
+        listener.listen(_BACKLOG)
         yield
     finally:
+        for server in servers:
+            server.close()
         await runner.cleanup()
         with socket_address(state) as address, suppress(FileNotFoundError):
             os.unlink(address)
@@ -94,12 +108,15 @@ def _bound_socket(state: str) -> socket.socket:
     return listener
 
 
-async def _handle(service: Service, throttle: Throttle, route: Route, request: web.Request) -> web.Response:
+async def _handle(
+    service: Service, connections: Connections, throttle: Throttle, route: Route, request: web.Request
+) -> web.Response:
     peer = _peer(request)
-    if peer and peer.is_administrator:
-        return await _answer(service, route, peer, request)
-    async with throttle.turn(peer or request.remote, service.policy.max_request_rate):
-        return await _answer(service, route, peer, request)
+    with connections.busy(request.transport):
+        if peer and peer.is_administrator:
+            return await _answer(service, route, peer, request)
+        async with throttle.turn(peer or request.remote, service.policy.max_request_rate):
+            return await _answer(service, route, peer, request)
 
 
 async def _answer(service: Service, route: Route, peer: Caller | None, request: web.Request) -> web.Response:
@@ -111,15 +128,24 @@ async def _answer(service: Service, route: Route, peer: Caller | None, request: 
     if (request.content_length or 0) > MAX_BODY_BYTES:
         raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, request.content_length or 0)
     call = ApiRequest(peer, parameters, await request.read() if route.method == "POST" else b"")
-    return await asyncio.to_thread(lambda: _response(route.handler(service, call)))
+    abandoned = threading.Event()
+
+    def respond() -> web.Response:
+        with EvaluationAllowance(is_unwanted=abandoned.is_set):
+            return _response(route.handler(service, call))
+
+    work = asyncio.ensure_future(asyncio.to_thread(respond))
+    try:
+        return await asyncio.shield(work)
+    except asyncio.CancelledError:  # the caller has gone, but keeps its turn until the thread is free
+        abandoned.set()
+        await asyncio.gather(work, return_exceptions=True)
+        raise
 
 
 def _peer(request: web.Request) -> Caller | None:
     link = request.get_extra_info("socket")
-    if link is not None and link.family == socket.AF_UNIX:
-        _, uid, _ = _CREDENTIALS.unpack(
-            link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-        )
+    if (uid := peer_uid(link)) is not None:
         return Caller.of(uid)
     # Guard against DNS rebinding: a web page could point its own host name at 127.0.0.1 and read this port.
     if link is None or (_is_loopback(link.getsockname()[0]) and not _is_loopback(request.url.host or "")):
@@ -150,6 +176,9 @@ async def _problems_as_json(
     except InputError as error:
         parts = ("cause", "file", "line", "column", "fix", "source_line")
         return _response({part: getattr(error, part) for part in parts}, HTTPStatus.BAD_REQUEST)
+    except AllowanceSpent:
+        cause = "the expressions in this request, or in the ads that it reads, take too many steps"
+        return _response({"cause": cause, "fix": "simplify them, or name fewer jobs"}, HTTPStatus.BAD_REQUEST)
     except Denied as error:
         return _response({"cause": str(error)}, HTTPStatus.FORBIDDEN)
     except TooManyRequests as error:

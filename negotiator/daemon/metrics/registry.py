@@ -91,7 +91,12 @@ class Metrics(Collector):
 
 
 def label_text(name: str) -> str:
-    return name[:_MAX_LABEL_LENGTH].encode(errors="replace").decode()
+    return label_value(name)
+
+
+def label_value(name: str) -> str:
+    """A user's text as a label: cut short, and with `?` for each control character."""
+    return "".join(letter if letter.isprintable() else "?" for letter in name[:_MAX_LABEL_LENGTH])
 
 
 def largest(

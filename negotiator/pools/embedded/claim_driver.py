@@ -8,19 +8,23 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from classads.ad import ClassAd
+from classads.errors import InputError
 from negotiator.model.gang.members import gang_key
 from negotiator.model.jobs import JobKey, JobStatus, job_key
 from negotiator.pools import clock
-from negotiator.pools.embedded import job_policy, usage_log
+from negotiator.pools.embedded import usage_log
 from negotiator.pools.embedded.eviction_log import EvictionLog
+from negotiator.pools.embedded.job_policy import JobPolicy
+from negotiator.pools.embedded.periodic import PeriodicRules
 from negotiator.pools.embedded.queue import JobQueue
 from negotiator.pools.embedded.starter.runner import Runner
 from negotiator.pools.gang_controller.reports import without_reports
 from negotiator.pools.gang_controller.starting import replaced_if_lost
-from negotiator.pools.schedd import job_states
+from negotiator.pools.schedd import dollars, job_states
 from negotiator.pools.schedd.callers import OWNER_UID
 from negotiator.pools.schedd.endings import HoldReason, JobExit
 from negotiator.pools.schedd.job_states import ASSIGNMENT, GATED, Assignment, HoldCode, is_placed, status_of
+from negotiator.pools.schedd.retries import with_larger_request
 from negotiator.pools.startd import actions
 from negotiator.pools.startd.events import Cancelled, Event, Exited, Restarted
 from negotiator.pools.startd.machine import ClaimMachine
@@ -34,14 +38,20 @@ class ClaimDriver:
     """Runs on the state writer's thread. Processes are started and signalled only after the commit."""
 
     def __init__(
-        self, database: Database, queue: JobQueue, events: EventLog, runner: Runner, wake: Callable[[], None]
+        self,
+        database: Database,
+        queue: JobQueue,
+        events: EventLog,
+        runner: Runner,
+        rules: PeriodicRules,
+        wake: Callable[[], None],
     ) -> None:
         with decoding(database.path):
             self.machine = ClaimMachine(load_claims(database))
         self.published_slots = self.machine.slot_ads()
         self.processes: set[JobKey] = set()
-        self.time_limits: dict[str, int] = {}  # when each running job that has a limit overruns it
-        self._unwanted: list[JobKey] = []
+        self._never_run: list[JobExit] = []  # jobs that have a claim, and will have no process
+        self._rules = rules
         self._database = database
         self._queue = queue
         self._evictions = EvictionLog(events, queue.table)
@@ -52,17 +62,18 @@ class ClaimDriver:
             "NEGOTIATOR_STATE": str(database.path.parent.absolute()),
             "NEGOTIATOR_COMMAND": command or "negotiator",
         }
-        for job in filter(is_placed, queue.table.published.values()):
-            self._watch_time(job)
 
     def handle(self, event: Event, *endings: JobExit) -> list[actions.Action]:
         now = clock.now()
         taken = self.machine.handle(event, now)
         by_job = {ending.job: ending for ending in endings}
+        ended_at = event.ended_at if isinstance(event, Restarted) else {}
         for action in taken:
-            self._carry_out(action, by_job, now)
-        while self._unwanted:
-            self.handle(Exited(self._unwanted.pop()))
+            if isinstance(action, actions.Finished | actions.Requeue | actions.Stopped):
+                self._leave(action, by_job.get(action.job), ended_at.get(action.job, now), now)
+            else:
+                self._carry_out(action, now)
+        self._end_never_run()
         if changes := self.machine.take_changes():
             save_claims(self._database, changes)
         self._database.after_commit(self._publish)
@@ -70,14 +81,21 @@ class ClaimDriver:
 
     def exited(self, ending: JobExit, advertised_slot: str | None = None) -> None:
         self.processes.discard(ending.job)
-        self.handle(Exited(ending.job, advertised_slot), ending)
+        self.handle(Exited(ending.job, advertised_slot, ending.unprompted), ending)
 
     def restart(self) -> None:
         """Call when no job process is left. Requeues the jobs that had not exited by themselves."""
-        placed = filter(is_placed, self._queue.table.current.values())
-        endings = list(filter(None, map(self._runner.noted_exit, placed)))
-        self._database.after_commit(self._runner.notes.forget_all)
-        self.handle(Restarted(frozenset(ending.job for ending in endings)), *endings)
+        files, now = self._runner.files, clock.now()
+        placed = [
+            job for job in self._queue.table.current.values() if is_placed(job) and ASSIGNMENT not in job
+        ]
+        endings = list(filter(None, map(self._runner.recorded_exit, placed)))
+        ended_at = {
+            job_key(job): min(now, max(files.last_seen(job), job.integer("JobCurrentStartDate", now)))
+            for job in placed
+        }
+        self._database.after_commit(lambda: files.clear(self._queue.table.current.values()))
+        self.handle(Restarted(frozenset(ending.job for ending in endings), ended_at), *endings)
 
     def withdraw(self, jobs: Sequence[ClassAd]) -> None:
         """Make held and removed jobs give up the slots that they have or wait for."""
@@ -90,7 +108,8 @@ class ClaimDriver:
         """Start the process of a gang member that was waiting on its slot for the others."""
         slot_ad, advertised = self.machine.slot_of(job_key(job))
         variables = {**environment, **self._callback_variables, "NEGOTIATOR_JOB": job_key(job).id}
-        self._run(job_states.launched(job, now, advertised=advertised), slot_ad, variables, now)
+        self._run(job, slot_ad, advertised, variables, now)
+        self._end_never_run()
 
     def queued(self, key: JobKey) -> ClassAd | None:
         """The queued job with this key. A foreign job on an advertised slot may have the same id as one of
@@ -102,7 +121,11 @@ class ClaimDriver:
     def _publish(self) -> None:
         self.published_slots = self.machine.slot_ads()
 
-    def _carry_out(self, action: actions.Action, endings: Mapping[JobKey, JobExit], now: int) -> None:
+    def _end_never_run(self) -> None:
+        while self._never_run:
+            self.exited(self._never_run.pop())
+
+    def _carry_out(self, action: actions.Action, now: int) -> None:
         match action:
             case actions.Start():
                 self._start(action, now)
@@ -110,9 +133,6 @@ class ClaimDriver:
                 self._signal(job, advertised, Assignment.TERMINATE, self._runner.terminate)
             case actions.Kill(job, _, advertised):
                 self._signal(job, advertised, Assignment.KILL, self._runner.kill)
-            case actions.Finished() | actions.Requeue() | actions.Stopped():
-                self._leave(action, endings.get(action.job), now)
-                self._database.after_commit(self._wake)
             case actions.Retiring(record):
                 self._evictions.retiring(record)
             case actions.EvictionEnded(record):
@@ -125,68 +145,79 @@ class ClaimDriver:
     def _start(self, start: actions.Start, now: int) -> None:
         job = self.queued(start.match.key)
         if job is None or not job_states.may_start(job):  # held or removed, and the machine has not heard yet
-            self._unwanted.append(start.match.key)
+            self._never_run.append(JobExit(start.match.key))
             return
         if gang_key(job):
             self._queue.file([job_states.placed(job, start, now).updated({GATED: True})], now)
         else:
-            self._run(job_states.started(job, start, now), start.slot_ad, {}, now)
+            self._run(job_states.placed(job, start, now), start.slot_ad, start.advertised, {}, now)
 
-    def _run(self, job: ClassAd, slot_ad: ClassAd, environment: Mapping[str, str], now: int) -> None:
+    def _run(
+        self, placed: ClassAd, slot_ad: ClassAd, advertised: bool, environment: Mapping[str, str], now: int
+    ) -> None:
+        job, key = job_states.launched(placed, now, advertised=advertised), job_key(placed)
+        if advertised:
+            self._queue.file([job], now)
+            return
+        try:
+            to_run = dollars.expanded(job, slot_ad, now)
+        except InputError as error:
+            self._queue.file([placed.updated({GATED: True})], now)
+            self._never_run.append(JobExit(key, failure=HoldReason(error.cause, HoldCode.UNSPECIFIED)))
+            return
         self._queue.file([job], now)
-        self._watch_time(job)
-        if ASSIGNMENT not in job:
-            key, uid = job_key(job), int(job.number(OWNER_UID, -1))
-            self.processes.add(key)
-            self._database.after_commit(partial(self._runner.start, key, job, slot_ad, uid, environment))
-
-    def _watch_time(self, job: ClassAd) -> None:
-        if (limit := job_policy.overrun_at(job)) is not None:
-            self.time_limits[job_key(job).id] = limit
+        self.processes.add(key)
+        uid = int(job.number(OWNER_UID, -1))
+        self._database.after_commit(partial(self._runner.start, key, to_run, slot_ad, uid, environment))
 
     def _signal(
         self, key: JobKey, advertised: bool, order: Assignment, send: Callable[[JobKey], None]
     ) -> None:
         job = self.queued(key)
         if job and GATED in job:  # there is no process to wait for
-            self._unwanted.append(key)
+            self._never_run.append(JobExit(key))
         elif not advertised:
             self._database.after_commit(partial(send, key))
         elif job:
             self._queue.table.put([job.updated({ASSIGNMENT: order.value})])
 
     def _leave(
-        self, action: actions.Finished | actions.Requeue | actions.Stopped, ending: JobExit | None, now: int
+        self,
+        action: actions.Finished | actions.Requeue | actions.Stopped,
+        ending: JobExit | None,
+        ended_at: int,
+        now: int,
     ) -> None:
+        self._database.after_commit(self._wake)
         job = self.queued(action.job)
         if job is None or not is_placed(job):
             return
-        self.time_limits.pop(action.job.id, None)
-        self._database.after_commit(partial(self._runner.notes.forget, job))
-        job = job_states.off_its_slot(job, ending, now)
-        usage_log.log_run(self._database, job, lost=isinstance(action, actions.Requeue))
+        self._database.after_commit(partial(self._runner.files.forget_exit, job))
+        job = job_states.off_its_slot(job, ending, ended_at)
         if status_of(job) is JobStatus.RUNNING:
             if isinstance(action, actions.Requeue):
                 job = _after_losing_slot(job, action, now)
             else:
-                job = _after_run(job, ending, now)
+                job = self._after_run(job, ending, ended_at)
         if status_of(job) in (JobStatus.IDLE, JobStatus.HELD):
             job = without_reports(job)
-        self._queue.file([job], now)
+        self._queue.file([job], now, ending)
+
+    def _after_run(self, job: ClassAd, ending: JobExit | None, now: int) -> ClassAd:
+        if ending and ending.failure:
+            return job_states.held(job, ending.failure, now)
+        if ending and ending.shortage:
+            return job_states.never_started(job, now)
+        if ending is None or (ending.code is None and ending.signal is None):
+            return job_states.vacated(job, "its slot gave it back", now)
+        ended = job_states.exited(job, ending)
+        after = JobPolicy(ended, self._rules.system, now).on_exit()
+        return (status_of(after) is JobStatus.COMPLETED and replaced_if_lost(ended, now)) or after
 
 
 def _after_losing_slot(job: ClassAd, requeue: actions.Requeue, now: int) -> ClassAd:
-    job = job_states.vacated(job, requeue.why, now)
     if requeue.hold_reason is None:
-        return job
-    return job_states.held(job, HoldReason(requeue.hold_reason, HoldCode.STARTD_HELD_JOB), now)
-
-
-def _after_run(job: ClassAd, ending: JobExit | None, now: int) -> ClassAd:
-    if ending and ending.failure:
-        return job_states.held(job, ending.failure, now)
-    if ending is None or (ending.code is None and ending.signal is None):
-        return job_states.vacated(job, "its slot gave it back", now)
-    ended = job_states.exited(job, ending)
-    after = job_policy.on_exit(ended, now)
-    return (status_of(after) is JobStatus.COMPLETED and replaced_if_lost(ended, now)) or after
+        return job_states.vacated(job, requeue.why, now)
+    hold = HoldReason(requeue.hold_reason, HoldCode.STARTD_HELD_JOB, requeue.hold_subcode)
+    job = job_states.vacated(job, hold.reason, now, (int(hold.code), hold.subcode))
+    return with_larger_request(job, now) or job_states.held(job, hold, now)

@@ -1,4 +1,4 @@
-"""Detects this machine's CPUs, memory and disk, within the limits that apply to this process."""
+"""Detects this machine's CPUs, memory, disk and GPUs, within the limits that apply to this process."""
 
 import math
 import os
@@ -10,6 +10,8 @@ from pathlib import Path
 
 from attrs import frozen
 
+from classads.ad import ClassAd
+from negotiator.pools.embedded.gpus import detect_gpus
 from negotiator.pools.embedded.numa import Node, detect_nodes
 
 _MEGABYTE = 1024 * 1024
@@ -25,6 +27,7 @@ class Host:
     arch: str = "X86_64"
     opsys: str = "LINUX"
     numa_nodes: tuple[Node, ...] = ()
+    gpus: tuple[ClassAd, ...] = ()  # the properties of each
 
 
 def detect(directory: Path = Path("."), root: Path = Path("/")) -> Host:
@@ -42,6 +45,7 @@ def detect(directory: Path = Path("."), root: Path = Path("/")) -> Host:
         arch=_ARCHES.get(platform.machine().lower(), platform.machine()),
         opsys=platform.system().upper(),
         numa_nodes=detect_nodes(root),
+        gpus=detect_gpus(),
     )
 
 

@@ -8,28 +8,35 @@ from attrs import evolve
 
 from classads.ad import ClassAd
 from negotiator.model.gang.members import gang_key
-from negotiator.model.jobs import job_key
+from negotiator.model.jobs import JobKey, JobStatus, job_key
 from negotiator.model.memory import Memory
 from negotiator.model.plan import Match, Plan
 from negotiator.model.pool_health import PoolHealth
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools import clock
+from negotiator.pools.embedded.alarm import CycleAlarm
 from negotiator.pools.embedded.claim_driver import ClaimDriver
 from negotiator.pools.embedded.gangs import EmbeddedGangs
 from negotiator.pools.embedded.host import detect
-from negotiator.pools.embedded.queue import JobQueue
+from negotiator.pools.embedded.job_log.events import OUTPUT_TRANSFER, staged
+from negotiator.pools.embedded.job_log.writer import JobLogs
+from negotiator.pools.embedded.monitor import Monitor
+from negotiator.pools.embedded.periodic import PeriodicRules
+from negotiator.pools.embedded.queue import JobQueue, is_done
 from negotiator.pools.embedded.slots import configure
-from negotiator.pools.embedded.starter.runner import Runner
+from negotiator.pools.embedded.starter.runner import Progress, Runner
+from negotiator.pools.embedded.starter.transfer import is_sandboxed
 from negotiator.pools.protocol import Delivery, LocalPool, PeriodicTask, ScheddHistory, Timing
 from negotiator.pools.schedd.callers import Denied
 from negotiator.pools.schedd.endings import JobExit
-from negotiator.pools.schedd.job_states import ASSIGNMENT, is_halted, is_stopping, may_start
+from negotiator.pools.schedd.job_states import ASSIGNMENT, is_halted, is_stopping, may_start, status_of
 from negotiator.pools.startd import actions, events
 from negotiator.pools.startd.ads import as_of
 from negotiator.store.database import Database
 from negotiator.store.events import EventLog
 from negotiator.store.state_writer import StateWriter
 from policies.policy import Policy
+from policies.schedd import SystemRules, system_rules
 
 _SHUTDOWN_GRACE = 3  # seconds from SIGTERM to SIGKILL when the daemon stops
 
@@ -59,19 +66,21 @@ class EmbeddedPool:
         self._own_slots = own_slots
         self._closing = False
         self._all_exited = threading.Event()
-        configured = self._configuration(policy)
-        self._runner = Runner(database.path.parent, self._on_exit)
+        self._last_plan: Plan | None = None
+        self._alarm: CycleAlarm | None = None
+        configured, rules = self._configuration(policy), system_rules(policy)
+        self._runner = Runner(database.path.parent, self._on_exit, self._on_progress)
+        self._logs = JobLogs(database, self._runner.launcher)
         self.queue = JobQueue(
-            database,
-            state_writer,
-            lambda jobs: self._driver.withdraw(jobs),
-            lambda jobs: self.gangs.notice(jobs),
-            wake,
+            database, state_writer, self._logs, lambda jobs: self._driver.withdraw(jobs), self._notice, wake
         )
-        self._driver: ClaimDriver = ClaimDriver(database, self.queue, log, self._runner, wake)
+        self._rules = PeriodicRules(self.queue)
+        self._rules.system = rules
+        self._driver: ClaimDriver = ClaimDriver(database, self.queue, log, self._runner, self._rules, wake)
+        self._monitor = Monitor(state_writer, self.queue, self._driver, self._runner, wake)
         self.gangs: EmbeddedGangs = EmbeddedGangs(database, state_writer, self.queue, self._driver)
         state_writer.record(self._driver.restart)
-        self._apply(policy, configured)
+        self._apply(policy, configured, rules)
         state_writer.record(self._withdraw_halted)
         state_writer.record(self.gangs.attend)
 
@@ -90,9 +99,8 @@ class EmbeddedPool:
             policy.negotiator_min_interval if policy.is_set("NEGOTIATOR_MIN_INTERVAL") else 0,
             [
                 PeriodicTask("clock tick", self.tick, 1),
-                PeriodicTask(
-                    "check of job policies", self._apply_job_policies, policy.periodic_expr_interval
-                ),
+                PeriodicTask("check of job policies", self._rules.run_pass, policy.periodic_expr_interval),
+                PeriodicTask("measurement of jobs", self._monitor.poll, self._runner.polling_interval),
             ],
         )
 
@@ -141,7 +149,7 @@ class EmbeddedPool:
         return {}  # the queue is the daemon's own, and `usage_log` counts its runs
 
     def reconfigure(self, policy: Policy) -> None:
-        self._apply(policy, self._configuration(policy))
+        self._apply(policy, self._configuration(policy), system_rules(policy))
 
     def advertise(self, slots: Sequence[ClassAd], *, lasting: bool = False) -> None:
         self._state_writer.record(partial(self._driver.handle, events.Advertised(slots, lasting)))
@@ -161,33 +169,53 @@ class EmbeddedPool:
         self._state_writer.record(end)
 
     def tick(self) -> None:
-        """Handle the deadlines that have come: retirements, expiring slots and time limits. Call each
-        second.
-        """
+        """Handle the deadlines that have come, and ask for a cycle if one has. Call each second."""
         self._state_writer.record(self._pass_time)
-        now, jobs = clock.now(), self.queue.table.published
-        overrun = [name for name, limit in self._driver.time_limits.copy().items() if limit <= now]
-        self.queue.apply_job_policies(jobs[name] for name in overrun if name in jobs)
+        self._state_writer.post(self._logs.forget_written)
+        self._runner.report_postponed()
+        self._rules.enforce_time_limits()
+        if self._alarm_rings():
+            self._wake()
 
     def close(self) -> None:
         """Stop this machine's jobs and put them back in the queue. Advertised slots keep theirs."""
         if self._state_writer.record(self._terminate_all):
             self._all_exited.wait(_SHUTDOWN_GRACE)
-        self._runner.close()
+        self._runner.stop_jobs()
         self._state_writer.record(self._driver.restart)
+        self._state_writer.record(self._logs.close)
+        self._runner.close()
 
-    def _apply_job_policies(self) -> None:
-        self.queue.apply_job_policies(self.jobs())
+    def _alarm_rings(self) -> bool:
+        """Whether a start delay, retirement, guarantee or reservation has ended since the last cycle."""
+        plan, now = self._last_plan, clock.now()
+        if plan is None or not plan.unmatched or plan.now >= now:
+            return False
+        if self._alarm is None or self._alarm.plan is not plan:
+            slots = self._state_writer.record(self._driver.machine.registry.slots.copy)
+            ads, find_job = self._driver.published_slots, self.queue.table.published.get
+            self._alarm = CycleAlarm(plan, self._policy, ads, slots, find_job)
+        return self._alarm.rings(now)
+
+    def _notice(self, jobs: Sequence[ClassAd]) -> None:
+        self.gangs.notice(jobs)
+        self._database.after_commit(partial(self._rules.notice, jobs))
+        for job in jobs:
+            if "lastremotehost" in job.layout.index and is_done(job) and is_sandboxed(job):
+                self._database.after_commit(partial(self._runner.files.remove_checkpoint, job))
 
     def _configuration(self, policy: Policy) -> events.Configured:
         configured = configure(policy, self._host)
         return configured if self._own_slots else evolve(configured, slots=())
 
-    def _apply(self, policy: Policy, configured: events.Configured) -> None:
+    def _apply(self, policy: Policy, configured: events.Configured, rules: SystemRules) -> None:
+        self._policy = policy
+        self._runner.polling_interval = configured.settings.polling_interval
+        self._rules.configure(rules, policy.periodic_expr_interval)
         self.queue.schedd = self._host.name
         self.queue.domain = policy.uid_domain
         self.queue.access, self.queue.capacity = policy.access, policy.max_jobs_submitted
-        self._state_writer.record(partial(self._driver.handle, configured))
+        self._state_writer.record(partial(self._monitor.configure, configured))
 
     def _withdraw_halted(self) -> None:
         """Stop held and removed jobs that the last daemon died too soon to stop."""
@@ -206,6 +234,7 @@ class EmbeddedPool:
         self.gangs.attend()
 
     def _deliver(self, plan: Plan) -> Delivery:
+        self._last_plan = plan
         if self._closing or not (plan.matches or plan.evictions):
             return Delivery()
         matches = self._still_wanted(plan.matches)
@@ -237,6 +266,14 @@ class EmbeddedPool:
 
     def _on_exit(self, ending: JobExit) -> None:
         self._state_writer.post(partial(self._exited, ending))
+
+    def _on_progress(self, key: JobKey, progress: Progress) -> None:
+        def log() -> None:
+            if (job := self._driver.queued(key)) and status_of(job) is not JobStatus.REMOVED:
+                own = staged(job) if progress is Progress.STAGED else OUTPUT_TRANSFER
+                self._logs.add([(job, event) for event in own], clock.now())
+
+        self._state_writer.post(log)
 
     def _exited(self, ending: JobExit) -> None:
         if not self._closing:

@@ -14,6 +14,7 @@ from negotiator.pools.embedded import numa
 from negotiator.pools.embedded.host import Host, detect
 from negotiator.pools.startd.devices import properties_name
 from negotiator.pools.startd.events import Configured, StartdSettings
+from negotiator.pools.startd.match_check import MODIFIED_REQUEST
 from negotiator.workloads.defaults import CONDOR_VERSION
 from negotiator.workloads.slot_ads import rule_attributes, within_limits
 from policies.policy import Policy
@@ -35,7 +36,8 @@ _log = logging.getLogger(__name__)
 def configure(policy: Policy, host: Host | None = None) -> Configured:
     """The event that gives the claim machine these slots. Raises InputError for a fault in their knobs."""
     host = host or detect()
-    machine = divide(policy, cpus=host.cpus, memory=host.memory, disk=host.disk)
+    gpus = [gpu.string("Id", "") for gpu in host.gpus]
+    machine = divide(policy, cpus=host.cpus, memory=host.memory, disk=host.disk, gpus=gpus)
     for warning in machine.warnings:
         _log.warning("%s", warning)
     shared = ClassAd(_machine_attributes(policy, host, machine))
@@ -75,12 +77,14 @@ def _machine_attributes(policy: Policy, host: Host, machine: Machine) -> dict[st
         "CondorVersion": CONDOR_VERSION,
         "FileSystemDomain": policy.lookup("FILESYSTEM_DOMAIN", "STARTD") or host.name,
         "UidDomain": policy.lookup("UID_DOMAIN", "STARTD") or host.name,
-        "HasFileTransfer": True,  # a job runs where its files are, so it has them
+        "HasFileTransfer": True,
+        "HasSelfCheckpointTransfers": True,
         "DetectedCpus": host.cpus,
         "DetectedMemory": host.memory,
         "TotalSlots": len(machine.slots),
         "MachineResources": " ".join(machine.totals),
         **{f"Total{name}": amount for name, amount in machine.totals.items()},
+        **{f"{MODIFIED_REQUEST}{name}": expr for name, expr in machine.modified_requests.items()},
     }
 
 
@@ -101,5 +105,16 @@ def _slot_ad(shared: ClassAd, host: Host, slot: SlotDefinition) -> ClassAd:
     for resource, devices in slot.devices.items():
         attributes[f"Assigned{resource}"] = ",".join(devices)
         attributes[f"Available{resource}"] = [reference(properties_name(resource, name)) for name in devices]
-        shared = shared.updated({properties_name(resource, name): {"Id": name} for name in devices})
+        shared = shared.updated(_device_properties(resource, devices, host))
     return shared.updated(slot.attributes).updated(attributes)
+
+
+def _device_properties(resource: str, devices: Sequence[str], host: Host) -> dict[str, object]:
+    """An ad for each device, and attributes such as `GPUs_Capability` for what all of them have in common."""
+    detected = {gpu.string("Id"): gpu for gpu in host.gpus} if resource.lower() == "gpus" else {}
+    ads = {name: detected.get(name) or ClassAd({"Id": name}) for name in devices}
+    attributes: dict[str, object] = {properties_name(resource, name): ad for name, ad in ads.items()}
+    for name, value in detected.get(devices[0], {}).items() if devices else ():
+        if name not in ("Id", "DeviceUuid") and all(ad.get(name) == value for ad in ads.values()):
+            attributes[f"{resource}_{name}"] = attributes[f"CUDA{name}"] = value
+    return attributes

@@ -1,16 +1,18 @@
-"""The changes that users make to queued jobs: remove, hold, release and change priority."""
+"""The changes that users make to queued jobs: remove, hold, release, vacate, edit and change priority."""
 
 from collections.abc import Callable
 
 from attrs import Factory, frozen
 
 from classads.ad import ClassAd
+from classads.errors import InputError
 from negotiator.model.jobs import JobStatus
 from negotiator.model.outcomes import when_given_up
 from negotiator.pools.schedd import job_states
 from negotiator.pools.schedd.callers import Denied
 from negotiator.pools.schedd.endings import HoldReason
 from negotiator.pools.schedd.job_states import HoldCode, status_of
+from negotiator.pools.schedd.submission import is_protected
 
 _PRIORITY_LIMIT = 2**31 - 1
 
@@ -48,6 +50,27 @@ def releasing(why: str) -> Change:
         return job_states.released(job, why, now)
 
     return release
+
+
+def vacating(why: str) -> Change:
+    def vacate(job: ClassAd, now: int) -> ClassAd:
+        if status_of(job) is not JobStatus.RUNNING:
+            raise Denied("it is not running")
+        return job_states.vacated(job, why, now)
+
+    return vacate
+
+
+def editing(attributes: ClassAd) -> Change:
+    """Raises InputError for an attribute that is not the user's to set."""
+    if not attributes:
+        raise InputError("no attribute is given", fix="give a name and a value, such as RequestMemory 2048")
+    for name in attributes:
+        if name.lower().startswith("gang"):
+            raise InputError(f"{name} cannot be edited", fix="change a gang with `negotiator update`")
+        if is_protected(name.lower()):
+            raise InputError(f"{name} cannot be edited: only the pool sets it")
+    return lambda job, _now: job.updated(attributes)
 
 
 def prioritizing(priority: int, *, relative: bool) -> Change:

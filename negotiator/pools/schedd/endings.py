@@ -25,3 +25,7 @@ class JobExit:
     system_cpu: float = 0.0
     max_rss_kb: int = 0
     failure: HoldReason | None = None
+    disk_kb: int = 0
+    unprompted: bool = False  # it ended before any signal from the pool reached it
+    transferred: bool = False  # its outputs or a checkpoint were copied from its sandbox
+    shortage: str | None = None  # what the machine ran out of, if that kept the job from starting

@@ -12,6 +12,7 @@ ASSIGNMENT = "Assignment"
 GATED = "GangGated"  # a gang member has its slot, but its process waits for the others
 _GIVEN = ("AssignedGPUs", "AssignedNumaNode")
 _OF_ONE_RUN = ("RemoteHost", "RemoteSlotID", "MatchedSlot", "ShadowBday", ASSIGNMENT, GATED, *_GIVEN)
+_VACATE_CODES = ("VacateReasonCode", "VacateReasonSubCode")
 _OF_ONE_HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 
 
@@ -24,10 +25,13 @@ class Assignment(StrEnum):
 
 
 class HoldCode(IntEnum):
+    UNSPECIFIED = 0
     USER_REQUEST = 1
     JOB_POLICY = 3
+    JOB_POLICY_UNDEFINED = 5
     SUBMITTED_ON_HOLD = 15
     STARTD_HELD_JOB = 21
+    SYSTEM_POLICY = 26
     JOB_DURATION_EXCEEDED = 46
     EXECUTE_DURATION_EXCEEDED = 47
 
@@ -115,8 +119,15 @@ def off_its_slot(job: ClassAd, ending: JobExit | None, now: int) -> ClassAd:
             totals[name] = round(seconds, 3)
             totals[f"Cumulative{name}"] = round(job.number(f"Cumulative{name}", 0.0) + seconds, 3)
         if ending.max_rss_kb:
-            totals |= {"ResidentSetSize": ending.max_rss_kb, "MemoryUsage": -(-ending.max_rss_kb // 1024)}
+            totals |= memory_attributes(ending.max_rss_kb)
+        if ending.disk_kb:
+            totals["DiskUsage"] = ending.disk_kb
     return job.without(*_OF_ONE_RUN).updated(totals)
+
+
+def memory_attributes(peak_resident_kb: int) -> dict[str, int]:
+    megabytes = -(-peak_resident_kb // 1024)
+    return {"ResidentSetSize": peak_resident_kb, "ImageSize": peak_resident_kb, "MemoryUsage": megabytes}
 
 
 def exited(job: ClassAd, ending: JobExit) -> ClassAd:
@@ -141,9 +152,16 @@ def requeued(job: ClassAd, now: int) -> ClassAd:
     return _entering(job, JobStatus.IDLE, now)
 
 
-def vacated(job: ClassAd, why: str, now: int) -> ClassAd:
+def vacated(job: ClassAd, why: str, now: int, codes: tuple[int, int] | None = None) -> ClassAd:
+    """`codes` are those of the hold that the job's slot asked for, if it did."""
     notes = {"VacateReason": why, "LastVacateTime": now, **_counted(job, "NumVacates")}
-    return requeued(job, now).updated(notes)
+    job = job.without(*_VACATE_CODES) if _VACATE_CODES[0] in job else job
+    return requeued(job, now).updated(notes | dict(zip(_VACATE_CODES, codes or (), strict=False)))
+
+
+def never_started(job: ClassAd, now: int) -> ClassAd:
+    """A job whose process could not be made, through no fault of its own. The attempt is not counted."""
+    return requeued(job, now).updated({"NumJobStarts": job.integer("NumJobStarts", 1) - 1})
 
 
 def held(job: ClassAd, hold: HoldReason, now: int) -> ClassAd:

@@ -48,6 +48,7 @@ _NOT_THE_USERS = """
     ShadowBday SubmitterAutoregroup SubmitterGroup SubmitterGroupQuota SubmitterGroupResourcesInUse
     SubmitterNegotiatingGroup SubmitterUserPrio SubmitterUserResourcesInUse SubmittorPrio VacateReason
     AssignedGPUs AssignedNumaNode BeforeReports GangGated GangOutdated Outcome
+    VacateReasonCode VacateReasonSubCode
 """
 # These are dropped too, because a slot's rule that does not find one in the slot would look in the job.
 _OF_SLOTS = """
@@ -58,6 +59,10 @@ _OF_SLOTS = """
     TotalJobRunTime
 """
 _DROPPED = frozenset((_NOT_THE_USERS + _OF_SLOTS).lower().split())
+_IDENTITY = frozenset(
+    {"clusterid", "procid", "globaljobid", "owner", "user", OWNER_UID.lower()}
+    | {"qdate", "enteredcurrentstatus", "totalsubmitprocs", "jobuniverse"}
+)
 _NOT_INHERITED = _DROPPED | {"gangcluster"}
 
 
@@ -114,6 +119,11 @@ class Submission:
 def as_new(job: ClassAd) -> ClassAd:
     """The job as if it had just been submitted: idle, and with no record of earlier runs."""
     return with_submit_defaults(job.without(*_DROPPED)).updated(_FRESH)
+
+
+def is_protected(key: str) -> bool:
+    """Whether only the pool may set the attribute with this lower-cased name."""
+    return key in _DROPPED or key in _FRESH or key in _IDENTITY
 
 
 def is_the_queues(key: str) -> bool:

@@ -71,6 +71,7 @@ class Requeue:
     slot: str
     why: str
     hold_reason: str | None = None
+    hold_subcode: int = 0
 
 
 @frozen

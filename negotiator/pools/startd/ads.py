@@ -18,6 +18,7 @@ from negotiator.pools.startd.state import Claim, HeldResources, Slot
 
 _CLOCK_ATTRIBUTES = (
     "LastHeardFrom",
+    "LoadAvg",
     "MyCurrentTime",
     "TotalJobRunTime",
     "TotalClaimRunTime",

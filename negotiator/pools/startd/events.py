@@ -1,6 +1,6 @@
 """The events that the claim state machine handles."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from attrs import field, frozen
 
@@ -42,6 +42,7 @@ class Exited:
 
     job: JobKey
     slot: str | None = None
+    unprompted: bool = False  # it ended before any signal reached it, so it was not evicted
 
 
 @frozen
@@ -73,6 +74,14 @@ class Restarted:
     """
 
     finished: frozenset[JobKey] = frozenset()
+    ended_at: Mapping[JobKey, int] = field(factory=dict)  # for those that ended while no daemon ran
+
+
+@frozen
+class Measured:
+    """What running jobs use, as attributes such as `MemoryUsage`, for their slots' rules to read."""
+
+    usage: Mapping[JobKey, ClassAd]
 
 
 @frozen
@@ -87,4 +96,15 @@ class TimePassed:
     """The clock has reached a deadline."""
 
 
-Event = Configured | Planned | Exited | Cancelled | Advertised | Withdrawn | Restarted | Polled | TimePassed
+Event = (
+    Configured
+    | Planned
+    | Exited
+    | Cancelled
+    | Advertised
+    | Withdrawn
+    | Restarted
+    | Measured
+    | Polled
+    | TimePassed
+)

@@ -46,6 +46,9 @@ class ClaimMachine:
                 advertised.withdraw(step, event.names)
             case events.Polled() if event.job in self.registry.running:
                 step.review(event.job)
+            case events.Measured():
+                for job, usage in event.usage.items():
+                    step.measured(job, usage)
             case events.Restarted():
                 _restarted(step, event)
         _catch_up(step)
@@ -106,7 +109,7 @@ def _exited(step: Transitions, event: events.Exited) -> None:
                 return  # a late report: the job may be running elsewhere by now
             job = foreign.job
     if job in step.registry.running:
-        step.end(job)
+        step.end(job, unprompted=event.unprompted)
 
 
 def _cancelled(step: Transitions, event: events.Cancelled) -> None:
@@ -120,7 +123,8 @@ def _restarted(step: Transitions, event: events.Restarted) -> None:
     for slot in list(step.registry.slots.values()):
         if not slot.advertised:
             for claim in slot.claims:
-                step.end(claim.job, lost=None if claim.job in event.finished else "the daemon was restarted")
+                lost = None if claim.job in event.finished else "the daemon was restarted"
+                step.end(claim.job, lost=lost, unprompted=lost is None, at=event.ended_at.get(claim.job))
 
 
 def _catch_up(step: Transitions) -> None:

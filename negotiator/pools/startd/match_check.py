@@ -1,8 +1,12 @@
 """Checks at claim time that a match, which was made on a snapshot, still fits the slot as it is now."""
 
+import math
+
 from attrs import evolve
 
 from classads.ad import ClassAd
+from classads.allowance import EvaluationAllowance
+from classads.scalar import evaluate
 from classads.values import is_true
 from negotiator.model.jobs import JobKey
 from negotiator.model.plan import Match
@@ -11,24 +15,34 @@ from negotiator.pools.startd.ads import child_lists, claim_ad, open_ad
 from negotiator.pools.startd.policy import StartdPolicy, as_number
 from negotiator.pools.startd.state import Claim, HeldResources, Slot
 
+MODIFIED_REQUEST = "ModifiedRequest"  # with a resource's name, the slot attribute that holds such a rule
+
 
 class MatchRefused(Exception):
     """The match cannot be accepted. The message says why."""
 
 
-def check_match(slot: Slot, match: Match, victims: list[Claim], booking: JobKey, now: int) -> Slot:
-    """Return the slot with a hold for the match, less any lower-ranked holds that the match displaces."""
+def check_match(
+    slot: Slot, match: Match, victims: list[Claim], booking: JobKey, now: int, *, modify: bool
+) -> Slot:
+    """Return the slot with a hold for the match, less any lower-ranked holds that the match displaces.
+
+    With `modify`, the match takes what the slot's `MODIFY_REQUEST_EXPR_*` rules make of its requests.
+    """
     if slot.draining:
         raise MatchRefused(f"{slot.name} is draining")
     reused = next((claim for claim in victims if claim.name == match.slot), None)
     if reused is None and match.slot != slot.name:
         raise MatchRefused(f"{match.slot} is gone")
     takes = _takes(slot, match, reused, now)
+    if modify and slot.partitionable and reused is None:
+        takes = _modified(takes, slot, match.ad, now)
     hold = HeldResources(match, booking, takes, tuple(claim.job for claim in victims), 0.0, now)
     offer = claim_ad(slot, reused) if reused else open_ad(slot, _available(slot, victims, takes))
     if "RoomFreedAt" not in offer:  # the cycle has already enforced any start delay that counts from it
         offer = offer.updated({"RoomFreedAt": 0})
-    policy = _check_requirements(slot, offer, match, now)
+    with EvaluationAllowance():  # as many steps as the cycle had, or a costly match would always be refused
+        policy = _check_requirements(slot, offer, match, now)
     return _add_hold(slot, evolve(hold, rank=policy.rank()))
 
 
@@ -39,6 +53,16 @@ def _takes(slot: Slot, match: Match, reused: Claim | None, now: int) -> Resource
     if any(amount < 0 for amount in takes.values()):
         raise MatchRefused("it asks for a negative amount")
     return {name: amount for name, amount in takes.items() if name in slot.total}
+
+
+def _modified(takes: Resources, slot: Slot, job: ClassAd, now: int) -> Resources:
+    modified = dict(takes)
+    for name in slot.total:
+        if (rule := slot.ad.expr(f"{MODIFIED_REQUEST}{name}")) is not None:
+            amount = as_number(evaluate(rule, job, slot.ad, now))
+            if amount is not None and 0 <= amount < math.inf:
+                modified[name] = amount
+    return modified
 
 
 def _requests(slot: Slot, job: ClassAd, now: int) -> Resources:

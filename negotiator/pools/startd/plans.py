@@ -88,7 +88,19 @@ def _atomic_groups(matches: Sequence[Match]) -> list[list[Match]]:
 
 
 def _check_all(step: Transitions, matches: list[Match], evictions: _Evictions) -> dict[str, Slot]:
-    """Check the matches, and return their slots as they would be with the holds added. Changes nothing."""
+    """Check the matches, and return their slots as they would be with the holds added. Changes nothing.
+
+    As in a startd, jobs whose modified requests do not fit get what they asked for.
+    """
+    try:
+        return _check_each(step, matches, evictions, modify=True)
+    except MatchRefused:
+        return _check_each(step, matches, evictions, modify=False)
+
+
+def _check_each(
+    step: Transitions, matches: list[Match], evictions: _Evictions, *, modify: bool
+) -> dict[str, Slot]:
     registry = step.registry
     trial: dict[str, Slot] = {}
     seen: set[JobKey] = set()
@@ -100,7 +112,8 @@ def _check_all(step: Transitions, matches: list[Match], evictions: _Evictions) -
         if slot is None:
             raise MatchRefused(f"{match.slot} is gone")
         slot = trial.get(slot.name, slot)
-        trial[slot.name] = check_match(slot, match, evictions.victims(slot, match), matches[0].key, step.now)
+        victims = evictions.victims(slot, match)
+        trial[slot.name] = check_match(slot, match, victims, matches[0].key, step.now, modify=modify)
     return trial
 
 

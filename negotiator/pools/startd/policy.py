@@ -62,13 +62,15 @@ def review(slot: ClassAd, job: ClassAd, started_at: int, now: int) -> tuple[Reti
     ), preempt
 
 
-def hold_reason(slot: ClassAd, job: ClassAd, now: int) -> str | None:
-    """The HoldReason for a job that PREEMPT evicts, or None if WANT_HOLD is not true."""
+def wanted_hold(slot: ClassAd, job: ClassAd, now: int) -> tuple[str | None, int]:
+    """The hold reason and subcode for a job that PREEMPT evicts. There is no reason without WANT_HOLD."""
     policy = StartdPolicy(slot, job, now)
     if not is_true(policy.of_slot("WANT_HOLD")):
-        return None
-    reason = policy.of_slot("WANT_HOLD_REASON")
-    return reason if isinstance(reason, str) and reason else f"WANT_HOLD is true: {slot.expr('WANT_HOLD')}"
+        return None, 0
+    reason, subcode = policy.of_slot("WANT_HOLD_REASON"), policy.of_slot("WANT_HOLD_SUBCODE")
+    if not (isinstance(reason, str) and reason):
+        reason = f"WANT_HOLD is true: {slot.expr('WANT_HOLD')}"
+    return reason, subcode if isinstance(subcode, int) else 0
 
 
 def seconds(value: Value, default: int) -> int:

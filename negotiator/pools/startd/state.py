@@ -54,6 +54,7 @@ class EvictionNotice:
     by_submitter: str | None = None
     revocable: bool = False  # it is withdrawn when no booking wants the slot
     hold_reason: str | None = None  # the job is to be held, not run again
+    hold_subcode: int = 0
 
 
 @frozen(eq=False)

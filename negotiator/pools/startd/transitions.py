@@ -6,6 +6,7 @@ undone.
 
 from attrs import define, evolve, field
 
+from classads.ad import ClassAd
 from classads.values import is_true
 from negotiator.model.jobs import JobKey
 from negotiator.model.plan import Cause
@@ -14,7 +15,7 @@ from negotiator.pools.startd.ads import claim_ad, job_attributes
 from negotiator.pools.startd.devices import choose_devices
 from negotiator.pools.startd.events import StartdSettings
 from negotiator.pools.startd.gang_cascade import falling_with
-from negotiator.pools.startd.policy import StartdPolicy, hold_reason, review
+from negotiator.pools.startd.policy import StartdPolicy, review, wanted_hold
 from negotiator.pools.startd.registry import Registry
 from negotiator.pools.startd.state import (
     Activity,
@@ -24,6 +25,9 @@ from negotiator.pools.startd.state import (
     RetirementTerms,
     Slot,
 )
+
+_OF_AN_EARLIER_RUN = ("MemoryUsage", "ResidentSetSize", "CpusUsage")
+_PUBLISHED_USAGE = (*_OF_AN_EARLIER_RUN, "DiskUsage")
 
 
 @define
@@ -45,7 +49,7 @@ class Transitions:
         claim = Claim(
             name=slot.next_claim_name(),
             job=match.key,
-            ad=match.ad,
+            ad=_as_running(match.ad, self.now),
             submitter=match.submitter,
             resources=hold.takes,
             started_at=self.now,
@@ -58,6 +62,13 @@ class Transitions:
         self.registry.put(evolve(slot, claims=(*slot.claims, claim)))
         self.done.append(actions.Start(match, claim.name, claim_ad(slot, claim), slot.advertised))
         self.review(claim.job)
+
+    def measured(self, job: JobKey, usage: ClassAd) -> None:
+        _, claim = self.registry.locate(job)
+        shown = usage.projected(_PUBLISHED_USAGE).updated({"CondorLoadAvg": usage.number("CpusUsage", 0.0)})
+        claim = evolve(claim, ad=claim.ad.updated(usage), attributes=claim.attributes.updated(shown))
+        self.registry.put_claim(claim)
+        self.review(job)
 
     def review(self, job: JobKey) -> None:
         """Evaluate the slot's policy for a job again, and evict or kill the job if the policy now says so."""
@@ -72,8 +83,10 @@ class Transitions:
         if terms != claim.terms:
             self.registry.put_claim(evolve(claim, terms=terms))
         if preempt and claim.notice is None:
-            rule, held = f"PREEMPT is true: {ad.expr('PREEMPT')}", hold_reason(ad, claim.ad, self.now)
-            self.give_notice(job, EvictionNotice(Cause.POLICY, rule, self.now, hold_reason=held))
+            rule = f"PREEMPT is true: {ad.expr('PREEMPT')}"
+            reason, subcode = wanted_hold(ad, claim.ad, self.now)
+            notice = EvictionNotice(Cause.POLICY, rule, self.now, hold_reason=reason, hold_subcode=subcode)
+            self.give_notice(job, notice)
 
     def give_notice(self, job: JobKey, notice: EvictionNotice) -> None:
         """Start to evict a job. An earlier notice stays, unless it is revocable and this one is not."""
@@ -118,24 +131,31 @@ class Transitions:
                 return claim.activity_since + self.settings.killing_timeout
         return None
 
-    def end(self, job: JobKey, *, lost: str | None = None) -> None:
-        """Remove a job's claim. The job exited, or else `lost` says why it must be requeued."""
+    def end(
+        self, job: JobKey, *, lost: str | None = None, unprompted: bool = False, at: int | None = None
+    ) -> None:
+        """Remove a job's claim. The job exited, or else `lost` says why it must be requeued.
+
+        An `unprompted` exit is no eviction, whatever signal was on its way. `at` is its time, if not now.
+        """
         slot, claim = self.registry.locate(job)
+        claim, at = evolve(claim, signalled_at=None) if unprompted else claim, self.now if at is None else at
         self.registry.put(slot.without_claim(job, self.now))
         self._stop_waiting_for(job, evicted=claim.signalled_at is not None)
-        held = None
+        hold: tuple[str | None, int] = None, 0
         if claim.notice and claim.signalled_at is not None:
-            work = float(claim.resources.get("cpus", 1) * max(0, self.now - claim.started_at))
-            record = evolve(_record(claim), ended_at=self.now, lost_cpu_seconds=work)
+            work = float(claim.resources.get("cpus", 1) * max(0, at - claim.started_at))
+            record = evolve(_record(claim), ended_at=at, lost_cpu_seconds=work)
             self.done.append(actions.EvictionEnded(record))
-            lost, held = f"evicted: {record.rule or record.reason}", claim.notice.hold_reason
+            lost = f"evicted: {record.rule or record.reason}"
+            hold = claim.notice.hold_reason, claim.notice.hold_subcode
         elif claim.notice:
             self.done.append(actions.Spared(job, claim.name))
         if claim.cancelled:
             self.done.append(actions.Stopped(job, claim.name))
         elif not claim.foreign:
             name = claim.name
-            self.done.append(actions.Requeue(job, name, lost, held) if lost else actions.Finished(job, name))
+            self.done.append(actions.Requeue(job, name, lost, *hold) if lost else actions.Finished(job, name))
         if claim.notice and claim.notice.cause is Cause.POLICY and claim.signalled_at is not None:
             for fellow in falling_with(self.registry, claim.ad):
                 rule = f"its gang falls below its minimum without {job.id}"
@@ -226,6 +246,13 @@ class Transitions:
         for claim in self.registry.slots[name].claims:
             self.end(claim.job, lost=why)
         self.registry.remove(name)
+
+
+def _as_running(job: ClassAd, now: int) -> ClassAd:
+    """The job as its slot's rules see it when it starts."""
+    if "lastremotehost" in job.layout.index or "cpususage" in job.layout.index:
+        job = job.without(*_OF_AN_EARLIER_RUN)
+    return job.updated({"JobState": "Running", "JobCurrentStartDate": now})
 
 
 def _record(claim: Claim) -> actions.EvictionRecord:

@@ -1,19 +1,16 @@
 """Skip idle cycles: after a cycle that decided nothing, find the next one that could decide something."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from classads.ad import ClassAd
-from classads.nodes import Expr, Literal
-from classads.scalar import Reads, evaluate
-from classads.values import is_true
-from negotiator.cycle.slots.requirements import requirements_of
-from negotiator.cycle.state.guards import BUDGET_PERIOD, guarantee_after
-from negotiator.model.memory import Memory
+from classads.nodes import Literal
+from classads.scalar import Reads
 from negotiator.model.plan import Plan, Reason
+from negotiator.pools.foresight import deadlines, offers, would_match
 from negotiator.pools.startd.machine import ClaimMachine
 from negotiator.pools.startd.state import Claim
 from negotiator.simulation.jobs import SimulatedJob
-from negotiator.simulation.shortcuts.mentions import OPEN, Mentions
+from negotiator.simulation.shortcuts.mentions import Mentions
 from negotiator.simulation.shortcuts.polls import first_time
 from policies.policy import Policy
 
@@ -59,7 +56,7 @@ class CycleSkipper:
             return now + self._period
         horizon = quiet_since + PATIENCE if next_event is None else next_event
         deadline = min(
-            (at for at in self._deadlines(plan.memory, claims) if now < at < horizon), default=None
+            (at for at in deadlines(plan.memory, claims, self._policy) if now < at < horizon), default=None
         )
         if self._timed:
             deadline = self._first_change(plan, idle, deadline or horizon, next_event is None) or deadline
@@ -79,19 +76,6 @@ class CycleSkipper:
         by_priority = not isinstance(rule, Literal) or rule.value not in (False, 0)
         return by_priority and len({job.submitter for job in idle} | {each.submitter for each in claims}) > 1
 
-    def _deadlines(self, memory: Memory, claims: Sequence[Claim]) -> Iterator[int]:
-        policy = self._policy
-        evictions = {setback.job: setback.evictions for setback in memory.setbacks}
-        for claim in claims:
-            yield claim.terms.retires_at
-            if claim.job in evictions:
-                yield claim.started_at + guarantee_after(evictions[claim.job], policy)
-        yield from (time + BUDGET_PERIOD for time in memory.evicted_at)
-        for reservation in memory.reservations:
-            yield reservation.since + policy.reservation_max_time
-            yield reservation.starts_by or 0
-        yield from (record.reserves_after for record in memory.gangs)
-
     def _first_change(
         self, plan: Plan, idle: Sequence[SimulatedJob], before: int, hurried: bool
     ) -> int | None:
@@ -102,45 +86,24 @@ class CycleSkipper:
         now, period = plan.now, self._period
         if now + period >= before:
             return None
-        slots, jobs = self._kinds(self._offers(plan.memory)), self._kinds(job.ad for job in idle)
+        memory = plan.memory if self.minds_freed_room else None
+        offered = offers(self._machine.slot_ads(), self._machine.registry.slots, memory, self._policy)
+        slots, jobs = self._kinds(offered), self._kinds(job.ad for job in idle)
         if len(slots) * len(jobs) > _MOST_PAIRS and not hurried:
             return now + period
         pairs = [(slot, job) for slot in slots for job in jobs if _reads_clock(slot, job, now)]
-        present = [_verdict(slot, job, now) for slot, job in pairs]
+        present = [would_match(slot, job, now) for slot, job in pairs]
 
         def differs(time: int) -> bool:
-            return [_verdict(slot, job, time) for slot, job in pairs] != present
+            return [would_match(slot, job, time) for slot, job in pairs] != present
 
         return first_time(differs, now, before, period, sparse=hurried) if pairs else None
-
-    def _offers(self, memory: Memory) -> Iterator[ClassAd]:
-        """Yield the slots as a cycle sees them, and each partitionable slot as it would be after
-        evictions.
-        """
-        freed_at = dict(zip(memory.free_room.slots, memory.free_room.freed_at, strict=True))
-        for ad in self._machine.slot_ads():
-            name = ad.string("Name", "")
-            ad = ad.updated({"RoomFreedAt": freed_at.get(name)}) if self.minds_freed_room else ad
-            yield ad
-            if self._policy.allow_pslot_preemption and ad.integer("NumDynamicSlots"):
-                slot = self._machine.registry.slots[name]
-                weakest = min(claim.rank for claim in slot.claims)
-                yield ad.updated({**slot.total, "RemoteUser": "", "CurrentRank": weakest})
 
     def _kinds(self, ads: Iterable[ClassAd]) -> list[ClassAd]:
         return list({ad.signature(self._keys): ad for ad in ads}.values())
 
 
-def _verdict(slot: ClassAd, job: ClassAd, now: int, reads: Reads | None = None) -> bool:
-    """Whether the job and slot match, and the slot is idle or ranks the job above its present one."""
-
-    def holds(expr: Expr, my: ClassAd, target: ClassAd) -> bool:
-        return is_true(evaluate(expr, my, target, now, reads=reads))
-
-    return holds(OPEN, slot, job) and holds(requirements_of(job), job, slot)
-
-
 def _reads_clock(slot: ClassAd, job: ClassAd, now: int) -> bool:
     reads = Reads()
-    _verdict(slot, job, now, reads)
+    would_match(slot, job, now, reads)
     return reads.clock

@@ -7,11 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from classads.ad import ClassAd
 from classads.nodes import Call, Chain, Expr, Reference, Select, unwrapped, walk
-from classads.parser import parse
+from negotiator.pools.foresight import OPEN
 from policies.policy import Policy
-
-OPEN = parse("(isUndefined(MY.RemoteUser) || (MY.Rank > MY.CurrentRank) =?= true) && MY.Requirements")
-"""Whether a slot accepts a job, and is idle or ranks it above its present job."""
 
 _SIZES = ("requestmemory", "requestdisk", "allowedexecuteduration")
 _WIDTHS = tuple(map(Reference, ("RequestCpus", "RequestGpus")))

@@ -93,7 +93,6 @@ class SubmitCommands:
         self.varying: dict[str, str | None] = {}
         """What was read that may differ from one job to the next."""
         self.warnings: dict[str, None] = {}
-        self.unheeded: dict[str, None] = {}
 
     def advance(self, variables: Mapping[str, str]) -> None:
         """Move to the next job, which has these values of `Process`, `Item` and the other queue variables."""

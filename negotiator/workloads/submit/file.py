@@ -13,6 +13,7 @@ from negotiator.workloads.submit.commands import NODE_MARK, SubmitCommands, Subm
 from negotiator.workloads.submit.job import JobMaker
 from negotiator.workloads.submit.parallel import node_count, with_nodes_as_gang
 from negotiator.workloads.submit.queue import read_queue
+from negotiator.workloads.submit.unsupported import unsupported
 from negotiator.workloads.workload import SubmitContext, Workload
 from policies.catalog import detected
 from policies.language.lines import Line, Location
@@ -56,7 +57,6 @@ class _SubmitReader(ConfigReader):
         self._file = file
         self._context = context
         self._size = 0
-        self._unheeded: dict[str, None] = {}
         self.jobs: list[ClassAd] = []
         self.has_queued = False
 
@@ -72,13 +72,11 @@ class _SubmitReader(ConfigReader):
         if name.startswith(("+", "-")):
             name, text = f"MY.{name[1:]}", text if name[0] == "+" else ""
         super().assign(name, text, location)
-        if "$$(" in text:
-            self._unheeded["$$()"] = None
 
     def all_warnings(self) -> Iterator[str]:
         yield from dict.fromkeys(self.warnings)
-        if self._unheeded:
-            yield f"{self._file}: kept in the ad, but not acted on here: {', '.join(self._unheeded)}"
+        if not self._context.check_files:  # jobs that are to run are warned of by the daemon that takes them
+            yield from (f"{self._file}: {warning}" for warning in unsupported(self.jobs))
         definitions = self._macros.definitions
         unused = [d for key, d in definitions.items() if key not in self._macros.used and d.location.line]
         commands = [name for name in self._macros.used if name not in definitions]
@@ -108,7 +106,6 @@ class _SubmitReader(ConfigReader):
             self._grow(node_count(self.jobs[-1]) - 1, location)
         self.macros.definitions = before
         self.warnings += commands.warnings
-        self._unheeded |= commands.unheeded
 
     def _grow(self, jobs: int, location: Location) -> None:
         self._size += jobs

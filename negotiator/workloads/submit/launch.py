@@ -27,7 +27,6 @@ def launch_attributes(commands: SubmitCommands, context: SubmitContext) -> Attri
     job |= {attribute: commands.text(*names) or os.devnull for attribute, names in _STREAMS.items()}
     if log := commands.text("log", "UserLog"):
         job["UserLog"] = os.path.normpath(os.path.join(directory, log))
-        commands.unheeded["log"] = None
     if context.check_files:
         _check_files(commands, directory, str(job["In"]))
     return job

@@ -34,14 +34,10 @@ _WHEN = _one_of("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS")
 
 def program_attributes(commands: SubmitCommands, context: SubmitContext) -> Attributes:
     universe = commands.value(_UNIVERSE, "universe", "JobUniverse") or "vanilla"
-    if universe not in ("vanilla", "parallel"):
-        commands.unheeded[f"universe = {universe}"] = None
     job: Attributes = {"JobUniverse": int(_UNIVERSES[universe]), **_container(commands, universe)}
     job |= _executable(commands, context, in_container="WantDocker" in job or "WantContainer" in job)
     job |= _transfer_mode(commands, context)
     inputs = _listed(commands.text("transfer_input_files", "TransferInputFiles"))
-    if inputs:
-        commands.unheeded["transfer_input_files"] = None
     image = str(job.get("ContainerImage", ""))
     if (
         image
@@ -67,7 +63,6 @@ def _container(commands: SubmitCommands, universe: str) -> Attributes:
                 f"the {universe} universe needs an image", f"set {universe}_image", "universe"
             )
         return {}
-    commands.unheeded["docker_image" if docker else "container_image"] = None
     if universe == "docker":
         return {"WantDocker": True, "DockerImage": docker or image.removeprefix("docker://")}
     if docker:

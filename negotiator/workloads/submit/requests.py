@@ -10,19 +10,15 @@ from classads.values import UNDEFINED
 from negotiator.workloads.defaults import submit_defaults
 from negotiator.workloads.submit.commands import Attributes, SubmitCommands, size_in
 from negotiator.workloads.submit.requirements import mentioned
+from negotiator.workloads.submit.retry_requests import retry_attributes, size_list
 from policies.knob_types import EXPRESSION, KnobType
 
 _MEGABYTES = size_in("m")
-_STANDARD: dict[str, KnobType[object]] = {
-    "Cpus": EXPRESSION,
-    "Memory": _MEGABYTES,
-    "Disk": size_in("k"),
-    "GPUs": EXPRESSION,
-}
+_SIZES = {"Memory": _MEGABYTES, "Disk": size_in("k")}
+_STANDARD: dict[str, KnobType[object]] = {"Cpus": EXPRESSION, **_SIZES, "GPUs": EXPRESSION}
 # Near misses of the standard names are left to be reported as unused, not taken for custom resources.
 _NOT_CUSTOM = {"cpus", "memory", "disk", "gpus", "cpu", "gpu", "gpu_memory", "gpus_memory"}
 _CUSTOM_NAME = re.compile(r"[a-z0-9]\w+", re.IGNORECASE | re.ASCII)
-_SIZES_TO_RETRY = re.compile(r"([0-9.]+\s*[a-z]*)\s*,.*", re.IGNORECASE)
 
 
 def _runtime_version(text: str) -> int | Expr:
@@ -58,14 +54,14 @@ def request_attributes(commands: SubmitCommands, *, defaulted: bool) -> Attribut
         if resource.lower() not in _NOT_CUSTOM and _CUSTOM_NAME.fullmatch(resource):
             amount = commands.value(EXPRESSION, f"request_{resource}")
             job |= {} if amount is None else {f"Request{resource}": amount}
+    job |= retry_attributes(commands, _SIZES)
     return job | _gpu_properties(commands) if "RequestGPUs" in job else job
 
 
 def _standard_amount(commands: SubmitCommands, resource: str, kind: KnobType[object]) -> object:
     names = (f"request_{resource.lower()}", f"Request{resource}")
-    if kind is not EXPRESSION and (sizes := _SIZES_TO_RETRY.fullmatch(commands.text(*names) or "")):
-        commands.unheeded[f"the later sizes of {names[0]}"] = None
-        return commands.value(KnobType("size", lambda _: kind.parse(sizes[1].strip())), *names)
+    if resource in _SIZES and "," in (commands.text(*names) or ""):
+        return next(iter(commands.value(size_list(_SIZES[resource]), *names) or ()))
     return commands.value(kind, *names)
 
 

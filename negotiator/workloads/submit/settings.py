@@ -60,19 +60,11 @@ _ACCOUNT = KnobType("account", _account)
 
 @attrs.frozen
 class _Setting:
-    """A submit command that sets one attribute, and may also be written as that attribute's name.
-
-    If it is not `heeded`, the attribute is stored but has no effect, and the user is warned.
-    """
+    """A submit command that sets one attribute, and may also be written as that attribute's name."""
 
     attribute: str
     kind: KnobType[object]
     aliases: tuple[str, ...] = ()
-    heeded: bool = True
-
-
-def _unheeded(attribute: str, kind: KnobType[object]) -> _Setting:
-    return _Setting(attribute, kind, heeded=False)
 
 
 SETTINGS = {
@@ -103,26 +95,27 @@ SETTINGS = {
     "on_exit_remove": _Setting("OnExitRemove", EXPRESSION),
     "max_retries": _Setting("JobMaxRetries", INTEGER),
     "success_exit_code": _Setting("JobSuccessExitCode", INTEGER),
-    "checkpoint_exit_code": _unheeded("SuccessCheckpointExitCode", INTEGER),
-    "job_lease_duration": _unheeded("JobLeaseDuration", EXPRESSION),
-    "leave_in_queue": _unheeded("LeaveJobInQueue", EXPRESSION),
-    "notify_user": _unheeded("NotifyUser", TEXT),
-    "deferral_time": _unheeded("DeferralTime", EXPRESSION),
-    "deferral_window": _unheeded("DeferralWindow", EXPRESSION),
-    "deferral_prep_time": _unheeded("DeferralPrepTime", EXPRESSION),
-    "docker_network_type": _unheeded("DockerNetworkType", TEXT),
-    "grid_resource": _unheeded("GridResource", TEXT),
-    "transfer_output_files": _unheeded("TransferOutput", _FILES),
-    "transfer_checkpoint_files": _unheeded("TransferCheckpoint", TEXT),
-    "transfer_output_remaps": _unheeded("TransferOutputRemaps", _STRING),
-    "transfer_plugins": _unheeded("TransferPlugins", TEXT),
-    "output_destination": _unheeded("OutputDestination", TEXT),
-    "preserve_relative_paths": _unheeded("PreserveRelativePaths", BOOLEAN),
-    "encrypt_execute_directory": _unheeded("EncryptExecuteDirectory", BOOLEAN),
-    "encrypt_input_files": _unheeded("EncryptInputFiles", TEXT),
-    "encrypt_output_files": _unheeded("EncryptOutputFiles", TEXT),
-    "dont_encrypt_input_files": _unheeded("DontEncryptInputFiles", TEXT),
-    "dont_encrypt_output_files": _unheeded("DontEncryptOutputFiles", TEXT),
+    "checkpoint_exit_code": _Setting("SuccessCheckpointExitCode", INTEGER),
+    "job_lease_duration": _Setting("JobLeaseDuration", EXPRESSION),
+    "leave_in_queue": _Setting("LeaveJobInQueue", EXPRESSION),
+    "notify_user": _Setting("NotifyUser", TEXT),
+    "deferral_time": _Setting("DeferralTime", EXPRESSION),
+    "deferral_window": _Setting("DeferralWindow", EXPRESSION),
+    "deferral_prep_time": _Setting("DeferralPrepTime", EXPRESSION),
+    "docker_network_type": _Setting("DockerNetworkType", TEXT),
+    "grid_resource": _Setting("GridResource", TEXT),
+    "transfer_output_files": _Setting("TransferOutput", _FILES),
+    "transfer_checkpoint_files": _Setting("TransferCheckpoint", TEXT),
+    "transfer_output_remaps": _Setting("TransferOutputRemaps", _STRING),
+    "log_xml": _Setting("UserLogUseXML", BOOLEAN),
+    "transfer_plugins": _Setting("TransferPlugins", TEXT),
+    "output_destination": _Setting("OutputDestination", TEXT),
+    "preserve_relative_paths": _Setting("PreserveRelativePaths", BOOLEAN),
+    "encrypt_execute_directory": _Setting("EncryptExecuteDirectory", BOOLEAN),
+    "encrypt_input_files": _Setting("EncryptInputFiles", TEXT),
+    "encrypt_output_files": _Setting("EncryptOutputFiles", TEXT),
+    "dont_encrypt_input_files": _Setting("DontEncryptInputFiles", TEXT),
+    "dont_encrypt_output_files": _Setting("DontEncryptOutputFiles", TEXT),
 }
 
 
@@ -132,10 +125,10 @@ def setting_attributes(commands: SubmitCommands, owner: str) -> Attributes:
         value = commands.value(setting.kind, command, *setting.aliases, setting.attribute)
         if value is not None:
             job[setting.attribute] = value
-            if not setting.heeded:
-                commands.unheeded[command] = None
     if "DeferralTime" in job:
         job = {"DeferralWindow": 0, "DeferralPrepTime": 300, "ScheddInterval": 300} | job
+    if "SuccessCheckpointExitCode" in job:
+        job["WantFTOnCheckpoint"] = True
     job |= _retries(commands, job)
     if commands.flag("hold"):
         job["JobStatus"] = int(JobStatus.HELD)

@@ -1,18 +1,22 @@
 """Routes that read and change the job queue, and read its history."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import filterfalse
 
 from classads.ad import ClassAd
+from classads.allowance import EvaluationAllowance
 from classads.errors import InputError
 from classads.nodes import Expr, Record, walk
 from negotiator.api.messages import Changed, Submitted
 from negotiator.daemon.http.advising import admit_submission
 from negotiator.daemon.http.queries import (
+    STEPS_OF_A_QUERY,
     answer_query,
     clusters_named,
     constrained,
+    is_id,
     job_targets,
     jobs_named,
     names_of_job,
@@ -24,6 +28,7 @@ from negotiator.pools.schedd import changes
 from negotiator.pools.schedd.callers import Caller
 from negotiator.store import history
 from negotiator.store.jobs import id_of
+from negotiator.workloads.submit.unsupported import unsupported
 
 routes = Routes()
 
@@ -33,14 +38,17 @@ _COUNTED = (JobStatus.IDLE, JobStatus.RUNNING, JobStatus.HELD, JobStatus.REMOVED
 
 @routes.get("/jobs")
 def list_jobs(service: Service, call: ApiRequest) -> Document:
-    jobs = sorted(jobs_named(job_targets(call), service.pool.jobs()), key=id_of)
+    jobs = _queued(service, job_targets(call))
     return answer_query(call, _with_reasons(service, _seen_by(call.peer, jobs)))
 
 
 @routes.get("/history")
 def list_history(service: Service, call: ApiRequest) -> Document:
-    targets = job_targets(call)
-    jobs = jobs_named(targets, history.newest_first(service.database, clusters_named(targets)))
+    targets, since = job_targets(call), call.integer("since")
+    clusters, names = clusters_named(list(filter(is_id, targets))), list(filterfalse(is_id, targets))
+    jobs = jobs_named(targets, history.newest_first(service.database, clusters, names, since))
+    if since is not None:
+        jobs = (job for job in jobs if job.number("EnteredCurrentStatus", 0) >= since)
     return answer_query(call, _seen_by(call.peer, jobs))
 
 
@@ -67,7 +75,10 @@ def submit(service: Service, call: ApiRequest) -> Submitted:
     cluster, directory = call.integer("cluster"), call.text("directory")
     pool, ads = service.local_pool, call.ads()
     warnings = admit_submission(service, call, ads, may_insist=True)
-    return {"jobs": pool.queue.submit(call.caller, ads, cluster, directory), "warnings": warnings}
+    with EvaluationAllowance(total=STEPS_OF_A_QUERY):
+        warnings += unsupported(ads)
+    jobs = pool.queue.submit(call.caller, ads, cluster, directory, warnings.append)
+    return {"jobs": jobs, "warnings": warnings}
 
 
 @routes.post("/jobs/remove", RouteAccess.USERS)
@@ -84,6 +95,19 @@ def hold(service: Service, call: ApiRequest) -> Changed:
 @routes.post("/jobs/release", RouteAccess.USERS)
 def release(service: Service, call: ApiRequest) -> Changed:
     return _change(service, call, changes.releasing(_reason(call, "release")))
+
+
+@routes.post("/jobs/vacate", RouteAccess.USERS)
+def vacate(service: Service, call: ApiRequest) -> Changed:
+    return _change(service, call, changes.vacating(_reason(call, "vacate")))
+
+
+@routes.post("/jobs/edit", RouteAccess.USERS)
+def edit(service: Service, call: ApiRequest) -> Changed:
+    ads = call.ads()
+    if len(ads) != 1:
+        raise InputError("an edit is one ad", fix="send, say, [ RequestMemory = 2048 ]")
+    return _change(service, call, changes.editing(ads[0]), is_edit=True)
 
 
 @routes.post("/jobs/prioritize", RouteAccess.USERS)
@@ -105,20 +129,18 @@ def _reason(call: ApiRequest, command: str) -> str:
     return f"{call.text('reason') or f'via negotiator {command}'} (by user {call.caller.name})"
 
 
-def _change(service: Service, call: ApiRequest, change: changes.Change) -> Changed:
+def _change(service: Service, call: ApiRequest, change: changes.Change, *, is_edit: bool = False) -> Changed:
     """Apply `change` to the jobs that the request names. A target is reported as refused only if none of its
     jobs changed.
     """
     targets = job_targets(call)
     if not targets and call.text("constraint") is None:
         raise InputError("no job is named", fix="give a job, a cluster, a user or a constraint")
-    jobs = (
-        jobs_named(targets, service.pool.jobs())
-        if targets
-        else filter(call.caller.controls, service.pool.jobs())
-    )
-    chosen = sorted(constrained(call, _seen_by(call.peer, jobs)), key=id_of)
-    result = service.local_pool.queue.change(call.caller, map(job_id, chosen), change)
+    with EvaluationAllowance(total=STEPS_OF_A_QUERY):
+        jobs = [job for job in _queued(service, targets) if targets or call.caller.controls(job)]
+        _refuse_ambiguous(service, targets, jobs)
+        chosen = list(constrained(call, _seen_by(call.peer, jobs)))
+    result = service.local_pool.queue.change(call.caller, map(job_id, chosen), change, is_edit=is_edit)
     refused = dict.fromkeys(targets, "no such job is in the queue")
     for job in chosen:
         why = result.refused.get(job_id(job))
@@ -128,6 +150,27 @@ def _change(service: Service, call: ApiRequest, change: changes.Change) -> Chang
             else:
                 refused[target] = why
     return {"changed": result.changed, "refused": refused}
+
+
+def _queued(service: Service, targets: Sequence[str]) -> Iterable[ClassAd]:
+    """The jobs that the targets name, or all, in the order of their ids."""
+    if service.pool.local is None:
+        return sorted(jobs_named(targets, service.pool.jobs()), key=id_of)
+    return jobs_named(targets, service.pool.local.queue.in_order(clusters_named(targets)))
+
+
+def _refuse_ambiguous(service: Service, targets: Sequence[str], jobs: Sequence[ClassAd]) -> None:
+    """Raise InputError for a name that is both a user's and a gang's."""
+    known = {name for account in service.accounts() for name in (account, account.rpartition("@")[0])}
+    for name in filterfalse(is_id, targets):
+        owned = [job for job in jobs if name in (job.string("Owner"), job.string("User"))]
+        members = [job for job in jobs if job.string("GangName") == name]
+        if members and (owned or name in known) and members != owned:
+            raise InputError(
+                f"{name} is ambiguous: it names a user, and a gang of {members[0].string('Owner')}",
+                fix=f"for the gang give its cluster, {members[0].integer('ClusterId')}; "
+                f"for the user give -constraint 'Owner == \"{name.partition('@')[0]}\"'",
+            )
 
 
 def _seen_by(peer: Caller | None, jobs: Iterable[ClassAd]) -> Iterable[ClassAd]:

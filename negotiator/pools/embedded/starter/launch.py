@@ -3,9 +3,7 @@
 import math
 import os
 import pwd
-import secrets
 import signal
-import tempfile
 from collections.abc import Mapping
 
 from classads.ad import ClassAd
@@ -13,7 +11,9 @@ from classads.errors import InputError
 from classads.formats.writing import write
 from negotiator.pools import clock
 from negotiator.pools.embedded import numa
-from negotiator.pools.embedded.starter.supervisor import Identity, Launch
+from negotiator.pools.embedded.starter.child.messages import Identity, Launch
+from negotiator.pools.embedded.starter.run_files import RunFiles
+from negotiator.pools.embedded.starter.transfer import in_sandbox, is_sandboxed
 from negotiator.pools.startd.ads import as_of
 from negotiator.workloads import command_line
 
@@ -27,22 +27,20 @@ _THREAD_COUNTS = (
 
 
 def launch_of(
-    job: ClassAd, slot: ClassAd, uid: int, environment: Mapping[str, str], exit_note: str
+    job: ClassAd, slot: ClassAd, uid: int, environment: Mapping[str, str], files: RunFiles, interval: float
 ) -> Launch:
     """`environment` overrides the job's own. Raises InputError if the ad does not say what to run."""
     command = job.string("Cmd")
     if not command:
         raise InputError("it has no Cmd")
-    directory = job.string("Iwd") or "/"
-    argv = [os.path.join(directory, command), *command_line.arguments(job)]
-    chosen = _own_environment(job)
-    scratch = os.path.join(tempfile.gettempdir(), f"negotiator-job-{secrets.token_hex(8)}")
+    iwd, scratch = job.string("Iwd") or "/", files.new_scratch()
     ads = {_JOB_AD: job, _MACHINE_AD: as_of(slot, clock.now())}
-    return Launch(
-        argv=argv,
+    directory = scratch if is_sandboxed(job) else iwd
+    launch = Launch(
+        argv=[os.path.join(iwd, command), *command_line.arguments(job)],
         environment={
             **_defaults(slot, uid, scratch),
-            **chosen,
+            **_own_environment(job),
             **_facts(slot, directory, scratch),
             **environment,
         },
@@ -52,10 +50,14 @@ def launch_of(
         input=job.string("In") or os.devnull,
         output=job.string("Out") or os.devnull,
         error=job.string("Err") or os.devnull,
-        exit_note=exit_note,
+        exit_file=str(files.exit_file(job)),
         cpus=numa.cpus_for(slot, numa.detect_nodes()) if "AssignedNumaNode" in slot else [],
-        identity=_identity(uid) if os.geteuid() == 0 else None,
+        identity=identity_of(uid),
+        transfer=None,
+        checkpoint_code=job.integer("SuccessCheckpointExitCode"),
+        polling_interval=interval,
     )
+    return in_sandbox(launch, job, iwd, str(files.spool(job))) if is_sandboxed(job) else launch
 
 
 def soft_kill_signal(job: ClassAd) -> int:
@@ -72,7 +74,10 @@ def _own_environment(job: ClassAd) -> dict[str, str]:
         raise InputError("its environment is malformed", fix=error.fix) from None
 
 
-def _identity(uid: int) -> Identity:
+def identity_of(uid: int) -> Identity | None:
+    """The user and groups to change to. None if the daemon is not root, and so cannot."""
+    if os.geteuid() != 0:
+        return None
     account = _account(uid)
     if account is None:
         # As in a container: a user that has no name belongs to no group but the one that owns nothing.

@@ -1,44 +1,59 @@
-"""Jobs as local processes, each under a supervisor of its own.
+"""Runs jobs as local processes, each under a supervisor of its own.
 
-Every supervisor shares the runner's lock on the directory, from before it is forked until its job's last
-process is gone. So whoever gets the lock knows that no job of an earlier daemon still runs.
+Every supervisor shares the runner's lock on the state directory until its job's last process is gone. So
+whoever gets the lock knows that no job of an earlier daemon still runs.
 """
 
-import contextlib
 import fcntl
-import json
 import logging
 import os
 import signal
 import socket
-import subprocess
-import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from enum import Enum, auto
 from pathlib import Path
 from types import MappingProxyType
 
-from attrs import frozen
+from attrs import define, evolve
 
 from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.model.jobs import JobKey, job_key
-from negotiator.pools.embedded.starter import supervisor
-from negotiator.pools.embedded.starter.exit_files import ExitFiles
+from negotiator.pools.embedded.starter import usage
+from negotiator.pools.embedded.starter.child.messages import CANNOT_START, SUPERVISE, Launch, Report, framed
+from negotiator.pools.embedded.starter.child.system import remove_tree
+from negotiator.pools.embedded.starter.forking import Launcher, answers
 from negotiator.pools.embedded.starter.launch import launch_of, soft_kill_signal
-from negotiator.pools.embedded.starter.supervisor import Launch
+from negotiator.pools.embedded.starter.run_files import RunFiles
+from negotiator.pools.embedded.starter.usage import Usage
 from negotiator.pools.schedd.endings import HoldReason, JobExit
+
+SHORTAGE_PAUSE = 3  # seconds for which a job that met a shortage keeps its slot, before it is tried again
+_SHORTEST_MEASUREMENT = 0.5  # seconds; over less, a count of clock ticks says little
 
 _log = logging.getLogger(__name__)
 
 
-@frozen
-class _Supervised:
-    process: subprocess.Popen[bytes]
+class Progress(Enum):
+    """A step of a job that runs in a sandbox."""
+
+    STAGED = auto()  # its inputs are in place, and it starts
+    CHECKPOINTED = auto()
+
+
+@define
+class _Run:
+    launch: Launch
     channel: socket.socket
-    scratch: str
     soft_kill: int
+    memory_kb: float  # of its slot
+    usage: Usage
+    supervisor: int | None = None  # its process id, once it has said it
+    disk_kb: int = 0
 
 
 def may_run_as(uid: int) -> bool:
@@ -46,15 +61,22 @@ def may_run_as(uid: int) -> bool:
 
 
 class Runner:
-    def __init__(self, directory: Path, on_exit: Callable[[JobExit], None]) -> None:
-        """Waits until an earlier daemon's jobs are gone. `on_exit` is called from other threads."""
-        self._on_exit = on_exit
-        self._lock = _lock(directory / "jobs.lock")
-        self.notes = ExitFiles(directory)
-        self._guard = threading.Lock()
-        self._jobs: dict[JobKey, _Supervised] = {}
-        self._watchers: list[threading.Thread] = []
-        self._closed = False
+    def __init__(
+        self,
+        directory: Path,
+        on_exit: Callable[[JobExit], None],
+        on_progress: Callable[[JobKey, Progress], None] = lambda *_: None,
+    ) -> None:
+        """Waits until an earlier daemon's jobs are gone. The callbacks are called from any thread."""
+        self.polling_interval = 5.0
+        self._on_exit, self._on_progress = on_exit, on_progress
+        self._lock: int | None = _lock(directory / "jobs.lock")
+        self.files = RunFiles(directory)
+        self.launcher = Launcher(self._lock)
+        self._guard = threading.Condition()
+        self._runs: dict[JobKey, _Run] = {}
+        self._postponed: deque[tuple[float, JobExit]] = deque()
+        self._stopping = False
 
     def start(
         self,
@@ -65,90 +87,111 @@ class Runner:
         environment: Mapping[str, str] = MappingProxyType({}),
     ) -> None:
         """Each start is answered by one `JobExit`, also if the job cannot be started."""
-        if self._closed:
+        if self._stopping:
             return
         try:
             if not may_run_as(uid):
                 raise InputError(f"only a daemon that runs as root can run a job as user {uid}")
-            launch = launch_of(ad, slot_ad, uid, environment, str(self.notes.path_for(ad)))
-            process, channel = self._supervise(launch)
-        except (InputError, OSError) as error:
-            self._fail(job, error)
-            return
-        supervised = _Supervised(process, channel, launch["scratch"], soft_kill_signal(ad))
-        with self._guard:
-            self._jobs[job] = supervised
-        self._in_background(lambda: self._await(job, supervised))
+            launch = launch_of(ad, slot_ad, uid, environment, self.files, self.polling_interval)
+            channel = self.launcher.fork(SUPERVISE)
+        except InputError as error:
+            self._ended(JobExit(job, failure=HoldReason(f"Cannot start the job: {error}", CANNOT_START)))
+        except OSError as error:
+            self._ended(JobExit(job, shortage=error.strerror or str(error)))
+        else:
+            memory_kb = slot_ad.number("Memory", 0) * 1024
+            self._supervise(
+                job, _Run(launch, channel, soft_kill_signal(ad), memory_kb, Usage(time.monotonic()))
+            )
 
-    def noted_exit(self, job: ClassAd) -> JobExit | None:
+    def recorded_exit(self, job: ClassAd) -> JobExit | None:
         """How the job's present run ended, if it did so by itself."""
-        report = self.notes.report_of(job)
+        report = self.files.report_of(job)
         return _reported_exit(job_key(job), report) if report else None
 
     def terminate(self, job: JobKey) -> None:
         """Send SIGTERM, or the job's own KillSig."""
-        if supervised := self._jobs.get(job):
-            self._signal(job, supervised.soft_kill)
+        if run := self._runs.get(job):
+            self._signal(job, run.soft_kill)
 
     def kill(self, job: JobKey) -> None:
         self._signal(job, signal.SIGKILL)
 
-    def close(self) -> None:
+    def measure(self) -> dict[JobKey, Usage]:
+        """Measure the running jobs, except those that have only just started or been measured."""
+        with self._guard:
+            due = time.monotonic() - _SHORTEST_MEASUREMENT
+            runs = {job: run for job, run in self._runs.items() if run.usage.measured_at <= due}
+        children = usage.children_by_parent() if runs else {}
+        for run in runs.values():
+            if run.supervisor:
+                run.usage = usage.measure(run.supervisor, children, run.usage, run.disk_kb, run.memory_kb)
+        return {job: run.usage for job, run in runs.items() if run.supervisor and self._runs.get(job) is run}
+
+    def report_postponed(self) -> None:
+        """Report the exits of jobs that met a shortage, once their pause is over. Call each second."""
+        while self._postponed and self._postponed[0][0] <= time.monotonic():
+            self._on_exit(self._postponed.popleft()[1])
+
+    def stop_jobs(self) -> None:
         """Kill all jobs and wait until they are gone. Their exits are not reported."""
         with self._guard:
-            if self._closed:
-                return
-            self._closed = True
-            for supervised in self._jobs.values():
-                supervised.channel.shutdown(socket.SHUT_WR)
-        for watcher in self._watchers:
-            watcher.join()
-        os.close(self._lock)
+            self._stopping = True
+            for run in self._runs.values():
+                with suppress(OSError):
+                    run.channel.shutdown(socket.SHUT_WR)
+            self._guard.wait_for(lambda: not self._runs)
 
-    def _supervise(self, launch: Launch) -> tuple[subprocess.Popen[bytes], socket.socket]:
-        ours, theirs = socket.socketpair()
-        with theirs, contextlib.ExitStack() as on_failure:
-            on_failure.callback(ours.close)
-            process = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-X", "utf8", supervisor.__file__, str(self._lock)],
-                stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
-                pass_fds=[self._lock],
-                cwd="/",
-                start_new_session=True,
-            )
-            on_failure.pop_all()
-        text = json.dumps(launch).encode()
-        with contextlib.suppress(ConnectionError):  # its watcher will find that it died
-            ours.sendall(len(text).to_bytes(supervisor.SIZE_BYTES) + text)
-        return process, ours
+    def close(self) -> None:
+        self.stop_jobs()
+        self.launcher.close()
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def _supervise(self, job: JobKey, run: _Run) -> None:
+        with self._guard:
+            try:
+                threading.Thread(target=self._watch, args=(job, run), name="job", daemon=True).start()
+            except RuntimeError as error:
+                run.channel.close()
+                self._ended(JobExit(job, shortage=str(error)))
+                return
+            self._runs[job] = run
+            with suppress(ConnectionError):  # its watcher will find that it died
+                run.channel.sendall(framed(run.launch))
 
     def _signal(self, job: JobKey, number: int) -> None:
-        with self._guard, contextlib.suppress(ConnectionError):
-            if job in self._jobs:
-                self._jobs[job].channel.send(bytes([number]))
+        with self._guard, suppress(ConnectionError):
+            if job in self._runs:
+                self._runs[job].channel.send(bytes([number]))
 
-    def _await(self, job: JobKey, supervised: _Supervised) -> None:
-        report = _receive(supervised.channel)
-        if not report:
-            _kill_session(supervised.process.pid)
-            supervisor.remove_scratch(supervised.scratch)
-        status = supervised.process.wait()
+    def _watch(self, job: JobKey, run: _Run) -> None:
+        ending, status = None, -signal.SIGKILL
+        for answer in answers(run.channel):
+            run.supervisor = answer.get("pid", run.supervisor)
+            run.disk_kb = answer.get("disk", run.disk_kb)
+            status = answer.get("died", status)
+            if "report" in answer:
+                ending = _reported_exit(job, answer["report"])
+            elif "staged" in answer or "checkpointed" in answer:
+                self._on_progress(job, Progress.STAGED if "staged" in answer else Progress.CHECKPOINTED)
+        if ending is None:
+            remove_tree(run.launch["scratch"])
+            ending = _unreported_exit(job, run, status)
         with self._guard:
-            del self._jobs[job]
-            supervised.channel.close()
-        if not self._closed:
-            self._on_exit(_reported_exit(job, report) if report else _unreported_exit(job, status))
+            del self._runs[job]
+            run.channel.close()
+            self._guard.notify_all()
+        if not self._stopping:
+            self._ended(evolve(ending, max_rss_kb=max(ending.max_rss_kb, run.usage.peak_resident_kb)))
 
-    def _fail(self, job: JobKey, error: InputError | OSError) -> None:
-        subcode = (error.errno or 0) if isinstance(error, OSError) else 0
-        failure = HoldReason(f"Cannot start the job: {error}", supervisor.CANNOT_START, subcode)
-        self._in_background(lambda: self._on_exit(JobExit(job, failure=failure)))
-
-    def _in_background(self, work: Callable[[], None]) -> None:
-        watcher = threading.Thread(target=work, name="job", daemon=True)
-        watcher.start()
-        self._watchers = [*filter(threading.Thread.is_alive, self._watchers), watcher]
+    def _ended(self, ending: JobExit) -> None:
+        if ending.shortage:
+            _log.warning("Job %s will be tried again: %s", ending.job.id, ending.shortage)
+            self._postponed.append((time.monotonic() + SHORTAGE_PAUSE, ending))
+        else:
+            self._on_exit(ending)
 
 
 def _lock(path: Path) -> int:
@@ -161,36 +204,31 @@ def _lock(path: Path) -> int:
     return descriptor
 
 
-def _receive(channel: socket.socket) -> bytes:
-    received = b""
-    with contextlib.suppress(ConnectionError):  # a signal that came too late to be read resets the socket
-        while part := channel.recv(65536):
-            received += part
-    return received
-
-
-def _reported_exit(job: JobKey, text: bytes) -> JobExit:
-    report = json.loads(text)
-    if report["failure"]:
-        return JobExit(job, failure=HoldReason(*report["failure"]))
+def _reported_exit(job: JobKey, report: Report) -> JobExit:
+    if shortage := report.get("shortage"):
+        return JobExit(job, shortage=shortage)
+    user_cpu, system_cpu, resident = report["usage"]
+    ending = JobExit(
+        job,
+        user_cpu=user_cpu,
+        system_cpu=system_cpu,
+        max_rss_kb=int(resident),
+        disk_kb=report.get("disk", 0),
+        transferred=report.get("transferred", False),
+    )
+    if failure := report["failure"]:
+        return evolve(ending, failure=HoldReason(*failure))
     status = report["status"]
-    return JobExit(job, status if status >= 0 else None, -status if status < 0 else None, *report["usage"])
+    ending = evolve(ending, code=status) if status >= 0 else evolve(ending, signal=-status)
+    return evolve(ending, unprompted=not report.get("signalled", False))
 
 
-def _unreported_exit(job: JobKey, supervisor_status: int) -> JobExit:
-    if supervisor_status < 0:
-        return JobExit(job, signal=int(signal.SIGKILL))
-    reason = f"The job's supervisor failed with status {supervisor_status}"
-    return JobExit(job, failure=HoldReason(reason, supervisor.CANNOT_START))
-
-
-def _kill_session(session: int) -> None:
-    """Clear up after a supervisor that died. It is not reaped yet, so no other session can have its id."""
-    while members := [pid for pid, _, found in supervisor.processes() if found == session]:
-        for pid in members:
-            with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
-                process = os.pidfd_open(pid)
-                opened.callback(os.close, process)
-                if os.getsid(pid) == session:
-                    signal.pidfd_send_signal(process, signal.SIGKILL)
-        time.sleep(0.01)
+def _unreported_exit(job: JobKey, run: _Run, supervisor_status: int) -> JobExit:
+    if run.supervisor is None:
+        return JobExit(job, shortage="no supervisor could be started for it")
+    if supervisor_status > 0:
+        reason = f"The job's supervisor failed with status {supervisor_status}"
+        return JobExit(job, failure=HoldReason(reason, CANNOT_START))
+    if run.launch["transfer"]:  # its outputs are lost, so it must run again
+        return JobExit(job)
+    return JobExit(job, signal=int(signal.SIGKILL))

@@ -10,13 +10,13 @@ import threading
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from classads.ad import ClassAd
 from classads.formats.reading import read
 from negotiator.model.jobs import JobKey
 from negotiator.pools.embedded.starter.runner import Runner
-from negotiator.pools.embedded.starter.supervisor import processes
 
 JOB = JobKey("1.0")
 SLOT = ClassAd(
@@ -66,7 +66,7 @@ class Bench:
             time.sleep(0.01)
 
     def survivors(self):
-        return set(map(int, self.read("pids").split())) & {pid for pid, _, _ in processes()}
+        return set(map(int, self.read("pids").split())) & set(psutil.pids())
 
 
 @pytest.fixture
@@ -178,7 +178,7 @@ def test_closing_kills_all_and_reports_nothing(bench):
 
 
 def test_a_job_dies_with_its_supervisor(bench):
-    bench.start(FAMILY.replace("setsid ", "") + "wait")
+    bench.start(FAMILY + "wait")
     bench.until_ready()
     os.kill(int(bench.read("supervisor")), signal.SIGKILL)
     assert bench.exit().signal == signal.SIGKILL

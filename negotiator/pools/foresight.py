@@ -1,0 +1,57 @@
+"""Finds what the passing of time alone can change for idle jobs, so that a cycle can run just then."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from classads.ad import ClassAd
+from classads.nodes import Expr
+from classads.parser import parse
+from classads.scalar import Reads, evaluate
+from classads.values import is_true
+from negotiator.cycle.slots.requirements import requirements_of
+from negotiator.cycle.state.guards import BUDGET_PERIOD, guarantee_after
+from negotiator.model.memory import Memory
+from negotiator.pools.startd.state import Claim, Slot
+from policies.policy import Policy
+
+OPEN = parse("(isUndefined(MY.RemoteUser) || (MY.Rank > MY.CurrentRank) =?= true) && MY.Requirements")
+"""Whether a slot accepts a job, and is idle or ranks it above its present job."""
+
+
+def deadlines(memory: Memory, claims: Iterable[Claim], policy: Policy) -> Iterator[int]:
+    """The times at which a retirement, a guarantee, an eviction budget's hour or a reservation ends."""
+    evictions = {setback.job: setback.evictions for setback in memory.setbacks}
+    for claim in claims:
+        yield claim.terms.retires_at
+        if claim.job in evictions:
+            yield claim.started_at + guarantee_after(evictions[claim.job], policy)
+    yield from (time + BUDGET_PERIOD for time in memory.evicted_at)
+    for reservation in memory.reservations:
+        yield reservation.since + policy.reservation_max_time
+        yield reservation.starts_by or 0
+    yield from (record.reserves_after for record in memory.gangs)
+
+
+def offers(
+    ads: Iterable[ClassAd], slots: Mapping[str, Slot], memory: Memory | None, policy: Policy
+) -> Iterator[ClassAd]:
+    """The slot ads as a cycle sees them, and each partitionable slot as it would be after evictions.
+
+    Without a `memory` the ads lack `RoomFreedAt`.
+    """
+    freed_at = dict(zip(memory.free_room.slots, memory.free_room.freed_at, strict=True)) if memory else {}
+    for ad in ads:
+        name = ad.string("Name", "")
+        ad = ad.updated({"RoomFreedAt": freed_at.get(name)}) if memory else ad
+        yield ad
+        if policy.allow_pslot_preemption and (slot := slots.get(name)) and slot.partitionable and slot.claims:
+            weakest = min(claim.rank for claim in slot.claims)
+            yield ad.updated({**slot.total, "RemoteUser": "", "CurrentRank": weakest})
+
+
+def would_match(slot: ClassAd, job: ClassAd, now: int, reads: Reads | None = None) -> bool:
+    """Whether the job and slot match, and the slot is idle or ranks the job above its present one."""
+
+    def holds(expr: Expr, my: ClassAd, target: ClassAd) -> bool:
+        return is_true(evaluate(expr, my, target, now, reads=reads))
+
+    return holds(OPEN, slot, job) and holds(requirements_of(job), job, slot)

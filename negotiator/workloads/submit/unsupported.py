@@ -1,0 +1,70 @@
+"""Warns of what jobs ask for that the embedded pool does not do, and says what happens instead."""
+
+from collections.abc import Iterable, Iterator
+
+from classads.ad import ClassAd
+from negotiator.model.jobs import Universe
+
+_NO_CONTAINERS = "no container is run here, so the job waits for an advertised slot that runs them"
+_UNENCRYPTED = "nothing is encrypted here, so the job waits for an advertised slot that does that"
+_NO_URLS = "only files on this machine are transferred"
+
+# By attribute: the submit command, and the consequence.
+_IGNORED = {
+    "DockerImage": ("docker_image", _NO_CONTAINERS),
+    "ContainerImage": ("container_image", _NO_CONTAINERS),
+    "DockerNetworkType": ("docker_network_type", _NO_CONTAINERS),
+    "GridResource": ("grid_resource", "the job is not sent to another site"),
+    "JobLeaseDuration": ("job_lease_duration", "a job is stopped and run again if the daemon restarts"),
+    "LeaveJobInQueue": ("leave_in_queue", "a finished job goes to the history at once"),
+    "NotifyUser": ("notify_user", "no mail is sent"),
+    "DeferralTime": (
+        "deferral_time",
+        "the job waits for an advertised slot that defers; test time() in requirements",
+    ),
+    "TransferPlugins": ("transfer_plugins", _NO_URLS),
+    "OutputDestination": ("output_destination", "outputs go to initialdir"),
+    "EncryptExecuteDirectory": ("encrypt_execute_directory", _UNENCRYPTED),
+    "EncryptInputFiles": ("encrypt_input_files", _UNENCRYPTED),
+    "EncryptOutputFiles": ("encrypt_output_files", _UNENCRYPTED),
+    "DontEncryptInputFiles": ("dont_encrypt_input_files", _UNENCRYPTED),
+    "DontEncryptOutputFiles": ("dont_encrypt_output_files", _UNENCRYPTED),
+    "UserLogUseXML": ("log_xml", "the log is written as text"),
+}
+_NEED_A_SANDBOX = {
+    "TransferInput": "transfer_input_files",
+    "TransferOutput": "transfer_output_files",
+    "TransferOutputRemaps": "transfer_output_remaps",
+    "TransferCheckpoint": "transfer_checkpoint_files",
+}
+_OTHER_UNIVERSES = {
+    Universe.LOCAL: "the job waits for a slot, as a vanilla job does",
+    Universe.SCHEDULER: "the job waits for a slot, as a vanilla job does",
+    Universe.GRID: "the job runs on this machine",
+    Universe.JAVA: "the job waits for an advertised slot that has HasJava",
+}
+_KEYS = tuple(name.lower() for name in (*_IGNORED, *_NEED_A_SANDBOX, "JobUniverse", "ShouldTransferFiles"))
+_MOST_KINDS = 100
+
+
+def unsupported(jobs: Iterable[ClassAd]) -> list[str]:
+    kinds = list({job.glance(_KEYS): job for job in jobs}.values())
+    return list(dict.fromkeys(warning for job in kinds[:_MOST_KINDS] for warning in _warnings(job)))
+
+
+def _warnings(job: ClassAd) -> Iterator[str]:
+    for attribute, (command, consequence) in _IGNORED.items():
+        if attribute in job and job.get(attribute) is not False:
+            yield f"{command} is not acted on: {consequence}"
+    for universe, consequence in _OTHER_UNIVERSES.items():
+        if job.integer("JobUniverse") == universe:
+            yield f"universe = {universe.name.lower()} is not acted on: {consequence}"
+    files = {command: job.string(name, "") for name, command in _NEED_A_SANDBOX.items() if name in job}
+    yield from (
+        f"a URL in {command} is not acted on: {_NO_URLS}" for command in files if "://" in files[command]
+    )
+    if files and job.string("ShouldTransferFiles", "").upper() != "YES":
+        yield (
+            f"{', '.join(files)}: nothing is transferred, and the job runs in initialdir, as HTCondor has it "
+            "on a shared file system; set should_transfer_files = YES to give each job a directory of its own"
+        )
