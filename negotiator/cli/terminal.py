@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from classads.values import from_bytes, to_bytes
 from negotiator.api.messages import json_text
+from negotiator.cli.fitting import TableLine, coloured, fitted
 
 # Control characters, bytes that are not UTF-8, and the marks that turn the direction of a line.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -23,15 +24,19 @@ def one_line(text: str) -> str:
 
 
 def say(*lines: str) -> None:
-    """Print lines that are meant for people."""
-    emit("".join(f"{visible(line)}\n" for line in lines))
+    """Print lines that are meant for people. On a terminal, tables get colour unless NO_COLOR is set."""
+    if sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
+        shown = (coloured(line) if isinstance(line, TableLine) else visible(line) for line in lines)
+        print(*(f"{line}\n" for line in shown), sep="", end="", flush=True)
+    else:
+        emit("".join(f"{visible(line)}\n" for line in lines))
 
 
 def say_table(lines: Iterable[str], *, width: int | None) -> None:
-    """Each line is cut to `width`, or without one to fit a terminal. A width of 0 cuts nothing."""
+    """Each line is cut to `width`, and 0 cuts nothing. Without a width, tables are fitted to a terminal."""
     if width is None and sys.stdout.isatty():
-        width = os.get_terminal_size().columns
-    say(*(line[: width or None] for line in lines))
+        lines = fitted(lines, os.get_terminal_size(sys.stdout.fileno()).columns)
+    say(*(line[:width] if width else line for line in lines))
 
 
 def emit(data: str) -> None:

@@ -19,6 +19,9 @@ _SUBMIT_LINE = re.compile(
 )
 _ASSIGNED = re.compile(r"^[ \t]*+(?:(\w[\w.]*+)[ \t]*+=|use[ \t]++\w++[ \t]*+:)", re.MULTILINE)
 _KNOB = re.compile(r"[A-Z]+[_.].*|START|RANK|PREEMPT|MAXJOBRETIREMENTTIME|")  # a `use` line has no name
+_DAG_NODE = re.compile(
+    r"^[ \t]*+(?:JOB|NODE|SPLICE|SUBDAG[ \t]++EXTERNAL)[ \t]++[^\s=]++[ \t]++[^\s=]", re.I | re.M
+)
 _TOP = r"(?>[ \t]*+(?:(?:#|--)[^\n]*+)?\n)*+"
 _LOOKS = (
     (re.compile(r"\s*+```"), "Markdown", "remove the ``` lines"),
@@ -35,6 +38,14 @@ _OF_ADS = _OF_JOBS | _OF_SLOTS - {"memory"} | {"mytype", "name", "requirements"}
 
 def is_submit_file(head: str) -> bool:
     return bool(_SUBMIT_LINE.search(head, 0, _SNIFFED))
+
+
+def refuse_dag(head: str, source: str) -> None:
+    """Raise an error for a DAGMan file, whose first statements may be anything but an assignment."""
+    node, assignment = (each.search(head, 0, _SNIFFED) for each in (_DAG_NODE, _ASSIGNED))
+    if node and format_of(head) == "long" and not (assignment and assignment.start() < node.start()):
+        fix = "run it on an HTCondor pool with condor_submit_dag, or submit and `wait` for each step"
+        raise InputError("it is a DAG, and DAGMan is not part of this program", file=source, fix=fix)
 
 
 def expect_ads(head: str, source: str) -> None:

@@ -54,6 +54,8 @@ def read_jobs(
     additions = Additions(assignments, appended, queue)
     chunks = read_chunks(path, MAX_FILE_BYTES)
     head = next(chunks, "")
+    if not is_manifest(head):
+        mix_ups.refuse_dag(head, display_name(path))
     is_submit_file = format_of(head) == "long" and (queue is not None or mix_ups.is_submit_file(head))
     if additions and (is_manifest(head) or not is_submit_file):
         raise InputError(

@@ -64,7 +64,7 @@ class Pool(RuleBasedStateMachine):
         kinds = [f'MyType = "Gang"; Replicas = {size}'] if is_gang else ["A = 1"] * size
         common = f'Level = {level}; AccountingGroup = "team{level}"; RequestDisk = 1'
         ads = [shell_job("exec sleep 600", f"{common}; {kind}") for kind in kinds]
-        ids = self.pool.queue.submit(ADMINISTRATOR, ads, None, str(self.work))
+        ids = self.pool.queue.submit(ADMINISTRATOR, ads, None, str(self.work), print)
         self.last_cluster += 1
         assert ids == [f"{self.last_cluster}.{proc}" for proc in range(size)]
         self.queued[self.last_cluster] = ids

@@ -215,3 +215,66 @@ def test_a_submit_that_a_kill_cuts_short_is_whole_or_absent(tmp_path):
             daemon.client.remove(constraint="true")
         assert "Traceback" not in daemon.log
     print(f"\nkills: {KILLS // 2}\nacknowledged: {len(acknowledged)}\nonly stored: {stored_unanswered}")
+
+
+SANDBOXED = """
+executable = job.sh
+arguments = $(Cluster).$(Process)
+should_transfer_files = YES
+transfer_input_files = input
+transfer_output_remaps = "result = results/$(Cluster).$(Process)"
+output = results/$(Cluster).$(Process).out
+checkpoint_exit_code = 85
+log = jobs.log
+request_disk = 1
+queue 12
+"""
+# Two steps, with a checkpoint between them. Each adds the input to the result.
+TWO_STEPS = """#!/bin/sh
+cat input >> result; sleep 0.1
+[ -e halfway ] || { mkdir halfway; exit 85; }
+echo $1 >> result; echo $1
+"""
+
+
+def test_no_output_is_lost_torn_or_left_behind(tmp_path, monkeypatch):
+    work, scratch, rng, data = tmp_path / "work", tmp_path / "scratch", random.Random(3), "x" * 2**20
+    results = work / "results"
+    results.mkdir(parents=True)
+    scratch.mkdir()
+    (work / "input").write_text(data)
+    (work / "job.sh").write_text(TWO_STEPS)
+    monkeypatch.chdir(work)
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    jobs = []
+
+    def check_whole(names):
+        for name in names:
+            assert (results / name).read_text() == f"{data * 2}{name}\n"
+
+    with closing(ForkedDaemon(tmp_path / "daemon", POLICY)) as daemon:
+        client = daemon.start().client
+        for _ in range(KILLS):
+            if len(client.jobs(attributes=["ProcId"])) < CPUS:
+                jobs += client.submit(SANDBOXED)
+            until(lambda: any(scratch.iterdir()) or not client.jobs(limit=1))
+            time.sleep(rng.uniform(0, 0.5))
+            daemon.stop(signal.SIGKILL)
+            check_whole(name for name in jobs[-24:] if (results / name).exists())
+            daemon.start()
+        ended = client.wait(*jobs, timeout=300)
+        assert daemon.stop() == 0
+        assert "Traceback" not in daemon.log
+
+    assert [job["ExitCode"] for job in ended] == [0] * len(jobs)
+    check_whole(jobs)
+    assert [(results / f"{job}.out").read_text() for job in jobs] == [f"{job}\n" for job in jobs]
+    assert len(list(results.iterdir())) == 2 * len(jobs)
+    assert [
+        *scratch.iterdir(),
+        *(daemon.state / "spool").iterdir(),
+        *(daemon.state / "exits").iterdir(),
+    ] == []
+    events = Counter(re.findall(r"(?m)^00[05] \(.*?\)", (work / "jobs.log").read_text()))
+    assert list(events.values()) == [1] * 2 * len(jobs)  # each job is submitted once, and ends once
+    print(f"\nkills: {KILLS}\njobs: {len(jobs)}\nruns: {sum(job['NumJobStarts'] for job in ended)}")

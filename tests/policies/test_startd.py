@@ -55,8 +55,12 @@ def test_custom_resources_are_counted_or_named_and_none_is_left_over():
     assert [(slot.resources["GPUs"], slot.resources["Tok"]) for slot in (first, second)] == [(2, 3), (1, 2)]
 
 
-def test_gpu_discovery_is_not_run_and_a_warning_says_what_to_write():
-    assert "list the devices in MACHINE_RESOURCE_GPUs" in machine("use FEATURE : GPUs").warnings[0]
+def test_an_inventory_command_is_not_run_and_a_warning_says_what_to_write():
+    assert (
+        "list the devices in MACHINE_RESOURCE_Disks"
+        in machine("MACHINE_RESOURCE_INVENTORY_Disks = a").warnings[0]
+    )
+    assert machine("use FEATURE : GPUs").warnings == ()
 
 
 def test_a_slots_own_knob_beats_its_types_which_beats_the_plain_one():

@@ -153,3 +153,30 @@ def test_no_statement_has_more_values_than_old_sqlite_takes(tmp_path):
         database.put("documents", [(f"name{number}", "0") for number in range(1000)])
         database.commit()
         assert list(database.read("SELECT count(*) FROM events")) == [(1000,)]
+
+
+def test_the_history_is_found_by_cluster_user_gang_and_time(database):
+    table = JobTable(database)
+    jobs = [job(0, Owner="ann"), job(1, Owner="bob", GangName="ann"), job(2, Owner="b\udcffb", ClusterId=2)]
+    table.put(jobs)
+    for time, each in enumerate(jobs):
+        table.archive([each], now=time)
+    database.commit()
+
+    def found(*arguments, **more):
+        return [each["ProcId"] for each in history.newest_first(database, *arguments, **more)]
+
+    assert found(names=["ann"]) == found([1], ["ann"]) == [1, 0]
+    assert found(names=["ann@example.org", "b\udcffb"]) == [2, 0]
+    assert (found(since=1), found([1], since=1), found(since=3)) == ([2, 1], [1], [])
+
+
+def test_jobs_are_listed_by_id_in_whatever_order_they_came(database):
+    table = JobTable(database)
+    ids = [(cluster, proc) for cluster in (10, 2) for proc in range(250)]
+    table.put([job(proc, ClusterId=cluster) for cluster, proc in ids])
+    database.commit()
+    table.archive([job(0, ClusterId=2)], now=0)
+    assert [(each["ClusterId"], each["ProcId"]) for each in table.in_order()] == sorted(ids)
+    database.commit()
+    assert [each["ProcId"] for each in table.in_order([2])] == list(range(1, 250))

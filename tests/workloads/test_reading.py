@@ -147,8 +147,8 @@ def test_what_is_not_honoured_is_named_in_a_warning(jobs_of):
         "executable = x\nrequest_cpu = 2\ndocker_image = d\nm = $$(Name)\nargs = $(m)\nqueue 3"
     )
 
-    unheeded, misspelt = workload.warnings
-    assert unheeded.endswith("not acted on here: $$(), docker_image")
+    unsupported, misspelt = workload.warnings
+    assert "docker_image is not acted on: no container is run here" in unsupported
     assert misspelt.endswith("line 2: request_cpu has no effect; did you mean request_cpus?")
 
 

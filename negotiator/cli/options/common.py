@@ -66,7 +66,7 @@ wide_option = click.option(
     flag_value=0,
     metavar="[:N]",
     type=click.IntRange(min=0),
-    help="Do not cut lines at the terminal's edge. -wide:N cuts them at N characters.",
+    help="Do not shorten cells to fit the terminal. -wide:N cuts lines at N characters.",
 )
 long_option = click.option(
     "--long",

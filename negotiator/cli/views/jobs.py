@@ -8,6 +8,7 @@ from classads.ad import ClassAd
 from negotiator.cli.views.table import TableColumn, View, right, table
 from negotiator.cli.views.times import elapsed, moment
 from negotiator.model.jobs import JobStatus, job_id
+from negotiator.model.outcomes import OUTCOME
 
 _STATUS_LETTERS = {1: "I", 2: "R", 3: "X", 4: "C", 5: "H", 6: ">", 7: "S"}
 _UNIVERSES = {5: "Vanilla", 7: "Scheduler", 9: "Grid", 10: "Java", 11: "Parallel", 12: "Local", 13: "VM"}
@@ -18,6 +19,7 @@ _WHOSE = (TableColumn(" ID"), _OWNER)
 _SUBMITTED = right("SUBMITTED", 11)
 _RUN_TIME = right("RUN_TIME", 12)
 _TIMES = ("QDate", "ShadowBday", "JobCurrentStartDate", "RemoteWallClockTime")
+_ENDING = ("ExitCode", "ExitBySignal", "ExitSignal", OUTCOME)
 _COMMAND = ("Cmd", "Args", "Arguments", "JobDescription")
 
 
@@ -114,11 +116,20 @@ def _finished(jobs: Sequence[ClassAd], now: int) -> list[str]:
             *_times(job, now),
             _letter(job),
             completed,
+            _ending(job),
             _command(job),
         ]
 
     columns = [TableColumn(" ID", 12), _OWNER, _SUBMITTED, right("RUN_TIME  ", 12), TableColumn("ST")]
-    return table([*columns, right("COMPLETED", 11), TableColumn("CMD")], map(row, jobs))
+    return table([*columns, right("COMPLETED", 11), TableColumn("ENDED"), TableColumn("CMD")], map(row, jobs))
+
+
+def _ending(job: ClassAd) -> str:
+    if _status(job) != JobStatus.COMPLETED:
+        return job.string(OUTCOME) or "removed"
+    if job.flag("ExitBySignal"):
+        return f"signal {job.integer('ExitSignal', '?')}"
+    return f"exit {job.integer('ExitCode', '?')}"
 
 
 def _status(job: ClassAd) -> int:
@@ -166,4 +177,4 @@ IDLE = View(
     _reading("JobUniverse", "RequestCpus", "RequestMemory", "NumJobStarts", "LastRemoteHost", "IdleReason"),
     _idle,
 )
-FINISHED = View(_reading(*_TIMES, *_COMMAND, "CompletionDate"), _finished)
+FINISHED = View(_reading(*_TIMES, *_COMMAND, "CompletionDate", *_ENDING), _finished)

@@ -5,6 +5,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from classads.ad import ClassAd
+from negotiator.cli.fitting import TableLayout, TableLine
 from negotiator.cli.terminal import one_line
 
 _NAMES_SHOWN = 3
@@ -39,7 +40,10 @@ def aligned(columns: Sequence[TableColumn], rows: Iterable[Sequence[object]]) ->
 
 
 def table(columns: Sequence[TableColumn], rows: Iterable[Sequence[object]], gap: str = " ") -> list[str]:
-    return [gap.join(row).rstrip() for row in aligned(columns, rows)]
+    headings = [column.heading.strip() for column in columns]
+    layout = TableLayout(headings, [column.right for column in columns], gap)
+    height = 1 + max(column.heading.count("\n") for column in columns)
+    return [TableLine(row, layout, is_heading=n < height) for n, row in enumerate(aligned(columns, rows))]
 
 
 def plain_table(headings: str, rows: Iterable[Sequence[object]]) -> list[str]:

@@ -8,6 +8,7 @@ from prometheus_client.registry import Collector
 
 from negotiator.advice.demand import template_demand
 from negotiator.daemon.last_cycle import LastCycle
+from negotiator.daemon.metrics.registry import label_text
 from policies.policy import Policy
 
 
@@ -34,5 +35,5 @@ class TemplateDemand(Collector):
                 self._demand = template_demand(last.snapshot, self._policy(), last.plan)
                 self._number = last.number
             for name, count in self._demand.items():
-                family.add_metric([name.encode(errors="replace").decode()], count)
+                family.add_metric([label_text(name)], count)
         yield family

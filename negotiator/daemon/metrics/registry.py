@@ -91,10 +91,6 @@ class Metrics(Collector):
 
 
 def label_text(name: str) -> str:
-    return label_value(name)
-
-
-def label_value(name: str) -> str:
     """A user's text as a label: cut short, and with `?` for each control character."""
     return "".join(letter if letter.isprintable() else "?" for letter in name[:_MAX_LABEL_LENGTH])
 

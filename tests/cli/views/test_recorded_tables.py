@@ -60,8 +60,11 @@ def test_batches_count_what_is_done_and_span_clusters():
     ]
 
 
-def test_history():
-    assert shown(jobs.FINISHED, ads("history")) == recorded("history")
+def test_history_has_one_column_more_than_htcondors():
+    table = shown(jobs.FINISHED, ads("history"))
+    ours = slice(table[0].index("ENDED"), table[0].index("CMD"))
+    assert [line[: ours.start] + line[ours.stop :] for line in table] == recorded("history")
+    assert "exit 0" in [line[ours].strip() for line in table]
 
 
 @pytest.mark.parametrize(

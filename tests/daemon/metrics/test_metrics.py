@@ -15,5 +15,5 @@ def test_label_values_are_bounded_and_stay_text():
         sample.labels["submitter"]: sample.value for sample in families["negotiator_submitter_usage"].samples
     }
     assert len(usage) == MAX_NAMED + 1
-    assert usage['user499"} 1\n?'] == 499
+    assert usage['user499"} 1??'] == 499
     assert sum(usage.values()) == sum(range(500))

@@ -2,6 +2,7 @@
 
 import os
 import queue
+import resource
 import signal
 import subprocess
 import sys
@@ -229,3 +230,60 @@ def test_a_job_runs_and_opens_its_files_as_its_submitter(bench):
 def test_an_ordinary_daemon_runs_no_other_users_job(bench, monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     assert "runs as root" in bench.run("true", uid=1001).failure.reason
+
+
+@as_root
+@pytest.mark.parametrize(
+    ("script", "attributes", "code"),
+    [
+        ("true", {"TransferInput": "private"}, 13),
+        ("ln -s {private} stolen", {"TransferOutput": "stolen"}, 12),
+        ("echo mine > private", {}, 12),
+        ("echo mine > a", {"TransferOutputRemaps": "a = private"}, 12),
+        ("mkfifo pipe", {"TransferOutput": "pipe"}, 12),
+    ],
+)
+def test_a_sandboxs_files_are_copied_with_the_submitters_rights(bench, script, attributes, code):
+    private = bench.directory / "private"
+    private.write_text("root's")
+    private.chmod(0o600)
+    ended = bench.run(script.format(private=private), uid=NOBODY, ShouldTransferFiles="YES", **attributes)
+    assert ended.failure.code == code
+    assert private.read_text() == "root's"
+    assert {path.name for path in bench.directory.iterdir() if path.is_file()} <= {
+        *("private", "job.sh", "jobs.lock", "out", "err")
+    }
+
+
+@as_root
+def test_outputs_and_checkpoints_belong_to_the_submitter(bench):
+    script = "[ -e step ] || { touch step; exit 85; }; id -u > made; echo gone > dropped"
+    sandbox = {"ShouldTransferFiles": "YES", "TransferOutputRemaps": "dropped = /dev/null"}
+    assert bench.run(script, uid=NOBODY, SuccessCheckpointExitCode=85, **sandbox).code == 0
+    assert int(bench.read("made")) == (bench.directory / "made").stat().st_uid == NOBODY
+    assert [path.stat().st_uid for path in bench.directory.glob("spool/*/1/step")] == [NOBODY]
+    assert Path(os.devnull).is_char_device() and not (bench.directory / "dropped").exists()
+
+
+def test_a_shortage_of_descriptors_is_no_fault_of_the_job(bench, monkeypatch):
+    monkeypatch.setattr("negotiator.pools.embedded.starter.runner.SHORTAGE_PAUSE", 0)
+    ad, limits = bench.ad("true"), resource.getrlimit(resource.RLIMIT_NOFILE)
+    bench.run("true")  # so that nothing remains to be imported
+    resource.setrlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
+    try:
+        bench.runner.start(JOB, ad, SLOT, os.geteuid())
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    bench.runner.report_postponed()
+    ended = bench.exit()
+    assert (ended.failure, ended.shortage) == (None, "Too many open files")
+    assert bench.run("true").code == 0
+
+
+def test_jobs_outlive_the_launcher_and_the_next_gets_a_new_one(bench):
+    bench.start("echo $PPID > supervisor; touch ready; while [ ! -e go ]; do sleep 0.05; done")
+    bench.until_ready()
+    psutil.Process(int(bench.read("supervisor"))).parent().kill()
+    (bench.directory / "go").touch()
+    assert bench.exit().code == 0
+    assert bench.run("exit 4").code == 4
