@@ -67,6 +67,18 @@ class JobTable:
                 yield from (job for job in found if job is not None)
                 after = page[-1]
 
+    def sample(self, most: int) -> list[ClassAd]:
+        """All published jobs, or if they are more than `most`, the last of each of the first clusters."""
+        jobs, ids = self.published, list[tuple[int, int]]()
+        if len(jobs) <= most:
+            return list(jobs.values())
+        with self._order_lock:
+            place = 0
+            while place < len(self._order) and len(ids) < most:
+                place = self._order.bisect((self._order[place][0], math.inf))
+                ids.append(self._order[place - 1])
+        return [job for cluster, proc in ids if (job := jobs.get(f"{cluster}.{proc}")) is not None]
+
     def new_cluster(self) -> int:
         self._database.on_rollback(partial(setattr, self, "_last_cluster", self._last_cluster))
         self._last_cluster += 1

@@ -55,7 +55,7 @@ def test_a_modified_request_gives_way_where_it_does_not_fit(start_daemon):
 
 
 def test_the_end_of_a_start_delay_prompts_a_cycle(start_daemon):
-    daemon = start_daemon(NO_PERIODIC_CYCLES + "START = (LastHeardFrom ?: 2e9 + QDate) - TARGET.QDate >= 3")
+    daemon = start_daemon(NO_PERIODIC_CYCLES + "START = (LastHeardFrom - TARGET.QDate >= 3) =!= false")
     [job] = daemon.client.wait(*daemon.submit(shell_job("true")), timeout=60)
     assert job["JobStartDate"] - job["QDate"] >= 3
 

@@ -180,3 +180,4 @@ def test_jobs_are_listed_by_id_in_whatever_order_they_came(database):
     assert [(each["ClusterId"], each["ProcId"]) for each in table.in_order()] == sorted(ids)
     database.commit()
     assert [each["ProcId"] for each in table.in_order([2])] == list(range(1, 250))
+    assert (len(table.sample(499)), table.sample(5)) == (499, [table.get("2.249"), table.get("10.249")])

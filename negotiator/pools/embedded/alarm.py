@@ -1,6 +1,6 @@
 """Says when the clock alone may have changed what the last cycle decided."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 
@@ -13,7 +13,7 @@ from negotiator.pools import foresight
 from negotiator.pools.startd.state import Slot
 from policies.policy import Policy
 
-_MOST_JOBS = 200  # that are looked at, of those that wait for one reason
+WATCHED_JOBS = 1000
 _MOST_PAIRS = 2000  # of a slot and a job; any others wait for NEGOTIATOR_INTERVAL
 _MOST_STEPS = 200_000
 
@@ -27,14 +27,13 @@ class CycleAlarm:
         policy: Policy,
         slot_ads: Sequence[ClassAd],
         slots: Mapping[str, Slot],
-        find_job: Callable[[str], ClassAd | None],
+        jobs: Iterable[ClassAd],
     ) -> None:
         self.plan = plan
         claims = (claim for slot in slots.values() for claim in slot.claims)
         ends = foresight.deadlines(plan.memory, claims, policy)
         self._deadline = min((at for at in ends if at > plan.now), default=None)
         self._pairs: list[tuple[ClassAd, ClassAd]] = []
-        jobs = [job for row in plan.unmatched for job in map(find_job, islice(row.jobs, _MOST_JOBS)) if job]
         offers = list(islice(foresight.offers(slot_ads, slots, plan.memory, policy), _MOST_PAIRS))
         with suppress(AllowanceSpent), EvaluationAllowance(total=_MOST_STEPS, each=COSTLY_STEPS):
             for pair in _reading_the_clock(offers, jobs, plan.now):

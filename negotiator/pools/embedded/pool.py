@@ -14,7 +14,7 @@ from negotiator.model.plan import Match, Plan
 from negotiator.model.pool_health import PoolHealth
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools import clock
-from negotiator.pools.embedded.alarm import CycleAlarm
+from negotiator.pools.embedded.alarm import WATCHED_JOBS, CycleAlarm
 from negotiator.pools.embedded.claim_driver import ClaimDriver
 from negotiator.pools.embedded.gangs import EmbeddedGangs
 from negotiator.pools.embedded.host import detect
@@ -193,8 +193,8 @@ class EmbeddedPool:
             return False
         if self._alarm is None or self._alarm.plan is not plan:
             slots = self._state_writer.record(self._driver.machine.registry.slots.copy)
-            ads, find_job = self._driver.published_slots, self.queue.table.published.get
-            self._alarm = CycleAlarm(plan, self._policy, ads, slots, find_job)
+            idle = filter(may_start, self.queue.table.sample(WATCHED_JOBS))
+            self._alarm = CycleAlarm(plan, self._policy, self._driver.published_slots, slots, idle)
         return self._alarm.rings(now)
 
     def _notice(self, jobs: Sequence[ClassAd]) -> None:

@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import tempfile
+import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -55,7 +56,9 @@ class RunFiles:
         self.exit_file(job).unlink(missing_ok=True)
 
     def remove_checkpoint(self, job: ClassAd) -> None:
-        remove_tree(str(self.spool(job)))
+        """This happens in the background, as it may be large. `clear` removes what is left."""
+        if (spool := self.spool(job)).exists():
+            threading.Thread(target=remove_tree, args=[str(spool)], name="spool", daemon=True).start()
 
     def clear(self, queued: Iterable[ClassAd]) -> None:
         """Remove all but the checkpoints of the queued jobs. Call when no job is running."""
