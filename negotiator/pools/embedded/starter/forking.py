@@ -10,8 +10,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-import negotiator
-
 _LAUNCHER = """
 import sys
 sys.path.append(sys.argv[1])
@@ -53,7 +51,7 @@ class Launcher:
             self._running = None
         if self._running is None:
             ours, theirs = socket.socketpair()
-            root = str(Path(negotiator.__file__).parents[1])
+            root = str(Path(__file__).parents[__name__.count(".")])  # the folder that holds the package
             with theirs, ExitStack() as on_failure:
                 on_failure.callback(ours.close)
                 process = subprocess.Popen(
