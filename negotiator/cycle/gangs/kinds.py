@@ -22,6 +22,7 @@ from negotiator.cycle.slots.table import Slots
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.gangs import CycleGang, CycleMember, MemberState
 from negotiator.model.gang.description import Role, RolePath
+from negotiator.model.slots import BOUND_PODS
 
 MAX_KINDS = 256
 
@@ -50,6 +51,16 @@ class SlotFit:
             empty = cycle.empty_pool.exact.handing_out(self._slots.hands_out)
             accepted = fit(empty, self.job, self.reads).matching & empty.partitionable
             fits[cycle.empty_pool_rows] |= accepted & ~self.has_room[cycle.empty_pool_rows]
+        return fits
+
+    @cached_property
+    def could_ever_fit(self) -> Mask:
+        """`fits_when_empty`, and the Nodes that are closed to it only by a rule about their bound pods."""
+        cycle, fits = self._cycle, self.fits_when_empty.copy()
+        has_pods = self._slots.table.attribute(BOUND_PODS).numbers(-1.0)[cycle.empty_pool_rows] >= 0
+        if has_pods.any():
+            empty = cycle.empty_pool.exact.handing_out(self._slots.hands_out)
+            fits[cycle.empty_pool_rows] |= fit(empty, self.job, self.reads).matching & has_pods
         return fits
 
 

@@ -109,11 +109,16 @@ class ProblemBuilder:
         return Supply(free, np.where(self.slots.partitionable, NO_LIMIT, 1), offered, emptied=True)
 
     @property
+    def best_supply(self) -> Supply:
+        """The empty pool, with every slot that a member could ever use."""
+        return evolve(self.empty_supply, offered={kind: kind.could_ever_fit for kind in self.kinds})
+
+    @property
     def finds_all_free(self) -> bool:
         """Whether every slot that the gang could ever use is as it would be in the empty pool."""
         if self._counts_other_jobs:
             return False
-        now, empty = self.free_supply(), self.empty_supply
+        now, empty = self.free_supply(), self.best_supply
         rows = np.any(list(empty.offered.values()), axis=0)
         is_same = (now.free[rows] == empty.free[rows]).all() and (
             now.matches[rows] == empty.matches[rows]

@@ -68,12 +68,12 @@ def why_never_placed(builder: ProblemBuilder, refusal: NoPlacement | None) -> Wh
 
     The reason is permanent unless it is a limit that the gang would fit if its submitter ran nothing.
     """
-    found = refusal if refusal and builder.finds_all_free else builder.solve(builder.empty_supply, share=0)
+    found = refusal if refusal and builder.finds_all_free else builder.solve(builder.best_supply, share=0)
     if isinstance(found, Placement) or found.gave_up:
         return None
     roles = found.shortage.roles if found.shortage else ()
     for kind in (builder.kind_of[role] for role in roles if role in builder.kind_of):
-        if not kind.fits_when_empty.any():
+        if not kind.could_ever_fit.any():
             never = _why_no_slot(builder, kind.job)
             who = "" if builder.gang.solo else f"Role {kind.role.name}: "
             return Why(never.reason, who + never.detail, permanent=True)

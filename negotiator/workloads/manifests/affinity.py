@@ -5,23 +5,23 @@ gang becomes a `Pack`, a `Spread` or a role affinity. What neither can say exact
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
 from classads.nodes import Expr, literal, reference
-from negotiator.workloads.manifests.bound_pods import in_domains, outside_domains
-from negotiator.workloads.manifests.drafts import Draft, DraftConstraint, PodSet
-from negotiator.workloads.manifests.expressions import all_of
+from negotiator.workloads.manifests.bound_pods import in_domains
+from negotiator.workloads.manifests.drafts import Draft, DraftConstraint, Pods, PodSet
+from negotiator.workloads.manifests.expressions import all_of, binary
 from negotiator.workloads.manifests.manifest import Manifest
 from negotiator.workloads.manifests.pod_rules import PodRule, RuleKind
 from negotiator.workloads.manifests.selectors import domain_of, has_domain
 
-# Each condition is an attribute of its own, so that `why` names the kind of rule that a slot breaks.
-_CONDITIONS = {
-    RuleKind.AFFINITY: "PodAffinityHolds",
-    RuleKind.ANTI_AFFINITY: "PodAntiAffinityHolds",
-    RuleKind.HOST_PORT: "HostPortsAreFree",
-    RuleKind.SPREAD: "TopologySpreadHolds",
+# A job lists domains under these names, so that `why` shows a short clause that names the kind of rule.
+_DOMAIN_LISTS = {
+    RuleKind.AFFINITY: "OpenByPodAffinity",
+    RuleKind.ANTI_AFFINITY: "ClosedByPodAntiAffinity",
+    RuleKind.HOST_PORT: "ClosedByHostPort",
+    RuleKind.SPREAD: "ClosedByTopologySpread",
 }
 _ONLY_PREFERRED = "is only a preference here"
 
@@ -44,26 +44,30 @@ class _Translation:
         self._conflicts: dict[str, set[frozenset[str]]] = defaultdict(set)  # pairs of roles, by topology key
         self._constraints: list[DraftConstraint] = []
         self._affinities: list[dict[str, object]] = []
+        self._lists: dict[str, list[str]] = {}  # of domains, for the role in hand
 
     def apply(self) -> None:
         for own in self._sets:
-            conditions: dict[RuleKind, list[Expr]] = defaultdict(list)
-            for key, domains in self._bound.repelling(own.pods.labels).items():
-                conditions[RuleKind.ANTI_AFFINITY].append(self._while_bound(outside_domains(key, domains)))
-            if conditions and not self._manifest.sees_all_pods:
-                own.role.origin.warn("is kept away from bound pods with anti-affinity, even after they end")
-            for rule in own.pods.rules:
-                self._warn_of_unseen_pods(rule, own)
-                conditions[rule.kind] += self._translate(rule, own)
-            pods = own.pods
-            for kind, parts in conditions.items():
-                if (condition := all_of(parts)) is not literal(True):
-                    pods = pods.having({_CONDITIONS[kind]: condition}).requiring(reference(_CONDITIONS[kind]))
-            own.role.pods = pods
+            own.role.pods = self._with_conditions(own)
         apart = [entry for key in self._conflicts for entry in self._keep_apart(key)]
         self._draft.constraints += dict.fromkeys(self._constraints)
         entries = {"RoleAffinity": self._affinities, "RoleAntiAffinity": apart}
         self._draft.attributes |= {name: listed for name, listed in entries.items() if listed}
+
+    def _with_conditions(self, own: PodSet) -> Pods:
+        """Translate a role's rules, and those of bound pods about it."""
+        self._lists = {}
+        repelled = self._bound.repelling(own.pods.labels)
+        conditions = [self._by_domain(RuleKind.ANTI_AFFINITY, *pair) for pair in repelled.items()]
+        if self._lists and not self._manifest.sees_all_pods:
+            own.role.origin.warn("is kept away from bound pods with anti-affinity, even after they end")
+        for rule in own.pods.rules:
+            self._warn_of_unseen_pods(rule, own)
+            conditions += self._translate(rule, own)
+        evicts = self._manifest.knobs.priority_classes is not None
+        if self._lists and evicts and own.pods.attributes.integer("PriorityClassValue", 0) > 0:
+            own.role.origin.warn("may evict pods to get their resources, but never to meet its rules")
+        return own.pods.having(self._lists).requiring(all_of(conditions)) if conditions else own.pods
 
     def _translate(self, rule: PodRule, own: PodSet) -> list[Expr]:
         """Note what a rule asks of the gang, and return what it asks of each slot."""
@@ -78,7 +82,7 @@ class _Translation:
             return []
         if rule.repels:
             self._conflicts[rule.key].update(frozenset(_names([own, other])) for other in selected)
-            return [self._while_bound(outside_domains(rule.key, counts))]
+            return [self._by_domain(rule.kind, rule.key, counts)]
         translate = self._affinity if rule.kind is RuleKind.AFFINITY else self._spread
         return [has_domain(rule.key), translate(rule, own, selected, counts)]
 
@@ -89,16 +93,18 @@ class _Translation:
         if any(self._bound.counts(term, own.pods.attributes) for term in terms):
             if others:
                 rule.origin.warn("counts the pods that are already bound, but not those of this file")
-            return self._while_bound(in_domains(rule.key, counts))
+            return self._by_domain(rule.kind, rule.key, counts)
         if rule.selects(own.pods.labels):
             if others:
                 rule.origin.warn(f"{_ONLY_PREFERRED}, because it selects both its own pods and others")
             if selected:
-                self._bind(DraftConstraint(domain_of(rule.key), not others, self._roles(selected)))
+                self._constraints.append(
+                    DraftConstraint(domain_of(rule.key), not others, self._roles(selected))
+                )
         elif selected:
             self._keep_near(rule, own, selected)
         elif self._bound and not self._selected_elsewhere(rule, own):
-            return self._while_bound(literal(False))
+            return self._by_domain(rule.kind, rule.key, ())
         else:
             rule.origin.warn("is not honoured: it selects no pod that is placed with this one")
         return literal(True)
@@ -109,7 +115,9 @@ class _Translation:
             rule.origin.warn("selects pods that have an affinity too, and is kept whichever would come first")
         needs_all = "MinAvailable" not in self._draft.attributes and partners[0].role.minimum is None
         if needs_all and sum(partner.size for partner in partners) == 1:
-            self._bind(DraftConstraint(domain_of(rule.key), roles=self._roles([own, *partners])))
+            self._constraints.append(
+                DraftConstraint(domain_of(rule.key), roles=self._roles([own, *partners]))
+            )
         else:
             self._affinities.append(
                 {"By": domain_of(rule.key), "Roles": _names([own]), "To": _names(partners)}
@@ -128,13 +136,15 @@ class _Translation:
             }
             stated = tuple((name, value) for name, value in options.items() if value is not None)
             roles = self._roles(selected)
-            self._bind(DraftConstraint(domain_of(rule.key), is_shared, roles, rule.max_skew, options=stated))
+            self._constraints.append(
+                DraftConstraint(domain_of(rule.key), is_shared, roles, rule.max_skew, options=stated)
+            )
             return literal(True)
         if selected:
             rule.origin.warn("does not select its own pods, and counts only those that are already bound")
         least = min(counts.values()) if len(counts) >= rule.min_domains else 0
         full = [name for name, count in counts.items() if count + counts_itself - least > rule.max_skew]
-        return self._while_bound(outside_domains(rule.key, full))
+        return self._by_domain(rule.kind, rule.key, full)
 
     def _prefer(self, rule: PodRule, own: PodSet, selected: list[PodSet]) -> None:
         if not selected:
@@ -144,7 +154,9 @@ class _Translation:
             rule.origin.warn("is not honoured: it does not select the pods that it is written in")
         else:
             skew = None if rule.kind is RuleKind.AFFINITY else rule.max_skew
-            self._bind(DraftConstraint(domain_of(rule.key), False, self._roles([own, *selected]), skew))
+            self._constraints.append(
+                DraftConstraint(domain_of(rule.key), False, self._roles([own, *selected]), skew)
+            )
 
     def _keep_apart(self, key: str) -> Iterator[dict[str, object]]:
         """Bind each set of roles whose pods all conflict to one per domain, and yield the other conflicts."""
@@ -160,7 +172,7 @@ class _Translation:
             if (inside & pairs) - covered:
                 covered |= inside
                 options = () if has_domain(key) is literal(True) else (("AllowUndefined", True),)
-                self._bind(
+                self._constraints.append(
                     DraftConstraint(by, roles=self._roles(together), max_per_domain=1, options=options)
                 )
         others: dict[str, list[str]] = defaultdict(list)
@@ -189,11 +201,15 @@ class _Translation:
             if draft is not self._draft or not (draft.is_gang or (other.role is own.role and own.size == 1))
         )
 
-    def _while_bound(self, condition: Expr) -> Expr:
-        return condition if condition is literal(True) else self._bound.while_bound(condition)
-
-    def _bind(self, constraint: DraftConstraint) -> None:
-        self._constraints.append(constraint)
+    def _by_domain(self, kind: RuleKind, key: str, domains: Iterable[str]) -> Expr:
+        """Return the condition that a slot is outside these domains or, for affinity, in one of them."""
+        listed, attracts = sorted(domains), kind is RuleKind.AFFINITY
+        if not (listed or attracts):
+            return literal(True)
+        name = _DOMAIN_LISTS[kind]
+        name += str(len(self._lists)) if name in self._lists else ""
+        self._lists[name] = listed
+        return self._bound.while_bound(binary(in_domains(key, reference(name)), "is", attracts))
 
     def _roles(self, sets: Sequence[PodSet]) -> tuple[str, ...]:
         """The names of these roles in the gang's order, or none if they are all of the gang."""

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from classads.nodes import Expr, literal
+from classads.nodes import Expr
 from classads.scalar import evaluate
 from classads.values import is_true
 from negotiator.model.slots import BOUND_PODS, machine_of
-from negotiator.workloads.manifests.expressions import any_of, binary, call, target, total
+from negotiator.workloads.manifests.expressions import any_of, call, target, total
 from negotiator.workloads.manifests.pod_rules import PodRule, RuleKind
 from negotiator.workloads.manifests.selectors import PodLabels, PodSelector, Term, domain_of
 from negotiator.workloads.slot_ads import PODS_STAY
@@ -102,7 +102,7 @@ class BoundPods:
             count: [name for name in counts if counts[name] == count] for count in set(counts.values())
         }
         counted = total(
-            call("ifThenElse", in_domains(key, by_count[count]), count, 0)
+            call("ifThenElse", in_domains(key, sorted(by_count[count])), count, 0)
             for count in sorted(by_count)
             if count
         )
@@ -134,15 +134,9 @@ class BoundPods:
             self._repelling[rule["TopologyKey"], selector].add(machine_of(claim))
 
 
-def in_domains(key: str, names: Iterable[str]) -> Expr:
-    """Return the condition that a slot lies in one of these domains."""
-    listed = sorted(names)
-    return call("identicalMember", domain_of(key), listed) if listed else literal(False)
-
-
-def outside_domains(key: str, names: Iterable[str]) -> Expr:
-    listed = sorted(names)
-    return binary(in_domains(key, listed), "is", False) if listed else literal(True)
+def in_domains(key: str, names: object) -> Expr:
+    """Return the condition that a slot's domain is in a list."""
+    return call("identicalMember", domain_of(key), names)
 
 
 def _listed(terms: Sequence[Term]) -> list[list[str]]:

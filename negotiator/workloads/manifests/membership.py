@@ -39,7 +39,9 @@ _MINIMUMS = tuple(key for convention in _CONVENTIONS for key in convention.minim
 
 
 def gang_label(template: PodTemplate) -> tuple[Field, Field]:
-    """Return the labels that name a pod's gang and give its minimum. The first convention present wins."""
+    """Return what names a pod's gang, and the label of its minimum. The first convention present wins."""
+    if named := template.spec["schedulingGroup"]["podGroupName"]:
+        return named, template.tag(*_MINIMUMS)
     for names, minimums in _CONVENTIONS:
         if named := template.tag(*names):
             return named, template.tag(*minimums or _MINIMUMS)
@@ -55,10 +57,12 @@ def labelled_membership(template: PodTemplate, manifest: Manifest) -> Membership
     group = manifest.find("podgroup", name, namespace)
     if group is None:
         return Membership(name, namespace, stated or named, stated.number(None), is_open=True)
-    stated = next(filter(None, [stated, group.spec["minMember"]]), stated)
+    policy = group.spec["schedulingPolicy"]
+    stated = next(filter(None, [stated, group.spec["minMember"], policy["gang"]["minCount"]]), stated)
+    minimum = stated.number(1 if policy["basic"] else None)
     attributes = policy_attributes(group.spec, manifest)
-    membership = Membership(name, namespace, stated or named, stated.number(None), attributes, is_open=True)
-    return _within_kai_group(membership, group, template)
+    membership = Membership(name, namespace, stated or named, minimum, attributes, is_open=True)
+    return _within_group(membership, group, template)
 
 
 def own_membership(
@@ -100,9 +104,12 @@ def policy_attributes(policy: Field, manifest: Manifest) -> dict[str, object]:
     }
 
 
-def _within_kai_group(membership: Membership, group: Object, template: PodTemplate) -> Membership:
-    """Add the topology of a KAI PodGroup, and that of the pod's subgroup and of the subgroups around it."""
+def _within_group(membership: Membership, group: Object, template: PodTemplate) -> Membership:
+    """Add the topology of a PodGroup and, for KAI, that of the pod's subgroup and of those around it."""
     constraints = list(_kai_packs(group.spec, "PodGroup"))
+    group.spec["podGroupTemplateRef"].ignore()
+    for level in group.spec["schedulingConstraints"]["topology"].items():
+        constraints.append(DraftConstraint(domain_of(level["key"].text()), group="PodGroup"))
     listed = {item["name"].text(): item for item in group.spec["subGroups"].items()}
     label = template.tag("kai.scheduler/subgroup-name") if listed else None
     if not label:

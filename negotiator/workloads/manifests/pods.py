@@ -42,10 +42,12 @@ def read_pods(
         requests = resources.pod_requests(spec)
         if not spec["containers"].items():
             spec["containers"].warn("is missing, so these pods ask for no resources")
-    _warn_of_volumes(spec)
+    warn_of_volumes(spec)
     classes.check_preemption_policy(spec["preemptionPolicy"])
+    # A pod that names its node passes the scheduler by, and the kubelet heeds only NoExecute taints.
+    implied = [taints.EVERY_NO_SCHEDULE] if spec["nodeName"].text("") else []
     stated = {
-        "Tolerations": taints.tolerations(spec["tolerations"]) or None,
+        "Tolerations": [*taints.tolerations(spec["tolerations"]), *implied] or None,
         "AllowedExecuteDuration": spec["activeDeadlineSeconds"].number(None, least=1),
         "JobMaxVacateTime": spec["terminationGracePeriodSeconds"].number(None),
     }
@@ -125,7 +127,7 @@ def _is_gated(spec: Field) -> bool:
     return any(not name.startswith(("grove.io/", "kueue.x-k8s.io/")) for name in names)
 
 
-def _warn_of_volumes(spec: Field) -> None:
+def warn_of_volumes(spec: Field) -> None:
     for volume in spec["volumes"].ignore().items():
         for claim in filter(None, (volume[kind] for kind in _BOUND_VOLUMES)):
             claim.warn("is not honoured: where a volume lies does not limit where the pods go")

@@ -12,6 +12,7 @@ UNTOLERATED = "UntoleratedTaints"
 TOLERATED = "TaintsAreTolerated"
 """On a slot that has other taints: whether the job tolerates them all."""
 NODE_ADMITS = binary(target(TOLERATED), "isnt", False)
+EVERY_NO_SCHEDULE = {"Key": "", "Operator": "Exists", "Value": "", "Effect": "NoSchedule"}
 
 _SOFT = "PreferNoSchedule"
 _OF_A_LOST_NODE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")

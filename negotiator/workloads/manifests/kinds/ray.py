@@ -81,11 +81,11 @@ def read_ray(owner: Object, manifest: Manifest) -> Iterator[Draft]:
     if mode == "K8sJobMode":
         parts.append(_submitter(owner, cluster, manifest))
     roles = [role for role, _ in parts]
+    if mode == "K8sJobMode" and not selector:
+        roles[-1].starts_after = [roles[0].name]
+        roles[-1].minimum = 0 if parts[0][1].is_for_kai else None  # KAI does not count it
     asks = owner.metadata["labels"].entry("ray.io/gang-scheduling-enabled") or _names_a_gang_scheduler(owner)
     if asks or any(role.pods and is_operator_gang(template, role.pods, manifest) for role, template in parts):
-        if mode == "K8sJobMode" and not selector:
-            roles[-1].starts_after = [roles[0].name]
-            roles[-1].minimum = 0 if parts[0][1].is_for_kai else None  # KAI does not count it
         join_one_gang(owner.name, owner.field, roles)
     yield Draft(owner.name, owner.namespace, owner.field, roles)
 

@@ -11,7 +11,7 @@ from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.manifest import Manifest, Object
 from negotiator.workloads.manifests.membership import labelled_membership, own_membership, policy_attributes
 from negotiator.workloads.manifests.overlay import overlaid
-from negotiator.workloads.manifests.pods import read_pods, run_attributes
+from negotiator.workloads.manifests.pods import read_pods, run_attributes, warn_of_volumes
 from negotiator.workloads.manifests.quantities import MIB, java_size, quantity
 from negotiator.workloads.manifests.resources import Quantities, container_requests, pod_requests
 from negotiator.workloads.manifests.template import PodTemplate
@@ -45,6 +45,7 @@ def read_application(application: Object, manifest: Manifest) -> Iterator[Draft]
         if (membership := executors.membership) and membership.minimum is None and not membership.is_open:
             driver.minimum, executors.minimum = 1, least
             executors.membership = evolve(membership, minimum=1 + least)
+    warn_of_volumes(spec)
     for key in conf.strings():
         if not _PLACING.fullmatch(key):
             conf.entry(key)  # it only tunes Spark, and needs no warning
@@ -83,7 +84,16 @@ def _pod_fields(spec: Field, name: str) -> Field:
     template = own["template"].ignore()
     layers = (template["metadata"], template["spec"], from_conf, {"nodeSelector": spec["nodeSelector"]})
     merged = overlaid(own, *layers, own)
-    for read_elsewhere in ("cores", "coreRequest", "memory", "memoryOverhead", "gpu", "instances", "ports"):
+    for read_elsewhere in (
+        "cores",
+        "coreRequest",
+        "memory",
+        "memoryOverhead",
+        "gpu",
+        "instances",
+        "ports",
+        "template",
+    ):
         merged[read_elsewhere].ignore()
     return merged
 

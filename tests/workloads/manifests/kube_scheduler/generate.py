@@ -78,6 +78,29 @@ def pod(rng, name, nodes, *, rules=0.3, selectors=0.12, namespace=None):
     }
 
 
+def related(rng, own, other):
+    """A small pod of one application, with rules about it, about the other one, or about both."""
+
+    def term():
+        selected = rng.choice(([own], [other], [other], [own, other]))
+        selector = {"matchExpressions": [{"key": "app", "operator": "In", "values": sorted(selected)}]}
+        return {"labelSelector": selector, "topologyKey": rng.choice((HOST, ZONE))}
+
+    affinity = _some(
+        rng,
+        podAffinity=(0.3, lambda: {REQUIRED: [term()]}),
+        podAntiAffinity=(0.45, lambda: {REQUIRED: [term()]}),
+    )
+    spreads = [term() | {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}] * (rng.random() < 0.3)
+    spec = {
+        "containers": [{"name": "c", "image": "example", "resources": {"requests": {"cpu": "1"}}}],
+        "tolerations": [{"operator": "Exists"}],
+        "affinity": affinity,
+        "topologySpreadConstraints": spreads,
+    }
+    return {"metadata": {"namespace": "red", "labels": {"app": own}}, "spec": spec}
+
+
 def _container(rng, name):
     amounts = _some(
         rng,

@@ -24,6 +24,7 @@ from random import Random
 from tests.workloads.manifests.kube_scheduler import generate
 
 PODS_PER_CLUSTER = 10
+RELATED_FROM = 300  # from this seed on, the two templates of a group have rules about each other
 
 
 class Extender(BaseHTTPRequestHandler):
@@ -155,6 +156,9 @@ def record(plane, seed):
     if len(names) <= 4:
         replicas = rng.choice(((2,), (3,), (4,), (1, 2), (1, 3), (2, 2)))
         templates = [_template(plane, rng, f"t{n}", names) for n in range(len(replicas))]
+        if seed >= RELATED_FROM:
+            replicas = rng.choice(((1, 2), (1, 3), (2, 2), (2, 3)))
+            templates = [generate.related(rng, own, other) for own, other in ("xy", "yx")]
         reached = explore(plane, templates, replicas, (), {})
         line["group"] = {"templates": templates, "replicas": replicas, "reached": list(reached.items())}
     for thing in bound + nodes:
