@@ -14,9 +14,10 @@ import yaml
 from attrs import define
 
 from classads.errors import InputError
+from classads.garbage import without_collection
 
 MAX_DEPTH = 64
-MAX_VALUES = 2_000_000
+MAX_VALUES = 6_000_000  # a running pod has 300 to 600
 MAX_ALIASED = 500_000  # values, and characters in tens, that aliases may add to a file
 
 _LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
@@ -44,7 +45,8 @@ class Value:
 def documents(text: str, file: str) -> list[Value]:
     text = _as_yaml(text) if _JSON_OPENING.match(text) else text
     try:
-        return _Builder(yaml.parse(text.encode(errors="surrogateescape"), _LOADER)).documents()
+        with without_collection():
+            return _Builder(yaml.parse(text.encode(errors="surrogateescape"), _LOADER)).documents()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, file) from None
     except yaml.reader.ReaderError as error:
