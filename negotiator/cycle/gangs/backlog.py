@@ -54,7 +54,7 @@ class _Fit:
         gpus = []
         if devices.is_particular(cycle.slots.exact, job, fit.reads):
             gpus = devices.suitable_sets(cycle.empty_pool.exact, job, fit.reads)
-        self.digest = _digest(fit.fits_when_empty[rows], fit.takes[rows], np.array(list(map(hash, gpus))))
+        self.digest = _digest(fit.could_ever_fit[rows], fit.takes[rows], np.array(list(map(hash, gpus))))
         reads |= fit.reads
 
 

@@ -1,9 +1,11 @@
 """Records where kube-scheduler lets generated pods go.
 
-    with-cluster python -m tests.workloads.manifests.kube_scheduler.record FIRST_SEED COUNT >> answers.jsonl
+    python -m tests.workloads.manifests.kube_scheduler.record FIRST_SEED COUNT >> answers.jsonl
 
-It needs a private control plane with no scheduler, and starts kube-scheduler itself. An extender is shown
-the nodes that passed every filter, notes them and refuses them all, so that no pod is ever bound by it.
+Run it under `../shared/kubernetes/with-cluster`, with no options: it needs a private control plane, and
+starts kube-scheduler itself. An extender is shown the nodes that passed every filter. It notes them and
+refuses them all, so that the scheduler binds no pod.
+
 Each line has one cluster, the nodes open to each of several pods, and for a small group of pods every
 placement that some order of arrival can reach.
 """
