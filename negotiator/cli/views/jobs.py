@@ -55,7 +55,9 @@ def _batch_row(jobs: Sequence[ClassAd], statuses: Sequence[JobStatus]) -> list[o
     counts = status_counts(jobs)
     sizes = {job.integer("ClusterId"): job.integer("TotalSubmitProcs", 0) for job in jobs}
     total = max(sum(sizes.values()), len(jobs))
-    done = total - len(jobs) + counts[JobStatus.COMPLETED]
+    made = {job.integer("ClusterId"): job.integer("JobMaterializeNextProcId") for job in jobs}
+    to_come = sum(max(0, sizes[cluster] - count) for cluster, count in made.items() if count is not None)
+    done = max(0, total - to_come - len(jobs)) + counts[JobStatus.COMPLETED]
     ids = job_id(jobs[0])
     if len(jobs) > 1:
         ids += f"-{jobs[-1].integer('ProcId', 0)}" if len(sizes) == 1 else f" ... {job_id(jobs[-1])}"
@@ -169,7 +171,7 @@ def _reading(*names: str) -> tuple[str, ...]:
     return ("ClusterId", "ProcId", "Owner", "JobStatus", *names)
 
 
-BATCHES = View(_reading("QDate", "JobBatchName", "TotalSubmitProcs"), _batches)
+BATCHES = View(_reading("QDate", "JobBatchName", "TotalSubmitProcs", "JobMaterializeNextProcId"), _batches)
 EACH_JOB = View(_reading(*_TIMES, *_COMMAND, "JobPrio", "MemoryUsage", "ImageSize"), _each_job)
 RUNNING = View(_reading(*_TIMES, "RemoteHost"), _running)
 HELD = View(_reading("EnteredCurrentStatus", "HoldReason", "HoldReasonCode", "HoldReasonSubCode"), _held)

@@ -65,6 +65,7 @@ class KeptSlots:
         self._of_others: frozenset[str] | None = None
         self._unread: set[str] = set()
         self._changed: Expr | None = None  # a constraint that is true of all the unread
+        self._has_read_claims = False
 
     @property
     def ads(self) -> list[ClassAd]:
@@ -95,19 +96,20 @@ class KeptSlots:
         self._unread &= self._listed.keys()
         if claim_ids:
             claim_ids.complete(collector, self._unread, self._listed)
-        self._changed = self._constraint_for_unread()
+        self._changed, self._has_read_claims = self._constraint_for_unread(), False
 
     def read_claims(self, names: frozenset[str]) -> None:
         """Read these attributes of the changed claims that no job can take over."""
         if names != self._of_claims:
             self._unread |= self._hashes.keys() - self._others
-            self._changed, self._of_claims = None, names
-        if self._unread and self._is_claim != literal(False):
+            self._changed, self._of_claims, self._has_read_claims = None, names, False
+        if self._unread and not self._has_read_claims and self._is_claim != literal(False):
             read = self._read(names, all_of(self._changed, self._is_claim))
             # Its parent shows whether a job could ever run there, so a claim without one is read in full.
             listed = self._listed
             read = {name: ads for name, ads in read.items() if parent_name(name) in listed}
             self._others.difference_update(self._keep(read))
+            self._has_read_claims = True
 
     def read_others(self, names: frozenset[str]) -> list[ClassAd]:
         """Read these attributes of all other changed slots. Return the ads that are new objects."""
@@ -132,7 +134,7 @@ class KeptSlots:
         unread, self._unread = self._unread, set(self._listed)
         if self._claim_ids:
             self._claim_ids.refresh(self._collector, everything=True)
-        self._changed = None
+        self._changed, self._has_read_claims = None, False
         self.read_claims(self._of_claims)
         self.read_others(self._of_others)
         different = {name for name, own in self._hashes.items() if hashes.get(name, own) != own} - unread
@@ -191,7 +193,10 @@ class KeptSlots:
             ad = known(key := hash(wire.body))  # keyed SipHash: as good as the bytes, and far smaller
             return name, key, decode(wire) if ad is None else ad
 
-        query = SLOTS._replace(names=names, constraint=all_of(self._constraint, constraint))
+        spelled = (
+            [*names - {"name"}, "Name"] if names else ()
+        )  # a collector answers in the query's letter case
+        query = SLOTS._replace(names=spelled, constraint=all_of(self._constraint, constraint))
         read: _Read = defaultdict(dict)
         for name, key, ad in filter(None, self._collector.ask(query, wanted)):
             read[name][key] = ad
