@@ -15,6 +15,7 @@ _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _RESERVED = {*KEYWORDS, "is", "isnt"}
 _NEEDS_ESCAPE = {quote: re.compile(rf"[^ -~]|[\\{quote}]") for quote in "\"'"}
 _ESCAPES = {char: letter for letter, char in LETTER_ESCAPES.items()} | {char: char for char in "\\\"'"}
+_PLAIN_PIECES = {",": ", ", " !": "!", " -": "-", " +": "+", " ~": "~"}
 _OLD_OPERATORS = {"is": "=?=", "isnt": "=!="}
 
 
@@ -28,18 +29,23 @@ def unparse(expr: Expr, old: bool = False, *, exact: bool = False) -> str:
     return _print(expr, old, faithful=True, exact=exact)
 
 
+def unparse_plainly(expr: Expr) -> str:
+    """The text of an expression as people write it in submit and configuration files, for messages."""
+    return _print(expr, old=True, faithful=True, plain=True)
+
+
 def display(expr: Expr) -> str:
     """Exactly what HTCondor prints. It drops the quotes of `ad.'odd name'`, so it may not read back."""
     return _print(expr, old=False, faithful=False)
 
 
-def _print(expr: Expr, old: bool, faithful: bool, exact: bool = False) -> str:
+def _print(expr: Expr, old: bool, faithful: bool, exact: bool = False, plain: bool = False) -> str:
     texts: list[str] = []
     pending: list[Expr | str] = [expr]
     while pending:
         part = pending.pop()
         if isinstance(part, str):
-            texts.append(part)
+            texts.append(_PLAIN_PIECES.get(part, part) if plain else part)
         elif exact and isinstance(part, nodes.Literal) and _needs_17_digits(part.value):
             texts.append(repr(part.value))
         else:

@@ -20,9 +20,11 @@ from negotiator.model.gang.state import GangKey
 from negotiator.model.jobs import JobKey, JobStatus, is_idle, job_id, job_key
 from negotiator.model.plan import Plan, Reason, Why
 from negotiator.model.snapshot import Snapshot
+from negotiator.model.wording import duration
 from policies.admission import Admission
 from policies.policy import Policy
 
+_LIMITS = (Reason.CEILING, Reason.QUOTA, Reason.CONCURRENCY_LIMIT)
 _MOST_LINES = 20
 _MOST_GIVEN_FIXES = 5
 
@@ -47,11 +49,18 @@ class Assessment:
 
 
 class JobVerdict(NamedTuple):
-    """The verdict on one job or gang. A rejection carries the trial that failed, and its reason code."""
+    """The verdict on one job or gang that does not start now."""
 
     verdict: Verdict
+    prospect: str  # continues "Job 7.0 ..."
+    detail: str = ""  # a sentence that gives the cause
+    obstacle: Why | None = None  # what refuses it even in the best possible pool
+    failed_trial: tuple[Trial, Reason] | None = None  # for a rejection
+
+
+class _Finding(NamedTuple):
+    verdict: Verdict
     reason: str
-    failed_trial: tuple[Trial, Reason] | None = None
 
 
 class _Unit(NamedTuple):
@@ -76,10 +85,10 @@ def assess(
     if mode is Admission.OFF:
         return Assessment(Verdict.ALLOW, ("Admission is off, so nothing was checked.",))
     found, is_complete = within(seconds, _judged(jobs, snapshot, policy))
-    findings = [finding for finding in found if isinstance(finding, JobVerdict)]
+    findings = [finding for finding in found if isinstance(finding, _Finding)]
     if not is_complete:
         findings.append(
-            JobVerdict(Verdict.WARN, f"The check was cut short at its time limit of {seconds:g} s.")
+            _Finding(Verdict.WARN, f"The check was cut short at its time limit of {seconds:g} s.")
         )
     findings.sort(key=lambda finding: -finding.verdict.severity)
     reasons = [finding.reason for finding in findings[:_MOST_LINES]]
@@ -90,41 +99,42 @@ def assess(
     return Assessment(verdict, tuple(reasons), tuple(fix for fix in found if isinstance(fix, str)))
 
 
-def outlook(name: str, jobs: Sequence[ClassAd], why: Why, what_if: WhatIfPools) -> JobVerdict:
+def outlook(jobs: Sequence[ClassAd], why: Why, what_if: WhatIfPools) -> JobVerdict:
     """Judge a job or gang that does not start now, by trying it in more and more favourable pools."""
     if not what_if.has_slots:
-        return JobVerdict(Verdict.WARN, f"{name} will wait: the pool has no slots yet.")
+        return JobVerdict(Verdict.WARN, "will wait: the pool has no slots yet")
     if why.reason is Reason.GANG_INCOMPLETE:
-        return JobVerdict(Verdict.WARN, f"{name} will wait for the rest of its jobs. {why.detail}")
+        return JobVerdict(Verdict.WARN, "will wait for the rest of its jobs", why.detail)
     if what_if.empty(jobs).lasting_obstacle() is None:
-        return JobVerdict(Verdict.WARN, f"{name} will wait until slots are free. {why.detail}")
+        until = "other jobs have ended" if why.reason in _LIMITS else "slots are free"
+        return JobVerdict(Verdict.WARN, f"will wait until {until}", why.detail)
     trial = what_if.in_time(jobs)
     obstacle = trial.lasting_obstacle()
     if obstacle is None:
         cause = "a start delay, a time window or another condition that changes"
-        return JobVerdict(Verdict.WARN, f"{name} will wait for {cause}. {why.detail}")
+        return JobVerdict(Verdict.WARN, f"will wait for {cause}", why.detail)
     if what_if.templates:
         trial = what_if.grown(jobs)
         obstacle = trial.lasting_obstacle()
     if obstacle is None:
         growing = (each for each in trial.templates if each.addable)
         counts = ", ".join(f"{each.name} has {each.live} and can add {each.addable}" for each in growing)
-        return JobVerdict(Verdict.WARN, f"{name} will wait until the pool grows ({counts}).")
+        return JobVerdict(Verdict.WARN, f"will wait until the pool grows ({counts})")
     if not is_final(obstacle):
-        return JobVerdict(Verdict.WARN, f"{name} may never run. {obstacle.detail}")
+        return JobVerdict(Verdict.WARN, "may never run", obstacle.detail, obstacle)
     slots = trial.sample_slots()
     detail = obstacle.detail if trial.gang else blamed(obstacle, slots, trial.jobs[0])
     if obstacle.reason in UNMATCHABLE and needs_fuller_slots(slots, jobs_by_role(trial).values()):
-        return JobVerdict(Verdict.WARN, f"{name} will wait until other jobs have taken part of a slot.")
+        return JobVerdict(Verdict.WARN, "will wait until other jobs have taken part of a slot")
     grown = ", even with every template at its MaxCount" if what_if.templates else ""
-    return JobVerdict(Verdict.REJECT, f"{name} can never run{grown}. {detail}", (trial, obstacle.reason))
+    return JobVerdict(Verdict.REJECT, f"can never run{grown}", detail, obstacle, (trial, obstacle.reason))
 
 
 def as_waiting(job: ClassAd) -> ClassAd:
     return job if is_idle(job) else job.updated({"JobStatus": int(JobStatus.IDLE)})
 
 
-def _judged(jobs: Sequence[ClassAd], snapshot: Snapshot, policy: Policy) -> Iterator[JobVerdict | str]:
+def _judged(jobs: Sequence[ClassAd], snapshot: Snapshot, policy: Policy) -> Iterator[_Finding | str]:
     """Yield every finding first, so that a time limit cuts off only the slower search for fixes."""
     jobs = list(map(as_waiting, jobs))
     # HTCondor gives a partitionable slot one job per cycle. That short wait deserves no warning.
@@ -141,11 +151,12 @@ def _judged(jobs: Sequence[ClassAd], snapshot: Snapshot, policy: Policy) -> Iter
         return
     what_if = WhatIfPools(snapshot, policy, jobs)
     units = sorted(_units(jobs, snapshot, waiting, what_if), key=lambda u: u.why.reason not in UNMATCHABLE)
-    failed_trial = []
+    rejected = []
     for unit in units:
-        yield (finding := outlook(*unit, what_if))
-        failed_trial += [(unit.name, *finding.failed_trial)] if finding.failed_trial else []
-    for name, trial, reason in failed_trial[:_MOST_GIVEN_FIXES]:
+        finding = outlook(unit.jobs, unit.why, what_if)
+        yield _Finding(finding.verdict, f"{unit.name} {finding.prospect}. {finding.detail}".rstrip())
+        rejected += [(unit.name, *finding.failed_trial)] if finding.failed_trial else []
+    for name, trial, reason in rejected[:_MOST_GIVEN_FIXES]:
         yield from (f"{name}: {fix}" if len(units) > 1 else fix for fix in fixes_to_run_at_all(trial, reason))
 
 
@@ -156,18 +167,20 @@ def _waiting(plan: Plan, jobs: Sequence[ClassAd]) -> dict[JobKey, Why]:
     return {key: why for key, why in idle_reasons(plan) if key in own}
 
 
-def _starting(plan: Plan, jobs: Sequence[ClassAd], waiting: dict[JobKey, Why]) -> Iterator[JobVerdict]:
+def _starting(plan: Plan, jobs: Sequence[ClassAd], waiting: dict[JobKey, Why]) -> Iterator[_Finding]:
     own = {job_key(job) for job in jobs}
     matches = [match for match in plan.matches if match.key in own]
     victims = {slot for match in matches for slot in match.victims}
     wait = max((each.retires_at - plan.now for each in plan.evictions if each.slot in victims), default=0)
     if wait > 0:
-        yield JobVerdict(Verdict.WARN, f"It will wait up to {wait} s for the jobs that it evicts to retire.")
+        yield _Finding(
+            Verdict.WARN, f"It will wait up to {duration(wait)} for the jobs that it evicts to retire."
+        )
     elif matches and not waiting:
         evicting = f", by evicting {len(victims)}" if victims else ""
         gangs = any(match.gang for match in matches) and len(matches) < len(jobs)
         extent = f" with {len(matches)} of its {len(jobs)} jobs" if gangs else ""
-        yield JobVerdict(Verdict.ALLOW, f"It fits now{extent}{evicting}.")
+        yield _Finding(Verdict.ALLOW, f"It fits now{extent}{evicting}.")
 
 
 def _units(

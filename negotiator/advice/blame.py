@@ -1,7 +1,7 @@
 """Find the clause of a Requirements expression that keeps a job and a slot apart."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from classads.ad import ClassAd
 from classads.nodes import Expr
 from classads.values import is_true
 from negotiator.advice.clauses import clauses_of
+from negotiator.advice.quoting import quote
+from negotiator.advice.vacancy import is_closed
 from negotiator.cycle.slots.carving import big_enough
 from negotiator.cycle.slots.requirements import fit
 from negotiator.cycle.slots.table import Slots
@@ -25,20 +27,33 @@ def refusing_clause(slots: Slots, slot: ClassAd, job: ClassAd) -> Expr | None:
 
 
 def blamed(why: Why, slots: Slots, job: ClassAd) -> str:
-    """Return the cycle's explanation, extended with the failing clause if there is a single one to name."""
+    """Return the cycle's explanation, followed by the failing clause if there is a single one to name."""
     if why.reason is Reason.JOB_REQUIREMENTS:
         unmet = (each for each in clauses_of(job) if not slots.table.evaluate_from(job, each).is_true().any())
-        return _continued(why.detail, "none meets", unmet)
+        return next((f"{why.detail} No slot meets {quote(clause, job)}." for clause in unmet), why.detail)
     if why.reason is not Reason.SLOT_REQUIREMENTS:
         return why.detail
     verdict = fit(slots, job, set())
-    rows = np.flatnonzero(
-        verdict.job_accepts & big_enough(slots, job, set()) & ~verdict.slot_accepts
-    ).tolist()
-    counts = Counter(refusing_clause(slots, slots.table.ad(row), job) for row in rows[:REFUSALS_READ])
-    lead = "it fails" if len(counts) == 1 else "most often it fails"
-    return _continued(why.detail, lead, (clause for clause, _ in counts.most_common() if clause))
+    rows = np.flatnonzero(verdict.job_accepts & big_enough(slots, job, set()) & ~verdict.slot_accepts)
+    refusals = refusals_by_clause(
+        slots, {row: slots.table.ad(row) for row in rows[:REFUSALS_READ].tolist()}, job
+    )
+    lead = "It fails" if len(refusals) == 1 else "Most often it fails"
+    return next((f"{why.detail} {lead} {text}." for text in refusals), why.detail)
 
 
-def _continued(sentence: str, lead: str, clauses: Iterable[Expr]) -> str:
-    return next((f"{sentence.rstrip('.')}; {lead} {str(clause).strip()}." for clause in clauses), sentence)
+def refusals_by_clause(slots: Slots, ads: Mapping[int, ClassAd], job: ClassAd) -> dict[str, list[int]]:
+    """Return the text of each clause that refuses the job, with the rows that it refuses, the most first."""
+    rows = defaultdict(list)
+    for row, ad in ads.items():
+        if clause := refusing_clause(slots, ad, job):
+            rows[clause].append(row)
+    ranked = sorted(rows.items(), key=lambda item: -len(item[1]))
+    return {quote_slot(slots, clause, ads[refused[0]]): refused for clause, refused in ranked}
+
+
+def quote_slot(slots: Slots, clause: Expr, slot: ClassAd) -> str:
+    """Quote a clause of a slot. The text of the embedded pool's own slots is in the policy."""
+    if is_closed(slot):
+        return f"false (while its State is {slot.string('State')})"
+    return quote(clause, slot, [slots.policy.lookup("START", "STARTD")])

@@ -9,6 +9,7 @@ from attrs import evolve
 from classads.ad import ClassAd
 from classads.nodes import Expr, Literal, Logical, unwrapped
 from classads.spelling import nearest
+from classads.unparser import unparse_plainly
 from classads.values import ERROR, UNDEFINED, is_true
 from negotiator.cycle.negotiation import open_cycle
 from negotiator.model.jobs import submitter_of
@@ -122,7 +123,9 @@ def _judged(pool: _Pool, rule: PolicyRule, reported: set[str]) -> Iterator[Polic
     for part in dict.fromkeys([*(_clauses(rule.expr) if is_condition else ()), rule.expr]):
         if words_in(part) & reported or not (values := pool.values(rule, part)) or True in values:
             continue
-        what = rule.name if part is rule.expr else f"the clause {quoted(str(part))} of {rule.name}"
+        what = (
+            rule.name if part is rule.expr else f"the clause {quoted(unparse_plainly(part))} of {rule.name}"
+        )
         absent = [name for name, _ in mentions(part) if name.lower() not in pool.facts.attributes]
         place = rule.place_of(absent[0]) if absent else rule.location
         if False not in values:

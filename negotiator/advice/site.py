@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from classads.ad import ClassAd
-from classads.nodes import Expr, Literal, Reference, walk
+from classads.nodes import Call, Expr, Literal, Logical, Reference, RootReference, unwrapped, walk
 from classads.parser import parse
+from classads.scalar import evaluate
+from classads.values import is_true
 from negotiator.advice.admission import Verdict
 from negotiator.cycle.arrays import Mask
 from negotiator.cycle.negotiation import open_cycle
@@ -44,14 +46,16 @@ def describe_site(name: str, snapshot: Snapshot, policy: Policy, recent: Recent 
     sponsors = _sponsors(empty, snapshot.jobs, policy)
     open_names = {empty.names[row] for row in np.flatnonzero(open_to_guests).tolist()}
     free = np.array([name in open_names for name in slots.names], dtype=bool) & ~slots.claimed
+    can_evict = _can_evict(empty, open_to_guests, policy)
+    run_time = int(np.clip(retirements.min(), 0, 2**31 - 1)) if open_names and can_evict else None
     return ClassAd(
         {
             "MyType": "SitePolicy",
             "Name": name,
             "MyCurrentTime": snapshot.now,
             "Sponsors": sponsors,
-            "GuestsCanBeEvicted": _can_evict(empty, open_to_guests, policy),
-            "GuestRunTime": int(np.clip(retirements.min(), 0, 2**31 - 1)) if open_names else None,
+            "GuestsCanBeEvicted": can_evict,
+            "GuestRunTime": run_time,
             "GuestStartDelay": _start_delay(empty, guest, open_to_guests) if open_names else None,
             "GuestMinShare": policy.guest_min_share,
             "EvictedJobGuarantee": policy.evicted_job_guarantee,
@@ -68,6 +72,7 @@ def rank_of_site(verdict: Verdict, site: ClassAd) -> tuple[float, ...]:
     """Return a sort key that puts the best site first: by verdict, then by what a guest can expect."""
     return (
         verdict.severity,
+        site.flag("GuestsCanBeEvicted") or not site.number("GuestCpus"),
         site.number("GuestStartDelay", 0),
         -site.number("GuestRunTime", 0),
         site.number("EvictionsPerHour", 0),
@@ -135,14 +140,22 @@ def _strings_in(expr: Expr | None, slot: ClassAd) -> list[str]:
 
 def _can_evict(slots: Slots, among: Mask, policy: Policy) -> bool:
     ads = [slots.ads[row] for row in np.flatnonzero(among).tolist()]
-    by_rank = any(not isinstance(ad.expr("Rank"), Literal | None) for ad in ads)
+    by_rank = any(_varies(rank) for ad in ads if (rank := ad.expr("Rank")))
     by_priority = policy.preemption_requirements is None or _may_hold(policy.preemption_requirements)
     by_slot = any(_may_hold(rule) for ad in ads if (rule := ad.expr("PREEMPT")))
     return by_slot or (policy.negotiator_consider_preemption and (by_rank or by_priority))
 
 
 def _may_hold(condition: Expr) -> bool:
-    return not isinstance(condition, Literal) or condition.value not in (False, 0)
+    """Whether a condition could be true for some job. `False && x` cannot, for example."""
+    condition = unwrapped(condition)
+    if isinstance(condition, Logical):
+        return (all if condition.operator == "&&" else any)(map(_may_hold, condition.operands))
+    return _varies(condition) or is_true(evaluate(condition, None, None, 0))
+
+
+def _varies(expr: Expr) -> bool:
+    return any(isinstance(node, Reference | RootReference | Call) for node in walk(expr))
 
 
 def _capacity(prefix: str, slots: Slots, among: Mask) -> dict[str, float]:

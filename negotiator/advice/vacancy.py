@@ -27,6 +27,13 @@ def vacant_slots(snapshot: Snapshot, policy: Policy) -> tuple[ClassAd, ...]:
     return tuple(map(_vacated, emptied(slots, Cache(policy)).ads))
 
 
+def is_closed(slot: ClassAd) -> bool:
+    """Whether a startd refuses all jobs for now, because the slot is changing hands or draining."""
+    return (
+        slot.expr("Requirements") is literal(False) and slot.string("State", "").lower() in _TEMPORARY_STATES
+    )
+
+
 def _vacated(slot: ClassAd) -> ClassAd:
     if slot.entry("offline"):  # it may be woken
         slot = slot.without("Offline")

@@ -74,6 +74,9 @@ class ExplanationRow(TypedDict):
     evictions: list["EvictionRow"]
     requirements: str | None
     attributes: dict[str, str]
+    would_match: str | None
+    would_evict: list["EvictionRow"]
+    matches_at: int | None
 
 
 class UsageRow(TypedDict):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import time
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby
@@ -62,16 +63,21 @@ class LocalAdviser:
         return cast(AssessmentRow, _as_json(assess(jobs, self._snapshot, self._policy, mode, self._seconds)))
 
     def why(self, *names: str) -> list[ExplanationRow]:
-        from negotiator.advice.why.inquiry import Inquiry, Past
-        from negotiator.advice.why.lookup import cluster_in, explain
+        from negotiator.advice.why.inquiry import Evidence, Inquiry
+        from negotiator.advice.why.lookup import explain
+        from negotiator.model.job_lookup import JobName, needs_queues
+        from negotiator.model.snapshot import Snapshot
 
-        named: list[ClassAd] = []
-        clusters = sorted({cluster for cluster in map(cluster_in, names) if cluster is not None})
-        if self._files.pool and clusters:  # a snapshot lacks held jobs, and most running ones
-            among = f"member(ClusterId, {{{', '.join(map(str, clusters))}}})"
-            queues = LivePool(self._files.pool).queues(constraint=among)
-            named = [job for queue in queues.values() for job in queue]
-        inquiry = Inquiry(self._snapshot, self._policy, Past(jobs=named))
+        files, evidence, snapshot = self._files, Evidence(), None
+        if files.pool and not files.job_files:
+            pool = LivePool(files.pool)
+            schedds, has_negotiator = pool.look_up(
+                list(filter(None, map(JobName.parse, names))), self._policy
+            )
+            evidence = Evidence(schedds=schedds, has_negotiator=has_negotiator)
+            if not needs_queues(names, schedds):
+                snapshot = Snapshot(pool.slots(), (), int(time.time()))
+        inquiry = Inquiry(snapshot or self._snapshot, self._policy, evidence)
         return [cast(ExplanationRow, _as_json(each)) for each in explain(inquiry, names, self._seconds)]
 
     def terms(self) -> ClassAd:

@@ -73,6 +73,11 @@ def is_parallel(job: ClassAd) -> bool:
     return job.integer("JobUniverse") == Universe.PARALLEL
 
 
+def needs_slot(job: ClassAd) -> bool:
+    """Whether the job runs on a slot. A schedd runs the jobs of three universes by other means."""
+    return job.integer("JobUniverse") not in (Universe.SCHEDULER, Universe.GRID, Universe.LOCAL)
+
+
 def user_of(job: ClassAd, domain: str) -> str:
     """`owner@domain`; the domain is used only where the ad names none."""
     user = job.string("User") or job.string("Owner") or "unknown"

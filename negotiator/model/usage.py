@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from classads.ad import ClassAd
-from negotiator.model.jobs import JobStatus, Universe, submitter_of, vo_of
+from negotiator.model.jobs import JobStatus, Universe, needs_slot, submitter_of, vo_of
 
 HOUR = 3600
 _LONGEST_RUN = 366 * 24 * HOUR  # owners can edit their jobs, so a longer run is not believed
 _VAST = 1e15
-_WITHOUT_SLOT = (Universe.SCHEDULER, Universe.GRID, Universe.LOCAL)
 
 _OF_HISTORY = """
     Owner User AccountingGroup AcctGroup VO x509UserProxyVOName JobUniverse JobStatus MinHosts QDate
@@ -144,7 +143,7 @@ def usage_of_history(job: ClassAd, domain: str, now: int) -> Iterator[HourlyUsag
     the first start. It counts as lost, except what the job committed in a checkpoint.
     """
     total, last = _amount(job, "RemoteWallClockTime"), SlotUse.of_job(job, domain)
-    if not last.since or job.integer("JobUniverse") in _WITHOUT_SLOT or job.string("LastRemotePool"):
+    if not last.since or not needs_slot(job) or job.string("LastRemotePool"):
         return
     seconds = min(total, _amount(job, "LastRemoteWallClockTime", "RemoteWallClockTime"))
     yield first_start(job, last.key)

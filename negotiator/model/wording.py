@@ -1,5 +1,8 @@
 """Pieces of the sentences that users read."""
 
+from collections.abc import Mapping
+
+_RESOURCE_UNITS = {"cpus": "CPU", "gpus": "GPU", "memory": "MB of memory", "disk": "KB of disk"}
 _TIME_UNITS = (("d", 86400, 1), ("h", 3600, 1), ("min", 60, 2))  # name, seconds, and the least amount shown
 
 
@@ -16,3 +19,27 @@ def duration(seconds: float | None) -> str:
         if seconds >= least * length:
             return f"{seconds / length:.1f}".removesuffix(".0") + f" {unit}"
     return f"{seconds:.0f} s"
+
+
+def ago(time: float, now: float) -> str:
+    return f"{duration(max(0, now - time))} ago"
+
+
+def unit_of(resource: str, amount: float = 2) -> str:
+    """`CPUs`, `MB of memory`. A resource of the site's own has no unit but its name."""
+    unit = _RESOURCE_UNITS.get(resource, resource)
+    return f"{unit}s" if resource in ("cpus", "gpus") and amount != 1 else unit
+
+
+def amounts_text(amounts: Mapping[str, float]) -> str:
+    """`2 CPUs, 1 GPU and 512 MB of memory`."""
+    *first, last = [f"{amount:.15g} {unit_of(name, amount)}" for name, amount in amounts.items()] or [
+        "nothing"
+    ]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def continuing(sentence: str) -> str:
+    """Return a sentence as it is written after a colon: in lower case, unless a knob or a name begins it."""
+    first = sentence.partition(" ")[0]
+    return sentence[0].lower() + sentence[1:] if first.istitle() and first.isalpha() else sentence

@@ -8,6 +8,7 @@ from attrs import field, frozen
 
 from classads.ad import ClassAd
 from negotiator.model.gang.state import GangKey
+from negotiator.model.job_lookup import JobName, ScheddReport
 from negotiator.model.jobs import JobKey
 from negotiator.model.memory import Account, Memory
 from negotiator.model.plan import Eviction, Match, Plan
@@ -109,6 +110,9 @@ class Pool(Protocol):
     def slots(self) -> Sequence[ClassAd]: ...
 
     def jobs(self) -> Sequence[ClassAd]: ...
+
+    def look_up(self, names: Collection[JobName]) -> Sequence[ScheddReport]:
+        """Ask each schedd for these jobs, in its queue or its history. One that fails is reported soon."""
 
     def ended_jobs(self, last_read: Mapping[str, str], since: int) -> Mapping[str, ScheddHistory]:
         """Read the history of each schedd that is another daemon, back to its `GlobalJobId` in `last_read`.

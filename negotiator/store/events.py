@@ -1,6 +1,7 @@
 """The log of matches and evictions."""
 
-from collections.abc import Callable, Iterator, Sequence
+import json
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -35,6 +36,16 @@ class EventLog:
         query = "SELECT body FROM events WHERE kind = ? AND time >= ? ORDER BY time DESC, id DESC"
         for (body,) in self._database.read(query, _KINDS[kind], since):
             yield from_json(body, kind)
+
+    def mentioning(self, kind: type[E], texts: Collection[str], since: int, most: int) -> list[E]:
+        """Return the latest events in whose stored form any of these texts occurs. The caller sifts them."""
+        query = """
+            SELECT body FROM events WHERE kind = ? AND time >= ?
+            AND EXISTS (SELECT 1 FROM json_each(?) WHERE instr(body, value))
+            ORDER BY time DESC, id DESC LIMIT ?
+        """
+        rows = self._database.read(query, _KINDS[kind], since, json.dumps(list(texts)), most)
+        return [from_json(body, kind) for (body,) in rows]
 
     def count(self, kind: type[Event], since: int) -> int:
         query = "SELECT count(*) FROM events WHERE kind = ? AND time >= ?"

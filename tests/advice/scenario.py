@@ -2,7 +2,7 @@
 
 from classads.ad import ClassAd
 from negotiator.advice.admission import assess
-from negotiator.advice.why.inquiry import Inquiry, Past
+from negotiator.advice.why.inquiry import Evidence, Inquiry
 from negotiator.advice.why.lookup import explain
 from negotiator.model.gang.members import expand
 from negotiator.model.snapshot import Snapshot
@@ -31,7 +31,7 @@ def admit(slots, ads, policy="", queue=(), **snapshot_fields):
 
 
 def why(name, slots, ads, policy="", **snapshot_fields):
-    inquiry = Inquiry(Snapshot(slots, ads, NOW, **snapshot_fields), load_text(policy), Past())
+    inquiry = Inquiry(Snapshot(slots, ads, NOW, **snapshot_fields), load_text(policy), Evidence())
     return explain(inquiry, [name])[0]
 
 

@@ -41,10 +41,10 @@ TWO_OF_EIGHT = [template("gpu", 8, 4, gpus=1), *(node(name, 4, gpus=1, SlotTempl
     ("pool", "ads", "verdict", "reason", "fix"),
     [
         ([node("a", 9, gpus=8)], pipeline(8), "allow", "fits now", None),
-        ([node("a", 8.9, gpus=8)], pipeline(8), "reject", "9 cpus", "at most 7 replicas of role writer"),
-        ([node("a", 9, gpus=7)], pipeline(8), "reject", "8 gpus", "at most 7 replicas of role worker"),
+        ([node("a", 8.9, gpus=8)], pipeline(8), "reject", "9 CPUs", "at most 7 replicas of role writer"),
+        ([node("a", 9, gpus=7)], pipeline(8), "reject", "8 GPUs", "at most 7 replicas of role worker"),
         ([node("a", 16, 8, gpus=8)], pipeline(8), "reject", "memory", "at most 7 replicas of role writer"),
-        ([node("a", 32)], pipeline(8), "reject", "gpus", "at most 0 GPUs for each member of role worker"),
+        ([node("a", 32)], pipeline(8), "reject", "GPU", "Add "),
         (
             [node("a", 32, gpus=4)],
             pipeline(8),
@@ -52,7 +52,7 @@ TWO_OF_EIGHT = [template("gpu", 8, 4, gpus=1), *(node(name, 4, gpus=1, SlotTempl
             "have 4, 4 short",
             "at most 4 replicas of role worker",
         ),
-        ([node("a", 8)], [gang("Replicas = 20")], "reject", "20 cpus", "at most 8 replicas"),
+        ([node("a", 8)], [gang("Replicas = 20")], "reject", "20 CPUs", "at most 8 replicas"),
         ([node("a", 8, 4), node("b", 4, 8)], WIDE_AND_DEEP, "reject", "No one slot", "at most 4096 MB"),
         ([node("a", 8, 4), node("b", 4, 8)], WIDE_AND_DEEP, "reject", "No one slot", "at most 4 CPUs"),
         (
@@ -63,7 +63,7 @@ TWO_OF_EIGHT = [template("gpu", 8, 4, gpus=1), *(node(name, 4, gpus=1, SlotTempl
             "Add 1 slot with 8 CPUs and 8192 MB",
         ),
         ([node("a", 6, gpus=2), busy_part("a", 2, 2)], workers(4), "warn", "slots are free", None),
-        ([template("cpu", 50, 16)], workers(8), "reject", "gpus", "Add 8 slots with 1 CPU, 1 GPU"),
+        ([template("cpu", 50, 16)], workers(8), "reject", "GPU", "Add 8 slots with 1 CPU, 1 GPU"),
         (TWO_OF_EIGHT, workers(16), "reject", "have 8, 8 short", "Raise MaxCount to 16"),
         (TWO_OF_EIGHT, workers(16), "reject", "MaxCount", "at most 8 replicas"),
         (
@@ -201,9 +201,9 @@ def test_a_start_delay_does_not_excuse_a_job_that_is_too_big():
 @pytest.mark.parametrize(
     ("pool", "requirements", "ending"),
     [
-        ([node("a", 8)], "TARGET.Cpus > 0 && TARGET.Cpus == 9", "; none meets TARGET.Cpus == 9."),
-        (slots(1), "TARGET.Memory < 1000", "; none meets TARGET.Memory < 1000."),
-        (starting("!isUndefined(TARGET.Project)"), "true", "; it fails !isUndefined(TARGET.Project)."),
+        ([node("a", 8)], "TARGET.Cpus > 0 && TARGET.Cpus == 9", ". No slot meets TARGET.Cpus == 9."),
+        (slots(1), "TARGET.Memory < 1000", ". No slot meets TARGET.Memory < 1000."),
+        (starting("!isUndefined(TARGET.Project)"), "true", ". It fails !isUndefined(TARGET.Project)."),
     ],
 )
 def test_a_rejection_names_the_clause(pool, requirements, ending):

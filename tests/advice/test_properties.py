@@ -119,4 +119,4 @@ def test_why_agrees_with_the_plan(world, rivals):
             assert about.funnel[-1].left == 0
             assert about.funnel[0].left == sum(step.removed for step in about.funnel)
         else:
-            assert f"matched to {pairs(plan)[name]}" in about.summary
+            assert f"would match it to {pairs(plan)[name]}" in about.summary

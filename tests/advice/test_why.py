@@ -1,6 +1,7 @@
 import pytest
 
 from classads.errors import InputError
+from classads.formats.reading import read_ads
 from classads.parser import parse
 from negotiator.model.memory import Memory
 from tests.advice.scenario import busy_part, node, says, template, why
@@ -98,7 +99,7 @@ def test_a_gang_is_told_what_is_short():
 def test_why_a_job_gets_its_slot():
     about = why("1.0", [slot("slot1@a", Speed=1), slot("slot1@b", Speed=7)], jobs("ann", Rank="TARGET.Speed"))
 
-    assert about.summary.startswith("Job 1.0 is matched to slot1@b")
+    assert about.summary.startswith("Job 1.0 is idle. The next cycle would match it to slot1@b")
     assert "Its Rank gives this slot 7, and those slots from 1 to 7." in about.notes
 
 
@@ -117,10 +118,10 @@ def test_an_eviction_names_who_the_rule_and_the_work_lost():
     ("queue", "words"),
     [
         ([], "no job is waiting"),
-        (jobs("ann", 2, cpus=2), "for 2 of 2 waiting jobs, it has too little cpus"),
+        (jobs("ann", 2, cpus=2), "for 2 of 2 waiting jobs, the job asks for more CPUs"),
         (jobs("ann", Requirements="TARGET.HasTape"), "the job requires TARGET.HasTape"),
         (jobs("ann", ConcurrencyLimits="db:2"), "held back (concurrency-limit)"),
-        (jobs("ann"), "matched to job 1.0"),
+        (jobs("ann"), "would match it to job 1.0"),
     ],
 )
 def test_why_a_slot_is_idle(queue, words):
@@ -133,7 +134,7 @@ def test_a_small_job_behind_a_gang_is_shown_the_reservation_and_who_pays():
     standing = accounts(eve={"real_priority": 50})
 
     assert "reserved for train" in why("1.0", pool, queue, memory=standing).summary
-    assert "charged to ann@example.org" in why("n00", pool, queue, memory=standing).summary
+    assert "charge it to ann@example.org" in why("n00", pool, queue, memory=standing).summary
 
 
 def test_a_template_says_how_many_more_are_needed():
@@ -150,3 +151,81 @@ def test_a_gang_above_its_ceiling_is_not_told_that_it_is_in_line():
 
     assert says(about.notes, "It can never run")
     assert not says(about.notes, "in line") and not about.ahead
+
+
+def test_a_job_above_its_ceiling_is_not_told_that_it_is_in_line():
+    about = why("1.0", [node("a", 8)], jobs("ann", cpus=6), memory=accounts(ann={"ceiling": 4}))
+
+    assert says(about.notes, "It can never run") and not says(about.notes, "in line")
+
+
+def test_what_only_the_next_cycle_would_do_is_no_fact():
+    pool = [claimed(slot("slot1@a", Rank=SPONSORED), "bob", "5.0"), slot("slot1@b", 2)]
+    queue = [*jobs("sponsor", 2), *jobs("bob", cluster=5, JobStatus=2), *jobs("sponsor", cluster=2)]
+
+    winner, victim, last = (why(name, pool, queue) for name in ("1.0", "5.0", "2.0"))
+
+    assert (winner.state, bool(winner.would_match)) == ("idle", True)
+    assert victim.summary.startswith("Job 5.0 runs on slot1@a. The next cycle would evict job 5.0")
+    assert (victim.evictions, len(victim.would_evict)) == ((), 1)
+    assert [holder.submitter for holder in last.holders] == ["bob@example.org"]
+    assert says(last.notes, "holds a slot weight of 0")
+    assert why("train", slots(2), [gang("Replicas = 2")]).summary == (
+        "Gang train is waiting, with 0 members placed. The next cycle would place 2."
+    )
+
+
+def test_a_claim_with_no_job_on_it_is_not_called_busy():
+    about = why("1.0", [claimed(slot("slot1@a"), "bob", Activity="Idle")], jobs("ann"))
+
+    assert about.summary.endswith("is claimed by bob@example.org with no job running.") and not about.holders
+
+
+def test_a_slot_that_is_being_vacated_does_not_refuse_for_good():
+    pool = [claimed(slot("slot1@a"), "bob", State="Preempting", Requirements=False), slot("slot1@b")]
+
+    assert why("train", pool, [gang("Replicas = 2")]).reason == "busy"
+    assert why("1.0", pool[:1], jobs("ann")).reason == "busy"
+
+
+@pytest.mark.parametrize(
+    ("start", "clock", "seconds", "words"),
+    [
+        ("time() - EnteredCurrentState >= 600", {}, 40, "On slot1@a the start delay ends in 40 s."),
+        ("ClockMin >= 18 * 60", {"ClockMin": 15 * 60, "ClockDay": 1}, 10800, "it matches slot1@a in 3 h."),
+    ],
+)
+def test_it_says_when_a_delay_ends(start, clock, seconds, words):
+    delayed = slot(
+        "slot1@a", Requirements="Start", Start=parse(start), EnteredCurrentState=NOW - 560, **clock
+    )
+
+    about = why("1.0", [delayed], jobs("ann"))
+
+    assert about.notes[0].endswith(words) and about.matches_at == NOW + seconds
+
+
+def test_clauses_are_quoted_as_they_were_written():
+    first, second = 'target.Model=?="a && b"', "(TARGET.Load < .5 || TARGET.Spare IS TRUE)"
+    (written,) = read_ads(f'Owner = "ann"\nClusterId = 1\nRequirements = ({first} && {second}) && Cpus>0\n')
+    built = jobs("ann", Requirements='TARGET.Model =?= "x" && TARGET.Load < 0.5 && !member(1, {1, 2})')
+
+    assert [rule for rule, _ in funnel(why("1.0", slots(1), [written]))] == [first, second[1:-1], "Cpus>0"]
+    assert why("1.0", slots(1), built).requirements.startswith(
+        'TARGET.Model =?= "x" && TARGET.Load < 0.5 && !m'
+    )
+
+
+@pytest.mark.parametrize(
+    ("pool", "asks"),
+    [
+        ([node("a", 4)], {"RequestGpus": 1}),
+        ([node("a", 4, gpus=0), busy_part("a", 1, gpus=1)], {"RequestGpus": 1}),
+        ([node("a", 4, gigabytes=0.01), busy_part("a", 1)], {"RequestMemory": 1000}),
+        ([node("a", 4)], {"Requirements": "TARGET.Gpus >= 1"}),
+    ],
+)
+def test_no_fix_asks_for_next_to_nothing(pool, asks):
+    about = why("1.0", pool, jobs("ann", **asks))
+
+    assert about.reason and not says(about.fixes, "Ask for") and not says(about.fixes, ">= 0")

@@ -6,13 +6,13 @@ from attrs import evolve
 
 from classads.ad import ClassAd
 from negotiator.advice.fixes.bisection import Works, smallest
-from negotiator.advice.fixes.sizes import amounts_text, jobs_by_role, requests_of
+from negotiator.advice.fixes.sizes import jobs_by_role, requests_of
 from negotiator.advice.templates import SlotTemplate, new_slot
 from negotiator.advice.what_if import Trial
 from negotiator.cycle.accounting.groups import group_tree
 from negotiator.cycle.jobs.limits import fixed_limits
 from negotiator.model.jobs import submitter_of
-from negotiator.model.wording import counted
+from negotiator.model.wording import amounts_text, counted
 
 _HIGHEST_LIMIT = 2**30
 

@@ -22,6 +22,7 @@ from negotiator.advice.clauses import all_of, clauses_of, names_in
 from negotiator.advice.fixes.bisection import Works
 from negotiator.advice.fixes.sizes import changed, jobs_by_role
 from negotiator.advice.gang_edits import with_optional_constraints
+from negotiator.advice.quoting import quote
 from negotiator.advice.what_if import Trial
 from negotiator.cycle.arrays import Mask
 from negotiator.cycle.slots.table import Slots
@@ -51,9 +52,9 @@ def looser_requirements(trial: Trial, works: Works) -> Iterator[str]:
             if fewest == 1:
                 nearer = _loosened(slots, job, dropped[0], rows) or _respelled(slots, job, dropped[0])
             if nearer and works(changed(trial, role, {"Requirements": all_of([*kept, nearer])})):
-                yield f"In {where}, change {dropped[0]} to {nearer}."
+                yield f"In {where}, change {quote(dropped[0], job)} to {quote(nearer)}."
             else:
-                yield f"From {where}, remove {' and '.join(map(str, dropped))}."
+                yield f"From {where}, remove {' and '.join(quote(each, job) for each in dropped)}."
 
 
 def looser_topology(trial: Trial, works: Works) -> Iterator[str]:
@@ -89,7 +90,11 @@ def _loosened(slots: Slots, job: ClassAd, clause: Expr, rows: Mask) -> Expr | No
         texts = [value for value in present if isinstance(value, str)]
         closest = spelling.closest(wanted, texts)
     elif isinstance(wanted, int | float) and not isinstance(wanted, bool):
-        gaps = [(abs(value - wanted), value) for value in present if isinstance(value, int | float)]
+        # Asking for at least none of something is no requirement at all.
+        numbers = (value for value in present if isinstance(value, int | float))
+        gaps = [
+            (abs(value - wanted), value) for value in numbers if value or not wanted > 0 or "<" in operator
+        ]
         closest = min(gaps)[1] if gaps else None
     return None if closest is None else Chain((_BOUNDS[operator],), (subject, literal(closest)))
 

@@ -14,9 +14,9 @@ from negotiator.advice.what_if import Trial
 from negotiator.cycle.slots import carving
 from negotiator.model.gang.ad import SOLE_ROLE
 from negotiator.model.gang.description import Role
-from negotiator.model.wording import counted
+from negotiator.model.wording import amounts_text, counted
 
-_UNITS = {"cpus": "CPUs", "gpus": "GPUs", "memory": "MB of memory", "disk": "KB of disk"}
+_LEAST_USEFUL = {"memory": 128, "disk": 1024}  # of any other resource, one
 _SHAPES_TRIED = 4
 _TENTHS = 10
 
@@ -80,14 +80,6 @@ def requests_of(job: ClassAd) -> dict[str, float]:
     return {name: amount for name, amount in asked.items() if 0 < amount < 2**62}
 
 
-def amounts_text(amounts: Mapping[str, float]) -> str:
-    parts = (f"{amount:.15g} {_UNITS.get(name, name)}" for name, amount in amounts.items())
-    *first, last = [part.replace("PUs", "PU") if part.startswith("1 ") else part for part in parts] or [
-        "nothing"
-    ]
-    return f"{', '.join(first)} and {last}" if first else last
-
-
 def _most_replicas(trial: Trial, works: Works, roles: Sequence[Role]) -> int | None:
     def works_with(count: int) -> bool:
         return works(evolve(trial, jobs=with_minimums(trial.jobs, {role.path: count for role in roles})))
@@ -106,7 +98,7 @@ def _most_of(
 
     steps = largest(
         lambda steps: works(_with_requests(trial, role, {name: in_units(steps)})),
-        int(name in ("cpus", "memory", "disk")),
+        _least_useful(name, amount),
         ceil(round(amount * _TENTHS, 6) if is_fine else amount) - 1,
         () if is_fine else likely,
     )
@@ -124,10 +116,21 @@ def _shapes(asked: Mapping[str, float], sizes: carving.Amounts, count: int) -> l
         }
         for shape in sorted(set(zip(*cut, strict=True)))
     ]
-    usable = [shape for shape in shapes if len(shape) > 1 and shape.get("cpus") != 0]
+    usable = [shape for shape in shapes if len(shape) > 1 and _is_useful(shape, asked)]
     return sorted(usable, key=lambda shape: sum(1 - shape[name] / asked[name] for name in shape))[
         :_SHAPES_TRIED
     ]
+
+
+def _least_useful(resource: str, asked: float) -> int:
+    """No fix suggests less than this, because a job that asked for more could not work with it."""
+    return max(1, min(_LEAST_USEFUL.get(resource, 1), int(asked // 2)))
+
+
+def _is_useful(amounts: Mapping[str, float], asked: Mapping[str, float]) -> bool:
+    return all(
+        amount >= min(_least_useful(name, asked[name]), asked[name] / 2) for name, amount in amounts.items()
+    )
 
 
 def _with_requests(trial: Trial, role: str | None, amounts: Mapping[str, float]) -> Trial:

@@ -34,7 +34,10 @@ class Rival:
 
 @frozen
 class Explanation:
-    """All that `why` says of one job, gang or slot. `reason` and `detail` are copied from the plan."""
+    """All that `why` says of one job, gang or slot.
+
+    `state`, `holders` and `evictions` are facts. The fields that begin with `would` are the next cycle's.
+    """
 
     kind: str  # "job", "gang" or "slot"
     name: str
@@ -51,3 +54,6 @@ class Explanation:
     evictions: tuple[Evicted, ...] = ()
     requirements: str | None = None
     attributes: dict[str, str] = field(factory=dict)  # the job's attributes that its Requirements read
+    would_match: str | None = None  # a slot
+    would_evict: tuple[Evicted, ...] = ()
+    matches_at: int | None = None  # when a start delay ends, or a time window opens

@@ -3,17 +3,17 @@
 A partitionable slot and its dynamic slots count as one.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 
 from classads.ad import ClassAd
 from classads.nodes import Expr
-from negotiator.advice.blame import REFUSALS_READ, blamed, refusing_clause
+from negotiator.advice.blame import REFUSALS_READ, blamed, refusals_by_clause
 from negotiator.advice.clauses import clauses_of
+from negotiator.advice.quoting import quote
 from negotiator.advice.why.explanation import FunnelStep
 from negotiator.advice.why.inquiry import Inquiry
 from negotiator.cycle.arrays import Mask
@@ -71,7 +71,7 @@ class Funnel:
 
         yield step("all slots", left)
         for clause, accepts in self._accepts.items():
-            yield step(str(clause), accepts | self.suitable, int(np.count_nonzero(accepts)))
+            yield step(quote(clause, self._job), accepts | self.suitable, int(np.count_nonzero(accepts)))
         rules = [("too small, even when empty", big_enough(self._empty, self._job, set()) | self.suitable)]
         rules += self._refusals(left & rules[0][1] & ~self.suitable)
         rules += [("the slot's Requirements", self.suitable), *self._occupation()]
@@ -98,7 +98,7 @@ class Funnel:
         for clause in () if pairs else met:
             rest = [other for other in core if other is not clause]
             core = core if self._together(rest) else rest
-        return [tuple(map(str, clauses)) for clauses in pairs or [core]]
+        return [tuple(quote(each, self._job) for each in clauses) for clauses in pairs or [core]]
 
     def _together(self, clauses: list[Expr]) -> bool:
         return bool(np.all([self._accepts[clause] for clause in clauses], axis=0).any())
@@ -106,27 +106,25 @@ class Funnel:
     def _refusals(self, refusing: Mask) -> list[tuple[str, Mask]]:
         """Return the slots' clauses that refuse the job most often, each with the slots that pass it."""
         slots, rows = self._cycle.slots, np.flatnonzero(refusing)[:REFUSALS_READ].tolist()
-        failed = {}
-        for row in rows:
-            is_passing = self._when_empty.slot_accepts[row]
-            ad = slots.table.ad(int(self._cycle.empty_pool_rows[row])) if is_passing else self._empty.ads[row]
-            failed[row] = refusing_clause(slots, ad, self._job)
-        commonest = Counter(filter(None, failed.values())).most_common(_REFUSALS_NAMED)
+        ads = {
+            row: slots.table.ad(int(self._cycle.empty_pool_rows[row]))
+            if self._when_empty.slot_accepts[row]
+            else self._empty.ads[row]
+            for row in rows
+        }
+        commonest = islice(refusals_by_clause(slots, ads, self._job).items(), _REFUSALS_NAMED)
         every = np.arange(len(refusing))
-        return [
-            (
-                f"the slot requires {str(clause).strip()}",
-                ~np.isin(every, [row for row in rows if failed[row] is clause]),
-            )
-            for clause, _ in commonest
-        ]
+        return [(f"the slot requires {text}", ~np.isin(every, refused)) for text, refused in commonest]
 
     def _occupation(self) -> list[tuple[str, Mask]]:
         cycle = self._cycle
         ways = ways_in(cycle, self._submitter, self._job, self._now.matching & ~cycle.ledger.taken, set())
         reachable = ways != MatchKind.NONE
         return [
-            ("busy with other jobs", self._by_host(reachable)),
+            (
+                "busy with other jobs" if not cycle.ledger.matches else "busy, or would go to other jobs",
+                self._by_host(reachable),
+            ),
             ("their jobs have retirement time left", self._by_host(reachable & ~cycle.retiring)),
         ]
 

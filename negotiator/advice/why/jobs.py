@@ -1,192 +1,153 @@
-"""Why a job or a gang waits, got its slot, or lost it."""
+"""Why a job waits, got its slot, or lost it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from attrs import evolve
 
 from classads.ad import ClassAd
-from classads.errors import InputError
-from negotiator.advice.admission import outlook
 from negotiator.advice.clauses import names_in
-from negotiator.advice.fixes.search import fixes_to_run_at_all, fixes_to_start_now
-from negotiator.advice.what_if import Trial, WhatIfPools, with_gang_attributes
-from negotiator.advice.why.explanation import Explanation, Holder, Rival
+from negotiator.advice.quoting import quote
+from negotiator.advice.why import history
+from negotiator.advice.why.explanation import Explanation
 from negotiator.advice.why.funnel import Funnel
+from negotiator.advice.why.history import EVENTS_SHOWN
 from negotiator.advice.why.inquiry import Inquiry
-from negotiator.advice.why.queue_position import ahead_of, holders_of, is_in_line, share_of
+from negotiator.advice.why.outside import outside_causes
+from negotiator.advice.why.queue_position import share_of
+from negotiator.advice.why.waiting import Prospects, explain_waiting, refusal_of
 from negotiator.cycle.slots.requirements import requirements_of
 from negotiator.model.events import Evicted, EvictionOutcome
-from negotiator.model.gang.members import gang_key
-from negotiator.model.jobs import JobStatus, is_idle, job_id, job_key, schedd_of
-from negotiator.model.plan import Reason, Why
-from negotiator.model.wording import counted
+from negotiator.model.jobs import JobKey, JobStatus, is_idle, job_key, needs_slot, schedd_of
+from negotiator.model.plan import Reason
+from negotiator.model.wording import ago, continuing, counted
 
 _PRIVATE = frozenset({"environment", "env", "gang"})
-_EVICTIONS_SHOWN = 10
+_SUSPENDED = 7  # a JobStatus that only HTCondor's schedd gives
 
 
-def explain_job(inquiry: Inquiry, job: ClassAd) -> Explanation:
-    key, name = job_key(job), job_id(job)
-    evictions = [each for each in inquiry.evictions if each.job == name and each.schedd in (None, key.schedd)]
-    read = sorted(names_in(requirements_of(job)) - _PRIVATE)
-    about = Explanation(
-        "job",
-        name,
-        "idle",
-        "",
-        notes=tuple(map(told, evictions[:_EVICTIONS_SHOWN])),
-        evictions=tuple(evictions[:_EVICTIONS_SHOWN]),
-        requirements=str(requirements_of(job)),
-        attributes={entry.name: str(entry.expr) for entry in filter(None, map(job.entry, read))},
-    )
-    if why := inquiry.waiting.get(key):
-        return _waiting(inquiry, job, why, about)
+def explain_job(inquiry: Inquiry, job: ClassAd, prospects: Prospects, subject: str = "") -> Explanation:
+    """`subject` begins the summary, in place of "Job 7.0"."""
+    key, about = job_key(job), _facts(inquiry, job)
+    subject = subject or f"Job {key.id}"
     status = job.integer("JobStatus", JobStatus.IDLE)
     if status == JobStatus.HELD:
-        funnel = Funnel(inquiry, job)
-        summary = f"Job {name} is held: {job.string('HoldReason', 'no reason was given').rstrip('.')}."
-        return evolve(about, state="held", summary=summary, funnel=tuple(funnel.steps(None)))
+        summary = f"{subject} is held: {job.string('HoldReason', 'no reason was given').rstrip('.')}."
+        return evolve(about, state="held", summary=summary, funnel=tuple(Funnel(inquiry, job).steps(None)))
     if status in (JobStatus.COMPLETED, JobStatus.REMOVED):
-        state = JobStatus(status).name.lower()
-        return evolve(about, state=state, summary=f"Job {name} {_ending(job)}.")
-    return _placed(inquiry, job, about)
-
-
-def explain_gang(inquiry: Inquiry, members: Sequence[ClassAd]) -> Explanation:
-    """Told through one member: one that no slot suits if there is one, else one that waits."""
-    waiting = [job for job in members if job_key(job) in inquiry.waiting]
-    of_each_role = {job.string("GangRole"): job for job in reversed(waiting)}.values()
-    scarcest = min(of_each_role, key=lambda job: Funnel(inquiry, job).suitable.sum(), default=members[0])
-    about, ids = explain_job(inquiry, scarcest), {job_id(job) for job in members}
-    gangs = inquiry.plan.gangs
-    status = next(
-        (each for each in gangs if each.first_job in ids and each.schedd == schedd_of(scarcest)), None
-    )
-    if status is None:
-        return about
-    roles = [
-        f"Role {role.name}: {role.placed} of {role.replicas} placed, {role.minimum} needed."
-        for role in status.roles
-    ]
-    roles += [f"Its {pack} is {domain}." for pack, domain in status.domains.items()]
-    if about.funnel and len(status.roles) > 1:
-        roles.append(f"The funnel is that of role {scarcest.string('GangRole')}.")
-    placed = counted(sum(role.placed for role in status.roles), "member")
-    summary = f"Gang {status.gang} is {status.phase}, with {placed} placed. {status.detail or ''}".rstrip()
-    if waiting or about.state == "held":
-        summary = about.summary.replace(f"Job {about.name}", f"Gang {status.gang}", 1)
-    notes = (*roles, *about.notes)
-    return evolve(
-        about, kind="gang", name=status.gang, state=status.phase.value, summary=summary, notes=notes
-    )
-
-
-def refinements(inquiry: Inquiry, job: ClassAd, about: Explanation) -> Iterator[Explanation]:
-    """The explanation again each time that further cycles add to it: what lies ahead, then each fix."""
-    why, key = inquiry.waiting.get(job_key(job)), gang_key(job)
-    if why is None or why.reason is Reason.GANG_INCOMPLETE:
-        return
-    unit = [each for each in inquiry.jobs if gang_key(each) == key] if key else [job]
-    fresh = [each.updated({"JobStatus": int(JobStatus.IDLE)}) for each in unit]
-    finding = outlook("It", fresh, Why(why.reason, ""), WhatIfPools(inquiry.snapshot, inquiry.policy, unit))
-    if finding.failed_trial:
-        lasting = finding.reason.partition(why.detail.rstrip("."))[0].rstrip()
-        fixes = fixes_to_run_at_all(*finding.failed_trial)
+        summary = f"{subject} {history.ending_of(job, inquiry.now)}."
+        return evolve(about, state=JobStatus(status).name.lower(), summary=summary)
+    if not is_idle(job):
+        return _running(inquiry, job, subject, about)
+    why = refusal_of(inquiry, job)
+    if why:
+        about = explain_waiting(inquiry, job, why, subject, about, prospects)
     else:
-        lasting, own = finding.reason.rstrip(), set(map(job_key, unit))
-        others = evolve(inquiry.snapshot, jobs=[each for each in inquiry.jobs if job_key(each) not in own])
-        fixes = fixes_to_start_now(Trial(with_gang_attributes(unit), others, inquiry.policy), why.reason)
-    yield (about := evolve(about, notes=(lasting, *about.notes)))
-    for fix in fixes:
-        yield (about := evolve(about, fixes=(*about.fixes, fix)))
+        about = _not_refused(inquiry, job, subject, about)
+    causes = outside_causes(inquiry, job)
+    if not causes or (why and why.permanent):
+        return evolve(about, notes=(*about.notes, *(cause.detail for cause in causes)))
+    (reason, detail), *others = causes
+    in_the_cycle = f"Apart from that: {continuing(about.summary)}"
+    notes = (*(cause.detail for cause in others), in_the_cycle, *about.notes)
+    summary = f"{subject} waits ({reason}): {continuing(detail)}"
+    return evolve(about, summary=summary, reason=reason.value, detail=detail, notes=notes, fixes=())
 
 
-def told(eviction: Evicted) -> str:
-    """Who took the slot, by which rule, and at what cost."""
-    lost = f"{eviction.lost_cpu_seconds:.0f} CPU-seconds of work"
-    verb, cost = {
-        EvictionOutcome.EVICTED: ("was evicted", f"It lost {lost}"),
-        EvictionOutcome.SPARED: ("was to be evicted", "It was spared"),
-        EvictionOutcome.RETIRING: (
-            "is being evicted",
-            f"It is guaranteed {eviction.retirement} s of running in all",
-        ),
-        EvictionOutcome.ORDERED: ("is evicted", f"It loses at most {lost}"),
-    }[eviction.outcome]
-    winner = f" for job {eviction.by} of {eviction.by_submitter}" if eviction.by else ""
-    rule = f" ({eviction.reason}: {eviction.rule})" if eviction.rule else f" ({eviction.reason})"
-    return (
-        f"Job {eviction.job or 'of ' + eviction.submitter} {verb} from {eviction.slot}{winner}{rule}. {cost}."
+def is_victim(eviction: Evicted, key: JobKey) -> bool:
+    return eviction.job == key.id and eviction.schedd in (None, key.schedd)
+
+
+def _facts(inquiry: Inquiry, job: ClassAd) -> Explanation:
+    """What is said of a job in any state: its Requirements, and its past evictions."""
+    key, requirements = job_key(job), requirements_of(job)
+    evictions = tuple(each for each in inquiry.evidence.evictions if is_victim(each, key))[:EVENTS_SHOWN]
+    read = filter(None, map(job.entry, sorted(names_in(requirements) - _PRIVATE)))
+    return Explanation(
+        "job",
+        key.id,
+        "idle",
+        "",
+        notes=tuple(history.eviction_sentence(each, inquiry.now) for each in evictions),
+        evictions=evictions,
+        requirements=quote(requirements, job),
+        attributes={entry.name: entry.source or quote(entry.expr) for entry in read},
     )
 
 
-def _waiting(inquiry: Inquiry, job: ClassAd, why: Why, about: Explanation) -> Explanation:
-    try:
-        funnel = Funnel(inquiry, with_gang_attributes([job])[0])
-    except InputError:  # a malformed gang
-        funnel = Funnel(inquiry, job)
-    holders: tuple[Holder, ...] = ()
-    ahead: tuple[Rival, ...] = ()
-    notes = about.notes
-    if is_in_line(why) and funnel.suitable.any():
-        key = gang_key(job)
-        companions = {job_key(each) for each in inquiry.jobs if gang_key(each) == key} if key else set()
-        holders, ahead = holders_of(inquiry, funnel.suitable), ahead_of(inquiry, job, companions)
-        before = sum(rival.jobs for rival in ahead)
-        place = f"It has {counted(before, 'job')} ahead of it." if before else "It is first in line."
-        notes = (*notes, f"{place} {share_of(inquiry, inquiry.submitter(job))}")
-    detail = funnel.blamed(why)
-    if why.reason is Reason.BUSY and holders:
-        detail = (
-            f"every slot that suits it is busy with jobs of {', '.join(h.submitter for h in holders[:3])}."
+def _not_refused(inquiry: Inquiry, job: ClassAd, subject: str, about: Explanation) -> Explanation:
+    """Explain an idle job that has a match already, or would get one, or is not negotiated for at all."""
+    key = job_key(job)
+    if sent := inquiry.in_flight.get(key):
+        until = "starts when what runs there has retired" if sent.victims else "has not started there yet"
+        summary = f"{subject} is matched to {sent.slot}, and {until}."
+        reason = Reason.RETIREMENT.value if sent.victims else None
+        notes = (*_last_match(inquiry, job), *about.notes)
+        return evolve(about, state="matched", summary=summary, reason=reason, notes=notes)
+    if match := inquiry.matched.get(key):
+        how = (
+            f"it would preempt by {match.preempts}" if match.preempts else "it ranks best of those open to it"
         )
-    return evolve(
-        about,
-        summary=f"Job {about.name} waits ({why.reason}): {_continuing(detail)}",
-        reason=why.reason.value,
-        detail=why.detail,
-        notes=notes,
-        funnel=tuple(funnel.steps(why.reason)),
-        conflicts=tuple(funnel.conflicts()),
-        holders=holders,
-        ahead=ahead,
-    )
+        summary = f"{subject} is idle. The next cycle would match it to {match.slot}: {how}."
+        victims = [each for each in inquiry.would_evict if _is_for(inquiry, each, job)][:EVENTS_SHOWN]
+        foreseen = (history.foreseen_eviction_sentence(each, inquiry.now) for each in victims)
+        notes = (*foreseen, *about.notes, *_grounds(inquiry, job, match.slot))
+        return evolve(about, summary=summary, notes=notes, would_match=match.slot, would_evict=tuple(victims))
+    if not needs_slot(job):
+        return evolve(about, summary=f"{subject} is idle. Its schedd starts it without a match.")
+    if slot := job.string("RemoteHost"):
+        return evolve(about, summary=f"{subject} is idle, but its last run on {slot} is still being stopped.")
+    return evolve(about, summary=f"{subject} is idle, and the next cycle would not consider it.")
 
 
-def _placed(inquiry: Inquiry, job: ClassAd, about: Explanation) -> Explanation:
-    key, name, slots = job_key(job), about.name, inquiry.cycle.slots
-    match = inquiry.matched.get(key)
-    booked = next((each for each in inquiry.cycle.in_flight if each.job == key), None)
-    earlier = next((each for each in inquiry.past.matches if (each.job, each.schedd) == key), None)
-    claimed = (
-        ad.string("Name")
-        for ad in slots.ads
-        if ad.string("JobId") == name and schedd_of(ad) in (None, key.schedd)
-    )
-    coming = match or booked
-    slot = coming.slot if coming else job.string("RemoteHost") or next(claimed, None)
+def _running(inquiry: Inquiry, job: ClassAd, subject: str, about: Explanation) -> Explanation:
+    key, now = job_key(job), inquiry.now
+    on_slots = (ad for ad in inquiry.cycle.slots.ads if ad.string("JobId") == key.id)
+    claimed = (ad.string("Name") for ad in on_slots if schedd_of(ad) in (None, key.schedd))
+    slot = job.string("RemoteHost") or next(claimed, None)
     if slot is None:
-        state = "idle" if is_idle(job) else "running"
-        return evolve(about, state=state, summary=f"Job {name} is {state}, and takes no part in this cycle.")
-    victims = [
-        each for each in inquiry.evictions if each.by == name and each.outcome is not EvictionOutcome.SPARED
-    ]
-    preempts = match.preempts if match else earlier.preempts if earlier else None
-    how = f"it preempted by {preempts}" if preempts else "it ranked best of those open to it on its turn"
-    verb = "is matched to" if coming else "runs on"
-    summary = f"Job {name} {verb} {slot}" + (f": {how}." if coming or earlier else ".")
-    if booked and booked.victims:
-        summary = f"Job {name} is matched to {slot}, and starts when what runs there has retired."
-        about = evolve(about, reason=Reason.RETIREMENT.value)
-    elif (
-        about.evictions
-        and about.evictions[0].outcome in (EvictionOutcome.RETIRING, EvictionOutcome.ORDERED)
-        and not coming
-    ):
-        summary, about = about.notes[0], evolve(about, notes=about.notes[1:])
-    grounds = (*_ranks(inquiry, job, slot), share_of(inquiry, inquiry.submitter(job)))
-    notes = (*map(told, victims[:_EVICTIONS_SHOWN]), *about.notes, *grounds)
-    return evolve(about, state="matched" if coming else "running", summary=summary, notes=notes)
+        return evolve(about, state="running", summary=f"{subject} is running.")
+    if job.flag("GangGated"):
+        summary = f"{subject} has {slot}, and starts there when the members that it waits for are ready."
+    elif job.integer("JobStatus") == _SUSPENDED:
+        summary = f"{subject} is suspended on {slot}."
+    else:
+        started = job.integer("JobCurrentStartDate")
+        summary = f"{subject} runs on {slot}" + (
+            f", where it started {ago(started, now)}." if started else "."
+        )
+    notes = about.notes
+    foreseen = tuple(each for each in inquiry.would_evict if is_victim(each, key))
+    if about.evictions and _is_pending(about.evictions[0], job):
+        summary, notes = f"{summary} {notes[0]}", notes[1:]
+    elif foreseen:
+        summary += f" {history.foreseen_eviction_sentence(foreseen[0], now)}"
+    notes = (*_last_match(inquiry, job), *notes, *_grounds(inquiry, job, slot))
+    return evolve(about, state="running", summary=summary, notes=notes, would_evict=foreseen)
+
+
+def _is_pending(eviction: Evicted, job: ClassAd) -> bool:
+    """Whether the eviction concerns the job's present run, and has not ended."""
+    is_open = eviction.outcome in (EvictionOutcome.RETIRING, EvictionOutcome.ORDERED)
+    return is_open and eviction.time >= job.integer("JobCurrentStartDate", 0)
+
+
+def _is_for(inquiry: Inquiry, eviction: Evicted, job: ClassAd) -> bool:
+    return eviction.by == job_key(job).id and eviction.by_submitter in (None, inquiry.submitter(job).name)
+
+
+def _last_match(inquiry: Inquiry, job: ClassAd) -> Iterator[str]:
+    """Say when the job was last matched, and whom that displaced."""
+    key, evidence = job_key(job), inquiry.evidence
+    if match := next((each for each in evidence.matches if (each.job, each.schedd) == key), None):
+        yield history.match_sentence(match, inquiry.now)
+        victims = [
+            each for each in evidence.evictions if _is_for(inquiry, each, job) and each.time >= match.time
+        ]
+        yield from (history.eviction_sentence(each, inquiry.now) for each in victims[:EVENTS_SHOWN])
+
+
+def _grounds(inquiry: Inquiry, job: ClassAd, slot: str) -> list[str]:
+    return [*_ranks(inquiry, job, slot), share_of(inquiry, inquiry.submitter(job))]
 
 
 def _ranks(inquiry: Inquiry, job: ClassAd, slot: str) -> Iterator[str]:
@@ -207,21 +168,3 @@ def _ranks(inquiry: Inquiry, job: ClassAd, slot: str) -> Iterator[str]:
         if column is not None and (ranks := column.numbers(0.0))[suitable].min() < ranks[suitable].max():
             span = f"{ranks[suitable].min():.10g} to {ranks[suitable].max():.10g}"
             yield f"{label} gives this slot {ranks[place]:.10g}, and those slots from {span}."
-
-
-def _ending(job: ClassAd) -> str:
-    if job.integer("JobStatus") == JobStatus.REMOVED:
-        return f"was removed: {job.string('RemoveReason', 'no reason was given').rstrip('.')}"
-    how = (
-        f"by signal {job.integer('ExitSignal')}"
-        if job.flag("ExitBySignal")
-        else f"with exit code {job.integer('ExitCode', 0)}"
-    )
-    where = job.string("LastRemoteHost")
-    return f"has completed {how}" + (f" on {where}" if where else "")
-
-
-def _continuing(sentence: str) -> str:
-    """In lower case, unless it begins with a knob or a name."""
-    first = sentence.partition(" ")[0]
-    return sentence[0].lower() + sentence[1:] if first.istitle() and first.isalpha() else sentence

@@ -1,7 +1,7 @@
 """Find the job, gang or slot that a user named, and explain it."""
 
-import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from attrs import evolve
 
@@ -10,66 +10,122 @@ from classads.errors import InputError
 from classads.spelling import nearest
 from negotiator.advice.time_limit import within
 from negotiator.advice.why.explanation import Explanation
+from negotiator.advice.why.gangs import explain_gang
+from negotiator.advice.why.history import explain_departed
 from negotiator.advice.why.inquiry import Inquiry
-from negotiator.advice.why.jobs import explain_gang, explain_job, refinements
+from negotiator.advice.why.jobs import explain_job
+from negotiator.advice.why.outside import OutsideReason, unreachable_sentence
 from negotiator.advice.why.slots import explain_slot
+from negotiator.advice.why.waiting import Prospects, search_prospects
 from negotiator.cycle.slots.listing import name_of
 from negotiator.model.gang.members import gang_key
-from negotiator.model.jobs import job_key, schedd_of
+from negotiator.model.job_lookup import JobName
+from negotiator.model.jobs import JobKey, job_key
 
-_JOB = re.compile(r"(?:(?P<schedd>[^#]+)#)?(?P<cluster>[0-9]{1,18})(?:\.(?P<proc>[0-9]{1,18}))?(?:#[0-9]+)?")
 _NAMES_LISTED = 5
 
 
+class _Named(NamedTuple):
+    """The job that stands for a name, and all the members if the name means its gang."""
+
+    job: ClassAd
+    members: Sequence[ClassAd] = ()
+
+
 def explain(inquiry: Inquiry, names: Sequence[str], seconds: float | None = None) -> list[Explanation]:
-    """One explanation for each job, cluster, gang or slot. The search for fixes gets `seconds` in all."""
-    first = [_at_once(inquiry, name) for name in names]
-    answers = [about for about, _ in first]
+    """Return an explanation for each job, cluster, gang or slot. The search for fixes gets `seconds`."""
+    targets = [_jobs_named(inquiry, name) or _explain_other(inquiry, name) for name in names]
 
-    def refined() -> Iterator[tuple[int, Explanation]]:
-        for place, (about, job) in enumerate(first):
-            yield from ((place, better) for better in (refinements(inquiry, job, about) if job else ()))
+    def search() -> Iterator[tuple[int, Prospects]]:
+        for place, target in enumerate(targets):
+            if isinstance(target, _Named):
+                yield from ((place, found) for found in search_prospects(inquiry, target.job))
 
-    found, is_complete = within(seconds, refined())
-    for place, better in found:
-        answers[place] = better
-    if is_complete:
-        return answers
-    note = f"The search for fixes was cut short after {seconds:g} s."
-    return [evolve(about, notes=(*about.notes, note)) if about.reason else about for about in answers]
+    found, is_complete = within(seconds, search())
+    prospects, answers = dict(found), []
+    for place, target in enumerate(targets):
+        if isinstance(target, Explanation):
+            answers.append(target)
+            continue
+        own = prospects.get(place, Prospects())
+        if target.members:
+            about = explain_gang(inquiry, target.members, own)
+        else:
+            about = explain_job(inquiry, target.job, own)
+        if not is_complete and job_key(target.job) in inquiry.waiting:
+            about = evolve(
+                about, notes=(*about.notes, f"The search for fixes was cut short after {seconds:g} s.")
+            )
+        answers.append(about)
+    return answers
 
 
-def cluster_in(name: str) -> int | None:
-    found = _JOB.fullmatch(name)
-    return int(found["cluster"]) if found else None
-
-
-def _at_once(inquiry: Inquiry, name: str) -> tuple[Explanation, ClassAd | None]:
-    """Return the quick explanation, and the job that it describes: of several, the first that waits."""
-    found = _JOB.fullmatch(name)
-    jobs = _numbered(inquiry, found) if found else []
+def _jobs_named(inquiry: Inquiry, name: str) -> _Named | None:
+    """Of several jobs, the first that waits stands for the name."""
+    numbered, reports = JobName.parse(name), inquiry.evidence.schedds or ()
+    jobs = []
+    if numbered:
+        reported = (job for report in reports for job in (*report.queued, *report.ended))
+        in_cluster = (
+            job for job in (*inquiry.jobs, *reported) if job.integer("ClusterId") == numbered.cluster
+        )
+        jobs = [job for job in in_cluster if numbered.covers(job_key(job))]
     jobs = jobs or [job for job in inquiry.jobs if (key := gang_key(job)) and key.name == name]
     if not jobs:
-        return explain_slot(inquiry, _slot(inquiry, name)), None
+        return None
     job = min(jobs, key=lambda job: job_key(job) not in inquiry.waiting)
     key = gang_key(job)
-    if key is None or (found and found["proc"]):
-        return explain_job(inquiry, job), job
-    return explain_gang(inquiry, [each for each in inquiry.jobs if gang_key(each) == key] or [job]), job
+    if key is None or (numbered and numbered.proc is not None):
+        return _Named(job)
+    return _Named(job, [each for each in inquiry.jobs if gang_key(each) == key])
 
 
-def _numbered(inquiry: Inquiry, found: re.Match[str]) -> list[ClassAd]:
-    cluster = int(found["cluster"])
-    return [
-        job
-        for job in (*inquiry.jobs, *inquiry.past.jobs)
-        if job.integer("ClusterId") == cluster
-        and (not found["proc"] or job.integer("ProcId", 0) == int(found["proc"]))
-        and found["schedd"] in (None, schedd_of(job))
+def _explain_other(inquiry: Inquiry, name: str) -> Explanation:
+    """Explain a name that is in no queue that could be read."""
+    numbered = JobName.parse(name)
+    unreachable = [
+        report
+        for report in inquiry.evidence.unreachable
+        if not numbered or numbered.schedd in (None, report.name)
     ]
+    sentences = tuple(map(unreachable_sentence, unreachable[:_NAMES_LISTED]))
+    if (slot := _slot(inquiry, name)) is not None:
+        about = explain_slot(inquiry, slot)
+        return evolve(about, notes=(*sentences, *about.notes))
+    departed = _departed(inquiry, name, numbered)
+    if not unreachable and inquiry.evidence.schedds == []:
+        sentences = ("No schedd is advertised in the pool.",)
+    if sentences:
+        about = departed or Explanation("job" if numbered else "gang", name, "", "")
+        summary = f"The state of {about.kind} {name} is not known. {' '.join(sentences)}"
+        reason = OutsideReason.SCHEDD_UNREACHABLE.value
+        return evolve(about, state="unknown", summary=summary, reason=reason, detail=sentences[0])
+    if departed:
+        return departed
+    known = [*map(name_of, inquiry.snapshot.slots), *(status.gang for status in inquiry.plan.gangs)]
+    near = nearest(name, known, loosely=True)
+    raise InputError(
+        f"there is no job, gang or slot {name[:200]}", fix=f"did you mean {near}?" if near else None
+    )
 
 
-def _slot(inquiry: Inquiry, name: str) -> ClassAd:
+def _departed(inquiry: Inquiry, name: str, numbered: JobName | None) -> Explanation | None:
+    evidence = inquiry.evidence
+    if numbered:
+        matches = [each for each in evidence.matches if numbered.covers(JobKey(each.job, each.schedd))]
+        evictions = [
+            each for each in evidence.evictions if numbered.covers(JobKey(each.job or "", each.schedd))
+        ]
+    else:
+        matches = [each for each in evidence.matches if each.gang == name]
+        members = {(each.job, each.submitter) for each in matches}
+        evictions = [each for each in evidence.evictions if (each.job, each.submitter) in members]
+    if not (matches or evictions):
+        return None
+    return explain_departed("job" if numbered else "gang", name, matches, evictions, inquiry.now)
+
+
+def _slot(inquiry: Inquiry, name: str) -> ClassAd | None:
     """Find a slot by its name, by the id of the job that it runs, or by a machine that has only one slot."""
     slots = {name_of(ad): ad for ad in inquiry.snapshot.slots}
     wanted = name.lower()
@@ -87,7 +143,4 @@ def _slot(inquiry: Inquiry, name: str) -> ClassAd:
         raise InputError(
             f"{name} could be {len(named)} slots", fix=f"name one: {', '.join(named[:_NAMES_LISTED])}"
         )
-    near = nearest(name, [*slots, *(status.gang for status in inquiry.plan.gangs)], loosely=True)
-    raise InputError(
-        f"there is no job, gang or slot {name[:200]}", fix=f"did you mean {near}?" if near else None
-    )
+    return None

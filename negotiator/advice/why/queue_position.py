@@ -1,7 +1,7 @@
 """Find who holds the slots that would suit a waiting job, and whose jobs would be served before it."""
 
 from collections import Counter
-from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,10 @@ from negotiator.advice.why.explanation import Holder, Rival
 from negotiator.advice.why.inquiry import Inquiry
 from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import Mask
-from negotiator.model.jobs import JobKey, job_key
+from negotiator.model.gang.members import gang_key
+from negotiator.model.jobs import job_key
 from negotiator.model.plan import Reason, Why
+from negotiator.model.slots import user_running_on
 
 _NAMED = 10
 _LIMITS = frozenset({Reason.CONCURRENCY_LIMIT, Reason.CEILING})
@@ -23,21 +25,48 @@ def is_in_line(why: Why) -> bool:
     return why.reason not in (*UNMATCHABLE, Reason.GANG_INCOMPLETE) and not why.permanent
 
 
-def holders_of(inquiry: Inquiry, suitable: Mask) -> tuple[Holder, ...]:
-    """Return the submitters who hold the suitable slots, the largest holder first."""
-    cycle, slots = inquiry.cycle, inquiry.cycle.slots
-    hosts = np.isin(slots.host, cycle.empty_pool_rows[suitable])
-    held = Counter(slots.charged_to[row] for row in np.flatnonzero(hosts & slots.claimed).tolist())
-    held.update(match.submitter for match in inquiry.plan.matches if hosts[slots.row_of[match.slot]])
-    return tuple(Holder(name, count) for name, count in held.most_common(_NAMED) if name)
+class Occupants(NamedTuple):
+    """Who has the slots that suit a job, as numbers of slots by submitter."""
+
+    running: Counter[str]
+    claiming: Counter[str]  # with no job on the claim
+    matched: Counter[str]  # and not running yet
+    foreseen: Counter[str]  # in the next cycle
+
+    @property
+    def holders(self) -> tuple[Holder, ...]:
+        return tuple(Holder(*each) for each in self.running.most_common(_NAMED))
+
+    @property
+    def predicate(self) -> str:
+        """Continues "Every slot that suits it ...". It is empty if nobody has any of them."""
+        forms = ("is busy with jobs of {}", "is claimed by {} with no job running", "is kept for jobs of {}")
+        parts = zip((*forms, "would go to jobs of {} in the next cycle"), self, strict=True)
+        return ", or ".join(
+            form.format(", ".join(name for name, _ in held.most_common(3))) for form, held in parts if held
+        )
 
 
-def ahead_of(inquiry: Inquiry, job: ClassAd, companions: Collection[JobKey]) -> tuple[Rival, ...]:
-    """Return the jobs that the cycle matches, and the waiting jobs that would get a free slot before this
-    one.
-    """
+def occupants_of(inquiry: Inquiry, suitable: Mask) -> Occupants:
+    slots, found = inquiry.cycle.slots, Occupants(Counter(), Counter(), Counter(), Counter())
+    suits = np.isin(slots.host, inquiry.cycle.empty_pool_rows[suitable])
+    for row in np.flatnonzero(suits & slots.claimed).tolist():
+        if user := user_running_on(slots.ads[row]):
+            found.running[user] += 1
+        elif user := slots.charged_to[row]:
+            found.claiming[user] += 1
+    found.matched.update(
+        each.submitter for each in inquiry.in_flight.values() if suits[slots.row_of[each.slot]]
+    )
+    found.foreseen.update(each.submitter for each in inquiry.plan.matches if suits[slots.row_of[each.slot]])
+    return found
+
+
+def ahead_of(inquiry: Inquiry, job: ClassAd) -> tuple[Rival, ...]:
+    """Return the jobs that the next cycle would match, and those that would get a free slot before this."""
     own, key = inquiry.submitter(job), job_key(job)
-    reason = inquiry.waiting[key].reason
+    reason, gang = inquiry.waiting[key].reason, gang_key(job)
+    companions = {job_key(each) for each in inquiry.jobs if gang_key(each) == gang} if gang else set()
     served = Counter(match.submitter for match in inquiry.plan.matches)
     rivals = []
     for submitter in inquiry.cycle.submitters.in_order():
@@ -49,17 +78,16 @@ def ahead_of(inquiry: Inquiry, job: ClassAd, companions: Collection[JobKey]) -> 
         contenders = (why for why in whys if is_in_line(why) and why.reason not in _LIMITS - {reason})
         precedence = _precedence(inquiry, submitter, own)
         if count := served[submitter.name] + (sum(1 for _ in contenders) if precedence else 0):
-            rivals.append(
-                Rival(submitter.name, count, precedence or "served in this cycle, from its own share")
-            )
+            rivals.append(Rival(submitter.name, count, precedence or "would be served from its own share"))
     return tuple(sorted(rivals, key=lambda rival: rival.submitter == own.name)[:_NAMED])
 
 
 def share_of(inquiry: Inquiry, submitter: Submitter) -> str:
-    usage = inquiry.cycle.ledger.usage[submitter.name]
+    slots = inquiry.cycle.slots
+    held = slots.weight[slots.claimed & slots.charged_to.equal_to(submitter.name)].sum()
     return (
         f"{submitter.name} has priority {submitter.priority:.2f} (lower is better)"
-        f" and holds {usage:g} of a fair share of {submitter.due:.2f}."
+        f" and holds a slot weight of {held:g}. Its fair share is {submitter.due:.2f}."
     )
 
 
@@ -69,7 +97,7 @@ def _precedence(inquiry: Inquiry, other: Submitter, own: Submitter) -> str | Non
     usage = inquiry.cycle.ledger.group_usage
     if other.group is not own.group:
         if usage[other.group] * own.group.quota < usage[own.group] * other.group.quota:
-            return f"its group holds only {usage[other.group]:g} of a quota of {other.group.quota:g}"
+            return f"its group would hold only {usage[other.group]:g} of a quota of {other.group.quota:g}"
     elif other.priority < own.priority:
         return f"better priority: {other.priority:.2f} against {own.priority:.2f}"
     elif (

@@ -8,23 +8,23 @@ from attrs import evolve
 
 from classads.ad import ClassAd
 from classads.values import is_true
-from negotiator.advice.blame import refusing_clause
+from negotiator.advice.blame import quote_slot, refusing_clause
 from negotiator.advice.clauses import clauses_of
 from negotiator.advice.demand import template_demand
-from negotiator.advice.fixes.sizes import amounts_text
+from negotiator.advice.quoting import quote
 from negotiator.advice.templates import templates_in
 from negotiator.advice.what_if import group_identical
 from negotiator.advice.why.explanation import Explanation, FunnelStep
+from negotiator.advice.why.history import eviction_sentence, foreseen_eviction_sentence
 from negotiator.advice.why.inquiry import Inquiry
-from negotiator.advice.why.jobs import told
 from negotiator.cycle.slots import carving
 from negotiator.cycle.slots.listing import SlotListing, name_of
 from negotiator.cycle.slots.requirements import fit
 from negotiator.cycle.slots.table import Slots
 from negotiator.model.jobs import job_key
 from negotiator.model.resources import resources_of
-from negotiator.model.slots import is_template
-from negotiator.model.wording import counted
+from negotiator.model.slots import is_template, user_running_on
+from negotiator.model.wording import amounts_text, counted, unit_of
 
 _SHOWN = 10
 
@@ -37,43 +37,43 @@ def explain_slot(inquiry: Inquiry, ad: ClassAd) -> Explanation:
     if row is None:
         return Explanation("slot", name, "excluded", f"{name} is kept out by NEGOTIATOR_SLOT_CONSTRAINT.")
     family = np.flatnonzero((slots.host == row) | (np.arange(len(slots)) == row)).tolist()
-    names = {slots.names[each] for each in family}
-    evictions = tuple(each for each in inquiry.evictions if each.slot in names)[:_SHOWN]
-    uses = [
-        f"{slots.names[each]} runs {_job_on(slots.ads[each])} of {slots.charged_to[each]}."
-        for each in family
-        if slots.claimed[each]
-    ]
-    uses += [
-        f"{name} is matched to job {m.job} of {m.submitter}." for m in inquiry.plan.matches if m.slot == name
-    ]
-    uses += [
-        f"{name} is held for job {m.job.id} of {m.submitter}."
-        for m in inquiry.cycle.in_flight
-        if m.slot == name
-    ]
-    about = Explanation("slot", name, "busy", "", notes=tuple(map(told, evictions)), evictions=evictions)
-    left = slots.table.ad(row)
-    if uses and not (
-        slots.partitionable[row] and not inquiry.cycle.ledger.taken[row] and left.number("Cpus", 0) > 0
-    ):
-        summary = (
-            f"{name} is busy with {counted(len(uses), 'job')}." if slots.partitionable[row] else uses.pop(0)
-        )
-        return evolve(about, summary=summary, notes=(*uses[:_SHOWN], *about.notes))
-    free = {resource: amount for resource, amount in resources_of(left).items() if amount}
-    return _idle(
-        inquiry,
-        left,
-        evolve(about, notes=(f"It has {amounts_text(free)} free.", *uses[:_SHOWN], *about.notes)),
+    names, now = {slots.names[each] for each in family}, inquiry.now
+    evictions = tuple(each for each in inquiry.evidence.evictions if each.slot in names)[:_SHOWN]
+    foreseen = tuple(each for each in inquiry.would_evict if each.slot in names)[:_SHOWN]
+    matches = [each for each in inquiry.plan.matches if each.slot in names]
+    uses = [_use_of(slots, each) for each in family if slots.claimed[each]]
+    kept = (each for each in inquiry.in_flight.values() if each.slot in names)
+    uses += [f"{each.slot} is kept for job {each.job.id} of {each.submitter}." for each in kept]
+    forecast = [f"The next cycle would match it to job {each.job} of {each.submitter}." for each in matches]
+    notes = (
+        *forecast[1:_SHOWN],
+        *(foreseen_eviction_sentence(each, now) for each in foreseen),
+        *(eviction_sentence(each, now) for each in evictions),
     )
+    about = Explanation("slot", name, "busy", "", evictions=evictions, would_evict=foreseen)
+    if uses and not (slots.partitionable[row] and ad.number("Cpus", 0) > 0):
+        running = sum(bool(user_running_on(slots.ads[each])) for each in family)
+        summary = (
+            f"{name} is busy, with {counted(running, 'job')} running." if slots.partitionable[row] else ""
+        )
+        summary = " ".join([summary or uses.pop(0), *forecast[:1]])
+        return evolve(about, summary=summary, notes=(*uses[:_SHOWN], *notes))
+    free = {resource: amount for resource, amount in resources_of(ad).items() if amount}
+    about = evolve(about, state="idle", notes=(f"It has {amounts_text(free)} free.", *uses[:_SHOWN], *notes))
+    subject = f"{name} is {'partly ' * bool(uses)}idle"
+    if forecast:
+        return evolve(about, summary=f"{subject}. {forecast[0]}")
+    return _idle(inquiry, slots.table.ad(row), subject, about)
 
 
-def _job_on(slot: ClassAd) -> str:
-    return f"job {job}" if (job := slot.string("JobId")) else "a job"
+def _use_of(slots: Slots, row: int) -> str:
+    name, ad = slots.names[row], slots.ads[row]
+    if not (user := user_running_on(ad)):
+        return f"{name} is claimed by {slots.charged_to[row]}, with no job running."
+    return f"{name} runs {f'job {job}' if (job := ad.string('JobId')) else 'a job'} of {user}."
 
 
-def _idle(inquiry: Inquiry, slot: ClassAd, about: Explanation) -> Explanation:
+def _idle(inquiry: Inquiry, slot: ClassAd, subject: str, about: Explanation) -> Explanation:
     name, causes = about.name, Counter[str]()
     for cause, count in _causes(inquiry, slot):
         causes[cause] += count
@@ -82,16 +82,25 @@ def _idle(inquiry: Inquiry, slot: ClassAd, about: Explanation) -> Explanation:
     for cause, count in causes.most_common():
         left -= count
         steps.append(FunnelStep(cause, count, left))
-    held = next((each for each in inquiry.plan.reservations if name in each.slots), None)
+    held = next((each for each in inquiry.snapshot.memory.reservations if name in each.slots), None)
+    wanted = next((each for each in inquiry.would_reserve if name in each.slots), None)
     if held:
         why = f"it is reserved for {held.gang}, and charged to {held.submitter}"
+    elif wanted:
+        why = f"the next cycle would reserve it for {wanted.gang}, and charge it to {wanted.submitter}"
     elif slot.string("State", "").lower() == "drained":
         why = "it is being drained"
     elif causes:
         why = f"for {steps[1].removed} of {counted(causes.total(), 'waiting job')}, {steps[1].rule}"
+    elif inquiry.plan.matches:
+        why = "the next cycle would match every waiting job to another slot"
     else:
-        why = "no job is waiting"
-    summary = f"{name} is idle: {why}."
+        why = (
+            "no job that could be read is waiting"
+            if inquiry.evidence.unreachable
+            else "no job is waiting for a match"
+        )
+    summary = f"{subject}: {why}."
     return evolve(
         about, state="reserved" if held else "idle", summary=summary, funnel=tuple(steps) if causes else ()
     )
@@ -116,11 +125,12 @@ def _mismatch(alone: Slots, job: ClassAd) -> str | None:
         return None
     free, wanted = carving.free_room(alone), carving.requested(alone, job, set())
     if short := [name for name in wanted if wanted[name][0] > free[name][0]]:
-        return f"it has too little {' and '.join(short)}"
+        return f"the job asks for more {' and '.join(map(unit_of, short))} than it has free"
     if not verdict.job_accepts[0]:
         unmet = (each for each in clauses_of(job) if not is_true(alone.evaluate(each, job, slot)))
-        return f"the job requires {next(unmet, 'another slot')}"
-    return f"the slot requires {refusing_clause(alone, slot, job) or 'another job'}"
+        return f"the job requires {next((quote(each, job) for each in unmet), 'another slot')}"
+    clause = refusing_clause(alone, slot, job)
+    return f"the slot requires {quote_slot(alone, clause, slot) if clause else 'another job'}"
 
 
 def _template(inquiry: Inquiry, name: str) -> Explanation:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import click
 
+from classads.ad import ClassAd
 from negotiator.api.errors import DaemonError
 from negotiator.api.messages import AssessmentRow
 from negotiator.cli.advisers import DaemonAdviser, LocalAdviser, adviser_for
@@ -84,15 +85,20 @@ def _rank(sites: Sequence[str], file: JobFile, files: PoolFiles, *, as_json: boo
         raise click.ClickException("no site answered")
     answers.sort(key=lambda answer: rank_of_site(Verdict(answer[1]["verdict"]), answer[2]))
     best = answers[0][1]
-    terms = {site: {field: ad.number(name) for field, name in _TERMS.items()} for site, _, ad in answers}
+    terms = {site: _terms(ad) for site, _, ad in answers}
     if as_json:
         emit_json({**best, "sites": [{"site": site, **row, **terms[site]} for site, row, _ in answers]})
     else:
         rows = (
             [site, row["verdict"], *terms[site].values(), *row["reasons"][:1]] for site, row, _ in answers
         )
-        say(*plain_table(f"SITE VERDICT {' '.join(_TERMS).upper()} REASON", rows))
+        say(*plain_table(f"SITE VERDICT {' '.join(_TERMS).upper()} CAN_BE_EVICTED REASON", rows))
     return best
+
+
+def _terms(site: ClassAd) -> dict[str, object]:
+    numbers = {field: site.number(name) for field, name in _TERMS.items()}
+    return {**numbers, "can_be_evicted": site.flag("GuestsCanBeEvicted")}
 
 
 def _adviser(site: str, files: PoolFiles) -> DaemonAdviser | LocalAdviser:

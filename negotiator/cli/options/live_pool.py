@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from classads.ad import ClassAd
 
 if TYPE_CHECKING:
     from classads.nodes import Expr
+    from negotiator.model.job_lookup import JobName, ScheddReport
     from negotiator.model.snapshot import Snapshot
     from negotiator.pools.htcondor.query.reader import PoolReader
     from policies.policy import Policy
@@ -45,6 +46,11 @@ class LivePool:
         with _reader(self._hosts) as reader:
             slots = reader.slots([*values, "Name"] if values else (), _parsed(constraint))
         return [slot for slot in slots if not names or is_slot_named(slot.string("Name", ""), names)][:limit]
+
+    def look_up(self, names: Sequence[JobName], policy: Policy) -> tuple[Sequence[ScheddReport], bool]:
+        """Return what each schedd says of these jobs, and whether the pool has a negotiator."""
+        with _reader(self._hosts, policy) as reader:
+            return reader.look_up(names), reader.has_negotiator()
 
     def submitters(self, *, constraint: str | None = None) -> list[ClassAd]:
         with _reader(self._hosts) as reader:

@@ -37,7 +37,7 @@ def evictions_table(evictions: Sequence[EvictionRow]) -> list[str]:
     def cells(row: EvictionRow) -> list[object]:
         victim = " ".join(filter(None, (row["job"], row["submitter"])))
         winner = " ".join(filter(None, (row["by"], row["by_submitter"]))) or None
-        cost = [elapsed(row["retirement"]), elapsed(row["lost_cpu_seconds"]), row["outcome"]]
+        cost = [elapsed(row["retires_at"] - row["time"]), elapsed(row["lost_cpu_seconds"]), row["outcome"]]
         rule = ": ".join(filter(None, (row["reason"], row["rule"])))
         return [exact_moment(row["time"]), victim, row["slot"], winner, *cost, rule]
 

@@ -22,7 +22,7 @@ from negotiator.cycle.state.gangs import CycleGang, MemberState
 from negotiator.model.gang.description import Constraint, Role
 from negotiator.model.jobs import job_key
 from negotiator.model.plan import Reason, Why
-from negotiator.model.wording import counted
+from negotiator.model.wording import counted, unit_of
 
 
 class RoleShortfall(NamedTuple):
@@ -197,7 +197,9 @@ def _with_scarce_resource(why: Why, builder: ProblemBuilder, refusal: NoPlacemen
     if not lacks:
         return why
     _, name, need, have = min(lacks)
-    return why._replace(detail=f"{why.detail} That takes {need:.10g} {name}, and they have {have:.10g}.")
+    return why._replace(
+        detail=f"{why.detail} That takes {need:.10g} {unit_of(name, need)}, and they have {have:.10g}."
+    )
 
 
 def _shortage(builder: ProblemBuilder, short: Shortage) -> str:
@@ -209,7 +211,13 @@ def _shortage(builder: ProblemBuilder, short: Shortage) -> str:
     )
     scale = UNIT if short.resource else 1
     need, have = short.need / scale, short.have / scale
-    what = builder.dimensions[short.resource] if short.resource else "places" if need != 1 else "place"
+    what = (
+        unit_of(builder.dimensions[short.resource], need)
+        if short.resource
+        else "places"
+        if need != 1
+        else "place"
+    )
     lack = f"{have:.10g}, {need - have:.10g} short"
     for constraint, (rule, domains) in builder.rules.items():
         if rule is short.rule:

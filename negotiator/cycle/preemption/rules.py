@@ -6,7 +6,7 @@ import numpy as np
 
 from classads.ad import ClassAd
 from classads.parser import parse
-from classads.unparser import unparse
+from classads.unparser import unparse_plainly
 from classads.values import Value
 from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import TOLERANCE, Mask, Numbers, Reads
@@ -20,7 +20,7 @@ _RANKS_NO_LOWER = parse("MY.Rank >= MY.CurrentRank")
 # A share below this counts as zero. Otherwise a nice user's tiny share would protect its last claim.
 _NEGLIGIBLE_SHARE = 0.25
 _LONGEST_QUOTED = 120  # longer RANK expressions are not quoted in an eviction's rule
-_text = lru_cache(maxsize=256)(unparse)
+_text = lru_cache(maxsize=256)(unparse_plainly)
 
 
 def ways_in(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads: Reads) -> Numbers:

@@ -14,7 +14,7 @@ from negotiator.cycle.slots import carving
 from negotiator.cycle.slots.requirements import fit
 from negotiator.cycle.slots.table import Slots
 from negotiator.model.plan import Reason, Why
-from negotiator.model.wording import counted
+from negotiator.model.wording import amounts_text, counted
 
 
 class _Never(NamedTuple):
@@ -103,7 +103,6 @@ def shortfall(wanted: carving.Amounts, sizes: carving.Amounts, among: Mask) -> s
     for name, amounts in wanted.items():
         if (amounts > sizes[name])[among].all():
             asked, most = amounts[among].min(), sizes[name][among].max()
-            return (
-                f"It asks for {asked:.10g} {name}; the largest slot for it has {most:.10g}, even when empty."
-            )
+            largest = f"the largest slot for it has {amounts_text({name: most})}"
+            return f"It asks for {amounts_text({name: asked})}; {largest}, even when empty."
     return "No one slot has all the resources that it asks for, even when empty."

@@ -1,13 +1,14 @@
 """The embedded pool: this machine's slots and advertised ones, over a queue in SQLite."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
 from attrs import evolve
 
 from classads.ad import ClassAd
 from negotiator.model.gang.members import gang_key
+from negotiator.model.job_lookup import JobName, ScheddReport
 from negotiator.model.jobs import JobKey, JobStatus, job_key
 from negotiator.model.memory import Memory
 from negotiator.model.plan import Match, Plan
@@ -32,6 +33,7 @@ from negotiator.pools.schedd.endings import JobExit
 from negotiator.pools.schedd.job_states import ASSIGNMENT, is_halted, is_stopping, may_start, status_of
 from negotiator.pools.startd import actions, events
 from negotiator.pools.startd.ads import as_of
+from negotiator.store import history
 from negotiator.store.database import Database
 from negotiator.store.events import EventLog
 from negotiator.store.state_writer import StateWriter
@@ -144,6 +146,12 @@ class EmbeddedPool:
 
     def jobs(self) -> Sequence[ClassAd]:
         return tuple(self.queue.table.published.values())
+
+    def look_up(self, names: Collection[JobName]) -> Sequence[ScheddReport]:
+        clusters = {name.cluster for name in names}
+        queued = [job for job in self.jobs() if job.integer("ClusterId") in clusters] if clusters else []
+        ended = list(history.newest_first(self._database, clusters)) if clusters else []
+        return [ScheddReport(self.queue.schedd, queued, ended)]
 
     def ended_jobs(self, last_read: Mapping[str, str], since: int) -> Mapping[str, ScheddHistory]:
         return {}  # the queue is the daemon's own, and `usage_log` counts its runs

@@ -2,12 +2,13 @@
 
 import logging
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import chain
 
 from attrs import evolve
 
 from classads.ad import ClassAd
+from negotiator.model.job_lookup import JobName, ScheddReport
 from negotiator.model.memory import Memory
 from negotiator.model.plan import Plan
 from negotiator.model.pool_health import PoolHealth
@@ -16,6 +17,7 @@ from negotiator.pools.htcondor.delivery.dispatch import Dispatcher
 from negotiator.pools.htcondor.hints import hints
 from negotiator.pools.htcondor.peers.collector import Collector, CollectorDown
 from negotiator.pools.htcondor.query.histories import ended_jobs
+from negotiator.pools.htcondor.query.lookup import look_up
 from negotiator.pools.htcondor.query.reader import PoolReader
 from negotiator.pools.htcondor.service.accountant_file import AccountantFile
 from negotiator.pools.htcondor.service.advertiser import Advertiser
@@ -96,6 +98,9 @@ class HTCondorPool:
 
     def jobs(self) -> Sequence[ClassAd]:
         return list(chain.from_iterable(PoolReader(self._collector).queues().values()))
+
+    def look_up(self, names: Collection[JobName]) -> Sequence[ScheddReport]:
+        return look_up(self._collector, names)
 
     def ended_jobs(self, last_read: Mapping[str, str], since: int) -> Mapping[str, ScheddHistory]:
         return ended_jobs(self._collector, last_read, since)

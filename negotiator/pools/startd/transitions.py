@@ -7,6 +7,8 @@ undone.
 from attrs import define, evolve, field
 
 from classads.ad import ClassAd
+from classads.nodes import literal
+from classads.unparser import unparse_plainly
 from classads.values import is_true
 from negotiator.model.jobs import JobKey
 from negotiator.model.plan import Cause
@@ -83,7 +85,7 @@ class Transitions:
         if terms != claim.terms:
             self.registry.put_claim(evolve(claim, terms=terms))
         if preempt and claim.notice is None:
-            rule = f"PREEMPT is true: {ad.expr('PREEMPT')}"
+            rule = f"PREEMPT is true: {unparse_plainly(ad.expr('PREEMPT') or literal(True))}"
             reason, subcode = wanted_hold(ad, claim.ad, self.now)
             notice = EvictionNotice(Cause.POLICY, rule, self.now, hold_reason=reason, hold_subcode=subcode)
             self.give_notice(job, notice)

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from classads.formats.writing import write
+from classads.parser import parse
+from negotiator.cli.views.events import evictions_table
 from tests.advice.scenario import template
 from tests.cycle.gangs.world import SPONSORED
 from tests.cycle.scenario import claimed, jobs, slot, slots
@@ -135,3 +137,33 @@ def test_sites_are_ranked_for_a_job(cli, start_daemon):
     ranked = [(row["site"], row["verdict"]) for row in result.json["sites"]]
     assert ranked == [(str(daemon.state), "allow"), (harsh, "allow"), (small, "reject")]
     assert "gone is left out" in result.err
+
+
+def test_a_site_that_never_evicts_has_no_run_time_and_ranks_first(cli):
+    generous = saved("generous.ads", [slot("slot1@a", 8, Rank=SPONSORED, MaxJobRetirementTime=86400)])
+    safe = saved("safe.ads", [slot("slot1@a", Rank="(0)", PREEMPT=parse("False && KeyboardIdle < 60"))])
+
+    site = cli(f"site --slots {safe} --json").json
+    ranked = cli(f"admit {saved('job.ad', jobs('ann'))} --site {generous} --site {safe} --json").json["sites"]
+
+    assert (site["GuestRunTime"], site["GuestsCanBeEvicted"]) == (None, False)
+    assert [(row["site"], row["can_be_evicted"]) for row in ranked] == [(safe, False), (generous, True)]
+
+
+def test_why_answers_from_the_events_once_the_history_is_gone(cli, start_daemon):
+    daemon = cli.use(start_daemon("HISTORY_LIFETIME = 0"))
+    (job,) = daemon.submit(shell_job("true"))
+    daemon.wait_for(job, "JobStatus == 4")
+    until(lambda: daemon.client.reconfig() or not daemon.client.history())
+
+    about = cli(f"why {job} --json").json
+
+    assert about["state"] == "left" and about["notes"][0].startswith(f"Job {job} was matched to slot1")
+    assert cli("why 1.1").status == 2
+
+
+def test_the_retirement_column_is_what_was_left_when_the_eviction_was_decided():
+    row = dict.fromkeys(("job", "submitter", "slot", "by", "by_submitter", "reason", "rule", "outcome"), "x")
+    times = {"time": 1000, "retires_at": 1060, "retirement": 3600, "lost_cpu_seconds": 0}
+
+    assert " 0+00:01:00 " in evictions_table([row | times])[1]

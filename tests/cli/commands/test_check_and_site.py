@@ -7,6 +7,7 @@ import pytest
 
 from classads.formats.reading import read_ads
 from classads.formats.writing import write
+from tests.cycle.gangs.world import SPONSORED
 from tests.cycle.scenario import claimed, slot, slots
 from tests.daemon.running import shell_job, until
 
@@ -90,7 +91,7 @@ def test_site_says_what_a_policy_means_for_a_guest(cli, policy, expected):
 
 def test_site_gives_the_worst_of_slots_that_differ(cli):
     pool = [
-        slot("slot1@a", 4, MaxJobRetirementTime=600),
+        slot("slot1@a", 4, MaxJobRetirementTime=600, Rank=SPONSORED),
         claimed(slot("slot1@b", MaxJobRetirementTime=60), "bob"),
     ]
     Path("slots.ads").write_text(write(pool, "long"))

@@ -128,7 +128,7 @@ def test_a_shortage_names_its_roles_and_resource():
 
     plan = decide([pslot("slot1@a", 8)], [gang(roles)])
 
-    assert "roles a and b need 9 cpus, and the slots for them have 8, 1 short" in detail(plan)
+    assert "roles a and b need 9 CPUs, and the slots for them have 8, 1 short" in detail(plan)
 
 
 @pytest.mark.parametrize(("sizes", "expected"), [((2, 5, 4), "cccc"), ((1, 3, 2), "bbbc")])

@@ -1,8 +1,11 @@
 """`admit`, `why` and `q -better-analyze` with --pool."""
 
 import json
+from contextlib import contextmanager
+from itertools import count
 
 from tests.pools.htcondor.conftest import SCHEDDS
+from tests.pools.htcondor.private_pool import until
 
 
 def test_advice_about_a_real_pool(pool, tmp_path):
@@ -18,3 +21,85 @@ def test_advice_about_a_real_pool(pool, tmp_path):
     assert (about["reason"], about["fixes"][0]) == ("too-big", "Ask for at most 4000 MB of memory.")
     assert f"Job {held}.0 is held" in pool.negotiator("q", "-better-analyze").stdout
     assert pool.negotiator("admit", tmp_path / "job.sub").stdout.startswith("allow")
+
+
+@contextmanager
+def configured(pool, daemon, lines):
+    """Change the pool's configuration for a while."""
+    before = pool.config.read_text()
+    try:
+        pool.config.write_text(f"{before}\n{lines}\n")
+        pool.run("condor_reconfig", *daemon)
+        yield
+    finally:
+        pool.config.write_text(before)
+        pool.run("condor_reconfig", *daemon)
+
+
+def reason_becomes(daemon, job, reason):
+    return until(lambda: (about := daemon.client.why(job)[0])["reason"] == reason and about)
+
+
+def test_a_schedds_limit_and_a_job_that_has_left(pool, negotiate):
+    daemon = negotiate()
+    with configured(pool, ["-schedd"], "MAX_JOBS_RUNNING = 1"):
+        cluster = pool.submit("alice", count=2, schedd=SCHEDDS[0])
+        (running,) = pool.running(cluster, 1)
+        runs, waits = (
+            f"{SCHEDDS[0]}#{cluster}.{proc}" for proc in (running["ProcId"], 1 - running["ProcId"])
+        )
+
+        about = reason_becomes(daemon, waits, "schedd-limit")
+
+        assert about["summary"].endswith(
+            f"its schedd {SCHEDDS[0]} runs 1 job, and its MAX_JOBS_RUNNING is 1."
+        )
+        assert "(schedd-limit)" in pool.negotiator("why", waits).stdout
+        assert daemon.client.why(runs)[0]["state"] == "running"
+        pool.run("condor_rm", "-name", SCHEDDS[0], cluster)
+    until(lambda: not pool.jobs(f"ClusterId == {cluster}"))
+    assert " was removed " in daemon.client.why(runs)[0]["summary"]
+
+
+def test_a_submitter_that_is_not_advertised_yet(pool):
+    accounts = count()
+    quiet = "SCHEDD_INTERVAL = 600\nSCHEDD_MIN_INTERVAL = 600"
+    with configured(pool, ["-schedd"], quiet):
+        # The schedd may advertise once more. A later submitter then waits for the whole interval.
+        def unadvertised():
+            account = f"accounting_group = late\naccounting_group_user = u{next(accounts)}"
+            job = f"{SCHEDDS[0]}#{pool.submit('bob', account, schedd=SCHEDDS[0])}.0"
+            about = json.loads(pool.negotiator("why", job, "--json").stdout)
+            return about["reason"] == "not-advertised" and about
+
+        about = until(unadvertised)
+
+    assert "has not yet advertised late.u" in about["summary"] and about["state"] == "idle"
+
+
+def test_a_schedd_that_does_not_answer(pool, negotiate):
+    job = f"{SCHEDDS[1]}#{pool.submit('alice', 'request_memory = 64000', schedd=SCHEDDS[1])}.0"
+    pool.await_idle_jobs(1)
+    daemon = negotiate()
+
+    with pool.paused("-local-name schedd2"):
+        answers = [daemon.client.why(job)[0], json.loads(pool.negotiator("why", job, "--json").stdout)]
+
+    for about in answers:
+        assert (about["state"], about["reason"]) == ("unknown", "schedd-unreachable")
+        assert f"The schedd {SCHEDDS[1]} cannot be reached: it did not answer" in about["summary"]
+
+
+def test_a_match_that_the_startd_declines(pool, negotiate):
+    """The slots tell the negotiator that they take any job, and then refuse this one."""
+    with configured(
+        pool,
+        ["-startd"],
+        "NegotiatorRequirements = true\nSTARTD_ATTRS = $(STARTD_ATTRS) NegotiatorRequirements",
+    ):
+        daemon = negotiate()
+        job = f"{SCHEDDS[0]}#{pool.submit('alice', '+Banned = true', schedd=SCHEDDS[0])}.0"
+
+        about = reason_becomes(daemon, job, "match-declined")
+
+    assert " to slot" in about["summary"] and " declined" in about["summary"]

@@ -19,17 +19,17 @@ class HistoryQuery(NamedTuple):
 
     names: Collection[str]
     constraint: Expr | bool = True
-    until: Expr | bool = False
+    until: Expr | None = None
     most_read: int = _MOST_JOBS
 
     def ask(self, site: PoolSettings, address: str) -> list[ClassAd]:
         """Return the jobs, the latest first. This needs only READ access."""
         query = {
             "Requirements": self.constraint,
-            "Since": self.until,
             "Projection": ",".join(self.names),
             "ScanLimit": self.most_read,
             "StreamResults": True,
+            **({"Since": self.until} if self.until else {}),
         }
         decoder, ads = AdDecoder(), list[ClassAd]()
         with site.connector.open(

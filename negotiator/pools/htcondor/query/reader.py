@@ -8,6 +8,7 @@ from functools import partial
 from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.nodes import Expr, literal
+from negotiator.model.job_lookup import JobName, ScheddReport
 from negotiator.model.memory import Account, Memory
 from negotiator.model.pool_health import PoolHealth
 from negotiator.model.snapshot import Snapshot
@@ -26,6 +27,7 @@ from negotiator.pools.htcondor.peers.collector import (
 )
 from negotiator.pools.htcondor.peers.schedd import Schedd
 from negotiator.pools.htcondor.query.histories import ended_jobs
+from negotiator.pools.htcondor.query.lookup import look_up
 from negotiator.pools.htcondor.query.pool_query import SCHEDD_PATIENCE, PoolQuery
 from negotiator.pools.protocol import ScheddHistory
 from negotiator.workloads.priorities import accounts_from_ads
@@ -76,8 +78,14 @@ class PoolReader:
         calls = {ad.string("Name", ""): partial(jobs_at, ad.string("MyAddress", "")) for ad in schedds}
         return PeerCalls[list[ClassAd]]("read the jobs of").run(calls, site.limits.seconds)
 
+    def look_up(self, names: Collection[JobName]) -> Sequence[ScheddReport]:
+        return look_up(self._collector, names)
+
     def ended_jobs(self, last_read: Mapping[str, str], since: int) -> Mapping[str, ScheddHistory]:
         return ended_jobs(self._collector, last_read, since)
+
+    def has_negotiator(self) -> bool:
+        return bool(self._ask(NEGOTIATORS._replace(names=("Name",))))
 
     def negotiator(self) -> ClassAd | None:
         """The ad of the pool's negotiator."""

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -12,6 +12,7 @@ from attrs import evolve
 
 from classads.ad import ClassAd
 from negotiator.model.agreement import Grants, ShadowTotals
+from negotiator.model.job_lookup import JobName, ScheddReport
 from negotiator.model.memory import Memory
 from negotiator.model.plan import Plan
 from negotiator.model.pool_health import PoolHealth
@@ -97,6 +98,9 @@ class ShadowPool:
 
     def jobs(self) -> Sequence[ClassAd]:
         return list(chain.from_iterable(self._reader.queues().values()))
+
+    def look_up(self, names: Collection[JobName]) -> Sequence[ScheddReport]:
+        return self._reader.look_up(names)
 
     def ended_jobs(self, last_read: Mapping[str, str], since: int) -> Mapping[str, ScheddHistory]:
         return self._reader.ended_jobs(last_read, since)
