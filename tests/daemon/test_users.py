@@ -229,7 +229,7 @@ def test_all_that_the_queue_writes_into_a_job_is_dropped_from_a_submitted_one(da
         "RequestCpus",
         "TransferInputSizeMB",
     }
-    measured = {"MemoryUsage", "ResidentSetSize"}  # a job may bring its own first guess
+    measured = {"ImageSize", "MemoryUsage", "ResidentSetSize"}  # a job may bring its own first guess
 
     names = written - the_users - measured - {"MyType"}
     [copy] = daemon.submit(submitted.updated(dict.fromkeys(names, -7)).updated({"Requirements": False}))
