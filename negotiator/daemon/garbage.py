@@ -5,17 +5,21 @@ hold no reference cycles, so that work finds nothing.
 """
 
 import gc
+import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from classads.garbage import without_collection
 
 _CYCLES_PER_FULL_SWEEP = 10
+_SECONDS_PER_FULL_SWEEP = 10  # at least; cycles that come faster are small, and leave little
 
 
 class GarbageCollector:
     def __init__(self) -> None:
-        self._cycles = 0
+        self._cycles = 0  # since the last full sweep
+        self._swept_at = -math.inf
 
     @contextmanager
     def after_cycle(self) -> Iterator[None]:
@@ -25,9 +29,16 @@ class GarbageCollector:
             try:
                 yield
             finally:
-                gc.collect(1 if self._cycles % _CYCLES_PER_FULL_SWEEP else 2)
+                gc.collect(2 if self._full_sweep_is_due() else 1)
 
     def spare(self) -> None:
-        """Move all existing objects to the oldest generation, which only every tenth cycle collects."""
+        """Move all existing objects to the oldest generation, which only a full sweep collects."""
         gc.freeze()
         gc.unfreeze()
+
+    def _full_sweep_is_due(self) -> bool:
+        now = time.monotonic()
+        if self._cycles < _CYCLES_PER_FULL_SWEEP or now - self._swept_at < _SECONDS_PER_FULL_SWEEP:
+            return False
+        self._cycles, self._swept_at = 0, now
+        return True

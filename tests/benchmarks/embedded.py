@@ -10,7 +10,7 @@ import shutil
 import sqlite3
 import tempfile
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import psutil
@@ -35,11 +35,10 @@ def running(program, folder, cpus):
 
 
 def cpu_seconds(daemon):
-    root, total = psutil.Process(daemon.process.pid), 0.0
-    for process in (root, *root.children(recursive=True)):
-        with suppress(psutil.NoSuchProcess):
-            total += sum(process.cpu_times()[:4])
-    return total
+    """Idle supervisors must end first, or their times would each be rounded down to clock ticks."""
+    root = psutil.Process(daemon.process.pid)
+    until(lambda: len(root.children(recursive=True)) <= 1)
+    return sum(sum(process.cpu_times()[:4]) for process in (root, *root.children()))
 
 
 def job_cost(program, folder, jobs, cpus):

@@ -180,7 +180,7 @@ class EmbeddedPool:
         """Handle the deadlines that have come, and ask for a cycle if one has. Call each second."""
         self._state_writer.record(self._pass_time)
         self._state_writer.post(self._logs.forget_written)
-        self._runner.report_postponed()
+        self._runner.tick()
         self._rules.enforce_time_limits()
         if self._alarm_rings():
             self._wake()

@@ -68,7 +68,7 @@ class Launcher:
 
 
 def answers(channel: socket.socket) -> Iterator[dict[str, Any]]:
-    """What a child says, until it and all its processes are gone."""
+    """What a child says. It ends once the child and all its processes are gone."""
     # A signal that came too late to be read resets the socket.
     with suppress(ConnectionError), channel.makefile("rb") as lines:
         yield from map(json.loads, lines)

@@ -29,10 +29,11 @@ from negotiator.pools.embedded.starter.child.system import remove_tree
 from negotiator.pools.embedded.starter.forking import Launcher, answers
 from negotiator.pools.embedded.starter.launch import launch_of, soft_kill_signal
 from negotiator.pools.embedded.starter.run_files import RunFiles
-from negotiator.pools.embedded.starter.usage import Usage
+from negotiator.pools.embedded.starter.usage import SupervisorProcess, Usage
 from negotiator.pools.schedd.endings import HoldReason, JobExit
 
 SHORTAGE_PAUSE = 3  # seconds for which a job that met a shortage keeps its slot, before it is tried again
+_IDLE_SECONDS = 5  # for which a supervisor waits for another job, which saves a fork
 _SHORTEST_MEASUREMENT = 0.5  # seconds; over less, a count of clock ticks says little
 
 _log = logging.getLogger(__name__)
@@ -52,7 +53,7 @@ class _Run:
     soft_kill: int
     memory_kb: float  # of its slot
     usage: Usage
-    supervisor: int | None = None  # its process id, once it has said it
+    supervisor: SupervisorProcess | None = None  # once it has answered
     disk_kb: int = 0
 
 
@@ -76,6 +77,7 @@ class Runner:
         self._guard = threading.Condition()
         self._runs: dict[JobKey, _Run] = {}
         self._postponed: deque[tuple[float, JobExit]] = deque()
+        self._idle: deque[tuple[float, socket.socket]] = deque()  # supervisors, and when each is to end
         self._stopping = False
 
     def start(
@@ -93,7 +95,7 @@ class Runner:
             if not may_run_as(uid):
                 raise InputError(f"only a daemon that runs as root can run a job as user {uid}")
             launch = launch_of(ad, slot_ad, uid, environment, self.files, self.polling_interval)
-            channel = self.launcher.fork(SUPERVISE)
+            channel = self._idle_supervisor() or self.launcher.fork(SUPERVISE)
         except InputError as error:
             self._ended(JobExit(job, failure=HoldReason(f"Cannot start the job: {error}", CANNOT_START)))
         except OSError as error:
@@ -128,8 +130,11 @@ class Runner:
                 run.usage = usage.measure(run.supervisor, children, run.usage, run.disk_kb, run.memory_kb)
         return {job: run.usage for job, run in runs.items() if run.supervisor and self._runs.get(job) is run}
 
-    def report_postponed(self) -> None:
-        """Report the exits of jobs that met a shortage, once their pause is over. Call each second."""
+    def tick(self) -> None:
+        """End supervisors that have long been idle, and report shortages after a pause. Call each second."""
+        with self._guard:
+            while self._idle and self._idle[0][0] <= time.monotonic():
+                self._idle.popleft()[1].close()
         while self._postponed and self._postponed[0][0] <= time.monotonic():
             self._on_exit(self._postponed.popleft()[1])
 
@@ -141,6 +146,8 @@ class Runner:
                 with suppress(OSError):
                     run.channel.shutdown(socket.SHUT_WR)
             self._guard.wait_for(lambda: not self._runs)
+            while self._idle:
+                self._idle.pop()[1].close()
 
     def close(self) -> None:
         self.stop_jobs()
@@ -148,6 +155,19 @@ class Runner:
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
+
+    def _idle_supervisor(self) -> socket.socket | None:
+        with self._guard:
+            while self._idle:
+                _, channel = self._idle.pop()
+                try:
+                    channel.recv(1, socket.MSG_DONTWAIT)
+                except BlockingIOError:  # only one that has died has something to say
+                    return channel
+                except ConnectionError:
+                    pass
+                channel.close()
+        return None
 
     def _supervise(self, job: JobKey, run: _Run) -> None:
         with self._guard:
@@ -164,24 +184,30 @@ class Runner:
     def _signal(self, job: JobKey, number: int) -> None:
         with self._guard, suppress(ConnectionError):
             if job in self._runs:
-                self._runs[job].channel.send(bytes([number]))
+                self._runs[job].channel.sendall(framed(int(number)))
 
     def _watch(self, job: JobKey, run: _Run) -> None:
         ending, status = None, -signal.SIGKILL
         for answer in answers(run.channel):
-            run.supervisor = answer.get("pid", run.supervisor)
             run.disk_kb = answer.get("disk", run.disk_kb)
             status = answer.get("died", status)
             if "report" in answer:
                 ending = _reported_exit(job, answer["report"])
+                break
+            if "pid" in answer:
+                run.supervisor = SupervisorProcess(answer["pid"], *answer["earlier_cpu"])
             elif "staged" in answer or "checkpointed" in answer:
                 self._on_progress(job, Progress.STAGED if "staged" in answer else Progress.CHECKPOINTED)
+        may_serve_again = ending is not None and not ending.shortage
         if ending is None:
             remove_tree(run.launch["scratch"])
             ending = _unreported_exit(job, run, status)
         with self._guard:
             del self._runs[job]
-            run.channel.close()
+            if may_serve_again:
+                self._idle.append((time.monotonic() + _IDLE_SECONDS, run.channel))
+            else:
+                run.channel.close()
             self._guard.notify_all()
         if not self._stopping:
             self._ended(evolve(ending, max_rss_kb=max(ending.max_rss_kb, run.usage.peak_resident_kb)))

@@ -22,6 +22,15 @@ class Usage:
     disk_kb: int = 0
 
 
+@frozen
+class SupervisorProcess:
+    """A supervisor, and the CPU seconds that the jobs before its present one have used."""
+
+    pid: int
+    earlier_user_cpu: float
+    earlier_system_cpu: float
+
+
 def children_by_parent() -> Mapping[int, Sequence[int]]:
     """The machine's process tree. One reading serves all jobs."""
     children = defaultdict(list)
@@ -32,17 +41,21 @@ def children_by_parent() -> Mapping[int, Sequence[int]]:
 
 
 def measure(
-    supervisor: int, children: Mapping[int, Sequence[int]], before: Usage, disk_kb: int, allowed_kb: float
+    supervisor: SupervisorProcess,
+    children: Mapping[int, Sequence[int]],
+    before: Usage,
+    disk_kb: int,
+    allowed_kb: float,
 ) -> Usage:
     """Measure the descendants of a supervisor. The CPU time of those that have ended counts too."""
-    pids, processes = [supervisor], []
-    resident, user, system = 0, 0.0, 0.0
+    pids, processes = [supervisor.pid], []
+    resident, user, system = 0, -supervisor.earlier_user_cpu, -supervisor.earlier_system_cpu
     for pid in pids:
         pids += children.get(pid, ())
         with suppress(psutil.Error):
             times = (process := psutil.Process(pid)).cpu_times()
             user, system = user + times.children_user, system + times.children_system
-            if pid != supervisor:
+            if pid != supervisor.pid:
                 user, system = user + times.user, system + times.system
                 resident += process.memory_info().rss // 1024
                 processes.append(process)

@@ -268,13 +268,13 @@ def test_outputs_and_checkpoints_belong_to_the_submitter(bench):
 def test_a_shortage_of_descriptors_is_no_fault_of_the_job(bench, monkeypatch):
     monkeypatch.setattr("negotiator.pools.embedded.starter.runner.SHORTAGE_PAUSE", 0)
     ad, limits = bench.ad("true"), resource.getrlimit(resource.RLIMIT_NOFILE)
-    bench.run("true")  # so that nothing remains to be imported
+    bench.run("kill -9 $PPID")  # nothing remains to be imported, and no supervisor waits
     resource.setrlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
     try:
         bench.runner.start(JOB, ad, SLOT, os.geteuid())
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-    bench.runner.report_postponed()
+    bench.runner.tick()
     ended = bench.exit()
     assert (ended.failure, ended.shortage) == (None, "Too many open files")
     assert bench.run("true").code == 0
@@ -287,3 +287,16 @@ def test_jobs_outlive_the_launcher_and_the_next_gets_a_new_one(bench):
     (bench.directory / "go").touch()
     assert bench.exit().code == 0
     assert bench.run("exit 4").code == 4
+
+
+def test_a_supervisor_takes_the_next_job_and_keeps_nothing_of_the_last(bench):
+    hog = "import time; x = bytearray(b'x') * 2**26\nwhile time.process_time() < 0.3: pass"
+    first = bench.run(f'echo $PPID > first; {sys.executable} -c "{hog}"')
+    second = bench.run("echo $PPID > second")
+    assert bench.read("first") == bench.read("second")
+    assert second.max_rss_kb < 2**16 < first.max_rss_kb
+    assert second.user_cpu + second.system_cpu < 0.29 < first.user_cpu + first.system_cpu
+    supervisor = psutil.Process(int(bench.read("second")))
+    supervisor.kill()
+    supervisor.wait(PATIENCE)
+    assert bench.run("exit 5").code == 5

@@ -27,7 +27,13 @@ class JobProcess:
         supervisor = os.getpid()
         # Until the child has restored the default handlers, a signal for it must wait and not be swallowed.
         signal.pthread_sigmask(signal.SIG_BLOCK, _HANDLED)
-        self.pid = os.fork()
+        try:
+            self.pid = os.fork()
+        except OSError:
+            signal.pthread_sigmask(signal.SIG_SETMASK, ())
+            os.close(self._failure)
+            os.close(failure_out)
+            raise
         if self.pid == 0:
             try:
                 _execute(launch, supervisor, append)
@@ -56,16 +62,18 @@ class JobProcess:
             os.waitpid(ended.si_pid, 0)
         return False
 
-    def finish(self) -> int:
-        """Kill all that is left of the job, and return its status. Raises `JobFailure` if it never began."""
+    def finish(self) -> tuple[int, int]:
+        """Kill all that is left of the job. Return its status and its peak resident KB, or raise `JobFailure`
+        if it never began.
+        """
         self.send(signal.SIGKILL)
-        status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        _, status, usage = os.wait4(self.pid, 0)
         system.kill_children()
         failure = os.read(self._failure, 65536)
         os.close(self._failure)
         if failure:
             raise JobFailure(*json.loads(failure))
-        return status
+        return os.waitstatus_to_exitcode(status), usage.ru_maxrss
 
 
 def _execute(launch: Launch, supervisor: int, append: bool) -> None:

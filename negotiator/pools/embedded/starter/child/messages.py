@@ -1,6 +1,6 @@
 """What the daemon and a child process send each other over their socket.
 
-The daemon sends requests in JSON, each after its size. A supervisor gets one `Launch`, and then one byte for
+The daemon sends requests in JSON, each after its size. A supervisor gets a `Launch`, and then the number of
 each signal to send. The child answers in JSON, one object on each line.
 """
 
@@ -76,7 +76,7 @@ def framed(request: object) -> bytes:
 
 
 def read_request() -> Any:
-    """None if the daemon has closed the socket. It reads not a byte more, since signals may follow."""
+    """None if the daemon has closed the socket. It reads not a byte more, so `select` sees the next one."""
     with suppress(ConnectionError, EOFError):
         return json.loads(_read(int.from_bytes(_read(_SIZE_BYTES))))
     return None

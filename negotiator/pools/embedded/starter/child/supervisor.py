@@ -1,4 +1,4 @@
-"""Runs one job and outlives it: stages its files, relays signals to it, and reports how it ended.
+"""Runs one job at a time: stages its files, relays signals to it, and reports how it ended.
 
 When the socket to the daemon closes, as it does however the daemon dies, the job is killed. The report is
 sent once every process of the job is gone. If the job ended by itself, the report is also left in a file.
@@ -38,12 +38,15 @@ class _Stopped(Exception):
 
 
 def main() -> None:
-    if launch := read_request():
-        _Supervisor(launch).supervise()
+    system.adopt_orphans()
+    exits = system.child_exits()
+    while (request := read_request()) is not None:
+        if not isinstance(request, int):  # which is a signal that came too late for the last job
+            _Supervisor(request, exits).supervise()
 
 
 class _Supervisor:
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, exits: int) -> None:
         self._launch = launch
         self._job: JobProcess | None = None
         self._signals: list[int] = []  # those that the daemon has asked for
@@ -52,14 +55,15 @@ class _Supervisor:
         self._shutting_down = False  # someone has signalled this process itself
         self._next_poll = time.monotonic() + launch["polling_interval"]
         self._report = Report(status=-signal.SIGKILL, failure=None)
-        self._exits = system.child_exits()
+        self._exits = exits
+        self._peak_resident_kb = 0
         self._exit_file = _blank_exit_file(launch["exit_file"])
-        system.adopt_orphans()
         for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: setattr(self, "_shutting_down", True))
 
     def supervise(self) -> None:
-        answer(pid=os.getpid())
+        earlier = resource.getrusage(resource.RUSAGE_CHILDREN)
+        answer(pid=os.getpid(), earlier_cpu=[earlier.ru_utime, earlier.ru_stime])
         report, is_final = self._report, False
         try:
             is_final = self._run()
@@ -73,12 +77,18 @@ class _Supervisor:
                 report["shortage"] = reason
             else:
                 report["failure"], is_final = [reason, code, number], True
+        system.kill_children()
         system.remove_tree(self._launch["scratch"])
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        report["usage"] = [usage.ru_utime, usage.ru_stime, usage.ru_maxrss]
+        report["usage"] = [
+            usage.ru_utime - earlier.ru_utime,
+            usage.ru_stime - earlier.ru_stime,
+            self._peak_resident_kb,
+        ]
         if self._exit_file is not None:
             with suppress(OSError):  # the file's time says when the run ended
                 os.pwrite(self._exit_file, json.dumps(report).encode() if is_final else b" ", 0)
+            os.close(self._exit_file)
         answer(report=report)
 
     def _run(self) -> bool:
@@ -138,7 +148,9 @@ class _Supervisor:
             if time.monotonic() >= self._next_poll:
                 self._poll()
         self._job, self._has_run = None, True
-        return job.finish()
+        status, resident_kb = job.finish()
+        self._peak_resident_kb = max(self._peak_resident_kb, resident_kb)
+        return status
 
     def _save_checkpoint(self, sandbox: Sandbox) -> None:
         transfer, identity = self._launch["transfer"], self._launch["identity"]
@@ -158,14 +170,12 @@ class _Supervisor:
             os.read(self._exits, 4096)
         if DAEMON not in ready or (self._job and self._job.has_ended()):
             return
-        numbers = b""
-        with suppress(ConnectionError):
-            numbers = os.read(DAEMON, 64)
-        self._daemon_lives = bool(numbers)
-        self._signals += numbers
+        if (number := read_request()) is None:
+            self._daemon_lives = False
+            return
+        self._signals.append(number)
         if self._job:
-            for number in numbers:
-                self._job.send(number)
+            self._job.send(number)
 
     def _stop_if_signalled(self) -> None:
         """Any signal stops the copying of inputs. What a job has made is given up only for SIGKILL."""
