@@ -202,6 +202,12 @@ class Policy:
         real(0, 1), "1.0", "How much of the pool's weight all reservations together may keep."
     )
     reservation_max_time: int = knob(integer(), "86400", "Seconds after which a reservation lapses.")
+    reservation_max_idle_time: int = knob(
+        integer(),
+        "3600",
+        "Seconds for which a reservation may keep slots idle while no job on them ends. It is then paused,"
+        " and its next one gets twice as long. 0 never pauses.",
+    )
     reservation_retry_delay: int = knob(
         integer(), "3600", "Seconds for which a submitter whose reservation lapsed may not reserve again."
     )

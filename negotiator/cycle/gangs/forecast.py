@@ -30,10 +30,17 @@ class Forecast:
     """The future free resources of the pool, as one waiting gang sees them.
 
     `evictable_rows` are claims that the gang can evict once their retirement ends. A job with no known
-    end that has run for `patience` seconds is assumed never to end.
+    end that has run for `patience` seconds is assumed never to end. So is any job that began before its
+    slot's time in `outlasted_before`.
     """
 
-    def __init__(self, builder: ProblemBuilder, evictable_rows: list[int], patience: float) -> None:
+    def __init__(
+        self,
+        builder: ProblemBuilder,
+        evictable_rows: list[int],
+        patience: float,
+        outlasted_before: Numbers | None,
+    ) -> None:
         cycle, slots = builder.cycle, builder.slots
         self._builder, self._empty = builder, builder.empty_supply
         self._free_now = builder.sizes * (slots.partitionable | (cycle.on_offer & ~cycle.held))[:, None]
@@ -46,6 +53,10 @@ class Forecast:
         stays = np.isin(rows, own) | (is_old[rows] & (self._ends == _NEVER))
         places = slice(len(claims.rows), len(claims.rows) + len(unlisted.rows))
         stays[places] = starts <= cycle.now - patience
+        if outlasted_before is not None:
+            began = slots.table.attribute("JobStart").numbers(np.inf)[claims.rows]
+            began = np.concatenate((np.where(np.isin(claims.rows, evictable_rows), np.inf, began), starts))
+            stays[: len(began)] |= began < outlasted_before[self._hosts[: len(began)]]
         self._waited_for = ~stays | (np.arange(len(rows)) >= len(known.rows))
 
     def _unexplained(self, known: _Occupants) -> _Occupants:

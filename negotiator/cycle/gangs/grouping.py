@@ -206,7 +206,7 @@ class _GangGrouper:
         """Return a gang, and what its idle jobs ask for."""
         cycle, record = self._cycle, self._records.get(key) or GangRecord(key)
         if (ids := {*record.postings, *record.unposted}) and ids.isdisjoint(map(job_id, ads)):
-            record = GangRecord(key, reserves_after=record.reserves_after)  # the name is in use anew
+            record = record.while_waiting()  # the name is in use anew
         if key.cluster < 0:
             gang, idle = evolve(gang_of_one(cycle, _in_order(ads)[0]), record=record), []
         else:

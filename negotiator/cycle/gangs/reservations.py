@@ -14,6 +14,7 @@ from negotiator.cycle.accounting.reserved import ActiveReservation
 from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import TOLERANCE, Numbers
 from negotiator.cycle.gang_search.problem import NoPlacement, Placement
+from negotiator.cycle.gangs import pausing
 from negotiator.cycle.gangs.amounts import MOST, UNIT, Matrix, vector_of
 from negotiator.cycle.gangs.evictable import Evictable, EvictionScope
 from negotiator.cycle.gangs.forecast import Forecast
@@ -51,7 +52,7 @@ def reserve(builder: ProblemBuilder) -> None:
     cycle, gang = builder.cycle, builder.gang
     if not may_try(cycle, gang):
         return
-    forecast = _forecast(builder)
+    forecast = _forecast(builder, pausing.outlasted_before(cycle, gang))
     if (placement := _soonest(builder, forecast)) is None:
         return
     takes: dict[int, Matrix] = defaultdict(lambda: np.zeros(len(builder.resources), dtype=np.int64))
@@ -59,9 +60,8 @@ def reserve(builder: ProblemBuilder) -> None:
         is_divided = builder.slots.partitionable[row]
         takes[row] += builder.kind_of[demand.role].takes[row] if is_divided else builder.sizes[row]
     rows = sorted(takes)
-    for row in filter(
-        builder.gpus.mixed.__getitem__, rows
-    ):  # else another job might take the GPU that it needs
+    # Of unequal GPUs it keeps all, or else another job might take the one that it needs.
+    for row in filter(builder.gpus.mixed.__getitem__, rows):
         gpus = builder.resources.index("gpus")
         takes[row][gpus] = builder.empty_supply.free[row, gpus]
     reservation = Reservation(
@@ -83,7 +83,7 @@ def reserve(builder: ProblemBuilder) -> None:
         builder, reservation
     ):
         activate(builder, reservation)
-        charge(builder)
+        _charge(builder)
 
 
 def is_still_valid(cycle: Cycle, gang: CycleGang, reservation: Reservation) -> bool:
@@ -134,23 +134,39 @@ def renew(builder: ProblemBuilder) -> None:
     is_unusable = is_free and cycle.now - (starts_by or 0) > _PATIENCE
     if is_unusable or not _has_room(builder, old):
         cycle.ledger.release(builder.gang.key)
+    elif _is_stalled(builder, evolve(old, starts_by=starts_by)):
+        pausing.pause(cycle, builder.gang, old)
     else:
         cycle.ledger.reserve(evolve(active, reservation=evolve(old, starts_by=starts_by)))
-        charge(builder)
+        _charge(builder)
 
 
-def charge(builder: ProblemBuilder) -> None:
+def _charge(builder: ProblemBuilder) -> None:
     """Charge the holder for the reserved resources that are idle. The jobs still running pay for the rest."""
-    cycle, slots = builder.cycle, builder.slots
-    active = cycle.ledger.reservations[builder.gang.key]
+    cycle, gang = builder.cycle, builder.gang
+    active = cycle.ledger.reservations[gang.key]
+    idle, weight = _idle_weight(builder, active.reservation), sum(_weights(builder, active.reservation))
+    cycle.ledger.charge(gang.submitter, idle)
+    charged = pausing.with_charge(cycle, gang, active.reservation, idle, weight)
+    cycle.ledger.reserve(evolve(active, reservation=charged))
+
+
+def _idle_weight(builder: ProblemBuilder, reservation: Reservation) -> float:
+    cycle, row_of = builder.cycle, builder.slots.row_of
     free = builder.sizes[:, builder.resources.index("cpus")] / UNIT * (cycle.on_offer & ~cycle.held)
-    charged = 0.0
-    for name, takes, weight in zip(
-        active.reservation.slots, active.reservation.takes, _weights(builder, active.reservation), strict=True
-    ):
-        charged += weight * min(1.0, free[slots.row_of[name]] / takes.get("cpus", 1))
-    cycle.ledger.charge(builder.gang.submitter, float(charged))
-    cycle.ledger.reserve(evolve(active, reservation=evolve(active.reservation, charged=float(charged))))
+    parts = zip(reservation.slots, reservation.takes, _weights(builder, reservation), strict=True)
+    return float(
+        sum(weight * min(1.0, free[row_of[name]] / takes.get("cpus", 1)) for name, takes, weight in parts)
+    )
+
+
+def _is_stalled(builder: ProblemBuilder, old: Reservation) -> bool:
+    """Whether the reservation was due to pause, and still is with the jobs that have ended since."""
+    cycle, gang = builder.cycle, builder.gang
+    if not pausing.should_pause(cycle, gang, old):
+        return False
+    new = pausing.with_charge(cycle, gang, old, _idle_weight(builder, old), sum(_weights(builder, old)))
+    return new.pauses_at is not None and new.pauses_at <= cycle.now
 
 
 def _reserves_after(cycle: Cycle, gang: CycleGang) -> int:
@@ -161,7 +177,7 @@ def _reserves_after(cycle: Cycle, gang: CycleGang) -> int:
     return max((other.record.reserves_after for other in gangs), default=0)
 
 
-def _forecast(builder: ProblemBuilder) -> Forecast:
+def _forecast(builder: ProblemBuilder, outlasted_before: Numbers | None = None) -> Forecast:
     """Build the forecast for a gang.
 
     Priorities change, so it counts on preemption by priority only for retiring claims and for jobs
@@ -177,6 +193,7 @@ def _forecast(builder: ProblemBuilder) -> Forecast:
         builder,
         rows,
         builder.cycle.policy.reservation_max_time if _reserves_after(builder.cycle, builder.gang) else inf,
+        outlasted_before,
     )
 
 

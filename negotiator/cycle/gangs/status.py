@@ -50,8 +50,10 @@ def report_gangs(cycle: Cycle) -> GangReport:
         record = _record(cycle, gang)
         if not gang.solo:
             statuses.append(_status(cycle, gang, record, why))
-        if record.reserves_after or (
-            record.postings and not (gang.solo and gang.members[0].numa_node is None)
+        if (
+            record.reserves_after
+            or record.pauses
+            or (record.postings and not (gang.solo and gang.members[0].numa_node is None))
         ):
             records.append(record)
     return GangReport(
@@ -68,6 +70,8 @@ def why_waiting(cycle: Cycle, gang: CycleGang) -> Why:
         count, starts_by = len(active.reservation.slots), active.reservation.starts_by
         until = "" if starts_by is None else f", and starts within {starts_by - cycle.now} s"
         return why._replace(detail=f"{why.detail} It has reserved room on {counted(count, 'slot')}{until}.")
+    if gang.record.pauses and not (why.permanent or gang.is_whole):
+        return why._replace(detail=f"{why.detail} Its reservation is paused until long-running jobs end.")
     return why
 
 
@@ -86,9 +90,7 @@ def _why_untried(cycle: Cycle, gang: CycleGang) -> Why:
 
 def _record(cycle: Cycle, gang: CycleGang) -> GangRecord:
     if not (gang.record.postings or any(member.counts for member in gang.members)):
-        return GangRecord(
-            gang.key, reserves_after=gang.record.reserves_after, unposted=tuple(m.id for m in gang.members)
-        )
+        return evolve(gang.record.while_waiting(), unposted=tuple(m.id for m in gang.members))
     names = cycle.slots.names
     postings = {m.id: gang.record.postings[m.id] for m in gang.members if m.id in gang.record.postings}
     for member in gang.members:
@@ -98,11 +100,10 @@ def _record(cycle: Cycle, gang: CycleGang) -> GangRecord:
                 member.position.role.path, member.position.index, slot, member.numa_node
             )
     return evolve(
-        gang.record,
+        GangRecord(gang.key) if gang.is_whole else gang.record,
         postings=postings,
         domains=_domains(cycle, gang),
         unposted=tuple(m.id for m in gang.members if m.id not in postings),
-        reserves_after=0 if gang.is_whole else gang.record.reserves_after,
     )
 
 

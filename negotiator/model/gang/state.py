@@ -33,6 +33,9 @@ class Reservation:
     since: int
     starts_by: int | None = None  # None if a job in its way has no known end
     charged: float = 0.0  # the weight of the room that it holds idle
+    changed_at: int | None = None  # when `charged` last changed
+    idle_time: float = 0.0  # the idle room until then, as seconds of the whole reservation
+    pauses_at: int | None = None  # when it ends for lack of progress, if other jobs wait
 
     @property
     def gang(self) -> str:
@@ -64,6 +67,15 @@ class GangRecord:
     reserves_after: int = 0  # set when its reservation lapses, and kept until it starts
     # The ids of its other members, by which it is known once the rest are gone.
     unposted: tuple[str, ...] = ()
+    # Until it starts: how often its reservation was paused, and when it was last paused on each slot.
+    pauses: int = 0
+    outlasted: Mapping[str, int] = field(factory=dict)
+
+    def while_waiting(self) -> "GangRecord":
+        """Return only what a gang that has never started must remember."""
+        return GangRecord(
+            self.key, reserves_after=self.reserves_after, pauses=self.pauses, outlasted=self.outlasted
+        )
 
 
 class PlacementPhase(StrEnum):
