@@ -14,12 +14,13 @@ from classads.garbage import without_collection
 
 _CYCLES_PER_FULL_SWEEP = 10
 _SECONDS_PER_FULL_SWEEP = 10  # at least; cycles that come faster are small, and leave little
+_PAUSE_PER_SWEEP = 100  # times as long as the last full sweep took, if that is longer
 
 
 class GarbageCollector:
     def __init__(self) -> None:
         self._cycles = 0  # since the last full sweep
-        self._swept_at = -math.inf
+        self._next_sweep_at = -math.inf
 
     @contextmanager
     def after_cycle(self) -> Iterator[None]:
@@ -29,16 +30,18 @@ class GarbageCollector:
             try:
                 yield
             finally:
-                gc.collect(2 if self._full_sweep_is_due() else 1)
+                self._collect()
 
     def spare(self) -> None:
         """Move all existing objects to the oldest generation, which only a full sweep collects."""
         gc.freeze()
         gc.unfreeze()
 
-    def _full_sweep_is_due(self) -> bool:
-        now = time.monotonic()
-        if self._cycles < _CYCLES_PER_FULL_SWEEP or now - self._swept_at < _SECONDS_PER_FULL_SWEEP:
-            return False
-        self._cycles, self._swept_at = 0, now
-        return True
+    def _collect(self) -> None:
+        if self._cycles < _CYCLES_PER_FULL_SWEEP or time.monotonic() < self._next_sweep_at:
+            gc.collect(1)
+            return
+        began = time.thread_time()
+        gc.collect()
+        pause = max(_SECONDS_PER_FULL_SWEEP, _PAUSE_PER_SWEEP * (time.thread_time() - began))
+        self._cycles, self._next_sweep_at = 0, time.monotonic() + pause

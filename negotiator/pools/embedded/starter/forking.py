@@ -1,6 +1,7 @@
 """Starts the launcher process, and asks it for children."""
 
 import json
+import logging
 import socket
 import subprocess
 import sys
@@ -16,6 +17,8 @@ sys.path.append(sys.argv[1])
 from negotiator.pools.embedded.starter.child.launcher import main
 main(int(sys.argv[2]))
 """
+
+_log = logging.getLogger(__name__)
 
 
 class Launcher:
@@ -71,4 +74,7 @@ def answers(channel: socket.socket) -> Iterator[dict[str, Any]]:
     """What a child says. It ends once the child and all its processes are gone."""
     # A signal that came too late to be read resets the socket.
     with suppress(ConnectionError), channel.makefile("rb") as lines:
-        yield from map(json.loads, lines)
+        for answer in map(json.loads, lines):
+            if "fault" in answer:
+                _log.error("A process of the daemon's failed:\n%s", answer["fault"])
+            yield answer

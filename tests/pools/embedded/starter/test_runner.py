@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -18,6 +19,7 @@ from classads.ad import ClassAd
 from classads.formats.reading import read
 from negotiator.model.jobs import JobKey
 from negotiator.pools.embedded.starter.runner import Runner
+from tests.daemon.running import until
 
 JOB = JobKey("1.0")
 SLOT = ClassAd(
@@ -300,3 +302,30 @@ def test_a_supervisor_takes_the_next_job_and_keeps_nothing_of_the_last(bench):
     supervisor.kill()
     supervisor.wait(PATIENCE)
     assert bench.run("exit 5").code == 5
+
+
+def test_a_jobs_group_dies_even_if_the_launcher_is_killed_with_the_supervisor(bench):
+    bench.start(FAMILY.replace("setsid ", "") + "wait")
+    bench.until_ready()
+    supervisor = psutil.Process(int(bench.read("supervisor")))
+    family = supervisor.children(recursive=True)
+    supervisor.parent().kill()
+    supervisor.kill()
+    assert bench.exit().signal == signal.SIGKILL
+
+    def is_gone(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    until(lambda: all(map(is_gone, family)))
+
+
+def test_a_job_that_waits_to_open_a_named_pipe_can_be_stopped_or_served(bench):
+    os.mkfifo(bench.directory / "pipe")
+    bench.start("cat", In="pipe")
+    bench.runner.terminate(JOB)
+    assert not bench.exit().unprompted
+    bench.start("cat", In="pipe")
+    (bench.directory / "pipe").write_text("through the pipe")
+    assert (bench.exit().code, bench.read("out")) == (0, "through the pipe")

@@ -1,9 +1,12 @@
-"""Forks a job's first process, and gives it its user, directory and standard streams."""
+"""Starts a job's first process, with its user, directory and standard streams."""
 
-import json
+import fcntl
 import os
 import signal
-from contextlib import suppress
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 from negotiator.pools.embedded.starter.child import system
 from negotiator.pools.embedded.starter.child.messages import (
@@ -13,38 +16,35 @@ from negotiator.pools.embedded.starter.child.messages import (
     CANNOT_START,
     Launch,
 )
-from negotiator.pools.embedded.starter.child.system import JobFailure, trying
+from negotiator.pools.embedded.starter.child.system import acting_as, trying
 
-_HANDLED = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD, signal.SIGPIPE, signal.SIGXFSZ)
+_CHECK_SECONDS = 0.5
 
 
 class JobProcess:
     """It is signalled only until it is reaped, so its id cannot have been reused."""
 
-    def __init__(self, launch: Launch, *, append: bool) -> None:
-        """With `append`, the job's output follows that of its earlier runs."""
-        self._failure, failure_out = os.pipe()
-        supervisor = os.getpid()
-        # Until the child has restored the default handlers, a signal for it must wait and not be swallowed.
-        signal.pthread_sigmask(signal.SIG_BLOCK, _HANDLED)
-        try:
-            self.pid = os.fork()
-        except OSError:
-            signal.pthread_sigmask(signal.SIG_SETMASK, ())
-            os.close(self._failure)
-            os.close(failure_out)
-            raise
-        if self.pid == 0:
-            try:
-                _execute(launch, supervisor, append)
-            except JobFailure as failure:
-                os.write(failure_out, json.dumps(failure.args).encode())
-            finally:
-                os._exit(127)
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())
-        with suppress(OSError):  # whichever of the two runs first makes the group
-            os.setpgid(self.pid, self.pid)
-        os.close(failure_out)
+    def __init__(self, launch: Launch, check_stop: Callable[[], None], *, append: bool) -> None:
+        """Raises `JobFailure` if the job cannot start. With `append`, its earlier output is kept.
+
+        `check_stop` is called now and then while a stream is slow to open, as a named pipe is. It may raise.
+        """
+        with ExitStack() as cleanup:
+            cleanup.callback(os.chdir, "/")
+            with acting_as(launch["identity"]), _calling_meanwhile(check_stop):
+                with trying(f"enter the directory {launch['directory']}", BAD_DIRECTORY):
+                    os.chdir(launch["directory"])
+                streams = _open_streams(launch, append, cleanup)
+            if launch["cpus"]:
+                cleanup.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+                with trying("bind the job to its NUMA node", CANNOT_START):
+                    os.sched_setaffinity(0, launch["cpus"])
+            with trying(f"execute {launch['argv'][0]}", CANNOT_START):
+                self._process = subprocess.Popen(
+                    launch["argv"], env=launch["environment"], process_group=0, **streams, **_user(launch)
+                )
+        self.pid = self._process.pid
+        self._lifeline = _kill_group_with_this_process(self.pid)
 
     def send(self, number: int) -> None:
         """Signal the job's process group, and the first process if it has left that."""
@@ -63,48 +63,60 @@ class JobProcess:
         return False
 
     def finish(self) -> tuple[int, int]:
-        """Kill all that is left of the job. Return its status and its peak resident KB, or raise `JobFailure`
-        if it never began.
-        """
+        """Kill all that is left of the job. Return its status and its peak resident KB."""
         self.send(signal.SIGKILL)
         _, status, usage = os.wait4(self.pid, 0)
+        self._process.returncode = code = os.waitstatus_to_exitcode(status)
         system.kill_children()
-        failure = os.read(self._failure, 65536)
-        os.close(self._failure)
-        if failure:
-            raise JobFailure(*json.loads(failure))
-        return os.waitstatus_to_exitcode(status), usage.ru_maxrss
+        for end in self._lifeline:
+            os.close(end)
+        return code, usage.ru_maxrss
 
 
-def _execute(launch: Launch, supervisor: int, append: bool) -> None:
-    os.setpgid(0, 0)
-    for number in _HANDLED:
-        signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    if launch["cpus"]:
-        with trying("bind the job to its NUMA node", CANNOT_START):
-            os.sched_setaffinity(0, launch["cpus"])
-    with trying("become the job's user", CANNOT_START):
-        system.become(launch["identity"])
-    if os.getppid() != supervisor:
-        return
-    with trying(f"enter the directory {launch['directory']}", BAD_DIRECTORY):
-        os.chdir(launch["directory"])
-    _open_streams(launch, append)
-    with trying(f"execute {launch['argv'][0]}", CANNOT_START):
-        os.execve(launch["argv"][0], launch["argv"], launch["environment"])
+def _user(launch: Launch) -> dict[str, Any]:
+    """Nothing is asked for if nothing would change, as `Popen` can then do without a costly fork."""
+    identity = launch["identity"]
+    if identity is None:
+        return {}
+    uid, gid, groups = identity["uid"], identity["gid"], identity["groups"]
+    if (uid, gid, {gid, *groups}) == (os.getuid(), os.getgid(), {gid, *os.getgroups()}):
+        return {}
+    return {"user": uid, "group": gid, "extra_groups": groups}
 
 
-def _open_streams(launch: Launch, append: bool) -> None:
-    with trying(f"open {os.devnull}", CANNOT_START):
-        nothing = os.open(os.devnull, os.O_RDWR)
-    for stream in range(3):  # or a job that names /dev/stderr would open the daemon's log
-        os.dup2(nothing, stream)
+def _open_streams(launch: Launch, append: bool, cleanup: ExitStack) -> dict[str, Any]:
+    def opened(path: str, flags: int, name: str, code: int) -> int:
+        with trying(f"open {path} as standard {name}", code):
+            descriptor = os.open(os.devnull if path == "/dev/stdin" else path, flags | os.O_NOCTTY, 0o666)
+        cleanup.callback(os.close, descriptor)
+        return descriptor
+
     writing = os.O_WRONLY | os.O_CREAT | (os.O_APPEND if append else os.O_TRUNC)
-    with trying(f"open {launch['input']} as standard input", CANNOT_OPEN_INPUT):
-        os.dup2(os.open(launch["input"], os.O_RDONLY), 0)
-    with trying(f"open {launch['output']} as standard output", CANNOT_OPEN_OUTPUT):
-        os.dup2(os.open(launch["output"], writing, 0o666), 1)
-    with trying(f"open {launch['error']} as standard error", CANNOT_OPEN_OUTPUT):
-        error = os.open(launch["error"], writing, 0o666)
-        os.dup2(1 if os.path.sameopenfile(1, error) else error, 2)
+    stdin = opened(launch["input"], os.O_RDONLY, "input", CANNOT_OPEN_INPUT)
+    stdout = opened(launch["output"], writing, "output", CANNOT_OPEN_OUTPUT)
+    stderr = opened(launch["error"], writing, "error", CANNOT_OPEN_OUTPUT)
+    is_one_file = launch["error"] == "/dev/stdout" or os.path.sameopenfile(stdout, stderr)
+    return {"stdin": stdin, "stdout": stdout, "stderr": stdout if is_one_file else stderr}
+
+
+@contextmanager
+def _calling_meanwhile(check: Callable[[], None]) -> Iterator[None]:
+    signal.signal(signal.SIGALRM, lambda *_: check())
+    signal.setitimer(signal.ITIMER_REAL, _CHECK_SECONDS, _CHECK_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def _kill_group_with_this_process(group: int) -> tuple[int, int]:
+    """Return a pipe whose closing makes the kernel kill the group, as happens however this process dies.
+
+    When one end of a pipe closes, the owner of the other end gets that end's I/O signal, here SIGKILL.
+    """
+    ends = os.pipe()
+    for end in ends:
+        fcntl.fcntl(end, fcntl.F_SETOWN, -group)
+        fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
+    return ends

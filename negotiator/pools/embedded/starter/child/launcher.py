@@ -9,7 +9,7 @@ import os
 import select
 import signal
 import socket
-import sys
+import traceback
 from collections.abc import Callable
 
 from negotiator.pools.embedded.starter.child import log_writer, supervisor, system
@@ -27,6 +27,7 @@ def main(lock: int) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     for number in supervisor.STOP_SIGNALS:  # whoever stops the daemon's process tree must let it clear up
         signal.signal(number, lambda *_: None)
+    system.drop_ambient_capabilities()
     system.adopt_orphans()
     gc.freeze()
     daemon, exits = socket.socket(fileno=DAEMON), system.child_exits()
@@ -57,13 +58,14 @@ def _fork(program: Callable[[], None], channel: int, lock: int, channels: dict[i
     try:
         signal.set_wakeup_fd(-1)
         os.dup2(channel, DAEMON)
+        os.dup2(1, 2)  # to nowhere, or a job that names /dev/stderr as a file would open the daemon's log
         os.closerange(3, lock)
         os.closerange(lock + 1, max(channel, lock + 3, *channels.values()) + 1)
         os.setsid()
         program()
         os._exit(0)
     except BaseException:
-        sys.excepthook(*sys.exc_info())
+        answer(fault=traceback.format_exc())
     finally:
         os._exit(1)
 

@@ -16,7 +16,6 @@ from contextlib import suppress
 from negotiator.pools.embedded.starter.child import system
 from negotiator.pools.embedded.starter.child.job_process import JobProcess
 from negotiator.pools.embedded.starter.child.messages import (
-    CANNOT_START,
     CANNOT_TRANSFER_OUTPUT,
     DAEMON,
     Launch,
@@ -34,7 +33,7 @@ _REST_PER_DISK_WALK = 20  # times as long as the walk took
 
 
 class _Stopped(Exception):
-    """The daemon wants the job gone, so a copy of its files is abandoned."""
+    """The daemon wants the job gone, so its start or a copy of its files is abandoned."""
 
 
 def main() -> None:
@@ -135,14 +134,13 @@ class _Supervisor:
                 raise OSError(errno.EAGAIN, f"cannot make {scratch}: {error.strerror}") from None
             if transfer is None:
                 return None
-            sandbox = Sandbox(transfer, scratch, self._stop_if_signalled)
+            sandbox = Sandbox(transfer, scratch, self._stop_copying_if_asked)
             sandbox.bring_in()
         answer(staged=True)
         return sandbox
 
     def _run_process(self, *, append: bool) -> int:
-        with trying("start the job's process", CANNOT_START):
-            job = self._job = JobProcess(self._launch, append=append)
+        job = self._job = JobProcess(self._launch, self._stop_if_unwanted, append=append)
         while self._daemon_lives and not job.has_ended():
             self._listen(max(0, self._next_poll - time.monotonic()))
             if time.monotonic() >= self._next_poll:
@@ -177,11 +175,17 @@ class _Supervisor:
         if self._job:
             self._job.send(number)
 
-    def _stop_if_signalled(self) -> None:
-        """Any signal stops the copying of inputs. What a job has made is given up only for SIGKILL."""
+    def _stop_if_unwanted(self) -> None:
         self._listen(0)
-        unwanted = self._signals or not self._daemon_lives
-        if signal.SIGKILL in self._signals or (unwanted and not self._has_run):
+        if self._signals or not self._daemon_lives:
+            raise _Stopped
+
+    def _stop_copying_if_asked(self) -> None:
+        """Any signal stops the copying of inputs. What a job has made is given up only for SIGKILL."""
+        if not self._has_run:
+            self._stop_if_unwanted()
+        self._listen(0)
+        if signal.SIGKILL in self._signals:
             raise _Stopped
 
     def _poll(self) -> None:

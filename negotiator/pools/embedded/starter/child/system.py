@@ -13,8 +13,7 @@ from negotiator.pools.embedded.starter.child.messages import CANNOT_START, Ident
 SHORTAGES = frozenset({errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN})
 """The errors that say that the machine has run out of something. They are no fault of a job."""
 
-_SET_CHILD_SUBREAPER, _SET_PARENT_DEATH_SIGNAL = 36, 1  # options of prctl(2)
-_AMBIENT_CAPABILITIES, _CLEAR_ALL = 47, 4
+_SET_CHILD_SUBREAPER, _AMBIENT_CAPABILITIES, _CLEAR_ALL = 36, 47, 4  # for prctl(2)
 _LIBC_PRCTL = ctypes.CDLL(None).prctl
 
 
@@ -50,14 +49,9 @@ def acting_as(identity: Identity | None) -> Iterator[None]:
         os.setegid(os.getgid())
 
 
-def become(identity: Identity | None) -> None:
-    """Give up the daemon's rights for good, and die if the parent does."""
-    if identity:
-        os.setgroups(identity["groups"])
-        os.setgid(identity["gid"])
-        os.setuid(identity["uid"])
+def drop_ambient_capabilities() -> None:
+    """Keep the programs that this process starts from inheriting its capabilities."""
     _prctl(_AMBIENT_CAPABILITIES, _CLEAR_ALL)
-    _prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)  # after the change of user, which clears it
 
 
 def adopt_orphans() -> None:
