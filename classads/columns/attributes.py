@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple, cast
 
@@ -45,7 +46,7 @@ class Attributes:
         self._rows = rows
         self._own: dict[str, Attribute] = {}
         self._overlaid: dict[str, tuple[Overlay, Attribute, Attribute]] = {}
-        self._earlier: tuple[dict[str, Attribute], RowMapping] | None = None
+        self._earlier: dict[str, tuple[Attribute, RowMapping]] = {}
         self._shared: tuple[dict[str, Attribute], RowMapping, Collection[str]] | None = None
 
     def get(self, key: str) -> Attribute:
@@ -65,15 +66,18 @@ class Attributes:
         return known[2]
 
     def inherit(self, earlier: Attributes, mapping: RowMapping) -> None:
-        """Reuse the previous table's attributes that have at most one expression, if few rows are new."""
+        """Reuse the previous table's attributes, and those that it had yet to reuse, if few rows are new."""
         templated = {parameter.key for parameter in earlier.parameters}
-        simple = {
-            key: attribute
-            for key, attribute in earlier._own.items()
-            if len(attribute.groups) <= 1 and not attribute.ungrouped and key not in templated
+        chained = cache(mapping.after)
+        found = {key: (attribute, chained(before)) for key, (attribute, before) in earlier._earlier.items()}
+        found.update((key, (attribute, mapping)) for key, attribute in earlier._own.items())
+        self._earlier = {
+            key: (attribute, rows)
+            for key, (attribute, rows) in found.items()
+            if not attribute.ungrouped
+            and key not in templated
+            and len(rows.new_rows) * _ROWS_BUILT_PER_ROW_PATCHED < len(self._rows)
         }
-        if len(mapping.new_rows) * _ROWS_BUILT_PER_ROW_PATCHED < len(self._rows):
-            self._earlier = simple, mapping
 
     def borrow(self, lender: Attributes, mapping: RowMapping, differing: Collection[str]) -> None:
         """Reuse the literal attributes of a larger table, except those named in `differing`."""
@@ -88,15 +92,19 @@ class Attributes:
         return Attribute(mapping.mask(lent.present), mapping.column(lent.literals), {}, 0)
 
     def _inherited(self, key: str) -> Attribute | None:
-        if self._earlier is None or (old := self._earlier[0].pop(key, None)) is None:
+        if key not in self._earlier:
             return None
-        mapping = self._earlier[1]
+        old, mapping = self._earlier.pop(key)
         groups = {expr: mapping.mask(rows) for expr, rows in old.groups.items()}
         moved = Attribute(mapping.mask(old.present), mapping.column(old.literals), groups, 0)
         if changed := list(self._rows.altered.union(mapping.new_rows)):
             moved = self._patched(moved, key, changed)
         groups = {expr: rows for expr, rows in moved.groups.items() if rows}
-        return moved._replace(groups=groups) if len(groups) <= 1 else None
+        return (
+            moved._replace(groups=groups)
+            if len(groups) <= max(1, len(old.groups)) and not moved.ungrouped
+            else None
+        )
 
     def _built(self, key: str) -> Attribute:
         per_row = self._rows.own_entries(key)

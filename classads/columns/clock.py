@@ -74,6 +74,10 @@ class Basis:
         """Whether one of these lower-cased names may have been read from a row."""
         return any(self._names.bits.get(key, 0) & self._row_reads for key in keys)
 
+    def keys(self) -> list[str]:
+        """The lower-cased names that may have been read from a row."""
+        return [key for key, bit in self._names.bits.items() if bit & self._row_reads]
+
     def until(self, unless_it_turns_true: str = "") -> float:
         """The time before which they would all give the same. Of the attribute named, only rises count."""
         ends = (

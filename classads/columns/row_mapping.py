@@ -1,5 +1,7 @@
 """Copies columns from one table to another that has mostly the same ads in a different order."""
 
+import numpy as np
+
 from classads.columns.bitsets import BitSet, Indices, full, mask_of, pack, unpack
 from classads.columns.building import coded, from_truth
 from classads.columns.column import Coded, Column, Constant, Numbers, Truths
@@ -15,6 +17,11 @@ class RowMapping:
         self.new_rows: list[int] = (sources < 0).nonzero()[0].tolist()
         self.new = mask_of(self.new_rows, len(sources))
         self._all_earlier = full(earlier_size)
+
+    def after(self, earlier: "RowMapping") -> "RowMapping":
+        """The mapping from the table that `earlier` started from."""
+        sources = np.where(self._sources < 0, -1, earlier._sources.take(self._sources))
+        return RowMapping(sources, earlier._earlier_size)
 
     def mask(self, earlier: BitSet) -> BitSet:
         if not earlier or earlier == self._all_earlier:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from itertools import count, repeat
-from operator import getitem
+from operator import getitem, is_
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from classads.ad import ClassAd
 from classads.columns.bitsets import Indices, numbered
 from classads.columns.versions import Names, Versions
 from classads.entries import Entry, Layout, entry_for
+
+_NEARLY_ALL = 0.99
 
 
 class Overlay:
@@ -139,6 +141,11 @@ class Rows:
 
     def sources_of(self, ads: Sequence[ClassAd]) -> Indices:
         """For each ad, return the row that holds the same object and was never updated, or -1."""
+        if len(ads) == len(self):
+            same = np.fromiter(map(is_, ads, self.originals), bool, len(ads))
+            same[list(self.altered)] = False
+            if np.count_nonzero(same) >= len(ads) * _NEARLY_ALL:
+                return np.where(same, np.arange(len(ads)), -1)
         places = dict(zip(map(id, self.originals), count()))
         for row in self.altered:
             places.pop(id(self.originals[row]), None)

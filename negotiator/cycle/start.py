@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from classads.nodes import reference
-from negotiator.cycle.arrays import Numbers
+from negotiator.cycle.arrays import Mask, Numbers
 from negotiator.cycle.jobs.limits import limits_in
 from negotiator.cycle.matching.exclusion import admitted
 from negotiator.cycle.slots.offers import claim_on
@@ -93,6 +93,8 @@ def note_freed_room(cycle: Cycle) -> None:
     if (known := rows >= 0).any():
         grown = (cpus[rows] > np.array(before.cpus, float)) | (memory[rows] > np.array(before.memory, float))
         times[rows[known]] = np.where(grown, now, np.array(before.freed_at, np.intp))[known]
+    cycle.room_remembered = ~_has_no_room_to_free(cycle)
+    times[~cycle.room_remembered] = 0
     cycle.room_freed_at = times
     distinct, codes = np.unique(times, return_inverse=True)
     slots.table.overlay("RoomFreedAt", codes, distinct.tolist())
@@ -101,9 +103,16 @@ def note_freed_room(cycle: Cycle) -> None:
 def room_left(cycle: Cycle) -> FreeResources:
     """Each slot's free resources after this cycle's matches, for the next cycle to compare with."""
     slots = cycle.slots
-    kept = ~slots.only_accounted
+    kept = cycle.room_remembered
     cpus, memory, times = (tuple(each[kept].tolist()) for each in (*_free(cycle), cycle.room_freed_at))
     return FreeResources(tuple(compress(slots.names, kept.tolist())), cpus, memory, times)
+
+
+def _has_no_room_to_free(cycle: Cycle) -> Mask:
+    """The claims that are not worth remembering. When one ends, its slot is new, and so just freed."""
+    slots = cycle.slots
+    unstated = np.isnan(slots.table.attribute("RoomFreedAt").numbers(np.nan))
+    return slots.locked & ~slots.partitionable & (unstated | slots.dynamic)
 
 
 def _free(cycle: Cycle) -> list[Numbers]:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from attrs import define, field
 
 from classads.ad import ClassAd
+from negotiator.model.changes import ListChanges
 from negotiator.store import ad_blocks
 
 _CHUNK_SIZE = 2000
@@ -32,16 +33,14 @@ class AdChunks:
 
     def __init__(self) -> None:
         self.chunks: list[Chunk] = []
+        self._changes = ListChanges[ClassAd]()
         self._places: dict[int, tuple[Chunk, int]] = {}  # by the `id` of an ad
 
     def update(self, ads: Sequence[ClassAd]) -> None:
-        present = dict(zip(map(id, ads), ads, strict=True))
-        for key in self._places.keys() - present.keys():
-            chunk, place = self._places.pop(key)
+        gone, new = self._changes.update(ads)
+        for chunk, place in map(self._places.pop, map(id, gone)):
             del chunk.ads[place]
             chunk.gone.append(place)
-        keys = present.keys() - self._places.keys()
-        new = [ad for key, ad in present.items() if key in keys] if keys else []
         small = [chunk for chunk in self.chunks if len(chunk.ads) < _CHUNK_SIZE // 4]
         stale = {chunk for chunk in self.chunks if len(chunk.gone) > len(chunk.ads)}
         stale.update(small if len(small) > _MOST_SMALL_CHUNKS else ())

@@ -8,7 +8,7 @@ import json
 import math
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
@@ -38,6 +38,7 @@ class JobTable:
         self._last_cluster = load_document(database, LAST_CLUSTER, 0)
         self._jobs: dict[str, ClassAd] = {}
         self._sizes: Counter[int] = Counter()
+        self._selections: dict[Callable[[ClassAd], bool], dict[str, ClassAd]] = {}
         with decoding(database.path):
             self._bases = {cluster: unpack(ad)[0] for cluster, ad in database.read("SELECT * FROM clusters")}
             for cluster, proc, differences in database.read("SELECT * FROM jobs ORDER BY cluster, proc"):
@@ -78,6 +79,12 @@ class JobTable:
                 place = self._order.bisect((self._order[place][0], math.inf))
                 ids.append(self._order[place - 1])
         return [job for cluster, proc in ids if (job := jobs.get(f"{cluster}.{proc}")) is not None]
+
+    def selected(self, test: Callable[[ClassAd], bool]) -> list[ClassAd]:
+        """The current jobs that pass a test. After the first call, only jobs that change are tested."""
+        if test not in self._selections:
+            self._selections[test] = {name: job for name, job in self._jobs.items() if test(job)}
+        return list(self._selections[test].values())
 
     def new_cluster(self) -> int:
         self._database.on_rollback(partial(setattr, self, "_last_cluster", self._last_cluster))
@@ -133,6 +140,10 @@ class JobTable:
             del self._jobs[job_id]
         else:
             self._jobs[job_id] = job
+        for test, selected in self._selections.items():
+            selected.pop(job_id, None)
+            if job is not None and test(job):
+                selected[job_id] = job
         self._sizes[cluster] += (job is not None) - (before is not None)
         if not self._sizes[cluster]:
             del self._sizes[cluster]

@@ -1,6 +1,6 @@
 """The daemon's CPU time for one job's exit and the cycles that follow, in a full embedded pool.
 
-    python -m tests.benchmarks.one_exit JOBS SLOTS [--ranked] [--program PATH_OF_NEGOTIATOR]
+python -m tests.benchmarks.one_exit JOBS SLOTS [--ranked] [--program PATH_OF_NEGOTIATOR]
 """
 
 import argparse
@@ -22,13 +22,20 @@ NEGOTIATOR_INTERVAL = 100000
 PERIODIC_EXPR_INTERVAL = 100000
 CLASSAD_LIFETIME = 100000
 """
-START = parse("TARGET.RequestMemory <= MY.Memory && stringListMember(Site, TARGET.Sites) && time() < RetiresBy")
+WHILE_FILLING = "NEGOTIATOR_CYCLE_DELAY = 30"
+START = parse(
+    "TARGET.RequestMemory <= MY.Memory && stringListMember(Site, TARGET.Sites) && time() < RetiresBy"
+)
 
 
 def slots(count, ranked, rng):
     """Static slots. If `ranked`, a third belong to a VO that has no jobs, so that they could be preempted."""
     for number in range(count):
-        ad = {"Name": f"slot{number % 8 + 1}@n{number // 8}", "Machine": f"n{number // 8}", "State": "Unclaimed"}
+        ad = {
+            "Name": f"slot{number % 8 + 1}@n{number // 8}",
+            "Machine": f"n{number // 8}",
+            "State": "Unclaimed",
+        }
         ad |= {"Cpus": 1, "Memory": rng.choice((2048, 4096, 8192)), "Disk": 10**7, "Requirements": START}
         ad |= {"Site": f"s{number // 8 % SITES}", "RetiresBy": int(time.time()) + rng.randrange(3600, 10**5)}
         yield ClassAd(ad | {"Rank": parse('TARGET.VO =?= "owner"') if ranked and number % 3 == 0 else 0})
@@ -62,6 +69,9 @@ def measure(daemon, options):
     for ads in clusters(options.jobs, rng):
         daemon.submit(*ads)
     client.advertise(slots(options.slots, options.ranked, rng))
+    daemon.write_policy(POLICY)
+    client.reconfig()
+    client.reschedule()
     until(lambda: client.assignments("n0"), 600)
     until_quiet(daemon)
     running = [client.assignments(f"n{number}")[0] for number in range(EXITS + 1)]
@@ -84,7 +94,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         program = [options.program] if options.program else NEGOTIATOR
-        daemon = Daemon(Path(folder), POLICY, program=program).start()
+        daemon = Daemon(Path(folder), POLICY + WHILE_FILLING, program=program).start()
         try:
             print(json.dumps(measure(daemon, options)))
         finally:

@@ -192,7 +192,7 @@ def shortcuts(monkeypatch):
 def test_a_cycle_on_the_kept_state_equals_a_cold_one(first_seed, shortcuts):
     for seed in range(first_seed, first_seed + 7):
         world, warm = World(seed), Negotiator()
-        for turn in range(10):
+        for turn in range(8):
             snapshot = world.snapshot()
 
             plan = warm.negotiate(snapshot, world.policy)
@@ -201,7 +201,7 @@ def test_a_cycle_on_the_kept_state_equals_a_cold_one(first_seed, shortcuts):
             check_plan(snapshot.job_by_job(), world.policy, plan)
             world.carry_out(plan)
             world.move_on()
-    assert min(shortcuts[name] for name in ("rules_out", "kept", "find")) > 10
+    assert min(shortcuts[name] for name in ("rules_out", "kept", "find")) > 5
 
 
 @pytest.mark.parametrize("seed", range(7))

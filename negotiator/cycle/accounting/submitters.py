@@ -1,10 +1,12 @@
 """The submitters of a cycle, with their accounts and priorities."""
 
+from collections.abc import Hashable
 from functools import cached_property
 
 from attrs import define, field
 
 from classads.ad import ClassAd
+from classads.names import attributes_in
 from classads.scalar import evaluate
 from negotiator.cycle.accounting.groups import GroupNode
 from negotiator.cycle.accounting.priorities import aged, priority_factor
@@ -14,7 +16,7 @@ from negotiator.model.memory import Account
 from negotiator.model.snapshot import Snapshot
 from policies.policy import Policy
 
-_TYPICAL_REQUEST = {"Cpus": 1, "Memory": 1024, "Disk": 1024, "GPUs": 0}
+_TYPICAL_REQUEST = {"cpus": 1, "memory": 1024, "disk": 1024, "gpus": 0}
 
 
 @define(eq=False)
@@ -46,6 +48,7 @@ class Submitters(dict[str, Submitter]):
 
     def __init__(self, snapshot: Snapshot, policy: Policy, root: GroupNode) -> None:
         self._snapshot, self._policy, self._root = snapshot, policy, root
+        self._weights: dict[Hashable, float] = {}
 
     def __missing__(self, name: str) -> Submitter:
         self[name] = self.peek(name)
@@ -103,8 +106,13 @@ class Submitters(dict[str, Submitter]):
         policy = self._policy
         if not (policy.negotiator_use_slot_weights and policy.slot_weight):
             return 1.0
-        slot = ClassAd(
-            {name: job.number(f"Request{name}", usual) for name, usual in _TYPICAL_REQUEST.items()}
+        names = attributes_in(policy.slot_weight)
+        size = tuple(
+            (name, job.number(f"request{name}", usual))
+            for name, usual in _TYPICAL_REQUEST.items()
+            if name in names
         )
-        weight = evaluate(policy.slot_weight, slot, None, self._snapshot.now)
-        return float(weight) if isinstance(weight, int | float) and weight > 0 else 1.0
+        if size not in self._weights:
+            weight = evaluate(policy.slot_weight, ClassAd(dict(size)), None, self._snapshot.now)
+            self._weights[size] = float(weight) if isinstance(weight, int | float) and weight > 0 else 1.0
+        return self._weights[size]

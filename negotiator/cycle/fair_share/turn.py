@@ -50,7 +50,10 @@ class Turn:
         return True
 
     def _may_preempt_by_rank(self) -> bool:
-        return self.allowance.rank_past_limit and self.cycle.may_evict and self.cycle.anything_held
+        cycle = self.cycle
+        # Even if nothing can be preempted, a gang is then told that it is past its share.
+        has_use = cycle.anything_preemptable or self.submitter in cycle.gangs.submitters
+        return self.allowance.rank_past_limit and cycle.may_evict and cycle.anything_held and has_use
 
     def _serve(self, request: Request) -> bool:
         """Try to match the request's first job. Return whether the request should be tried again."""

@@ -58,7 +58,7 @@ def index_jobs(snapshot: Snapshot, cache: Cache) -> None:
             plain = known[markers] = not (is_gang_ad(ad) or gang_key(ad) or wants_one_node(ad))
         return plain
 
-    cache.jobs.update((*snapshot.jobs, *snapshot.requests), is_plain)
+    cache.jobs.update(snapshot.jobs + snapshot.requests, is_plain)
 
 
 def claims_needed(snapshot: Snapshot, cache: Cache) -> set[str]:

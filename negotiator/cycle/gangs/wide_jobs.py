@@ -14,7 +14,7 @@ from negotiator.cycle.jobs.requests import IdleJob
 from negotiator.cycle.slots.requirements import fit
 from negotiator.cycle.state.cycle import Cycle
 
-_WIDTHS = ("cpus", "gpus")
+_WIDTHS = {"cpus": "RequestCpus", "gpus": "RequestGPUs"}
 _JOBS_LOOKED_AT = 4  # of one submitter in one cycle
 
 
@@ -35,13 +35,13 @@ def reserve_if_wide(cycle: Cycle, submitter: Submitter, group: GroupNode, job: I
 
 def widths_to_reserve(cycle: Cycle, submitter: Submitter, job: IdleJob) -> dict[str, float]:
     """The resources of which the job asks for more than one. Empty if it is not to be looked at."""
+    if not (cycle.policy.corrections.fill_slots and cycle.slots.any_partitionable):
+        return {}
     seen = cycle.gangs.wide_jobs_seen.setdefault(submitter, set())
-    # A reservation needs the job's real id.
-    if job.after or job.id in seen or len(seen) >= _JOBS_LOOKED_AT or not cycle.policy.corrections.fill_slots:
+    if job.after or job.id in seen or len(seen) >= _JOBS_LOOKED_AT:  # a reservation needs a real id
         return {}
-    if not (cycle.slots.any_partitionable and reservations.may_reserve(cycle, submitter)):
-        return {}
-    return {name: amount for name in _WIDTHS if (amount := job.ad.number(f"Request{name}", 0)) > 1}
+    asked = {name: amount for name, key in _WIDTHS.items() if (amount := job.ad.number(key, 0)) > 1}
+    return asked if asked and reservations.may_reserve(cycle, submitter) else {}
 
 
 def _largest_pieces(cycle: Cycle, resource: str) -> Numbers:

@@ -7,6 +7,7 @@ from sys import intern
 
 from classads.ad import ClassAd, assembled
 from negotiator.cycle.jobs.requests import IdleJob, JobGroup, JobQueue, Request
+from negotiator.model.changes import ListChanges
 from negotiator.model.jobs import PRIORITY_KEYS, SCHEDD_ORDER, JobKey, is_idle, schedd_of
 from negotiator.model.requests import ResourceRequest, is_provisional, with_id
 
@@ -65,7 +66,7 @@ class JobIndex:
     """The plain jobs of the latest snapshot. Only ads and requests that are new objects are read."""
 
     def __init__(self) -> None:
-        self._items: dict[int, ClassAd | ResourceRequest] = {}  # by `id`, and kept alive
+        self._changes = ListChanges[ClassAd | ResourceRequest]()
         self._filed: dict[int, Sequence[_Filed]] = {}
         self._others: dict[int, list[ClassAd]] = {}
         self._limited: dict[int, ClassAd] = {}
@@ -76,23 +77,21 @@ class JobIndex:
     def update(self, items: Sequence[ClassAd | ResourceRequest], is_plain: Callable[[ClassAd], bool]) -> None:
         """Take the jobs of a new snapshot. Those that are not plain go into `others`, and into no group."""
         self._restore()
-        present = _by_identity(items)
-        for gone in self._items.keys() - present.keys():
-            self._others.pop(gone, None)
-            self._limited.pop(gone, None)
-            for filed in self._filed.pop(gone, ()):
-                self._remove(filed)
+        gone, new = self._changes.update(items)
+        if len(self._changes.present) < len(items):  # an ad that is listed twice counts twice
+            self._forget(gone)
+            copies = [assembled(it.layout, it.entries) if isinstance(it, ClassAd) else it for it in items]
+            gone, new = self._changes.update(copies)
+        self._forget(gone)
         reader, arrived = _Reader(), list[_Filed]()
-        for new in sorted(present.keys() - self._items.keys()) if self._items else present:
-            item = present[new]
-            if is_plain(item.ad if isinstance(item, ResourceRequest) else item):
-                self._filed[new] = runs = reader.runs(item)
-                arrived += runs
-                if isinstance(item, ClassAd) and item.entry("allowedexecuteduration") and not is_idle(item):
-                    self._limited[new] = item
-            else:
-                self._others[new] = list(item.jobs()) if isinstance(item, ResourceRequest) else [item]
-        self._items = present
+        for item in new:
+            if not is_plain(item.ad if isinstance(item, ResourceRequest) else item):
+                self._others[id(item)] = list(item.jobs()) if isinstance(item, ResourceRequest) else [item]
+                continue
+            self._filed[id(item)] = runs = reader.runs(item)
+            arrived += runs
+            if isinstance(item, ClassAd) and item.entry("allowedexecuteduration") and not is_idle(item):
+                self._limited[id(item)] = item
         self._add(arrived)
 
     @property
@@ -123,6 +122,13 @@ class JobIndex:
 
     def requests(self) -> list[Request]:
         return sorted(Request(JobQueue(group), _AGREED) for group in self._groups.values())
+
+    def _forget(self, items: Iterable[ClassAd | ResourceRequest]) -> None:
+        for key in map(id, items):
+            self._others.pop(key, None)
+            self._limited.pop(key, None)
+            for filed in self._filed.pop(key, ()):
+                self._remove(filed)
 
     def _replace(self, filed: _Filed, parts: list[_Filed]) -> None:
         self._remove(filed)
@@ -157,15 +163,6 @@ class JobIndex:
         del cluster[id(run)]
         if not cluster:
             del self._by_cluster[run.cluster, run.schedd]
-
-
-def _by_identity(items: Sequence[ClassAd | ResourceRequest]) -> dict[int, ClassAd | ResourceRequest]:
-    found = dict(zip(map(id, items), items, strict=True))
-    if len(found) == len(items):
-        return found
-    # The same object is listed twice, and counts twice.
-    copies = [assembled(it.layout, it.entries) if isinstance(it, ClassAd) else it for it in items]
-    return dict(zip(map(id, copies), copies, strict=True))
 
 
 def _around(run: IdleJob, skips: list[int]) -> Iterator[IdleJob]:

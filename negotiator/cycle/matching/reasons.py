@@ -30,11 +30,12 @@ def explain_idle_jobs(cycle: Cycle) -> list[Unmatched]:
         requests = [request for request in submitter.waiting() if not isinstance(request, GangRequest)]
         for request in requests:
             reads: Reads = set()
+            others = screened.split(request)
             if (found := screened.why(submitter, request, reads)) is NONE_IS_FREE:
                 why = _why_none_is_free(cycle, submitter, request.jobs.first.ad)
             else:
                 why = found or why_idle(cycle, submitter, request.jobs.first.ad, reads)
-            others = request.split(reads)
+            others += request.split(reads)
             requests += others
             submitter.requests += others
             idle.append((why, request.jobs))

@@ -7,7 +7,7 @@ from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import Reads
 from negotiator.cycle.jobs.requests import Request
 from negotiator.cycle.slots.never import KeptNevers
-from negotiator.cycle.slots.verdicts import RequestTable
+from negotiator.cycle.slots.verdicts import MOST_PARTS, RequestTable
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.screen import Screen, union
 from negotiator.model.plan import Reason, Why
@@ -23,6 +23,15 @@ class ScreenedReasons:
     def __init__(self, cycle: Cycle) -> None:
         self._cycle = cycle
         self._known: _Known | None = None
+
+    def split(self, request: Request) -> list[Request]:
+        """Split off the jobs that the table has other rows for, without evaluating any."""
+        screen = self._cycle.screen
+        # A guard's reason is noted for a request's first job only.
+        if not (screen and screen.table) or self._cycle.guards.stopped:
+            return []
+        keys = screen.table.keys
+        return request.split(set(keys)) if 1 < len(request.jobs.group.parts(keys)) <= MOST_PARTS else []
 
     def why(self, submitter: Submitter, request: Request, reads: Reads) -> Why | None:
         """A permanent reason, or `NONE_IS_FREE`. None if the request has to be evaluated."""

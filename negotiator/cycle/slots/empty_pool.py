@@ -1,7 +1,8 @@
 """The pool as it would be with no jobs running. It shows whether a job could ever match."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import reduce
+from itertools import compress
 
 import numpy as np
 
@@ -21,27 +22,24 @@ def emptied(slots: Slots, cache: Cache) -> Slots:
         return slots
     ads, is_child = slots.ads, slots.host != np.arange(len(slots))
     children = {parent: [ads[row] for row in rows] for parent, rows in slots.children.items()}
-    families: list[Hashable] = list(map(id, ads))
-    for parent, own in children.items():
-        families[parent] = families[parent], *map(id, own)
-    unlisted = cache.claims.by_parent
-    for name, siblings in unlisted.items():
-        families[slots.row_of[name]] = families[slots.row_of[name]], siblings
-    kept = np.flatnonzero(~is_child).tolist()
+    unlisted, parents = cache.claims.by_parent, np.flatnonzero(slots.partitionable & ~is_child).tolist()
+    families = [
+        (id(ads[row]), unlisted.get(slots.names[row]), *map(id, children.get(row, ()))) for row in parents
+    ]
 
     def without_jobs(place: int) -> ClassAd:
-        row = kept[place]
-        if not ads[row].flag("PartitionableSlot"):
-            return ads[row]
+        row = parents[place]
         siblings = unlisted.get(slots.names[row])
         return _whole(
             ads[row],
             lambda: sorted([*children.get(row, ()), *(siblings.ads if siblings else ())], key=name_of),
         )
 
-    empty = cache.emptied_slots.by_keys([families[row] for row in kept], ads, without_jobs)
-    pool = Slots(cache.empty_pool, empty, slots.now, slots.seed)
-    pool.table.borrow(slots.table, np.array(kept, dtype=np.intp), slots.changing)
+    empty = ads.copy()
+    for row, whole in zip(parents, cache.emptied_slots.by_keys(families, ads, without_jobs), strict=True):
+        empty[row] = whole
+    pool = Slots(cache.empty_pool, list(compress(empty, (~is_child).tolist())), slots.now, slots.seed)
+    pool.table.borrow(slots.table, np.flatnonzero(~is_child), slots.changing)
     return pool
 
 

@@ -1,8 +1,9 @@
 """From a snapshot's slot ads to the rows of a table, at the cost of only those ads that are new."""
 
+from bisect import bisect_left, insort
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import compress
+from itertools import compress, count
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -11,11 +12,14 @@ from classads.columns.table import Table
 from classads.entries import Layout
 from classads.nodes import Expr, literal
 from classads.scalar import evaluate
-from negotiator.cycle.ad_cache import AdCache
 from negotiator.cycle.slots.claims import is_locked
+from negotiator.model.changes import ListChanges
 from negotiator.model.resources import resource_names
 from negotiator.model.slots import is_template, parent_name
 from policies.policy import Policy
+
+_ROWS_SORTED_PER_CHANGE = 10
+_name = attrgetter("name")
 
 
 class SlotFacts(NamedTuple):
@@ -34,12 +38,14 @@ class SlotFacts(NamedTuple):
 class SlotListing:
     def __init__(self, policy: Policy, constraint: Expr | None = None) -> None:
         self.policy, self._constraint = policy, constraint
-        self._listed = AdCache[SlotFacts | None]()
+        self._changes = ListChanges[ClassAd]()
+        self._facts: dict[int, SlotFacts] = {}  # by the `id` of the source
+        self._rows: list[SlotFacts] = []
         self._table, self._unconstrained = Table((), 0), Table((), 0)
 
     def rows(self, ads: Sequence[ClassAd], now: int, seed: int) -> list[SlotFacts]:
         """The slots that the constraint lets through, in order of name. Templates are not slots yet."""
-        rows = sorted(filter(None, self._listed.of(ads, self._list)), key=attrgetter("name"))
+        rows = self._in_order(ads)
         if self._constraint is None:
             return rows
         self._unconstrained.advance([row.source for row in rows], now, seed)
@@ -49,6 +55,23 @@ class SlotListing:
         """Always the same table, so the previous cycle's is no longer of use."""
         self._table.advance(ads, now, seed)
         return self._table
+
+    def _in_order(self, ads: Sequence[ClassAd]) -> list[SlotFacts]:
+        gone, new = self._changes.update(ads)
+        left = [facts for ad in gone if (facts := self._facts.pop(id(ad), None))]
+        come = list(filter(None, map(self._list, new)))
+        self._facts.update((id(facts.source), facts) for facts in come)
+        rows = self._rows.copy()
+        is_patched = (len(left) + len(come)) * _ROWS_SORTED_PER_CHANGE < len(rows)
+        for facts in left if is_patched else ():
+            place = bisect_left(rows, facts.name, key=_name)
+            del rows[next(at for at in count(place) if rows[at] is facts)]
+        for facts in come if is_patched else ():
+            insort(rows, facts, key=_name)
+        if not is_patched or len(self._changes.present) < len(ads) or len(rows) != len(self._facts):
+            rows = sorted(filter(None, map(self._facts.get, map(id, ads))), key=_name)
+        self._rows = rows
+        return rows
 
     def _list(self, source: ClassAd) -> SlotFacts | None:
         if is_template(source):

@@ -12,7 +12,7 @@ from negotiator.cycle.arrays import Mask, Reads
 from negotiator.cycle.jobs.requests import SUBMITTER_KEYS, Request
 from negotiator.cycle.slots import carving
 from negotiator.cycle.slots.requirements import fit
-from negotiator.cycle.slots.table import Slots
+from negotiator.cycle.slots.table import SHAPE_KEYS, Slots
 from negotiator.model.plan import Reason, Why
 from negotiator.model.wording import amounts_text, counted
 
@@ -54,16 +54,15 @@ class KeptNevers:
         Return None if the answer read one of the `overlaid` names, in which the present slots differ.
         """
         with empty.table.recording() as basis:
-            if (matching := fit(empty, job, reads).matching).any():
-                return int(matching.argmax())
             why = why_never(empty, job, reads)
-        if why is None or basis.read_any(overlaid):
+        if why is None:
+            return int(fit(empty, job, reads).matching.argmax())
+        if basis.read_any(overlaid):
             return None
         if not empty.any_consuming and reads.isdisjoint(SUBMITTER_KEYS):
             keys, until = tuple(sorted(reads)), basis.until(unless_it_turns_true="requirements")
             self._used.setdefault(keys, {})[job.signature(keys)] = _Never(why, until)
-            if not self._slot_keys >= empty.table.rows_read:
-                self._slot_keys.update(empty.table.rows_read)
+            self._slot_keys.update(basis.keys(), SHAPE_KEYS)
         return why
 
     def _is_alike(self, empty: Slots) -> bool:

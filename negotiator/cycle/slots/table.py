@@ -21,6 +21,9 @@ from negotiator.cycle.arrays import Mask, Numbers, Reads, Rows
 from negotiator.cycle.slots.listing import SlotListing
 from negotiator.model.resources import Amount, resource_names
 
+SHAPE_KEYS = ("partitionableslot", "dynamicslot", "machineresources", "availablegpus")
+"""The attributes that say how a job is measured against a slot, besides the amounts."""
+
 _VAST_WEIGHT = 1e15  # a larger weight would destroy the precision of shares
 _CLAIMED = parse('(State == "Claimed" || State == "Preempting") ?: isString(RemoteUser)')
 SUSPENDED = parse('Activity == "Suspended"')

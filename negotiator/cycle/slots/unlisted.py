@@ -21,6 +21,7 @@ from negotiator.cycle.arrays import Numbers
 from negotiator.cycle.slots.claims import is_unpreemptable
 from negotiator.cycle.slots.listing import name_of
 from negotiator.cycle.slots.table import SUSPENDED, as_weight
+from negotiator.model.changes import ListChanges
 from negotiator.model.jobs import JobKey, schedd_of
 from negotiator.model.slots import is_template, parent_name
 from policies.policy import Policy
@@ -83,7 +84,8 @@ class UnlistedClaims:
         self._policy = policy
         self.charges: Counter[Charge] = Counter()
         self.by_parent: dict[str, Siblings] = {}
-        self._ads: dict[int, ClassAd] = {}  # every slot by `id`, kept alive
+        self._changes = ListChanges[ClassAd]()
+        self._others: dict[int, ClassAd] = {}  # the slots that are always listed, by `id`
         self._claims: dict[int, _Claim] = {}  # all that could be unlisted
         self._by_word: dict[str, tuple[int, ...]] = {}  # their ids, under their name, parent's name and job
         self._parents: dict[int, str] = {}
@@ -92,11 +94,10 @@ class UnlistedClaims:
 
     def sift(self, ads: Sequence[ClassAd], needed: Collection[str]) -> Sequence[ClassAd]:
         """Return the ads for the table. Among them are the claims whose name or job id is `needed`."""
-        present, reader = dict(zip(map(id, ads), ads, strict=True)), _Reader(self._policy)
-        leaving = [claim for key in self._ads.keys() - present.keys() if (claim := self._forget(key))]
-        new = present.keys() - self._ads.keys() if self._ads else present
-        coming = [claim for key in new if (claim := self._learn(present[key], reader))]
-        self._ads, self._numbers = present, {}
+        (gone, new), reader = self._changes.update(ads), _Reader(self._policy)
+        leaving = [claim for ad in gone if (claim := self._forget(id(ad)))]
+        coming = [claim for ad in new if (claim := self._learn(ad, reader))]
+        self._numbers = {}
         self._move(leaving, coming)
 
         listed = {key for word in needed for key in self._by_word.get(word, ())}
@@ -109,7 +110,7 @@ class UnlistedClaims:
         self._listed = listed
         if not self.charges:
             return ads
-        return [ad for key, ad in present.items() if key not in self._claims or key in listed]
+        return [*self._others.values(), *(self._claims[key].ad for key in listed)]
 
     def __len__(self) -> int:
         return self.charges.total()
@@ -143,6 +144,7 @@ class UnlistedClaims:
         if found is True:
             self._parents[id(ad)] = name_of(ad)
         if not isinstance(found, Charge):
+            self._others[id(ad)] = ad
             return None
         if ad.number("RetirementTimeRemaining", 0) >= 1:
             found = found._replace(is_retiring=True)
@@ -155,6 +157,7 @@ class UnlistedClaims:
     def _forget(self, key: int) -> _Claim | None:
         """Return the claim if it was unlisted."""
         self._parents.pop(key, None)
+        self._others.pop(key, None)
         if (claim := self._claims.pop(key, None)) is None:
             return None
         for word in filter(None, (claim.name, claim.job)):

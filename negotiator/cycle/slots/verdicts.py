@@ -18,10 +18,10 @@ from negotiator.cycle.arrays import Reads
 from negotiator.cycle.jobs.requests import SUBMITTER_KEYS, Request
 from negotiator.cycle.slots import carving, devices
 from negotiator.cycle.slots.requirements import requirements_of
-from negotiator.cycle.slots.table import Slots
+from negotiator.cycle.slots.table import SHAPE_KEYS, Slots
 
-_ALWAYS_READ = ("partitionableslot", "dynamicslot", "requirements", "machineresources", "availablegpus")
 _REQUESTS_READ_PER_SLOT_JUDGED = 10
+MOST_PARTS = 64  # of one request that get rows
 
 
 @define
@@ -55,16 +55,20 @@ class SlotVerdict:
 class RequestTable:
     """The requests of some cycle as the rows of a table, with the verdicts of slots on them."""
 
-    def __init__(self, requests: Sequence[Request], slots: Slots) -> None:
-        jobs = [request.jobs.first.ad for request in requests]
+    def __init__(self, requests: Sequence[Request], slots: Slots, earlier: "RequestTable | None") -> None:
+        keys = tuple(sorted({*slots.table.others_read, *(earlier.keys if earlier else ())}))
+        parts = (request.jobs.group.parts(keys)[:MOST_PARTS] for request in requests)
+        jobs = [part.runs[0].ad for own in parts for part in own]
         self._jobs = [job for job in jobs if not carving.may_need_no_cpu(job)]
         self._ads = [job.updated({"Requirements": requirements_of(job)}) for job in self._jobs]
         self._table = Table(self._ads, slots.now, slots.seed)
         self._resources, self._tracks_devices = tuple(slots.hands_out), slots.tracks_devices
         self._particular = np.array([devices.is_particular(slots, job, set()) for job in self._jobs], bool)
-        self._keys: tuple[str, ...] = ()
+        self.keys: tuple[str, ...] = ()
+        """All that has been read of any job. A row stands for the jobs that agree with it on these."""
         self._names_seen = (-1, -1)
         self._rows: dict[Hashable, int] = {}
+        self._index({"requestcpus", "requiregpus", *keys})
         self._verdicts: dict[bool, dict[str, SlotVerdict]] = {False: {}, True: {}}
         """For the pool as it is, and emptied: by slot name."""
 
@@ -93,8 +97,8 @@ class RequestTable:
         """
         if self._names_seen != (seen := (len(self._table.rows_read), len(slots.table.others_read))):
             self._names_seen = seen
-            self._index({"requestcpus", "requiregpus", *self._table.rows_read, *slots.table.others_read})
-        return self._rows.get(request.jobs.group.signature(self._keys))
+            self._index({*self._table.rows_read, *slots.table.others_read})
+        return self._rows.get(request.jobs.group.signature(self.keys))
 
     def kept(self, slots: Slots, row: int, emptied: bool = False) -> SlotVerdict | None:
         verdict = self._verdicts[emptied].get(slots.names[row])
@@ -111,13 +115,13 @@ class RequestTable:
         return reduce(or_, (verdict.matching for verdict in verdicts if verdict.is_exact), 0)
 
     def _index(self, keys: Set[str]) -> None:
-        if not keys <= {*self._keys}:
-            self._keys = tuple(sorted({*keys, *self._keys}))
-            self._rows = {job.signature(self._keys): row for row, job in enumerate(self._jobs)}
+        if not keys <= {*self.keys}:
+            self.keys = tuple(sorted({*keys, *self.keys}))
+            self._rows = {job.signature(self.keys): row for row, job in enumerate(self._jobs)}
 
     def _judge(self, slots: Slots, row: int) -> SlotVerdict:
         slot, everything = slots.table.ad(row), full(len(self._table))
-        reads: Reads = {*_ALWAYS_READ, *self._resources}
+        reads: Reads = {"requirements", *SHAPE_KEYS, *self._resources}
         amounts = filter(None, map(slot.entry, self._resources))
         # Under a consumption policy, each request would have to be rewritten for the slot.
         if not slots.consuming[row] and all(amount.value is not None for amount in amounts):

@@ -53,6 +53,7 @@ class Cycle:
         self.spare: tuple[object, Numbers] | None = None
         """What each slot's holder may still lose, with the usage that it was worked out from."""
         self.room_freed_at: Rows = np.zeros(0, dtype=np.intp)
+        self.room_remembered: Mask = np.zeros(0, dtype=bool)
         self.usage_described: dict[str, float] = {}
         """The usage that the slots' `...InUse` attributes show."""
         self.usage_is_looked_up = False
@@ -100,6 +101,10 @@ class Cycle:
         return bool(
             self.held.any() or self.unlisted.charges or (self.may_merge and self.slots.partitionable.any())
         )
+
+    @cached_property
+    def anything_preemptable(self) -> bool:
+        return self.may_merge or (self.may_evict and bool((self.held & ~self.slots.locked).any()))
 
     @property
     def anything_on_offer(self) -> bool:

@@ -75,6 +75,8 @@ class Screen:
         kept = self._kept
         if kept.table and (row := kept.table.row_of(request, self._slots)) is not None:
             return row
+        if kept.table and request.jobs.group.signature(kept.table.keys) is None:
+            return None  # it has yet to be split
         kept.missing += 1
         if not self._may_build or len(self._matching) + len(self._unjudged) > kept.credit:
             return None
@@ -82,7 +84,7 @@ class Screen:
             return None
         waiting = (each for submitter in self._submitters.values() for each in submitter.waiting())
         kept.table = RequestTable(
-            [each for each in waiting if not isinstance(each, GangRequest)], self._slots
+            [each for each in waiting if not isinstance(each, GangRequest)], self._slots, kept.table
         )
         kept.missing, self._may_build = 0, False
         self._matching, self._any, self._unjudged = {}, None, set(self.open_rows())

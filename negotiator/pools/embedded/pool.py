@@ -110,20 +110,16 @@ class EmbeddedPool:
         def look() -> tuple[Sequence[ClassAd], Sequence[ClassAd], Memory]:
             machine = self._driver.machine
             known = evolve(self.gangs.for_the_cycle(memory), in_flight=machine.in_flight())
-            return machine.slot_ads(), self.jobs(), known
+            jobs = self.jobs()
+            if stopping := set(map(id, self.queue.table.selected(is_stopping))):
+                jobs = [job for job in jobs if id(job) not in stopping]
+            return machine.slot_ads(), jobs, known
 
         self._state_writer.record(self._pass_time)
         # A request fails while the disk is full, so no cycle plans what could not be stored.
         slots, jobs, known = self._state_writer.request(look)
-        still_stopping = {id(job) for job in filter(is_stopping, jobs)}
         now = clock.now()
-        return Snapshot(
-            slots,
-            [job for job in jobs if id(job) not in still_stopping] if still_stopping else jobs,
-            now,
-            seed=now,
-            memory=known,
-        )
+        return Snapshot(slots, jobs, now, seed=now, memory=known)
 
     def deliver(self, plan: Plan, store: Callable[[Delivery], None]) -> Delivery:
         """Starts jobs and stores their matches in one transaction, so that no job starts unrecorded."""
