@@ -95,7 +95,7 @@ TABLE: tuple[KnobSupport, ...] = (
     *_rows(
         Support.UNSUPPORTED,
         Scope.CYCLE,
-        ("STARTD_AD_REEVAL_EXPR", "CurMatches counts a match until it is seen running, or for MATCH_TIMEOUT"),
+        ("STARTD_AD_REEVAL_EXPR", "CurMatches counts only the matches that are in flight"),
         ("MATCH_WORKING_CM_SLOTS", "claimed partitionable slots are not matched", "false"),
         ("CLASSAD_USER_MAP????_GROUP_PREFIX", "submitters are not renamed by their domain"),
         ("CLASSAD_USER_LIBS CLASSAD_USER_PYTHON_MODULES", "a call of a function from there gives an error"),

@@ -1,4 +1,4 @@
-"""Slots with `WantAdRevaluate`, such as a grid site's, which take one match after another."""
+"""Slots with `WantAdRevaluate`, which take one match after another."""
 
 from negotiator.cycle.state.cycle import Cycle
 

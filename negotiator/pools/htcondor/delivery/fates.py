@@ -13,7 +13,7 @@ from negotiator.model.jobs import JobKey, schedd_of
 from negotiator.model.pool_health import MatchFate, MatchOutcome
 from negotiator.pools.htcondor.cedar.errors import printable
 from negotiator.pools.htcondor.delivery.offers import Offers
-from negotiator.pools.htcondor.peers.claim_ids import GRACE_SECONDS, ClaimIds
+from negotiator.pools.htcondor.peers.claim_ids import GRACE_SECONDS, NO_CLAIM, ClaimIds
 from negotiator.pools.htcondor.query.queue import NODE_OF
 
 _KEPT_SECONDS = 3600
@@ -70,6 +70,9 @@ class SentMatches:
         listed = cache(lambda name: frozenset(claim_ids.listed(slots.get(name, _NO_SLOT))))
         over = set()
         for job, sent in self.pending.items():
+            if sent.claim == NO_CLAIM:  # a schedd takes note of such a match, and drops it
+                over.add(job)
+                continue
             if sent.preempts and "PreemptingUser" in slots.get(sent.slot, _NO_SLOT):
                 continue
             is_answered, is_waiting = sent.claim not in listed(sent.slot), _is_waiting(job, sent, offers)

@@ -13,14 +13,14 @@ GRACE_SECONDS = 15
 """A claim id that its startd still lists this long after we sent it was not used."""
 
 _ATTRIBUTES = ("Name", "MyAddress", "ClaimId", "Capability", "ClaimIdList", "LastHeardFrom")
-_NO_CLAIM = "null"  # what a schedd expects in place of a claim id
+NO_CLAIM = "null"  # what a schedd expects in place of a claim id
 _UNLIMITED = 2**31
 
 _Slot = tuple[str, str]  # name and address, since a name alone could be that of another machine's slot
 
 
 def needs_no_claim(slot: ClassAd) -> bool:
-    """Whether the slot is matched without a claim id, as an offline machine and a grid site are."""
+    """Whether the slot is matched without a claim id, as an offline machine is."""
     return slot.flag("Offline") or ("wantclaiming" in slot.layout.index and slot.get("WantClaiming") is False)
 
 
@@ -73,7 +73,7 @@ class ClaimIds:
 
     def spend(self, slot: ClassAd) -> str | None:
         if needs_no_claim(slot):
-            return _NO_CLAIM
+            return NO_CLAIM
         if not (claims := self._unspent_of(identity := _identity(slot))):
             return None
         self._spent[claim := claims.pop(0)] = time.monotonic(), identity[0]
@@ -85,7 +85,7 @@ class ClaimIds:
 
     def listed(self, slot: ClassAd) -> list[str]:
         """A startd replaces a claim id once it has been presented, so this tells what came of a match."""
-        return [_NO_CLAIM] if slot.flag("Offline") else self._listed(_identity(slot))
+        return self._listed(_identity(slot))
 
     def _listed(self, slot: _Slot) -> list[str]:
         for ad in self._ads.get(slot[0], ()):

@@ -91,7 +91,7 @@ def check_monitors(pool):
     assert account(pool, "physics", "WeightedResourcesUsed", "HierWeightedResourcesUsed") == [0, 4]
     assert account(pool, "physics.cms", "GroupSortKey") == [1]
     assert re.search(r"^physics +.* 4 ", pool.run("condor_userprio", "-negotiator", "-grouprollup"), re.M)
-    until(lambda: "ConcurrencyLimit_db = 2" in pool.run("condor_userprio", "-legacy", "-long"))
+    until(lambda: "ConcurrencyLimit_db = 2" in pool.run("condor_userprio", "-negotiator", "-legacy", "-long"))
 
 
 def use_leases(pool):

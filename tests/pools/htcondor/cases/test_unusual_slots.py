@@ -12,6 +12,7 @@ NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD = 600
 NEGOTIATOR_CROSS_SLOT_PRIOS = true
 NEGOTIATOR_MATCH_EXPRS = Near
 Near = Distance < 5
+NEGOTIATOR_MATCHLIST_CACHING = false
 """
 
 
@@ -22,7 +23,7 @@ def slot(name, **attributes):
     return "".join(f"{name} = {value}\n" for name, value in (basics | attributes).items())
 
 
-def test_grid_sites_and_offline_machines_are_matched(tmp_path):
+def test_slots_with_no_claim_id_are_matched_under_the_rarer_knobs(tmp_path):
     site = {"WantClaiming": "false", "WantAdRevaluate": "true", "CurMatches": 0}
     neighbour = {"TotalSlots": 2, "slot2_RemoteUser": '"bob@example.org"'}
     ads = [
@@ -35,17 +36,14 @@ def test_grid_sites_and_offline_machines_are_matched(tmp_path):
     with private_pool("sid", CONFIG, tmp_path) as pool:
         pool.run("condor_advertise", "-multiple", "UPDATE_STARTD_AD", "-", stdin="\n".join(ads))
         until(lambda: pool.attempt("condor_q").returncode == 0)
-        grid = "universe = grid\ngrid_resource = condor $$(Name) $$(Name)\n"
-        pool.submit("alice", f"{grid}+Requirements = TARGET.NegotiatorMatchExprNear", count=4)
+        pool.submit("alice", "+Requirements = TARGET.NegotiatorMatchExprNear", count=4)
         pool.submit("carol", "+Wakes = true\n+Requirements = TARGET.Offline =?= true")
         daemon = pool.daemon(tmp_path, POLICY).start()
         try:
             until(lambda: pool.slots("MachineLastMatchTime > 0 && MachineMatchCount == 1 && SlotID == 2"))
             until(lambda: pool.slots("slot2_MachineLastMatchTime > 0 && SlotID == 1"))
-            until(lambda: len(pool.jobs("Matched =?= true")) == 2)
-            daemon.wait_for_cycle()
-            matched = [row["slot"] for row in daemon.client.matches() if row["submitter"].startswith("alice")]
-            assert matched == ["slot1@site"] * 2
+            first = until(lambda: [row for row in daemon.client.matches() if "alice" in row["submitter"]])
+            assert [row["slot"] for row in first if row["time"] == first[0]["time"]] == ["slot1@site"] * 2
         finally:
             daemon.stop()
             print(daemon.log)
