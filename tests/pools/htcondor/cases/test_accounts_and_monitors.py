@@ -60,7 +60,7 @@ def test_monitors_and_a_switch_back(suite, tmp_path):
         time_of_stop = time.time()
         until(lambda: not pool.ads("condor_status", "-negotiator", attributes="Name"))
 
-        pool.run("condor_negotiator")
+        pool.run("condor_negotiator", "-b")
 
         until(lambda: "Finished Negotiation Cycle" in log(pool))
         factor, usage, held = until(
@@ -91,7 +91,11 @@ def check_monitors(pool):
     assert account(pool, "physics", "WeightedResourcesUsed", "HierWeightedResourcesUsed") == [0, 4]
     assert account(pool, "physics.cms", "GroupSortKey") == [1]
     assert re.search(r"^physics +.* 4 ", pool.run("condor_userprio", "-negotiator", "-grouprollup"), re.M)
-    until(lambda: "ConcurrencyLimit_db = 2" in pool.run("condor_userprio", "-negotiator", "-legacy", "-long"))
+    until(
+        lambda: (
+            "ConcurrencyLimit_db = 2" in pool.run("condor_userprio", "-negotiator", "-grouprollup", "-long")
+        )
+    )
 
 
 def use_leases(pool):
