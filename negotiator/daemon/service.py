@@ -67,6 +67,7 @@ class Service:
         self.state_writer = StateWriter(self.database)
         cleanup.callback(self.state_writer.close)
         self.memory = MemoryStore(self.database)
+        self.policy = self._in_stored_domain(self.policy)
         self.events = EventLog(self.database, self.metrics.observe)
         archive = CycleArchive(options.state)
         cleanup.callback(archive.close)
@@ -100,7 +101,7 @@ class Service:
     def reconfigure(self) -> None:
         with self._reconfiguring:
             try:
-                policy = self.options.load_policy()
+                policy = self._in_stored_domain(self.options.load_policy())
                 file_slots = self._read_slots(policy)
                 self.pool.reconfigure(policy)
             except InputError as error:
@@ -111,10 +112,19 @@ class Service:
             self._follow_policy(file_slots)
         _log.info("Reloaded the policy")
 
+    def _in_stored_domain(self, policy: Policy) -> Policy:
+        """Keep the kernel's host name as the users' domain if the accounts have it, as in version 0.1.0."""
+        is_by_default = not (self.options.pool.collectors or policy.is_set("UID_DOMAIN"))
+        if is_by_default and policy.uid_domain != self.machine:
+            domains = {name.rpartition("@")[2] for name in self.accounts()}
+            if self.machine in domains and policy.uid_domain not in domains:
+                return policy.overridden({"UID_DOMAIN": self.machine})
+        return policy
+
     def _run_cycle(self) -> None:
         if self.policy.negotiator_read_config_before_cycle:
             try:
-                is_changed = self.options.load_policy().config != self.policy.config
+                is_changed = self._in_stored_domain(self.options.load_policy()).config != self.policy.config
             except InputError:
                 is_changed = True
             if is_changed:

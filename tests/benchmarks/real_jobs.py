@@ -61,7 +61,7 @@ def run(ours: bool, options: argparse.Namespace) -> Outcome:
             lines = f"accounting_group = {group}\narguments = {options.seconds}\nmax_idle = 16"
             pool.submit(user, lines, options.jobs // len(USERS))
         pool.await_idle_jobs(16 * len(USERS))
-        daemon = pool.daemon(Path(folder)).start() if ours else pool.run("condor_negotiator", "-b")
+        daemon = pool.daemon(Path(folder)).start() if ours else pool.start_stock_negotiator()
         try:
             until(lambda: pool.jobs("JobStatus == 2"))
             time.sleep(3 * options.seconds)

@@ -1,6 +1,7 @@
 """Starting, stopping, dying and reloading."""
 
 import signal
+import socket
 
 import pytest
 
@@ -88,3 +89,12 @@ def test_the_policy_can_be_read_again_before_each_cycle(start_daemon):
     daemon.write_policy(knob + "UID_DOMAIN = new.example.org")
     daemon.wait_for_cycle()
     assert daemon.client.info()["uid_domain"] == "new.example.org"
+
+
+def test_accounts_under_the_kernels_host_name_keep_their_domain(start_daemon):
+    short, default = socket.gethostname(), "UID_DOMAIN =\nNETWORK_HOSTNAME = long.example.org"
+    first = start_daemon(default)
+    assert first.client.info()["uid_domain"] == "long.example.org"
+    first.client.set_user_priority(f"ann@{short}", factor=42)
+    first.stop()
+    assert start_daemon(default, state=first.state).client.info()["uid_domain"] == short

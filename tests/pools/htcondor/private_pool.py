@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -105,6 +106,15 @@ class PrivatePool:
         done = self.attempt(*command, **options)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
+
+    def start_stock_negotiator(self):
+        """Start condor_negotiator outside the master. It ends with the pool."""
+        environment = {"PATH": os.environ["PATH"], "CONDOR_CONFIG": str(self.config)}
+        environment["_CONDOR_SEC_USE_FAMILY_SESSION"] = "false"  # 23.9 insists on it, even outside a master
+        command = [*self._inside, self.home / "bin" / "condor_negotiator", "-f"]
+        threading.Thread(
+            target=subprocess.run, args=[command], kwargs={"env": environment}, daemon=True
+        ).start()
 
     def ads(self, *command, attributes):
         return json.loads(self.attempt(*command, "-json", "-attributes", attributes).stdout or "[]")

@@ -60,7 +60,7 @@ def test_monitors_and_a_switch_back(suite, tmp_path):
         time_of_stop = time.time()
         until(lambda: not pool.ads("condor_status", "-negotiator", attributes="Name"))
 
-        pool.run("condor_negotiator", "-b")
+        pool.start_stock_negotiator()
 
         until(lambda: "Finished Negotiation Cycle" in log(pool))
         factor, usage, held = until(
