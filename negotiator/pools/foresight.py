@@ -28,6 +28,7 @@ def deadlines(memory: Memory, claims: Iterable[Claim], policy: Policy) -> Iterat
     for reservation in memory.reservations:
         yield reservation.since + policy.reservation_max_time
         yield reservation.starts_by or 0
+        yield reservation.pauses_at or 0
     yield from (record.reserves_after for record in memory.gangs)
 
 

@@ -1,9 +1,12 @@
 """A small integer program, solved by HiGHS. Its work is bounded by a count of nodes, never by a clock."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from negotiator.cycle.gang_search.problem import OutOfSteps, StepBudget
 
@@ -40,35 +43,54 @@ class IntegerProgram:
     def at_least(self, terms: Terms, least: float) -> None:
         self._rows.append((terms, least, inf))
 
-    def solve(self, minimise: Terms, steps: StepBudget, node_steps: int) -> list[int] | None:
+    def solve(self, minimise: Terms, steps: StepBudget, node_steps: int) -> Sequence[int] | None:
         """Return each variable's value, or None if there is no solution. Raises `OutOfSteps` if neither
         was found before `steps` ran out. Each node of branch and bound costs `node_steps`.
         """
-        import highspy  # few cycles get this far, so the others need not load it
-
-        solver = highspy.Highs()  # type: ignore[no-untyped-call, unused-ignore]
-        options = {"output_flag": False, "threads": 1, "mip_max_nodes": max(1, steps.left // node_steps)}
-        for name, value in options.items():
-            solver.setOptionValue(name, value)
-        count, rows = len(self), self._rows
-        solver.addVars(count, *np.array(self._ranges, dtype=float).T.copy())
-        every = np.arange(count, dtype=np.int32)
-        solver.changeColsIntegrality(count, every, np.ones(count, dtype=np.uint8))
-        solver.changeColsCost(count, every, np.array([minimise.get(n, 0) for n in range(count)], dtype=float))
-        starts = np.cumsum([0, *(len(terms) for terms, _, _ in rows)], dtype=np.int32)
-        solver.addRows(
-            len(rows),
-            np.array([least for _, least, _ in rows], dtype=float),
-            np.array([most for _, _, most in rows], dtype=float),
-            int(starts[-1]),
-            starts[:-1],
-            np.array([variable for terms, _, _ in rows for variable in terms], dtype=np.int32),
-            np.array([factor for terms, _, _ in rows for factor in terms.values()], dtype=float),
+        rows = self._rows
+        arrays = (
+            np.array(self._ranges, dtype=float),
+            np.array([minimise.get(variable, 0) for variable in range(len(self))], dtype=float),
+            np.array([(least, most, len(terms)) for terms, least, most in rows], dtype=float),
+            np.array([term for terms, _, _ in rows for term in terms.items()], dtype=float),
         )
-        solver.run()
-        steps.left -= node_steps * max(1, solver.getInfo().mip_node_count)
-        if solver.getSolution().value_valid:
-            return [round(value) for value in solver.getSolution().col_value]
-        if solver.getModelStatus() == highspy.HighsModelStatus.kInfeasible:
-            return None
-        raise OutOfSteps
+        answer = _solved(*(array.tobytes() for array in arrays), max(1, steps.left // node_steps))
+        steps.left -= node_steps * max(1, answer.nodes)
+        if answer.values is None and not answer.is_impossible:
+            raise OutOfSteps
+        return answer.values
+
+
+class _Answer(NamedTuple):
+    values: tuple[int, ...] | None
+    is_impossible: bool
+    nodes: int
+
+
+@lru_cache(maxsize=64)
+def _solved(ranges: bytes, costs: bytes, rows: bytes, terms: bytes, most_nodes: int) -> _Answer:
+    """Run the solver. It is cached, since a waiting gang asks the same until the pool changes."""
+    import highspy  # few cycles get this far, so the others need not load it
+
+    solver = highspy.Highs()  # type: ignore[no-untyped-call, unused-ignore]
+    for name, value in {"output_flag": False, "threads": 1, "mip_max_nodes": most_nodes}.items():
+        solver.setOptionValue(name, value)
+    least, most = _columns(ranges, 2)
+    count, every = len(least), np.arange(len(least), dtype=np.int32)
+    solver.addVars(count, least, most)
+    solver.changeColsIntegrality(count, every, np.ones(count, dtype=np.uint8))
+    solver.changeColsCost(count, every, _columns(costs, 1)[0])
+    (least, most, lengths), (variables, factors) = _columns(rows, 3), _columns(terms, 2)
+    starts = (np.cumsum(lengths) - lengths).astype(np.int32)
+    solver.addRows(len(least), least, most, len(factors), starts, variables.astype(np.int32), factors)
+    solver.run()
+    solution = solver.getSolution()
+    return _Answer(
+        tuple(map(round, solution.col_value)) if solution.value_valid else None,
+        solver.getModelStatus() == highspy.HighsModelStatus.kInfeasible,
+        solver.getInfo().mip_node_count,
+    )
+
+
+def _columns(table: bytes, width: int) -> NDArray[np.float64]:
+    return np.frombuffer(table).reshape(-1, width).T.copy()

@@ -6,6 +6,7 @@ has enough places. Counting never refuses a gang that the search would place.
 
 from collections import Counter
 from collections.abc import Callable, Hashable
+from functools import partial
 from hashlib import blake2b
 from typing import NamedTuple, TypeVar
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from classads.ad import ClassAd
 from negotiator.cycle.arrays import Mask, Reads, Rows
-from negotiator.cycle.gangs import reasons
+from negotiator.cycle.gangs import pausing, reasons, reservations
 from negotiator.cycle.gangs.amounts import Matrix, matrix_of
 from negotiator.cycle.gangs.domains import Domains
 from negotiator.cycle.gangs.kinds import SlotFit
@@ -33,6 +34,8 @@ LONG_QUEUE = 16
 """With more waiting gangs than this, they are counted first. Fewer are all searched, for fuller reasons."""
 
 _T = TypeVar("_T")
+_Answers = dict[tuple[str, ...], dict[Hashable, _T]]
+"""By the attributes that were read, and then by a job's values for them."""
 # Of what the negotiator inserts in a job, these change only when the ledger does.
 _OF_THE_SUBMITTER = (
     *("submitteruserprio", "submittorprio", "submitteruserresourcesinuse"),
@@ -49,7 +52,7 @@ class _Fit:
 
     def __init__(self, cycle: Cycle, job: ClassAd, reads: Reads) -> None:
         fit, rows = SlotFit(cycle, cycle.slots.exact, job), cycle.empty_pool_rows
-        self.slots, self.takes = fit.fits, fit.takes
+        self.slots, self.slots_when_empty, self.takes = fit.fits, fit.fits_when_empty, fit.takes
         self.is_plain = not (wants_one_node(job) or job.entry("concurrencylimits"))
         gpus = []
         if devices.is_particular(cycle.slots.exact, job, fit.reads):
@@ -75,11 +78,11 @@ def counted_refusal(cycle: Cycle, gang: CycleGang) -> Why | None:
         demands = _once(cycle, gang, lambda: _demands_of(cycle, gang))
         if not demands or any(_may_evict(cycle, gang, demand) for demand in demands):
             return None
-        short = _shortfall(cycle, gang, demands, heed_reservations=True)
+        short = _shortfall(demands, partial(_places, cycle, gang, heed_reservations=True))
         if short is None:
             return None
         is_reserved = bool(cycle.ledger.reservations) and not _shortfall(
-            cycle, gang, demands, heed_reservations=False
+            demands, partial(_places, cycle, gang, heed_reservations=False)
         )
     except _Uncountable:
         return None
@@ -107,6 +110,25 @@ def why_never(cycle: Cycle, gang: CycleGang) -> Why | None:
             return never
         known[key] = room
     return None
+
+
+def could_reserve(cycle: Cycle, gang: CycleGang) -> bool:
+    """Return whether a gang that counting refused has enough places among the slots that it might reserve."""
+    outlasted = pausing.outlasted_before(cycle, gang)
+
+    def most_room() -> tuple[Matrix, Counts]:
+        builder = ProblemBuilder(cycle, gang, gang.submitter.group)
+        free, matches = reservations.forecast_for(builder, outlasted).most_room()
+        return free[:, : len(cycle.slots.hands_out)], matches
+
+    has_lapsed = bool(reservations.reserves_after(cycle, gang))
+    room = _once(cycle, ("forecast", _moment(cycle), outlasted.tobytes(), has_lapsed), most_room)
+
+    def places(demand: _RoleDemand) -> tuple[Counts, int]:
+        each = places_in(*room, demand.fit.takes) * demand.fit.slots_when_empty
+        return each, int(each.sum())
+
+    return _shortfall(cycle.gangs.shared[gang], places) is None
 
 
 def _demands_of(cycle: Cycle, gang: CycleGang) -> list[_RoleDemand]:
@@ -138,13 +160,15 @@ def _demands_of(cycle: Cycle, gang: CycleGang) -> list[_RoleDemand]:
 
 
 def _shortfall(
-    cycle: Cycle, gang: CycleGang, demands: list[_RoleDemand], *, heed_reservations: bool
+    demands: list[_RoleDemand], places_of: Callable[[_RoleDemand], tuple[Counts, int]]
 ) -> reasons.RoleShortfall | None:
-    places = [_places(cycle, gang, demand, heed_reservations) for demand in demands]
-    for demand, (_, count) in zip(demands, places, strict=True):
+    places = []
+    for demand in demands:
+        each, count = places_of(demand)
         if count < demand.need:
             return reasons.RoleShortfall(demand.jobs.role, demand.need, count)
-    for demand, (each, _) in zip(demands, places, strict=True):
+        places.append(each)
+    for demand, each in zip(demands, places, strict=True):
         for pack, domains in demand.packs:
             if (count := int(np.bincount(domains + 1, each)[1:].max(initial=0))) < demand.need:
                 return reasons.RoleShortfall(demand.jobs.role, demand.need, count, pack)
@@ -152,7 +176,7 @@ def _shortfall(
 
 
 def _places(
-    cycle: Cycle, gang: CycleGang, demand: _RoleDemand, heed_reservations: bool
+    cycle: Cycle, gang: CycleGang, demand: _RoleDemand, *, heed_reservations: bool
 ) -> tuple[Counts, int]:
     """Return how many members fit each slot now, and their sum."""
     slots, moment, closed = cycle.slots.exact, _moment(cycle), None
@@ -238,15 +262,27 @@ def _once(cycle: Cycle, key: Hashable, work: Callable[[], _T]) -> _T:
 
 def _shared(cycle: Cycle, question: Hashable, jobs: RoleJobs, work: Callable[[ClassAd, Reads], _T]) -> _T:
     """Answer a question once for all the roles that agree on the attributes that the answer reads."""
-    answers: dict[tuple[str, ...], dict[Hashable, _T]] = cycle.gangs.shared.setdefault(question, {})
-    keys = next((keys for keys, known in answers.items() if jobs.first.signature(keys) in known), None)
-    if keys is None:
-        reads: Reads = set()
-        answer = work(jobs.first, reads)
-        # What the negotiator inserts about a submitter changes during the cycle.
-        if any(key.startswith("submitt") for key in reads):
-            raise _Uncountable
-        answers.setdefault(keys := tuple(sorted(reads)), {})[jobs.first.signature(keys)] = answer
+    answers: _Answers[_T] = cycle.gangs.shared.setdefault(question, {})
+    keys, answer = _known(answers, jobs.first) or _worked_out(answers, jobs.first, work)
     if not jobs.varying.isdisjoint(keys):
         raise _Uncountable
-    return answers[keys][jobs.first.signature(keys)]
+    return answer
+
+
+def _known(answers: _Answers[_T], job: ClassAd) -> tuple[tuple[str, ...], _T] | None:
+    for keys, known in answers.items():
+        if (answer := known.get(job.signature(keys))) is not None:
+            return keys, answer
+    return None
+
+
+def _worked_out(
+    answers: _Answers[_T], job: ClassAd, work: Callable[[ClassAd, Reads], _T]
+) -> tuple[tuple[str, ...], _T]:
+    reads: Reads = set()
+    answer = work(job, reads)
+    # What the negotiator inserts about a submitter changes during the cycle.
+    if any(key.startswith("submitt") for key in reads):
+        raise _Uncountable
+    answers.setdefault(keys := tuple(sorted(reads)), {})[job.signature(keys)] = answer
+    return keys, answer

@@ -10,7 +10,7 @@ from negotiator.cycle.arrays import Mask, Numbers, Rows
 from negotiator.cycle.gang_search.problem import EvictableClaim
 from negotiator.cycle.gangs.amounts import MOST, UNIT, Matrix, matrix_of, vector_of
 from negotiator.cycle.gangs.problem import ProblemBuilder
-from negotiator.cycle.gangs.supply import Supply, able_to_start
+from negotiator.cycle.gangs.supply import Counts, Supply, able_to_start
 from negotiator.cycle.matching.backfill import duration_of
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.model.jobs import JobKey, is_idle, schedd_of
@@ -94,6 +94,11 @@ class Forecast:
             row, room = int(self._hosts[number]), (0, *self._room[number].tolist(), *on_nodes)
             claims[row] = (*claims.get(row, ()), EvictableClaim(number, row, room, roles, 1))
         return evolve(supply, claims=claims)
+
+    def most_room(self) -> tuple[Matrix, Counts]:
+        """Return each slot's free resources and matches once every job that is waited for has ended."""
+        supply = self.supply_at(_NEVER)
+        return supply.free, supply.matches
 
     def free_by(self, rows: list[int], takes: Matrix) -> int | None:
         """Return when all these slots will have `takes` free, or None if that is not known."""

@@ -44,7 +44,7 @@ def may_reserve(cycle: Cycle, submitter: Submitter) -> bool:
 def may_try(cycle: Cycle, gang: CycleGang) -> bool:
     """Return whether a gang may look for slots to reserve. Its submitter must be below its share."""
     is_due = cycle.ledger.usage[gang.submitter.name] < gang.submitter.due - TOLERANCE
-    return is_due and may_reserve(cycle, gang.submitter) and cycle.now >= _reserves_after(cycle, gang)
+    return is_due and may_reserve(cycle, gang.submitter) and cycle.now >= reserves_after(cycle, gang)
 
 
 def reserve(builder: ProblemBuilder) -> None:
@@ -52,7 +52,7 @@ def reserve(builder: ProblemBuilder) -> None:
     cycle, gang = builder.cycle, builder.gang
     if not may_try(cycle, gang):
         return
-    forecast = _forecast(builder, pausing.outlasted_before(cycle, gang))
+    forecast = forecast_for(builder, pausing.outlasted_before(cycle, gang))
     if (placement := _soonest(builder, forecast)) is None:
         return
     takes: dict[int, Matrix] = defaultdict(lambda: np.zeros(len(builder.resources), dtype=np.int64))
@@ -127,7 +127,7 @@ def renew(builder: ProblemBuilder) -> None:
     active = cycle.ledger.reservations[builder.gang.key]
     old = active.reservation
     takes = np.array([vector_of(own, builder.resources) for own in old.takes])
-    starts_by = _forecast(builder).free_by([builder.slots.row_of[name] for name in old.slots], takes)
+    starts_by = forecast_for(builder).free_by([builder.slots.row_of[name] for name in old.slots], takes)
     is_free = starts_by == cycle.now
     if starts_by is not None and old.starts_by is not None and (old.starts_by > cycle.now or is_free):
         starts_by = min(starts_by, old.starts_by)
@@ -169,7 +169,7 @@ def _is_stalled(builder: ProblemBuilder, old: Reservation) -> bool:
     return new.pauses_at is not None and new.pauses_at <= cycle.now
 
 
-def _reserves_after(cycle: Cycle, gang: CycleGang) -> int:
+def reserves_after(cycle: Cycle, gang: CycleGang) -> int:
     """Return when the submitter may reserve again after a lapse, or 0 if none of its waiting gangs had
     one.
     """
@@ -177,7 +177,7 @@ def _reserves_after(cycle: Cycle, gang: CycleGang) -> int:
     return max((other.record.reserves_after for other in gangs), default=0)
 
 
-def _forecast(builder: ProblemBuilder, outlasted_before: Numbers | None = None) -> Forecast:
+def forecast_for(builder: ProblemBuilder, outlasted_before: Numbers | None = None) -> Forecast:
     """Build the forecast for a gang.
 
     Priorities change, so it counts on preemption by priority only for retiring claims and for jobs
@@ -192,7 +192,7 @@ def _forecast(builder: ProblemBuilder, outlasted_before: Numbers | None = None) 
     return Forecast(
         builder,
         rows,
-        builder.cycle.policy.reservation_max_time if _reserves_after(builder.cycle, builder.gang) else inf,
+        builder.cycle.policy.reservation_max_time if reserves_after(builder.cycle, builder.gang) else inf,
         outlasted_before,
     )
 

@@ -72,7 +72,7 @@ def schedule_gang(cycle: Cycle, gang: CycleGang, group: GroupNode, allowance: Al
             return True
         never = backlog.why_never(cycle, gang)
         gang.why = never or why
-        if not never and reservations.may_try(cycle, gang):
+        if not never and reservations.may_try(cycle, gang) and backlog.could_reserve(cycle, gang):
             reservations.reserve(ProblemBuilder(cycle, gang, group))
         return False
     builder = ProblemBuilder(cycle, gang, group)

@@ -157,12 +157,13 @@ def _phase(gang: CycleGang) -> PlacementPhase:
 
 
 def _role_status(cycle: Cycle, gang: CycleGang, role: Role, members: list[CycleMember]) -> RoleStatus:
-    rows = sorted({member.row for member in members if member.is_placed and member.row is not None})
+    placed = [member for member in members if member.is_placed]
+    rows = sorted({member.row for member in placed if member.row is not None})
     return RoleStatus(
         ".".join(role.path),
         max(gang.description.wanted_of(role), len(members)),
         gang.description.needed_of(role),
-        sum(member.is_placed for member in members),
+        len(placed),
         sum(member.state is MemberState.WAITING for member in members),
         tuple(cycle.slots.names[row] for row in rows),
     )

@@ -1,6 +1,7 @@
 """A gang's description: its roles, how many members each needs, and where they may be placed."""
 
 from collections.abc import Hashable, Iterator
+from functools import cached_property
 from math import prod
 
 from attrs import field, frozen
@@ -12,7 +13,7 @@ RolePath = tuple[str, ...]
 """The names of the roles that enclose a role, outermost first, and then its own."""
 
 
-@frozen
+@frozen(cache_hash=True)
 class Constraint:
     """One entry of `Pack` or `Spread`. It binds the members of `roles`."""
 
@@ -46,7 +47,7 @@ class RoleAffinity:
     repels: bool
 
 
-@frozen
+@frozen(cache_hash=True)
 class Role:
     """A set of identical members or, if it has `roles` of its own, of identical inner gangs."""
 
@@ -66,12 +67,12 @@ class Role:
     def name(self) -> str:
         return self.path[-1]
 
-    @property
+    @cached_property
     def size(self) -> int:
         """Its members, those of inner gangs included."""
         return self.replicas * (sum(role.size for role in self.roles) if self.roles else 1)
 
-    @property
+    @cached_property
     def minimum(self) -> int:
         """The fewest members that satisfy it."""
         return self.min_available * (sum(role.minimum for role in self.roles) if self.roles else 1)
@@ -93,15 +94,15 @@ class Gang:
     termination_delay: int | None = None
     affinities: tuple[RoleAffinity, ...] = ()
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(role.size for role in self.roles)
 
-    @property
+    @cached_property
     def minimum(self) -> int:
         return max(self.min_available, sum(role.minimum for role in self.roles))
 
-    @property
+    @cached_property
     def member_roles(self) -> tuple[Role, ...]:
         """The roles that jobs have: those with no roles inside them."""
         return tuple(role for role in self.walk() if not role.roles)

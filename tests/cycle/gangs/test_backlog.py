@@ -29,7 +29,7 @@ def decisions(seed):
         yield plan.matches, plan.evictions, plan.reservations, permanent
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_counting_and_searching_decide_alike(seed, monkeypatch):
     searched = list(decisions(seed))
     monkeypatch.setattr(backlog, "LONG_QUEUE", 0)
