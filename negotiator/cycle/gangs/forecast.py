@@ -45,7 +45,12 @@ class Forecast:
         self._builder, self._empty = builder, builder.empty_supply
         self._free_now = builder.sizes * (slots.partitionable | (cycle.on_offer & ~cycle.held))[:, None]
         claims, (unlisted, starts) = _claims(builder, evictable_rows), _unlisted_claims(builder)
-        known = _joined(_joined(claims, unlisted), _matches(builder))
+        matches = _matches(builder)
+        # Under `--stock`, a plain job's match is not subtracted from its partitionable slot's ad.
+        undivided = (slots.partitionable & ~cycle.slots.divisible & ~cycle.ledger.carved)[matches.rows]
+        np.subtract.at(self._free_now, matches.rows[undivided], matches.room[undivided])
+        np.maximum(self._free_now, 0, out=self._free_now)
+        known = _joined(_joined(claims, unlisted), matches)
         rows, self._room, self._ends = _joined(known, self._unexplained(known))
         self._hosts = slots.host[rows]
         own = [member.row for member in builder.gang.members if member.is_placed and member.row is not None]
