@@ -36,6 +36,7 @@ COMMANDS = {
         "check",
         "preflight",
         "simulate",
+        "tune",
         "replay",
         "config",
         "eval",

@@ -15,6 +15,7 @@ from negotiator.model.gang.description import Role
 from negotiator.model.gang.members import as_member, expand, gang_key, gang_of, role_of
 from negotiator.model.jobs import JobKey, job_id, job_key, submitter_of, vo_of
 from negotiator.pools.schedd.submission import as_new
+from negotiator.simulation.sponsors import SponsorTest
 from negotiator.workloads.traces.swf import spread
 from negotiator.workloads.traces.trace import PARALLEL, RUNTIME
 
@@ -27,6 +28,8 @@ class SimulatedJob:
     ad: ClassAd
     key: JobKey
     vo: str
+    group: str  # its accounting group, or ""
+    is_sponsor: bool
     submitter: str
     arrives_at: int
     runtime: int
@@ -38,21 +41,23 @@ class SimulatedJob:
     evictions: int = 0
 
     @property
-    def stands_apart(self) -> bool:
+    def needs_gang_search(self) -> bool:
         """Whether the gang search places this job, so that it cannot be grouped with similar jobs."""
         return gang_key(self.ad) is not None or "NumaPolicy" in self.ad
 
     @property
     def describes_its_claim(self) -> bool:
         """Whether a cycle needs this job's ad while the job runs."""
-        return self.stands_apart or "AllowedExecuteDuration" in self.ad
+        return self.needs_gang_search or "AllowedExecuteDuration" in self.ad
 
 
-def submissions(ads: Sequence[ClassAd], domain: str, widest_slot: float) -> list[SimulatedJob]:
+def submissions(
+    ads: Sequence[ClassAd], domain: str, widest_slot: float, is_sponsor: SponsorTest
+) -> list[SimulatedJob]:
     """Return the jobs in order of arrival. A job with no `QDate` arrives with the first one."""
     members = list(_members([_fitted(ad, widest_slot) for ad in ads]))
     first = min((_seconds(ad, "QDate", 0) for ad in members if "QDate" in ad), default=0)
-    return sorted((_job(ad, domain, first) for ad in members), key=lambda job: job.arrives_at)
+    return sorted((_job(ad, domain, first, is_sponsor(ad)) for ad in members), key=lambda job: job.arrives_at)
 
 
 def _fitted(ad: ClassAd, widest_slot: float) -> ClassAd:
@@ -77,12 +82,14 @@ def _members(ads: Sequence[ClassAd]) -> Iterator[ClassAd]:
         yield from members
 
 
-def _job(ad: ClassAd, domain: str, first: int) -> SimulatedJob:
+def _job(ad: ClassAd, domain: str, first: int, is_sponsor: bool) -> SimulatedJob:
     arrives_at = _seconds(ad, "QDate", first)
     return SimulatedJob(
         ad=as_new(ad).updated({"QDate": arrives_at, "EnteredCurrentStatus": arrives_at}),
         key=job_key(ad),
         vo=vo_of(ad),
+        group=ad.string("AcctGroup") or ad.string("AccountingGroup", "").partition("@")[0].rpartition(".")[0],
+        is_sponsor=is_sponsor,
         submitter=submitter_of(ad, domain),
         arrives_at=arrives_at,
         runtime=_seconds(ad, RUNTIME) + _gated_for(ad),

@@ -10,7 +10,7 @@ from negotiator.pools.startd import actions
 from negotiator.pools.startd.registry import Deadlines
 from negotiator.simulation.jobs import SimulatedJob
 from negotiator.simulation.recorder import Recorder
-from negotiator.simulation.results import JobRun
+from negotiator.simulation.results import Capacity, JobRun
 from negotiator.simulation.shortcuts.backlog import Backlog
 
 MOST_EVICTIONS_IN_A_STALL = 200
@@ -27,7 +27,7 @@ class _Running(NamedTuple):
 
 
 class SimulatedQueue:
-    def __init__(self, idle: Backlog, tally: Recorder, weighted: bool) -> None:
+    def __init__(self, idle: Backlog, recorder: Recorder, weighted: bool) -> None:
         self.idle = idle
         self.running: dict[JobKey, _Running] = {}
         self.exits: Deadlines[JobKey] = Deadlines()
@@ -35,21 +35,21 @@ class SimulatedQueue:
         """The running jobs whose ads a cycle needs."""
         self._stall: Counter[JobKey] = Counter()
         self._usage: dict[str, float] = defaultdict(float)
-        self._tally, self._weighted = tally, weighted
+        self._recorder, self._weighted = recorder, weighted
 
     def usage(self) -> dict[str, float]:
         """The slot weight that each submitter holds."""
         return {submitter: weight for submitter, weight in self._usage.items() if weight}
 
     def submit(self, job: SimulatedJob, now: int) -> None:
-        self._tally.arrived(job)
+        self._recorder.arrived(job)
         self._stall.clear()
         self._enqueue(job, now)
 
     def give_up(self, key: JobKey, reason: str, detail: str) -> None:
         """Remove an idle job as unable to finish, with all the idle jobs that are identical to it."""
         for job in self.idle.alike(key):
-            self._tally.gave_up(self.idle.pop(job.key), reason, detail)
+            self._recorder.gave_up(self.idle.pop(job.key), reason, detail)
 
     def carry_out(self, action: actions.Action, now: int) -> None:
         match action:
@@ -92,17 +92,27 @@ class SimulatedQueue:
         run = self._leave(key, now, evicted=False)
         self._stall.clear()
         if run.overruns:
-            self._tally.gave_up(run.job, "held", "It ran past its AllowedExecuteDuration.")
+            self._recorder.gave_up(run.job, "held", "It ran past its AllowedExecuteDuration.")
         else:
-            self._tally.completed(run.job)
+            self._recorder.completed(run.job)
 
     def _leave(self, key: JobKey, now: int, evicted: bool) -> _Running:
         run = self.running.pop(key)
         self.described.pop(key, None)
         self._charge(run.job, -run.weight)
-        cpus = run.start.slot_ad.number("Cpus", 1)
-        stay = JobRun(key.id, run.job.vo, run.start.slot, cpus, run.began_at, now, evicted)
-        self._tally.stayed(stay, run.weight, useful=not (evicted or run.overruns))
+        job, claimed = run.job, Capacity.of([run.start.slot_ad])
+        ended = JobRun(
+            key.id,
+            job.vo,
+            job.is_sponsor,
+            run.start.slot,
+            claimed,
+            job.idle_since,
+            run.began_at,
+            now,
+            evicted,
+        )
+        self._recorder.ran(job, ended, run.weight, useful=not (evicted or run.overruns))
         return run
 
     def _requeue(self, run: _Running, requeue: actions.Requeue, now: int) -> None:
@@ -110,9 +120,9 @@ class SimulatedQueue:
         job.evictions += 1
         self._stall[job.key] += 1
         if requeue.hold_reason is not None:
-            self._tally.gave_up(job, "held", requeue.hold_reason)
+            self._recorder.gave_up(job, "held", requeue.hold_reason)
         elif self._stall[job.key] >= MOST_EVICTIONS_IN_A_STALL or job.evictions >= MOST_EVICTIONS:
-            self._tally.gave_up(job, "thrash", f"It is restarted without end. Last {requeue.why}.")
+            self._recorder.gave_up(job, "thrash", f"It is restarted without end. Last {requeue.why}.")
         else:
             ran = job_states.off_its_slot(job_states.started(job.ad, run.start, run.began_at), None, now)
             job.ad = job_states.vacated(ran, requeue.why, now)

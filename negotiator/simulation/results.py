@@ -5,10 +5,39 @@ from typing import NamedTuple
 
 from attrs import asdict, frozen
 
+from classads.ad import ClassAd
+
+
+class Capacity(NamedTuple):
+    """The resources that a pool has or a job claims. Memory is in MB."""
+
+    cpus: float
+    gpus: float
+    memory: float
+
+    @classmethod
+    def of(cls, slots: Sequence[ClassAd]) -> "Capacity":
+        return cls(
+            sum(slot.number("Cpus", 1) for slot in slots),
+            sum(slot.number("GPUs", 0) for slot in slots),
+            sum(slot.number("Memory", 0) for slot in slots),
+        )
+
+
+RESOURCE_NAMES = ("CPUs", "GPUs", "memory")
+
+
+@frozen
+class Bottleneck:
+    """The resource that was fullest while jobs waited, and the part of it that was claimed then."""
+
+    resource: str
+    claimed: float
+
 
 @frozen
 class Figures:
-    """The measurements of the whole pool, or of one VO. A wait is all the seconds that a job spent idle."""
+    """The measurements of a set of jobs, such as a VO's. A wait is all the time that a job spent idle."""
 
     jobs: int
     completed: int
@@ -24,6 +53,10 @@ class Figures:
     lost_cpu_seconds: float
     share_received: float
     share_due: float
+    gpu_utilization: float
+    memory_utilization: float
+    useful_gpu_seconds: float
+    lost_gpu_seconds: float
 
 
 @frozen
@@ -40,8 +73,10 @@ class JobRun(NamedTuple):
 
     job: str
     vo: str
+    is_sponsor: bool
     slot: str
-    cpus: float
+    claimed: Capacity
+    idle_since: int
     began_at: int
     ended_at: int
     evicted: bool
@@ -49,17 +84,21 @@ class JobRun(NamedTuple):
 
 @frozen
 class Run:
-    """The results of simulating one workload under one policy."""
+    """The results of simulating one workload on one pool under one policy."""
 
     name: str
     began_at: int
     ended_at: int
-    cpus: float
+    capacity: Capacity
     cycles: int
     pool: Figures
     vos: Mapping[str, Figures]
+    groups: Mapping[str, Mapping[str, Figures]]  # the accounting groups within each VO
+    sponsor: Figures | None  # None, like `guests`, unless the workload has jobs of both
+    guests: Figures | None
+    bottleneck: Bottleneck | None
     unfinished: Sequence[Unfinished]
-    stays: Sequence[JobRun]
+    job_runs: Sequence[JobRun]
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -67,8 +106,15 @@ class Run:
             **asdict(self.pool),
             "began_at": self.began_at,
             "ended_at": self.ended_at,
-            "cpus": self.cpus,
+            **self.capacity._asdict(),
             "cycles": self.cycles,
             "vos": {vo: asdict(figures) for vo, figures in self.vos.items()},
+            "groups": {
+                vo: {group: asdict(figures) for group, figures in groups.items()}
+                for vo, groups in self.groups.items()
+            },
+            "sponsor": self.sponsor and asdict(self.sponsor),
+            "guests": self.guests and asdict(self.guests),
+            "bottleneck": self.bottleneck and asdict(self.bottleneck),
             "unfinished": [asdict(group) for group in self.unfinished],
         }

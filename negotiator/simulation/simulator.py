@@ -19,7 +19,7 @@ from negotiator.simulation.gangs import SimulatedGangs
 from negotiator.simulation.jobs import submissions
 from negotiator.simulation.queue import SimulatedQueue
 from negotiator.simulation.recorder import Recorder
-from negotiator.simulation.results import Run
+from negotiator.simulation.results import Capacity, Run
 from negotiator.simulation.schedule import CycleSchedule, earliest
 from negotiator.simulation.shortcuts.backlog import Backlog
 from negotiator.simulation.shortcuts.cycle_skipper import CycleSkipper
@@ -28,6 +28,7 @@ from negotiator.simulation.shortcuts.mentions import Mentions
 from negotiator.simulation.shortcuts.polls import Polls
 from negotiator.simulation.shortcuts.slot_sampler import SlotSampler
 from negotiator.simulation.slots import pool_of
+from negotiator.simulation.sponsors import SponsorTest, ranked_by
 from negotiator.workloads.traces.trace import Trace
 from policies.policy import Policy
 
@@ -40,30 +41,43 @@ _REFUSING = (Reason.JOB_REQUIREMENTS, Reason.SLOT_REQUIREMENTS)
 
 
 class Simulator:
-    def __init__(self, trace: Trace, slots: Sequence[ClassAd] | None, policy: Policy) -> None:
-        pool = pool_of(policy, slots, trace.cpus)
-        sizes = [slot.number("Cpus", 1) for slot in pool.slots]
+    """One run of a workload. Without `slots`, the pool is the machine that the policy defines.
+
+    `added` slots join either pool. Without `is_sponsor`, the sponsor's jobs are those that the slots rank.
+    """
+
+    def __init__(
+        self,
+        trace: Trace,
+        slots: Sequence[ClassAd] | None,
+        policy: Policy,
+        added: Sequence[ClassAd] = (),
+        is_sponsor: SponsorTest | None = None,
+    ) -> None:
+        pool = pool_of(policy, slots, trace.cpus, added)
+        widest = max((slot.number("Cpus", 1) for slot in pool.slots), default=0)
+        self.is_sponsor = is_sponsor or ranked_by(pool.slots)
         try:
-            jobs = submissions(trace.ads, policy.uid_domain, max(sizes, default=0))
+            jobs = submissions(trace.ads, policy.uid_domain, widest, self.is_sponsor)
         except InputError as error:
             raise InputError(error.cause, file=trace.file, fix=error.fix) from None
-        self._policy, self._cpus, self._total = policy, sum(sizes), len(jobs)
+        self._policy, self._capacity, self._total = policy, Capacity.of(pool.slots), len(jobs)
         self._now = self._active_at = jobs[0].arrives_at if jobs else 0
         self._arrivals = deque(jobs)
         self._machine = ClaimMachine()
         self._machine.handle(evolve(pool, settings=evolve(pool.settings, polling_interval=_NEVER)), self._now)
         self._polls = Polls(self._machine.registry, pool.settings.polling_interval)
-        self._tally = Recorder(self._now)
-        self._pace = CycleSchedule(policy, self._now)
+        self._recorder = Recorder(self._now)
+        self._schedule = CycleSchedule(policy, self._now)
         mentions = Mentions(policy, [*self._machine.slot_ads(), *(job.ad for job in jobs)])
-        self._cycle_skipper = CycleSkipper(policy, self._machine, mentions, self._pace.period)
+        self._cycle_skipper = CycleSkipper(policy, self._machine, mentions, self._schedule.period)
         backlog = Backlog(pool.slots, jobs, mentions.names)
-        self._stand_ins = JobSampler(backlog, mentions)
-        self._queue = SimulatedQueue(backlog, self._tally, policy.negotiator_use_slot_weights)
+        self._job_sampler = JobSampler(backlog, mentions)
+        self._queue = SimulatedQueue(backlog, self._recorder, policy.negotiator_use_slot_weights)
         self._gangs = SimulatedGangs(self._queue)
-        self._spares = SlotSampler(self._machine.slot_ads(), policy, mentions.names)
-        if any(job.stands_apart for job in jobs):  # a gang's constraints can tell identical slots apart
-            self._spares.list_all()
+        self._slot_sampler = SlotSampler(self._machine.slot_ads(), policy, mentions.names)
+        if any(job.needs_gang_search for job in jobs):  # a gang's constraints can tell identical slots apart
+            self._slot_sampler.list_all()
         self._negotiator = Negotiator()
         self._memory = Memory()
         self._plan = Plan(self._now)
@@ -73,17 +87,17 @@ class Simulator:
         while (now := self._next_moment()) is not None:
             self._now = now
             self._pass_time()
-            if self._pace.due == now:
-                self._pace.ran(now)
+            if self._schedule.due == now:
+                self._schedule.ran(now)
                 self._cycle()
             if progress:
-                progress(self._tally.settled, self._total)
+                progress(self._recorder.departed, self._total)
         self._give_up_on_the_rest()
-        return self._tally.run(name, self._cpus)
+        return self._recorder.run(name, self._capacity)
 
     def _next_moment(self) -> int | None:
         return earliest(
-            self._next_event(), self._machine.next_deadline(), self._polls.first(), self._pace.due
+            self._next_event(), self._machine.next_deadline(), self._polls.first(), self._schedule.due
         )
 
     def _next_event(self) -> int | None:
@@ -100,7 +114,7 @@ class Simulator:
             taken = self._handle(event)
             if any(isinstance(action, actions.Refused) for action in taken):
                 self._wake()
-            self._pace.tick(now)
+            self._schedule.tick(now)
         for halted in self._gangs.review(now):
             self._handle(events.Cancelled(halted))
             self._wake()
@@ -125,13 +139,13 @@ class Simulator:
 
     def _wake(self) -> None:
         self._active_at = self._now
-        self._pace.wake(self._now)
+        self._schedule.wake(self._now)
 
     def _cycle(self) -> None:
         queue, now = self._queue, self._now
-        if not queue.idle and not self._cycle_skipper.minds_freed_room:
-            self._settle_accounts()
-            self._tally.note_dues(queue.usage(), now)
+        if not queue.idle and not self._cycle_skipper.reads_room_freed_at:
+            self._update_accounts()
+            self._recorder.note_dues(queue.usage(), now)
             return
         reserved = _reserved(self._memory)
         plan = self._plan = self._negotiate()
@@ -139,43 +153,45 @@ class Simulator:
         taken = self._handle(events.Planned(plan.matches, plan.evictions))
         self._refusals = {each.match.key: each.why for each in taken if isinstance(each, actions.Refused)}
         if self._refusals:
-            self._settle_accounts()
-        self._tally.note_shares(plan.shares, bool(queue.running), now)
-        self._turn_away_the_too_big()
+            self._update_accounts()
+        self._recorder.note_shares(plan.shares, bool(queue.running), now)
+        self._give_up_on_oversized()
         if len(taken) > len(self._refusals) or _reserved(plan.memory) != reserved:
-            self._pace.tick(now)
-        elif queue.idle and self._pace.due is None:
-            idle = self._stand_ins.jobs()
-            self._pace.want(self._cycle_skipper.next_chance(plan, idle, self._next_event(), self._active_at))
+            self._schedule.tick(now)
+        elif queue.idle and self._schedule.due is None:
+            idle = self._job_sampler.jobs()
+            self._schedule.want(
+                self._cycle_skipper.next_useful_cycle(plan, idle, self._next_event(), self._active_at)
+            )
 
     def _negotiate(self) -> Plan:
-        self._stand_ins.regroup({reservation.gang for reservation in self._memory.reservations})
+        self._job_sampler.regroup({reservation.gang for reservation in self._memory.reservations})
         while self._shows_more(plan := self._negotiator.negotiate(self._snapshot(), self._policy)):
             pass
         for match in plan.matches:
-            self._spares.use(match.slot)
+            self._slot_sampler.use(match.slot)
         return plan
 
     def _snapshot(self) -> Snapshot:
-        spares, now = self._spares, self._now
-        jobs = [*(job.ad for job in self._stand_ins.jobs()), *self._queue.described.values()]
-        slots = spares.listed(self._machine.slot_ads(), len(self._queue.idle))
+        sampler, now = self._slot_sampler, self._now
+        jobs = [*(job.ad for job in self._job_sampler.jobs()), *self._queue.described.values()]
+        slots = sampler.listed(self._machine.slot_ads(), len(self._queue.idle))
         memory = evolve(self._memory, in_flight=self._machine.in_flight())
-        return Snapshot(slots, jobs, now, seed=now, memory=memory, unlisted_weight=spares.weight)
+        return Snapshot(slots, jobs, now, seed=now, memory=memory, unlisted_weight=sampler.weight)
 
     def _shows_more(self, plan: Plan) -> bool:
         """If the plan may depend on jobs or slots that the shortcuts hid, show them and return True."""
-        if self._stand_ins.refine(plan):
+        if self._job_sampler.refine(plan):
             return True
-        if self._stand_ins.copied and not (plan.matches or self._queue.running or self._arrivals):
-            self._stand_ins.show_all()  # this may be the last cycle, so its reasons must be exact
+        if self._job_sampler.copied and not (plan.matches or self._queue.running or self._arrivals):
+            self._job_sampler.show_all()  # this may be the last cycle, so its reasons must be exact
             return True
-        if self._spares.weight and any(row.reason in _REFUSING for row in plan.unmatched):
-            self._spares.list_all()  # these reasons state a number of slots
+        if self._slot_sampler.weight and any(row.reason in _REFUSING for row in plan.unmatched):
+            self._slot_sampler.list_all()  # these reasons state a number of slots
             return True
         return False
 
-    def _settle_accounts(self) -> None:
+    def _update_accounts(self) -> None:
         """Bring user priorities up to date, which is all that a cycle does when no job waits."""
         usage, half_life = self._queue.usage(), self._policy.priority_halflife
         for match in self._machine.in_flight():
@@ -187,14 +203,16 @@ class Simulator:
                 accounts[name] = holding(aged(account, self._now, half_life), usage.get(name, 0), self._now)
         self._memory = evolve(self._memory, accounts=accounts)
 
-    def _turn_away_the_too_big(self) -> None:
+    def _give_up_on_oversized(self) -> None:
         """Give up on jobs that fit no slot. Slots never grow, and these jobs would slow every cycle."""
         for row in self._plan.unmatched:
             if row.reason is Reason.TOO_BIG and self._cycle_skipper.steady:
-                for key in (JobKey(job, row.schedd) for job in row.jobs if job not in self._stand_ins.copied):
-                    if any(not job.stands_apart for job in self._queue.idle.alike(key)):
+                for key in (
+                    JobKey(job, row.schedd) for job in row.jobs if job not in self._job_sampler.copied
+                ):
+                    if any(not job.needs_gang_search for job in self._queue.idle.alike(key)):
                         self._queue.give_up(key, row.reason, row.detail)
-                        self._pace.wake(self._now)
+                        self._schedule.wake(self._now)
 
     def _give_up_on_the_rest(self) -> None:
         for key, why in self._refusals.items():

@@ -22,7 +22,7 @@ _MEMORY_PER_CPU = 4096  # MB
 _DISK_PER_CPU = 100 * 2**20  # KB
 _OTHER_KNOBS = {"SlotWeight": "SLOT_WEIGHT", "MachineMaxVacateTime": "MaxVacateTime"}
 # Attributes that describe the slot's state when its ad was taken, and must not carry over.
-_OF_ITS_TIME = """
+_STATE = """
     AccountingGroup Activity ClientMachine ConcurrencyLimits DynamicSlot GlobalJobId JobId JobStart
     PreemptingAccountingGroup PreemptingConcurrencyLimits PreemptingOwner PreemptingRank PreemptingUser
     RemoteGroup RemoteNegotiatingGroup RemoteOwner RemoteScheddName RemoteUser RoomFreedAt State
@@ -30,16 +30,20 @@ _OF_ITS_TIME = """
 """
 
 
-def pool_of(policy: Policy, given: Sequence[ClassAd] | None, cpus: int | None) -> Configured:
-    """Return the `given` slots, emptied and under the policy's rules.
+def pool_of(
+    policy: Policy, given: Sequence[ClassAd] | None, cpus: int | None, added: Sequence[ClassAd] = ()
+) -> Configured:
+    """Return the `given` and `added` slots, emptied and under the policy's rules.
 
-    With none given, return the slots into which the policy divides one machine of `cpus`.
+    With none given, the pool starts with the slots into which the policy divides one machine of `cpus`.
     """
-    if given is None:
-        return configure(policy, _host(policy, cpus or detect().cpus))
+    machine = configure(policy, _host(policy, (cpus if given is None else None) or detect().cpus))
+    own = machine.slots if given is None else ()
+    if given is None and not added:
+        return machine
     rules = _stated_rules(policy)
-    slots = [under_rules(rules, ad.without(*_OF_ITS_TIME.split())) for ad in _emptied(given, policy)]
-    return evolve(configure(policy, _host(policy, detect().cpus)), slots=slots)
+    emptied = _emptied([*(given or ()), *added], policy, own)
+    return evolve(machine, slots=[*own, *(under_rules(rules, ad.without(*_STATE.split())) for ad in emptied)])
 
 
 def _host(policy: Policy, cpus: int) -> Host:
@@ -50,12 +54,12 @@ def _host(policy: Policy, cpus: int) -> Host:
     return Host("simulated", cpus, stated * _MEMORY_PER_CPU, stated * _DISK_PER_CPU)
 
 
-def _emptied(ads: Sequence[ClassAd], policy: Policy) -> Sequence[ClassAd]:
+def _emptied(ads: Sequence[ClassAd], policy: Policy, others: Sequence[ClassAd]) -> Sequence[ClassAd]:
     named = [
         ad if ad.string("Name") else ad.updated({"Name": f"slot{place}@{ad.string('Machine', 'simulated')}"})
-        for place, ad in enumerate(ads, 1)
+        for place, ad in enumerate(ads, len(others) + 1)
     ]
-    for name, times in Counter(ad.string("Name") for ad in named).most_common(1):
+    for name, times in Counter(ad.string("Name") for ad in (*others, *named)).most_common(1):
         if times > 1:
             raise InputError(f"{times} slots are named {name}", fix="give each a Name of its own")
     unconstrained = policy.overridden({"NEGOTIATOR_SLOT_CONSTRAINT": ""})

@@ -73,4 +73,4 @@ def test_idle_room_comes_before_a_machine_of_ones_own(kind, option, evictions):
 def test_pack_and_spread(option, machines):
     slots = [pslot(f"slot1@{name}", 4) for name in "ab"]
     run = simulate(f"use POLICY : {option}", *[GUEST] * 4, slots=slots)
-    assert "".join(sorted(stay.slot[-1] for stay in run.stays)) == machines
+    assert "".join(sorted(stay.slot[-1] for stay in run.job_runs)) == machines

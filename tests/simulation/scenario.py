@@ -29,4 +29,4 @@ def simulate(policy, *ads, slots=None):
 
 def stays(run, vo):
     """When each run of the VO's jobs began and ended."""
-    return sorted((each.began_at - START, each.ended_at - START) for each in run.stays if each.vo == vo)
+    return sorted((each.began_at - START, each.ended_at - START) for each in run.job_runs if each.vo == vo)

@@ -51,7 +51,7 @@ def test_the_same_jobs_start_on_the_same_slots_and_the_same_are_evicted(start_da
         job("me", at, runs).updated(ClassAd({"VO": vo, "ClusterId": cluster}))
         for cluster, (vo, at, runs) in enumerate(plan, 1)
     ]
-    stays = sorted(simulate(BASE_POLICY + POLICY, *ads).stays, key=lambda stay: stay.began_at)
+    stays = sorted(simulate(BASE_POLICY + POLICY, *ads).job_runs, key=lambda stay: stay.began_at)
     matches = [(stay.job, stay.slot.partition("@")[0]) for stay in stays]
     evictions = [(stay.job, stay.slot.partition("@")[0]) for stay in stays if stay.evicted]
     assert (len(matches), len(evictions)) == (7, 2)

@@ -113,7 +113,7 @@ def test_given_slots_start_empty():
     child = claimed(slot("slot1_1@a", 3, DynamicSlot=True), "bob")
     slots = [pslot("slot1@a", 1), child, claimed(slot("slot1@b"), "bob")]
     run = simulate("", job("a", 0, 10, "RequestCpus = 4"), job("a", 0, 10), slots=slots)
-    assert (run.cpus, stays(run, "a")) == (5, [(0, 10)] * 2)
+    assert (run.capacity.cpus, stays(run, "a")) == (5, [(0, 10)] * 2)
 
 
 def test_slots_of_one_name_are_refused():

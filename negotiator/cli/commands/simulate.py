@@ -3,54 +3,66 @@
 from __future__ import annotations
 
 import gc
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
-from classads.errors import InputError
-from classads.files import display_name
-from negotiator.cli.options.common import allow_commands_option, json_option, policy_option, stock_option
+from classads.files import display_name, read_text
+from negotiator.cli.options.common import (
+    Decorator,
+    allow_commands_option,
+    json_option,
+    policy_option,
+    stock_option,
+)
 from negotiator.cli.options.spelling import command
-from negotiator.cli.terminal import emit_json, one_line, say, warn_of
+from negotiator.cli.options.workload import (
+    check_directory_of,
+    machines_option,
+    slots_in,
+    trace_in,
+    workload_option,
+)
+from negotiator.cli.progress import progress_of
+from negotiator.cli.terminal import emit_json, say, warn_of
 
 if TYPE_CHECKING:
-    from negotiator.simulation.simulator import Progress
+    from classads.ad import ClassAd
+    from negotiator.simulation.results import Run
+    from negotiator.workloads.traces.trace import Trace
+    from policies import Policy
 
-_INPUT = click.Path(allow_dash=True)
+_LINES_SHOWN = 12
+
+
+class _Variant(NamedTuple):
+    """One run: the file that it is named after, how it differs from the base run, and its policy and pool."""
+
+    file: str
+    changes: Sequence[str]
+    policy: Policy
+    slots: Sequence[ClassAd] | None
+    added: Sequence[ClassAd] = ()
+
+
+def _run_option(flag: str, name: str, text: str) -> Decorator:
+    help_text = f"One more run, {text}. May be given again."
+    return click.option(flag, name, metavar="FILE", type=click.Path(), multiple=True, help=help_text)
 
 
 @command(
     "negotiator simulate --workload history.ads --slots slots.ads --policy site.conf",
     "negotiator simulate --workload log.swf --policy site.conf --compare new.conf --report runs.html",
+    "negotiator simulate --workload history.ads --slots slots.ads --add-slots gpu-nodes.ads",
 )
-@click.option(
-    "--workload",
-    metavar="FILE",
-    type=_INPUT,
-    required=True,
-    help="Job and gang ads with QDate and SimulatedRuntime, condor_history -long, an SWF log or openb pods.",
-)
-@click.option(
-    "--slots",
-    "slot_files",
-    metavar="FILE",
-    type=_INPUT,
-    multiple=True,
-    help="Slot ads, openb nodes or a .machines file. Default: the slots that the policy defines.",
-)
+@workload_option
+@machines_option
 @policy_option
-@click.option(
-    "--compare",
-    "compared",
-    metavar="FILE",
-    type=click.Path(),
-    multiple=True,
-    help="One more run, with this file read on top of the policy. May be given again.",
-)
+@_run_option("--compare", "compared", "with this file read on top of the policy")
+@_run_option("--add-slots", "additions", "with this file's slots added to the pool")
+@_run_option("--other-slots", "other_pools", "with this file's slots in place of the pool")
 @click.option(
     "--report", metavar="FILE", type=click.Path(dir_okay=False), help="Write an HTML page of charts."
 )
@@ -62,66 +74,88 @@ def simulate(
     slot_files: Sequence[str],
     policy_files: Sequence[str],
     compared: Sequence[str],
+    additions: Sequence[str],
+    other_pools: Sequence[str],
     report: str | None,
     stock: bool,
     allow_commands: bool,
     as_json: bool,
 ) -> None:
-    """Run a workload under a policy on a virtual clock, and measure it.
+    """Run a workload on a virtual clock, and compare policies or pools by the result.
 
     The cycle and the handling of claims are the daemon's own. No job is started.
     """
     from negotiator.cli.views.runs import run_tables
     from negotiator.simulation.report.page import page
-    from negotiator.simulation.simulator import Simulator
-    from negotiator.workloads.traces.reading import read_machines, read_trace
     from policies.loading import load
-    from policies.manifests import manifest_knobs
     from policies.support import Scope, policy_warnings
 
-    if report and not Path(report).absolute().parent.is_dir():
-        raise InputError("there is no such directory", file=report, fix="name a file in one that exists")
-    layers: list[Sequence[str]] = [(), *((path,) for path in compared)]
-    policies = [load(*policy_files, *layer, allow_commands=allow_commands) for layer in layers]
+    check_directory_of(report)
+    policy = load(*policy_files, allow_commands=allow_commands)
+    slots = slots_in(slot_files, policy)
+    variants = [_Variant("base", (), policy, slots)]
+    for path in compared:
+        variants.append(
+            _Variant(path, _statements(path), load(*policy_files, path, allow_commands=allow_commands), slots)
+        )
+    for path in additions:
+        added = slots_in([path], policy) or []
+        variants.append(_Variant(path, [f"Adds {_described(added)}"], policy, slots, added))
+    for path in other_pools:
+        other = slots_in([path], policy) or []
+        variants.append(_Variant(path, [f"The pool is {_described(other)}"], policy, other))
     warn_of(
-        dict.fromkeys(warning for policy in policies for warning in policy_warnings(policy, Scope.OWN_SLOTS))
+        dict.fromkeys(
+            each for variant in variants for each in policy_warnings(variant.policy, Scope.OWN_SLOTS)
+        )
     )
-    knobs = manifest_knobs(policies[0])
-    slots = (
-        [slot for path in slot_files for slot in read_machines(path, knobs, warn_of)] if slot_files else None
-    )
-    trace = read_trace(workload, knobs, slots or ())
-    warn_of(trace.warnings)
-    if not trace.ads:
-        raise InputError("it holds no job", file=display_name(workload))
-    simulators = [Simulator(trace, slots, policy.stock() if stock else policy) for policy in policies]
-    gc.freeze()  # the ads live until we exit, so the collector need not walk them
-
-    runs = []
-    for name, simulator in zip(_names(compared), simulators, strict=True):
-        with _progress_bar(name) as progress:
-            runs.append(simulator.run(name, progress))
+    runs = _simulate(trace_in(workload, policy, slots or ()), variants, stock)
     if as_json:
         emit_json({"runs": [run.as_json() for run in runs]})
     else:
         say(*run_tables(runs))
     if report:
-        Path(report).write_text(page(runs, Path(display_name(workload)).name), "utf-8", "replace")
+        changes = {run.name: variant.changes for run, variant in zip(runs, variants, strict=True)}
+        Path(report).write_text(page(runs, Path(display_name(workload)).name, changes), "utf-8", "replace")
 
 
-def _names(compared: Sequence[str]) -> list[str]:
-    """A file's bare name where that tells the runs apart, and else its number as well."""
-    names = ["base", *(Path(path).stem for path in compared)]
+def _simulate(trace: Trace, variants: Sequence[_Variant], stock: bool) -> list[Run]:
+    """Run each variant. All count the same jobs as the sponsor's: those of the first that has a sponsor."""
+    from negotiator.simulation.simulator import Simulator
+    from negotiator.simulation.slots import pool_of
+    from negotiator.simulation.sponsors import ranked_by
+
+    tests = [ranked_by(pool_of(each.policy, each.slots, trace.cpus, each.added).slots) for each in variants]
+    is_sponsor = next((test for test in tests[:-1] if len(set(map(test, trace.ads))) > 1), tests[-1])
+    simulators = [
+        Simulator(trace, each.slots, each.policy.stock() if stock else each.policy, each.added, is_sponsor)
+        for each in variants
+    ]
+    gc.freeze()  # the ads live until we exit, so the collector need not walk them
+    runs = []
+    for name, simulator in zip(_names(variants), simulators, strict=True):
+        with progress_of(name, "jobs") as progress:
+            runs.append(simulator.run(name, progress))
+    return runs
+
+
+def _names(variants: Sequence[_Variant]) -> list[str]:
+    """Name each run after its file, and add its number if that name is taken."""
+    names = [Path(variant.file).stem for variant in variants]
     return [f"{name} ({place})" if name in names[:place] else name for place, name in enumerate(names)]
 
 
-@contextmanager
-def _progress_bar(name: str) -> Iterator[Progress | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich import console, markup, progress
+def _statements(path: str) -> list[str]:
+    """Return the first statements of a policy file, without its comments."""
+    from policies.language.lines import logical_lines
 
-    with progress.Progress(console=console.Console(stderr=True), transient=True, refresh_per_second=4) as bar:
-        task = bar.add_task(markup.escape(one_line(name)), total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    lines = [line.text for line in logical_lines(read_text(path), path)]
+    return lines if len(lines) <= _LINES_SHOWN else [*lines[: _LINES_SHOWN - 1], "..."]
+
+
+def _described(slots: Sequence[ClassAd]) -> str:
+    from negotiator.model.wording import counted
+    from negotiator.simulation.report.conclusion import size_of
+    from negotiator.simulation.results import Capacity
+
+    return f"{counted(len(slots), 'slot')} with {size_of(Capacity.of(slots))}"

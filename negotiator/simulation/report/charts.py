@@ -1,5 +1,6 @@
 """Turn the results of simulated runs into the report's charts."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -7,9 +8,11 @@ from numpy.typing import NDArray
 
 from negotiator.model.wording import duration
 from negotiator.pages.charts import OTHERS, AxisLabel, BarChart, ChartBar, StackedChart, common_top, round_up
+from negotiator.simulation.occupancy import claimed_until
 from negotiator.simulation.results import Figures, JobRun, Run
 
 _OCCUPANCY_STRETCHES, _EVICTION_STRETCHES = 230, 46
+_RESOURCES = (("CPUs", 1), ("GPUs", 1), ("GB of memory", 1024))  # in the order of `Capacity`
 _TIME_STEPS = (1, 10, 30, *(60 * n for n in (2, 5, 10, 30)), *(3600 * n for n in (1, 3, 6, 12)))
 
 
@@ -30,42 +33,55 @@ def comparisons(runs: Sequence[Run], colours: Mapping[str, int]) -> list[BarChar
     ]
 
 
+def charted_until(runs: Sequence[Run]) -> int:
+    """Return where the time axis ends: at the last exit, unless a few long jobs would stretch it by half."""
+    began, last = runs[0].began_at, max(run.ended_at for run in runs)
+    ends = [[each.ended_at for each in run.job_runs] or [began] for run in runs]
+    starts = [each.began_at for run in runs for each in run.job_runs]
+    most_ended = max(int(np.percentile(own, 95, method="lower")) for own in ends)
+    busy = max([most_ended, *starts]) - began
+    return last if last - began <= 1.5 * busy or not busy else began + math.ceil(1.05 * busy)
+
+
 def timelines(runs: Sequence[Run], colours: Mapping[str, int]) -> list[tuple[str, list[StackedChart]]]:
     """Return each run's occupancy and evictions over time. All have the same scales, to compare by eye."""
     began = runs[0].began_at
-    seconds = max(1, *(run.ended_at - began for run in runs))
+    seconds = max(1, charted_until(runs) - began)
     fine, coarse = (
         np.linspace(began, began + seconds, stretches + 1)
         for stretches in (_OCCUPANCY_STRETCHES, _EVICTION_STRETCHES)
     )
-    claimed, evicted = [], []
-    for run in runs:
-        stays: dict[int, list[JobRun]] = {colour: [] for colour in colours.values()}
-        for stay in run.stays:
-            stays[colours[stay.vo]].append(stay)
-        ends = {colour: [stay.ended_at for stay in own if stay.evicted] for colour, own in stays.items()}
-        claimed.append({colour: occupancy(own, fine) for colour, own in stays.items()})
-        evicted.append({colour: np.histogram(own, coarse)[0].astype(float) for colour, own in ends.items()})
-    most_claimed, most_evicted, labels = common_top(claimed), common_top(evicted), _time_labels(seconds)
-    per_stretch = f"Evictions in each {duration(seconds / _EVICTION_STRETCHES)}"
-    return [
-        (
-            run.name,
-            [StackedChart(f"CPUs claimed, of {run.cpus:,.10g}", cpus, most_claimed, labels, 150)]
-            + ([StackedChart(per_stretch, losses, most_evicted, labels, 90)] if run.pool.evictions else []),
-        )
-        for run, cpus, losses in zip(runs, claimed, evicted, strict=True)
-    ]
+    labels, by_colour = _time_labels(seconds), [_by_colour(run, colours) for run in runs]
+    charts: list[list[StackedChart]] = [[] for _ in runs]
+    for resource, (title, unit) in enumerate(_RESOURCES):
+        if any(run.capacity[resource] for run in runs):
+            claimed = [
+                {
+                    colour: np.diff(claimed_until(own, resource, fine)) / np.diff(fine) / unit
+                    for colour, own in each.items()
+                }
+                for each in by_colour
+            ]
+            for run, own_charts, series in zip(runs, charts, claimed, strict=True):
+                heading = f"{title} claimed, of {round(run.capacity[resource] / unit, 1):,.10g}"
+                own_charts.append(StackedChart(heading, series, common_top(claimed), labels, 120))
+    evicted = [{colour: _evictions(own, coarse) for colour, own in each.items()} for each in by_colour]
+    for run, own_charts, series in zip(runs, charts, evicted, strict=True):
+        if run.pool.evictions:
+            heading = f"Evictions in each {duration(seconds / _EVICTION_STRETCHES)}"
+            own_charts.append(StackedChart(heading, series, common_top(evicted), labels, 90))
+    return [(run.name, own_charts) for run, own_charts in zip(runs, charts, strict=True)]
 
 
-def occupancy(stays: Sequence[JobRun], edges: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The mean number of CPUs claimed between each two edges."""
-    changes = sorted(
-        change for stay in stays for change in ((stay.began_at, stay.cpus), (stay.ended_at, -stay.cpus))
-    )
-    times, steps = np.array(changes or [(0, 0)], dtype=np.float64).T
-    so_far = np.concatenate(([0.0], np.cumsum(np.cumsum(steps)[:-1] * np.diff(times))))
-    return np.diff(np.interp(edges, times, so_far)) / np.diff(edges)
+def _by_colour(run: Run, colours: Mapping[str, int]) -> dict[int, list[JobRun]]:
+    runs: dict[int, list[JobRun]] = {colour: [] for colour in colours.values()}
+    for each in run.job_runs:
+        runs[colours[each.vo]].append(each)
+    return runs
+
+
+def _evictions(runs: Sequence[JobRun], edges: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.histogram([run.ended_at for run in runs if run.evicted], edges)[0].astype(float)
 
 
 def _time_labels(seconds: int) -> list[AxisLabel]:

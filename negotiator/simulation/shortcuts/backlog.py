@@ -30,7 +30,7 @@ class Backlog:
         self._slots = len(slots)
         self._cpus = sum(slot.number("Cpus", 1) for slot in slots)
         by_cpus = all("ConsumptionCpus" not in slot and slot.text("SlotWeight") == "Cpus" for slot in slots)
-        self._abridged = by_cpus and "eval" not in mentioned
+        self._may_truncate = by_cpus and "eval" not in mentioned
         self._kinds: dict[Hashable, SortedKeyList[SimulatedJob, tuple[int, int, str]]] = {}
         self._jobs: dict[JobKey, tuple[SimulatedJob, Hashable]] = {}
 
@@ -38,7 +38,7 @@ class Backlog:
         return len(self._jobs)
 
     def add(self, job: SimulatedJob) -> None:
-        kind = job.key if job.stands_apart else job.ad.signature(self.keys)
+        kind = job.key if job.needs_gang_search else job.ad.signature(self.keys)
         if kind not in self._kinds:
             self._kinds[kind] = SortedKeyList(key=turn_of)
         self._kinds[kind].add(job)
@@ -62,7 +62,7 @@ class Backlog:
     def enough(self, job: SimulatedJob) -> int | None:
         """Return how many jobs with this one's CPUs would fill the pool twice, or None if that is unknown."""
         cpus = job.ad.number("RequestCpus", 0)
-        if not self._abridged or not cpus > 0:
+        if not self._may_truncate or not cpus > 0:
             return None
         return 2 * max(self._slots, math.ceil(self._cpus / cpus)) + 1
 

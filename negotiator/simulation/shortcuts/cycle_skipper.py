@@ -14,9 +14,9 @@ from negotiator.simulation.shortcuts.mentions import Mentions
 from negotiator.simulation.shortcuts.polls import first_time
 from policies.policy import Policy
 
-PATIENCE = 35 * 86400
+LONGEST_IDLE_WAIT = 35 * 86400
 """How long to wait for an empty pool to accept an idle job, once no more jobs will arrive."""
-_TRIES_OF_LUCK = 1000
+_MOST_UNPREDICTABLE_CYCLES = 1000
 _MOST_PAIRS = 2000  # with more pairs of slot and job, running a cycle is quicker than watching them
 
 _CLOCK = frozenset(
@@ -38,10 +38,10 @@ class CycleSkipper:
         self._opaque = bool(accepting & _OPAQUE or mentions.asking & (_CLOCK | _OPAQUE))
         self.steady = not (self._timed or self._opaque)
         """Whether the passing of time can never change whether a job and a slot match."""
-        self.minds_freed_room = not {"roomfreedat", "eval"}.isdisjoint(mentions.names)
+        self.reads_room_freed_at = not {"roomfreedat", "eval"}.isdisjoint(mentions.names)
         """Whether a cycle must see each slot come free, even with no job waiting."""
 
-    def next_chance(
+    def next_useful_cycle(
         self, plan: Plan, idle: Sequence[SimulatedJob], next_event: int | None, quiet_since: int
     ) -> int | None:
         """Return the time of the first cycle that could differ from `plan`.
@@ -51,10 +51,11 @@ class CycleSkipper:
         now = plan.now
         claims = self._claims()
         if self._drifts(plan, idle, claims) or (
-            self._opaque and (next_event is not None or now < quiet_since + _TRIES_OF_LUCK * self._period)
+            self._opaque
+            and (next_event is not None or now < quiet_since + _MOST_UNPREDICTABLE_CYCLES * self._period)
         ):
             return now + self._period
-        horizon = quiet_since + PATIENCE if next_event is None else next_event
+        horizon = quiet_since + LONGEST_IDLE_WAIT if next_event is None else next_event
         deadline = min(
             (at for at in deadlines(plan.memory, claims, self._policy) if now < at < horizon), default=None
         )
@@ -77,7 +78,7 @@ class CycleSkipper:
         return by_priority and len({job.submitter for job in idle} | {each.submitter for each in claims}) > 1
 
     def _first_change(
-        self, plan: Plan, idle: Sequence[SimulatedJob], before: int, hurried: bool
+        self, plan: Plan, idle: Sequence[SimulatedJob], before: int, sparse: bool
     ) -> int | None:
         """Return when a slot and a job that read the clock first judge each other differently.
 
@@ -86,10 +87,10 @@ class CycleSkipper:
         now, period = plan.now, self._period
         if now + period >= before:
             return None
-        memory = plan.memory if self.minds_freed_room else None
+        memory = plan.memory if self.reads_room_freed_at else None
         offered = offers(self._machine.slot_ads(), self._machine.registry.slots, memory, self._policy)
         slots, jobs = self._kinds(offered), self._kinds(job.ad for job in idle)
-        if len(slots) * len(jobs) > _MOST_PAIRS and not hurried:
+        if len(slots) * len(jobs) > _MOST_PAIRS and not sparse:
             return now + period
         pairs = [(slot, job) for slot in slots for job in jobs if _reads_clock(slot, job, now)]
         present = [would_match(slot, job, now) for slot, job in pairs]
@@ -97,7 +98,7 @@ class CycleSkipper:
         def differs(time: int) -> bool:
             return [would_match(slot, job, time) for slot, job in pairs] != present
 
-        return first_time(differs, now, before, period, sparse=hurried) if pairs else None
+        return first_time(differs, now, before, period, sparse=sparse) if pairs else None
 
     def _kinds(self, ads: Iterable[ClassAd]) -> list[ClassAd]:
         return list({ad.signature(self._keys): ad for ad in ads}.values())

@@ -78,7 +78,7 @@ class JobSampler:
 
     def _measured(self, job: SimulatedJob) -> _Waiting:
         sizes = tuple(job.ad.number(name, 0) for name in self._sizes)
-        if job.stands_apart or not sizes or self._backlog.enough(job) is None:
+        if job.needs_gang_search or not sizes or self._backlog.enough(job) is None:
             return _Waiting(job, job.ad, turn_of(job), job.key, ())
         family = job.ad.signature(self._keys), tuple(0 < size < inf for size in sizes)
         return _Waiting(job, job.ad, turn_of(job), frozenset([family]), sizes)  # a frozenset caches its hash

@@ -9,7 +9,7 @@ from classads.ad import ClassAd
 from policies.policy import Policy
 
 # If an expression reads one of these, a cycle could tell apart slots that differ only in name.
-_TELLING = frozenset({"name", "machine", "roomfreedat", "random", "eval"})
+_DISTINGUISHING = frozenset({"name", "machine", "roomfreedat", "random", "eval"})
 
 
 @define
@@ -27,7 +27,7 @@ class SlotSampler:
     def __init__(self, slots: Sequence[ClassAd], policy: Policy, mentioned: Set[str]) -> None:
         kinds: dict[Hashable, _Kind] = defaultdict(_Kind)
         all_count = not (policy.negotiator_slot_constraint or policy.negotiator_slot_poolsize_constraint)
-        if all_count and policy.negotiator_use_slot_weights and _TELLING.isdisjoint(mentioned):
+        if all_count and policy.negotiator_use_slot_weights and _DISTINGUISHING.isdisjoint(mentioned):
             for slot in sorted(slots, key=_name, reverse=True):
                 likeness = slot.without("Name", "Machine")
                 kinds[likeness.layout, likeness.signature(tuple(likeness.layout.index))].unlisted.append(slot)

@@ -67,7 +67,7 @@ def test_skipping_changes_nothing(policy, monkeypatch):
     monkeypatch.setattr(CycleSkipper, "next_chance", lambda self, plan, *_: plan.now + 60)
     plodding = simulate(POLICIES[policy], *ads)
     assert skipping.pool.completed == 10
-    assert skipping.stays == plodding.stays
+    assert skipping.job_runs == plodding.job_runs
     assert skipping.cycles <= plodding.cycles
 
 
@@ -79,7 +79,7 @@ def test_a_cycle_need_not_see_all_of_a_backlog(slots, monkeypatch):
     abridged = simulate(slots + SPONSORED, *ads)
     monkeypatch.setattr(Backlog, "enough", lambda self, job: None)
     whole = simulate(slots + SPONSORED, *ads)
-    assert (abridged.stays, abridged.vos) == (whole.stays, whole.vos)
+    assert (abridged.job_runs, abridged.vos) == (whole.job_runs, whole.vos)
     assert [len(group.jobs) for group in abridged.unfinished] == [9, 9]
 
 
@@ -99,7 +99,11 @@ def test_stand_ins_for_jobs_of_different_sizes_change_nothing(policy, monkeypatc
     abridged = simulate(policy, *all_different(1, 12))
     monkeypatch.setattr(JobSampler, "jobs", lambda self: list(self._backlog.shown()))
     whole = simulate(policy, *all_different(1, 12))
-    assert (abridged.stays, abridged.vos, abridged.unfinished) == (whole.stays, whole.vos, whole.unfinished)
+    assert (abridged.job_runs, abridged.vos, abridged.unfinished) == (
+        whole.job_runs,
+        whole.vos,
+        whole.unfinished,
+    )
 
 
 def test_a_cycle_judges_few_of_the_jobs_that_differ_only_in_size(monkeypatch):
@@ -123,7 +127,7 @@ def test_a_cycle_need_not_see_all_unused_slots(kind, policy, monkeypatch):
     abridged = simulate(policy + "\n" + SPONSORED, *ads, slots=slots)
     monkeypatch.setattr(slot_sampler, "_TELLING", {"requirements"})
     whole = simulate(policy + "\n" + SPONSORED, *ads, slots=slots)
-    assert (abridged.stays, abridged.vos) == (whole.stays, whole.vos)
+    assert (abridged.job_runs, abridged.vos) == (whole.job_runs, whole.vos)
 
 
 @pytest.mark.parametrize("limit", [3, 1000, DAY + 7])
