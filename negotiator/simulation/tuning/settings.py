@@ -39,8 +39,10 @@ Candidate = tuple[Setting | None, ...]
 
 def dimensions(policy: Policy, base: Run, bound: float, stock: bool) -> list[Dimension]:
     """Return what may be changed, with values that suit the bound and the lengths of the guests' jobs."""
-    lengths = [run.ended_at - run.began_at for run in base.job_runs if not run.is_sponsor] or [bound]
-    times = _rounded([bound / 4, bound / 2, bound, 2 * bound, *np.percentile(lengths, (50, 90, 100)) * 1.05])
+    lengths = [run.ended_at - run.began_at for run in base.job_runs if not run.is_sponsor]
+    times = _rounded(
+        [bound / 4, bound / 2, bound, 2 * bound, *np.percentile(lengths or bound, (50, 90, 100)) * 1.05]
+    )
     found = [_delays(policy, stock), _retirements(times), _victims(), _placements(stock)]
     if not stock:
         found += [_shares(policy), _guarantees(policy, times), _budgets(policy, base)]
