@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from classads.ad import ClassAd
-from classads.nodes import Expr
+from classads.nodes import Expr, literal
 from classads.parser import parse
 from negotiator.model.jobs import PRIORITY_KEYS, id_order, job_id
 from negotiator.model.requests import IdRange, ranges_of
@@ -35,6 +35,20 @@ def grouped(schedd: Schedd, constraint: Expr, keys: Collection[str], decoder: Ad
         return AlikeJobs(decoder.decode(wire.without(_ABOUT_THE_GROUP)), wire.field("JobIds") or "")
 
     return [group for group in schedd.groups(constraint, keys, read) if group.ids]
+
+
+def autocluster_keys(schedd: Schedd, decoder: AdDecoder) -> frozenset[str]:
+    """Attributes on which the jobs of each autocluster are known to agree."""
+    for job in schedd.jobs(parse("AutoClusterId >= 0"), ["AutoClusterAttrs"], decoder.read, LimitResults=1):
+        names = job.string("AutoClusterAttrs", "").lower().split(",")
+        if "requirements" in names:  # those after it may be significant for this one job only
+            return frozenset(names[: names.index("requirements") + 1])
+    return frozenset()
+
+
+def autocluster_ads(schedd: Schedd, decoder: AdDecoder) -> dict[int | None, ClassAd]:
+    ads = schedd.autoclusters(literal(True), lambda wire: decoder.decode(wire.without(["JobCount"])))
+    return {ad.integer("AutoClusterId"): ad for ad in ads}
 
 
 def id_ranges(ids: Sequence[str]) -> tuple[IdRange, ...]:

@@ -9,9 +9,23 @@ from negotiator.model.jobs import is_idle
 from negotiator.model.requests import IdRange
 from negotiator.pools.htcondor.cedar.ads import AdDecoder
 from negotiator.pools.htcondor.peers.schedd import MAX_JOBS, Schedd, SubmitterAd
-from negotiator.pools.htcondor.query.autoclusters import AlikeJobs, RequestedJobs, grouped, id_ranges
+from negotiator.pools.htcondor.query.autoclusters import (
+    AlikeJobs,
+    RequestedJobs,
+    autocluster_ads,
+    autocluster_keys,
+    grouped,
+    id_ranges,
+)
 from negotiator.pools.htcondor.query.projection import JobQuestions
-from negotiator.pools.htcondor.query.queue import JobRun, QueueBuilder, ScheddQueue, gang_members, in_gang
+from negotiator.pools.htcondor.query.queue import (
+    GANG_KEYS,
+    JobRun,
+    QueueBuilder,
+    ScheddQueue,
+    gang_members,
+    in_gang,
+)
 from negotiator.pools.htcondor.settings import PoolSettings
 
 # Scheduler and local jobs run at the schedd, and grid jobs are sent elsewhere.
@@ -19,7 +33,8 @@ _NEEDS_A_SLOT = "!member(JobUniverse, {7, 9, 12})"
 _IN_GANG = "Gang =!= undefined || GangName =!= undefined || GangSize =!= undefined"
 _WILL_END = "JobStatus == 2 && AllowedExecuteDuration =!= undefined"
 _PARALLEL = "JobUniverse =?= 11"
-_PLAIN_AND_IDLE = parse(f"JobStatus == 1 && {_NEEDS_A_SLOT} && !({_PARALLEL} || {_IN_GANG})")
+_PLAIN_AND_IDLE = f"JobStatus == 1 && {_NEEDS_A_SLOT} && !({_PARALLEL} || {_IN_GANG})"
+_READ_BY_CONSTRAINT = frozenset({"jobstatus", "jobuniverse", "autoclusterid"})
 _IN_AN_ID = frozenset({"clusterid", "procid"})  # given the ids, a cycle tells jobs apart by these itself
 _SHORT_QUEUE = 20_000  # jobs; searching so many costs a schedd as much as listing its autoclusters
 
@@ -42,16 +57,11 @@ class QueueReader:
         # With SIGNIFICANT_ATTRIBUTES set, a schedd ignores ours, and a request may stand for unlike jobs.
         is_heeded = all("user" in ad.layout.index for ad in ads)
         runs = self._runs(schedd, requests, questions.per_job if is_heeded else questions.grouping)
-        has_autoclusters = is_heeded and bool(ads)
-        is_short = sum(submitter.jobs for submitter in submitters) < _SHORT_QUEUE
+        # Then the autoclusters tell, at no cost by the job, whether there is any gang to look for.
+        shows_gangs = is_heeded and bool(ads) and GANG_KEYS.isdisjoint(questions.per_job)
+        is_search_due = _is_short(submitters) or questions.forecasts or not shows_gangs
         singles: list[ClassAd] = []
-        if (
-            is_short
-            or questions.forecasts
-            or self._members
-            or not has_autoclusters
-            or schedd.autoclusters(parse(_IN_GANG), self._decoder.read, most=1)
-        ):
+        if is_search_due or schedd.autoclusters(parse(_IN_GANG), self._decoder.read, most=1):
             singles = self._singles(schedd, questions, _IN_GANG)
         self._members = gang_members(singles)
         return self._builder.offered(runs, singles)
@@ -59,9 +69,12 @@ class QueueReader:
     def listed(self, submitters: Sequence[SubmitterAd], questions: JobQuestions) -> ScheddQueue:
         """Ask for the idle jobs in groups. It takes READ only, and changes nothing at the schedd."""
         schedd = self._begin(questions)
-        groups = grouped(schedd, _PLAIN_AND_IDLE, questions.grouping - _IN_AN_ID, self._decoder)
+        keys = questions.grouping - _IN_AN_ID
+        runs = None if _is_short(submitters) else self._runs_by_autocluster(schedd, keys)
+        if runs is None:
+            runs = list(map(_run_of, grouped(schedd, parse(_PLAIN_AND_IDLE), keys, self._decoder)))
         singles = self._singles(schedd, questions, f"{_IN_GANG} || ({_PARALLEL} && JobStatus == 1)")
-        return self._builder.listed(map(_run_of, groups), singles, submitters)
+        return self._builder.listed(runs, singles, submitters)
 
     def _begin(self, questions: JobQuestions) -> Schedd:
         schedd = Schedd(self._address, self._site, questions.significant)
@@ -72,6 +85,23 @@ class QueueReader:
     def _singles(self, schedd: Schedd, questions: JobQuestions, wanted: str) -> list[ClassAd]:
         wanted = f"{wanted} || {_WILL_END}" if questions.forecasts else wanted
         return schedd.jobs(parse(f"({wanted}) && {_NEEDS_A_SLOT}"), questions.names, self._decoder.decode)
+
+    def _runs_by_autocluster(self, schedd: Schedd, keys: frozenset[str]) -> list[JobRun] | None:
+        """Spare the schedd from comparing, job by job, what it has compared for the pool's negotiator."""
+        if not (agreed := autocluster_keys(schedd, self._decoder)):
+            return None
+        groups = grouped(schedd, parse(_PLAIN_AND_IDLE), (keys - agreed) | _READ_BY_CONSTRAINT, self._decoder)
+        shared = autocluster_ads(schedd, self._decoder)
+        placed = [
+            (group, group.ad.integer("AutoClusterId")) for group in groups if "AutoClusterId" in group.ad
+        ]
+        if not all(number in shared for _, number in placed):  # the schedd has formed them anew meanwhile
+            return None
+        runs = [_run_of(group)._replace(ad=shared[number], more=group.ad) for group, number in placed]
+        if len(placed) < len(groups):
+            recent = parse(f"AutoClusterId =?= undefined && {_PLAIN_AND_IDLE}")
+            runs += map(_run_of, grouped(schedd, recent, keys, self._decoder))
+        return runs
 
     def _runs(
         self, schedd: Schedd, requests: Mapping[SubmitterAd, Sequence[ClassAd]], keys: frozenset[str]
@@ -97,6 +127,10 @@ class QueueReader:
                 yield JobRun(ad, len(ids), id_ranges(ids), more)
 
         return {whom: [run for ad in own for run in runs_of(ad)] for whom, own in requests.items()}
+
+
+def _is_short(submitters: Sequence[SubmitterAd]) -> bool:
+    return sum(submitter.jobs for submitter in submitters) < _SHORT_QUEUE
 
 
 def _run_of(group: AlikeJobs) -> JobRun:
