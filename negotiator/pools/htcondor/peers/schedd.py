@@ -13,11 +13,12 @@ from negotiator.pools.htcondor.cedar.ads import AdDecoder
 from negotiator.pools.htcondor.cedar.channel import Channel
 from negotiator.pools.htcondor.cedar.client import Session
 from negotiator.pools.htcondor.cedar.errors import PeerError, PeerGone, printable
-from negotiator.pools.htcondor.cedar.messages import WireAd
+from negotiator.pools.htcondor.cedar.messages import MessageWriter, WireAd
 from negotiator.pools.htcondor.peers.commands import Command
 from negotiator.pools.htcondor.settings import PoolSettings
 
 MAX_JOBS = 5_000_000
+_MANY_ANSWERS = 4
 
 _T = TypeVar("_T")
 
@@ -147,14 +148,12 @@ class Schedd:
         try:
             for submitter, items in answers.items():
                 channel = self._begin_round(channel, submitter)
-                messages = []
-                for item in items:
-                    message = channel.message()
-                    if isinstance(item, ScheddMatch):
-                        message.integer(Command.PERMISSION_AND_AD).string(item.claim_ids)
-                        messages.append(message.ad(item.additions, over=item.slot))
+                messages = [_written(item, channel.message()) for item in items]
+                if len(messages) >= _MANY_ANSWERS and not submitter.is_dedicated:
+                    if _take_one_request(channel):
+                        messages.insert(-1, _asking_for(0, channel))
                     else:
-                        messages.append(message.integer(Command.REJECTED_WITH_REASON).string(str(item)))
+                        channel = self._begin_round(channel, submitter)
                 channel.send(*messages, channel.message().integer(Command.END_NEGOTIATE))
         finally:
             if channel:
@@ -180,8 +179,31 @@ class Schedd:
         return channel
 
 
+def _written(item: ScheddMatch | Rejection, message: MessageWriter) -> MessageWriter:
+    if isinstance(item, Rejection):
+        return message.integer(Command.REJECTED_WITH_REASON).string(str(item))
+    return (
+        message.integer(Command.PERMISSION_AND_AD).string(item.claim_ids).ad(item.additions, over=item.slot)
+    )
+
+
+def _asking_for(requests: int, channel: Channel) -> MessageWriter:
+    return channel.message().integer(Command.SEND_RESOURCE_REQUEST_LIST).integer(requests)
+
+
+def _take_one_request(channel: Channel) -> bool:
+    """Return False if the schedd has none, and so has ended the round.
+
+    After each answer a schedd searches for its next unmatched job, past all those matched, unless it has sent
+    requests in this round. Asking for none turns the search on again, so that with the last answer it learns
+    whether any job is left to flock with.
+    """
+    channel.send(_asking_for(1, channel))
+    return channel.receive().integer() == Command.JOB_INFO
+
+
 def _request_list(channel: Channel, read: Callable[[WireAd], ClassAd]) -> list[ClassAd]:
-    channel.send(channel.message().integer(Command.SEND_RESOURCE_REQUEST_LIST).integer(MAX_JOBS + 1))
+    channel.send(_asking_for(MAX_JOBS + 1, channel))
     requests: list[ClassAd] = []
     while (kind := (reply := channel.receive()).integer()) == Command.JOB_INFO:
         requests.append(_within_limit(read(reply.ad()), len(requests)))
