@@ -103,3 +103,20 @@ def test_the_kept_slots_outlive_a_restart_of_the_collector(pool, negotiate):
     metrics = daemon.client.metrics()
     assert re.search(r"^negotiator_full_reads_total [1-9]", metrics, re.M)
     assert re.search(r"^negotiator_stale_slots_total 0", metrics, re.M)
+
+
+def test_a_schedd_flocks_onwards_only_for_a_submitter_whose_jobs_are_left_over(tmp_path):
+    flocking = "FLOCK_TO = 127.0.0.1:1\nMIN_FLOCK_LEVEL = 0\nSCHEDD_INTERVAL = 300\nNUM_SLOTS_TYPE_1 = 10\n"
+    with private_pool("sid", f"{POOL}{flocking}SLOT_TYPE_1 = cpus=1", tmp_path) as pool:
+        pool.submit("alice", count=5)
+        pool.submit("bob", count=9)
+        pool.run("condor_restart", "-fast", "-schedd")  # else it would advertise bob minutes later
+        pool.await_idle_jobs(14)
+        until(lambda: len(pool.slots()) == 10)
+        daemon = pool.daemon(tmp_path, ONE_CYCLE).start()
+        try:
+            until(lambda: pool.log("SchedLog").count("in local pool: 5 matched") == 2)
+            until(lambda: "Increasing flock level for bob" in pool.log("SchedLog"))
+        finally:
+            daemon.stop()
+        assert "Increasing flock level for alice" not in pool.log("SchedLog")
