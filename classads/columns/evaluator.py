@@ -1,7 +1,9 @@
 """Evaluates an expression for all rows at once, node by node, and memoizes each node's column."""
 
-from collections.abc import Callable, Hashable
-from functools import partial
+from collections.abc import Callable, Hashable, Iterable
+from functools import partial, reduce
+from itertools import repeat
+from operator import or_
 from typing import NamedTuple
 
 from classads import nodes
@@ -124,6 +126,10 @@ class Evaluator(Tracker):
     def is_independent_of(self, known: MemoEntry, changing: NameSet) -> bool:
         """Whether a memo entry is up to date, and read none of the `changing` attributes."""
         return known.stamp == self._versions.stamp and not known.row_reads & changing
+
+    def bits_of(self, keys: Iterable[str]) -> NameSet:
+        """The set of those of these names that have been read from a row."""
+        return reduce(or_, map(self._versions.names.bits.get, keys, repeat(0)), 0)
 
     def may_differ(self, key: str, changing: NameSet) -> bool:
         return bool(self._versions.names.bit(key) & changing)

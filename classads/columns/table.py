@@ -2,9 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
-from functools import reduce
-from itertools import repeat
-from operator import is_, or_
+from operator import is_
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +11,8 @@ from classads.ad import ClassAd
 from classads.columns.bitsets import BitSet, Flags, Indices, unpack
 from classads.columns.clock import Basis
 from classads.columns.column import Column
-from classads.columns.evaluator import Evaluator, SharedMemo
-from classads.columns.rejections import rejected_rows
+from classads.columns.evaluator import FEW_ROWS, Evaluator, SharedMemo
+from classads.columns.rejections import rejected_rows, rejecting_everyone
 from classads.columns.row_evaluator import RowEvaluator
 from classads.columns.row_mapping import RowMapping
 from classads.columns.rows import Overlay, Rows
@@ -101,11 +99,17 @@ class Table:
 
         Call it right after evaluating that attribute against `other`. It may miss some such rows.
         """
-        evaluator, names = self._evaluator, self._rows.versions.names
-        bits = reduce(or_, map(names.bits.get, (*differing, *self._rows.overlays), repeat(0)), 0)
+        evaluator = self._evaluator
+        bits = evaluator.bits_of((*differing, *self.overlaid))
         rows, other_reads = rejected_rows(evaluator, key, evaluator.signatures_of(other), bits)
         reads.update(evaluator.other_names.keys(other_reads))
         return unpack(rows, len(self))
+
+    def rejecting_everyone(self, key: str) -> Flags:
+        """Some of the rows whose attribute is not true whatever the other ad and the overlays."""
+        if len(self) <= FEW_ROWS:
+            return np.zeros(len(self), dtype=bool)
+        return unpack(rejecting_everyone(self._evaluator, key, self.overlaid), len(self))
 
     def row_evaluator(self, other: ClassAd, changing: Iterable[str], reads: set[str]) -> RowEvaluator:
         """Return an evaluator of single rows against `other`, for rows whose `changing` attributes will be

@@ -44,6 +44,7 @@ STARTS = (
     f"{FITS} && !(time() < Closes)",
     f"{FITS} && time() % 200 < 100",
     f"{FITS} && time() - (RoomFreedAt ?: 0) >= 20",
+    f"MY.Cpus > 0 && {FITS}",
     f"{FITS} && (Cpus > 2 || TARGET.Hours > 2)",
     f"{FITS} && TARGET.SubmitterUserResourcesInUse < 9",
     f"{FITS} && TARGET.ProcId != 1",

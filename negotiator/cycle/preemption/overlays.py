@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from negotiator.cycle.preemption.cross_slot import add_cross_slot_attributes
 from negotiator.cycle.slots.ranking import single_precision
+from negotiator.cycle.slots.table import USAGE_KEYS
 from negotiator.cycle.state.cycle import Cycle
-
-_IN_USE = frozenset({"remoteuserresourcesinuse", "remotegroupresourcesinuse"})
 
 
 def add_holder_attributes(cycle: Cycle) -> None:
@@ -26,7 +25,7 @@ def add_holder_attributes(cycle: Cycle) -> None:
 
 def refresh_usage(cycle: Cycle) -> bool:
     """Update the `...ResourcesInUse` attributes if a rule reads them. Return whether they changed."""
-    if not cycle.policy.negotiator_consider_preemption or _IN_USE.isdisjoint(cycle.slots.table.rows_read):
+    if not cycle.policy.negotiator_consider_preemption or USAGE_KEYS.isdisjoint(cycle.slots.table.rows_read):
         return False
     if cycle.usage_described == cycle.ledger.usage:
         return False

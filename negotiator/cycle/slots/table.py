@@ -24,6 +24,9 @@ from negotiator.model.resources import Amount, resource_names
 SHAPE_KEYS = ("partitionableslot", "dynamicslot", "machineresources", "availablegpus")
 """The attributes that say how a job is measured against a slot, besides the amounts."""
 
+USAGE_KEYS = frozenset({"remoteuserresourcesinuse", "remotegroupresourcesinuse"})
+"""The attributes that the negotiator adds to claims, and that change with any match."""
+
 _VAST_WEIGHT = 1e15  # a larger weight would destroy the precision of shares
 _CLAIMED = parse('(State == "Claimed" || State == "Preempting") ?: isString(RemoteUser)')
 SUSPENDED = parse('Activity == "Suspended"')

@@ -18,7 +18,7 @@ from negotiator.cycle.arrays import Reads
 from negotiator.cycle.jobs.requests import SUBMITTER_KEYS, Request
 from negotiator.cycle.slots import carving, devices
 from negotiator.cycle.slots.requirements import requirements_of
-from negotiator.cycle.slots.table import SHAPE_KEYS, Slots
+from negotiator.cycle.slots.table import SHAPE_KEYS, USAGE_KEYS, Slots
 
 _REQUESTS_READ_PER_SLOT_JUDGED = 10
 MOST_PARTS = 64  # of one request that get rows
@@ -127,7 +127,11 @@ class RequestTable:
         if not slots.consuming[row] and all(amount.value is not None for amount in amounts):
             with self._table.recording() as basis:
                 matching, refusing = self._fits(slots, row, slot, reads)
-            if basis.until() > slots.now and not basis.read_any(SUBMITTER_KEYS):
+            if (
+                basis.until() > slots.now
+                and not basis.read_any(SUBMITTER_KEYS)
+                and reads.isdisjoint(USAGE_KEYS)
+            ):
                 keys = tuple(sorted(reads))
                 return SlotVerdict(matching, refusing, True, keys, slot.signature(keys), basis.until())
         return SlotVerdict(everything, everything, False, (), slot.signature(()), slots.now + 1)

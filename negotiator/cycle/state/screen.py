@@ -112,7 +112,12 @@ class Screen:
         return [verdict or table.judge(slots, row, emptied) for row, verdict in zip(rows, kept, strict=True)]
 
     def _has_cpus(self) -> Mask:
-        return ~self._slots.measured | (carving.free_room(self._slots).get("cpus", np.inf) > 0)
+        """Under `--stock` only its Requirements say that a slot without a CPU takes no job."""
+        slots = self._slots
+        has_cpus: Mask = np.broadcast_to(carving.free_room(slots).get("cpus", np.inf), len(slots)) > 0
+        if (has_cpus | slots.measured).all():
+            return has_cpus
+        return has_cpus | ~(slots.measured | slots.table.rejecting_everyone("requirements"))
 
     def _catch_up(self) -> None:
         """Forget the verdicts of the slots that matches have changed."""
