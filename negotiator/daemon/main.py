@@ -31,6 +31,7 @@ async def _serve(options: Options) -> None:
         for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
             loop.add_signal_handler(stop, stopping.set)
         loop.add_signal_handler(signal.SIGHUP, lambda: None)  # ignored until the service has started
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())  # condor_master starts a daemon with signals blocked
         service = Service(options, cleanup)
         loop.add_signal_handler(signal.SIGHUP, loop.run_in_executor, None, _reconfig, service)
         async with serving(service):

@@ -84,7 +84,7 @@ class SecuritySettings:
         client = self._level(Level.CLIENT)
         if Method.SSL in client.methods:
             self._refuse_if_true(_NOT_AS_CLIENT)
-        for_reading = client.authentication and max(client.authentication, Requirement.PREFERRED)
+        for_reading = max(client.authentication, Requirement.PREFERRED)
         return ClientPolicy(
             max(for_reading, self._requirement("AUTHENTICATION", Level.NEGOTIATOR)),
             for_reading,
@@ -129,27 +129,24 @@ class SecuritySettings:
     def _level(self, level: Level) -> LevelPolicy:
         wanted = self._requirement("AUTHENTICATION", level)
         protection = [self._requirement(feature, level) for feature in ("ENCRYPTION", "INTEGRITY")]
-        for feature in ("ENCRYPTION", "INTEGRITY", "NEGOTIATION"):
+        for feature in ("AUTHENTICATION", "ENCRYPTION", "INTEGRITY", "NEGOTIATION"):
             if self._requirement(feature, level) is Requirement.NEVER:
                 name = self._name(f"SEC_{{}}_{feature}", level)
                 raise self._refusal(
-                    name, "every connection is negotiated and encrypted", "set it to OPTIONAL"
+                    name, "it rules out encryption, and we always encrypt", "set it to OPTIONAL"
                 )
-        if wanted is Requirement.NEVER and Requirement.REQUIRED in protection:
-            name = self._name("SEC_{}_AUTHENTICATION", level)
-            raise self._refusal(name, "required encryption or integrity contradicts it", "set it to OPTIONAL")
         ciphers = self._name("SEC_{}_CRYPTO_METHODS", level)
         if "AES" not in words((self._config.lookup(ciphers) or "AES").upper()):
             raise self._refusal(ciphers, "the only cipher that we have is AES", "add AES")
         name = self._name("SEC_{}_AUTHENTICATION_METHODS", level)
         named = self._config.lookup(name) or "FS, IDTOKENS, SSL"
-        if not (methods := methods_in(named)) and wanted is not Requirement.NEVER:
+        if not (methods := methods_in(named)):
             cause = f"it allows only the authentication methods {named}, which are not supported"
             raise self._refusal(name, cause, f"add {_OUR_METHODS}")
         return LevelPolicy(
             methods,
             Requirement.OPTIONAL if level is Level.ALLOW else wanted,
-            wanted and max(wanted, *protection),
+            max(wanted, *protection),
             self._seconds(level, "SEC_{}_SESSION_DURATION", "SEC_NEGOTIATOR_{}_SESSION_DURATION"),
             self._seconds(level, "SEC_{}_SESSION_LEASE"),
         )

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -51,12 +52,13 @@ def until(condition, seconds=90):
 
 
 @contextmanager
-def private_pool(suite, config, directory):
+def private_pool(suite, config, directory, *, started=True):
     if os.geteuid() != 0 or not (_ROOTS / suite / ".complete").exists():
         lack = f"needs root, and `tests/pools/htcondor/install {suite}`"
         (pytest.fail if os.environ.get("NEGOTIATOR_REQUIRE_HTCONDOR") == "1" else pytest.skip)(lack)
     (directory / "extra.conf").write_text(config)
-    command = [_WITH_POOL, "-s", suite, "-c", directory / "extra.conf", "sh", "-c", 'echo "$POOL"; read _']
+    options = ["-s", suite, "-c", directory / "extra.conf", *([] if started else ["-n"])]
+    command = [_WITH_POOL, *options, "sh", "-c", 'echo "$POOL"; read _']
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
         home = holder.stdout.readline().strip()
         assert home, "the pool did not start"
@@ -68,10 +70,10 @@ def private_pool(suite, config, directory):
             shutil.rmtree(home, ignore_errors=True)
 
 
-def _descendants(pid):
+def descendants(pid):
     for child in map(int, _process_file(pid, f"task/{pid}/children").split()):
         yield child
-        yield from _descendants(child)
+        yield from descendants(child)
 
 
 def _command_line(pid):
@@ -87,10 +89,12 @@ def _process_file(pid, name):
 
 class PrivatePool:
     def __init__(self, pid, home):
-        self._pid = pid
+        self.pid = pid
         self.home = home
         self.config = home / "condor_config"
         self.beside = ["nsenter", f"--target={pid}", "--net", "--uts"]
+        knowing_users = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/passwd && exec "$@"']
+        self.beside_its_users = [*self.beside, *knowing_users, str(home / "passwd")]
         self._inside = [*self.beside, "--mount", f"--pid=/proc/{pid}/ns/pid_for_children"]
 
     def attempt(self, tool, *arguments, user="root", stdin=None, **knobs):
@@ -101,6 +105,36 @@ class PrivatePool:
         return subprocess.run(
             command, input=stdin, capture_output=True, text=True, env=environment, timeout=120
         )
+
+    def start(self, daemon, config):
+        """Start one of HTCondor's daemons by hand. It ends with the pool."""
+        environment = {"PATH": os.environ["PATH"], "CONDOR_CONFIG": str(config)}
+        return subprocess.Popen([*self._inside, self.home / "bin" / daemon, "-f"], env=environment)
+
+    def shell(self, script):
+        """Run a script in the pool's namespaces, with this machine's programs."""
+        subprocess.run([*self._inside, "sh", "-ec", script], check=True, timeout=60)
+
+    def configure(self, settings):
+        """Add to the configuration. No daemon is told."""
+        self.config.write_text(f"{self.config.read_text()}\n{settings}\n")
+
+    def switch_settings(self, state, log="$(LOG)/negotiator.log"):
+        """The settings that make condor_master start our daemon."""
+        # The pool lives in a chroot that has no Python. Its first process is outside of that.
+        program = self.home / "condor_negotiator"  # condor_who knows a daemon by this name
+        program.write_text(f'#!/bin/sh\nexec /usr/sbin/chroot /proc/1/root {shlex.join(NEGOTIATOR)} "$@"\n')
+        program.chmod(0o755)
+        arguments = f"daemon --pool '$(COLLECTOR_HOST)' --policy {self.config} --state {state} --log {log}"
+        return f'NEGOTIATOR = {program}\nNEGOTIATOR_ARGS = "{arguments}"\n'
+
+    def negotiators(self):
+        return self.ads("condor_status", "-negotiator", attributes="Machine,MyAddress,NegotiatorVersion")
+
+    def factor_of(self, user, source="-negotiator"):
+        printed = self.attempt("condor_userprio", "-allusers", source, "-af", "Name", "PriorityFactor").stdout
+        found = re.search(rf"^{user} (\S+)", printed, re.M)
+        return found and float(found[1])
 
     def run(self, *command, **options):
         done = self.attempt(*command, **options)
@@ -144,10 +178,14 @@ class PrivatePool:
         submitters = ("condor_status", "-submitters")
         until(lambda: sum(ad["IdleJobs"] for ad in self.ads(*submitters, attributes="IdleJobs")) == count)
 
+    def processes(self, arguments):
+        """The pool's processes that were started with these arguments, by their ids outside of it."""
+        return [pid for pid in descendants(self.pid) if arguments in _command_line(pid)]
+
     @contextmanager
     def paused(self, arguments):
         """Stop the pool's one daemon that was started with these arguments, for a while."""
-        (pid,) = (pid for pid in _descendants(self._pid) if arguments in _command_line(pid))
+        (pid,) = self.processes(arguments)
         os.kill(pid, signal.SIGSTOP)
         try:
             yield
@@ -177,10 +215,10 @@ class PrivatePool:
         command = [*self.beside, *NEGOTIATOR, *map(str, arguments), "--pool", COLLECTOR]
         return subprocess.run(command, capture_output=True, text=True, env=environment, timeout=120)
 
-    def daemon(self, directory, policy="", *arguments):
+    def daemon(self, directory, policy="", *arguments, collector=COLLECTOR):
         """Not yet started. It reads the pool's own configuration, then `policy`."""
         (directory / "more.conf").write_text(policy)
         files = ["--policy", self.config, "--policy", directory / "more.conf"]
         return Daemon(
-            directory, None, "--pool", COLLECTOR, *files, *arguments, program=[*self.beside, *NEGOTIATOR]
+            directory, None, "--pool", collector, *files, *arguments, program=[*self.beside, *NEGOTIATOR]
         )

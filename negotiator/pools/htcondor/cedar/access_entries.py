@@ -4,7 +4,7 @@ import ctypes
 import re
 import socket
 from functools import cached_property
-from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+from ipaddress import IPv4Address, IPv4Network, IPv6Network, ip_address, ip_network
 
 _POOL_USERS = {"condor": "condor_pool", "condor_pool": "condor"}
 _IPV4_PREFIX = re.compile(r"(\d+(?:\.\d+){0,3})(?:\.?\*|\.)?", re.ASCII)
@@ -101,12 +101,15 @@ def _network(text: str) -> IPv4Network | IPv6Network | None:
         if text.endswith(":*") and "/" not in text:
             return IPv6Network((text[:-1] + ":", 16 * text.count(":")), strict=False)
         base, slash, mask = text.partition("/")
-        if slash and re.fullmatch("[0-9]*", mask):
-            text = f"{base}/{min(int(mask or 0), ip_address(base).max_prefixlen)}"
-        network = ip_network(text, strict=False)
+        if slash and not re.fullmatch(
+            "[0-9]*", mask
+        ):  # HTCondor takes any one run of set bits for its length
+            mask = f"{int(IPv4Address(mask)):b}".strip("0")
+            mask = "no mask" if "0" in mask else str(len(mask))
+        length = min(int(mask or 0) if slash else 128, ip_address(base).max_prefixlen)
+        return ip_network((base, length), strict=False)
     except ValueError:
         return None
-    return None if "." in mask and mask != str(network.netmask) else network
 
 
 def _addresses_of(name: str) -> set[str]:

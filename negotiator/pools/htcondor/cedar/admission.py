@@ -1,5 +1,6 @@
 """The server's side of the handshake: who is calling, and whether it may give its command."""
 
+import itertools
 import math
 import secrets
 import threading
@@ -31,6 +32,7 @@ from negotiator.pools.htcondor.cedar.handshake import (
 from negotiator.pools.htcondor.cedar.keys import KeyExchange
 
 _MAX_SESSIONS = 10_000
+_STUBBORN_TRIES = 5
 
 
 class CommandHandler(NamedTuple):
@@ -88,11 +90,16 @@ class Admission:
         self._sessions: dict[str, _ServerSession] = {}
         self._granted: dict[str, _ServerSession] = {}
         self._lock = threading.Lock()
+        self._family_refusals = itertools.count(1)
 
     def use(self, policy: SecurityPolicy) -> None:
-        """Callers must authenticate again, so that a token which the new policy revokes ends at once."""
-        self._policy = policy
-        self._sessions = {}
+        """Sessions end if the rules for tokens or methods have changed, so that a revocation holds at once.
+
+        Otherwise they stay, because a schedd whose session is refused does not repeat its RESCHEDULE.
+        """
+        before, self._policy = self._policy, policy
+        if (before.credentials.keyring, before.levels) != (policy.credentials.keyring, policy.levels):
+            self._sessions = {}
 
     def grant(self, session: Session, caller: Peer) -> None:
         """Let whoever holds this session's key in as `caller`, until `caller.expires_at`."""
@@ -141,6 +148,11 @@ class Admission:
         session = self._granted.get(name) or (self._sessions.get(name) if wants_answer else None)
         if session is None or not session.is_live() or not session.is_for(handler.level, channel.peer.host):
             channel.send(channel.message().ad({"ReturnCode": "SID_NOT_FOUND"}))
+            if name.startswith("family:") and next(self._family_refusals) == _STUBBORN_TRIES:
+                raise PeerError(
+                    "it keeps taking us for a child of its condor_master, as HTCondor 23 does. Let the "
+                    "master start us, or set NEGOTIATOR.USE_SHARED_PORT = false"
+                )
             return False
         if wants_answer:  # the nonce enters the digests, so that a recorded command cannot be played again
             answer = {"ReturnCode": "AUTHORIZED", "RemoteVersion": VERSION, "Nonce": secrets.token_hex(32)}

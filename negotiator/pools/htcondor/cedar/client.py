@@ -34,7 +34,7 @@ from negotiator.pools.htcondor.cedar.handshake import (
     words,
 )
 from negotiator.pools.htcondor.cedar.keys import KeyExchange
-from negotiator.pools.htcondor.cedar.network import Network, is_local
+from negotiator.pools.htcondor.cedar.network import Network, is_local, through_shared_port
 
 __all__ = ["ClientPolicy", "Connector", "Session"]
 
@@ -72,6 +72,7 @@ class Connector:
         self._network = network or Network()
         self._policy = policy or ClientPolicy()
         self._sessions: dict[_Use, Session] = {}
+        self._failed_at: dict[str, float] = {}  # of CCB servers; the last to fail is tried last
 
     def open(
         self,
@@ -119,14 +120,16 @@ class Connector:
     def _connect(self, address: Address, limits: ChannelLimits) -> Channel:
         """Through the daemon's brokers if it has any, and else, or if they all fail, directly."""
         route, failures = self._network.route(address), []
-        for broker in route.brokers:
+        for broker in sorted(route.brokers, key=lambda each: self._failed_at.get(each.address, 0)):
             try:
                 where = Address.parse(broker.address)
                 if where.brokers:
                     raise PeerError("it is itself behind a broker, which is not supported")
                 with self.open(where, ccb.CCB_REQUEST, limits, may_be_anonymous=True) as request:
-                    return ccb.reversed_connection(request, broker.id, self._network, limits)
+                    channel = ccb.reversed_connection(request, broker.id, self._network, limits)
+                return through_shared_port(channel, route.endpoint)
             except PeerError as error:
+                self._failed_at[broker.address] = time.monotonic()
                 failures.append(
                     f"its CCB server {printable(broker.address.partition('?')[0])} failed: {error}"
                 )

@@ -56,7 +56,7 @@ class Network:
             except OSError as error:
                 failures.append(peer_error(error))
                 continue
-            return _through_shared_port(Channel(connection, limits), address.endpoint)
+            return through_shared_port(Channel(connection, limits), address.endpoint)
         raise failures[0] if failures else PeerError("it has no address in an IP version that we may use")
 
     def _candidates(self, address: Address) -> list[tuple[str, int]]:
@@ -127,7 +127,8 @@ def _version(host: str) -> int:
     return 6 if ":" in host else 4
 
 
-def _through_shared_port(channel: Channel, endpoint: str | None) -> Channel:
+def through_shared_port(channel: Channel, endpoint: str | None) -> Channel:
+    """Ask the shared port at the other end, if there is one, to pass the connection on to a daemon."""
     if endpoint:
         request = channel.message().integer(_SHARED_PORT_CONNECT).string(endpoint)
         try:

@@ -1,6 +1,7 @@
 """The daemon's command port: where it listens, whom it lets in, and the sessions that it hands out."""
 
 import logging
+import os
 import secrets
 import time
 from collections.abc import Mapping
@@ -8,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from classads.ad import ClassAd
+from classads.limits import Abandoned
 from negotiator.pools.htcondor.cedar.access import Level, Peer
 from negotiator.pools.htcondor.cedar.channel import Channel
 from negotiator.pools.htcondor.cedar.handshake import VERSION, Session
@@ -50,7 +52,9 @@ class CommandServer:
             self._server.admission.grant(session, _MASTER)
         self._follow_settings()
         self._server.start()
-        _log.info("DaemonCore: command socket at %s", self.address())  # condor_who looks for these words
+        _log.info("Listening at %s", self.address())
+        if inheritance().address:
+            self._write_banner()
 
     def use(self, site: PoolSettings) -> None:
         """Take new settings, or raise `InputError` and change nothing. Where we listen stays as it is."""
@@ -87,7 +91,30 @@ class CommandServer:
         return ClassAd({"_condor_PrivRemoteAdminCapability": self._capability})
 
     def may_set_factor(self, channel: Channel, account: str) -> bool:
-        return self._policy.access.permits(channel.caller, channel.peer.host, Level.ADMINISTRATOR)
+        """Administrators may. For others, `PRIORITY_FACTOR_AUTHORIZATION` lists how the name may begin."""
+        if self._policy.access.permits(channel.caller, channel.peer.host, Level.ADMINISTRATOR):
+            return True
+        rules = self._site.policy.user_maps.get("priority_factor_authorization")
+        try:
+            starts = (rules and rules.canonical("*", channel.caller.user)) or ""
+        except Abandoned:
+            return False
+        return account.startswith(tuple(filter(None, map(str.strip, starts.split(",")))))
+
+    def _write_banner(self) -> None:
+        """`condor_who` learns a daemon's process id and address from such lines in `NEGOTIATOR_LOG`."""
+        lines = (
+            "** negotiator (CONDOR_NEGOTIATOR) STARTING UP",
+            f"** PID = {os.getpid()}",
+            "** Log last touched time unavailable",
+            f"DaemonCore: command socket at {self.address()}",
+        )
+        may_create = os.O_CREAT if os.geteuid() else 0  # condor_negotiator could not use a log of root's
+        path, now = self._site.policy.lookup("NEGOTIATOR_LOG") or "", time.strftime("%m/%d/%y %H:%M:%S")
+        with suppress(OSError):
+            descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW | may_create, 0o644)
+            with open(descriptor, "w") as log:
+                log.writelines(f"{now} {line}\n" for line in lines)
 
     def _follow_settings(self) -> None:
         admission, security = self._server.admission, self._site.security

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator
@@ -46,6 +47,7 @@ def drop_root(policy: Policy, state: Path, ports: Iterable[int]) -> None:
             )  # condor_negotiator must be able to append to it
     except OSError as error:
         raise StoreError(f"cannot give {state} to {user.name}: {error.strerror}") from None
+    _keep_importing(user)
     os.setgroups(os.getgrouplist(user.name, user.gid))
     os.setresgid(user.gid, user.gid, user.gid)
     os.setresuid(user.uid, user.uid, 0)
@@ -60,14 +62,27 @@ def _obstacle(user: CondorUser, state: Path, ports: list[int]) -> str | None:
         return (
             f"{state} holds {foreign[0].name}, which is not the daemon's; give --state a directory of its own"
         )
-    program = [__file__, *(module.__file__ for module in (os, sys.modules["attrs"]))]
     with _acting_as(user):
         if not os.access(state.parent, os.X_OK, effective_ids=True):
             return f"{user.name} cannot reach {state}; give another --state"
-        for path in program:
-            if path and not os.access(path, os.R_OK, effective_ids=True):
-                return f"{user.name} cannot read {path}; install the program where it can"
+        if not os.access(__file__, os.R_OK, effective_ids=True):
+            return f"{user.name} cannot read {__file__}; install the program where it can"
     return None
+
+
+def _keep_importing(user: CondorUser) -> None:
+    """Python itself may lie below a folder that is closed to the user, as pyenv's does below /root.
+
+    A folder that was opened beforehand stays within reach through its descriptor.
+    """
+    packages = (vars(module).get("__path__") for module in list(sys.modules.values()) if module)
+    searches = [sys.path, *(folders for folders in packages if isinstance(folders, list))]
+    with _acting_as(user):
+        closed = [each for each in sys.path if each and not os.access(each, os.X_OK, effective_ids=True)]
+    for folder in filter(os.path.isdir, closed):
+        opened = f"/proc/self/fd/{os.open(folder, os.O_PATH)}"
+        for search in searches:
+            search[:] = [re.sub(f"^{re.escape(folder)}(?=/|$)", opened, each) for each in search]
 
 
 @contextmanager

@@ -80,6 +80,24 @@ def test_fs_makes_no_directory_outside_its_own(tmp_path):
         call(Connector(ours), address)
 
 
+def test_fs_fails_if_the_challenge_is_passed_on_from_another_server(tmp_path):
+    def relay(connection):
+        with socket.create_connection((address.host, address.port)) as server:
+            Thread(target=forward, args=(connection, server), daemon=True).start()
+            forward(server, connection)
+
+    def forward(source, sink):
+        with suppress(OSError):
+            while data := source.recv(65536):
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_WR)
+
+    credentials = Credentials((Method.FS,), fs_directory=tmp_path)
+    refused = pytest.raises(AuthenticationError, match="refused our FS")
+    with serving(SERVICES, credentials) as address, misbehaving(relay) as between, refused:
+        call(Connector(credentials), between)
+
+
 def test_whoever_has_the_signing_key_needs_no_token(keyring):
     with serving(SERVICES, by_token(keyring), ADMINISTRATORS) as address:
         assert call(Connector(by_token(keyring)), address) == "HELLO"
