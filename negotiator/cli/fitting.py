@@ -1,8 +1,8 @@
 """Fits a table to a terminal by shortening its widest texts, and colours its headings and states."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 _NARROWEST = 8
@@ -36,13 +36,18 @@ class TableLine(str):
         return line
 
 
-def fitted(lines: Iterable[str], width: int) -> Iterator[str]:
+def fitted(lines: Iterable[str], width: int) -> list[str]:
     """Every column stays, and `…` marks what is cut. A table that cannot be made to fit is left to wrap."""
-    for _, group in groupby(lines, lambda line: id(line.layout) if isinstance(line, TableLine) else None):
-        same = list(group)
-        rows = [line for line in same if isinstance(line, TableLine)]
-        widths = _widths(rows, width) if rows and max(map(len, rows)) > width else None
-        yield from same if widths is None else (_narrowed(row, widths) for row in rows)
+    shown = list(lines)
+    tables: dict[int, dict[int, TableLine]] = defaultdict(dict)
+    for place, line in enumerate(shown):
+        if isinstance(line, TableLine):
+            tables[id(line.layout)][place] = line
+    for rows in tables.values():
+        if max(map(len, rows.values())) > width and (widths := _widths(list(rows.values()), width)):
+            for place, row in rows.items():
+                shown[place] = _narrowed(row, widths)
+    return shown
 
 
 def coloured(line: TableLine) -> str:

@@ -6,9 +6,10 @@ LINES = table(COLUMNS, [["1234.567", "slot1_1@" + "long-name." * 6, 128, "H", "t
 
 
 def test_a_wide_table_keeps_every_column_and_marks_what_is_cut():
-    assert list(fitted(["a title that is longer than any terminal is wide", *LINES], 40)) == [
+    assert list(fitted(["a title that is longer than any terminal is wide", LINES[0], "", LINES[1]], 40)) == [
         "a title that is longer than any terminal is wide",
         "ID       HOST            CPUS ST REASON",
+        "",
         "1234.567 slot1_1@long-n…  128 H  too-big",
     ]
 

@@ -104,6 +104,7 @@ def test_what_is_not_acted_on_is_named_with_its_consequence(daemon, cli):
     assert mail == "warning: notify_user is not acted on: no mail is sent"
     assert "transfer_output_remaps" in remaps and "should_transfer_files = YES" in remaps
     assert "no/such/log' cannot be written: No such file" in log
+    assert "no container is run here" in cli("submit job.sub docker_image=x --admission strict").err
     with pytest.warns(UserWarning, match="no mail is sent"):
         daemon.client.submit({"executable": "/bin/true", "notify_user": "ann"})
 

@@ -29,7 +29,8 @@ def test_what_an_earlier_run_used_does_not_hold_the_next(start_daemon):
 
 
 def test_a_runtime_policy_holds_a_job(start_daemon):
-    daemon = start_daemon("use POLICY : Hold_If_Runtime_Exceeds(1)")
+    daemon = start_daemon("use POLICY : Hold_If_Runtime_Exceeds(1)\nRANK = KeyboardIdle > 60")
+    assert "KeyboardIdle is not measured here" in daemon.log
     [job] = daemon.submit(shell_job("sleep 600"))
     assert "more than 1 seconds" in daemon.client.wait(job, timeout=60)[0]["HoldReason"]
 

@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from http import HTTPStatus
+from itertools import chain
 from urllib.parse import parse_qs
 
 from aiohttp import web
@@ -88,7 +89,9 @@ async def serving(service: Service) -> AsyncIterator[None]:
             _log.info("Answering queries on http://%s:%d", *servers[0].sockets[0].getsockname()[:2])
         listener = _bound_socket(state)
         servers.append(await loop.create_unix_server(protocol, sock=listener, backlog=_ACCEPTED_AT_ONCE))
-        listener.listen(_BACKLOG)
+        for listening in chain.from_iterable(server.sockets for server in servers):
+            with listening.dup() as same:  # asyncio takes one number for both the batch and the backlog
+                same.listen(_BACKLOG)
         yield
     finally:
         for server in servers:

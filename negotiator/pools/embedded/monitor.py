@@ -1,5 +1,6 @@
 """Publishes what running jobs use, and the machine's load, in job and slot ads."""
 
+import logging
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -21,6 +22,15 @@ from negotiator.pools.startd import events
 from negotiator.store.state_writer import StateWriter
 
 _LOAD_ATTRIBUTES = frozenset({"loadavg", "totalloadavg", "totalcondorloadavg"})
+_NOT_MEASURED = (
+    "KeyboardIdle",
+    "ConsoleIdle",
+    "CpuBusyTime",
+    "GPUsUsage",
+    "GPUsMemoryUsage",
+    "Mips",
+    "KFlops",
+)
 _UNREAD_LOAD_SECONDS = 60  # between updates of a load that no slot rule reads
 # A smaller change is not worth storing.
 _LEAST_CHANGES = {
@@ -31,6 +41,8 @@ _LEAST_CHANGES = {
     "RemoteSysCpu": 1,
 }
 _LEAST_LOAD_CHANGE = 0.05
+
+_log = logging.getLogger(__name__)
 
 
 class Monitor:
@@ -54,7 +66,10 @@ class Monitor:
     def configure(self, configured: events.Configured) -> None:
         """Give the claim machine its slots. Call on the state writer's thread."""
         self._configured = configured
-        self._rules_read_load = _mention_load(configured.slots)
+        mentioned = _mentioned(configured.slots)
+        self._rules_read_load = not mentioned.isdisjoint(_LOAD_ATTRIBUTES)
+        for name in (name for name in _NOT_MEASURED if name.lower() in mentioned):
+            _log.warning("%s is not measured here, so it is undefined in the slot rules that read it", name)
         self._publish_load()
 
     def poll(self) -> None:
@@ -121,7 +136,8 @@ def _with_load(slots: Sequence[ClassAd], total: float, of_jobs: float) -> list[C
     return loaded
 
 
-def _mention_load(slots: Sequence[ClassAd]) -> bool:
+def _mentioned(slots: Sequence[ClassAd]) -> set[str]:
+    """The lower-cased names that the slots' rules read, and that the policy does not give them."""
     rules = {entry.expr for slot in slots for entry in slot.entries if entry.value is None}
     names = {node.key for rule in rules for node in walk(rule) if isinstance(node, Reference | Select)}
-    return not names.isdisjoint(_LOAD_ATTRIBUTES)
+    return {name for name in names if not all(name in slot for slot in slots)}

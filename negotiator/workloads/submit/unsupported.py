@@ -43,12 +43,12 @@ _OTHER_UNIVERSES = {
     Universe.GRID: "the job runs on this machine",
     Universe.JAVA: "the job waits for an advertised slot that has HasJava",
 }
-_KEYS = tuple(name.lower() for name in (*_IGNORED, *_NEED_A_SANDBOX, "JobUniverse", "ShouldTransferFiles"))
+_KEYS = ("jobuniverse", "shouldtransferfiles")  # with the names that a job has, these make its kind
 _MOST_KINDS = 100
 
 
 def unsupported(jobs: Iterable[ClassAd]) -> list[str]:
-    kinds = list({job.glance(_KEYS): job for job in jobs}.values())
+    kinds = list({(id(job.layout), job.glance(_KEYS)): job for job in jobs}.values())
     return list(dict.fromkeys(warning for job in kinds[:_MOST_KINDS] for warning in _warnings(job)))
 
 

@@ -25,7 +25,7 @@ from negotiator.daemon.http.routing import ApiRequest, Document, RouteAccess, Ro
 from negotiator.daemon.service import Service
 from negotiator.model.jobs import JobStatus, is_idle, job_id, submitter_of, user_of
 from negotiator.pools.schedd import changes
-from negotiator.pools.schedd.callers import Caller
+from negotiator.pools.schedd.callers import Caller, Denied
 from negotiator.store import history
 from negotiator.store.jobs import id_of
 from negotiator.workloads.submit.unsupported import unsupported
@@ -74,9 +74,12 @@ def reserve_cluster(service: Service, call: ApiRequest) -> dict[str, int]:
 def submit(service: Service, call: ApiRequest) -> Submitted:
     cluster, directory = call.integer("cluster"), call.text("directory")
     pool, ads = service.local_pool, call.ads()
-    warnings = admit_submission(service, call, ads, may_insist=True)
     with EvaluationAllowance(total=STEPS_OF_A_QUERY):
-        warnings += unsupported(ads)
+        warnings = unsupported(ads)
+    try:
+        warnings += admit_submission(service, call, ads, may_insist=True)
+    except Denied as refusal:  # what is not acted on may be the cause
+        raise Denied("\n  ".join([str(refusal), *warnings])) from None
     jobs = pool.queue.submit(call.caller, ads, cluster, directory, warnings.append)
     return {"jobs": jobs, "warnings": warnings}
 

@@ -141,7 +141,8 @@ def _bytes(span: str) -> tuple[str, str]:
 def _resources(job: ClassAd) -> Iterator[str]:
     yield "Partitionable Resources :    Usage  Request Allocated "
     for name, unit in (("Cpus", ""), ("Disk", " (KB)"), ("Memory", " (MB)")):
-        figures = (job.number(each, "") for each in (f"{name}Usage", f"Request{name}", f"{name}Provisioned"))
+        numbers = map(job.number, (f"{name}Usage", f"Request{name}", f"{name}Provisioned"))
+        figures = ("" if number is None else f"{number:.12g}" for number in numbers)
         yield "   {:<20} : {:>8} {:>8} {:>9} ".format(name + unit, *figures)
 
 
