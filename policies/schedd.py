@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import attrs
 
@@ -10,6 +10,7 @@ from classads.nodes import Expr
 from policies.config import Config
 from policies.knob_types import EXPRESSION, NAMES, optional
 from policies.knobs import Knob
+from policies.language.macros import Definition
 from policies.policy import Policy
 
 _RULE = optional(EXPRESSION)
@@ -54,6 +55,19 @@ def system_rules(policy: Policy) -> SystemRules:
     config = attrs.evolve(policy.config, subsystem="SCHEDD")
     rules = {f"Periodic{action.title()}": _rules(config, f"SYSTEM_PERIODIC_{action}") for action in _ACTIONS}
     return {attribute: found for attribute, found in rules.items() if found}
+
+
+def unlisted_rules(policy: Policy) -> Iterator[tuple[Definition, str]]:
+    """Yield each named rule that is set and never tried, with the knob that should list it."""
+    config = attrs.evolve(policy.config, subsystem="SCHEDD")
+    for action in _ACTIONS:
+        name = f"SYSTEM_PERIODIC_{action}"
+        tried = {rule.knob.upper() for rule in _rules(config, name)}
+        for own in Knob(f"{name}_<name>", _RULE, "", "").members(config):
+            knob = f"{name}_{own}".upper()
+            is_unlisted = knob not in tried and not knob.endswith(("_NAMES", "_REASON", "_SUBCODE"))
+            if is_unlisted and config.lookup(knob) and (definition := config.definition(knob)):
+                yield definition, f"{name}_NAMES"
 
 
 def _rules(config: Config, name: str) -> tuple[SystemRule, ...]:

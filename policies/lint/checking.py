@@ -13,6 +13,7 @@ from policies.lint.knob_names import ineffective_knobs
 from policies.lint.machine import impossible_slots
 from policies.lint.quotas import bad_quotas
 from policies.lint.rules import rules_of
+from policies.lint.schedd import bad_system_rules
 from policies.lint.traps import traps
 from policies.policy import Policy
 from policies.support import Scope
@@ -35,6 +36,7 @@ def lint(policy: Policy, pool: PoolFacts) -> list[PolicyFinding]:
         *ineffective_knobs(policy, (Scope.CYCLE, Scope.REAL_POOL) if is_real else tuple(Scope)),
         *unknown_names(policy, rules, pool.attributes),
         *impossible_slots(policy),
+        *(() if is_real else bad_system_rules(policy)),
         *bad_quotas(policy, pool.weight),
         *traps(policy, rules, pool.has_partitionable),
         *open_privileges(policy, rules),

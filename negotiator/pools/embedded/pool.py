@@ -1,5 +1,6 @@
 """The embedded pool: this machine's slots and advertised ones, over a queue in SQLite."""
 
+import logging
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
@@ -38,9 +39,11 @@ from negotiator.store.database import Database
 from negotiator.store.events import EventLog
 from negotiator.store.state_writer import StateWriter
 from policies.policy import Policy
-from policies.schedd import SystemRules, system_rules
+from policies.schedd import SystemRules, system_rules, unlisted_rules
 
 _SHUTDOWN_GRACE = 3  # seconds from SIGTERM to SIGKILL when the daemon stops
+
+_log = logging.getLogger(__name__)
 
 
 class EmbeddedPool:
@@ -214,6 +217,8 @@ class EmbeddedPool:
 
     def _apply(self, policy: Policy, configured: events.Configured, rules: SystemRules) -> None:
         self._policy = policy
+        for rule, listing in unlisted_rules(policy):
+            _log.warning("%s: %s is never tried: add its name to %s", rule.location, rule.name, listing)
         self._runner.polling_interval = configured.settings.polling_interval
         self._rules.configure(rules, policy.periodic_expr_interval)
         self.queue.schedd = self._host.name
