@@ -136,7 +136,10 @@ class Policy:
         "Breaks the ties that the job's `Rank` leaves. `MY` is the slot.",
     )
     negotiator_ignore_job_ranks: bool = knob(
-        BOOLEAN, "false", "Whether every job's `Rank` counts as 0.", implied=True
+        BOOLEAN,
+        "false",
+        "Whether slots are ranked alike for all jobs, without `Rank` and `PREEMPTION_RANK`.",
+        implied=True,
     )
     negotiator_matchlist_caching: bool = knob(
         BOOLEAN, "true", "Whether look-alike jobs reuse one list of candidates."

@@ -80,7 +80,15 @@ def _next_memory(cycle: Cycle) -> Memory:
         accounts=_accounts(cycle),
         in_flight=(*cycle.in_flight, *_new_in_flight(cycle)),
         free_room=room_left(cycle),
+        groups_served_at=_groups_served_at(cycle),
     )
+
+
+def _groups_served_at(cycle: Cycle) -> dict[str, int]:
+    if cycle.policy.negotiator_use_slot_weights:
+        return {}
+    served = {match.group: cycle.now for match in cycle.ledger.matches if match.group}
+    return {**cycle.snapshot.memory.groups_served_at, **served}
 
 
 def _accounts(cycle: Cycle) -> dict[str, Account]:

@@ -97,6 +97,7 @@ class Memory:
     gangs: tuple[GangRecord, ...] = ()
     setbacks: tuple[EvictionCount, ...] = ()
     evicted_at: tuple[int, ...] = ()  # the times of the last hour's evictions
+    groups_served_at: Mapping[str, int] = field(factory=dict)  # kept only without slot weights
 
     def settled(self, jobs: Collection[JobKey]) -> "Memory":
         """Forget the in-flight matches of these jobs, because they were refused or are now running."""

@@ -2,6 +2,7 @@
 
 import classads
 from negotiator.cycle.negotiation import negotiate
+from negotiator.model.memory import Memory
 from negotiator.model.snapshot import Snapshot
 from policies import load, storage
 from tests.cycle.scenario import NOW, STOCK, counts, decide, jobs, pslot, slot
@@ -51,3 +52,16 @@ def test_claims_on_dynamic_slots_follow_the_weight_knobs():
     accounts = [decide(pool, [], knob).memory.accounts["ann@example.org"] for knob in knobs]
     assert [account.usage for account in accounts] == [103, 102, 7]
     assert accounts[0].slots == 3
+
+
+def test_without_weights_the_groups_take_turns_at_a_slot_that_is_left_over():
+    policy = (
+        STOCK + "NEGOTIATOR_USE_SLOT_WEIGHTS = false\nGROUP_ACCEPT_SURPLUS = true\nGROUP_NAMES = a, b, c\n"
+    )
+    policy += "".join(f"GROUP_QUOTA_DYNAMIC_{group} = 0.33\n" for group in "abc")
+    queue = [job for cluster, group in enumerate("abc", 1) for job in jobs(f"{group}.ann", 2, cluster)]
+    memory, served = Memory(), []
+    for hour in range(4):
+        plan = decide([slot("slot1@a")], queue, policy, NOW + 3600 * hour, memory=memory)
+        memory, served = plan.memory, [*served, plan.matches[0].group]
+    assert served == ["a", "b", "c", "a"]

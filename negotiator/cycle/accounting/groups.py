@@ -1,6 +1,6 @@
 """The tree of accounting groups: their quotas, and how unused quota (surplus) is shared."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import floor, inf
 
 from attrs import define, field
@@ -100,13 +100,16 @@ def allocate(group: GroupNode) -> float:
     return _hand_down(group, surplus)
 
 
-def allocate_whole_slots(group: GroupNode) -> float:
-    """Round allocations down to whole slots, and redistribute the fractions. Return what is left."""
+def allocate_whole_slots(group: GroupNode, last_served: Mapping[str, int]) -> float:
+    """Round allocations down to whole slots, and hand out the fractions. Return what is left.
+
+    They go first to the groups that have waited longest. `last_served` says when each last got a match.
+    """
     spare = group.allocation - floor(group.allocation)
     group.allocation -= spare
-    spare += sum(map(allocate_whole_slots, group.children.values()))
+    spare += sum(allocate_whole_slots(child, last_served) for child in group.children.values())
     while round(spare, 6) >= 1 and _unmet(group) >= 1:
-        for taker in _takers(group):
+        for taker in sorted(_takers(group), key=lambda taker: last_served.get(taker.name, 0)):
             if round(spare, 6) >= 1 and taker.demand - taker.allocation > 0:
                 taker.allocation += 1
                 spare -= 1

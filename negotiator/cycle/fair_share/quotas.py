@@ -88,7 +88,7 @@ def _demand(cycle: Cycle, submitter: Submitter) -> float:
 def _allocate(cycle: Cycle) -> None:
     allocate(cycle.root)
     if not cycle.policy.negotiator_use_slot_weights:
-        allocate_whole_slots(cycle.root)
+        allocate_whole_slots(cycle.root, cycle.snapshot.memory.groups_served_at)
 
 
 def _round(cycle: Cycle, members: dict[GroupNode, list[Submitter]]) -> None:

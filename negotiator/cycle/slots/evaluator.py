@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 from classads.ad import ClassAd
 from classads.columns.row_evaluator import RowEvaluator, RowReader
+from classads.nodes import Expr
 from classads.values import UNDEFINED, Value, is_true
 from negotiator.cycle.arrays import Reads
 from negotiator.cycle.jobs.limits import Limits, limits_in
@@ -110,6 +111,9 @@ class SlotEvaluator:
     def _consumption(self) -> dict[str, RowReader]:
         return {name: self._consumer.attribute(f"consumption{name}") for name in self._slots.hands_out}
 
+    def _first_rank(self, expr: Expr | None, row: int) -> Value:
+        return self._slots.evaluate(expr, self._slots.ads[row]) if expr else UNDEFINED
+
     @cached_property
     def _ranks(self) -> list[RowReader]:
         policy, row_evaluator = self._slots.policy, self._row_evaluator
@@ -118,6 +122,8 @@ class SlotEvaluator:
             job_rank_of(self._slots, self._job),
             policy.negotiator_post_job_rank,
         )
+        if policy.negotiator_ignore_job_ranks:  # a slot keeps the rank that it had when the cycle began
+            return [partial(self._first_rank, expr) for expr in (pre, None, post)]
         return [
             row_evaluator.evaluate(pre) if pre else _always(UNDEFINED),
             row_evaluator.evaluate_from(own) if own else _always(UNDEFINED),

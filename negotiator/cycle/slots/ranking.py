@@ -14,6 +14,7 @@ from classads.values import UNDEFINED, Value
 from negotiator.cycle.arrays import Numbers, Reads, Rows
 from negotiator.cycle.slots.table import Slots
 
+_NO_JOB = ClassAd()
 _FIRST_BATCH = 16
 
 
@@ -68,7 +69,7 @@ def _keys(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers, reads: Reads) -
         if expr is None:
             return np.full(len(rows), -inf)
         with np.errstate(over="ignore"):
-            ranks = table.evaluate(expr, job, reads).numbers(-inf)[rows].astype(np.float32)
+            ranks = table.evaluate(expr, as_ranked(slots, job), reads).numbers(-inf)[rows].astype(np.float32)
         return np.fmax(ranks, -inf, dtype=np.float64)
 
     job_rank = np.zeros(len(rows))
@@ -76,7 +77,7 @@ def _keys(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers, reads: Reads) -
         job_rank = np.fmax(table.evaluate_from(job, expr, reads).numbers(0.0)[rows], -inf)
     ways = ways[rows]
     preempting = ways != _IDLE
-    preemption_rank = knob_rank(policy.preemption_rank if preempting.any() else None)
+    preemption_rank = knob_rank(preemption_rank_of(slots) if preempting.any() else None)
     return (
         knob_rank(policy.negotiator_pre_job_rank),
         job_rank,
@@ -93,7 +94,7 @@ def rank_key_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, way: MatchK
     policy = slots.policy
 
     def knob(expr: Expr | None) -> Value:
-        return slots.evaluate(expr, slot, job, reads) if expr else UNDEFINED
+        return slots.evaluate(expr, slot, as_ranked(slots, job), reads) if expr else UNDEFINED
 
     pre_job_rank, own = knob(policy.negotiator_pre_job_rank), job_rank_of(slots, job)
     job_rank = slots.evaluate_from(job, own, slot, reads) if own else UNDEFINED
@@ -101,7 +102,7 @@ def rank_key_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, way: MatchK
     if way is MatchKind.IDLE:
         return standing
     return standing._replace(
-        way=way, preemption_rank=single_precision(_number(knob(policy.preemption_rank), -inf))
+        way=way, preemption_rank=single_precision(_number(knob(preemption_rank_of(slots)), -inf))
     )
 
 
@@ -115,6 +116,15 @@ def idle_rank_key(
 
 def job_rank_of(slots: Slots, job: ClassAd) -> Expr | None:
     return None if slots.policy.negotiator_ignore_job_ranks else job.expr("Rank")
+
+
+def as_ranked(slots: Slots, job: ClassAd) -> ClassAd:
+    """The job as the rank knobs see it. With `NEGOTIATOR_IGNORE_JOB_RANKS` they see none of it."""
+    return _NO_JOB if slots.policy.negotiator_ignore_job_ranks else job
+
+
+def preemption_rank_of(slots: Slots) -> Expr | None:
+    return None if slots.policy.negotiator_ignore_job_ranks else slots.policy.preemption_rank
 
 
 def _number(value: Value, default: float) -> float:
