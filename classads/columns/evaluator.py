@@ -15,6 +15,7 @@ from classads.columns.building import chosen, from_truth, kinds_in
 from classads.columns.column import Column, Constant
 from classads.columns.lifting import Parameter, is_constant, is_if_then_else, value_of
 from classads.columns.memo import MemoEntry, Signatures
+from classads.columns.pair_cache import PairCache
 from classads.columns.row_mapping import RowMapping
 from classads.columns.rows import Rows
 from classads.columns.rowwise import SCOPES, Dependencies, Rowwise, Side
@@ -38,8 +39,9 @@ FEW_ROWS = 8
 
 
 class Evaluator(Tracker):
-    def __init__(self, rows: Rows, other_names: Names, now: int, seed: int) -> None:
+    def __init__(self, rows: Rows, other_names: Names, now: int, seed: int, pairs: PairCache) -> None:
         super().__init__(rows.versions, other_names)
+        self.pairs = pairs
         self.attributes = Attributes(rows)
         self._rows = rows
         self._size = len(rows)
@@ -50,7 +52,7 @@ class Evaluator(Tracker):
     def set_time(self, now: int, seed: int) -> None:
         self._now = now
         self.shared_memo: SharedMemo | None = None
-        self.rowwise = Rowwise(self._rows, now, seed)
+        self.rowwise = Rowwise(self._rows, now, seed, self.pairs)
 
     def run(
         self, subject: Subject, side: Side, other: ClassAd, reads: set[str] | None, among: BitSet = 0

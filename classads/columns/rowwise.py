@@ -16,6 +16,7 @@ from classads.ad import ClassAd
 from classads.columns.bitsets import BitSet, Indices, full, numbered, rows_of
 from classads.columns.building import from_codes, from_rows
 from classads.columns.column import Column, Constant, deduplicated, renumbered
+from classads.columns.pair_cache import PairCache, ReadSet
 from classads.columns.rows import Rows
 from classads.columns.work_limit import ColumnBudget, OverLimitAds
 from classads.limits import MAX_STEPS
@@ -94,8 +95,9 @@ class _Numbering:
 
 
 class Rowwise:
-    def __init__(self, rows: Rows, now: int, seed: int) -> None:
+    def __init__(self, rows: Rows, now: int, seed: int, pairs: PairCache) -> None:
         self._rows = rows
+        self._pairs = pairs
         self._now = now
         self._seed = seed
         self._over_limit = OverLimitAds()
@@ -123,7 +125,7 @@ class Rowwise:
         """Evaluate every row separately. This is fastest for a very small table."""
         task = _Task(subject, side, other, ColumnBudget())
         if not isinstance(subject, str):
-            values, dependencies = self._one_by_one(task, self._rows.all_ads())
+            values, dependencies = self._cached(task, self._rows.all_ads())
         else:
             entries = [self._rows.entry(row, subject) for row in range(len(self._rows))]
             computed = [
@@ -131,7 +133,7 @@ class Rowwise:
                 for row, entry in enumerate(entries)
                 if entry and entry.value is None
             ]
-            answers, dependencies = self._one_by_one(task, computed)
+            answers, dependencies = self._cached(task, computed)
             dependencies.row_keys.add(subject)
             values = [
                 UNDEFINED if entry is None else answers.pop(0) if entry.value is None else entry.value
@@ -180,6 +182,28 @@ class Rowwise:
         dependencies.add(found)
         codes[single_rows] = np.arange(len(values), len(values) + len(single_rows))
         return values + answers, dependencies
+
+    def _cached(self, task: _Task, ads: Iterable[ClassAd]) -> tuple[list[Value], Dependencies]:
+        """Like `_one_by_one`, but skips the pairs of ads whose value is in the cache."""
+        topic, other, now = (task.subject, task.side), task.other, self._now
+        found, values = Dependencies(), list[Value]()
+        for ad in ads:
+            if known := self._pairs.find(topic, ad, other, now):
+                value, read = known
+                found.row_keys.update(read.row)
+                found.other_keys.update(read.other)
+                found.clock |= read.clock
+            else:
+                left = task.budget.left
+                (value,), own = self._one_by_one(task, [ad])
+                found.add(own)
+                if not (own.unrepeatable or task.budget.left < left):
+                    if task.side is Side.OTHER or own.other_keys:
+                        own.other_keys |= SCOPES
+                    read = ReadSet(tuple(sorted(own.row_keys)), tuple(sorted(own.other_keys)), own.clock)
+                    self._pairs.keep(topic, ad, other, now, value, read)
+            values.append(value)
+        return values, found
 
     def _one_by_one(self, task: _Task, ads: Iterable[ClassAd]) -> tuple[list[Value], Dependencies]:
         subject, side, other, budget = task

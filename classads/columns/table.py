@@ -12,6 +12,7 @@ from classads.columns.bitsets import BitSet, Flags, Indices, unpack
 from classads.columns.clock import Basis
 from classads.columns.column import Column
 from classads.columns.evaluator import FEW_ROWS, Evaluator, SharedMemo
+from classads.columns.pair_cache import PairCache
 from classads.columns.rejections import rejected_rows, rejecting_everyone
 from classads.columns.row_evaluator import RowEvaluator
 from classads.columns.row_mapping import RowMapping
@@ -33,6 +34,7 @@ class Table:
     """
 
     def __init__(self, ads: Iterable[ClassAd], now: int, seed: int = 0) -> None:
+        self._pairs = PairCache()
         self._start(tuple(ads), now, seed, Names(), Names())
 
     def _start(
@@ -40,7 +42,7 @@ class Table:
     ) -> None:
         self.now = now
         self._rows = Rows(ads, row_names)
-        self._evaluator = Evaluator(self._rows, other_names, now, seed)
+        self._evaluator = Evaluator(self._rows, other_names, now, seed, self._pairs)
         self.entry = self._rows.entry
         """Returns one attribute of one row, without building the row's ad."""
 

@@ -19,12 +19,12 @@ class ColumnBudget:
 
     def __init__(self) -> None:
         self.is_spent = False
-        self._left = MAX_COLUMN_STEPS
+        self.left = MAX_COLUMN_STEPS
 
     def charge(self, steps: int) -> None:
         if steps > COSTLY_STEPS:
-            self._left -= steps
-            self.is_spent = self._left < 0
+            self.left -= steps
+            self.is_spent = self.left < 0
 
     def call(self, function: Function, *values: Value) -> Value:
         if self.is_spent:
