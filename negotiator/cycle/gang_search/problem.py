@@ -188,7 +188,7 @@ class NoPlacement:
 
 
 Selection = dict[RoleDemand, int]
-"""How many members each role adds."""
+"""How many members each role demand adds."""
 
 Signature = Hashable
 

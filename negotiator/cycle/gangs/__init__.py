@@ -2,5 +2,5 @@
 wait.
 
 Start with `schedule.py`. `problem.py` turns a gang and the pool into numbers for `cycle/gang_search`, and
-`commit.py` turns the answer into matches.
+`commit.py` turns the answer into matches. `reservations.py` and `pausing.py` serve the gangs that wait.
 """

@@ -61,7 +61,7 @@ class Numa:
         return bool(self._nodes[row]) and wants_one_node(job)
 
     def layout_of(self, row: int) -> object:
-        """Equal for slots on which a job has the same ways."""
+        """Equal for slots on which a job has the same options."""
         return id(self._nodes[row])
 
     def _on_node(self, job: ClassAd, row: int, take: Vector, node: int) -> Vector:

@@ -97,7 +97,7 @@ def known_reason(cycle: Cycle, gang: CycleGang) -> Why | None:
         return reasons.why_incomplete(gang)
     if gang.is_whole and gang.awaits_victims:
         return Why(Reason.RETIREMENT, "The gang waits for its victims to go before it grows.")
-    for keys, values, why in cycle.gangs.refusals.get(_likeness(gang), ()):
+    for keys, values, why in cycle.gangs.refusals.get(_shape_of(gang), ()):
         if _values(gang, keys) == values:
             return why
     return None
@@ -120,7 +120,7 @@ def refuse(builder: ProblemBuilder, refusal: NoPlacement, *, may_reserve: bool) 
     gang.why = never or reasons.why_not_now(builder, refusal)
     if all(member.state is MemberState.WAITING for member in gang.members):
         keys = tuple(sorted(builder.reads.union(*(kind.reads for kind in builder.kinds))))
-        known = builder.cycle.gangs.refusals.setdefault(_likeness(gang), [])
+        known = builder.cycle.gangs.refusals.setdefault(_shape_of(gang), [])
         known.append((keys, _values(gang, keys), gang.why))
     if may_reserve and not never:
         reservations.reserve(builder)
@@ -200,7 +200,7 @@ def _start(builder: ProblemBuilder, proposal: Proposal, allowance: Allowance) ->
     return True
 
 
-def _likeness(gang: CycleGang) -> Hashable:
+def _shape_of(gang: CycleGang) -> Hashable:
     return gang.submitter, gang.solo, gang.description.structure, frozenset(m.state for m in gang.members)
 
 

@@ -153,7 +153,7 @@ class GangIndex:
     malformed: list[GangStatus] = field(factory=list)
     running_gangs: list[RunningGang] = field(factory=list)
     refusals: dict[Hashable, list[tuple[tuple[str, ...], Hashable, Why]]] = field(factory=dict)
-    """By likeness: a refused gang, the attributes read, the members' values for them, and the answer."""
+    """By the shape of a refused gang: the attributes read, its members' values for them, and the reason."""
     shared: dict[Hashable, Any] = field(factory=dict)
     """Evaluations that waiting gangs share, by keys that `cycle/gangs` chooses."""
     wide_jobs_seen: dict[Submitter, set[str]] = field(factory=dict)
