@@ -4,7 +4,6 @@ Roles that ask for the same things share one evaluation. A gang is searched for 
 has enough places. Counting never refuses a gang that the search would place.
 """
 
-from collections import Counter
 from collections.abc import Callable, Hashable
 from functools import partial
 from hashlib import blake2b
@@ -26,7 +25,7 @@ from negotiator.cycle.preemption import pslot, rules
 from negotiator.cycle.slots import carving, devices
 from negotiator.cycle.slots.claims import unpreemptable
 from negotiator.cycle.state.cycle import Cycle
-from negotiator.cycle.state.gangs import CycleGang, MemberState, RoleJobs
+from negotiator.cycle.state.gangs import CycleGang, RoleJobs
 from negotiator.model.gang.description import Constraint
 from negotiator.model.plan import Why
 
@@ -68,14 +67,21 @@ class _RoleDemand(NamedTuple):
     packs: list[tuple[Constraint, Rows]]  # those that hold all its members, with each slot's domain
 
 
+class _Countable(NamedTuple):
+    demands: list[_RoleDemand]
+    domain_digests: list[bytes]
+
+
 def counted_refusal(cycle: Cycle, gang: CycleGang) -> Why | None:
     """Return why a gang does not fit now, if the queue is long and counting shows it."""
-    if len(cycle.gangs.by_request) <= LONG_QUEUE or any(
-        m.state is not MemberState.WAITING for m in gang.members
-    ):
+    if len(cycle.gangs.by_request) <= LONG_QUEUE or not gang.all_wait:
         return None
+    return _once(cycle, (gang, _moment(cycle)), lambda: _refusal(cycle, gang))
+
+
+def _refusal(cycle: Cycle, gang: CycleGang) -> Why | None:
     try:
-        demands = _once(cycle, gang, lambda: _demands_of(cycle, gang))
+        demands = _once(cycle, gang, lambda: _countable(cycle, gang)).demands
         if not demands or any(_may_evict(cycle, gang, demand) for demand in demands):
             return None
         short = _shortfall(demands, partial(_places, cycle, gang, heed_reservations=True))
@@ -94,13 +100,13 @@ def why_never(cycle: Cycle, gang: CycleGang) -> Why | None:
 
     That it does fit is remembered for as long as the empty pool offers it the same.
     """
-    demands: list[_RoleDemand] = cycle.gangs.shared[gang]
+    counted: _Countable = cycle.gangs.shared[gang]
     description, room = gang.description, hard_room_of(cycle, gang)
     key = (
         description.structure,
-        tuple(Counter((m.position.role.path, m.position.inner) for m in gang.members).values()),
-        *(demand.fit.digest for demand in demands),
-        *(_domains(cycle, gang, constraint)[1] for constraint in description.all_constraints()),
+        *(jobs.arrangement for jobs in gang.role_jobs),
+        *(demand.fit.digest for demand in counted.demands),
+        *counted.domain_digests,
         _once(cycle, "empty pool", lambda: _digest_of_empty_pool(cycle)),
     )
     known = cycle.cache.fitting_gangs
@@ -128,35 +134,34 @@ def could_reserve(cycle: Cycle, gang: CycleGang) -> bool:
         each = places_in(*room, demand.fit.takes) * demand.fit.slots_when_empty
         return each, int(each.sum())
 
-    return _shortfall(cycle.gangs.shared[gang], places) is None
+    return _shortfall(cycle.gangs.shared[gang].demands, places) is None
 
 
-def _demands_of(cycle: Cycle, gang: CycleGang) -> list[_RoleDemand]:
-    """Return nothing for a gang whose placement depends on more than `why_never` remembers."""
+def _countable(cycle: Cycle, gang: CycleGang) -> _Countable:
+    """Return no demands for a gang whose placement depends on more than `why_never` remembers."""
     description, slots = gang.description, cycle.slots.exact
     constraints = description.all_constraints()
     if (
         gang.solo
         or description.affinities
         or any(each.over or each.present for each in constraints)
-        or slots_for(cycle, gang) is not slots
+        or slots_for(cycle, [jobs.first for jobs in gang.role_jobs]) is not slots
     ):
-        return []
+        return _Countable([], [])
+    domains = {constraint: _domains(cycle, gang, constraint) for constraint in constraints}
     demands = []
     for jobs in gang.role_jobs:
         fit = _shared(cycle, "fit", jobs, lambda job, reads: _Fit(cycle, job, reads))
         if not fit.is_plain:
-            return []
+            return _Countable([], [])
         own = (*description.constraints, *(jobs.role.constraints if len(jobs.role.path) == 1 else ()))
         packs = [
-            (each, _domains(cycle, gang, each)[0])
+            (each, domains[each][0])
             for each in own
             if each.required and not each.max_skew and jobs.role.path in each.roles
         ]
-        demands.append(_RoleDemand(jobs, description.needed_of(jobs.role), fit, packs))
-    for constraint in constraints:
-        _domains(cycle, gang, constraint)
-    return demands
+        demands.append(_RoleDemand(jobs, jobs.status.minimum, fit, packs))
+    return _Countable(demands, [digest for _, digest in domains.values()])
 
 
 def _shortfall(
@@ -263,26 +268,26 @@ def _once(cycle: Cycle, key: Hashable, work: Callable[[], _T]) -> _T:
 def _shared(cycle: Cycle, question: Hashable, jobs: RoleJobs, work: Callable[[ClassAd, Reads], _T]) -> _T:
     """Answer a question once for all the roles that agree on the attributes that the answer reads."""
     answers: _Answers[_T] = cycle.gangs.shared.setdefault(question, {})
-    keys, answer = _known(answers, jobs.first) or _worked_out(answers, jobs.first, work)
+    keys, answer = _known(answers, jobs) or _worked_out(answers, jobs, work)
     if not jobs.varying.isdisjoint(keys):
         raise _Uncountable
     return answer
 
 
-def _known(answers: _Answers[_T], job: ClassAd) -> tuple[tuple[str, ...], _T] | None:
+def _known(answers: _Answers[_T], jobs: RoleJobs) -> tuple[tuple[str, ...], _T] | None:
     for keys, known in answers.items():
-        if (answer := known.get(job.signature(keys))) is not None:
+        if (answer := known.get(jobs.signature(keys))) is not None:
             return keys, answer
     return None
 
 
 def _worked_out(
-    answers: _Answers[_T], job: ClassAd, work: Callable[[ClassAd, Reads], _T]
+    answers: _Answers[_T], jobs: RoleJobs, work: Callable[[ClassAd, Reads], _T]
 ) -> tuple[tuple[str, ...], _T]:
     reads: Reads = set()
-    answer = work(job, reads)
+    answer = work(jobs.first, reads)
     # What the negotiator inserts about a submitter changes during the cycle.
     if any(key.startswith("submitt") for key in reads):
         raise _Uncountable
-    answers.setdefault(keys := tuple(sorted(reads)), {})[job.signature(keys)] = answer
+    answers.setdefault(keys := tuple(sorted(reads)), {})[jobs.signature(keys)] = answer
     return keys, answer

@@ -89,6 +89,7 @@ class Proposal:
                 return False
             names = (None, None) if gang.solo else (gang.description.name, member.position.role.name)
             ledger.grant(member.job, gang.submitter, offer, builder.group, *names)
+        gang.all_wait &= not self.matches
         for member, offer in self.matches:
             member.state, member.row, member.numa_node = MemberState.STARTING, offer.row, offer.numa_node
             if offer.numa_node is not None:

@@ -1,6 +1,6 @@
 """Groups a snapshot's jobs into gangs and plain jobs, and finds each member's state and slot."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -24,7 +24,7 @@ from negotiator.model.gang.ad import SOLE_ROLE, gang_name, is_gang_ad
 from negotiator.model.gang.census import Census
 from negotiator.model.gang.description import Gang, Position, Role, RolePath
 from negotiator.model.gang.members import as_member, expand, gang_key, gang_of, numbered, position_of, role_of
-from negotiator.model.gang.state import GangKey, GangRecord, GangStatus, PlacementPhase
+from negotiator.model.gang.state import GangKey, GangRecord, GangStatus, PlacementPhase, role_status
 from negotiator.model.jobs import (
     JobKey,
     JobStatus,
@@ -146,18 +146,22 @@ def _read(cycle: Cycle, ads: Sequence[ClassAd], record: GangRecord) -> _ReadGang
     jobs = _in_order(ads)
     description = gang_of(jobs[0].ad)
     members = _members_of(description, jobs, record)
-    by_role: dict[RolePath, list[ClassAd]] = defaultdict(list)
-    for member in members:
-        if member.job:
-            by_role[member.position.role.path].append(member.job.ad)
-    role_jobs = [
-        RoleJobs(role, own[0], _varying(own))
-        for role in description.member_roles
-        if (own := by_role.get(role.path))
-    ]
-    idle = _demand_of(cycle, (ad for own in by_role.values() for ad in own if is_idle(ad)))
+    queued = [(member.position, member.job.ad) for member in members if member.job]
+    by_role: dict[RolePath, list[tuple[Position, ClassAd]]] = defaultdict(list)
+    for position, ad in queued:
+        by_role[position.role.path].append((position, ad))
+    role_jobs = [_role_jobs(description, own) for own in by_role.values()]
+    idle = _demand_of(cycle, (ad for _, ad in queued if is_idle(ad)))
     is_complete = Census(description, (member.position for member in members)).is_whole
     return _ReadGang(ads, description, members, role_jobs, idle, is_complete)
+
+
+def _role_jobs(description: Gang, members: list[tuple[Position, ClassAd]]) -> RoleJobs:
+    role, ads = members[0][0].role, [ad for _, ad in members]
+    arrangement = tuple(Counter(position.inner for position, _ in members).values())
+    return RoleJobs(
+        role, ads[0], _varying(ads), role_status(description, role, len(ads), waiting=len(ads)), arrangement
+    )
 
 
 def _varying(ads: Sequence[ClassAd]) -> frozenset[str]:
@@ -325,6 +329,7 @@ def _enqueue(cycle: Cycle, gang: CycleGang, idle: list[_Demand]) -> None:
         kept = {job.id for job in request.jobs}
         for member in waiting:
             member.state = MemberState.WAITING if member.id in kept else MemberState.AWAY
+    gang.all_wait = len(request.jobs) == len(gang.members)
     if request.jobs:
         gang.request = request
         index.by_request[request] = gang

@@ -1,6 +1,6 @@
 """Turns one gang, the slot ads and the ledger into the numbers that the gang search works on."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
 from itertools import islice
 from math import inf
@@ -50,7 +50,7 @@ class ProblemBuilder:
 
     def __init__(self, cycle: Cycle, gang: CycleGang, group: GroupNode) -> None:
         self.cycle, self.gang, self.group = cycle, gang, group
-        self.slots = slots_for(cycle, gang)
+        self.slots = slots_for(cycle, (member.job.ad for member in gang.waiting() if member.job))
         self.kinds = list(islice(kinds_of(cycle, self.slots, gang, group), MAX_KINDS + 1))
         self.gpus = GpuClasses(cycle, self.slots, self.kinds)
         self.resources = (*self.slots.hands_out, *self.gpus.names)
@@ -262,10 +262,10 @@ def hard_room_of(cycle: Cycle, gang: CycleGang) -> float:
     return min(cycle.ledger.ceiling_room(gang.submitter), cycle.ledger.quota_room(gang.submitter))
 
 
-def slots_for(cycle: Cycle, gang: CycleGang) -> Slots:
+def slots_for(cycle: Cycle, members: Iterable[ClassAd]) -> Slots:
     """Return a view of the slots that checks all that members ask for, even resources that no slot lists."""
     slots = cycle.slots.exact
-    jobs = {member.job.ad.layout: member.job.ad for member in gang.waiting() if member.job}
+    jobs = {job.layout: job for job in members}
     asked = {
         name: job
         for layout, job in jobs.items()

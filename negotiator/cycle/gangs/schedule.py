@@ -38,11 +38,13 @@ def schedule_reserved_gangs(cycle: Cycle) -> None:
             and not gang.is_whole
             and reservations.is_still_valid(cycle, gang, reservation)
         ):
-            reservations.activate(ProblemBuilder(cycle, gang, gang.submitter.group), reservation)
-            holders.append(gang)
-    for gang in holders:
-        builder = ProblemBuilder(cycle, gang, gang.submitter.group)
+            holders.append(ProblemBuilder(cycle, gang, gang.submitter.group))
+            reservations.activate(holders[-1], reservation)
+    for builder in holders:
+        gang = builder.gang
         gang.why = backlog.counted_refusal(cycle, gang)
+        if gang.why is None or cycle.ledger.matches:  # it must see the reservations and matches made since
+            builder = ProblemBuilder(cycle, gang, gang.submitter.group)
         if gang.why is None:
             found = propose(builder, ShareTier.WITHIN_SHARE, share=0)
             if isinstance(found, Proposal) and _start(builder, found, Allowance.of(inf)):
@@ -97,7 +99,7 @@ def known_reason(cycle: Cycle, gang: CycleGang) -> Why | None:
         return reasons.why_incomplete(gang)
     if gang.is_whole and gang.awaits_victims:
         return Why(Reason.RETIREMENT, "The gang waits for its victims to go before it grows.")
-    for keys, values, why in cycle.gangs.refusals.get(_shape_of(gang), ()):
+    for keys, values, why in cycle.gangs.refusals.get(_shape_of(gang), ()) if gang.all_wait else ():
         if _values(gang, keys) == values:
             return why
     return None
@@ -118,7 +120,7 @@ def refuse(builder: ProblemBuilder, refusal: NoPlacement, *, may_reserve: bool) 
     gang = builder.gang
     never = reasons.why_never_placed(builder, refusal)
     gang.why = never or reasons.why_not_now(builder, refusal)
-    if all(member.state is MemberState.WAITING for member in gang.members):
+    if gang.all_wait:
         keys = tuple(sorted(builder.reads.union(*(kind.reads for kind in builder.kinds))))
         known = builder.cycle.gangs.refusals.setdefault(_shape_of(gang), [])
         known.append((keys, _values(gang, keys), gang.why))
@@ -201,7 +203,7 @@ def _start(builder: ProblemBuilder, proposal: Proposal, allowance: Allowance) ->
 
 
 def _shape_of(gang: CycleGang) -> Hashable:
-    return gang.submitter, gang.solo, gang.description.structure, frozenset(m.state for m in gang.members)
+    return gang.submitter, gang.solo, gang.description.structure
 
 
 def _values(gang: CycleGang, keys: tuple[str, ...]) -> Hashable:

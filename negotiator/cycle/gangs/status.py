@@ -3,6 +3,7 @@ cycle.
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from attrs import evolve
@@ -17,7 +18,7 @@ from negotiator.cycle.gangs.tree import GangTree
 from negotiator.cycle.matching.reasons import why_past_share
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.gangs import CycleGang, CycleMember, MemberState, ShareTier
-from negotiator.model.gang.description import Role, RolePath
+from negotiator.model.gang.description import RolePath
 from negotiator.model.gang.state import (
     GangRecord,
     GangStatus,
@@ -25,6 +26,7 @@ from negotiator.model.gang.state import (
     PlacementPhase,
     Reservation,
     RoleStatus,
+    role_status,
 )
 from negotiator.model.jobs import id_order
 from negotiator.model.plan import Reason, Unmatched, Why
@@ -89,8 +91,8 @@ def _why_untried(cycle: Cycle, gang: CycleGang) -> Why:
 
 
 def _record(cycle: Cycle, gang: CycleGang) -> GangRecord:
-    if not (gang.record.postings or any(member.counts for member in gang.members)):
-        return evolve(gang.record.while_waiting(), unposted=tuple(m.id for m in gang.members))
+    if gang.all_wait and not (gang.record.postings or gang.record.reserves_after or gang.record.pauses):
+        return gang.record  # it is not kept
     names = cycle.slots.names
     postings = {m.id: gang.record.postings[m.id] for m in gang.members if m.id in gang.record.postings}
     for member in gang.members:
@@ -124,9 +126,6 @@ def _domains(cycle: Cycle, gang: CycleGang) -> dict[str, str]:
 
 def _status(cycle: Cycle, gang: CycleGang, record: GangRecord, why: Why | None) -> GangStatus:
     active = cycle.ledger.reservations.get(gang.key)
-    by_role: dict[RolePath, list[CycleMember]] = defaultdict(list)
-    for member in gang.members:
-        by_role[member.position.role.path].append(member)
     if why is None and not gang.has_arrived:
         why = reasons.why_incomplete(gang)
     elif why is None and (gang.awaits_victims or gang.evicts):
@@ -139,7 +138,7 @@ def _status(cycle: Cycle, gang: CycleGang, record: GangRecord, why: Why | None) 
         ).id,
         PlacementPhase.RESERVED if active else _phase(gang),
         gang.description.minimum,
-        tuple(_role_status(cycle, gang, role, by_role[role.path]) for role in gang.description.member_roles),
+        tuple(_role_statuses(cycle, gang)),
         record.domains,
         why.reason if why else None,
         why.detail if why else None,
@@ -150,20 +149,28 @@ def _status(cycle: Cycle, gang: CycleGang, record: GangRecord, why: Why | None) 
 
 
 def _phase(gang: CycleGang) -> PlacementPhase:
+    if gang.all_wait:
+        return PlacementPhase.WAITING
     states = {member.state for member in gang.members}
     if MemberState.RUNNING in states:
         return PlacementPhase.RUNNING if gang.is_whole else PlacementPhase.BROKEN
     return PlacementPhase.STARTING if MemberState.STARTING in states else PlacementPhase.WAITING
 
 
-def _role_status(cycle: Cycle, gang: CycleGang, role: Role, members: list[CycleMember]) -> RoleStatus:
-    placed = [member for member in members if member.is_placed]
-    rows = sorted({member.row for member in placed if member.row is not None})
-    return RoleStatus(
-        ".".join(role.path),
-        max(gang.description.wanted_of(role), len(members)),
-        gang.description.needed_of(role),
-        len(placed),
-        sum(member.state is MemberState.WAITING for member in members),
-        tuple(cycle.slots.names[row] for row in rows),
-    )
+def _role_statuses(cycle: Cycle, gang: CycleGang) -> Iterator[RoleStatus]:
+    roles = gang.description.member_roles
+    if gang.all_wait and len(gang.role_jobs) == len(roles):
+        yield from (jobs.status for jobs in gang.role_jobs)
+        return
+    by_role: dict[RolePath, list[CycleMember]] = defaultdict(list)
+    for member in gang.members:
+        by_role[member.position.role.path].append(member)
+    for role in roles:
+        members = by_role[role.path]
+        placed = [member for member in members if member.is_placed]
+        rows = sorted({member.row for member in placed if member.row is not None})
+        waiting = sum(member.state is MemberState.WAITING for member in members)
+        slots = tuple(cycle.slots.names[row] for row in rows)
+        yield role_status(
+            gang.description, role, len(members), waiting=waiting, placed=len(placed), slots=slots
+        )

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from enum import Enum, IntEnum, auto
-from typing import Any, NamedTuple
+from typing import Any
 
 from attrs import define, field
 
@@ -13,7 +13,7 @@ from negotiator.cycle.arrays import Mask, Numbers
 from negotiator.cycle.jobs.requests import GangRequest, IdleJob
 from negotiator.model.gang.census import WHOLE_GANG, Census, UnitKey, units_around
 from negotiator.model.gang.description import Gang, Position, Role
-from negotiator.model.gang.state import GangKey, GangRecord, GangStatus
+from negotiator.model.gang.state import GangKey, GangRecord, GangStatus, RoleStatus
 from negotiator.model.plan import Why
 
 
@@ -59,12 +59,22 @@ class CycleMember:
         return self.is_placed or self.state is MemberState.FINISHED
 
 
-class RoleJobs(NamedTuple):
-    """The queued jobs of one role: the first of them, and the attributes in which others differ from it."""
+@define(eq=False)
+class RoleJobs:
+    """The queued jobs of one role. It is kept between cycles while their ads stay the same objects."""
 
     role: Role
     first: ClassAd
-    varying: frozenset[str]
+    varying: frozenset[str]  # the attributes in which the others differ from the first
+    status: RoleStatus  # while they all wait
+    arrangement: tuple[int, ...]  # how many each inner gang has
+    _signatures: dict[tuple[str, ...], Hashable] = field(factory=dict, init=False)
+
+    def signature(self, keys: tuple[str, ...]) -> Hashable:
+        if (known := self._signatures.get(keys)) is None:
+            # Unlike a tuple, a frozenset remembers its hash.
+            known = self._signatures[keys] = frozenset([self.first.signature(keys)])
+        return known
 
 
 @define(eq=False)
@@ -81,6 +91,7 @@ class CycleGang:
     solo: bool = False
     role_jobs: Sequence[RoleJobs] = ()
     is_complete: bool = True  # whether all its members together would make its minimum
+    all_wait: bool = False  # whether every member is waiting, which spares a long queue many loops
     request: GangRequest | None = None
     refused_in: ShareTier = ShareTier.UNTRIED
     why: Why | None = None
@@ -93,23 +104,23 @@ class CycleGang:
 
     @property
     def is_whole(self) -> bool:
-        if self.description.minimum and not any(member.counts for member in self.members):
+        if self.description.minimum and self.all_wait:
             return False
         return self.census().is_whole
 
     @property
     def has_arrived(self) -> bool:
         """Whether the queue holds enough jobs for the gang's minimum."""
+        if self.all_wait:
+            return self.is_complete
         present = [member.position for member in self.members if member.state is not MemberState.AWAY]
-        return self.is_complete and (
-            len(present) == len(self.members) or Census(self.description, present).is_whole
-        )
+        return Census(self.description, present).is_whole
 
     def census(self) -> Census:
         return Census(self.description, (member.position for member in self.members if member.counts))
 
     def waiting(self) -> list[CycleMember]:
-        return [member for member in self.members if member.state is MemberState.WAITING]
+        return [member for member in self.members if self.all_wait or member.state is MemberState.WAITING]
 
 
 class RunningGang:

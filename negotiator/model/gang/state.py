@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from attrs import field, frozen
 
+from negotiator.model.gang.description import Gang, Role
 from negotiator.model.resources import Resources
 
 
@@ -98,6 +99,14 @@ class RoleStatus:
     placed: int
     waiting: int
     slots: tuple[str, ...]
+
+
+def role_status(
+    gang: Gang, role: Role, members: int, *, waiting: int, placed: int = 0, slots: tuple[str, ...] = ()
+) -> RoleStatus:
+    return RoleStatus(
+        ".".join(role.path), max(gang.wanted_of(role), members), gang.needed_of(role), placed, waiting, slots
+    )
 
 
 @frozen
