@@ -35,6 +35,7 @@ from negotiator.store.documents import load_document, save_document
 from negotiator.store.stores import Stores
 
 _DOCUMENT = "usage"
+_PATIENCE_SECONDS = 10
 _STALE_SLOT_SECONDS = 900  # for how long a collector may still show a job that has ended
 
 _log = logging.getLogger(__name__)
@@ -98,6 +99,14 @@ class UsageRecorder:
             self._ended_at = recent | dict.fromkeys(map(_global_id, jobs), now)
             progress = evolve(progress, last_read={**progress.last_read, **newest})
             self._state_writer.record(partial(self._save, progress, rows))
+
+    def catch_up(self) -> list[str]:
+        """Read the histories for a user who is waiting, and so not for long. Return warnings."""
+        reading = threading.Thread(target=self.read_histories, name="histories", daemon=True)
+        reading.start()
+        reading.join(_PATIENCE_SECONDS)
+        late = "a schedd's history is still being read, so the jobs that ended lately may be missing"
+        return [late] if reading.is_alive() else []
 
     def running(self, slots: Sequence[ClassAd]) -> tuple[list[SlotUse], list[HourlyUsage]]:
         """Return the runs that are not stored yet, and the waits of those that are a job's first."""

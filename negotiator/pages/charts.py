@@ -67,7 +67,9 @@ def legend_of(colours: Mapping[str, int]) -> dict[int, str]:
 
 def common_top(charted: Sequence[Series]) -> float:
     """Return a round top for the axis that holds the highest column of all these charts."""
-    return round_up(max(float(np.sum(list(series.values()), axis=0).max()) for series in charted))
+    highest = max(float(np.sum(list(series.values()), axis=0).max()) for series in charted)
+    top = round_up(highest)
+    return next((part * top for part in (0.6, 0.8) if top >= 20 and part * top >= highest), top)
 
 
 def round_up(value: float) -> float:

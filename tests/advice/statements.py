@@ -168,7 +168,7 @@ def holds(t, user, weight):
 
 @states(rf"{WAITS}it asks for (\d+) CPUs; the largest slot for it has (\d+) CPUs?, even when empty\.")
 def too_big(t, asked, most):
-    sizes = [slot.get("TotalSlotCpus", slot["Cpus"]) for slot in t.slots.values()]
+    sizes = [slot["Size"] for slot in t.slots.values()]
     return t.jobs[t.about["name"]]["RequestCpus"] == int(asked) > int(most) == max(sizes)
 
 

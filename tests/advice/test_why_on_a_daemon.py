@@ -21,7 +21,8 @@ USERS = ("osg.ann", "osg.bob", "cms.dee")
 
 
 def random_slot(random, number):
-    return f"""[ Name = "slot1@n{number}"; Cpus = {random.choice([1, 2, 4])}; Memory = 4096; Disk = 99999999;
+    cpus = random.choice([1, 2, 4])
+    return f"""[ Name = "slot1@n{number}"; Cpus = {cpus}; Size = {cpus}; Memory = 4096; Disk = 99999999;
         Requirements = TARGET.RequestCpus <= Cpus; Rank = TARGET.VO =?= "cms";
         MaxJobRetirementTime = {random.choice([0, 0, 600])}; MachineMaxVacateTime = 600;
         PartitionableSlot = {random.choice(["true", "false"])} ]"""

@@ -20,7 +20,7 @@ from negotiator.advice.why.waiting import Prospects, search_prospects
 from negotiator.cycle.slots.listing import name_of
 from negotiator.model.gang.members import gang_key
 from negotiator.model.job_lookup import JobName
-from negotiator.model.jobs import JobKey, job_key
+from negotiator.model.jobs import JobKey, is_idle, job_key
 
 _NAMES_LISTED = 5
 
@@ -56,6 +56,9 @@ def explain(inquiry: Inquiry, names: Sequence[str], seconds: float | None = None
             about = evolve(
                 about, notes=(*about.notes, f"The search for fixes was cut short after {seconds:g} s.")
             )
+        if is_idle(target.job):  # the jobs of these schedds may be ahead of it
+            unread = map(unreachable_sentence, inquiry.evidence.unreachable[:_NAMES_LISTED])
+            about = evolve(about, notes=(*about.notes, *unread))
         answers.append(about)
     return answers
 
@@ -97,7 +100,7 @@ def _explain_other(inquiry: Inquiry, name: str) -> Explanation:
         sentences = ("No schedd is advertised in the pool.",)
     if sentences:
         about = departed or Explanation("job" if numbered else "gang", name, "", "")
-        summary = f"The state of {about.kind} {name} is not known. {' '.join(sentences)}"
+        summary = f"The state of {name} is not known. {' '.join(sentences)}"
         reason = OutsideReason.SCHEDD_UNREACHABLE.value
         return evolve(about, state="unknown", summary=summary, reason=reason, detail=sentences[0])
     if departed:

@@ -41,8 +41,8 @@ def explain_slot(inquiry: Inquiry, ad: ClassAd) -> Explanation:
     evictions = tuple(each for each in inquiry.evidence.evictions if each.slot in names)[:_SHOWN]
     foreseen = tuple(each for each in inquiry.would_evict if each.slot in names)[:_SHOWN]
     matches = [each for each in inquiry.plan.matches if each.slot in names]
-    uses = [_use_of(slots, each) for each in family if slots.claimed[each]]
     kept = (each for each in inquiry.in_flight.values() if each.slot in names)
+    uses = [_use_of(slots, each) for each in family if slots.claimed[each]]
     uses += [f"{each.slot} is kept for job {each.job.id} of {each.submitter}." for each in kept]
     forecast = [f"The next cycle would match it to job {each.job} of {each.submitter}." for each in matches]
     notes = (
@@ -57,13 +57,18 @@ def explain_slot(inquiry: Inquiry, ad: ClassAd) -> Explanation:
             f"{name} is busy, with {counted(running, 'job')} running." if slots.partitionable[row] else ""
         )
         summary = " ".join([summary or uses.pop(0), *forecast[:1]])
-        return evolve(about, summary=summary, notes=(*uses[:_SHOWN], *notes))
+        return evolve(about, summary=summary, notes=(*_some(uses), *notes))
     free = {resource: amount for resource, amount in resources_of(ad).items() if amount}
-    about = evolve(about, state="idle", notes=(f"It has {amounts_text(free)} free.", *uses[:_SHOWN], *notes))
+    about = evolve(about, state="idle", notes=(f"It has {amounts_text(free)} free.", *_some(uses), *notes))
     subject = f"{name} is {'partly ' * bool(uses)}idle"
     if forecast:
         return evolve(about, summary=f"{subject}. {forecast[0]}")
     return _idle(inquiry, slots.table.ad(row), subject, about)
+
+
+def _some(uses: list[str]) -> list[str]:
+    more = len(uses) - _SHOWN
+    return uses[:_SHOWN] + [f"And {more} more."] * (more > 0)
 
 
 def _use_of(slots: Slots, row: int) -> str:

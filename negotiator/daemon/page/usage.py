@@ -1,8 +1,8 @@
 """The status page's charts of usage over a day, a week and a month."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -23,14 +23,14 @@ class _Period(NamedTuple):
     name: str
     columns: int
     step: int  # the seconds in one column
-    labelled_every: int  # columns
+    label_every: int  # seconds
     label: str  # for strftime
 
 
 _PERIODS = (
-    _Period("The last day", 24, HOUR, 4, "%H:%M"),
-    _Period("The last week", 42, 4 * HOUR, 6, "%a"),
-    _Period("The last 30 days", 30, 24 * HOUR, 5, "%b %d"),
+    _Period("The last day", 24, HOUR, 4 * HOUR, "%H:%M"),
+    _Period("The last week", 42, 4 * HOUR, 24 * HOUR, "%a"),
+    _Period("The last 30 days", 30, 24 * HOUR, 7 * 24 * HOUR, "%b %d"),
 )
 
 
@@ -88,7 +88,13 @@ def _means(
 
 
 def _labels(period: _Period, edges: NDArray[np.int_]) -> list[AxisLabel]:
+    """Label round local times, counted back from the last midnight."""
+    start, end = int(edges[0]), int(edges[-1])
+    midnight = int(datetime.fromtimestamp(end).replace(hour=0, minute=0, second=0).timestamp())
+    times = range(start + (midnight - start) % period.label_every, end, period.label_every)
+    # An hour later is still the same day if the clocks have changed.
+    shift = HOUR if period.label_every >= 24 * HOUR else 0
     return [
-        AxisLabel(place / period.columns, time.strftime(period.label, time.localtime(int(edges[place]))))
-        for place in range(0, period.columns, period.labelled_every)
+        AxisLabel((time - start) / (end - start), datetime.fromtimestamp(time + shift).strftime(period.label))
+        for time in times
     ]

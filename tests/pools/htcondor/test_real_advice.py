@@ -24,16 +24,16 @@ def test_advice_about_a_real_pool(pool, tmp_path):
 
 
 @contextmanager
-def configured(pool, daemon, lines):
-    """Change the pool's configuration for a while."""
+def configured(pool, lines):
+    """Change the first schedd's configuration for a while."""
     before = pool.config.read_text()
     try:
         pool.config.write_text(f"{before}\n{lines}\n")
-        pool.run("condor_reconfig", *daemon)
+        pool.run("condor_reconfig", "-schedd")
         yield
     finally:
         pool.config.write_text(before)
-        pool.run("condor_reconfig", *daemon)
+        pool.run("condor_reconfig", "-schedd")
 
 
 def reason_becomes(daemon, job, reason):
@@ -42,7 +42,7 @@ def reason_becomes(daemon, job, reason):
 
 def test_a_schedds_limit_and_a_job_that_has_left(pool, negotiate):
     daemon = negotiate()
-    with configured(pool, ["-schedd"], "MAX_JOBS_RUNNING = 1"):
+    with configured(pool, "MAX_JOBS_RUNNING = 1"):
         cluster = pool.submit("alice", count=2, schedd=SCHEDDS[0])
         (running,) = pool.running(cluster, 1)
         runs, waits = (
@@ -64,7 +64,7 @@ def test_a_schedds_limit_and_a_job_that_has_left(pool, negotiate):
 def test_a_submitter_that_is_not_advertised_yet(pool):
     accounts = count()
     quiet = "SCHEDD_INTERVAL = 600\nSCHEDD_MIN_INTERVAL = 600"
-    with configured(pool, ["-schedd"], quiet):
+    with configured(pool, quiet):
         # The schedd may advertise once more. A later submitter then waits for the whole interval.
         def unadvertised():
             account = f"accounting_group = late\naccounting_group_user = u{next(accounts)}"
@@ -90,16 +90,16 @@ def test_a_schedd_that_does_not_answer(pool, negotiate):
         assert f"The schedd {SCHEDDS[1]} cannot be reached: it did not answer" in about["summary"]
 
 
-def test_a_match_that_the_startd_declines(pool, negotiate):
-    """The slots tell the negotiator that they take any job, and then refuse this one."""
-    with configured(
-        pool,
-        ["-startd"],
-        "NegotiatorRequirements = true\nSTARTD_ATTRS = $(STARTD_ATTRS) NegotiatorRequirements",
+def test_matches_that_the_schedd_and_the_startd_decline(pool, negotiate):
+    """START refuses a job that is Banned. Only a negotiator sees the one attribute, and no startd the other."""
+    daemon = negotiate()
+    for user, unseen, words in (
+        ("alice", "SubmitterUserPrio", "was declined by its schedd"),
+        ("bob", "TARGET.LastHeardFrom", "reached the startd, which declined it"),
     ):
-        daemon = negotiate()
-        job = f"{SCHEDDS[0]}#{pool.submit('alice', '+Banned = true', schedd=SCHEDDS[0])}.0"
+        job = f"{SCHEDDS[0]}#{pool.submit(user, f'+Banned = isUndefined({unseen})', schedd=SCHEDDS[0])}.0"
 
         about = reason_becomes(daemon, job, "match-declined")
 
-    assert " to slot" in about["summary"] and " declined" in about["summary"]
+        print(user, about["summary"], words)
+        assert " to slot" in about["summary"] and " declined" in about["summary"]

@@ -19,8 +19,9 @@ def usage(service: Service, call: ApiRequest) -> UsageReport:
     by, asked, recorder = call.text("by") or "user", call.integer("since"), service.usage
     if by not in GROUPINGS:
         raise InputError(f"usage cannot be summed by {by[:40]!r}", fix=f"use one of {', '.join(GROUPINGS)}")
-    if call.peer is not None:  # a visitor of the TCP port may not make the schedds work
-        recorder.read_histories()
+    # A visitor of the TCP port may not make the schedds work.
+    warnings = [] if call.peer is None else recorder.catch_up()
+    warnings += [f"the history of {name} could not be read: {why}" for name, why in recorder.unread.items()]
     now = clock.now()
     since = hour_of(max(0, now - _WEEK if asked is None else asked))
     running, waits = recorder.running(service.cycles.last.snapshot.slots)
@@ -32,5 +33,5 @@ def usage(service: Service, call: ApiRequest) -> UsageReport:
         by=by,
         rows=rows,
         total=total,
-        warnings=[f"the history of {name} could not be read: {why}" for name, why in recorder.unread.items()],
+        warnings=warnings,
     )
