@@ -91,7 +91,7 @@ def test_a_schedd_that_does_not_answer(pool, negotiate):
 
 
 def test_matches_that_the_schedd_and_the_startd_decline(pool, negotiate):
-    """START refuses a job that is Banned. Only a negotiator sees the one attribute, and no startd the other."""
+    """START refuses a Banned job. Only a negotiator sees the one attribute, and no startd the other."""
     daemon = negotiate()
     for user, unseen, words in (
         ("alice", "SubmitterUserPrio", "was declined by its schedd"),
