@@ -91,10 +91,10 @@ def row(trace, slots, knobs):
     ads = tuple(ad.updated({"VO": side}) for ad, side in zip(trace.ads, sides, strict=True))
     run = Simulator(evolve(trace, ads=ads), slots, load_text(f"{SELDOM}\n{knobs}")).run("benchmark")
     end = run.began_at + max(ad["QDate"] for ad in ads) - min(ad["QDate"] for ad in ads)
-    used = sum(stay.cpus * max(0, min(stay.ended_at, end) - stay.began_at) for stay in run.stays)
+    used = sum(it.claimed.cpus * max(0, min(it.ended_at, end) - it.began_at) for it in run.job_runs)
     small, large = run.vos["small"], run.vos["large"]
     waits = (small.wait_mean, small.wait_max, large.wait_mean, large.wait_max)
-    return [f"{used / run.cpus / (end - run.began_at):.0%}", *(f"{wait / HOUR:.1f}" for wait in waits)]
+    return [f"{used / run.capacity.cpus / (end - run.began_at):.0%}", *(f"{wait / HOUR:.1f}" for wait in waits)]
 
 
 def main(names):
