@@ -9,6 +9,8 @@ from classads.nodes import Call, Expr, Reference, Select, walk
 SCOPE_NAMES: Final = frozenset({"my", "target"})
 CLOCK_NAMES: Final = frozenset({"time", "currenttime", "daytime", "abstime", "formattime", "timezoneoffset"})
 """The functions, and the one attribute, that may read the time."""
+CLOCK_ATTRIBUTES: Final = frozenset({"mycurrenttime", "lastheardfrom", "clockmin", "clockday"})
+"""The attributes in which HTCondor's daemons publish the time."""
 UNFORESEEABLE_NAMES: Final = frozenset({"random", "eval"})
 """The functions whose value cannot be told from the names in an expression."""
 

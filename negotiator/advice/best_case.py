@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from attrs import evolve
 
 from classads.ad import ClassAd
+from classads.names import CLOCK_ATTRIBUTES, CLOCK_NAMES, UNFORESEEABLE_NAMES, attributes_in
 from classads.nodes import Call, Conditional, Expr, Logical, Unary, literal, unwrapped, walk, with_children
-from negotiator.advice.clauses import names_in, own_name
+from negotiator.advice.clauses import own_name
 from policies.policy import Policy
 
-_CLOCKS = frozenset({"time", "currenttime", "daytime", "formattime", "random", "eval"})
 _CHANGING = """
-    CurrentTime MyCurrentTime ServerTime LastHeardFrom ClockMin ClockDay RoomFreedAt State Activity
+    CurrentTime ServerTime RoomFreedAt State Activity
     EnteredCurrentState EnteredCurrentActivity KeyboardIdle ConsoleIdle LoadAvg CondorLoadAvg TotalLoadAvg
     TotalCondorLoadAvg CpuBusy CpuIsBusy CpuBusyTime NumDynamicSlots MonitorSelfAge Draining
     LastRejMatchTime SubmitterUserPrio SubmittorPrio SubmitterUserResourcesInUse SubmitterGroupResourcesInUse
@@ -28,12 +28,14 @@ class BestCase:
 
     def __init__(self, ads: Sequence[ClassAd]) -> None:
         self._ads = ads
-        self._changes = dict.fromkeys(_CHANGING.lower().split(), True)
+        self._changes = dict.fromkeys([*CLOCK_ATTRIBUTES, *_CHANGING.lower().split()], True)
         self._by_itself = frozenset(self._changes)
         self._at_best: dict[tuple[Expr, bool], Expr] = {}
 
     def changes(self, expr: Expr) -> bool:
-        return any(map(_reads_clock, walk(expr))) or any(map(self._attribute_changes, names_in(expr)))
+        return any(map(_is_changing_call, walk(expr))) or any(
+            map(self._attribute_changes, attributes_in(expr))
+        )
 
     def of_ads(self, ads: Iterable[ClassAd]) -> tuple[ClassAd, ...]:
         return tuple(map(self._of_ad, ads))
@@ -61,7 +63,7 @@ class BestCase:
             seen.add(key)
             if entry is not None and entry.value is None and self._attribute_changes(key):
                 best = changed[entry.name] = self._best(entry.expr, True)
-                pending += names_in(best)
+                pending += attributes_in(best)
         for key in (key for key in ad.layout.index if key.startswith("request")):
             if (entry := ad.entry(key)) and entry.value is None and self.changes(entry.expr):
                 changed[entry.name] = literal(int(key == "requestcpus"))
@@ -100,8 +102,10 @@ class BestCase:
         return self._changes[key]
 
 
-def _reads_clock(node: Expr) -> bool:
-    return isinstance(node, Call) and (node.key in _CLOCKS or (node.key == "abstime" and not node.arguments))
+def _is_changing_call(node: Expr) -> bool:
+    if not isinstance(node, Call) or (node.key == "abstime" and node.arguments):  # that is a given date
+        return False
+    return node.key in CLOCK_NAMES or node.key in UNFORESEEABLE_NAMES
 
 
 def _is_choice(expr: Expr) -> bool:

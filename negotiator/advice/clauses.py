@@ -1,12 +1,9 @@
 """Split a Requirements expression into the clauses that must all hold."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 from classads.ad import ClassAd
-from classads.nodes import Expr, Logical, Parentheses, Reference, Select, literal, reference, unwrapped, walk
-
-_SCOPES = ("my", "target")
+from classads.nodes import Expr, Logical, Parentheses, Reference, Select, literal, reference, unwrapped
 
 
 def clauses_of(ad: ClassAd) -> list[Expr]:
@@ -36,9 +33,3 @@ def own_name(expr: Expr) -> str | None:
     if isinstance(expr, Select):
         return expr.key if isinstance(expr.base, Reference) and expr.base.key == "my" else None
     return expr.key if isinstance(expr, Reference) else None
-
-
-@lru_cache(maxsize=4096)
-def names_in(expr: Expr) -> frozenset[str]:
-    """Return the attribute names that the expression mentions, in either ad."""
-    return frozenset(node.key for node in walk(expr) if isinstance(node, Reference | Select)) - {*_SCOPES}

@@ -7,9 +7,10 @@ from math import inf, isfinite, nan
 import numpy as np
 
 from classads.ad import ClassAd
+from classads.names import attributes_in
 from classads.nodes import Literal, walk
 from classads.values import UNDEFINED, Value
-from negotiator.advice.clauses import clauses_of, names_in
+from negotiator.advice.clauses import clauses_of
 from negotiator.advice.fixes.sizes import requests_of
 from negotiator.cycle.arrays import Mask
 from negotiator.cycle.slots.carving import Amounts, big_enough
@@ -53,7 +54,7 @@ def _remainders(job: ClassAd) -> Iterator[Mapping[str, float]]:
     for clause in clauses_of(job):
         amounts = (node.value for node in walk(clause) if isinstance(node, Literal))
         for amount in (each for each in amounts if isinstance(each, int) and not isinstance(each, bool)):
-            yield from ({name: amount} for name in sorted(names_in(clause) & {"cpus", "memory", "gpus"}))
+            yield from ({name: amount} for name in sorted(attributes_in(clause) & {"cpus", "memory", "gpus"}))
 
 
 def _as_value(amount: float) -> Value:

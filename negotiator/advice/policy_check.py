@@ -7,6 +7,7 @@ import numpy as np
 from attrs import evolve
 
 from classads.ad import ClassAd
+from classads.names import names_in
 from classads.nodes import Expr, Literal, Logical, unwrapped
 from classads.spelling import nearest
 from classads.unparser import unparse_plainly
@@ -17,7 +18,7 @@ from negotiator.model.snapshot import Snapshot
 from policies.language.values import quoted
 from policies.lint.checking import PoolFacts, lint
 from policies.lint.findings import PolicyFinding, misspelling
-from policies.lint.rules import PolicyRule, mentions, published, reads_clock, rules_of, words_in
+from policies.lint.rules import PolicyRule, mentions, published, reads_clock, rules_of
 from policies.policy import Policy
 
 _CONDITIONS = frozenset(
@@ -42,7 +43,7 @@ def check_against(policy: Policy, snapshot: Snapshot, *, is_real: bool = False) 
     misspelt = {each.location for each in findings if each.code in ("unknown-attribute", "unknown-function")}
     for rule in rules_of(policy):
         if rule.knob in _CONDITIONS | _NUMBERS and not isinstance(rule.expr, Literal):
-            reported = {name for name in words_in(rule.expr) if rule.place_of(name) in misspelt}
+            reported = {name for name in names_in(rule.expr) if rule.place_of(name) in misspelt}
             findings += _judged(pool, rule, reported)
     return [*findings, *_misspelt_groups(policy, snapshot.jobs)]
 
@@ -68,7 +69,7 @@ class _Pool:
         """Return which of true, false, undefined and error `expr` gives in this pool, or none if that is
         unknown.
         """
-        if words_in(expr) & self.not_yet_published:
+        if names_in(expr) & self.not_yet_published:
             return set()
         if rule.knob.endswith(("JOB_CONSTRAINT", "SLOT_CONSTRAINT")):  # the cycle has dropped those who fail
             ads = self.jobs if "JOB" in rule.knob else self.cycle.snapshot.slots
@@ -121,7 +122,7 @@ def _judged(pool: _Pool, rule: PolicyRule, reported: set[str]) -> Iterator[Polic
     """Report the first clause of a rule, or else the whole rule, that is always undefined or always false."""
     is_condition = rule.knob in _CONDITIONS
     for part in dict.fromkeys([*(_clauses(rule.expr) if is_condition else ()), rule.expr]):
-        if words_in(part) & reported or not (values := pool.values(rule, part)) or True in values:
+        if names_in(part) & reported or not (values := pool.values(rule, part)) or True in values:
             continue
         what = (
             rule.name if part is rule.expr else f"the clause {quoted(unparse_plainly(part))} of {rule.name}"
@@ -134,7 +135,7 @@ def _judged(pool: _Pool, rule: PolicyRule, reported: set[str]) -> Iterator[Polic
             yield PolicyFinding("always-undefined", place, f"{what} is always {kind} in this pool", fix)
             return
         if is_condition and not (
-            reads_clock(part) or any(name.endswith(_TEMPORARY) for name in words_in(part))
+            reads_clock(part) or any(name.endswith(_TEMPORARY) for name in names_in(part))
         ):
             fix = f"no ad has {', '.join(absent)}" if absent else None
             yield PolicyFinding("always-false", place, f"{what} is always false in this pool", fix)

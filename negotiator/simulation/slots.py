@@ -7,7 +7,8 @@ from attrs import evolve
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from classads.nodes import Expr, Logical, Parentheses, reference, walk
+from classads.names import attributes_in
+from classads.nodes import Expr, Logical, Parentheses, reference
 from negotiator.cycle.negotiation import run_cycle
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.embedded.host import Host, detect
@@ -83,6 +84,6 @@ def under_rules(rules: dict[str, Expr], slot: ClassAd) -> ClassAd:
     requirements = slot.expr("Requirements")
     if requirements is None:
         return slot.updated({"Requirements": reference("Start") if "Start" in slot else True})
-    if "Start" in rules and not any(getattr(node, "key", None) == "start" for node in walk(requirements)):
+    if "Start" in rules and "start" not in attributes_in(requirements):
         return slot.updated({"Requirements": Logical("&&", (reference("Start"), Parentheses(requirements)))})
     return slot

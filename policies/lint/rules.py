@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import attrs
 
-from classads.nodes import Call, Expr, Record, Reference, Select, walk
+from classads.names import CLOCK_ATTRIBUTES, CLOCK_NAMES, names_in
+from classads.nodes import Expr, Record, Reference, Select, walk
 from classads.scopes import IMPLICIT_NAMES
 from policies.config import Config
 from policies.knob_types import EXPRESSION
@@ -22,7 +23,6 @@ from policies.tracing import definitions_behind
 
 SLOT_PREFIX = re.compile(r"SLOT(?:_TYPE_)?[0-9]+_", re.IGNORECASE)
 _SCOPES = ("my", "target", "other")
-_CLOCK = frozenset({"time", "currenttime", "mycurrenttime", "lastheardfrom", "clockmin", "clockday"})
 
 
 class Mention(NamedTuple):
@@ -101,13 +101,8 @@ def mentions(expr: Expr) -> list[Mention]:
     return found
 
 
-def words_in(expr: Expr) -> set[str]:
-    """Return the names of the attributes and functions in an expression, in lower case."""
-    return {node.key for node in walk(expr) if isinstance(node, Reference | Select | Call)}
-
-
 def reads_clock(expr: Expr) -> bool:
-    return not _CLOCK.isdisjoint(words_in(expr))
+    return not (CLOCK_NAMES | CLOCK_ATTRIBUTES).isdisjoint(names_in(expr))
 
 
 def _rules(config: Config, holder: type) -> Iterator[PolicyRule]:

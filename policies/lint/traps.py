@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from classads.ad import ClassAd
+from classads.names import CLOCK_NAMES, names_in
 from classads.nodes import Call, Chain, Elvis, Expr, walk
 from classads.scalar import evaluate
 from classads.values import is_true
 from policies.config import Config
 from policies.knobs import declared
 from policies.lint.findings import PolicyFinding
-from policies.lint.rules import PolicyRule, mentions, reads_clock, words_in
+from policies.lint.rules import PolicyRule, mentions, reads_clock
 from policies.policy import Policy
 from policies.startd import SlotRules, makes_partitionable_slots
 
@@ -48,7 +49,7 @@ def traps(
 
 def _unguarded_delay(rule: PolicyRule) -> Iterator[PolicyFinding]:
     guarded = {name for node in walk(rule.expr) for name in _tested_for_undefined(node)}
-    if "lastheardfrom" in words_in(rule.expr) - guarded:
+    if "lastheardfrom" in names_in(rule.expr) - guarded:
         yield PolicyFinding(
             "unguarded-delay",
             rule.place_of("LastHeardFrom"),
@@ -60,14 +61,14 @@ def _unguarded_delay(rule: PolicyRule) -> Iterator[PolicyFinding]:
 
 def _tested_for_undefined(node: Expr) -> set[str]:
     if isinstance(node, Elvis):
-        return words_in(node.preferred)
+        return names_in(node.preferred)
     tests_type = isinstance(node, Call) and node.key in ("isundefined", "isinteger")
     is_exact = isinstance(node, Chain) and not {"is", "isnt"}.isdisjoint(node.operators)
-    return words_in(node) if tests_type or is_exact else set()
+    return names_in(node) if tests_type or is_exact else set()
 
 
 def _delay_that_works_once(rule: PolicyRule) -> Iterator[PolicyFinding]:
-    names = words_in(rule.expr)
+    names = names_in(rule.expr)
     if not reads_clock(rule.expr) or names & {"roomfreedat", "partitionableslot"}:
         return
     for since in ("EnteredCurrentState", "EnteredCurrentActivity"):
@@ -106,7 +107,7 @@ def _short_retirement(config: Config, rule: PolicyRule) -> Iterator[PolicyFindin
 
 
 def _rank_loop(rule: PolicyRule) -> Iterator[PolicyFinding]:
-    if words_in(rule.expr) & {"random", "currentrank", "time", "currenttime"}:
+    if names_in(rule.expr) & {"random", "currentrank", *CLOCK_NAMES}:
         yield PolicyFinding(
             "preemption-loop",
             rule.location,

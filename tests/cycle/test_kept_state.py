@@ -17,6 +17,7 @@ from negotiator.cycle.slots.never import KeptNevers
 from negotiator.cycle.slots.verdicts import RequestTable
 from negotiator.cycle.state import screen
 from negotiator.cycle.state.cycle import Cycle
+from negotiator.model.attributes import CLAIM_KEYS
 from negotiator.model.jobs import job_id
 from negotiator.model.memory import Memory
 from negotiator.model.requests import ResourceRequest, ranges_of
@@ -210,7 +211,7 @@ def test_a_claim_that_no_job_can_take_is_decided_alike_from_its_accounting_alone
     world = World(seed)
     snapshot, constraint = world.snapshot(), claims.unpreemptable(world.policy)
     lean = [is_true(evaluate(constraint, ad)) for ad in snapshot.slots]
-    keys = sorted({*claims.CLAIM_KEYS, "site", "closes"})
+    keys = sorted({*CLAIM_KEYS, "site", "closes"})
     slots = [ad.projected(keys) if is_lean else ad for ad, is_lean in zip(snapshot.slots, lean, strict=True)]
 
     assert lean == [claims.is_unpreemptable(ad, world.policy) for ad in snapshot.slots]

@@ -7,6 +7,7 @@ from attrs import evolve
 
 from classads import spelling
 from classads.ad import ClassAd
+from classads.names import attributes_in
 from classads.nodes import (
     Chain,
     Expr,
@@ -18,7 +19,7 @@ from classads.nodes import (
     reference,
     with_children,
 )
-from negotiator.advice.clauses import all_of, clauses_of, names_in
+from negotiator.advice.clauses import all_of, clauses_of
 from negotiator.advice.fixes.bisection import Works
 from negotiator.advice.fixes.sizes import changed, jobs_by_role
 from negotiator.advice.gang_edits import with_optional_constraints
@@ -40,7 +41,9 @@ def looser_requirements(trial: Trial, works: Works) -> Iterator[str]:
     for role, job in jobs_by_role(trial).items():
         clauses = clauses_of(job)
         own = [
-            clause for clause in clauses if not any(name.startswith("request") for name in names_in(clause))
+            clause
+            for clause in clauses
+            if not any(name.startswith("request") for name in attributes_in(clause))
         ]
         fewest = len(own)
         for dropped, rows in _failing_sets(slots, job, own):
@@ -103,7 +106,7 @@ def _respelled(slots: Slots, job: ClassAd, clause: Expr) -> Expr | None:
     """Rewrite a clause that seems to misspell an attribute of the slots."""
     samples = {ad.layout: ad for ad in (job, *slots.ads)}.values()
     known = {entry.key: entry.name for ad in samples for entry in ad.entries}
-    for name in sorted(names_in(clause) - known.keys()):
+    for name in sorted(attributes_in(clause) - known.keys()):
         if meant := spelling.nearest(name, known.values()):
             return _renamed(clause, name, meant)
     return None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from attrs import evolve
 
 from classads.ad import ClassAd
-from negotiator.advice.clauses import names_in
+from classads.names import attributes_in
 from negotiator.advice.quoting import quote
 from negotiator.advice.why import history
 from negotiator.advice.why.explanation import Explanation
@@ -61,7 +61,7 @@ def _facts(inquiry: Inquiry, job: ClassAd) -> Explanation:
     """What is said of a job in any state: its Requirements, and its past evictions."""
     key, requirements = job_key(job), requirements_of(job)
     evictions = tuple(each for each in inquiry.evidence.evictions if is_victim(each, key))[:EVENTS_SHOWN]
-    read = filter(None, map(job.entry, sorted(names_in(requirements) - _PRIVATE)))
+    read = filter(None, map(job.entry, sorted(attributes_in(requirements) - _PRIVATE)))
     return Explanation(
         "job",
         key.id,

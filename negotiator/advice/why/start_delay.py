@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from classads.ad import ClassAd
+from classads.names import attributes_in
 from classads.nodes import Literal
 from negotiator.advice.best_case import BestCase
 from negotiator.advice.blame import refusing_clause
-from negotiator.advice.clauses import clauses_of, names_in
+from negotiator.advice.clauses import clauses_of
 from negotiator.advice.why.inquiry import Inquiry
 from negotiator.cycle.slots.carving import big_enough
 from negotiator.cycle.slots.listing import SlotListing
@@ -60,7 +61,7 @@ def first_opening(inquiry: Inquiry, job: ClassAd) -> Opening | None:
     seconds = between[bisect_left(between, True, key=lambda each: bool(matching_after(each)))]
     slot = matching_after(seconds)[0]
     clause = refusing_clause(cycle.slots, cycle.slots.table.ad(cycle.slots.row_of[slot]), job)
-    return Opening(slot, seconds, clause is not None and bool(names_in(clause) & _FREE_SINCE))
+    return Opening(slot, seconds, clause is not None and bool(attributes_in(clause) & _FREE_SINCE))
 
 
 def _after(listing: SlotListing, ads: Sequence[ClassAd], inquiry: Inquiry, seconds: int) -> Slots:

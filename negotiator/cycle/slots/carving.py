@@ -8,7 +8,8 @@ from operator import and_, or_
 import numpy as np
 
 from classads.ad import ClassAd
-from classads.nodes import Expr, Reference, Select, reference, walk
+from classads.names import attributes_in
+from classads.nodes import Expr, Reference
 from classads.values import Value
 from negotiator.cycle.arrays import Mask, Numbers, Reads, is_uniform, uniform
 from negotiator.cycle.slots import devices
@@ -196,7 +197,7 @@ def least_costs(slots: Slots, amounts: Amounts) -> Numbers:
     for expr, rows in slots.weighings.items():
         if (resource := _weighing_resource(expr)) in amounts:
             np.copyto(costs, amounts[resource], where=rows)
-        elif _names_in(expr) <= amounts.keys():
+        elif attributes_in(expr) <= amounts.keys():
             for alike, takes in alike_in(amounts, rows & ~slots.consuming):
                 costs[alike] = slots.weight_of(ClassAd({**takes, "SlotWeight": expr}))
     return costs
@@ -206,12 +207,6 @@ def least_costs(slots: Slots, amounts: Amounts) -> Numbers:
 def _weighing_resource(weight: Expr | None) -> str:
     """The attribute name if the weight is a bare reference, as in `SlotWeight = Cpus`; otherwise ""."""
     return weight.key if isinstance(weight, Reference) else ""
-
-
-@lru_cache(maxsize=64)
-def _names_in(expr: Expr) -> frozenset[str]:
-    named = (node for node in walk(expr) if isinstance(node, Reference | Select))
-    return frozenset(node.key for node in named if node is not reference("MY"))
 
 
 def _amount(value: object) -> Amount | None:

@@ -6,16 +6,6 @@ from classads.parser import parse
 from classads.values import is_true
 from policies.policy import Policy
 
-CLAIM_KEYS = frozenset(
-    """
-    name machine mytype state activity dynamicslot slotweight machineresources cpus memory disk gpus
-    availablegpus remoteuser accountinggroup concurrencylimits rank currentrank jobid globaljobid jobstart
-    enteredcurrentactivity totaljobruntime retirementtimeremaining maxjobretirementtime machinemaxvacatetime
-    allowedexecuteduration assignednumanode
-    """.split()  # noqa: SIM905
-)
-"""What a cycle reads by name of such a claim, besides the amount of each of its `MachineResources`."""
-
 _RUNNING = (
     'DynamicSlot =?= true && State =?= "Claimed" && isString(RemoteUser) && isUndefined(PreemptingUser)'
 )

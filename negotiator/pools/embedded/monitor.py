@@ -9,7 +9,7 @@ from functools import partial
 from attrs import evolve
 
 from classads.ad import ClassAd
-from classads.nodes import Reference, Select, walk
+from classads.names import attributes_in
 from classads.parser import parse
 from negotiator.model.jobs import JobKey
 from negotiator.pools import clock
@@ -139,5 +139,5 @@ def _with_load(slots: Sequence[ClassAd], total: float, of_jobs: float) -> list[C
 def _mentioned(slots: Sequence[ClassAd]) -> set[str]:
     """The lower-cased names that the slots' rules read, and that the policy does not give them."""
     rules = {entry.expr for slot in slots for entry in slot.entries if entry.value is None}
-    names = {node.key for rule in rules for node in walk(rule) if isinstance(node, Reference | Select)}
+    names = {name for rule in rules for name in attributes_in(rule)}
     return {name for name in names if not all(name in slot for slot in slots)}

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from classads.ad import ClassAd
+from classads.names import CLOCK_ATTRIBUTES, CLOCK_NAMES, UNFORESEEABLE_NAMES
 from classads.nodes import Literal
 from classads.scalar import Reads
 from negotiator.model.plan import Plan, Reason
@@ -19,12 +20,10 @@ LONGEST_IDLE_WAIT = 35 * 86400
 _MOST_UNPREDICTABLE_CYCLES = 1000
 _MOST_PAIRS = 2000  # with more pairs of slot and job, running a cycle is quicker than watching them
 
-_CLOCK = frozenset(
-    {"time", "currenttime", "daytime", "abstime", "formattime", "timezoneoffset", "lastheardfrom"}
-    | {"totaljobruntime", "totalclaimruntime", "retirementtimeremaining", "childretirementtimeremaining"}
-)
+_TIMERS = {"totaljobruntime", "totalclaimruntime", "retirementtimeremaining", "childretirementtimeremaining"}
+_CLOCK = CLOCK_NAMES | CLOCK_ATTRIBUTES | _TIMERS
 # The future values of these cannot be predicted without running a cycle.
-_OPAQUE = frozenset({"random", "eval", "submitteruserprio", "submittorprio", "remoteuserprio"})
+_OPAQUE = UNFORESEEABLE_NAMES | {"submitteruserprio", "submittorprio", "remoteuserprio"}
 
 
 class CycleSkipper:

@@ -6,13 +6,14 @@ The shortcuts use this to decide which jobs and slots a cycle cannot tell apart.
 from collections.abc import Callable, Iterable, Sequence
 
 from classads.ad import ClassAd
-from classads.nodes import Call, Chain, Expr, Reference, Select, unwrapped, walk
+from classads.names import names_in
+from classads.nodes import Chain, Expr, Reference, Select, unwrapped
+from negotiator.model.attributes import JOB_SIZES, JOB_TERMS, JOB_WIDTHS
 from negotiator.pools.foresight import OPEN
 from policies.policy import Policy
 
-_SIZES = ("requestmemory", "requestdisk", "allowedexecuteduration")
-_WIDTHS = tuple(map(Reference, ("RequestCpus", "RequestGpus")))
-_TERMS = tuple(map(Reference, ("ConcurrencyLimits", "MaxJobRetirementTime", "RequireGPUs")))
+_WIDTHS = tuple(map(Reference, JOB_WIDTHS))
+_TERMS = tuple(map(Reference, JOB_TERMS))
 
 
 class Mentions:
@@ -26,13 +27,13 @@ class Mentions:
         constraints = (policy.negotiator_slot_constraint, policy.negotiator_job_constraint)
         ranks = (policy.negotiator_pre_job_rank, policy.negotiator_post_job_rank, policy.preemption_rank)
         rules = (*ranks, policy.preemption_requirements, *_TERMS)
-        sizing = _reached(map(Reference, _SIZES), ads)
+        sizing = _reached(map(Reference, JOB_SIZES), ads)
         self.accepting = _reached([OPEN], ads)
         self.asking = sizing | _reached((*_WIDTHS, *constraints), ads)
         self.names = self.accepting | self.asking | _reached(rules, ads)
 
         otherwise = _reached((OPEN, *_WIDTHS, *constraints, *rules), ads, _tests_room)
-        self.sizes = () if "target" in sizing else tuple(name for name in _SIZES if name not in otherwise)
+        self.sizes = () if "target" in sizing else tuple(name for name in JOB_SIZES if name not in otherwise)
         """Job attributes that only decide whether it fits, so that a lower value never loses a match."""
         self.only_in_sizes = sizing - otherwise if self.sizes else frozenset()
 
@@ -43,8 +44,7 @@ def _reached(
     names: set[str] = set()
     exprs = {root for root in roots if root is not None}
     while exprs:
-        nodes = (node for expr in exprs if not (skip and skip(expr)) for node in walk(expr, skip))
-        new = {node.key for node in nodes if isinstance(node, Call | Reference | Select)} - names
+        new = {name for expr in exprs for name in names_in(expr, skip)} - names
         names |= new
         entries = (ad.entry(key) for key in new for ad in ads)
         exprs = {entry.expr for entry in entries if entry is not None and entry.value is None}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from classads.ad import ClassAd
+from classads.names import attributes_in
 from negotiator.model.jobs import Universe
 from negotiator.workloads.defaults import submit_defaults
 from negotiator.workloads.submit.commands import SubmitCommands
@@ -12,7 +13,7 @@ from negotiator.workloads.submit.launch import launch_attributes
 from negotiator.workloads.submit.parallel import host_attributes
 from negotiator.workloads.submit.program import program_attributes
 from negotiator.workloads.submit.requests import request_attributes
-from negotiator.workloads.submit.requirements import mentioned, requirements
+from negotiator.workloads.submit.requirements import requirements
 from negotiator.workloads.submit.settings import custom_attributes, setting_attributes
 from negotiator.workloads.workload import SubmitContext
 from policies.knob_types import EXPRESSION
@@ -72,6 +73,6 @@ def _description(commands: SubmitCommands, context: SubmitContext) -> ClassAd:
         if own is not None:
             commands.warn("+Requirements takes the place of this", "requirements")
         return job
-    if own is not None and "requirements" in mentioned(own):
+    if own is not None and "requirements" in attributes_in(own):
         raise commands.error("requirements refer to themselves", "write $(requirements)", "requirements")
     return job.updated({"Requirements": requirements(job, own)})

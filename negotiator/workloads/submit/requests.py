@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
+from classads.names import attributes_in
 from classads.nodes import Expr, Literal, Logical, Parentheses
 from classads.parser import parse
 from classads.values import UNDEFINED
 from negotiator.workloads.defaults import submit_defaults
 from negotiator.workloads.submit.commands import Attributes, SubmitCommands, size_in
-from negotiator.workloads.submit.requirements import mentioned
 from negotiator.workloads.submit.retry_requests import retry_attributes, size_list
 from policies.knob_types import EXPRESSION, KnobType
 
@@ -75,7 +75,7 @@ def _gpu_properties(commands: SubmitCommands) -> Attributes:
     for command, kind, attribute, gpu_property, comparison in _GPU_BOUNDS:
         if (bound := commands.value(kind, command, attribute)) is not None:
             job[attribute] = bound
-            if own is None or gpu_property.lower() not in mentioned(own):
+            if own is None or gpu_property.lower() not in attributes_in(own):
                 clauses.append(parse(f"{gpu_property} {comparison} {attribute}"))
     if len(clauses) > 1:
         job["RequireGPUs"] = Logical("&&", tuple(Parentheses(c) if c is own else c for c in clauses))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Iterator
 
 from classads.ad import ClassAd
-from classads.nodes import Expr, Logical, Parentheses, Reference, Select, literal, walk
+from classads.names import attributes_in
+from classads.nodes import Expr, Logical, Parentheses, literal
 from classads.parser import parse
 from negotiator.model.jobs import Universe
 from policies.catalog import detected
@@ -25,18 +25,12 @@ def requirements(job: ClassAd, own: Expr | None) -> Expr:
     """Return the job's `Requirements`. A standard clause is omitted if `own` already tests its attribute."""
     parts: list[Expr] = [] if own is None else [Parentheses(own)]
     if job.integer("JobUniverse") != Universe.GRID:
-        checked = frozenset() if own is None else mentioned(own)
+        checked = frozenset() if own is None else attributes_in(own)
         kinds = (_platform, _standard_resources, _custom_resources, _files, _features)
         parts += [parse(clause) for kind in kinds for clause in kind(job, checked)]
     if len(parts) > 1:
         return Logical("&&", tuple(parts))
     return parts[0] if parts else literal(True)
-
-
-@functools.lru_cache(maxsize=256)
-def mentioned(expr: Expr) -> frozenset[str]:
-    """The lower-cased names of the attributes in an expression, whichever ad they belong to."""
-    return frozenset(node.key for node in walk(expr) if isinstance(node, Reference | Select))
 
 
 def _platform(job: ClassAd, checked: frozenset[str]) -> Iterator[str]:

@@ -16,8 +16,8 @@ from classads.ad import ClassAd
 from classads.entries import Entry, Layout
 from classads.nodes import Expr, literal
 from classads.parser import parse
-from negotiator.cycle.slots.claims import CLAIM_KEYS
 from negotiator.model.access import NAMING_KEYS
+from negotiator.model.attributes import CLAIM_KEYS, JOB_KEYS, MERGE_KEYS, SLOT_KEYS, keys_in
 from negotiator.model.jobs import PRIORITY_KEYS
 from negotiator.model.slots import HOLDER_ATTRIBUTES
 from negotiator.pools.htcondor.cedar.address import Address
@@ -28,51 +28,26 @@ _MAX_NAMES = 2000
 _OVER_GROUPS = "group_sort_expr"
 
 
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.lower().split())
-
-
-_OF_SLOTS = _names("""
-    Name Machine MyType MyAddress State Activity Requirements NegotiatorRequirements Rank CurrentRank
-    SlotWeight SlotID PartitionableSlot DynamicSlot MachineResources Cpus Memory Disk GPUs AvailableGPUs
-    TotalSlotCpus TotalSlotMemory TotalSlotDisk TotalSlotGPUs NumaNodes RemoteUser RemoteOwner
-    AccountingGroup RemoteGroup RemoteNegotiatingGroup RemoteAutoregroup ConcurrencyLimits PreemptingUser
-    PreemptingAccountingGroup PreemptingRank PreemptingConcurrencyLimits GlobalJobId JobId JobStart
-    RetirementTimeRemaining MaxJobRetirementTime MachineMaxVacateTime
-    AssignedNumaNode TotalJobRunTime EnteredCurrentActivity AllowedExecuteDuration
-    Offline OfflinePrimarySlotName WantClaiming WantAdRevaluate CurMatches GhostMultiplier
-""")
-_OF_CLAIMS = _names("""
+_OF_CLAIMS = keys_in("""
     Name MyAddress DynamicSlot State Activity RemoteUser AccountingGroup SlotWeight ConcurrencyLimits JobId
     GlobalJobId JobStart AvailableGPUs Cpus Memory Disk GPUs
 """)
-_OF_MERGING = _names("""
-    PslotRollupInformation NumDynamicSlots ChildName ChildCurrentRank ChildRemoteUser ChildRemoteOwner
-    ChildAccountingGroup ChildRetirementTimeRemaining
-""")
-_OF_SHUTDOWNS = _names("DaemonShutdown DaemonShutdownFast MyCurrentTime")
+_OF_SHUTDOWNS = keys_in("DaemonShutdown DaemonShutdownFast MyCurrentTime")
 _OF_ANOTHER_SLOT = re.compile(r"([a-z]+[0-9]+_)remote(user|group)[a-z]*")
-_OF_JOBS = _names("""
-    ClusterId ProcId GlobalJobId AutoClusterId JobStatus JobUniverse MinHosts Owner User AccountingGroup
-    AcctGroup VO x509UserProxyVOName JobPrio PreJobPrio1 PreJobPrio2 PostJobPrio1 PostJobPrio2 Requirements
-    Rank ConcurrencyLimits RequestCpus RequestMemory RequestDisk RequestGPUs RequireGPUs
-    AllowedExecuteDuration MaxJobRetirementTime NumaPolicy NumaResources Gang GangName GangSize GangRole
-    GangIndex GangCluster RemoteHost JobCurrentStartDate
-""")
-_PER_JOB = _names("""
+_PER_JOB = keys_in("""
     ClusterId ProcId GlobalJobId JobId AutoClusterId QDate EnteredCurrentStatus JobCurrentStartDate
     JobStartDate LastMatchTime LastRejMatchTime ShadowBday DAGNodeName GangIndex Args Arguments Env
     Environment In Out Err Iwd UserLog TransferInput CurrentTime ServerTime
 """)
-_OF_SINGLE_JOBS = _names("JobStatus MinHosts Owner RemoteHost GangRole GangCluster").union(PRIORITY_KEYS)
-_RESERVING = _names("Gang GangName GangSize NumaPolicy")  # such a job may reserve slots that are busy
-_NOT_IN_IDLE_JOBS = _names("JobId AutoClusterId CurrentTime ServerTime")
+_OF_SINGLE_JOBS = keys_in("JobStatus MinHosts Owner RemoteHost GangRole GangCluster").union(PRIORITY_KEYS)
+_RESERVING = keys_in("Gang GangName GangSize NumaPolicy")  # such a job may reserve slots that are busy
+_NOT_IN_IDLE_JOBS = keys_in("JobId AutoClusterId CurrentTime ServerTime")
 _ONLY_IP_VERSION = {4: r"^<[0-9](?!.*addrs=[^&>]*\[)", 6: r"^<\[(?!.*addrs=([^&>]*\+)?[0-9])"}
-_NEVER_OF_JOBS = re.compile(
+_NEVERJOB_KEYS = re.compile(
     r"(slot[0-9]+_)?remote(user|owner|group).*|submitt[eo]r.*|negotiatormatchexpr.*"
     r"|lastheardfrom|kflops|slotid|offline|machinematchcount"
 )
-_KEYWORDS = _names("true false undefined error is isnt my target other parent self")
+_KEYWORDS = keys_in("true false undefined error is isnt my target other parent self")
 _TOKEN = re.compile(
     r"""
     "(?:\\"|[^"])*"
@@ -119,9 +94,9 @@ class Projection:
             if isinstance(knob, Expr)
         ]
         in_policy = {name for found in mentions for name in found.theirs | found.others}
-        self._slots = in_policy | _OF_SLOTS | (_OF_MERGING if policy.allow_pslot_preemption else set())
-        self._jobs = in_policy | _OF_JOBS
-        self._judged = {name for found in mentions for name in found.theirs | (found.others - _OF_SLOTS)}
+        self._slots = in_policy | SLOT_KEYS | (MERGE_KEYS if policy.allow_pslot_preemption else set())
+        self._jobs = in_policy | JOB_KEYS
+        self._judged = {name for found in mentions for name in found.theirs | (found.others - SLOT_KEYS)}
         if policy.negotiator_trim_shutdown_threshold > 0:
             self._slots |= _OF_SHUTDOWNS
         if policy.use_global_job_prios:
@@ -164,8 +139,8 @@ class Projection:
 
     @property
     def of_jobs(self) -> JobQuestions:
-        read = (self._judged | (_OF_JOBS - _OF_SINGLE_JOBS - _PER_JOB)) - _NOT_IN_IDLE_JOBS
-        read = {name for name in read if not _NEVER_OF_JOBS.fullmatch(name)}
+        read = (self._judged | (JOB_KEYS - _OF_SINGLE_JOBS - _PER_JOB)) - _NOT_IN_IDLE_JOBS
+        read = {name for name in read if not _NEVERJOB_KEYS.fullmatch(name)}
         return JobQuestions(
             frozenset(() if len(self._jobs) > _MAX_NAMES else self._jobs),
             sorted(read - self._insignificant),
