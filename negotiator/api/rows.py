@@ -2,34 +2,21 @@
 schedds.
 """
 
+from collections.abc import Sequence
+
+from negotiator.model.decisions import EVICTION_FIELDS, MATCH_FIELDS, eviction_values, match_values
 from negotiator.model.gang.state import Reservation
-from negotiator.model.plan import Eviction, Match, Plan, Unmatched
+from negotiator.model.plan import Cause, Eviction, Match, Plan, Unmatched
 
 Row = dict[str, object]
 
 
 def match_row(match: Match, *, with_schedd: bool = False) -> Row:
-    row: Row = {
-        "job": match.job,
-        "slot": match.slot,
-        "submitter": match.submitter,
-        "preempts": match.preempts and match.preempts.value,
-        "gang": match.gang,
-        "role": match.role,
-    }
-    return _naming(match.schedd, row) if with_schedd else row
+    return _row(MATCH_FIELDS, match_values(match), with_schedd)
 
 
 def eviction_row(eviction: Eviction, *, with_schedd: bool = False) -> Row:
-    row: Row = {
-        "job": eviction.job,
-        "slot": eviction.slot,
-        "submitter": eviction.submitter,
-        "by": eviction.by,
-        "reason": eviction.reason.value,
-        "retires_at": eviction.retires_at,
-    }
-    return _naming(eviction.schedd, row) if with_schedd else row
+    return _row(EVICTION_FIELDS, eviction_values(eviction), with_schedd)
 
 
 def reservation_row(reservation: Reservation) -> Row:
@@ -38,7 +25,7 @@ def reservation_row(reservation: Reservation) -> Row:
 
 def unmatched_row(unmatched: Unmatched, *, with_schedd: bool = False) -> Row:
     row: Row = {"jobs": list(unmatched.jobs), "reason": unmatched.reason.value, "detail": unmatched.detail}
-    return _naming(unmatched.schedd, row) if with_schedd else row
+    return {**row, "schedd": unmatched.schedd} if with_schedd else row
 
 
 def has_several_schedds(plan: Plan) -> bool:
@@ -67,5 +54,8 @@ def plan_json(plan: Plan, *, read_seconds: float, cycle_seconds: float) -> Row:
     }
 
 
-def _naming(schedd: str | None, row: Row) -> Row:
-    return {**row, "schedd": schedd}
+def _row(names: Sequence[str], values: Sequence[object], with_schedd: bool) -> Row:
+    row = {name: it.value if isinstance(it, Cause) else it for name, it in zip(names, values, strict=True)}
+    if not with_schedd:
+        del row["schedd"]
+    return row

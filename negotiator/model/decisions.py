@@ -1,12 +1,21 @@
 """A plan's matches and evictions without their ads, so that they can be stored and compared."""
 
-from attrs import frozen
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any
 
-from negotiator.model.plan import Cause, Plan
+from attrs import fields_dict, frozen
+
+from negotiator.model.plan import Cause, Eviction, Match, Plan
 
 
 @frozen
 class MatchSummary:
+    """The fields of a `Match` that are stored and shown: in saved cycles, in the event log and as JSON.
+
+    To show another field, add it here with a default, and to the client's `MatchRow`.
+    """
+
     job: str
     slot: str
     submitter: str
@@ -18,6 +27,8 @@ class MatchSummary:
 
 @frozen
 class EvictionSummary:
+    """The fields of an `Eviction` that saved cycles and a plan's JSON hold."""
+
     job: str | None
     slot: str
     submitter: str
@@ -25,6 +36,12 @@ class EvictionSummary:
     reason: Cause
     retires_at: int
     schedd: str | None = None
+
+
+MATCH_FIELDS = tuple(fields_dict(MatchSummary))
+EVICTION_FIELDS = tuple(fields_dict(EvictionSummary))
+match_values: Callable[[Match], tuple[Any, ...]] = attrgetter(*MATCH_FIELDS)
+eviction_values: Callable[[Eviction], tuple[Any, ...]] = attrgetter(*EVICTION_FIELDS)
 
 
 @frozen
@@ -35,12 +52,6 @@ class Decisions:
     @classmethod
     def of(cls, plan: Plan) -> "Decisions":
         return cls(
-            tuple(
-                MatchSummary(it.job, it.slot, it.submitter, it.preempts, it.gang, it.role, it.schedd)
-                for it in plan.matches
-            ),
-            tuple(
-                EvictionSummary(it.job, it.slot, it.submitter, it.by, it.reason, it.retires_at, it.schedd)
-                for it in plan.evictions
-            ),
+            tuple(MatchSummary(*match_values(match)) for match in plan.matches),
+            tuple(EvictionSummary(*eviction_values(eviction)) for eviction in plan.evictions),
         )

@@ -5,6 +5,7 @@ from enum import StrEnum
 from attrs import frozen
 
 from classads.ad import ClassAd
+from negotiator.model.decisions import MatchSummary, match_values
 from negotiator.model.jobs import vo_of
 from negotiator.model.plan import Cause, Eviction, Match
 
@@ -16,22 +17,14 @@ class EvictionOutcome(StrEnum):
     SPARED = "spared"  # the job ended in time, or the eviction was cancelled
 
 
-@frozen
-class Matched:
+@frozen(kw_only=True)
+class Matched(MatchSummary):
     time: int
-    job: str
-    slot: str
-    submitter: str
-    preempts: Cause | None = None
-    gang: str | None = None
-    role: str | None = None
     vo: str | None = None
-    schedd: str | None = None
 
     @classmethod
     def of(cls, match: Match, now: int) -> "Matched":
-        where = (match.job, match.slot, match.submitter)
-        return cls(now, *where, match.preempts, match.gang, match.role, vo_of(match.ad), match.schedd)
+        return cls(*match_values(match), time=now, vo=vo_of(match.ad))
 
 
 @frozen

@@ -52,7 +52,11 @@ class Cause(StrEnum):
 
 @frozen
 class Match:
-    """On a partitionable slot, `slot` is the parent and `takes` is what to carve out of it."""
+    """The decision that a job shall run on a slot. `Ledger.grant` makes it.
+
+    On a partitionable slot, `slot` is the parent and `takes` is what to carve out of it. `MatchSummary` lists
+    the fields that are stored and shown.
+    """
 
     job: str
     slot: str

@@ -32,6 +32,25 @@ def minus(left: Amount, right: Amount) -> Amount:
     return left - right if type(left) is int is type(right) else plus(left, -right)
 
 
+def with_returned(free: Resources, returned: Resources) -> dict[str, Amount]:
+    """What a slot has free once a claim has given back its resources."""
+    return {name: plus(amount, returned.get(name, 0)) for name, amount in free.items()}
+
+
+def amount_of(value: object) -> Amount | None:
+    """The value of a `Request...` or `Consumption...` attribute, if it is a valid amount."""
+    return value + 0 if isinstance(value, (int, float)) and value >= 0 else None
+
+
+def taken_by(requests: Mapping[str, object], *, needs_cpu: bool = True) -> dict[str, Amount]:
+    """What a job takes from a partitionable slot, given the values of its `Request...` attributes.
+
+    A request that is not a positive number counts as none, and a job with no request for CPUs takes one.
+    """
+    asked = {name: amount for name, value in requests.items() if (amount := amount_of(value))}
+    return {"cpus": int(needs_cpu)} | asked
+
+
 @lru_cache(maxsize=256)
 def resource_names(machine_resources: str | None) -> tuple[str, ...]:
     """The resources that a slot hands out, given its `MachineResources`."""

@@ -7,24 +7,24 @@ from classads.nodes import Expr
 from classads.parser import parse
 from classads.scalar import Reads, evaluate
 from classads.values import is_true
+from negotiator.cycle.preemption.rules import RANKS_HIGHER
 from negotiator.cycle.slots.requirements import requirements_of
-from negotiator.cycle.state.guards import BUDGET_PERIOD, guarantee_after
+from negotiator.cycle.state.guards import guard_deadlines
 from negotiator.model.memory import Memory
 from negotiator.pools.startd.state import Claim, Slot
 from policies.policy import Policy
 
-OPEN = parse("(isUndefined(MY.RemoteUser) || (MY.Rank > MY.CurrentRank) =?= true) && MY.Requirements")
+OPEN = parse(f"(isUndefined(MY.RemoteUser) || ({RANKS_HIGHER}) =?= true) && MY.Requirements")
 """Whether a slot accepts a job, and is idle or ranks it above its present job."""
 
 
 def deadlines(memory: Memory, claims: Iterable[Claim], policy: Policy) -> Iterator[int]:
-    """The times at which a retirement, a guarantee, an eviction budget's hour or a reservation ends."""
-    evictions = {setback.job: setback.evictions for setback in memory.setbacks}
+    """The times at which a retirement, a guard's protection or a reservation ends."""
+    started_at = {}
     for claim in claims:
         yield claim.terms.retires_at
-        if claim.job in evictions:
-            yield claim.started_at + guarantee_after(evictions[claim.job], policy)
-    yield from (time + BUDGET_PERIOD for time in memory.evicted_at)
+        started_at[claim.job] = claim.started_at
+    yield from guard_deadlines(memory, started_at, policy)
     for reservation in memory.reservations:
         yield reservation.since + policy.reservation_max_time
         yield reservation.starts_by or 0

@@ -94,7 +94,10 @@ def row(trace, slots, knobs):
     used = sum(it.claimed.cpus * max(0, min(it.ended_at, end) - it.began_at) for it in run.job_runs)
     small, large = run.vos["small"], run.vos["large"]
     waits = (small.wait_mean, small.wait_max, large.wait_mean, large.wait_max)
-    return [f"{used / run.capacity.cpus / (end - run.began_at):.0%}", *(f"{wait / HOUR:.1f}" for wait in waits)]
+    return [
+        f"{used / run.capacity.cpus / (end - run.began_at):.0%}",
+        *(f"{wait / HOUR:.1f}" for wait in waits),
+    ]
 
 
 def main(names):

@@ -17,7 +17,7 @@ from negotiator.advice.quoting import quote
 from negotiator.advice.why.explanation import FunnelStep
 from negotiator.advice.why.inquiry import Inquiry
 from negotiator.cycle.arrays import Mask
-from negotiator.cycle.preemption.rules import ways_in
+from negotiator.cycle.preemption.rules import match_kinds
 from negotiator.cycle.slots.carving import big_enough
 from negotiator.cycle.slots.ranking import MatchKind
 from negotiator.cycle.slots.requirements import fit
@@ -118,8 +118,10 @@ class Funnel:
 
     def _occupation(self) -> list[tuple[str, Mask]]:
         cycle = self._cycle
-        ways = ways_in(cycle, self._submitter, self._job, self._now.matching & ~cycle.ledger.taken, set())
-        reachable = ways != MatchKind.NONE
+        kinds = match_kinds(
+            cycle, self._submitter, self._job, self._now.matching & ~cycle.ledger.taken, set()
+        )
+        reachable = kinds != MatchKind.NONE
         return [
             (
                 "busy with other jobs" if not cycle.ledger.matches else "busy, or would go to other jobs",

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from classads.ad import ClassAd
-from classads.nodes import Expr
+from classads.nodes import Expr, literal
+from classads.values import UNDEFINED
 from negotiator.cycle.accounting.groups import GroupNode
 from negotiator.cycle.accounting.reserved import ActiveReservation
 from negotiator.cycle.accounting.submitters import Submitter
@@ -25,12 +25,13 @@ from negotiator.model.plan import Eviction, Match
 from negotiator.model.resources import Amount, Resources, minus
 from negotiator.model.snapshot import Abilities
 
+_UNSET = literal(UNDEFINED)
 _K = TypeVar("_K")
 _V = TypeVar("_V")
 
 
 class Ledger:
-    """Records matches and evictions. Changes are logged, so that `rollback` can undo a failed trial."""
+    """Records matches and evictions. Every change can be undone, so a failed `attempt` leaves no trace."""
 
     def __init__(self, slots: Slots, abilities: Abilities) -> None:
         self._slots, self._policy = slots, slots.policy
@@ -60,15 +61,18 @@ class Ledger:
         self.reservations: Mapping[GangKey, ActiveReservation] = {}
         """Each change makes a new mapping, so a reader can tell by identity that nothing changed."""
 
-    def checkpoint(self) -> int:
-        """Start logging changes, and return a position to roll back to. Checkpoints may nest."""
-        if self._undo is None:
-            self._undo = []
-        return len(self._undo)
-
-    def rollback(self, checkpoint: int) -> None:
-        while self._undo is not None and len(self._undo) > checkpoint:
-            self._undo.pop()()
+    def attempt(self, trial: Callable[[], bool]) -> bool:
+        """Run `trial`, and undo all that it changed here unless it returns True. Attempts may nest."""
+        outer = self._undo
+        undo = self._undo = []
+        succeeded = trial()
+        self._undo = outer
+        if not succeeded:
+            for step in reversed(undo):
+                step()
+        elif outer is not None:
+            outer += undo
+        return succeeded
 
     def grant(
         self,
@@ -132,7 +136,7 @@ class Ledger:
         """Mark a claim as being evicted, without adding an eviction to the plan."""
         if self.displaced[claim.slot]:
             return
-        self._mark(self.displaced, claim.slot)
+        self._set(self.displaced, claim.slot, True)
         self._add(self.leaving, claim.submitter, claim.weight)
         if claim.row is not None:
             self.withhold(claim.row)
@@ -156,7 +160,7 @@ class Ledger:
         if not self._slots.divisible[row]:
             if not (exact and self._slots.partitionable[row]):
                 return
-            self._mark(self.carved, row)
+            self._set(self.carved, row, True)
         for victim in victims:
             takes = {
                 name: max(0, minus(amount, victim.resources.get(name, 0))) for name, amount in takes.items()
@@ -165,10 +169,7 @@ class Ledger:
         changes: Mapping[str, Amount | Expr] = carving.remainder(partial(slots.amount, row), takes)
         if gpus:
             changes = {**changes, **devices.without(table.ad(row), gpus)}
-        if self._undo is not None:
-            before = ClassAd.from_entries(filter(None, (table.entry(row, name.lower()) for name in changes)))
-            self._undo.append(partial(table.update, row, before))
-        table.update(row, changes)
+        self._update(row, changes)
 
     def reserve(self, active: ActiveReservation) -> None:
         """Put a reservation in force, in place of any that its holder has."""
@@ -233,17 +234,27 @@ class Ledger:
     def withhold(self, row: int) -> None:
         """Take a slot off offer for the rest of the cycle."""
         self._note_change(row)
-        self._mark(self.taken, row)
+        self._set(self.taken, row, True)
+
+    def reopen(self, row: int) -> None:
+        """Count a match in a slot's `CurMatches`, and offer the slot again if the pool can deliver to it."""
+        self._note_change(row)
+        self._update(row, {"CurMatches": self._slots.table.ad(row).integer("CurMatches", 0) + 1})
+        self._set(self.taken, row, self._matches_left.get(row, 1) <= 0)
 
     def _note_change(self, row: int) -> None:
         if self._undo is not None:
             self._undo.append(partial(self.changed_rows.append, row))
         self.changed_rows.append(row)
 
-    def reopen(self, row: int) -> None:
-        """Put a slot back on offer, if the pool can deliver another match to it. A trial cannot undo this."""
-        self._note_change(row)
-        self.taken[row] = self._matches_left.get(row, 1) <= 0
+    def _update(self, row: int, changes: Mapping[str, Amount | Expr]) -> None:
+        table = self._slots.table
+        if self._undo is not None:
+            before = {
+                name: entry.expr if (entry := table.entry(row, name.lower())) else _UNSET for name in changes
+            }
+            self._undo.append(partial(table.update, row, before))
+        table.update(row, changes)
 
     def _set_reservations(self, reservations: Mapping[GangKey, ActiveReservation]) -> None:
         if self._undo is not None:
@@ -255,10 +266,10 @@ class Ledger:
             self._undo.append(partial(totals.__setitem__, key, totals[key]))
         totals[key] += amount
 
-    def _mark(self, flags: Mask | dict[str, bool], key: Any) -> None:
+    def _set(self, flags: Mask | dict[str, bool], key: Any, value: bool) -> None:
         if self._undo is not None:
             self._undo.append(partial(flags.__setitem__, key, flags[key]))
-        flags[key] = True
+        flags[key] = value
 
     def _append(self, items: list[_V], item: _V) -> None:
         if self._undo is not None:

@@ -8,6 +8,7 @@ from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import TOLERANCE
 from negotiator.cycle.fair_share.turn import Turn
 from negotiator.cycle.state.cycle import Cycle
+from negotiator.cycle.state.guards.guests_share import GuestsShare
 
 
 def guarantee_floors(cycle: Cycle) -> None:
@@ -22,7 +23,7 @@ def guarantee_floors(cycle: Cycle) -> None:
 
 def guarantee_guests_share(cycle: Cycle) -> None:
     """Give idle slots to guests first, until they hold `GUEST_MIN_SHARE` of the pool."""
-    lacking = cycle.guards.guests_due - cycle.guards.guests_hold()
+    lacking = cycle.guards.get(GuestsShare).lacking()
     if lacking <= TOLERANCE:
         return
     guests = [each for each in cycle.submitters.in_order() if _waits_as_guest(cycle, each)]

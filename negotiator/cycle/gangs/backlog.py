@@ -219,7 +219,7 @@ def _may_evict(cycle: Cycle, gang: CycleGang, demand: _RoleDemand) -> bool:
 
     def finds_victims(job: ClassAd, reads: Reads) -> Mask:
         job = cycle.as_presented(job, submitter, submitter.group)
-        found = rules.with_a_way_in(cycle, submitter, job, held, reads)
+        found = rules.obtainable(cycle, submitter, job, held, reads)
         if cycle.may_merge:
             found = found | pslot.EvictableChildren(cycle, submitter, job, False, reads).hopeful()
         reads.difference_update(_OF_THE_SUBMITTER)

@@ -35,9 +35,7 @@ class Proposal:
     def __init__(self, builder: ProblemBuilder, placement: Placement, evictable: Evictable | None) -> None:
         self._builder, self._evictable = builder, evictable
         self.matches: list[MemberMatch] = []
-        self._refused: list[
-            tuple[PlacedMember, int]
-        ] = []  # with the number of members that its slot did take
+        self._refused: list[tuple[PlacedMember, int]] = []  # with how many members its slot did take
         victims: dict[int, list[EvictableClaim]] = defaultdict(list)
         for claim in placement.victims:
             victims[claim.slot].append(claim)
@@ -77,24 +75,29 @@ class Proposal:
     def commit(self) -> bool:
         """Write every match into the ledger, or none."""
         builder = self._builder
+        if not builder.cycle.ledger.attempt(self._grant_all):
+            return False
+        builder.gang.all_wait &= not self.matches
+        for member, offer in self.matches:
+            member.state, member.row, member.numa_node = MemberState.STARTING, offer.row, offer.numa_node
+            if offer.numa_node is not None:
+                host = int(builder.slots.host[offer.row])
+                builder.cycle.gangs.on_numa_nodes.setdefault(host, []).append(member)
+        return True
+
+    def _grant_all(self) -> bool:
+        """Enter the matches one by one. Return False at the first that would pass a limit."""
+        builder = self._builder
         ledger, gang = builder.cycle.ledger, builder.gang
-        checkpoint = ledger.checkpoint()
         for member, offer in self.matches:
             if (
                 not member.job
                 or ledger.limit_reached(offer.limits)
                 or offer.cost > builder.hard_room + TOLERANCE
             ):
-                ledger.rollback(checkpoint)
                 return False
             names = (None, None) if gang.solo else (gang.description.name, member.position.role.name)
             ledger.grant(member.job, gang.submitter, offer, builder.group, *names)
-        gang.all_wait &= not self.matches
-        for member, offer in self.matches:
-            member.state, member.row, member.numa_node = MemberState.STARTING, offer.row, offer.numa_node
-            if offer.numa_node is not None:
-                host = int(builder.slots.host[offer.row])
-                builder.cycle.gangs.on_numa_nodes.setdefault(host, []).append(member)
         return True
 
     def _check_slot(
@@ -103,9 +106,8 @@ class Proposal:
         """Check the members of one slot. Those that may evict the least go first; among equals, every order
         of roles is tried.
         """
-        if self._builder.gpus.mixed[
-            row
-        ]:  # a less particular member might take the only GPU that suits another
+        # A less particular member might take the only GPU that suits another.
+        if self._builder.gpus.mixed[row]:
             pairs.sort(
                 key=lambda pair: self._builder.gpus.choices(self._builder.kind_of[pair[0].demand.role], row)
             )

@@ -74,7 +74,7 @@ class MemberKind(SlotFit):
         super().__init__(cycle, slots, job)
         self.role = role
         self.members: list[CycleMember] = []
-        self.match_kinds = rules.ways_in(cycle, gang.submitter, job, self.fits, self.reads)
+        self.match_kinds = rules.match_kinds(cycle, gang.submitter, job, self.fits, self.reads)
         self.intrudes = backfill.intrusions(cycle, gang.submitter, job, self.reads, gang.key)
         self.merges = (
             pslot.EvictableChildren(cycle, gang.submitter, job, False, self.reads)

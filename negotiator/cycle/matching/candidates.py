@@ -61,8 +61,8 @@ class Candidates:
 
     def take(self) -> Offer | None:
         """Remove and return the best slot that the submitter's limits allow. Skipped slots are dropped."""
-        while (standing := self._pop()) is not None:
-            offer = self._offer(standing)
+        while (rank_key := self._pop()) is not None:
+            offer = self._offer(rank_key)
             if (
                 offer
                 and self._within_hard_limits(offer)
@@ -81,18 +81,18 @@ class Candidates:
         cycle, row = self._cycle, offer.row
         if not cycle.slots.divisible[row] or cycle.ledger.taken[row]:
             return
-        standing = None if offer.victims and not self._merger else self._evaluator.standing_after_match(row)
-        if standing is None and self._merger and (found := self._merger.at(row)):
-            standing = found[0]
-        if standing is None or (
+        rank_key = None if offer.victims and not self._merger else self._evaluator.rank_key_after_match(row)
+        if rank_key is None and self._merger and (found := self._merger.at(row)):
+            rank_key = found[0]
+        if rank_key is None or (
             cycle.ledger.reservations and bars(cycle, self._submitter, self._job, row, self.reads)
         ):
             return
         # HTCondor reinserts the slot in reverse order: ahead of better slots and behind worse ones.
-        if self._misplaces and self._next is not None and standing[:-1] <= self._next[:-1]:
-            self._in_front = standing
+        if self._misplaces and self._next is not None and rank_key[:-1] <= self._next[:-1]:
+            self._in_front = rank_key
         else:
-            insort(self._put_back, standing)
+            insort(self._put_back, rank_key)
 
     def still_valid(self, presented: Callable[[], ClassAd]) -> bool:
         """Whether the next job can reuse this list. `presented` gives that job with current usage."""
@@ -108,14 +108,14 @@ class Candidates:
             return not refresh_usage(cycle) and not any(name.endswith("inuse") for name in self.reads)
         if policy.preemption_requirements_stable and policy.preemption_rank_stable:
             return True
-        if head is None or head.way == MatchKind.IDLE:
+        if head is None or head.kind == MatchKind.IDLE:
             return head is not None or policy.preemption_requirements_stable
         refresh_usage(cycle)
         job, slot, rule = presented(), cycle.slots.table.ad(head.row), policy.preemption_requirements
-        recheck = rule and head.way == MatchKind.PRIORITY and not policy.preemption_requirements_stable
+        recheck = rule and head.kind == MatchKind.PRIORITY and not policy.preemption_requirements_stable
         if rule and recheck and not is_true(cycle.slots.evaluate(rule, slot, job)):
             return False
-        now = rank_key_of(cycle.slots, head.row, slot, job, MatchKind(int(head.way)), set())
+        now = rank_key_of(cycle.slots, head.row, slot, job, MatchKind(int(head.kind)), set())
         return policy.preemption_rank_stable or now.preemption_rank == head.preemption_rank
 
     def _merges_are_stale(self) -> bool:
@@ -150,55 +150,55 @@ class Candidates:
             on_offer &= ~barred(cycle, self._submitter, job, reads)
             matching &= on_offer
         among = matching & ~cycle.held if allowance.idle_only else matching
-        ranked = self._rank(slots, *self._ways_in(among), verdict) if among.any() else iter(())
+        ranked = self._rank(slots, *self._match_kinds(among), verdict) if among.any() else iter(())
         if not merge:
             return ranked
         merger = pslot.MergeFinder(cycle, self._submitter, job, self.rank_only, reads)
         parents = on_offer & slots.partitionable & ~verdict.matching
         return heapq.merge(ranked, self._rank_merges(merger, parents), reverse=True)
 
-    def _ways_in(self, among: Mask) -> tuple[Rows, Numbers]:
+    def _match_kinds(self, among: Mask) -> tuple[Rows, Numbers]:
         if not self._cycle.may_evict:
             return among.nonzero()[0], uniform(float(MatchKind.IDLE), len(among))
-        ways = rules.ways_in(self._cycle, self._submitter, self._job, among, self.reads)
-        return (ways != 0).nonzero()[0], ways
+        kinds = rules.match_kinds(self._cycle, self._submitter, self._job, among, self.reads)
+        return (kinds != 0).nonzero()[0], kinds
 
     def _rank_merges(self, merger: pslot.MergeFinder, parents: Mask) -> Iterable[RankKey]:
         if self._cycle.policy.corrections.fill_slots:
             if (foreseen := merger.foreseen(parents)) is None:
                 return ()
-            self._merger, (merged, ways) = merger, foreseen
-            rows = (ways != 0).nonzero()[0]
-            return self._rank(merged, rows, ways, fit(merged, self._job, self.reads)) if len(rows) else ()
+            self._merger, (merged, kinds) = merger, foreseen
+            rows = (kinds != 0).nonzero()[0]
+            return self._rank(merged, rows, kinds, fit(merged, self._job, self.reads)) if len(rows) else ()
         found = merger.among(parents)
         self.refused_for_cost |= not all(self._affordable(offer) for _, offer in found)
-        found = [(standing, offer) for standing, offer in found if self._affordable(offer)]
+        found = [(rank_key, offer) for rank_key, offer in found if self._affordable(offer)]
         self._merges = {offer.row: offer for _, offer in found}
-        return sorted((standing for standing, _ in found), reverse=True)
+        return sorted((rank_key for rank_key, _ in found), reverse=True)
 
-    def _rank(self, slots: Slots, rows: Rows, all_ways: Numbers, verdict: Fit) -> Iterator[RankKey]:
+    def _rank(self, slots: Slots, rows: Rows, all_kinds: Numbers, verdict: Fit) -> Iterator[RankKey]:
         """Sort the given rows, leaving out the slots that cost more than the submitter may spend."""
         cycle, allowance = self._cycle, self._allowance
-        ways = all_ways[rows]
+        kinds = all_kinds[rows]
         if self.rank_only:
-            rows = rows[ways == float(MatchKind.RANK)]
+            rows = rows[kinds == float(MatchKind.RANK)]
         else:
-            idle, cost = ways == float(MatchKind.IDLE), verdict.least_cost[rows]
+            idle, cost = kinds == float(MatchKind.IDLE), verdict.least_cost[rows]
             most = self._hard_room() + TOLERANCE if cycle.policy.corrections.true_quotas else inf
             too_big = idle & (cost > most)
-            too_dear = idle & ~too_big & (allowance.idle.overrun(cost) > 0)
-            too_dear |= (ways == float(MatchKind.PRIORITY)) & (allowance.total.overrun(cost) > 0)
-            self.refused_for_cost |= bool(too_dear.any())
-            rows = rows[~(too_big | too_dear)]
+            too_costly = idle & ~too_big & (allowance.idle.overrun(cost) > 0)
+            too_costly |= (kinds == float(MatchKind.PRIORITY)) & (allowance.total.overrun(cost) > 0)
+            self.refused_for_cost |= bool(too_costly.any())
+            rows = rows[~(too_big | too_costly)]
         if not len(rows := self._within_limits(rows)):
             return iter(())
-        ways, cost = all_ways[rows], verdict.least_cost[rows]
-        for way in (
+        kinds, cost = all_kinds[rows], verdict.least_cost[rows]
+        for kind in (
             (MatchKind.IDLE, MatchKind.RANK, MatchKind.PRIORITY) if cycle.anything_held else (MatchKind.IDLE,)
         ):
-            if len(costs := cost[ways == float(way)]):
-                self._cheapest[way] = min(float(costs.min()), self._cheapest.get(way, inf))
-        return best_first(slots, self._job, rows, all_ways, self.reads)
+            if len(costs := cost[kinds == float(kind)]):
+                self._cheapest[kind] = min(float(costs.min()), self._cheapest.get(kind, inf))
+        return best_first(slots, self._job, rows, all_kinds, self.reads)
 
     def _within_limits(self, rows: Rows) -> Rows:
         """Drop the rows on which a slot-dependent `ConcurrencyLimits` expression is at its limit."""
@@ -210,17 +210,17 @@ class Candidates:
         within: Rows = rows[has_room[codes[rows]]]
         return within
 
-    def _offer(self, standing: RankKey) -> Offer | None:
-        slots, row = self._cycle.slots, standing.row
+    def _offer(self, rank_key: RankKey) -> Offer | None:
+        slots, row = self._cycle.slots, rank_key.row
         if (self._merges or self._merger) and self._overlaps_a_merge(row):
             return None
         limits = self._evaluator.limits(row)
         if row in self._merges:
             return evolve(self._merges[row], limits=limits)
-        if standing.way != MatchKind.IDLE and self._merger and slots.partitionable[row]:
-            return self._merge(self._merger, standing, limits)
-        if standing.way != MatchKind.IDLE:
-            victim = self._victim(row, standing.way)
+        if rank_key.kind != MatchKind.IDLE and self._merger and slots.partitionable[row]:
+            return self._merge(self._merger, rank_key, limits)
+        if rank_key.kind != MatchKind.IDLE:
+            victim = self._victim(row, rank_key.kind)
             return Offer(row, victim.claim.weight, {}, (victim,), limits) if victim else None
         if not slots.partitionable[row]:
             return Offer(row, float(slots.weight[row]), limits=limits)
@@ -238,10 +238,10 @@ class Candidates:
             return None
         return evolve(found[1], limits=limits)
 
-    def _victim(self, row: int, way: float) -> Victim | None:
+    def _victim(self, row: int, kind: float) -> Victim | None:
         cycle, submitter = self._cycle, self._submitter
         claim = claim_on(cycle.slots, row)
-        if way == MatchKind.RANK:
+        if kind == MatchKind.RANK:
             return rules.outranked(claim, cycle.slots.ads[row], self._evaluator.machine_rank(row))
         spared = rules.can_spare(cycle, submitter, [claim])
         return rules.outprioritized(cycle, claim, submitter) if spared else None
@@ -257,16 +257,16 @@ class Candidates:
 
     def _out_of_reach(self, cheapest: tuple[MatchKind, float]) -> bool:
         """Whether the submitter cannot afford even the cheapest slot of this kind of match."""
-        cycle, (way, cost) = self._cycle, cheapest
+        cycle, (kind, cost) = self._cycle, cheapest
         if (
-            way is MatchKind.IDLE
+            kind is MatchKind.IDLE
             and cycle.policy.corrections.true_quotas
             and cost > self._hard_room() + TOLERANCE
         ):
             return True
-        if way is MatchKind.PRIORITY and not rules.may_preempt(cycle, self._submitter):
+        if kind is MatchKind.PRIORITY and not rules.may_preempt(cycle, self._submitter):
             return True
-        return self.refused_for_cost and not self._can_pay(cost, _CAUSES[way])
+        return self.refused_for_cost and not self._can_pay(cost, _CAUSES[kind])
 
     def _can_pay(self, cost: float, preempts: Cause | None) -> bool:
         total, idle = self._allowance.total, self._allowance.idle

@@ -12,7 +12,7 @@ from negotiator.cycle.jobs.requests import GangRequest, JobQueue
 from negotiator.cycle.jobs.unmatched import unmatched
 from negotiator.cycle.matching.backfill import barred
 from negotiator.cycle.matching.screened_reasons import NONE_IS_FREE, ScreenedReasons
-from negotiator.cycle.preemption.rules import with_a_way_in
+from negotiator.cycle.preemption.rules import obtainable
 from negotiator.cycle.slots import carving
 from negotiator.cycle.slots.never import why_never
 from negotiator.cycle.slots.requirements import Fit, fit
@@ -51,7 +51,7 @@ def why_idle(cycle: Cycle, submitter: Submitter, job: ClassAd, reads: Reads) -> 
         never := why_never(cycle.empty_pool, job, reads)
     ):
         return never._replace(permanent=True)
-    has_way_in = with_a_way_in(cycle, submitter, job, matching & ~cycle.ledger.taken, reads)
+    has_way_in = obtainable(cycle, submitter, job, matching & ~cycle.ledger.taken, reads)
     open_to_it = has_way_in & cycle.on_offer
     return (
         _hard_limit_on(cycle, submitter, job, verdict, open_to_it, reads)
@@ -165,7 +165,7 @@ def _retirement_of_children(cycle: Cycle, submitter: Submitter, job: ClassAd, re
     if not cycle.may_merge or not (protected := slots.dynamic & cycle.retiring & ~cycle.ledger.taken).any():
         return None
     protected &= np.isin(slots.host, cycle.empty_pool_rows[fit(cycle.empty_pool, job, reads).matching])
-    return _retirement(cycle, with_a_way_in(cycle, submitter, job, protected, reads))
+    return _retirement(cycle, obtainable(cycle, submitter, job, protected, reads))
 
 
 def _not_yet(cycle: Cycle, job: ClassAd, verdict: Fit, reads: Reads) -> Why | None:

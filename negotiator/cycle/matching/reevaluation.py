@@ -13,6 +13,5 @@ def offer_again(cycle: Cycle, row: int) -> bool:
         or cycle.held[row]
     ):
         return False
-    slots.table.update(row, {"CurMatches": slots.table.ad(row).integer("CurMatches", 0) + 1})
     cycle.ledger.reopen(row)
     return True

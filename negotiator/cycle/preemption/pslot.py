@@ -20,6 +20,8 @@ from negotiator.cycle.slots.table import Slots
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.model.resources import resources_of
 
+_KINDS = {float(kind): kind for kind in MatchKind}
+
 
 def rolled_up(cycle: Cycle) -> Mask:
     """The dynamic slots that may be preempted only through their parent."""
@@ -42,21 +44,26 @@ class EvictableChildren:
             self._yielding = rules.yielding_to_priority(cycle, submitter, job, claims, reads)
         self._shielded = np.zeros(len(slots), dtype=bool)
         if cycle.guards.active:
-            lead = self._ranks[slots.host] - slots.table.attribute("CurrentRank").numbers(0.0)
-            outranked = slots.dynamic & cycle.held & ((lead > 0) | ((lead == 0) & self._yielding))
+            ours, theirs = self._ranks[slots.host], slots.table.attribute("CurrentRank").numbers(0.0)
+            kinds = rules.preemption_kind(ours > theirs, ours >= theirs, self._yielding)
+            outranked = slots.dynamic & cycle.held & (kinds > 0)
             self._shielded = cycle.guards.shielded(job, outranked & cycle.on_offer, reads)
 
     def on(self, row: int, after_retirement: bool = False) -> list[tuple[SlotClaim, MatchKind]]:
         """The children of one parent that the job may evict: lowest rank first, then least harm to gangs."""
-        cycle, rank = self._cycle, self._ranks[row]
-        return [
-            (child.claim, MatchKind.RANK if child.rank < rank else MatchKind.PRIORITY)
-            for child in self._children(row)
-            if not (cycle.ledger.displaced[child.claim.slot] or _is_in(cycle.ledger.taken, child.claim))
-            and not _is_in(self._shielded, child.claim)
-            and (after_retirement or child.claim.retires_at <= cycle.now)
-            and (child.rank < rank or (child.rank == rank and _is_in(self._yielding, child.claim)))
-        ]
+        cycle, rank = self._cycle, float(self._ranks[row])
+        found = []
+        for child in self._children(row):
+            claim = child.claim
+            kind = rules.preemption_kind(rank > child.rank, rank >= child.rank, _is_in(self._yielding, claim))
+            if (
+                kind
+                and (after_retirement or claim.retires_at <= cycle.now)
+                and not (cycle.ledger.displaced[claim.slot] or _is_in(cycle.ledger.taken, claim))
+                and not _is_in(self._shielded, claim)
+            ):
+                found.append((claim, _KINDS[kind]))
+        return found
 
     def on_all(self, parents: Mask) -> tuple[MergeEstimate, Numbers]:
         """The `MatchKind` for each child of these parents, in the order of the estimate's arrays."""
@@ -65,11 +72,11 @@ class EvictableChildren:
             rows = np.flatnonzero(cycle.slots.partitionable).tolist()
             cycle.outlook = MergeEstimate(cycle.slots, {row: self._children(row) for row in rows})
         children = cycle.outlook
-        known, lead = children.rows >= 0, self._ranks[children.parents] - children.ranks
-        by_priority = (lead == 0) & known & self._yielding[children.rows]
+        known, ours = children.rows >= 0, self._ranks[children.parents]
+        yields = known & self._yielding[children.rows]
+        kinds = rules.preemption_kind(ours > children.ranks, ours >= children.ranks, yields)
         gone = known & (cycle.ledger.taken | self._shielded)[children.rows]
-        ways = np.where(lead > 0, float(MatchKind.RANK), by_priority * float(MatchKind.PRIORITY))
-        return children, ways * (parents[children.parents] & ~gone)
+        return children, kinds * (parents[children.parents] & ~gone)
 
     def hopeful(self) -> Mask:
         """A cheap filter: the parents that might have a child that the job may evict."""
@@ -109,16 +116,16 @@ class MergeFinder:
         """Estimate the slots after merging, and each parent's `MatchKind`. None if no child may be
         evicted.
         """
-        outlook, ways_to_children = self._rights.on_all(parents)
-        if not ways_to_children.any():
+        outlook, child_kinds = self._rights.on_all(parents)
+        if not child_kinds.any():
             return None
-        return outlook.merged, outlook.ways_in(self._job, ways_to_children, self._reads)
+        return outlook.merged, outlook.match_kinds(self._job, child_kinds, self._reads)
 
     def at(self, row: int) -> tuple[RankKey, Offer] | None:
         """The merge of one parent, if it has one."""
         cycle = self._cycle
         evictable = [
-            (claim, way) for claim, way in self._rights.on(row) if claim.slot not in cycle.spoken_for
+            (claim, kind) for claim, kind in self._rights.on(row) if claim.slot not in cycle.spoken_for
         ]
         found = _merge(cycle, self._submitter, self._job, row, evictable, self._reads) if evictable else None
         if found and not cycle.policy.corrections.fill_slots:
@@ -179,17 +186,17 @@ def _merge(
     slots = cycle.slots
     slot = slots.table.ad(row)
     chosen: list[tuple[SlotClaim, MatchKind]] = []
-    for claim, way in evictable:
-        by_priority = [claim for claim, way in (*chosen, (claim, way)) if way is MatchKind.PRIORITY]
-        if way is MatchKind.PRIORITY and not rules.can_spare(cycle, submitter, by_priority):
+    for claim, kind in evictable:
+        by_priority = [claim for claim, kind in (*chosen, (claim, kind)) if kind is MatchKind.PRIORITY]
+        if kind is MatchKind.PRIORITY and not rules.can_spare(cycle, submitter, by_priority):
             continue
-        chosen.append((claim, way))
+        chosen.append((claim, kind))
         slot = after_evicting(slots, slot, claim)
         if (takes := room_for(slots, row, slot, job, reads)) is not None:
-            victims = tuple(rules.victim(cycle, claim, way, submitter, job, slot) for claim, way in chosen)
+            victims = tuple(rules.victim(cycle, claim, kind, submitter, job, slot) for claim, kind in chosen)
             occupied = slot.updated({"RemoteUser": SEVERAL_USERS})
-            standing = rank_key_of(slots, row, occupied, job, min(way for _, way in chosen), reads)
-            return standing, Offer(row, carving.cost_of(slots, row, slot, takes), takes, victims)
+            rank_key = rank_key_of(slots, row, occupied, job, min(kind for _, kind in chosen), reads)
+            return rank_key, Offer(row, carving.cost_of(slots, row, slot, takes), takes, victims)
     return None
 
 

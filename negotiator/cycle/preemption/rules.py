@@ -1,6 +1,7 @@
 """Which claims a job may preempt, by machine rank or by user priority."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from negotiator.cycle.slots.ranking import MatchKind
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.model.plan import Cause
 
-_RANKS_HIGHER = parse("MY.Rank > MY.CurrentRank")
+RANKS_HIGHER = parse("MY.Rank > MY.CurrentRank")
 _RANKS_NO_LOWER = parse("MY.Rank >= MY.CurrentRank")
 # A share below this counts as zero. Otherwise a nice user's tiny share would protect its last claim.
 _NEGLIGIBLE_SHARE = 0.25
@@ -23,31 +24,39 @@ _LONGEST_QUOTED = 120  # longer RANK expressions are not quoted in an eviction's
 _text = lru_cache(maxsize=256)(unparse_plainly)
 
 
-def ways_in(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads: Reads) -> Numbers:
+def preemption_kind(ranks_higher: Any, ranks_no_lower: Any, yields: Any) -> Any:
+    """The rule of who may preempt. It gives the `MatchKind` of one claim, or of each in arrays of them.
+
+    A job preempts by rank if the slot ranks it higher than the running job. It preempts by priority if the
+    slot ranks the two alike, and the claim `yields` to its submitter's priority.
+    """
+    is_tie = ranks_no_lower > ranks_higher
+    return ranks_higher * float(MatchKind.RANK) + (is_tie & yields) * float(MatchKind.PRIORITY)
+
+
+def match_kinds(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads: Reads) -> Numbers:
     """The `MatchKind` by which the job could get each slot in `among`. Requirements are not checked here."""
-    ways = (among & ~cycle.held).astype(np.float64)
-    ways *= float(MatchKind.IDLE)
+    kinds = (among & ~cycle.held).astype(np.float64)
+    kinds *= float(MatchKind.IDLE)
     held = among & cycle.held
     if not cycle.may_evict or not held.any():
-        return ways
+        return kinds
     table = cycle.slots.table
-    by_rank = held & table.evaluate(_RANKS_HIGHER, job, reads).is_true()
-    ways[by_rank] = float(MatchKind.RANK)
-    by_priority = yielding_to_priority(cycle, submitter, job, held & ~by_rank, reads)
-    if by_priority.any():
-        ways[by_priority & table.evaluate(_RANKS_NO_LOWER, job, reads).is_true()] = float(MatchKind.PRIORITY)
+    higher = held & table.evaluate(RANKS_HIGHER, job, reads).is_true()
+    yields = yielding_to_priority(cycle, submitter, job, held & ~higher, reads)
+    no_lower = table.evaluate(_RANKS_NO_LOWER, job, reads).is_true() if yields.any() else higher
+    kinds += preemption_kind(higher, no_lower, yields)
     if cycle.guards.active:
-        ways[cycle.guards.shielded(job, held & cycle.on_offer & (ways != MatchKind.NONE), reads)] = (
-            MatchKind.NONE
-        )
-    return ways
+        shielded = cycle.guards.shielded(job, held & cycle.on_offer & (kinds != MatchKind.NONE), reads)
+        kinds[shielded] = MatchKind.NONE
+    return kinds
 
 
-def with_a_way_in(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads: Reads) -> Mask:
+def obtainable(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads: Reads) -> Mask:
     """The slots in `among` that are idle, or that the job may preempt."""
     if not (cycle.may_evict and (among & cycle.held).any()):
         return among & ~cycle.held
-    found: Mask = ways_in(cycle, submitter, job, among, reads) != float(MatchKind.NONE)
+    found: Mask = match_kinds(cycle, submitter, job, among, reads) != float(MatchKind.NONE)
     return found
 
 
@@ -81,10 +90,10 @@ def may_preempt(cycle: Cycle, submitter: Submitter) -> bool:
 
 
 def victim(
-    cycle: Cycle, claim: SlotClaim, way: MatchKind, submitter: Submitter, job: ClassAd, slot: ClassAd
+    cycle: Cycle, claim: SlotClaim, kind: MatchKind, submitter: Submitter, job: ClassAd, slot: ClassAd
 ) -> Victim:
     """The claim, with a sentence that says why it is evicted. `slot` is the ad whose `Rank` applies."""
-    if way is MatchKind.RANK:
+    if kind is MatchKind.RANK:
         return outranked(claim, slot, cycle.slots.attribute(slot, "rank", job))
     return outprioritized(cycle, claim, submitter)
 

@@ -10,11 +10,10 @@ import numpy as np
 from classads.ad import ClassAd
 from classads.names import attributes_in
 from classads.nodes import Expr, Reference
-from classads.values import Value
 from negotiator.cycle.arrays import Mask, Numbers, Reads, is_uniform, uniform
 from negotiator.cycle.slots import devices
 from negotiator.cycle.slots.table import Slots
-from negotiator.model.resources import Amount, Resources, minus, resources_of
+from negotiator.model.resources import Amount, Resources, amount_of, minus, resources_of, taken_by
 
 Amounts = dict[str, Numbers]
 """For each resource, one amount for each slot."""
@@ -50,7 +49,7 @@ def free_amount(slot: ClassAd, name: str) -> float:
 
 
 def requested(slots: Slots, job: ClassAd, reads: Reads) -> Amounts:
-    """What the job would take from each slot. NaN means that a consumption policy gave no number."""
+    """`takes_of` for all slots at once. NaN means that a consumption policy gave no number."""
     amounts = {}
     filled = with_every_request(slots, job) if slots.any_consuming else None
     for name, handed_out in slots.hands_out.items():
@@ -66,7 +65,7 @@ def _requested(slots: Slots, job: ClassAd, name: str, reads: Reads) -> Numbers:
     reads.add(key := f"request{name}")
     entry, least = job.entry(key), float(name == "cpus" and not needs_no_cpu(job, reads))
     if entry is None or entry.value is not None:
-        return uniform(float((entry and _amount(entry.value)) or least), len(slots))
+        return uniform(float((entry and amount_of(entry.value)) or least), len(slots))
     amounts = slots.table.evaluate_from(job, entry.expr, reads).numbers(0.0)
     return at_least(amounts, least)
 
@@ -108,19 +107,14 @@ def takes_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, reads: Reads) 
     """What the job would take from one slot. None if the slot's consumption policy gives no number."""
     if not slots.consuming[row]:
         requests = {name: slots.job_attribute(job, f"request{name}", slot, reads) for name in slots.hands_out}
-        return asked(requests) | ({"cpus": 0} if needs_no_cpu(job, reads) else {})
+        return taken_by(requests, needs_cpu=not needs_no_cpu(job, reads))
     filled, names = with_every_request(slots, job), slots.resources_listed(row)
     return consumed({name: slots.attribute(slot, f"consumption{name}", filled, reads) for name in names})
 
 
-def asked(requests: dict[str, Value]) -> dict[str, Amount]:
-    """What a job takes, given the values of its `Request...` attributes."""
-    return {"cpus": 1} | {name: amount for name, value in requests.items() if (amount := _amount(value))}
-
-
 def consumed(consumption: Mapping[str, object]) -> dict[str, Amount] | None:
     """What a job takes, given the values of a slot's `Consumption...` attributes."""
-    takes = {name: amount for name, value in consumption.items() if (amount := _amount(value)) is not None}
+    takes = {name: amount for name, value in consumption.items() if (amount := amount_of(value)) is not None}
     return takes if len(takes) == len(consumption) else None
 
 
@@ -207,10 +201,6 @@ def least_costs(slots: Slots, amounts: Amounts) -> Numbers:
 def _weighing_resource(weight: Expr | None) -> str:
     """The attribute name if the weight is a bare reference, as in `SlotWeight = Cpus`; otherwise ""."""
     return weight.key if isinstance(weight, Reference) else ""
-
-
-def _amount(value: object) -> Amount | None:
-    return value + 0 if isinstance(value, (int, float)) and value >= 0 else None
 
 
 def with_every_request(slots: Slots, job: ClassAd) -> ClassAd:

@@ -13,7 +13,7 @@ from negotiator.cycle.slots import carving, devices
 from negotiator.cycle.slots.ranking import RankKey, idle_rank_key, job_rank_of
 from negotiator.cycle.slots.requirements import requirements_of
 from negotiator.cycle.slots.table import Slots
-from negotiator.model.resources import Resources
+from negotiator.model.resources import Resources, taken_by
 
 
 class SlotEvaluator:
@@ -31,7 +31,7 @@ class SlotEvaluator:
         return self._machine_rank(row)
 
     def takes(self, row: int) -> Resources | None:
-        """What the job takes from a partitionable slot. None if a consumption policy gives no number."""
+        """`carving.takes_of` for the slot as it is now, without building its ad."""
         slots = self._slots
         if not slots.consuming[row]:
             return self._asked_of_all or self._asked(row)
@@ -45,7 +45,7 @@ class SlotEvaluator:
             {name: self._consumption[name](row) for name in names}
         )
 
-    def standing_after_match(self, row: int) -> RankKey | None:
+    def rank_key_after_match(self, row: int) -> RankKey | None:
         """The sort key of what is left of a slot after a match. None if the job no longer fits."""
         slots, takes = self._slots, self.takes(row)
         if takes is None or not carving.fits(partial(slots.amount, row), takes):
@@ -61,8 +61,8 @@ class SlotEvaluator:
         return idle_rank_key(slots, row, pre_job_rank(row), job_rank(row), post_job_rank(row))
 
     def _asked(self, row: int) -> Resources:
-        asked = carving.asked({name: reader(row) for name, reader in self._requests.items()})
-        return asked | {"cpus": 0} if carving.needs_no_cpu(self._job, self._reads) else asked
+        requests = {name: reader(row) for name, reader in self._requests.items()}
+        return taken_by(requests, needs_cpu=not carving.needs_no_cpu(self._job, self._reads))
 
     def _requirements_given(self, consumed: Resources) -> tuple[RowReader, RowReader]:
         key = tuple(consumed.items())

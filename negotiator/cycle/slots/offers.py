@@ -12,7 +12,7 @@ from negotiator.cycle.slots import devices
 from negotiator.cycle.slots.table import Slots
 from negotiator.model.jobs import schedd_of
 from negotiator.model.plan import Cause
-from negotiator.model.resources import Resources, plus, resources_of
+from negotiator.model.resources import Resources, resources_of, with_returned
 
 
 @define
@@ -70,9 +70,8 @@ class Offer:
 
 def after_evicting(slots: Slots, parent: ClassAd, claim: SlotClaim) -> ClassAd:
     """A partitionable slot with the resources and devices of one of its claims added back."""
-    slot = parent.updated(
-        {name: plus(parent.number(name, 0), more) for name, more in claim.resources.items()}
-    )
+    free = {name: parent.number(name, 0) for name in claim.resources}
+    slot = parent.updated(with_returned(free, claim.resources))
     if slots.tracks_devices and claim.row is not None and claim.resources.get("gpus"):
         return slot.updated(devices.returned(parent, [slots.ads[claim.row]]))
     return slot

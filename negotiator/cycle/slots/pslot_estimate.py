@@ -41,14 +41,14 @@ class MergeEstimate:
         }
         self._slots = slots
         self.merged = copy(slots)
-        """The pool with the resources that the last call to `ways_in` would free."""
+        """The pool with the resources that the last call to `match_kinds` would free."""
         ads = [slots.table.ad(row) if row in children else ad for row, ad in enumerate(slots.ads)]
         self.merged.table = Table(ads, slots.now, slots.seed)
 
-    def ways_in(self, job: ClassAd, ways_to_children: Numbers, reads: Reads) -> Numbers:
+    def match_kinds(self, job: ClassAd, child_kinds: Numbers, reads: Reads) -> Numbers:
         """The `MatchKind` by which the job could get each parent, given the kind for each child."""
-        slots, ways = self._slots, np.zeros(len(self._slots))
-        evictable = np.flatnonzero(ways_to_children)
+        slots, kinds = self._slots, np.zeros(len(self._slots))
+        evictable = np.flatnonzero(child_kinds)
         parents = self.parents[evictable]
         firsts = np.flatnonzero(np.diff(parents, prepend=-1))
         counts = np.diff(firsts, append=len(parents))
@@ -65,17 +65,17 @@ class MergeEstimate:
         enough = firsts + np.add.reduceat(short, firsts, dtype=np.intp)
         rows, enough, lasts = (each[enough <= lasts] for each in (parents[firsts], enough, lasts))
         if not len(rows):
-            return ways
+            return kinds
 
         # Requirements may demand more than the job takes, so retry a failed parent with all its children.
         matching = self._matching(job, rows, room, enough, reads)
         if (enough < lasts)[~matching].any():
             enough = np.where(matching, enough, lasts)
             matching = self._matching(job, rows, room, enough, reads)
-        by_priority = running_total(ways_to_children == float(MatchKind.PRIORITY))[enough] > 0
-        ways[rows] = matching * np.where(by_priority, float(MatchKind.PRIORITY), float(MatchKind.RANK))
+        by_priority = running_total(child_kinds == float(MatchKind.PRIORITY))[enough] > 0
+        kinds[rows] = matching * np.where(by_priority, float(MatchKind.PRIORITY), float(MatchKind.RANK))
         self.merged.table.overlay("RemoteUser", np.where(slots.partitionable, 0, -1), [SEVERAL_USERS])
-        return ways
+        return kinds
 
     def _matching(self, job: ClassAd, rows: Rows, room: carving.Amounts, upto: Rows, reads: Reads) -> Mask:
         """Whether the job matches each parent once its children, up to the one in `upto`, are evicted."""

@@ -36,7 +36,7 @@ class RankKey(NamedTuple):
     pre_job_rank: float
     job_rank: float
     post_job_rank: float
-    way: float
+    kind: float
     minus_collateral: float
     preemption_rank: float
     minus_row: float  # rows are in order of name, which breaks ties
@@ -51,17 +51,17 @@ def single_precision(number: float) -> float:
     return array("f", [number])[0]
 
 
-def best_first(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers, reads: Reads) -> Iterator[RankKey]:
+def best_first(slots: Slots, job: ClassAd, rows: Rows, kinds: Numbers, reads: Reads) -> Iterator[RankKey]:
     """Yield the keys of these rows, best first. Ranks are evaluated at once, but sorted lazily."""
-    return _descending(_keys(slots, job, rows, ways, reads), np.arange(len(rows)), 0, _FIRST_BATCH)
+    return _descending(_keys(slots, job, rows, kinds, reads), np.arange(len(rows)), 0, _FIRST_BATCH)
 
 
-def all_in_order(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers) -> Rows:
+def all_in_order(slots: Slots, job: ClassAd, rows: Rows, kinds: Numbers) -> Rows:
     """All of these rows, best first."""
-    return rows[np.lexsort(_keys(slots, job, rows, ways, set())[::-1])[::-1]]
+    return rows[np.lexsort(_keys(slots, job, rows, kinds, set())[::-1])[::-1]]
 
 
-def _keys(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers, reads: Reads) -> tuple[Numbers, ...]:
+def _keys(slots: Slots, job: ClassAd, rows: Rows, kinds: Numbers, reads: Reads) -> tuple[Numbers, ...]:
     """One array for each field of `RankKey`."""
     policy, table = slots.policy, slots.table
 
@@ -75,21 +75,23 @@ def _keys(slots: Slots, job: ClassAd, rows: Rows, ways: Numbers, reads: Reads) -
     job_rank = np.zeros(len(rows))
     if expr := job_rank_of(slots, job):
         job_rank = np.fmax(table.evaluate_from(job, expr, reads).numbers(0.0)[rows], -inf)
-    ways = ways[rows]
-    preempting = ways != _IDLE
+    kinds = kinds[rows]
+    preempting = kinds != _IDLE
     preemption_rank = knob_rank(preemption_rank_of(slots) if preempting.any() else None)
     return (
         knob_rank(policy.negotiator_pre_job_rank),
         job_rank,
         knob_rank(policy.negotiator_post_job_rank),
-        ways,
+        kinds,
         -slots.collateral[rows],
         np.where(preempting, preemption_rank, -inf),
         -rows.astype(np.float64),
     )
 
 
-def rank_key_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, way: MatchKind, reads: Reads) -> RankKey:
+def rank_key_of(
+    slots: Slots, row: int, slot: ClassAd, job: ClassAd, kind: MatchKind, reads: Reads
+) -> RankKey:
     """The sort key of one slot, evaluated on the ad given."""
     policy = slots.policy
 
@@ -98,11 +100,11 @@ def rank_key_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, way: MatchK
 
     pre_job_rank, own = knob(policy.negotiator_pre_job_rank), job_rank_of(slots, job)
     job_rank = slots.evaluate_from(job, own, slot, reads) if own else UNDEFINED
-    standing = idle_rank_key(slots, row, pre_job_rank, job_rank, knob(policy.negotiator_post_job_rank))
-    if way is MatchKind.IDLE:
-        return standing
-    return standing._replace(
-        way=way, preemption_rank=single_precision(_number(knob(preemption_rank_of(slots)), -inf))
+    rank_key = idle_rank_key(slots, row, pre_job_rank, job_rank, knob(policy.negotiator_post_job_rank))
+    if kind is MatchKind.IDLE:
+        return rank_key
+    return rank_key._replace(
+        kind=kind, preemption_rank=single_precision(_number(knob(preemption_rank_of(slots)), -inf))
     )
 
 

@@ -19,6 +19,7 @@ from negotiator.cycle.slots.ranking import reuses_lists
 from negotiator.cycle.slots.table import Slots
 from negotiator.cycle.state.gangs import GangIndex
 from negotiator.cycle.state.guards import Guards
+from negotiator.cycle.state.guards.guard import GuardContext
 from negotiator.cycle.state.screen import Screen
 from negotiator.model.access import AccessCheck
 from negotiator.model.jobs import JobKey, job_key
@@ -67,7 +68,7 @@ class Cycle:
         self.pool_weight = (
             float(slots.weight[counted].sum()) + self.unlisted.pool_weight() + snapshot.unlisted_weight
         )
-        self.guards = Guards(snapshot, slots, self.ledger, self.gangs, self.pool_weight)
+        self.guards = Guards(GuardContext(snapshot, slots, self.ledger, self.gangs, self.pool_weight))
         # A partitionable slot is charged only for the part taken, which may be far below its weight.
         filled = slots.partitionable & policy.corrections.fill_slots
         self.least_weight = float(

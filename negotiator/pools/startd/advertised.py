@@ -7,6 +7,7 @@ matched is a foreign claim.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import reduce
 from itertools import chain
 
 from attrs import evolve
@@ -15,7 +16,7 @@ from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.parser import parse
 from negotiator.model.jobs import JobKey, schedd_of
-from negotiator.model.resources import plus, resources_of
+from negotiator.model.resources import resources_of, with_returned
 from negotiator.model.slots import parent_name
 from negotiator.pools.startd.ads import empty_slot
 from negotiator.pools.startd.devices import devices_of
@@ -92,10 +93,7 @@ def _advertise_slot(step: Transitions, ad: ClassAd, children: list[ClassAd], hea
     new = empty_slot(ad, ad.integer("EnteredCurrentState", step.now))
     shown = children
     if new.partitionable:
-        total = dict(new.total)
-        for used in map(resources_of, children):
-            total = {name: plus(amount, used.get(name, 0)) for name, amount in total.items()}
-        new = evolve(new, total=total)
+        new = evolve(new, total=reduce(with_returned, map(resources_of, children), dict(new.total)))
     elif _is_claimed(ad):
         new, shown = evolve(new, ad=ad.without(*_OF_THE_CLAIM)), [ad]
     old = step.registry.slots.get(new.name)

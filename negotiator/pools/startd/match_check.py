@@ -1,6 +1,7 @@
 """Checks at claim time that a match, which was made on a snapshot, still fits the slot as it is now."""
 
 import math
+from functools import reduce
 
 from attrs import evolve
 
@@ -10,7 +11,7 @@ from classads.scalar import evaluate
 from classads.values import is_true
 from negotiator.model.jobs import JobKey
 from negotiator.model.plan import Match
-from negotiator.model.resources import Resources, plus
+from negotiator.model.resources import Resources, taken_by, with_returned
 from negotiator.pools.startd.ads import child_lists, claim_ad, open_ad
 from negotiator.pools.startd.policy import StartdPolicy, as_number
 from negotiator.pools.startd.state import Claim, HeldResources, Slot
@@ -67,17 +68,14 @@ def _modified(takes: Resources, slot: Slot, job: ClassAd, now: int) -> Resources
 
 def _requests(slot: Slot, job: ClassAd, now: int) -> Resources:
     policy = StartdPolicy(slot.ad, job, now)
-    asked = {name: as_number(policy.of_job(f"Request{name}")) for name in slot.total}
-    return {"cpus": 1} | {name: amount for name, amount in asked.items() if amount is not None}
+    return taken_by({name: policy.of_job(f"Request{name}") for name in slot.total})
 
 
 def _available(slot: Slot, victims: list[Claim], takes: Resources) -> Resources:
     """The resources to show in the ad that Requirements are checked against. `_add_hold` checks that they
     are free.
     """
-    free = slot.free()
-    for victim in victims:
-        free = {name: plus(amount, victim.resources.get(name, 0)) for name, amount in free.items()}
+    free = reduce(with_returned, (victim.resources for victim in victims), slot.free())
     return {name: max(amount, min(takes.get(name, 0), slot.total[name])) for name, amount in free.items()}
 
 

@@ -6,18 +6,13 @@ import pytest
 
 from classads.parser import parse
 from negotiator.cycle.gang_search.member_choices import headcount, is_whole
-from negotiator.cycle.gangs.problem import ProblemBuilder
-from negotiator.cycle.gangs.reservations import reserve
 from negotiator.cycle.gangs.tree import GangTree
-from negotiator.cycle.negotiation import open_cycle
 from negotiator.cycle.state.gangs import CycleGang, CycleMember, MemberState
 from negotiator.model.gang.ad import read_gang
 from negotiator.model.gang.census import Census, units_around, units_of
 from negotiator.model.gang.members import numbered, positions
-from negotiator.model.snapshot import Snapshot
-from policies.loading import load_text
 from tests.cycle.gangs.world import SPONSORED, World, gang
-from tests.cycle.scenario import NOW, claimed, jobs, slot, slots
+from tests.cycle.scenario import NOW, jobs, slots
 
 
 def random_roles(rng, depth):
@@ -86,16 +81,3 @@ def test_members_keep_their_indices_and_the_others_take_the_lowest_free_ones():
     found = numbered(description, description.roles[0], [-1, 2, -1, -1], taken=[0])
 
     assert [position.index for position in found] == [1, 2, 3, 4]
-
-
-def test_a_rollback_undoes_a_reservation_and_its_charge():
-    pool = [claimed(slot("slot1@a"), "bob"), slot("slot1@b")]
-    cycle = open_cycle(Snapshot(pool, [gang("Replicas = 2")], NOW), load_text(""))
-    (waiting,), ledger = cycle.gangs.all, cycle.ledger
-    waiting.submitter.due, checkpoint = 2, ledger.checkpoint()
-    reserve(ProblemBuilder(cycle, waiting, cycle.root))
-    assert (len(ledger.reservations), ledger.usage["ann@example.org"]) == (1, 1)
-
-    ledger.rollback(checkpoint)
-
-    assert (len(ledger.reservations), ledger.usage["ann@example.org"]) == (0, 0)

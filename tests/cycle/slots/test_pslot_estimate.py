@@ -26,8 +26,11 @@ def machine(random, name):
     ads = [pslot(f"slot1@{name}", random.choice([0, 0.5, 1]), Rank=rank, Old=random.random() < 0.2)]
     for number in range(1, random.randint(1, 6)):
         child = slot(f"slot1_{number}@{name}", random.choice([0.1, 0.2, 1, 2]), DynamicSlot=True)
-        standing = {"CurrentRank": random.choice([0, 1]), "RetirementTimeRemaining": random.choice([0, 0, 9])}
-        ads.append(claimed(child, random.choice(["bob", "carol"]), **standing))
+        attributes = {
+            "CurrentRank": random.choice([0, 1]),
+            "RetirementTimeRemaining": random.choice([0, 0, 9]),
+        }
+        ads.append(claimed(child, random.choice(["bob", "carol"]), **attributes))
     return ads
 
 
@@ -41,11 +44,11 @@ def test_the_same_parents_come_in_the_same_order(cpus, requirements):
     parents = cycle.slots.partitionable & ~fit(cycle.slots, job, set()).matching
     merges = MergeFinder(cycle, cycle.submitters["alice@example.org"], job, False, set())
 
-    merged, ways = merges.foreseen(parents)
+    merged, kinds = merges.foreseen(parents)
 
-    found = sorted((standing for standing, _ in merges.among(parents)), reverse=True)
+    found = sorted((rank_key for rank_key, _ in merges.among(parents)), reverse=True)
     assert found
-    assert list(best_first(merged, job, np.flatnonzero(ways), ways, set())) == found
+    assert list(best_first(merged, job, np.flatnonzero(kinds), kinds, set())) == found
 
 
 def test_requirements_may_want_more_than_the_job_takes():
