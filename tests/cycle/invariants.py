@@ -13,7 +13,9 @@ def check_plan(snapshot, policy, plan):
     _each_job_is_answered_once(snapshot, plan)
     _no_slot_is_overfilled(snapshot, policy, plan)
     _no_limit_is_passed(snapshot, policy, plan)
+    _no_ceiling_is_passed(snapshot, policy, plan)
     _each_eviction_has_its_match(plan)
+    _no_slot_gives_up_a_job_that_it_prefers(snapshot, plan)
     _no_gang_starts_below_its_minimum(snapshot, plan)
     _no_slot_is_reserved_twice(plan)
 
@@ -53,11 +55,41 @@ def _no_limit_is_passed(snapshot, policy, plan):
         running.update(_limits(slot.get("ConcurrencyLimits")))
     for name, amount in used.items():
         assert amount + running[name] <= policy.concurrency_limit(name) + 1e-9
-    if policy.corrections.true_quotas:
-        served = {match.submitter for match in plan.matches}
-        for share in plan.shares:
-            ceiling = plan.memory.accounts[share.submitter].ceiling
-            assert share.submitter not in served or ceiling is None or not 0 <= ceiling < share.usage - 1e-9
+
+
+def _no_ceiling_is_passed(snapshot, policy, plan):
+    """It is checked where a slot weighs as much as its CPUs, as it does by default."""
+    weights = {str(slot.expr("SlotWeight") or policy.slot_weight).lower() for slot in snapshot.slots}
+    if not (policy.corrections.true_quotas and policy.negotiator_use_slot_weights and weights <= {"cpus"}):
+        return
+    slots, gained, held = {slot["Name"]: slot for slot in snapshot.slots}, Counter(), Counter()
+    for match in plan.matches:
+        slot = slots[match.slot]
+        is_divided = slot.flag("PartitionableSlot")
+        gained[match.submitter] += (
+            _taken(slot, match.ad, snapshot.now)["cpus"] if is_divided else slot["Cpus"]
+        )
+    for slot in snapshot.slots if policy.negotiator_slot_constraint is None else ():
+        if (
+            slot.get("State") == "Claimed"
+            and slot.get("Activity") != "Suspended"
+            and "PreemptingUser" not in slot
+        ):
+            held[slot.string("AccountingGroup") or slot.string("RemoteUser")] += slot.number("Cpus", 0)
+    for submitter, account in snapshot.memory.accounts.items():
+        if submitter in gained and account.ceiling is not None and account.ceiling >= 0:
+            assert gained[submitter] + held[submitter] <= account.ceiling + 1e-9
+
+
+def _no_slot_gives_up_a_job_that_it_prefers(snapshot, plan):
+    slots = {slot["Name"]: slot for slot in snapshot.slots}
+    causes = {eviction.slot: eviction.reason for eviction in plan.evictions}
+    for match in plan.matches:
+        if match.victims == (match.slot,):
+            slot = slots[match.slot]
+            rank = evaluate("MY.Rank", slot, match.ad, now=snapshot.now)
+            current = slot.number("PreemptingRank", slot.number("CurrentRank"))
+            assert rank > current if causes[match.slot] is Cause.RANK else rank == current
 
 
 def _each_eviction_has_its_match(plan):
