@@ -9,13 +9,13 @@ from classads.allowance import CURRENT
 from classads.compiler import compiled
 from classads.limits import MAX_STEPS, Abandoned
 from classads.nodes import Expr
-from classads.scopes import Evaluation, LazyList, NestedAd, Reads
+from classads.scopes import Evaluation, LazyList, NamesRead, NestedAd
 from classads.values import ERROR, Value
 
 if TYPE_CHECKING:
     from random import Random
 
-__all__ = ["Reads", "evaluate"]
+__all__ = ["NamesRead", "evaluate"]
 
 _EMPTY = ClassAd({})
 
@@ -27,7 +27,7 @@ def evaluate(
     now: int | None = None,
     *,
     rng: Random | None = None,
-    reads: Reads | None = None,
+    reads: NamesRead | None = None,
 ) -> Value:
     """Return the value of an expression with `my` as MY and `target` as TARGET.
 

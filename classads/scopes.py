@@ -24,7 +24,7 @@ _OTHER_AD = ("target", "other")
 IMPLICIT_NAMES = frozenset((*_OWN_AD, *_OUTERMOST_AD, "parent", "currenttime"))
 
 
-class Reads:
+class NamesRead:
     """The lower-cased names looked up in each of the two ads, whether they were there or not.
 
     `clock` and `random` say whether the time, or a random number, was asked for. `steps` is the work of
@@ -86,7 +86,7 @@ class Evaluation(Budget):
         target: ClassAd | None,
         now: int | None,
         rng: Random | None,
-        reads: Reads | None,
+        reads: NamesRead | None,
     ) -> None:
         Budget.__init__(self)
         self.compile = compiler

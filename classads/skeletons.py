@@ -44,7 +44,7 @@ def parse_skeleton(masked: str, text: str) -> Expr:
 @cache
 def _parser() -> Lark:
     grammar = files("classads").joinpath("grammar.lark").read_text(encoding="utf-8")
-    return Lark(grammar, start="expression", parser="lalr", transformer=_Builder())
+    return Lark(grammar, start="expression", parser="lalr", transformer=_SkeletonBuilder())
 
 
 def _group(operators: list[str], operands: list[Expr]) -> Expr:
@@ -63,7 +63,7 @@ def _group(operators: list[str], operands: list[Expr]) -> Expr:
 
 
 @v_args(inline=True)
-class _Builder(Transformer[Token, Expr]):
+class _SkeletonBuilder(Transformer[Token, Expr]):
     def conditional(self, condition: Expr, then: Expr, otherwise: Expr) -> Expr:
         return nodes.Conditional(condition, then, otherwise)
 

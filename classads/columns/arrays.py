@@ -10,10 +10,10 @@ import numpy as np
 
 from classads.columns.bitsets import BitSet, Flags, Floats, full, minus, pack, unpack
 from classads.columns.building import from_truth, largest
-from classads.columns.column import MAX_EXACT, Coded, Column, Constant, Numbers, Truth, Truths
+from classads.columns.column import MAX_EXACT, Coded, Column, Constant, NumberColumn, Truth, Truths
 from classads.values import UNDEFINED, Value, fold_case
 
-_Operator: TypeAlias = Callable[[Numbers, Numbers], Column | None]
+_Operator: TypeAlias = Callable[[NumberColumn, NumberColumn], Column | None]
 
 
 def binary(symbol: str, left: Column, right: Column) -> Column | None:
@@ -35,10 +35,10 @@ def unary(symbol: str, operand: Column) -> Column | None:
     if symbol == "!":
         true, undefined, error = operand.truth()
         return from_truth(operand.size, full(operand.size) ^ true ^ undefined ^ error, undefined, error)
-    if symbol != "-" or not isinstance(operand, Numbers) or operand.booleans:
+    if symbol != "-" or not isinstance(operand, NumberColumn) or operand.booleans:
         return None
     data = _without_negative_zero(-operand.data, operand.reals, operand.undefined | operand.error)
-    return Numbers(operand.size, data, operand.bound, *operand.tags())
+    return NumberColumn(operand.size, data, operand.bound, *operand.tags())
 
 
 def _equal(column: Column, constant: Value, *, exactly: bool) -> Truth | None:
@@ -52,44 +52,46 @@ def _equal(column: Column, constant: Value, *, exactly: bool) -> Truth | None:
         undefined = column.truth().undefined
         return Truth(found, undefined, full(column.size) ^ strings.rows ^ undefined)
     if exactly and constant is UNDEFINED:
-        return Truth(column.undefined if isinstance(column, Numbers) else column.truth().undefined, 0, 0)
+        return Truth(column.undefined if isinstance(column, NumberColumn) else column.truth().undefined, 0, 0)
     if exactly and constant is True and isinstance(column, Truths):
         return Truth(column.truth().true, 0, 0)
     return None
 
 
-def _missing(left: Numbers, right: Numbers) -> tuple[BitSet, BitSet]:
+def _missing(left: NumberColumn, right: NumberColumn) -> tuple[BitSet, BitSet]:
     """Return the rows whose result is UNDEFINED, and those whose result is ERROR."""
     error = left.error | right.error
     return minus(left.undefined | right.undefined, error), error
 
 
-def _compare(test: Callable[[Floats, Floats], Flags], left: Numbers, right: Numbers) -> Column:
+def _compare(test: Callable[[Floats, Floats], Flags], left: NumberColumn, right: NumberColumn) -> Column:
     undefined, error = _missing(left, right)
     true = minus(pack(test(left.data, right.data)), undefined | error)
     return from_truth(left.size, true, undefined, error)
 
 
-def _identical(left: Numbers, right: Numbers, *, negated: bool = False) -> Column:
+def _identical(left: NumberColumn, right: NumberColumn, *, negated: bool = False) -> Column:
     same = pack(left.data == right.data) | left.undefined | left.error
     for ours, theirs in zip(left.tags(), right.tags(), strict=True):
         same = minus(same, ours ^ theirs)
     return from_truth(left.size, full(left.size) ^ same if negated else same, 0, 0)
 
 
-def _sum(combine: Callable[[Floats, Floats], Floats], left: Numbers, right: Numbers) -> Column | None:
+def _sum(
+    combine: Callable[[Floats, Floats], Floats], left: NumberColumn, right: NumberColumn
+) -> Column | None:
     bound = left.bound + right.bound
     return _result(_quietly(combine, left, right, bound), bound, left, right)
 
 
-def _product(left: Numbers, right: Numbers) -> Column | None:
+def _product(left: NumberColumn, right: NumberColumn) -> Column | None:
     bound = left.bound * right.bound
     data = _quietly(operator.mul, left, right, bound)
     missing = left.undefined | right.undefined | left.error | right.error
     return _result(_without_negative_zero(data, left.reals | right.reals, missing), bound, left, right)
 
 
-def _quotient(left: Numbers, right: Numbers) -> Column | None:
+def _quotient(left: NumberColumn, right: NumberColumn) -> Column | None:
     size, reals = left.size, left.reals | right.reals
     data = _quietly(operator.truediv, left, right, math.inf)
     whole = minus(full(size), reals)
@@ -100,19 +102,19 @@ def _quotient(left: Numbers, right: Numbers) -> Column | None:
     return _result(data, math.inf, left, right, failed=by_zero)
 
 
-def _remainder(left: Numbers, right: Numbers) -> Column | None:
+def _remainder(left: NumberColumn, right: NumberColumn) -> Column | None:
     data = _quietly(np.fmod, left, right, math.inf) + 0.0
     return _result(data, math.inf, left, right, failed=left.reals | right.reals | _zeros(right))
 
 
-def _zeros(numbers: Numbers) -> BitSet:
+def _zeros(numbers: NumberColumn) -> BitSet:
     if numbers.data.ndim:
         return pack(numbers.data == 0)
     return 0 if numbers.data else full(numbers.size)
 
 
 def _quietly(
-    combine: Callable[[Floats, Floats], Floats], left: Numbers, right: Numbers, bound: float
+    combine: Callable[[Floats, Floats], Floats], left: NumberColumn, right: NumberColumn, bound: float
 ) -> Floats:
     if bound < math.inf:
         return combine(left.data, right.data)
@@ -129,7 +131,9 @@ def _without_negative_zero(data: Floats, reals: BitSet, missing: BitSet) -> Floa
     return data
 
 
-def _result(data: Floats, bound: float, left: Numbers, right: Numbers, failed: BitSet = 0) -> Column | None:
+def _result(
+    data: Floats, bound: float, left: NumberColumn, right: NumberColumn, failed: BitSet = 0
+) -> Column | None:
     """Build the column for an arithmetic result. None if a float cannot hold some integer exactly."""
     size = left.size
     undefined, error = _missing(left, right)
@@ -146,7 +150,7 @@ def _result(data: Floats, bound: float, left: Numbers, right: Numbers, failed: B
         data[overflowed] = 0.0
         error |= pack(overflowed)
         reals = minus(reals, error)
-    return Numbers(size, data, bound, reals, 0, undefined, error)
+    return NumberColumn(size, data, bound, reals, 0, undefined, error)
 
 
 _BINARY: dict[str, _Operator] = {

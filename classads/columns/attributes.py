@@ -15,7 +15,7 @@ from classads.columns.column import Column, Constant, deduplicated, spread
 from classads.columns.grouping import ALWAYS_GROUPED, Grouping
 from classads.columns.lifting import Parameter
 from classads.columns.row_mapping import RowMapping
-from classads.columns.rows import Overlay, Rows
+from classads.columns.rows import Overlay, TableRows
 from classads.entries import Entry, entry_for
 from classads.nodes import Expr
 from classads.values import UNDEFINED, Special, Value
@@ -41,7 +41,7 @@ class Attribute(NamedTuple):
 class Attributes:
     """Builds each attribute when it is first read, and patches it when rows have changed."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: TableRows) -> None:
         self.parameters: dict[Parameter, tuple[Column, BitSet]] = {}
         self._rows = rows
         self._own: dict[str, Attribute] = {}

@@ -11,7 +11,7 @@ from classads.columns.column import (
     Coded,
     Column,
     Constant,
-    Numbers,
+    NumberColumn,
     Truth,
     Truths,
     deduplicated,
@@ -38,13 +38,13 @@ def from_codes(codes: Indices, values: list[Value]) -> Column:
         )
         return from_truth(size, true, undefined, error)
     if kinds == {int} and (most := max(map(abs, cast(list[int], values)))) <= MAX_EXACT:
-        return Numbers(size, np.array(values, np.float64).take(codes), float(most), 0, 0, 0, 0)
+        return NumberColumn(size, np.array(values, np.float64).take(codes), float(most), 0, 0, 0, 0)
     if not kinds <= {int, float, bool, Special} or not all(map(fits_numbers, values)):
         return Coded(codes, values)
     numbers = np.array([0 if isinstance(value, Special) else value for value in values], np.float64)
     tags = np.array([-1 if (tag := tag_of(value)) is None else tag for value in values], np.int8).take(codes)
     masks = [pack(tags == each) for each in range(4)]
-    return Numbers(size, numbers.take(codes), largest(numbers), *masks)
+    return NumberColumn(size, numbers.take(codes), largest(numbers), *masks)
 
 
 def from_truth(size: int, true: BitSet, undefined: BitSet, error: BitSet) -> Column:
@@ -75,13 +75,13 @@ def patched(column: Column, rows: list[int], values: list[Value]) -> Column:
     if isinstance(column, Constant):
         if all(_same_value(column.constant, value) for value in values):
             return column
-    elif isinstance(column, Numbers) and not any(column.tags()) and set(map(type, values)) == {int}:
+    elif isinstance(column, NumberColumn) and not any(column.tags()) and set(map(type, values)) == {int}:
         if (most := max(map(abs, cast(list[int], values)))) <= MAX_EXACT:
             data = column.data.copy()
             data[rows] = np.array(values, np.float64)
-            return Numbers(column.size, data, max(column.bound, most), *column.tags())
+            return NumberColumn(column.size, data, max(column.bound, most), *column.tags())
     elif len(rows) <= _FEW_ROWS:
-        if isinstance(column, Numbers) and all(map(fits_numbers, values)):
+        if isinstance(column, NumberColumn) and all(map(fits_numbers, values)):
             return _patched_numbers(column, rows, values)
         if isinstance(column, Truths) and all(isinstance(value, (bool, Special)) for value in values):
             return _patched_truths(column, rows, values)
@@ -111,7 +111,7 @@ def _patched_codes(column: Coded, rows: list[int], values: list[Value]) -> Coded
     return Coded(indices, known)
 
 
-def _patched_numbers(column: Numbers, rows: list[int], values: list[Value]) -> Numbers:
+def _patched_numbers(column: NumberColumn, rows: list[int], values: list[Value]) -> NumberColumn:
     data, bound, tags = column.data.copy(), column.bound, column.tags()
     for row, value in zip(rows, values, strict=True):
         data[row] = number = value if isinstance(value, (int, float)) else 0
@@ -122,7 +122,7 @@ def _patched_numbers(column: Numbers, rows: list[int], values: list[Value]) -> N
                 mask | 1 << row if each == tag else minus(mask, 1 << row) for each, mask in enumerate(tags)
             )
             tags = reals, booleans, undefined, error
-    return Numbers(column.size, data, bound, *tags)
+    return NumberColumn(column.size, data, bound, *tags)
 
 
 def chosen(default: Column, choices: Sequence[tuple[BitSet, Column]]) -> Column:
@@ -168,7 +168,7 @@ def _chosen_truths(size: int, parts: list[tuple[BitSet, Column]]) -> Column:
     return from_truth(size, true, undefined, error)
 
 
-def _chosen_numbers(size: int, parts: list[tuple[BitSet, Numbers]]) -> Column:
+def _chosen_numbers(size: int, parts: list[tuple[BitSet, NumberColumn]]) -> Column:
     data = parts[0][1].data
     for mask, numbers in parts[1:]:
         data = np.where(unpack(mask, size), numbers.data, data)
@@ -176,7 +176,7 @@ def _chosen_numbers(size: int, parts: list[tuple[BitSet, Numbers]]) -> Column:
     for mask, numbers in parts:
         tags = [rows | more & mask for rows, more in zip(tags, numbers.tags(), strict=True)]
     bounds = [numbers.bound for _, numbers in parts]
-    return Numbers(size, data, max(bounds) if sum(bounds) <= MAX_EXACT else largest(data), *tags)
+    return NumberColumn(size, data, max(bounds) if sum(bounds) <= MAX_EXACT else largest(data), *tags)
 
 
 def _chosen_codes(parts: list[tuple[BitSet, Column]]) -> Column:

@@ -79,8 +79,8 @@ class Column:
     def truth(self) -> Truth:
         raise NotImplementedError
 
-    def numeric(self) -> Numbers | None:
-        """The same values as `Numbers`, if that form can hold them."""
+    def numeric(self) -> NumberColumn | None:
+        """The same values as `NumberColumn`, if that form can hold them."""
         raise NotImplementedError
 
     def weight(self) -> int:
@@ -104,7 +104,7 @@ class Constant(Column):
         super().__init__(size)
         self.constant = constant
         self._truth: Truth | None = None
-        self._numeric: Numbers | None = None
+        self._numeric: NumberColumn | None = None
 
     def value(self, row: int) -> Value:
         return self.constant
@@ -115,14 +115,14 @@ class Constant(Column):
             self._truth = Truth(*(rows if state is each else 0 for each in (True, UNDEFINED, ERROR)))
         return self._truth
 
-    def numeric(self) -> Numbers | None:
+    def numeric(self) -> NumberColumn | None:
         value = self.constant
         if self._numeric is None and fits_numbers(value):
             number = float(value) if isinstance(value, (int, float)) else 0.0
             tags = [0, 0, 0, 0]
             if (tag := tag_of(value)) is not None:
                 tags[tag] = full(self.size)
-            self._numeric = Numbers(self.size, np.array(number), abs(number), *tags)
+            self._numeric = NumberColumn(self.size, np.array(number), abs(number), *tags)
         return self._numeric
 
     def weight(self) -> int:
@@ -144,7 +144,7 @@ class Truths(Column):
     def __init__(self, size: int, truth: Truth) -> None:
         super().__init__(size)
         self._truth = truth
-        self._numeric: Numbers | None = None
+        self._numeric: NumberColumn | None = None
 
     def value(self, row: int) -> Value:
         true, undefined, error = self._truth
@@ -156,12 +156,12 @@ class Truths(Column):
     def truth(self) -> Truth:
         return self._truth
 
-    def numeric(self) -> Numbers:
+    def numeric(self) -> NumberColumn:
         if self._numeric is None:
             true, undefined, error = self._truth
             data = unpack(true, self.size).astype(np.float64)
             booleans = full(self.size) ^ undefined ^ error
-            self._numeric = Numbers(self.size, data, 1.0, 0, booleans, undefined, error)
+            self._numeric = NumberColumn(self.size, data, 1.0, 0, booleans, undefined, error)
         return self._numeric
 
     def weight(self) -> int:
@@ -184,7 +184,7 @@ class Truths(Column):
         return codes, values
 
 
-class Numbers(Column):
+class NumberColumn(Column):
     """A column of numbers, stored as floats, with sets of rows that give each row's type.
 
     Rows in no set are integers. No absolute value exceeds `bound`. `data` holds an arbitrary finite number
@@ -234,7 +234,7 @@ class Numbers(Column):
             self._truth = Truth(true, self.undefined, self.error)
         return self._truth
 
-    def numeric(self) -> Numbers:
+    def numeric(self) -> NumberColumn:
         return self
 
     def weight(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from classads.columns.bitsets import BitSet, Indices, full, rows_of
 from classads.columns.building import coded, from_codes, from_rows
-from classads.columns.column import Coded, Column, Constant, Numbers, deduplicated, renumbered
+from classads.columns.column import Coded, Column, Constant, NumberColumn, deduplicated, renumbered
 from classads.values import Value
 
 _FEW_ROWS = 16
@@ -40,7 +40,7 @@ def apply(
 def _has_few_values(column: Column, wanted: BitSet) -> bool:
     if isinstance(column, Coded):
         return len(column.values) <= min(_FEW_VALUES, _FEW_ROWS * wanted.bit_count())
-    if isinstance(column, Numbers):
+    if isinstance(column, NumberColumn):
         return wanted.bit_count() > _FEW_ROWS and len(column.codes()[1]) <= _FEW_VALUES
     return True
 

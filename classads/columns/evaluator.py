@@ -17,7 +17,7 @@ from classads.columns.lifting import Parameter, is_constant, is_if_then_else, va
 from classads.columns.memo import MemoEntry, Signatures
 from classads.columns.pair_cache import PairCache
 from classads.columns.row_mapping import RowMapping
-from classads.columns.rows import Rows
+from classads.columns.rows import TableRows
 from classads.columns.rowwise import SCOPES, Dependencies, Rowwise, Side
 from classads.columns.tracking import NeedsScalar, Step, Subject, Tracker
 from classads.columns.versions import CLOCK, RARE, UNREPEATABLE, Names, NameSet
@@ -39,7 +39,7 @@ FEW_ROWS = 8
 
 
 class Evaluator(Tracker):
-    def __init__(self, rows: Rows, other_names: Names, now: int, seed: int, pairs: PairCache) -> None:
+    def __init__(self, rows: TableRows, other_names: Names, now: int, seed: int, pairs: PairCache) -> None:
         super().__init__(rows.versions, other_names)
         self.pairs = pairs
         self.attributes = Attributes(rows)

@@ -14,7 +14,7 @@ from classads.columns.column import Constant, Truths
 from classads.columns.evaluator import AD_NAMES, Evaluator
 from classads.columns.lifting import Parameter, is_if_then_else, is_transparent
 from classads.columns.memo import MemoEntry
-from classads.columns.rows import Rows
+from classads.columns.rows import TableRows
 from classads.columns.rowwise import SCOPES, Side
 from classads.columns.tracking import Subject
 from classads.compiler import compile_node, compiled, logical
@@ -36,7 +36,7 @@ class RowEvaluator:
     """Compiles expressions to `RowReader`s, which are valid while only `changing` attributes change."""
 
     def __init__(
-        self, evaluator: Evaluator, rows: Rows, other: ClassAd, changing: Iterable[str], reads: set[str]
+        self, evaluator: Evaluator, rows: TableRows, other: ClassAd, changing: Iterable[str], reads: set[str]
     ) -> None:
         self._evaluator, self._rows, self._other, self._reads = evaluator, rows, other, reads
         self._changing = rows.versions.names.set_of(changing)

@@ -4,7 +4,7 @@ import numpy as np
 
 from classads.columns.bitsets import BitSet, Indices, full, mask_of, pack, unpack
 from classads.columns.building import coded, from_truth
-from classads.columns.column import Coded, Column, Constant, Numbers, Truths
+from classads.columns.column import Coded, Column, Constant, NumberColumn, Truths
 
 
 class RowMapping:
@@ -34,8 +34,8 @@ class RowMapping:
             return Constant(size, earlier.constant)
         if isinstance(earlier, Truths):
             return from_truth(size, *map(self.mask, earlier.truth()))
-        if isinstance(earlier, Numbers):
-            return Numbers(
+        if isinstance(earlier, NumberColumn):
+            return NumberColumn(
                 size, earlier.data.take(self._sources), earlier.bound, *map(self.mask, earlier.tags())
             )
         codes, values = coded(earlier)

@@ -41,7 +41,7 @@ class Overlay:
         return Overlay(self.name, codes, self.values + [earlier.values[code] for code in used.tolist()])
 
 
-class Rows:
+class TableRows:
     """The ads of a table. An update is only recorded; ads and columns are rebuilt when they are next read.
 
     `stale` maps each attribute that has a column to the rows that were updated since it was built.

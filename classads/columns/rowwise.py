@@ -17,11 +17,11 @@ from classads.columns.bitsets import BitSet, Indices, full, numbered, rows_of
 from classads.columns.building import from_codes, from_rows
 from classads.columns.column import Column, Constant, deduplicated, renumbered
 from classads.columns.pair_cache import PairCache, ReadSet
-from classads.columns.rows import Rows
+from classads.columns.rows import TableRows
 from classads.columns.work_limit import ColumnBudget, OverLimitAds
 from classads.limits import MAX_STEPS
 from classads.nodes import Expr, reference
-from classads.scalar import Reads, evaluate
+from classads.scalar import NamesRead, evaluate
 from classads.values import ERROR, UNDEFINED, Value
 
 # An ad can define attributes named MY and TARGET, so every `MY.x` and `TARGET.x` depends on them.
@@ -56,7 +56,7 @@ class Dependencies:
         self.gave_up |= more.gave_up
 
 
-class _Task(NamedTuple):
+class _RowTask(NamedTuple):
     subject: Expr | str
     side: Side
     other: ClassAd
@@ -66,7 +66,7 @@ class _Task(NamedTuple):
 class _Numbering:
     """Numbers the distinct definitions of one attribute, and gives each row its number."""
 
-    def __init__(self, rows: Rows, key: str) -> None:
+    def __init__(self, rows: TableRows, key: str) -> None:
         self._rows = rows
         self._key = key
         self._stamp = rows.versions.stamp
@@ -95,7 +95,7 @@ class _Numbering:
 
 
 class Rowwise:
-    def __init__(self, rows: Rows, now: int, seed: int, pairs: PairCache) -> None:
+    def __init__(self, rows: TableRows, now: int, seed: int, pairs: PairCache) -> None:
         self._rows = rows
         self._pairs = pairs
         self._now = now
@@ -113,7 +113,7 @@ class Rowwise:
         """Evaluate the wanted rows. Return the column, the rows that were skipped, and what was read."""
         size, rows = len(self._rows), rows_of(wanted)
         codes = np.zeros(size, np.intp)
-        values, dependencies = self._answers(_Task(expr, side, other, ColumnBudget()), rows, codes)
+        values, dependencies = self._answers(_RowTask(expr, side, other, ColumnBudget()), rows, codes)
         if side is Side.OTHER or dependencies.other_keys:
             dependencies.other_keys |= SCOPES
         if not dependencies.unrepeatable and all(map(self._is_uniform, dependencies.row_keys)):
@@ -123,7 +123,7 @@ class Rowwise:
 
     def evaluate_each(self, subject: Expr | str, side: Side, other: ClassAd) -> tuple[Column, Dependencies]:
         """Evaluate every row separately. This is fastest for a very small table."""
-        task = _Task(subject, side, other, ColumnBudget())
+        task = _RowTask(subject, side, other, ColumnBudget())
         if not isinstance(subject, str):
             values, dependencies = self._cached(task, self._rows.all_ads())
         else:
@@ -147,11 +147,11 @@ class Rowwise:
         if isinstance(subject, str) and self._rows.entry(row, subject) is None:
             return UNDEFINED, Dependencies()
         (value,), dependencies = self._one_by_one(
-            _Task(subject, side, other, ColumnBudget()), [self._rows.ad(row)]
+            _RowTask(subject, side, other, ColumnBudget()), [self._rows.ad(row)]
         )
         return value, dependencies
 
-    def _answers(self, task: _Task, wanted: Indices, codes: Indices) -> tuple[list[Value], Dependencies]:
+    def _answers(self, task: _RowTask, wanted: Indices, codes: Indices) -> tuple[list[Value], Dependencies]:
         """Return the distinct results, and set each wanted row's index into them in `codes`.
 
         Evaluate one row of a group, then split the group by the attributes that this read. Rows that agree
@@ -183,7 +183,7 @@ class Rowwise:
         codes[single_rows] = np.arange(len(values), len(values) + len(single_rows))
         return values + answers, dependencies
 
-    def _cached(self, task: _Task, ads: Iterable[ClassAd]) -> tuple[list[Value], Dependencies]:
+    def _cached(self, task: _RowTask, ads: Iterable[ClassAd]) -> tuple[list[Value], Dependencies]:
         """Like `_one_by_one`, but skips the pairs of ads whose value is in the cache."""
         topic, other, now = (task.subject, task.side), task.other, self._now
         found, values = Dependencies(), list[Value]()
@@ -205,12 +205,12 @@ class Rowwise:
             values.append(value)
         return values, found
 
-    def _one_by_one(self, task: _Task, ads: Iterable[ClassAd]) -> tuple[list[Value], Dependencies]:
+    def _one_by_one(self, task: _RowTask, ads: Iterable[ClassAd]) -> tuple[list[Value], Dependencies]:
         subject, side, other, budget = task
         expr = reference(subject) if isinstance(subject, str) else subject
         found, values = Dependencies(), list[Value]()
         from_other, partner = side is Side.OTHER, None if side is Side.LONE_ROW else other
-        reads = Reads()
+        reads = NamesRead()
         reads.my, reads.target = (
             (found.other_keys, found.row_keys) if from_other else (found.row_keys, found.other_keys)
         )
@@ -229,7 +229,7 @@ class Rowwise:
         found.unrepeatable |= reads.random
         return values, found
 
-    def _is_over_limit(self, task: _Task, ad: ClassAd, found: Dependencies) -> bool:
+    def _is_over_limit(self, task: _RowTask, ad: ClassAd, found: Dependencies) -> bool:
         subject, side, other, _ = task
         row_keys = self._over_limit.blamed_names((subject, side, "row"), ad)
         other_keys = self._over_limit.blamed_names((subject, side, "other"), other)

@@ -16,7 +16,7 @@ from classads.columns.pair_cache import PairCache
 from classads.columns.rejections import rejected_rows, rejecting_everyone
 from classads.columns.row_evaluator import RowEvaluator
 from classads.columns.row_mapping import RowMapping
-from classads.columns.rows import Overlay, Rows
+from classads.columns.rows import Overlay, TableRows
 from classads.columns.rowwise import Side
 from classads.columns.tracking import EMPTY_AD
 from classads.columns.versions import CLOCK, Names
@@ -41,7 +41,7 @@ class Table:
         self, ads: Sequence[ClassAd], now: int, seed: int, row_names: Names, other_names: Names
     ) -> None:
         self.now = now
-        self._rows = Rows(ads, row_names)
+        self._rows = TableRows(ads, row_names)
         self._evaluator = Evaluator(self._rows, other_names, now, seed, self._pairs)
         self.entry = self._rows.entry
         """Returns one attribute of one row, without building the row's ad."""

@@ -21,7 +21,7 @@ _EXPRESSION = re.compile(r'"(?<!\\")\\/Expr\(((?>[^"\\]++|\\(?!/").)*+)(?<=\))\\
 _UNSAFE = re.compile(r'["\\\x00-\x1f\x7f\ud800-\udfff]')  # surrogates stand for bytes that are not UTF-8
 
 
-class _Object(list[tuple[str, object]]):
+class _JsonObject(list[tuple[str, object]]):
     """The members of a JSON object, repeated names included."""
 
 
@@ -29,7 +29,7 @@ def _integer(digits: str) -> int | float:
     return int(digits) if len(digits) <= 20 and MIN_INTEGER <= int(digits) <= MAX_INTEGER else float(digits)
 
 
-_decoder = json.JSONDecoder(object_pairs_hook=_Object, parse_int=_integer, strict=False)
+_decoder = json.JSONDecoder(object_pairs_hook=_JsonObject, parse_int=_integer, strict=False)
 
 
 def read(text: str) -> list[ClassAd]:
@@ -43,7 +43,7 @@ def read(text: str) -> list[ClassAd]:
     return read_sequence(text, ad_at, ad_opens="{", list_brackets="[]")
 
 
-def _object_at(marked: str, place: int, text: str) -> tuple[_Object, int]:
+def _object_at(marked: str, place: int, text: str) -> tuple[_JsonObject, int]:
     try:
         return _decoder.raw_decode(marked, place)
     except json.JSONDecodeError as error:
@@ -52,7 +52,7 @@ def _object_at(marked: str, place: int, text: str) -> tuple[_Object, int]:
         raise located(ParseError("this ad is nested too deeply"), text, place) from None
 
 
-def _ad(members: _Object, known: dict[tuple[str, type, object], Entry], text: str, start: int) -> ClassAd:
+def _ad(members: _JsonObject, known: dict[tuple[str, type, object], Entry], text: str, start: int) -> ClassAd:
     entries = []
     try:
         for name, content in members:
@@ -71,7 +71,7 @@ def _ad(members: _Object, known: dict[tuple[str, type, object], Entry], text: st
 
 
 def _expr(content: object) -> Expr:
-    if isinstance(content, _Object):
+    if isinstance(content, _JsonObject):
         return record([(name, _expr(member)) for name, member in content])
     if isinstance(content, list):
         return ListExpr(tuple(map(_expr, content)))

@@ -71,7 +71,7 @@ class _Element:
             raise ParseError(f"<{self.tag}> holds {text[:40]!r}, which is not such a number") from None
 
 
-class _Builder:
+class _AdBuilder:
     """Makes ads from the events of an XML parser."""
 
     def __init__(self) -> None:
@@ -112,7 +112,7 @@ def read(text: str) -> list[ClassAd]:
     if "<!ENTITY" in text:
         line = text.count("\n", 0, text.index("<!ENTITY")) + 1
         raise ParseError("XML entities are not allowed", line=line, fix="write their text in place")
-    builder = _Builder()
+    builder = _AdBuilder()
     parser = expat.ParserCreate("ISO-8859-1")
     parser.buffer_text = True
     parser.StartElementHandler = builder.start

@@ -38,7 +38,7 @@ _MOST_KINDS_OF_JOB = 200
 
 def check_against(policy: Policy, snapshot: Snapshot, *, is_real: bool = False) -> list[PolicyFinding]:
     """Run the checks of `policies.lint` with this pool's facts, then those that evaluate rules on its ads."""
-    pool = _Pool(policy, snapshot)
+    pool = _PoolAds(policy, snapshot)
     findings = lint(policy, evolve(pool.facts, is_real=is_real))
     misspelt = {each.location for each in findings if each.code in ("unknown-attribute", "unknown-function")}
     for rule in rules_of(policy):
@@ -48,7 +48,7 @@ def check_against(policy: Policy, snapshot: Snapshot, *, is_real: bool = False) 
     return [*findings, *_misspelt_groups(policy, snapshot.jobs)]
 
 
-class _Pool:
+class _PoolAds:
     """A pool's ads, on which a policy's expressions can be tried."""
 
     def __init__(self, policy: Policy, snapshot: Snapshot) -> None:
@@ -118,7 +118,7 @@ def _outcome(value: object) -> Hashable:
     return is_true(value) if isinstance(value, int | float) else ERROR
 
 
-def _judged(pool: _Pool, rule: PolicyRule, reported: set[str]) -> Iterator[PolicyFinding]:
+def _judged(pool: _PoolAds, rule: PolicyRule, reported: set[str]) -> Iterator[PolicyFinding]:
     """Report the first clause of a rule, or else the whole rule, that is always undefined or always false."""
     is_condition = rule.knob in _CONDITIONS
     for part in dict.fromkeys([*(_clauses(rule.expr) if is_condition else ()), rule.expr]):

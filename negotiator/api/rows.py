@@ -8,23 +8,27 @@ from negotiator.model.decisions import EVICTION_FIELDS, MATCH_FIELDS, eviction_v
 from negotiator.model.gang.state import Reservation
 from negotiator.model.plan import Cause, Eviction, Match, Plan, Unmatched
 
-Row = dict[str, object]
+JsonRow = dict[str, object]
 
 
-def match_row(match: Match, *, with_schedd: bool = False) -> Row:
+def match_row(match: Match, *, with_schedd: bool = False) -> JsonRow:
     return _row(MATCH_FIELDS, match_values(match), with_schedd)
 
 
-def eviction_row(eviction: Eviction, *, with_schedd: bool = False) -> Row:
+def eviction_row(eviction: Eviction, *, with_schedd: bool = False) -> JsonRow:
     return _row(EVICTION_FIELDS, eviction_values(eviction), with_schedd)
 
 
-def reservation_row(reservation: Reservation) -> Row:
+def reservation_row(reservation: Reservation) -> JsonRow:
     return {"gang": reservation.gang, "slots": list(reservation.slots), "starts_by": reservation.starts_by}
 
 
-def unmatched_row(unmatched: Unmatched, *, with_schedd: bool = False) -> Row:
-    row: Row = {"jobs": list(unmatched.jobs), "reason": unmatched.reason.value, "detail": unmatched.detail}
+def unmatched_row(unmatched: Unmatched, *, with_schedd: bool = False) -> JsonRow:
+    row: JsonRow = {
+        "jobs": list(unmatched.jobs),
+        "reason": unmatched.reason.value,
+        "detail": unmatched.detail,
+    }
     return {**row, "schedd": unmatched.schedd} if with_schedd else row
 
 
@@ -33,7 +37,7 @@ def has_several_schedds(plan: Plan) -> bool:
     return len({part.schedd for part in parts} - {None}) > 1
 
 
-def plan_rows(plan: Plan) -> Row:
+def plan_rows(plan: Plan) -> JsonRow:
     several = has_several_schedds(plan)
     return {
         "now": plan.now,
@@ -44,7 +48,7 @@ def plan_rows(plan: Plan) -> Row:
     }
 
 
-def plan_json(plan: Plan, *, read_seconds: float, cycle_seconds: float) -> Row:
+def plan_json(plan: Plan, *, read_seconds: float, cycle_seconds: float) -> JsonRow:
     return {
         **plan_rows(plan),
         "stats": {
@@ -54,7 +58,7 @@ def plan_json(plan: Plan, *, read_seconds: float, cycle_seconds: float) -> Row:
     }
 
 
-def _row(names: Sequence[str], values: Sequence[object], with_schedd: bool) -> Row:
+def _row(names: Sequence[str], values: Sequence[object], with_schedd: bool) -> JsonRow:
     row = {name: it.value if isinstance(it, Cause) else it for name, it in zip(names, values, strict=True)}
     if not with_schedd:
         del row["schedd"]

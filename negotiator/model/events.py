@@ -68,4 +68,4 @@ class Evicted:
         )
 
 
-Event = Matched | Evicted
+LoggedEvent = Matched | Evicted

@@ -14,7 +14,7 @@ from negotiator.model.resources import Resources
 BEST_PRIORITY = 0.5
 
 
-class Setting(StrEnum):
+class LeasedField(StrEnum):
     """The fields of an `Account` that an administrator can lease."""
 
     FACTOR = "factor"
@@ -26,7 +26,7 @@ class Setting(StrEnum):
 class Lease:
     """A setting that goes back to its earlier value at `expires_at`."""
 
-    setting: Setting
+    setting: LeasedField
     expires_at: int
     earlier_value: float | None
 

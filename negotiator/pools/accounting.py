@@ -8,12 +8,16 @@ from classads.scalar import evaluate
 from negotiator.cycle.accounting.priorities import priority_factor
 from negotiator.model.jobs import ROOT_GROUP
 from negotiator.model.leases import lease_of
-from negotiator.model.memory import BEST_PRIORITY, Account, Setting
+from negotiator.model.memory import BEST_PRIORITY, Account, LeasedField
 from negotiator.model.plan import GroupShare, Plan, Share
 from policies.groups import GroupConfig
 from policies.policy import Policy
 
-SETTING_ATTRIBUTES = {Setting.FACTOR: "PriorityFactor", Setting.CEILING: "Ceiling", Setting.FLOOR: "Floor"}
+SETTING_ATTRIBUTES = {
+    LeasedField.FACTOR: "PriorityFactor",
+    LeasedField.CEILING: "Ceiling",
+    LeasedField.FLOOR: "Floor",
+}
 _LAST_SORT_KEY = 3.4e38
 
 

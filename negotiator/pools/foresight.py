@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from classads.ad import ClassAd
 from classads.nodes import Expr
 from classads.parser import parse
-from classads.scalar import Reads, evaluate
+from classads.scalar import NamesRead, evaluate
 from classads.values import is_true
 from negotiator.cycle.preemption.rules import RANKS_HIGHER
 from negotiator.cycle.slots.requirements import requirements_of
@@ -49,7 +49,7 @@ def offers(
             yield ad.updated({**slot.total, "RemoteUser": "", "CurrentRank": weakest})
 
 
-def would_match(slot: ClassAd, job: ClassAd, now: int, reads: Reads | None = None) -> bool:
+def would_match(slot: ClassAd, job: ClassAd, now: int, reads: NamesRead | None = None) -> bool:
     """Whether the job and slot match, and the slot is idle or ranks the job above its present one."""
 
     def holds(expr: Expr, my: ClassAd, target: ClassAd) -> bool:

@@ -23,7 +23,7 @@ D = TypeVar("D", MatchSummary, EvictionSummary)
 
 
 @frozen
-class Change(Generic[D]):
+class ChangedDecision(Generic[D]):
     """A decision in the saved cycle and in the replay. It is None in the cycle that did not make it."""
 
     before: D | None
@@ -33,8 +33,8 @@ class Change(Generic[D]):
 @frozen
 class Replay:
     plan: Plan
-    matches: list[Change[MatchSummary]]
-    evictions: list[Change[EvictionSummary]]
+    matches: list[ChangedDecision[MatchSummary]]
+    evictions: list[ChangedDecision[EvictionSummary]]
 
 
 def replay(saved: SavedCycle, policy: Policy) -> Replay:
@@ -50,9 +50,13 @@ def replay(saved: SavedCycle, policy: Policy) -> Replay:
     )
 
 
-def _changes(before: Iterable[D], after: Iterable[D], key: Callable[[D], Hashable]) -> list[Change[D]]:
+def _changes(
+    before: Iterable[D], after: Iterable[D], key: Callable[[D], Hashable]
+) -> list[ChangedDecision[D]]:
     old, new = ({key(decision): decision for decision in decisions} for decisions in (before, after))
-    return [Change(old.get(each), new.get(each)) for each in old | new if old.get(each) != new.get(each)]
+    return [
+        ChangedDecision(old.get(each), new.get(each)) for each in old | new if old.get(each) != new.get(each)
+    ]
 
 
 def _changed_rules(saved: Policy, other: Policy) -> dict[str, Expr]:

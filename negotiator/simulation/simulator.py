@@ -32,7 +32,7 @@ from negotiator.simulation.sponsors import SponsorTest, ranked_by
 from negotiator.workloads.traces.trace import Trace
 from policies.policy import Policy
 
-Progress = Callable[[int, int], None]
+ProgressCallback = Callable[[int, int], None]
 """Called with the number of jobs that have left the queue, and the total."""
 
 _WAKING = actions.Start | actions.Booked | actions.Finished | actions.Requeue | actions.Stopped
@@ -83,7 +83,7 @@ class Simulator:
         self._plan = Plan(self._now)
         self._refusals: dict[JobKey, str] = {}
 
-    def run(self, name: str, progress: Progress | None = None) -> Run:
+    def run(self, name: str, progress: ProgressCallback | None = None) -> Run:
         while (now := self._next_moment()) is not None:
             self._now = now
             self._pass_time()

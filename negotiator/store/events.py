@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
-from negotiator.model.events import Event, Evicted, EvictionOutcome, Matched
+from negotiator.model.events import Evicted, EvictionOutcome, LoggedEvent, Matched
 from negotiator.store.database import Database
 from negotiator.store.documents import from_json, to_json
 
@@ -17,12 +17,12 @@ _KINDS = {Matched: "match", Evicted: "eviction"}
 class EventLog:
     """Calls `observe` with each event once it is stored, and with whether it is new or amended."""
 
-    def __init__(self, database: Database, observe: Callable[[Event, bool], None]) -> None:
+    def __init__(self, database: Database, observe: Callable[[LoggedEvent, bool], None]) -> None:
         self._database = database
         self._observe = observe
         [(self._last_id,)] = database.read("SELECT coalesce(max(id), 0) FROM events")
 
-    def add(self, events: Sequence[Event]) -> range:
+    def add(self, events: Sequence[LoggedEvent]) -> range:
         """Store events, and return their ids."""
         ids = range(self._last_id + 1, self._last_id + 1 + len(events))
         self._last_id += len(events)
@@ -47,7 +47,7 @@ class EventLog:
         rows = self._database.read(query, _KINDS[kind], since, json.dumps(list(texts)), most)
         return [from_json(body, kind) for (body,) in rows]
 
-    def count(self, kind: type[Event], since: int) -> int:
+    def count(self, kind: type[LoggedEvent], since: int) -> int:
         query = "SELECT count(*) FROM events WHERE kind = ? AND time >= ?"
         [(count,)] = self._database.read(query, _KINDS[kind], since)
         return int(count)
@@ -66,7 +66,7 @@ class EventLog:
         for kind in _KINDS.values():
             self._database.write("DELETE FROM events WHERE kind = ? AND time < ?", kind, before)
 
-    def _store(self, events: Sequence[tuple[int, Event]], *, is_new: bool) -> None:
+    def _store(self, events: Sequence[tuple[int, LoggedEvent]], *, is_new: bool) -> None:
         rows = [(event_id, _KINDS[type(event)], event.time, to_json(event)) for event_id, event in events]
         self._database.put("events", rows)
         for _, event in events:

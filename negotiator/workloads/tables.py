@@ -16,55 +16,55 @@ _DECORATION = re.compile(r"#.*|```\w*|[-=+|: ]*---[-=+|: ]*")
 _TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?", re.IGNORECASE)
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     """Where a table starts in its text, counted in lines from 0, and what separates its cells."""
 
     start: int
     delimiter: str
 
 
-class Record(NamedTuple):
+class TableRecord(NamedTuple):
     line: int
     cells: list[str]
 
 
-def layout_with(text: str, columns: Set[str]) -> Layout | None:
+def layout_with(text: str, columns: Set[str]) -> TableLayout | None:
     """Find the header that names all these columns. Its cells may also be separated by spaces."""
     for position, line in _top_lines(text):
         delimiter = next((mark for mark in _DELIMITERS if mark in line), " ")
         if columns <= set(map(column_name, line.split(delimiter))) and not set("={[<") & set(line):
-            return Layout(position, delimiter)
+            return TableLayout(position, delimiter)
     return None
 
 
-def layout_of(text: str) -> Layout:
+def layout_of(text: str) -> TableLayout:
     """Find a table whose columns are not known. Lines above it that have fewer cells are its title."""
     lines = list(_top_lines(text))
     stated = _SEPARATOR_LINE.match(text.lstrip())
-    best, most = Layout(lines[0][0] if lines else 0, stated[1] if stated else ","), 0
+    best, most = TableLayout(lines[0][0] if lines else 0, stated[1] if stated else ","), 0
     for delimiter in stated[1] if stated else _DELIMITERS:
         rows = [(position, _cells(line, delimiter)) for position, line in lines]
         widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
         for width, count in widths.most_common(1):
             full = [at for at, cells in rows if len(cells) >= width and any(cells[1:])]
             if full and count > most and (count > 1 or full[0] == rows[0][0]):
-                best, most = Layout(full[0], delimiter), count
+                best, most = TableLayout(full[0], delimiter), count
     return best
 
 
-def title_lines(text: str, layout: Layout) -> list[int]:
+def title_lines(text: str, layout: TableLayout) -> list[int]:
     """The numbers of the lines above the table that hold text."""
     return [position + 1 for position, _ in _top_lines(text) if position < layout.start]
 
 
-def records(text: str, layout: Layout, source: str) -> Iterator[Record]:
+def records(text: str, layout: TableLayout, source: str) -> Iterator[TableRecord]:
     """Yield the table's rows, its header included. Empty rows, comments and rules are left out."""
     lines = [line.strip(" \r") for line in text.split("\n")[layout.start :]]
     reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True)
     try:
         for cells in reader:
             if "".join(cells).strip() and not _DECORATION.fullmatch(lines[reader.line_num - 1]):
-                yield Record(layout.start + reader.line_num, [cell.strip() for cell in cells])
+                yield TableRecord(layout.start + reader.line_num, [cell.strip() for cell in cells])
     except csv.Error as error:
         line = layout.start + reader.line_num
         raise InputError(str(error), file=source, line=line, fix="mend the row") from None
@@ -75,7 +75,7 @@ def is_total(cells: Sequence[str]) -> bool:
     return bool(_TOTAL.fullmatch(next(filter(None, cells), "")))
 
 
-def wrong_width(record: Record, width: int, source: str) -> InputError:
+def wrong_width(record: TableRecord, width: int, source: str) -> InputError:
     cause = f"this row has {len(record.cells)} cells, and the header {width}"
     return InputError(cause, file=source, line=record.line, fix="complete the row, or remove it")
 

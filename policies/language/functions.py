@@ -17,9 +17,9 @@ from policies.language.values import BadValue, items, number, quoted, value_of
 if TYPE_CHECKING:
     from policies.language.macros import Expansion
 
-Function = Callable[[str, "Expansion"], str]
+MacroFunction = Callable[[str, "Expansion"], str]
 
-FUNCTIONS: dict[str, Function] = {}
+FUNCTIONS: dict[str, MacroFunction] = {}
 FILE_FUNCTION = "F[abdfnpquwxABDFNPQUWX]*"
 
 _CONVERSION = re.compile(r"%%|%([-+ #0]{0,5}[0-9]{0,3}(?:\.[0-9]{0,3})?)(?:ll|l|h)?(.?)")
@@ -31,7 +31,7 @@ def call(name: str, arguments: str, expansion: Expansion) -> str:
     return _path_parts(name[1:].lower(), expansion.of_argument(arguments), expansion.macros.directory)
 
 
-def _function(body: Function) -> Function:
+def _function(body: MacroFunction) -> MacroFunction:
     FUNCTIONS[body.__name__.lstrip("_").upper()] = body
     return body
 

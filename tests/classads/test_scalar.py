@@ -7,14 +7,14 @@ import classads
 from classads import ERROR, UNDEFINED, ClassAd
 from classads.functions.registry import builtins, lookup
 from classads.parser import parse
-from classads.scalar import Reads, evaluate
+from classads.scalar import NamesRead, evaluate
 from tests.shared import DATA, SHARED, needs_shared
 
 pytestmark = pytest.mark.usefixtures("utc")
 
 
 def reads_of(text, my, target):
-    reads = Reads()
+    reads = NamesRead()
     evaluate(parse(text), ClassAd(my), ClassAd(target), now=0, reads=reads)
     return reads
 

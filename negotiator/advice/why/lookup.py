@@ -25,7 +25,7 @@ from negotiator.model.jobs import JobKey, is_idle, job_key
 _NAMES_LISTED = 5
 
 
-class _Named(NamedTuple):
+class _NamedJob(NamedTuple):
     """The job that stands for a name, and all the members if the name means its gang."""
 
     job: ClassAd
@@ -38,7 +38,7 @@ def explain(inquiry: Inquiry, names: Sequence[str], seconds: float | None = None
 
     def search() -> Iterator[tuple[int, Prospects]]:
         for place, target in enumerate(targets):
-            if isinstance(target, _Named):
+            if isinstance(target, _NamedJob):
                 yield from ((place, found) for found in search_prospects(inquiry, target.job))
 
     found, is_complete = within(seconds, search())
@@ -63,7 +63,7 @@ def explain(inquiry: Inquiry, names: Sequence[str], seconds: float | None = None
     return answers
 
 
-def _jobs_named(inquiry: Inquiry, name: str) -> _Named | None:
+def _jobs_named(inquiry: Inquiry, name: str) -> _NamedJob | None:
     """Of several jobs, the first that waits stands for the name."""
     numbered, reports = JobName.parse(name), inquiry.evidence.schedds or ()
     jobs = []
@@ -79,8 +79,8 @@ def _jobs_named(inquiry: Inquiry, name: str) -> _Named | None:
     job = min(jobs, key=lambda job: job_key(job) not in inquiry.waiting)
     key = gang_key(job)
     if key is None or (numbered and numbered.proc is not None):
-        return _Named(job)
-    return _Named(job, [each for each in inquiry.jobs if gang_key(each) == key])
+        return _NamedJob(job)
+    return _NamedJob(job, [each for each in inquiry.jobs if gang_key(each) == key])
 
 
 def _explain_other(inquiry: Inquiry, name: str) -> Explanation:

@@ -8,8 +8,8 @@ import click
 
 from negotiator.cli.options.spelling import ColonOption
 
-Function = Callable[..., int | None]
-Decorator = Callable[[Function], Function]
+CommandFunction = Callable[..., int | None]
+Decorator = Callable[[CommandFunction], CommandFunction]
 
 state_option = click.option(
     "--state",
@@ -84,13 +84,13 @@ long_option = click.option(
 def option_group(name: str, build: Callable[..., object], *options: Decorator) -> Decorator:
     """Return a decorator that passes several options to a command as one argument, made by `build`."""
 
-    def decorate(function: Function) -> Function:
+    def decorate(function: CommandFunction) -> CommandFunction:
         @functools.wraps(function)
         def with_group(**given: object) -> int | None:
             parts = {part: given.pop(part) for part in inspect.signature(build).parameters}
             return function(**given, **{name: build(**parts)})
 
-        decorated: Function = with_group
+        decorated: CommandFunction = with_group
         for option in reversed(options):
             decorated = option(decorated)
         return decorated

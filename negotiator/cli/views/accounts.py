@@ -11,7 +11,7 @@ from negotiator.model.jobs import ROOT_GROUP
 _LONG_DATE = "%m/%d/%Y %H:%M"
 
 
-class _Field(NamedTuple):
+class _AccountColumn(NamedTuple):
     column: TableColumn
     cell: Callable[[ClassAd], str]
     for_groups: bool = True
@@ -58,11 +58,11 @@ def quotas_table(accounts: Sequence[ClassAd]) -> list[str]:
 
 def _table(
     names: TableColumn,
-    fields: Sequence[_Field],
+    fields: Sequence[_AccountColumn],
     lines: Sequence[tuple[str, ClassAd]],
     accounts: Sequence[ClassAd],
 ) -> list[str]:
-    def cell(field: _Field, account: ClassAd) -> str:
+    def cell(field: _AccountColumn, account: ClassAd) -> str:
         return field.cell(account) if (field.for_groups if is_group(account) else field.for_users) else ""
 
     users = [account for account in accounts if not is_group(account)]
@@ -127,27 +127,29 @@ def _requested(group: ClassAd) -> str:
     return f"{group.number('Requested', 0):.0f}"
 
 
-_EFFECTIVE_QUOTA = _Field(right("Effective\nQuota  "), _decimal("EffectiveQuota"), for_users=False)
-_SUBTREE_QUOTA = _Field(right("Subtree \nQuota  ", 9), _decimal("SubtreeQuota"), for_users=False)
-_REAL_PRIORITY = _Field(right("Real  \nPriority"), _real_priority)
-_FIRST_USE = _Field(right("Usage      \nStart Time   ", 16), _date("BeginUsageTime"))
-_LAST_USE = _Field(right("Last      \nUsage Time   ", 16), _date("LastUsageTime"))
+_EFFECTIVE_QUOTA = _AccountColumn(right("Effective\nQuota  "), _decimal("EffectiveQuota"), for_users=False)
+_SUBTREE_QUOTA = _AccountColumn(right("Subtree \nQuota  ", 9), _decimal("SubtreeQuota"), for_users=False)
+_REAL_PRIORITY = _AccountColumn(right("Real  \nPriority"), _real_priority)
+_FIRST_USE = _AccountColumn(right("Usage      \nStart Time   ", 16), _date("BeginUsageTime"))
+_LAST_USE = _AccountColumn(right("Last      \nUsage Time   ", 16), _date("LastUsageTime"))
 _ALL_FIELDS = (
     _EFFECTIVE_QUOTA,
-    _Field(right("Config  \nQuota  ", 9), _decimal("ConfigQuota"), for_users=False),
-    _Field(TableColumn("  Use\nSurplus"), _surplus, for_users=False),
+    _AccountColumn(right("Config  \nQuota  ", 9), _decimal("ConfigQuota"), for_users=False),
+    _AccountColumn(TableColumn("  Use\nSurplus"), _surplus, for_users=False),
     _SUBTREE_QUOTA,
-    _Field(right("Effective  \nPriority  ", 12), _decimal("Priority"), for_groups=False),
+    _AccountColumn(right("Effective  \nPriority  ", 12), _decimal("Priority"), for_groups=False),
     _REAL_PRIORITY,
-    _Field(right("Priority \nFactor  "), _decimal("PriorityFactor")),
-    _Field(right("Wghted\nIn Use"), lambda account: _in_use([account]), total=_in_use),
-    _Field(right("Total Usage \n(wghted-hrs)"), lambda account: _hours_used([account]), total=_hours_used),
+    _AccountColumn(right("Priority \nFactor  "), _decimal("PriorityFactor")),
+    _AccountColumn(right("Wghted\nIn Use"), lambda account: _in_use([account]), total=_in_use),
+    _AccountColumn(
+        right("Total Usage \n(wghted-hrs)"), lambda account: _hours_used([account]), total=_hours_used
+    ),
     _FIRST_USE,
     _LAST_USE,
-    _Field(right("Time Since\nLast Usage"), _time_since_use),
-    _Field(right("Weighted \nRequested ", 10), _requested, for_users=False),
-    _Field(right("Submitter\nFloor  "), _bound("Floor", 0), for_groups=False),
-    _Field(right("Submitter\nCeiling "), _bound("Ceiling", -1), for_groups=False),
+    _AccountColumn(right("Time Since\nLast Usage"), _time_since_use),
+    _AccountColumn(right("Weighted \nRequested ", 10), _requested, for_users=False),
+    _AccountColumn(right("Submitter\nFloor  "), _bound("Floor", 0), for_groups=False),
+    _AccountColumn(right("Submitter\nCeiling "), _bound("Ceiling", -1), for_groups=False),
 )
 _DETAILS = (_EFFECTIVE_QUOTA, _SUBTREE_QUOTA, _REAL_PRIORITY, _FIRST_USE, _LAST_USE)
 _USUAL_FIELDS = tuple(field for field in _ALL_FIELDS if field not in _DETAILS)

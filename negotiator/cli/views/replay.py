@@ -9,7 +9,7 @@ from negotiator.cli.views.plan import plan_tables
 from negotiator.cli.views.table import plain_table
 from negotiator.cli.views.times import elapsed, exact_moment
 from negotiator.model.decisions import EvictionSummary, MatchSummary
-from negotiator.simulation.replay import Change, D, Replay
+from negotiator.simulation.replay import ChangedDecision, D, Replay
 from negotiator.store.saved_cycles import CycleSummary
 
 
@@ -60,7 +60,7 @@ def replay_tables(summary: CycleSummary, replay: Replay) -> list[str]:
     ]
 
 
-def _either(change: Change[D]) -> list[D]:
+def _either(change: ChangedDecision[D]) -> list[D]:
     return [each for each in (change.before, change.after) if each][:1]
 
 

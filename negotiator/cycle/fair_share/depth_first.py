@@ -1,7 +1,7 @@
 """`NEGOTIATOR_DEPTH_FIRST`: a schedd fills each slot that it gets, so jobs that fit there are skipped."""
 
 from classads.ad import ClassAd
-from negotiator.cycle.jobs.requests import IdleJob, JobQueue, Request
+from negotiator.cycle.jobs.requests import IdleJob, IdleJobs, Request
 from negotiator.cycle.state.cycle import Cycle
 
 
@@ -20,7 +20,7 @@ class SkippedJobs:
     def restore(self) -> bool:
         """Put the jobs back, and return whether there were any."""
         for request, (keys, jobs) in self._by_request.items():
-            request.keys, request.jobs = keys, JobQueue([*jobs, *request.jobs.runs])
+            request.keys, request.jobs = keys, IdleJobs([*jobs, *request.jobs.runs])
         return bool(self._by_request)
 
     def _jobs_in_slot(self, job: ClassAd, row: int) -> int:

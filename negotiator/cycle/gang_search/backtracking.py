@@ -14,10 +14,10 @@ from negotiator.cycle.gang_search.member_choices import MemberChoices
 from negotiator.cycle.gang_search.partial_placement import PartialPlacement, SlotRemainder
 from negotiator.cycle.gang_search.problem import (
     BoundRule,
+    MemberCounts,
     PlacedMember,
     Placement,
     RoleDemand,
-    Selection,
     Signature,
     StepBudget,
 )
@@ -27,7 +27,7 @@ _Branches: TypeAlias = "Iterator[_Branches]"
 """Each branch changes the partial placement and yields its own branches. A stack of them avoids recursion."""
 
 
-class _Candidate(NamedTuple):
+class _SlotChoice(NamedTuple):
     """A slot, and a NUMA node on it, to try for a member."""
 
     slot: int
@@ -47,7 +47,7 @@ class BacktrackingSearch:
         self._steps = steps
         self._price_limit = price_limit
         self._cheapest = cheapest
-        self._selection: Selection = {}
+        self._selection: MemberCounts = {}
         self._demands: list[RoleDemand] = []
         self._seen: set[Signature] = set()
         self._least_prices: dict[tuple[SlotRemainder, ...], int] = {}
@@ -111,7 +111,7 @@ class BacktrackingSearch:
     def _hard(self, constraints: Sequence[BoundRule]) -> list[BoundRule]:
         return [constraint for constraint in constraints if constraint.rule in self._partial.index.hard]
 
-    def _state(self, rest: Selection) -> Signature:
+    def _state(self, rest: MemberCounts) -> Signature:
         """Return a key for all that the remaining roles depend on, so that the same state is not searched
         twice.
         """
@@ -142,7 +142,7 @@ class BacktrackingSearch:
                 return False
         return True
 
-    def _packs(self, depth: int, rest: Selection, price: int) -> _Branches:
+    def _packs(self, depth: int, rest: MemberCounts, price: int) -> _Branches:
         partial, index, demand = self._partial, self._partial.index, self._demands[depth]
         pack = next((pack for pack in self._hard(index.packs[demand]) if pack not in partial.bound), None)
         if pack is None:
@@ -173,7 +173,7 @@ class BacktrackingSearch:
             ceilings[spread] = (0 if spread.rule.is_cap else mean) + (spread.rule.max_skew or 0)
         return ceilings
 
-    def _candidates(self, demand: RoleDemand) -> list[_Candidate]:
+    def _candidates(self, demand: RoleDemand) -> list[_SlotChoice]:
         """List a role's slots, cheapest first, with interchangeable slots side by side."""
         partial = self._partial
         alike: dict[Signature, list[int]] = defaultdict(list)
@@ -193,7 +193,7 @@ class BacktrackingSearch:
         ordered = [(slot, nth > 0) for slots in alike.values() for nth, slot in enumerate(slots)]
         onward = list(accumulate(partial.places(demand.role, slot) for slot, _ in reversed(ordered)))
         return [
-            _Candidate(slot, option, mirrors and len(options) == 1, places)
+            _SlotChoice(slot, option, mirrors and len(options) == 1, places)
             for (slot, mirrors), places in zip(ordered, reversed(onward), strict=True)
             for options in [partial.problem.offers[demand.role][slot].options]
             for option in range(len(options))
@@ -202,7 +202,7 @@ class BacktrackingSearch:
     def _add_member(
         self,
         depth: int,
-        candidates: list[_Candidate],
+        candidates: list[_SlotChoice],
         ceilings: dict[BoundRule, int],
         price: int,
         start: int = 0,

@@ -16,8 +16,8 @@ from negotiator.cycle.gang_search.partial_placement import (
 )
 from negotiator.cycle.gang_search.problem import (
     BoundRule,
+    MemberCounts,
     RoleDemand,
-    Selection,
     Shortage,
     TopologyRule,
     Vector,
@@ -40,7 +40,7 @@ def batches_of(partial: PartialPlacement, selection: Iterable[tuple[RoleDemand, 
     return batches
 
 
-def shortage(partial: PartialPlacement, selection: Selection) -> Shortage | None:
+def shortage(partial: PartialPlacement, selection: MemberCounts) -> Shortage | None:
     """Return something that these members lack, whichever domains the remaining packs choose, or None."""
     batches = batches_of(partial, selection.items())
     return (
@@ -174,7 +174,7 @@ def _charges(partial: PartialPlacement, batch: tuple[int, Region], count: int, b
 
 
 def _constrained(
-    partial: PartialPlacement, selection: Selection, constraints_of: Mapping[RoleDemand, list[BoundRule]]
+    partial: PartialPlacement, selection: MemberCounts, constraints_of: Mapping[RoleDemand, list[BoundRule]]
 ) -> dict[BoundRule, Batches]:
     members: dict[BoundRule, list[tuple[RoleDemand, int]]] = defaultdict(list)
     for demand, count in selection.items():
@@ -184,7 +184,7 @@ def _constrained(
     return {constraint: batches_of(partial, demands) for constraint, demands in members.items()}
 
 
-def _spreads(partial: PartialPlacement, selection: Selection) -> Iterator[Shortage]:
+def _spreads(partial: PartialPlacement, selection: MemberCounts) -> Iterator[Shortage]:
     """Yield what each `Spread` needs and allows. The domain that can take the fewest members limits all the
     others.
     """
@@ -222,7 +222,7 @@ def _places_in(partial: PartialPlacement, batches: Batches, rule: TopologyRule, 
     return sum(slots * _together(room, fits) for (room, fits), slots in supply.items())
 
 
-def _packs(partial: PartialPlacement, selection: Selection) -> Iterator[Shortage]:
+def _packs(partial: PartialPlacement, selection: MemberCounts) -> Iterator[Shortage]:
     """Yield what the `Pack`s need and have. Identical packs need that many domain-sized places between
     them.
     """

@@ -12,9 +12,9 @@ from negotiator.cycle.gang_search.partial_placement import PartialPlacement
 from negotiator.cycle.gang_search.problem import (
     NO_DOMAIN,
     BoundRule,
+    MemberCounts,
     PlacedMember,
     RoleDemand,
-    Selection,
     Signature,
     StepBudget,
     TopologyRule,
@@ -185,7 +185,7 @@ class Filler:
             partial.places(demand.role, slot) <= 1 for demand in demands for slot in partial.slots(demand)
         )
 
-    def match(self, selection: Selection, total: int = 0) -> bool:
+    def match(self, selection: MemberCounts, total: int = 0) -> bool:
         """Place these members, and further ones up to `total`, by matching each to one place on a slot."""
         partial, demands = self.partial, list(selection)
         total = max(total, sum(selection.values()))

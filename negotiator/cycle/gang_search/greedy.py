@@ -22,12 +22,12 @@ from negotiator.cycle.gang_search.problem import (
     BoundRule,
     GangNode,
     InnerGangSet,
+    MemberCounts,
     RoleDemand,
-    Selection,
     Signature,
 )
 
-_Part = tuple[RoleDemand | InnerGangSet, Selection]
+_Part = tuple[RoleDemand | InnerGangSet, MemberCounts]
 
 
 class GreedySearch:
@@ -91,7 +91,7 @@ class GreedySearch:
         inner = {constraint for each in unit.walk() if each is not unit for constraint in each.constraints}
         return self._place(parts, inner, unit.constraints)
 
-    def _open_packs(self, selection: Selection) -> Counter[BoundRule]:
+    def _open_packs(self, selection: MemberCounts) -> Counter[BoundRule]:
         packs: Counter[BoundRule] = Counter()
         for demand, count in selection.items():
             for pack in self._filler.heeded(self._partial.index.packs[demand]):
@@ -147,7 +147,7 @@ class GreedySearch:
         }
         return self._place_unit(unit) and self._partial.is_even(spreads)
 
-    def _place_demands(self, selection: Selection) -> bool:
+    def _place_demands(self, selection: MemberCounts) -> bool:
         def fill() -> bool:
             return all(
                 self._filler.fill(demand, count, uneven=True) == count for demand, count in selection.items()
@@ -157,7 +157,7 @@ class GreedySearch:
             len(selection) > 1 and self._tried(functools.partial(self._filler.match, selection))
         )
 
-    def _pack(self, pack: BoundRule, selection: Selection, action: Callable[[], bool]) -> bool:
+    def _pack(self, pack: BoundRule, selection: MemberCounts, action: Callable[[], bool]) -> bool:
         def place_in(domain: int) -> bool:
             self._filler.steps.spend()
             self._partial.bind(pack, domain)
@@ -174,7 +174,7 @@ class GreedySearch:
             functools.partial(place_in, NO_DOMAIN)
         )
 
-    def _pack_anew(self, pack: BoundRule, selection: Selection, place_in: Callable[[int], bool]) -> bool:
+    def _pack_anew(self, pack: BoundRule, selection: MemberCounts, place_in: Callable[[int], bool]) -> bool:
         """Try the cheapest domains for a `Pack`, the fullest first. The next identical pack continues from
         the same list.
         """

@@ -9,8 +9,8 @@ from itertools import combinations_with_replacement, product
 from negotiator.cycle.gang_search.problem import (
     GangNode,
     InnerGangSet,
+    MemberCounts,
     RoleDemand,
-    Selection,
     Signature,
     StepBudget,
 )
@@ -49,14 +49,14 @@ def candidates(group: InnerGangSet, placed: Mapping[RoleDemand, int] = _NONE_PLA
     return sorted(units, key=lambda unit: -sum(demand.running for demand in unit.all_demands()))
 
 
-def smallest_selection(part: GangNode | InnerGangSet) -> Selection:
+def smallest_selection(part: GangNode | InnerGangSet) -> MemberCounts:
     """Return the smallest set of members that makes a part whole, taking the first inner gangs that could be
     completed.
     """
     return _smallest(part, lambda units, count: units[:count])
 
 
-def required_members(part: GangNode | InnerGangSet) -> Selection:
+def required_members(part: GangNode | InnerGangSet) -> MemberCounts:
     """Return the members that every choice includes, up to swapping identical inner gangs."""
 
     def forced(units: list[GangNode], count: int) -> list[GangNode]:
@@ -67,7 +67,7 @@ def required_members(part: GangNode | InnerGangSet) -> Selection:
 
 def _smallest(
     part: GangNode | InnerGangSet, choose: Callable[[list[GangNode], int], list[GangNode]]
-) -> Selection:
+) -> MemberCounts:
     if isinstance(part, GangNode):
         selection = {demand: demand.need for demand in part.demands if demand.need}
         inside: list[GangNode] | tuple[InnerGangSet, ...] = part.groups
@@ -101,7 +101,7 @@ class MemberChoices:
         gang = index.problem.gang
         self._short_of_total = index.problem.total > headcount(gang, required_members(gang))
 
-    def __iter__(self) -> Iterator[Selection]:
+    def __iter__(self) -> Iterator[MemberCounts]:
         gang, total = self._index.problem.gang, self._index.problem.total
         for choice in self._of_unit(gang):
             selection = dict(choice)

@@ -187,7 +187,7 @@ class NoPlacement:
     topology: bool = False  # it would fit but for its constraints
 
 
-Selection = dict[RoleDemand, int]
+MemberCounts = dict[RoleDemand, int]
 """How many members each role demand adds."""
 
 Signature = Hashable

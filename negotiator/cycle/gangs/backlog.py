@@ -19,7 +19,7 @@ from negotiator.cycle.gangs.domains import Domains
 from negotiator.cycle.gangs.kinds import SlotFit
 from negotiator.cycle.gangs.numa import wants_one_node
 from negotiator.cycle.gangs.problem import ProblemBuilder, hard_room_of, slots_for
-from negotiator.cycle.gangs.supply import Counts, places_in, room_now
+from negotiator.cycle.gangs.supply import MatchCounts, places_in, room_now
 from negotiator.cycle.matching import backfill
 from negotiator.cycle.preemption import pslot, rules
 from negotiator.cycle.slots import carving, devices
@@ -46,7 +46,7 @@ class _Uncountable(Exception):
     """Only the search can judge this gang."""
 
 
-class _Fit:
+class _SuitableSlots:
     """The slots that suit some members, and a digest of all that decides how they fit the empty pool."""
 
     def __init__(self, cycle: Cycle, job: ClassAd, reads: Reads) -> None:
@@ -60,15 +60,15 @@ class _Fit:
         reads |= fit.reads
 
 
-class _RoleDemand(NamedTuple):
+class _RoleNeed(NamedTuple):
     jobs: RoleJobs
     need: int
-    fit: _Fit
+    fit: _SuitableSlots
     packs: list[tuple[Constraint, Rows]]  # those that hold all its members, with each slot's domain
 
 
 class _Countable(NamedTuple):
-    demands: list[_RoleDemand]
+    demands: list[_RoleNeed]
     domain_digests: list[bytes]
 
 
@@ -122,7 +122,7 @@ def could_reserve(cycle: Cycle, gang: CycleGang) -> bool:
     """Return whether a gang that counting refused has enough places among the slots that it might reserve."""
     outlasted = pausing.outlasted_before(cycle, gang)
 
-    def most_room() -> tuple[Matrix, Counts]:
+    def most_room() -> tuple[Matrix, MatchCounts]:
         builder = ProblemBuilder(cycle, gang, gang.submitter.group)
         free, matches = reservations.forecast_for(builder, outlasted).most_room()
         return free[:, : len(cycle.slots.hands_out)], matches
@@ -130,7 +130,7 @@ def could_reserve(cycle: Cycle, gang: CycleGang) -> bool:
     has_lapsed = bool(reservations.reserves_after(cycle, gang))
     room = _once(cycle, ("forecast", _moment(cycle), outlasted.tobytes(), has_lapsed), most_room)
 
-    def places(demand: _RoleDemand) -> tuple[Counts, int]:
+    def places(demand: _RoleNeed) -> tuple[MatchCounts, int]:
         each = places_in(*room, demand.fit.takes) * demand.fit.slots_when_empty
         return each, int(each.sum())
 
@@ -151,7 +151,7 @@ def _countable(cycle: Cycle, gang: CycleGang) -> _Countable:
     domains = {constraint: _domains(cycle, gang, constraint) for constraint in constraints}
     demands = []
     for jobs in gang.role_jobs:
-        fit = _shared(cycle, "fit", jobs, lambda job, reads: _Fit(cycle, job, reads))
+        fit = _shared(cycle, "fit", jobs, lambda job, reads: _SuitableSlots(cycle, job, reads))
         if not fit.is_plain:
             return _Countable([], [])
         own = (*description.constraints, *(jobs.role.constraints if len(jobs.role.path) == 1 else ()))
@@ -160,12 +160,12 @@ def _countable(cycle: Cycle, gang: CycleGang) -> _Countable:
             for each in own
             if each.required and not each.max_skew and jobs.role.path in each.roles
         ]
-        demands.append(_RoleDemand(jobs, jobs.status.minimum, fit, packs))
+        demands.append(_RoleNeed(jobs, jobs.status.minimum, fit, packs))
     return _Countable(demands, [digest for _, digest in domains.values()])
 
 
 def _shortfall(
-    demands: list[_RoleDemand], places_of: Callable[[_RoleDemand], tuple[Counts, int]]
+    demands: list[_RoleNeed], places_of: Callable[[_RoleNeed], tuple[MatchCounts, int]]
 ) -> reasons.RoleShortfall | None:
     places = []
     for demand in demands:
@@ -181,8 +181,8 @@ def _shortfall(
 
 
 def _places(
-    cycle: Cycle, gang: CycleGang, demand: _RoleDemand, *, heed_reservations: bool
-) -> tuple[Counts, int]:
+    cycle: Cycle, gang: CycleGang, demand: _RoleNeed, *, heed_reservations: bool
+) -> tuple[MatchCounts, int]:
     """Return how many members fit each slot now, and their sum."""
     slots, moment, closed = cycle.slots.exact, _moment(cycle), None
     if heed_reservations and cycle.ledger.reservations:
@@ -195,18 +195,18 @@ def _places(
         )
     supply = moment, None if closed is None else closed.tobytes()
 
-    def room() -> tuple[Matrix, Counts]:
+    def room() -> tuple[Matrix, MatchCounts]:
         names = list(slots.hands_out)
         return room_now(cycle, matrix_of(carving.free_room(slots), names), names, closed)
 
-    def count() -> tuple[Counts, int]:
+    def count() -> tuple[MatchCounts, int]:
         each = places_in(*_once(cycle, supply, room), demand.fit.takes) * demand.fit.slots
         return each, int(each.sum())
 
     return _once(cycle, (supply, demand.fit), count)
 
 
-def _may_evict(cycle: Cycle, gang: CycleGang, demand: _RoleDemand) -> bool:
+def _may_evict(cycle: Cycle, gang: CycleGang, demand: _RoleNeed) -> bool:
     """Whether a role could evict any claim, or a guard might have to be named as its reason."""
     if not (cycle.may_evict and cycle.anything_held):
         return False

@@ -10,7 +10,7 @@ from negotiator.cycle.arrays import Mask, Numbers, Rows
 from negotiator.cycle.gang_search.problem import EvictableClaim
 from negotiator.cycle.gangs.amounts import MOST, UNIT, Matrix, matrix_of, vector_of
 from negotiator.cycle.gangs.problem import ProblemBuilder
-from negotiator.cycle.gangs.supply import Counts, Supply, able_to_start
+from negotiator.cycle.gangs.supply import MatchCounts, Supply, able_to_start
 from negotiator.cycle.matching.backfill import duration_of
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.model.jobs import JobKey, is_idle, schedd_of
@@ -18,7 +18,7 @@ from negotiator.model.jobs import JobKey, is_idle, schedd_of
 _NEVER = np.inf
 
 
-class _Occupants(NamedTuple):
+class _SlotUses(NamedTuple):
     """The claims and matches that use slots: for each, its slot, what it uses, and when it ends."""
 
     rows: Rows
@@ -64,13 +64,13 @@ class Forecast:
             stays[: len(began)] |= began < outlasted_before[self._hosts[: len(began)]]
         self._waited_for = ~stays | (np.arange(len(rows)) >= len(known.rows))
 
-    def _unexplained(self, known: _Occupants) -> _Occupants:
+    def _unexplained(self, known: _SlotUses) -> _SlotUses:
         """Return the use that no claim or match accounts for, as occupants with no known end."""
         host = self._builder.slots.host
         used = self._empty.free - self._free_now
         np.subtract.at(used, host[known.rows], known.room)
         rows = np.flatnonzero((used > 0).any(axis=1) & (host == np.arange(len(host))))
-        return _Occupants(rows, np.maximum(used[rows], 0), np.full(len(rows), _NEVER))
+        return _SlotUses(rows, np.maximum(used[rows], 0), np.full(len(rows), _NEVER))
 
     def moments(self, most: int) -> list[float]:
         """Return up to `most` times at which jobs end, evenly picked from now to the last known end."""
@@ -100,7 +100,7 @@ class Forecast:
             claims[row] = (*claims.get(row, ()), EvictableClaim(number, row, room, roles, 1))
         return evolve(supply, claims=claims)
 
-    def most_room(self) -> tuple[Matrix, Counts]:
+    def most_room(self) -> tuple[Matrix, MatchCounts]:
         """Return each slot's free resources and matches once every job that is waited for has ended."""
         supply = self.supply_at(_NEVER)
         return supply.free, supply.matches
@@ -135,18 +135,18 @@ class Forecast:
         return evolve(self._empty, free=free, matches=matches * able_to_start(builder.cycle))
 
 
-def _joined(first: _Occupants, second: _Occupants) -> _Occupants:
+def _joined(first: _SlotUses, second: _SlotUses) -> _SlotUses:
     rows, ends = np.concatenate((first.rows, second.rows)), np.concatenate((first.ends, second.ends))
-    return _Occupants(rows, np.concatenate((first.room, second.room)), ends)
+    return _SlotUses(rows, np.concatenate((first.room, second.room)), ends)
 
 
-def _claims(builder: ProblemBuilder, evictable: list[int]) -> _Occupants:
+def _claims(builder: ProblemBuilder, evictable: list[int]) -> _SlotUses:
     cycle, slots = builder.cycle, builder.slots
     ends = _ends_of_claims(cycle)
     ends[evictable] = np.minimum(ends[evictable], cycle.now + np.maximum(slots.retirement_left[evictable], 0))
     rows = np.flatnonzero((slots.claimed | cycle.held) & ~slots.partitionable & ~_displaced(cycle))
     is_unrationed = (builder.sizes[rows] >= MOST * UNIT) & (slots.host[rows] != rows)[:, None]
-    return _Occupants(rows, np.where(is_unrationed, 0, builder.sizes[rows]), ends[rows])
+    return _SlotUses(rows, np.where(is_unrationed, 0, builder.sizes[rows]), ends[rows])
 
 
 def _is_of_use(builder: ProblemBuilder) -> Mask:
@@ -155,7 +155,7 @@ def _is_of_use(builder: ProblemBuilder) -> Mask:
     return rows
 
 
-def _unlisted_claims(builder: ProblemBuilder) -> tuple[_Occupants, Numbers]:
+def _unlisted_claims(builder: ProblemBuilder) -> tuple[_SlotUses, Numbers]:
     """Return the claims that have no row, under their parents' rows, and when each began.
 
     None has a known end. Those on slots of no use to the gang are left out, and become unexplained use.
@@ -164,10 +164,10 @@ def _unlisted_claims(builder: ProblemBuilder) -> tuple[_Occupants, Numbers]:
     kept = np.flatnonzero(_is_of_use(builder)[cycle.unlisted_hosts])
     room = matrix_of({name: cycle.unlisted.numbers(name, 0.0)[kept] for name in names}, names)
     starts = cycle.unlisted.numbers("JobStart", np.inf)[kept]
-    return _Occupants(cycle.unlisted_hosts[kept], room, np.full(len(kept), _NEVER)), starts
+    return _SlotUses(cycle.unlisted_hosts[kept], room, np.full(len(kept), _NEVER)), starts
 
 
-def _matches(builder: ProblemBuilder) -> _Occupants:
+def _matches(builder: ProblemBuilder) -> _SlotUses:
     """Return this cycle's matches and those in flight, assuming that they start now."""
     cycle, slots = builder.cycle, builder.slots
     matches = [(match.slot, match.takes, match.ad) for match in cycle.ledger.matches]
@@ -176,7 +176,7 @@ def _matches(builder: ProblemBuilder) -> _Occupants:
     room = builder.sizes[rows]
     for place in np.flatnonzero(slots.partitionable[rows]).tolist():
         room[place] = vector_of(matches[place][1], builder.resources)
-    return _Occupants(rows, room, cycle.now + np.array([duration_of(cycle, job) for _, _, job in matches]))
+    return _SlotUses(rows, room, cycle.now + np.array([duration_of(cycle, job) for _, _, job in matches]))
 
 
 def _displaced(cycle: Cycle) -> Mask:

@@ -15,7 +15,7 @@ from classads.errors import InputError
 from classads.parser import parse
 from negotiator.cycle.gangs.numa import wants_one_node
 from negotiator.cycle.jobs.index import group_alike
-from negotiator.cycle.jobs.requests import GangRequest, IdleJob, JobQueue
+from negotiator.cycle.jobs.requests import GangRequest, IdleJob, IdleJobs
 from negotiator.cycle.matching.exclusion import admitted
 from negotiator.cycle.slots.cache import Cache
 from negotiator.cycle.state.cycle import Cycle
@@ -323,7 +323,7 @@ def _enqueue(cycle: Cycle, gang: CycleGang, idle: list[_Demand]) -> None:
         if member.row is not None and member.numa_node is not None:
             index.on_numa_nodes.setdefault(int(cycle.slots.host[member.row]), []).append(member)
     waiting = gang.waiting()
-    request = GangRequest(JobQueue(member.job for member in waiting if member.job), frozenset())
+    request = GangRequest(IdleJobs(member.job for member in waiting if member.job), frozenset())
     admitted(cycle, request, (member.job.ad for member in gang.members if member.job))
     if len(request.jobs) < len(waiting):
         kept = {job.id for job in request.jobs}

@@ -15,7 +15,7 @@ from negotiator.cycle.gangs.commit import Proposal
 from negotiator.cycle.gangs.evictable import Evictable, EvictionScope
 from negotiator.cycle.gangs.problem import ProblemBuilder
 from negotiator.cycle.gangs.supply import Supply
-from negotiator.cycle.jobs.requests import JobQueue
+from negotiator.cycle.jobs.requests import IdleJobs
 from negotiator.cycle.preemption.overlays import refresh_usage
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.gangs import CycleGang, MemberState, ShareTier
@@ -189,7 +189,7 @@ def _start(builder: ProblemBuilder, proposal: Proposal, allowance: Allowance) ->
         allowance.spend(match.offer.cost, idle=not match.offer.victims)
         gang.evicts |= bool(match.offer.victims)
     if gang.request:
-        gang.request.jobs = JobQueue(member.job for member in gang.waiting() if member.job)
+        gang.request.jobs = IdleJobs(member.job for member in gang.waiting() if member.job)
     # Were its older members evicted in this same cycle, the new ones would start for a gang that is gone.
     for member in gang.members:
         if (

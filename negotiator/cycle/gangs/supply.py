@@ -14,7 +14,7 @@ from negotiator.cycle.gangs.domains import Domains
 from negotiator.cycle.gangs.kinds import MemberKind
 from negotiator.cycle.state.cycle import Cycle
 
-Counts = NDArray[np.int64]
+MatchCounts = NDArray[np.int64]
 
 NO_LIMIT = 10**6
 # A plain job may be matched to such a slot and wait for it, but the other members of a gang cannot wait.
@@ -37,7 +37,7 @@ def open_slots(cycle: Cycle, closed: Mask | None) -> Mask:
 
 def room_now(
     cycle: Cycle, sizes: Matrix, resources: Sequence[str], closed: Mask | None
-) -> tuple[Matrix, Counts]:
+) -> tuple[Matrix, MatchCounts]:
     """Return each slot's free resources, less what is reserved where `closed`, and its matches left."""
     idle, free = open_slots(cycle, closed), sizes.copy()
     if closed is not None:
@@ -49,10 +49,10 @@ def room_now(
     return np.maximum(free, 0) * idle[:, None], matches * idle
 
 
-def places_in(free: Matrix, matches: Counts, takes: Matrix) -> Counts:
+def places_in(free: Matrix, matches: MatchCounts, takes: Matrix) -> MatchCounts:
     """Return how many members that take these amounts fit each slot."""
     each = np.where(takes > 0, free // np.maximum(takes, 1), NO_LIMIT)
-    places: Counts = np.minimum(each.min(axis=1), matches)
+    places: MatchCounts = np.minimum(each.min(axis=1), matches)
     return places
 
 
@@ -65,13 +65,13 @@ class Supply:
     """
 
     free: Matrix
-    matches: Counts
+    matches: MatchCounts
     offered: Mapping[MemberKind, Mask]
     claims: Mapping[int, tuple[EvictableClaim, ...]] = field(factory=dict)
     emptied: bool = False  # whether NUMA nodes count as unused
     sharing: Sharing | None = None
 
-    def places(self, kind: MemberKind) -> Counts:
+    def places(self, kind: MemberKind) -> MatchCounts:
         """Return how many members of a kind fit each slot's free resources."""
         return places_in(self.free, self.matches, kind.takes) * self.offered[kind]
 
@@ -83,7 +83,7 @@ class Supply:
         first.
         """
 
-        def by_domain(counts: Counts) -> Rows:
+        def by_domain(counts: MatchCounts) -> Rows:
             return np.bincount(domains.of_rows + 1, counts, len(domains.names) + 1)[1:]
 
         kinds = list(self.offered)

@@ -6,7 +6,7 @@ from itertools import count
 from sys import intern
 
 from classads.ad import ClassAd, assembled
-from negotiator.cycle.jobs.requests import IdleJob, JobGroup, JobQueue, Request
+from negotiator.cycle.jobs.requests import IdleJob, IdleJobs, JobGroup, Request
 from negotiator.model.changes import ListChanges
 from negotiator.model.jobs import PRIORITY_KEYS, SCHEDD_ORDER, JobKey, is_idle, schedd_of
 from negotiator.model.requests import ResourceRequest, is_provisional, with_id
@@ -25,7 +25,7 @@ _Filed = tuple[Hashable, IdleJob]
 """A key that is equal for the jobs that start out in one request, and a run of such jobs."""
 
 
-class _Reader:
+class _JobReader:
     """Reads from a job's ad where it stands in its queue. What jobs share is read once, and stored once."""
 
     def __init__(self) -> None:
@@ -83,7 +83,7 @@ class JobIndex:
             copies = [assembled(it.layout, it.entries) if isinstance(it, ClassAd) else it for it in items]
             gone, new = self._changes.update(copies)
         self._forget(gone)
-        reader, arrived = _Reader(), list[_Filed]()
+        reader, arrived = _JobReader(), list[_Filed]()
         for item in new:
             if not is_plain(item.ad if isinstance(item, ResourceRequest) else item):
                 self._others[id(item)] = list(item.jobs()) if isinstance(item, ResourceRequest) else [item]
@@ -121,7 +121,7 @@ class JobIndex:
         return found
 
     def requests(self) -> list[Request]:
-        return sorted(Request(JobQueue(group), _AGREED) for group in self._groups.values())
+        return sorted(Request(IdleJobs(group), _AGREED) for group in self._groups.values())
 
     def _forget(self, items: Iterable[ClassAd | ResourceRequest]) -> None:
         for key in map(id, items):
@@ -175,6 +175,6 @@ def _around(run: IdleJob, skips: list[int]) -> Iterator[IdleJob]:
 def group_alike(ads: Iterable[ClassAd]) -> list[Request]:
     """The requests that these jobs start out in, whatever their status."""
     parts: dict[Hashable, list[IdleJob]] = defaultdict(list)
-    for kind, job in map(_Reader().job, ads):
+    for kind, job in map(_JobReader().job, ads):
         parts[kind].append(job)
-    return sorted(Request(JobQueue(jobs), _AGREED) for jobs in parts.values())
+    return sorted(Request(IdleJobs(jobs), _AGREED) for jobs in parts.values())

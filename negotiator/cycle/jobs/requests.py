@@ -142,7 +142,7 @@ class JobGroup:
         return {key: self if len(parts) == 1 else JobGroup(part) for key, part in parts.items()}
 
 
-class JobQueue:
+class IdleJobs:
     """The jobs of a group that are still idle in this cycle. Taking one leaves the group as it is."""
 
     __slots__ = ("_heap", "_size", "group")
@@ -185,19 +185,19 @@ class JobQueue:
         """The snapshot's requests that these jobs came from."""
         return [run.source for run in sorted(self._heap) if run.source] if self.group.from_requests else []
 
-    def by_schedd(self) -> list["JobQueue"]:
+    def by_schedd(self) -> list["IdleJobs"]:
         if len({schedd for _, schedd in self.group.places}) == 1:
             return [self]
         parts: dict[str, list[IdleJob]] = defaultdict(list)
         for run in self._heap:
             parts[run.schedd].append(run)
-        return list(map(JobQueue, parts.values()))
+        return list(map(IdleJobs, parts.values()))
 
-    def parts(self, keys: tuple[str, ...]) -> list["JobQueue"]:
+    def parts(self, keys: tuple[str, ...]) -> list["IdleJobs"]:
         """The queues of those jobs that agree on these attributes, in the order of their first jobs."""
         if len(groups := self.group.parts(keys)) == 1:
             return [self]
-        queues, place = list(map(JobQueue, groups)), self.first[:6]
+        queues, place = list(map(IdleJobs, groups)), self.first[:6]
         for queue in queues:
             while queue and queue.first[:6] < place:
                 queue.popleft()
@@ -209,7 +209,7 @@ class Request:
 
     __slots__ = ("jobs", "keys")
 
-    def __init__(self, jobs: JobQueue, keys: frozenset[str]) -> None:
+    def __init__(self, jobs: IdleJobs, keys: frozenset[str]) -> None:
         self.jobs = jobs
         self.keys = keys
 

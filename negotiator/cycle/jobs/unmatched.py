@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 
-from negotiator.cycle.jobs.requests import IdleJob, JobQueue
+from negotiator.cycle.jobs.requests import IdleJob, IdleJobs
 from negotiator.model.plan import Unmatched, Why
 from negotiator.model.requests import JobIds
 
 
-def unmatched(idle: Iterable[tuple[Why, JobQueue]]) -> list[Unmatched]:
+def unmatched(idle: Iterable[tuple[Why, IdleJobs]]) -> list[Unmatched]:
     """One row for each reason and schedd, in the order of their lowest ids."""
-    rows: dict[tuple[Why, str], list[JobQueue]] = defaultdict(list)
+    rows: dict[tuple[Why, str], list[IdleJobs]] = defaultdict(list)
     for why, jobs in idle:
         for part in jobs.by_schedd():
             rows[why, part.first.schedd].append(part)
@@ -23,7 +23,7 @@ def unmatched(idle: Iterable[tuple[Why, JobQueue]]) -> list[Unmatched]:
     return [_row(key[0], lowest[key], rows[key]) for key in in_order]
 
 
-def _row(why: Why, lowest: IdleJob, queues: list[JobQueue]) -> Unmatched:
+def _row(why: Why, lowest: IdleJob, queues: list[IdleJobs]) -> Unmatched:
     runs = [tuple(jobs.runs) for jobs in queues]
     ids = JobIds(sum(map(len, queues)), lowest.id, partial(_ids, runs))
     sources = dict.fromkeys(source for jobs in queues for source in jobs.sources())

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from classads.ad import ClassAd
 from classads.values import is_true
 from negotiator.cycle.arrays import Reads
-from negotiator.cycle.jobs.requests import IdleJob, JobQueue, Request
+from negotiator.cycle.jobs.requests import IdleJob, IdleJobs, Request
 from negotiator.cycle.jobs.unmatched import unmatched
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.model.plan import Reason, Why
@@ -33,9 +33,9 @@ def admitted(cycle: Cycle, request: Request, companions: Iterable[ClassAd] = ())
             )
     kept = by_verdict.pop("", [])
     if by_verdict:
-        request.jobs = JobQueue(kept)
+        request.jobs = IdleJobs(kept)
         cycle.set_aside += unmatched(
-            (Why(Reason.JOB_REQUIREMENTS, detail), JobQueue(runs)) for detail, runs in by_verdict.items()
+            (Why(Reason.JOB_REQUIREMENTS, detail), IdleJobs(runs)) for detail, runs in by_verdict.items()
         )
     return bool(request.jobs)
 

@@ -8,7 +8,7 @@ from classads.ad import ClassAd
 from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import TOLERANCE, Mask, Reads
 from negotiator.cycle.jobs.limits import Limits, fixed_limits, limits_in
-from negotiator.cycle.jobs.requests import GangRequest, JobQueue
+from negotiator.cycle.jobs.requests import GangRequest, IdleJobs
 from negotiator.cycle.jobs.unmatched import unmatched
 from negotiator.cycle.matching.backfill import barred
 from negotiator.cycle.matching.screened_reasons import NONE_IS_FREE, ScreenedReasons
@@ -24,7 +24,7 @@ from negotiator.model.wording import counted
 
 def explain_idle_jobs(cycle: Cycle) -> list[Unmatched]:
     """One `Unmatched` for each schedd and reason."""
-    idle: list[tuple[Why, JobQueue]] = []
+    idle: list[tuple[Why, IdleJobs]] = []
     screened = ScreenedReasons(cycle)
     for submitter in cycle.submitters.in_order():
         requests = [request for request in submitter.waiting() if not isinstance(request, GangRequest)]

@@ -70,7 +70,7 @@ class Slots:
     def __init__(self, listing: SlotListing, ads: Sequence[ClassAd], now: int, seed: int) -> None:
         self.policy = policy = listing.policy
         self.now, self.seed = now, seed
-        self._noted, self._noted_from = scopes.Reads(), scopes.Reads()
+        self._noted, self._noted_from = scopes.NamesRead(), scopes.NamesRead()
         self._listed = listed = listing.rows(ads, now, seed)
         self.ads = [row.ad for row in listed]
         """The ads as the cycle found them. `table.ad(row)` has them as they are now."""

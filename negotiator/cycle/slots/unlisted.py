@@ -15,7 +15,7 @@ import numpy as np
 from classads.ad import ClassAd
 from classads.entries import Entry
 from classads.nodes import Expr, literal
-from classads.scalar import Reads, evaluate
+from classads.scalar import NamesRead, evaluate
 from classads.values import Value, is_true
 from negotiator.cycle.arrays import Numbers
 from negotiator.cycle.slots.claims import is_unpreemptable
@@ -49,7 +49,7 @@ class Charge(NamedTuple):
     is_retiring: bool = False
 
 
-class _Claim(NamedTuple):
+class _UnlistedClaim(NamedTuple):
     ad: ClassAd
     name: str
     parent: str
@@ -60,7 +60,7 @@ class _Claim(NamedTuple):
 class Siblings:
     """The unlisted claims on one partitionable slot. Any change makes a new object."""
 
-    def __init__(self, claims: dict[int, _Claim]) -> None:
+    def __init__(self, claims: dict[int, _UnlistedClaim]) -> None:
         self.claims = claims
         self._numbers: dict[tuple[str, float], Numbers] = {}
 
@@ -86,7 +86,7 @@ class UnlistedClaims:
         self.by_parent: dict[str, Siblings] = {}
         self._changes = ListChanges[ClassAd]()
         self._others: dict[int, ClassAd] = {}  # the slots that are always listed, by `id`
-        self._claims: dict[int, _Claim] = {}  # all that could be unlisted
+        self._claims: dict[int, _UnlistedClaim] = {}  # all that could be unlisted
         self._by_word: dict[str, tuple[int, ...]] = {}  # their ids, under their name, parent's name and job
         self._parents: dict[int, str] = {}
         self._listed: set[int] = set()  # claims that this cycle needs in the table
@@ -94,7 +94,7 @@ class UnlistedClaims:
 
     def sift(self, ads: Sequence[ClassAd], needed: Collection[str]) -> Sequence[ClassAd]:
         """Return the ads for the table. Among them are the claims whose name or job id is `needed`."""
-        (gone, new), reader = self._changes.update(ads), _Reader(self._policy)
+        (gone, new), reader = self._changes.update(ads), _SlotReader(self._policy)
         leaving = [claim for ad in gone if (claim := self._forget(id(ad)))]
         coming = [claim for ad in new if (claim := self._learn(ad, reader))]
         self._numbers = {}
@@ -139,7 +139,7 @@ class UnlistedClaims:
             self._numbers[name, default] = np.concatenate([np.zeros(0), *parts])
         return self._numbers[name, default]
 
-    def _learn(self, ad: ClassAd, reader: "_Reader") -> _Claim | None:
+    def _learn(self, ad: ClassAd, reader: "_SlotReader") -> _UnlistedClaim | None:
         found = reader.read(ad)
         if found is True:
             self._parents[id(ad)] = name_of(ad)
@@ -149,12 +149,14 @@ class UnlistedClaims:
         if ad.number("RetirementTimeRemaining", 0) >= 1:
             found = found._replace(is_retiring=True)
         name = name_of(ad)
-        claim = self._claims[id(ad)] = _Claim(ad, name, parent_name(name), ad.string("JobId", ""), found)
+        claim = self._claims[id(ad)] = _UnlistedClaim(
+            ad, name, parent_name(name), ad.string("JobId", ""), found
+        )
         for word in filter(None, (name, claim.job)):
             self._by_word[word] = (*self._by_word.get(word, ()), id(ad))
         return claim
 
-    def _forget(self, key: int) -> _Claim | None:
+    def _forget(self, key: int) -> _UnlistedClaim | None:
         """Return the claim if it was unlisted."""
         self._parents.pop(key, None)
         self._others.pop(key, None)
@@ -168,8 +170,8 @@ class UnlistedClaims:
         self._listed.remove(key)
         return None
 
-    def _move(self, leaving: Iterable[_Claim], coming: Iterable[_Claim]) -> None:
-        changed: dict[str, dict[int, _Claim]] = {}
+    def _move(self, leaving: Iterable[_UnlistedClaim], coming: Iterable[_UnlistedClaim]) -> None:
+        changed: dict[str, dict[int, _UnlistedClaim]] = {}
         for sign, claim in chain(((-1, it) for it in leaving), ((1, it) for it in coming)):
             if (claims := changed.get(claim.parent)) is None:
                 before = self.by_parent.pop(claim.parent, None)
@@ -184,7 +186,7 @@ class UnlistedClaims:
             self.by_parent.update({name: Siblings(claims) for name, claims in changed.items() if claims})
 
 
-class _Reader:
+class _SlotReader:
     """Tells what kind of slot an ad is. Ads that share the attributes that decide it are read once."""
 
     def __init__(self, policy: Policy) -> None:
@@ -195,7 +197,7 @@ class _Reader:
         """The charge of a claim that may be unlisted. Else whether the ad is a parent in the table."""
         if (found := self._known.get((ad.layout, ad.glance(self._keys)))) is not None:
             return found
-        reads = Reads()
+        reads = NamesRead()
         found = self._judge(ad, reads)
         if reads.clock or reads.random:
             found = False
@@ -204,7 +206,7 @@ class _Reader:
         self._known[ad.layout, ad.glance(self._keys)] = found
         return found
 
-    def _judge(self, ad: ClassAd, reads: Reads) -> Charge | bool:
+    def _judge(self, ad: ClassAd, reads: NamesRead) -> Charge | bool:
         policy = self._policy
 
         def value(expr: Expr | None) -> Value:

@@ -18,7 +18,7 @@ class TooManyRequests(Exception):
 
 
 @define
-class _Allowance:
+class _CallerBudget:
     whole_at: float = 0.0  # when the caller's full burst is available again
     open_requests: int = 0
     turns: asyncio.Semaphore = field(factory=lambda: asyncio.Semaphore(_SERVED_AT_ONCE))
@@ -28,7 +28,7 @@ class Throttle:
     """Tracks each caller's load. Use it only from the event loop's thread."""
 
     def __init__(self) -> None:
-        self._allowances: dict[Hashable, _Allowance] = {}
+        self._allowances: dict[Hashable, _CallerBudget] = {}
 
     @asynccontextmanager
     async def turn(self, caller: Hashable, rate: float) -> AsyncIterator[None]:
@@ -46,10 +46,10 @@ class Throttle:
         finally:
             allowance.open_requests -= 1
 
-    def _allowance_of(self, caller: Hashable, now: float) -> _Allowance:
+    def _allowance_of(self, caller: Hashable, now: float) -> _CallerBudget:
         if caller not in self._allowances:
             if len(self._allowances) >= _CALLERS_KEPT:
                 known = self._allowances.items()
                 self._allowances = {who: own for who, own in known if own.open_requests or own.whole_at > now}
-            self._allowances[caller] = _Allowance()
+            self._allowances[caller] = _CallerBudget()
         return self._allowances[caller]

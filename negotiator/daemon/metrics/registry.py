@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from negotiator.model.events import Event, EvictionOutcome, Matched
+from negotiator.model.events import EvictionOutcome, LoggedEvent, Matched
 from negotiator.model.plan import Cause, Plan, Reason
 from negotiator.pools import clock
 
@@ -59,7 +59,7 @@ class Metrics(Collector):
         for reason in Reason:
             self._idle.labels(reason).set(counts[reason])
 
-    def observe(self, event: Event, is_new: bool) -> None:
+    def observe(self, event: LoggedEvent, is_new: bool) -> None:
         if isinstance(event, Matched):
             self._matches.inc()
             return

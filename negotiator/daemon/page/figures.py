@@ -4,23 +4,23 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from negotiator.daemon.page.resources import Amounts, Capacity
+from negotiator.daemon.page.resources import ResourceTotals, SlotSizes
 from negotiator.model.plan import Plan, Reason, Share, Unmatched
 from negotiator.model.slots import is_template, machine_of, user_running_on
 from negotiator.model.snapshot import Snapshot
 
 
-class Owner(NamedTuple):
+class OwnerShare(NamedTuple):
     name: str
     slots: int
-    held: Amounts
+    held: ResourceTotals
     share: Share | None
 
 
 class Occupancy(NamedTuple):
-    owners: list[Owner]  # the largest first
-    total: Amounts
-    claimed: Amounts
+    owners: list[OwnerShare]  # the largest first
+    total: ResourceTotals
+    claimed: ResourceTotals
     binding: str | None  # the resource that the waiting jobs are short of
     running: int
     machines: int
@@ -34,18 +34,21 @@ class Wait(NamedTuple):
 
 def occupancy(snapshot: Snapshot, plan: Plan) -> Occupancy:
     real = [slot for slot in snapshot.slots if not is_template(slot)]
-    held: dict[str, list[Amounts]] = defaultdict(list)
+    held: dict[str, list[ResourceTotals]] = defaultdict(list)
     for slot in real:
         if user := slot.string("AccountingGroup") or slot.string("RemoteUser"):
-            held[user].append(Amounts.of(slot))
+            held[user].append(ResourceTotals.of(slot))
     shares = {share.submitter: share for share in plan.shares}
     names = {*held, *(name for name, share in shares.items() if share.idle_jobs)}
-    owners = [Owner(name, len(held[name]), Amounts.sum_of(held[name]), shares.get(name)) for name in names]
-    capacity = Capacity(real)
+    owners = [
+        OwnerShare(name, len(held[name]), ResourceTotals.sum_of(held[name]), shares.get(name))
+        for name in names
+    ]
+    capacity = SlotSizes(real)
     return Occupancy(
         sorted(owners, key=lambda owner: (-owner.held.cpus, owner.name)),
         capacity.total,
-        Amounts.sum_of([owner.held for owner in owners]),
+        ResourceTotals.sum_of([owner.held for owner in owners]),
         capacity.binding(snapshot),
         sum(map(bool, map(user_running_on, real))),
         len(set(map(machine_of, real))),

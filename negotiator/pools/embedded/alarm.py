@@ -7,7 +7,7 @@ from itertools import islice
 from classads.ad import ClassAd
 from classads.allowance import AllowanceSpent, EvaluationAllowance
 from classads.limits import COSTLY_STEPS
-from classads.scalar import Reads
+from classads.scalar import NamesRead
 from negotiator.model.plan import Plan
 from negotiator.pools import foresight
 from negotiator.pools.startd.state import Slot
@@ -60,7 +60,7 @@ def _reading_the_clock(
         for slot in filter(slot_kinds.is_new, slots):
             if (tried := tried + 1) > _MOST_PAIRS:
                 return
-            verdict = foresight.would_match(slot, job, now, reads := Reads())
+            verdict = foresight.would_match(slot, job, now, reads := NamesRead())
             names = reads.my | reads.target | {"requirements"}
             slot_kinds.add(slot, names)
             read_of_job |= names

@@ -6,7 +6,7 @@ from classads.ad import ClassAd
 from classads.allowance import EvaluationAllowance
 from classads.limits import COSTLY_STEPS
 from classads.nodes import Expr
-from classads.scalar import Reads, evaluate
+from classads.scalar import NamesRead, evaluate
 from classads.values import UNDEFINED, Value, is_true
 from negotiator.model.jobs import JobStatus
 from negotiator.pools.schedd import job_states
@@ -40,7 +40,7 @@ class JobPolicy:
 
     def __init__(self, job: ClassAd, system: SystemRules, now: int) -> None:
         self._job, self._system, self._now = job, system, now
-        self._reads = Reads()
+        self._reads = NamesRead()
         self._allowance = EvaluationAllowance()
 
     @property

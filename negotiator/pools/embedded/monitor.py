@@ -16,7 +16,7 @@ from negotiator.pools import clock
 from negotiator.pools.embedded.claim_driver import ClaimDriver
 from negotiator.pools.embedded.queue import JobQueue
 from negotiator.pools.embedded.starter.runner import Runner
-from negotiator.pools.embedded.starter.usage import Usage
+from negotiator.pools.embedded.starter.usage import RunUsage
 from negotiator.pools.schedd.job_states import memory_attributes
 from negotiator.pools.startd import events
 from negotiator.store.state_writer import StateWriter
@@ -56,7 +56,7 @@ class Monitor:
         runner: Runner,
         wake: Callable[[], None],
     ) -> None:
-        self.latest: Mapping[JobKey, Usage] = {}
+        self.latest: Mapping[JobKey, RunUsage] = {}
         self._state_writer, self._queue, self._driver = state_writer, queue, driver
         self._runner, self._wake = runner, wake
         self._configured = events.Configured(())
@@ -76,7 +76,7 @@ class Monitor:
         usage = self._runner.measure()
         self._state_writer.record(partial(self._publish, usage))
 
-    def _publish(self, usage: Mapping[JobKey, Usage]) -> None:
+    def _publish(self, usage: Mapping[JobKey, RunUsage]) -> None:
         self.latest = {
             key: used for key, used in {**self.latest, **usage}.items() if key in self._driver.processes
         }
@@ -106,7 +106,7 @@ class Monitor:
         self._driver.handle(evolve(self._configured, slots=_with_load(self._configured.slots, *self._load)))
 
 
-def _attributes(usage: Usage) -> ClassAd:
+def _attributes(usage: RunUsage) -> ClassAd:
     return ClassAd(
         {
             **memory_attributes(usage.peak_resident_kb),

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.nodes import Expr
-from classads.scalar import Reads, evaluate
+from classads.scalar import NamesRead, evaluate
 from classads.values import Value, is_true
 from negotiator.model.gang.census import Census, position_key
 from negotiator.model.gang.description import Position, Role, RolePath
@@ -115,7 +115,7 @@ class GangState:
         return deadline <= self.now
 
     def value(self, expr: Expr, ad: ClassAd) -> Value:
-        reads = Reads()
+        reads = NamesRead()
         value = evaluate(expr, ad, now=self.now, reads=reads)
         if reads.clock:
             self.has_come(self.now + 1)

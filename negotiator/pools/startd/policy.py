@@ -3,7 +3,7 @@
 import math
 
 from classads.ad import ClassAd
-from classads.scalar import Reads, evaluate
+from classads.scalar import NamesRead, evaluate
 from classads.values import UNDEFINED, Value, is_true
 from negotiator.pools.startd.state import RetirementTerms
 
@@ -36,7 +36,7 @@ class StartdPolicy:
         expr = my.expr(name)
         if expr is None:
             return UNDEFINED
-        reads = Reads()
+        reads = NamesRead()
         value = evaluate(expr, my, target, self._now, reads=reads)
         self.slot_reads |= reads.my if my is self._slot else reads.target
         self.read_clock |= reads.clock or reads.random

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from classads.ad import ClassAd
 from classads.names import CLOCK_ATTRIBUTES, CLOCK_NAMES, UNFORESEEABLE_NAMES
 from classads.nodes import Literal
-from classads.scalar import Reads
+from classads.scalar import NamesRead
 from negotiator.model.plan import Plan, Reason
 from negotiator.pools.foresight import deadlines, offers, would_match
 from negotiator.pools.startd.machine import ClaimMachine
@@ -104,6 +104,6 @@ class CycleSkipper:
 
 
 def _reads_clock(slot: ClassAd, job: ClassAd, now: int) -> bool:
-    reads = Reads()
+    reads = NamesRead()
     would_match(slot, job, now, reads)
     return reads.clock

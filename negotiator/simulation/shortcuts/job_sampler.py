@@ -23,7 +23,7 @@ _Sizes = tuple[float, ...]
 
 
 @define(eq=False)
-class _Waiting:
+class _WaitingJob:
     job: SimulatedJob
     ad: ClassAd  # the job's ad when `sizes` was read
     turn: tuple[int, int, str]
@@ -36,8 +36,8 @@ class JobSampler:
     def __init__(self, backlog: Backlog, mentions: Mentions) -> None:
         self._backlog, self._sizes = backlog, mentions.sizes
         self._keys = tuple(key for key in backlog.keys if key not in mentions.only_in_sizes)
-        self._known: dict[JobKey, _Waiting] = {}
-        self._runs: list[list[_Waiting]] = []  # each list holds jobs of one family, in queue order
+        self._known: dict[JobKey, _WaitingJob] = {}
+        self._runs: list[list[_WaitingJob]] = []  # each list holds jobs of one family, in queue order
         self.copied: set[str] = set()
         """The ids of the jobs that the cycle is not shown as they are."""
 
@@ -48,7 +48,7 @@ class JobSampler:
         `holders`.
         """
         known, self._known, self._runs = self._known, {}, []
-        families: dict[Hashable, list[_Waiting]] = defaultdict(list)
+        families: dict[Hashable, list[_WaitingJob]] = defaultdict(list)
         for job in self._backlog.shown():
             waiting = known.get(job.key)
             if waiting is None or waiting.ad is not job.ad or job.key.id in holders:
@@ -76,14 +76,16 @@ class JobSampler:
     def show_all(self) -> None:
         self._runs = [[waiting] for run in self._runs for waiting in run]
 
-    def _measured(self, job: SimulatedJob) -> _Waiting:
+    def _measured(self, job: SimulatedJob) -> _WaitingJob:
         sizes = tuple(job.ad.number(name, 0) for name in self._sizes)
         if job.needs_gang_search or not sizes or self._backlog.enough(job) is None:
-            return _Waiting(job, job.ad, turn_of(job), job.key, ())
+            return _WaitingJob(job, job.ad, turn_of(job), job.key, ())
         family = job.ad.signature(self._keys), tuple(0 < size < inf for size in sizes)
-        return _Waiting(job, job.ad, turn_of(job), frozenset([family]), sizes)  # a frozenset caches its hash
+        return _WaitingJob(
+            job, job.ad, turn_of(job), frozenset([family]), sizes
+        )  # a frozenset caches its hash
 
-    def _shown(self, run: Sequence[_Waiting]) -> Iterator[SimulatedJob]:
+    def _shown(self, run: Sequence[_WaitingJob]) -> Iterator[SimulatedJob]:
         least = tuple(map(min, zip(*(waiting.sizes for waiting in run), strict=True)))
         if all(waiting.sizes == least for waiting in run):
             yield from (waiting.job for waiting in run)
@@ -96,7 +98,7 @@ class JobSampler:
             yield waiting.copy[1]
 
 
-def _split(run: list[_Waiting], taken: Container[str]) -> list[list[_Waiting]]:
+def _split(run: list[_WaitingJob], taken: Container[str]) -> list[list[_WaitingJob]]:
     rest = [waiting for waiting in run if waiting.job.key.id not in taken]
     if len(rest) == len(run):
         return [run]

@@ -9,7 +9,7 @@ from typing import TypeVar
 from attrs import define, field, frozen
 
 from classads.errors import InputError
-from negotiator.workloads.manifests.parsing import Value
+from negotiator.workloads.manifests.parsing import LocatedValue
 from policies.language.values import quoted
 
 _T = TypeVar("_T")
@@ -42,7 +42,7 @@ class Field:
     as read, so that fields which no reader used can be reported.
     """
 
-    value: Value
+    value: LocatedValue
     path: str
     source: Source
 
@@ -64,7 +64,7 @@ class Field:
 
     def peek(self, key: str) -> Field:
         """Like `entry`, but the value still gets a warning if nothing else reads it."""
-        value = self._members().get(key) or Value(None, self.value.line)
+        value = self._members().get(key) or LocatedValue(None, self.value.line)
         return Field(value, f"{self.path}.{key}" if self.path else key, self.source)
 
     def entries(self) -> dict[str, Field]:
@@ -132,7 +132,7 @@ class Field:
             f"{self.path} {cause}".strip(), file=self.source.name, line=self.value.line, fix=fix
         )
 
-    def _members(self) -> dict[str, Value]:
+    def _members(self) -> dict[str, LocatedValue]:
         content = self.value.content
         if content is not None and not isinstance(content, dict):
             raise self.error("must be a mapping, with `key: value` lines")

@@ -28,13 +28,13 @@ _JSON_ESCAPE = re.compile(r"\\\\|\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]
 
 
 @define(eq=False)
-class Value:
+class LocatedValue:
     """A scalar, list or mapping, and the line that it is on.
 
     `size` and `height` measure the tree below it, with aliases expanded. `Field` sets the two flags.
     """
 
-    content: str | list[Value] | dict[str, Value] | None
+    content: str | list[LocatedValue] | dict[str, LocatedValue] | None
     line: int
     size: int = 1
     height: int = 1
@@ -42,11 +42,11 @@ class Value:
     is_ignored: bool = False  # nothing below it needs a warning
 
 
-def documents(text: str, file: str) -> list[Value]:
+def documents(text: str, file: str) -> list[LocatedValue]:
     text = _as_yaml(text) if _JSON_OPENING.match(text) else text
     try:
         with without_collection():
-            return _Builder(yaml.parse(text.encode(errors="surrogateescape"), _LOADER)).documents()
+            return _DocumentBuilder(yaml.parse(text.encode(errors="surrogateescape"), _LOADER)).documents()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, file) from None
     except yaml.reader.ReaderError as error:
@@ -81,16 +81,16 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> InputErr
     )
 
 
-class _Builder:
+class _DocumentBuilder:
     def __init__(self, events: Iterator[yaml.Event]) -> None:
         self._events = events
-        self._anchors: dict[str, Value] = {}
+        self._anchors: dict[str, LocatedValue] = {}
         self._count = self._aliased = 0
 
-    def documents(self) -> list[Value]:
+    def documents(self) -> list[LocatedValue]:
         return [self._value(event, 1) for event in self._events if isinstance(event, yaml.NodeEvent)]
 
-    def _value(self, event: yaml.NodeEvent, depth: int) -> Value:
+    def _value(self, event: yaml.NodeEvent, depth: int) -> LocatedValue:
         line = event.start_mark.line + 1 if event.start_mark else 1
         self._count += 1
         if self._count > MAX_VALUES:
@@ -102,10 +102,10 @@ class _Builder:
             if "\0" in event.value:
                 raise InputError("a text has a NUL character in it", line=line)
             is_null = not event.style and event.value in _NULLS
-            value = Value(None if is_null else event.value, line, 1 + len(event.value) // 10)
+            value = LocatedValue(None if is_null else event.value, line, 1 + len(event.value) // 10)
         else:
             parts = list(self._parts(depth + 1))
-            value = Value(
+            value = LocatedValue(
                 parts if isinstance(event, yaml.SequenceStartEvent) else _mapping(parts),
                 line,
                 size=1 + sum(part.size for part in parts),
@@ -115,11 +115,11 @@ class _Builder:
             self._anchors[event.anchor] = value
         return value
 
-    def _parts(self, depth: int) -> Iterator[Value]:
+    def _parts(self, depth: int) -> Iterator[LocatedValue]:
         while isinstance(event := next(self._events), yaml.NodeEvent):
             yield self._value(event, depth)
 
-    def _alias(self, name: str, line: int, depth: int) -> Value:
+    def _alias(self, name: str, line: int, depth: int) -> LocatedValue:
         value = self._anchors.get(name)
         if value is None:
             raise InputError(f"the alias *{name[:80]} has no anchor above it", line=line)
@@ -129,7 +129,7 @@ class _Builder:
             raise InputError(
                 f"its aliases stand for more than {MAX_ALIASED:,} values", line=line, fix="use fewer aliases"
             )
-        return Value(value.content, line, value.size, value.height)
+        return LocatedValue(value.content, line, value.size, value.height)
 
 
 def _check_depth(depth: int, line: int) -> None:
@@ -137,9 +137,9 @@ def _check_depth(depth: int, line: int) -> None:
         raise InputError(f"it is nested more than {MAX_DEPTH} levels deep", line=line)
 
 
-def _mapping(parts: list[Value]) -> dict[str, Value]:
-    own: dict[str, Value] = {}
-    merged: dict[str, Value] = {}
+def _mapping(parts: list[LocatedValue]) -> dict[str, LocatedValue]:
+    own: dict[str, LocatedValue] = {}
+    merged: dict[str, LocatedValue] = {}
     for key, value in zip(parts[::2], parts[1::2], strict=True):
         if not isinstance(key.content, str):
             raise InputError(
@@ -159,8 +159,8 @@ def _mapping(parts: list[Value]) -> dict[str, Value]:
     return merged | own
 
 
-def _merged(value: Value) -> dict[str, Value]:
-    merged: dict[str, Value] = {}
+def _merged(value: LocatedValue) -> dict[str, LocatedValue]:
+    merged: dict[str, LocatedValue] = {}
     for source in value.content if isinstance(value.content, list) else [value]:
         if not isinstance(source.content, dict):
             raise InputError("<< takes a mapping, or a list of them", line=value.line)

@@ -20,7 +20,7 @@ from policies.language.values import BadValue, quoted
 
 T = TypeVar("T")
 
-Attributes = dict[str, object]
+JobAttributes = dict[str, object]
 
 NODE_MARK = "#pArAlLeLnOdE#"
 """What `$(Node)` stands for until the nodes are numbered, as in HTCondor."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from classads.errors import InputError
 from negotiator.workloads import tables
-from negotiator.workloads.tables import Record
+from negotiator.workloads.tables import TableRecord
 from policies.language.values import quoted
 
 VARIABLE = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
@@ -46,11 +46,11 @@ def read_item_table(text: str, source: str, variables: Sequence[str]) -> ItemTab
     return ItemTable(variables, rows, warnings)
 
 
-def _names(record: Record, variables: Sequence[str]) -> bool:
+def _names(record: TableRecord, variables: Sequence[str]) -> bool:
     return {name.lower() for name in variables} <= {cell.lower() for cell in record.cells}
 
 
-def _variables(header: Record, source: str) -> list[str]:
+def _variables(header: TableRecord, source: str) -> list[str]:
     names = header.cells[: max(place for place, cell in enumerate(header.cells, 1) if cell)]
     seen = set()
     for place, name in enumerate(names, 1):

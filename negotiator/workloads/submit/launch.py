@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 from classads.errors import InputError
 from negotiator.workloads import command_line
-from negotiator.workloads.submit.commands import NODE_MARK, Attributes, SubmitCommands
+from negotiator.workloads.submit.commands import NODE_MARK, JobAttributes, SubmitCommands
 from negotiator.workloads.workload import SubmitContext
 from policies.knob_types import KnobType
 from policies.language.values import BadValue, items
@@ -20,9 +20,9 @@ _DOUBLE_QUOTED = re.compile(r'"((?>[^"]|"")*+)"')
 _ALL_OR_NONE = {"true": "*", "1": "*", "yes": "*", "false": "", "0": "", "no": ""}
 
 
-def launch_attributes(commands: SubmitCommands, context: SubmitContext) -> Attributes:
+def launch_attributes(commands: SubmitCommands, context: SubmitContext) -> JobAttributes:
     directory = initial_directory(commands, context)
-    job: Attributes = {"Iwd": directory, **_arguments(commands)}
+    job: JobAttributes = {"Iwd": directory, **_arguments(commands)}
     job["Environment"] = command_line.join_variables(_environment(commands, context.environment))
     job |= {attribute: commands.text(*names) or os.devnull for attribute, names in _STREAMS.items()}
     if log := commands.text("log", "UserLog"):

@@ -8,13 +8,13 @@ from classads.ad import ClassAd
 from classads.nodes import literal
 from negotiator.model.gang.members import gang_of
 from negotiator.model.jobs import is_parallel
-from negotiator.workloads.submit.commands import NODE_MARK, Attributes, SubmitCommands
+from negotiator.workloads.submit.commands import NODE_MARK, JobAttributes, SubmitCommands
 from policies.knob_types import integer
 
 _NODE_COUNT = ("machine_count", "node_count", "MachineCount", "NodeCount")
 
 
-def host_attributes(commands: SubmitCommands, *, is_parallel: bool) -> Attributes:
+def host_attributes(commands: SubmitCommands, *, is_parallel: bool) -> JobAttributes:
     count = commands.value(integer(1, 2**31), *_NODE_COUNT) if is_parallel else 1
     if count is None:
         raise commands.error("a parallel job needs a machine_count", "add machine_count = N", "universe")

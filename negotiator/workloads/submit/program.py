@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from negotiator.model.jobs import Universe
-from negotiator.workloads.submit.commands import Attributes, SubmitCommands
+from negotiator.workloads.submit.commands import JobAttributes, SubmitCommands
 from negotiator.workloads.submit.launch import initial_directory
 from negotiator.workloads.workload import SubmitContext
 from policies.knob_types import KnobType
@@ -32,9 +32,9 @@ _WHETHER = _one_of("YES", "NO", "IF_NEEDED", "TRUE", "FALSE")
 _WHEN = _one_of("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS")
 
 
-def program_attributes(commands: SubmitCommands, context: SubmitContext) -> Attributes:
+def program_attributes(commands: SubmitCommands, context: SubmitContext) -> JobAttributes:
     universe = commands.value(_UNIVERSE, "universe", "JobUniverse") or "vanilla"
-    job: Attributes = {"JobUniverse": int(_UNIVERSES[universe]), **_container(commands, universe)}
+    job: JobAttributes = {"JobUniverse": int(_UNIVERSES[universe]), **_container(commands, universe)}
     job |= _executable(commands, context, in_container="WantDocker" in job or "WantContainer" in job)
     job |= _transfer_mode(commands, context)
     inputs = _listed(commands.text("transfer_input_files", "TransferInputFiles"))
@@ -55,7 +55,7 @@ def program_attributes(commands: SubmitCommands, context: SubmitContext) -> Attr
     return job | {"ExecutableSize": program, "ImageSize": program, **sizes}
 
 
-def _container(commands: SubmitCommands, universe: str) -> Attributes:
+def _container(commands: SubmitCommands, universe: str) -> JobAttributes:
     docker, image = ((commands.text(name) or "").strip('"') for name in ("docker_image", "container_image"))
     if not (docker or image):
         if universe in ("docker", "container"):
@@ -73,7 +73,7 @@ def _container(commands: SubmitCommands, universe: str) -> Attributes:
     return {"WantContainer": True, f"Want{kind}": True, "ContainerImage": image}
 
 
-def _executable(commands: SubmitCommands, context: SubmitContext, *, in_container: bool) -> Attributes:
+def _executable(commands: SubmitCommands, context: SubmitContext, *, in_container: bool) -> JobAttributes:
     if commands.text("shell"):
         return {"Cmd": "/bin/sh", "TransferExecutable": False}
     name = commands.text(*_EXECUTABLE)
@@ -91,12 +91,12 @@ def _executable(commands: SubmitCommands, context: SubmitContext, *, in_containe
     return {"Cmd": path}
 
 
-def _transfer_mode(commands: SubmitCommands, context: SubmitContext) -> Attributes:
+def _transfer_mode(commands: SubmitCommands, context: SubmitContext) -> JobAttributes:
     when = commands.value(_WHEN, "when_to_transfer_output", "WhenToTransferOutput") or "ON_EXIT"
     whether = commands.value(_WHETHER, "should_transfer_files", "ShouldTransferFiles")
     whether = whether or ("YES" if when == "ON_EXIT_OR_EVICT" else "IF_NEEDED")
     whether = {"TRUE": "YES", "FALSE": "NO"}.get(whether, whether)
-    job: Attributes = {"ShouldTransferFiles": whether}
+    job: JobAttributes = {"ShouldTransferFiles": whether}
     if whether != "NO":
         job["WhenToTransferOutput"] = when
     if whether != "YES":

@@ -9,7 +9,7 @@ from classads.nodes import Expr, Literal, Logical, Parentheses
 from classads.parser import parse
 from classads.values import UNDEFINED
 from negotiator.workloads.defaults import submit_defaults
-from negotiator.workloads.submit.commands import Attributes, SubmitCommands, size_in
+from negotiator.workloads.submit.commands import JobAttributes, SubmitCommands, size_in
 from negotiator.workloads.submit.retry_requests import retry_attributes, size_list
 from policies.knob_types import EXPRESSION, KnobType
 
@@ -42,8 +42,8 @@ _GPU_BOUNDS: list[tuple[str, KnobType[object], str, str, str]] = [
 ]
 
 
-def request_attributes(commands: SubmitCommands, *, defaulted: bool) -> Attributes:
-    job: Attributes = {}
+def request_attributes(commands: SubmitCommands, *, defaulted: bool) -> JobAttributes:
+    job: JobAttributes = {}
     for resource, kind in _STANDARD.items():
         amount = _standard_amount(commands, resource, kind)
         if amount is None and defaulted:
@@ -65,11 +65,11 @@ def _standard_amount(commands: SubmitCommands, resource: str, kind: KnobType[obj
     return commands.value(kind, *names)
 
 
-def _gpu_properties(commands: SubmitCommands) -> Attributes:
+def _gpu_properties(commands: SubmitCommands) -> JobAttributes:
     """Return `RequireGPUs` and the bounds in it. A bound is dropped if `require_gpus` tests the same
     property.
     """
-    job: Attributes = {}
+    job: JobAttributes = {}
     own = commands.value(EXPRESSION, "require_gpus", "RequireGPUs")
     clauses = [] if own is None else [own]
     for command, kind, attribute, gpu_property, comparison in _GPU_BOUNDS:

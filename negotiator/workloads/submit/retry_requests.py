@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import pairwise
 
 from classads.nodes import Expr
-from negotiator.workloads.submit.commands import Attributes, SubmitCommands
+from negotiator.workloads.submit.commands import JobAttributes, SubmitCommands
 from policies.knob_types import KnobType
 from policies.language.values import BadValue
 
@@ -14,9 +14,9 @@ _EXCEEDED_SUBCODES = {"Memory": 102, "Disk": 104}  # of Hold_If_Memory_Exceeded 
 Size = int | Expr
 
 
-def retry_attributes(commands: SubmitCommands, sizes: dict[str, KnobType[Size]]) -> Attributes:
+def retry_attributes(commands: SubmitCommands, sizes: dict[str, KnobType[Size]]) -> JobAttributes:
     """`sizes` has the parser of each resource's amounts."""
-    job: Attributes = {}
+    job: JobAttributes = {}
     changed = []
     for resource, subcode in _EXCEEDED_SUBCODES.items():
         name = f"Request{resource}"
@@ -47,7 +47,7 @@ def size_list(kind: KnobType[Size]) -> KnobType[list[Size]]:
 
 def _retries(
     commands: SubmitCommands, name: str, command: str, kind: KnobType[Size]
-) -> tuple[Attributes, list[str]]:
+) -> tuple[JobAttributes, list[str]]:
     listed = (
         commands.value(size_list(kind), f"retry_{command}")
         or (commands.value(size_list(kind), command, name) or [])[1:]
@@ -70,7 +70,7 @@ def _retries(
             f"EVALSET {name} {following}",
             f"SET Retry{name}Index 1",
         ]
-    attributes: Attributes = {f"Max{name}": most, f"Next{name}": kind.parse(following)}
+    attributes: JobAttributes = {f"Max{name}": most, f"Next{name}": kind.parse(following)}
     return attributes, [f"EVALSET {name} MIN({{Next{name}, Max{name}}})"]
 
 

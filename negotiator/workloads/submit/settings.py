@@ -10,7 +10,7 @@ import attrs
 from classads.parser import parse
 from classads.values import UNDEFINED
 from negotiator.model.jobs import JobStatus
-from negotiator.workloads.submit.commands import INTEGER, Attributes, SubmitCommands
+from negotiator.workloads.submit.commands import INTEGER, JobAttributes, SubmitCommands
 from policies.knob_types import BOOLEAN, EXPRESSION, TEXT, KnobType
 from policies.language.values import BadValue, items, quoted
 
@@ -59,7 +59,7 @@ _ACCOUNT = KnobType("account", _account)
 
 
 @attrs.frozen
-class _Setting:
+class _SimpleCommand:
     """A submit command that sets one attribute, and may also be written as that attribute's name."""
 
     attribute: str
@@ -68,58 +68,58 @@ class _Setting:
 
 
 SETTINGS = {
-    "priority": _Setting("JobPrio", INTEGER, ("prio",)),
-    "rank": _Setting("Rank", EXPRESSION, ("preferences",)),
-    "batch_name": _Setting("JobBatchName", _STRING),
-    "batch_id": _Setting("JobBatchId", _STRING),
-    "description": _Setting("JobDescription", TEXT),
-    "project_name": _Setting("ProjectName", TEXT),
-    "max_job_retirement_time": _Setting("MaxJobRetirementTime", EXPRESSION),
-    "job_max_vacate_time": _Setting("JobMaxVacateTime", EXPRESSION),
-    "allowed_execute_duration": _Setting("AllowedExecuteDuration", EXPRESSION),
-    "cuda_version": _Setting("CUDAVersion", KnobType("version", _cuda_version)),
-    "kill_sig": _Setting("KillSig", KnobType("signal", _signal)),
-    "stream_output": _Setting("StreamOut", BOOLEAN),
-    "stream_error": _Setting("StreamErr", BOOLEAN),
-    "stream_input": _Setting("StreamIn", BOOLEAN),
-    "allowed_job_duration": _Setting("AllowedJobDuration", EXPRESSION),
-    "periodic_hold": _Setting("PeriodicHold", EXPRESSION),
-    "periodic_hold_reason": _Setting("PeriodicHoldReason", EXPRESSION),
-    "periodic_hold_subcode": _Setting("PeriodicHoldSubCode", EXPRESSION),
-    "periodic_release": _Setting("PeriodicRelease", EXPRESSION),
-    "periodic_remove": _Setting("PeriodicRemove", EXPRESSION),
-    "periodic_vacate": _Setting("PeriodicVacate", EXPRESSION),
-    "on_exit_hold": _Setting("OnExitHold", EXPRESSION),
-    "on_exit_hold_reason": _Setting("OnExitHoldReason", EXPRESSION),
-    "on_exit_hold_subcode": _Setting("OnExitHoldSubCode", EXPRESSION),
-    "on_exit_remove": _Setting("OnExitRemove", EXPRESSION),
-    "max_retries": _Setting("JobMaxRetries", INTEGER),
-    "success_exit_code": _Setting("JobSuccessExitCode", INTEGER),
-    "checkpoint_exit_code": _Setting("SuccessCheckpointExitCode", INTEGER),
-    "job_lease_duration": _Setting("JobLeaseDuration", EXPRESSION),
-    "leave_in_queue": _Setting("LeaveJobInQueue", EXPRESSION),
-    "notify_user": _Setting("NotifyUser", TEXT),
-    "deferral_time": _Setting("DeferralTime", EXPRESSION),
-    "deferral_window": _Setting("DeferralWindow", EXPRESSION),
-    "deferral_prep_time": _Setting("DeferralPrepTime", EXPRESSION),
-    "docker_network_type": _Setting("DockerNetworkType", TEXT),
-    "grid_resource": _Setting("GridResource", TEXT),
-    "transfer_output_files": _Setting("TransferOutput", _FILES),
-    "transfer_checkpoint_files": _Setting("TransferCheckpoint", TEXT),
-    "transfer_output_remaps": _Setting("TransferOutputRemaps", _STRING),
-    "log_xml": _Setting("UserLogUseXML", BOOLEAN),
-    "transfer_plugins": _Setting("TransferPlugins", TEXT),
-    "output_destination": _Setting("OutputDestination", TEXT),
-    "preserve_relative_paths": _Setting("PreserveRelativePaths", BOOLEAN),
-    "encrypt_execute_directory": _Setting("EncryptExecuteDirectory", BOOLEAN),
-    "encrypt_input_files": _Setting("EncryptInputFiles", TEXT),
-    "encrypt_output_files": _Setting("EncryptOutputFiles", TEXT),
-    "dont_encrypt_input_files": _Setting("DontEncryptInputFiles", TEXT),
-    "dont_encrypt_output_files": _Setting("DontEncryptOutputFiles", TEXT),
+    "priority": _SimpleCommand("JobPrio", INTEGER, ("prio",)),
+    "rank": _SimpleCommand("Rank", EXPRESSION, ("preferences",)),
+    "batch_name": _SimpleCommand("JobBatchName", _STRING),
+    "batch_id": _SimpleCommand("JobBatchId", _STRING),
+    "description": _SimpleCommand("JobDescription", TEXT),
+    "project_name": _SimpleCommand("ProjectName", TEXT),
+    "max_job_retirement_time": _SimpleCommand("MaxJobRetirementTime", EXPRESSION),
+    "job_max_vacate_time": _SimpleCommand("JobMaxVacateTime", EXPRESSION),
+    "allowed_execute_duration": _SimpleCommand("AllowedExecuteDuration", EXPRESSION),
+    "cuda_version": _SimpleCommand("CUDAVersion", KnobType("version", _cuda_version)),
+    "kill_sig": _SimpleCommand("KillSig", KnobType("signal", _signal)),
+    "stream_output": _SimpleCommand("StreamOut", BOOLEAN),
+    "stream_error": _SimpleCommand("StreamErr", BOOLEAN),
+    "stream_input": _SimpleCommand("StreamIn", BOOLEAN),
+    "allowed_job_duration": _SimpleCommand("AllowedJobDuration", EXPRESSION),
+    "periodic_hold": _SimpleCommand("PeriodicHold", EXPRESSION),
+    "periodic_hold_reason": _SimpleCommand("PeriodicHoldReason", EXPRESSION),
+    "periodic_hold_subcode": _SimpleCommand("PeriodicHoldSubCode", EXPRESSION),
+    "periodic_release": _SimpleCommand("PeriodicRelease", EXPRESSION),
+    "periodic_remove": _SimpleCommand("PeriodicRemove", EXPRESSION),
+    "periodic_vacate": _SimpleCommand("PeriodicVacate", EXPRESSION),
+    "on_exit_hold": _SimpleCommand("OnExitHold", EXPRESSION),
+    "on_exit_hold_reason": _SimpleCommand("OnExitHoldReason", EXPRESSION),
+    "on_exit_hold_subcode": _SimpleCommand("OnExitHoldSubCode", EXPRESSION),
+    "on_exit_remove": _SimpleCommand("OnExitRemove", EXPRESSION),
+    "max_retries": _SimpleCommand("JobMaxRetries", INTEGER),
+    "success_exit_code": _SimpleCommand("JobSuccessExitCode", INTEGER),
+    "checkpoint_exit_code": _SimpleCommand("SuccessCheckpointExitCode", INTEGER),
+    "job_lease_duration": _SimpleCommand("JobLeaseDuration", EXPRESSION),
+    "leave_in_queue": _SimpleCommand("LeaveJobInQueue", EXPRESSION),
+    "notify_user": _SimpleCommand("NotifyUser", TEXT),
+    "deferral_time": _SimpleCommand("DeferralTime", EXPRESSION),
+    "deferral_window": _SimpleCommand("DeferralWindow", EXPRESSION),
+    "deferral_prep_time": _SimpleCommand("DeferralPrepTime", EXPRESSION),
+    "docker_network_type": _SimpleCommand("DockerNetworkType", TEXT),
+    "grid_resource": _SimpleCommand("GridResource", TEXT),
+    "transfer_output_files": _SimpleCommand("TransferOutput", _FILES),
+    "transfer_checkpoint_files": _SimpleCommand("TransferCheckpoint", TEXT),
+    "transfer_output_remaps": _SimpleCommand("TransferOutputRemaps", _STRING),
+    "log_xml": _SimpleCommand("UserLogUseXML", BOOLEAN),
+    "transfer_plugins": _SimpleCommand("TransferPlugins", TEXT),
+    "output_destination": _SimpleCommand("OutputDestination", TEXT),
+    "preserve_relative_paths": _SimpleCommand("PreserveRelativePaths", BOOLEAN),
+    "encrypt_execute_directory": _SimpleCommand("EncryptExecuteDirectory", BOOLEAN),
+    "encrypt_input_files": _SimpleCommand("EncryptInputFiles", TEXT),
+    "encrypt_output_files": _SimpleCommand("EncryptOutputFiles", TEXT),
+    "dont_encrypt_input_files": _SimpleCommand("DontEncryptInputFiles", TEXT),
+    "dont_encrypt_output_files": _SimpleCommand("DontEncryptOutputFiles", TEXT),
 }
 
 
-def setting_attributes(commands: SubmitCommands, owner: str) -> Attributes:
+def setting_attributes(commands: SubmitCommands, owner: str) -> JobAttributes:
     job = _accounting(commands, owner) | _concurrency_limits(commands)
     for command, setting in SETTINGS.items():
         value = commands.value(setting.kind, command, *setting.aliases, setting.attribute)
@@ -136,9 +136,9 @@ def setting_attributes(commands: SubmitCommands, owner: str) -> Attributes:
     return job
 
 
-def custom_attributes(commands: SubmitCommands) -> Attributes:
+def custom_attributes(commands: SubmitCommands) -> JobAttributes:
     """`+Name = expression` and `MY.Name = expression`."""
-    job: Attributes = {}
+    job: JobAttributes = {}
     for name in commands.with_prefix("my."):
         if not _ATTRIBUTE_NAME.fullmatch(name):
             raise commands.error(
@@ -160,8 +160,8 @@ def _custom(text: str) -> object:
 _CUSTOM = KnobType("expression", _custom)
 
 
-def _accounting(commands: SubmitCommands, owner: str) -> Attributes:
-    job: Attributes = {}
+def _accounting(commands: SubmitCommands, owner: str) -> JobAttributes:
+    job: JobAttributes = {}
     group = commands.value(_ACCOUNT, "accounting_group", "AccountingGroup")
     user = commands.value(_ACCOUNT, "accounting_group_user", "AcctGroupUser")
     if commands.flag("nice_user", "NiceUser"):
@@ -177,7 +177,7 @@ def _accounting(commands: SubmitCommands, owner: str) -> Attributes:
     return {"AcctGroupUser": user, "AccountingGroup": user} if user else {}
 
 
-def _retries(commands: SubmitCommands, job: Attributes) -> Attributes:
+def _retries(commands: SubmitCommands, job: JobAttributes) -> JobAttributes:
     """Implement `max_retries` as an `OnExitRemove` that is false until the job succeeds or runs out of
     retries.
     """
@@ -197,7 +197,7 @@ def _retries(commands: SubmitCommands, job: Attributes) -> Attributes:
     }
 
 
-def _concurrency_limits(commands: SubmitCommands) -> Attributes:
+def _concurrency_limits(commands: SubmitCommands) -> JobAttributes:
     listed = commands.value(KnobType("limits", _limits), "concurrency_limits")
     computed = commands.value(EXPRESSION, "concurrency_limits_expr")
     if listed and computed is not None:

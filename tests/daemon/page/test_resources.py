@@ -1,6 +1,6 @@
 import pytest
 
-from negotiator.daemon.page.resources import Amounts, Capacity
+from negotiator.daemon.page.resources import ResourceTotals, SlotSizes
 from negotiator.model.snapshot import Snapshot
 from tests.advice.scenario import GB, busy_part, node
 from tests.cycle.scenario import NOW, claimed, jobs, slot, slots
@@ -25,8 +25,8 @@ GPUS_TAKEN = [node("gpu", 30, gpus=0), busy_part("gpu", 2, gpus=4), node("cpu", 
     ],
 )
 def test_the_resource_that_binds_is_the_one_that_waiting_jobs_lack(pool, queue, resource):
-    assert Capacity(pool).binding(Snapshot(pool, queue, NOW)) == resource
+    assert SlotSizes(pool).binding(Snapshot(pool, queue, NOW)) == resource
 
 
 def test_a_partitionable_slot_counts_with_its_dynamic_slots():
-    assert Capacity(GPUS_TAKEN).total._replace(memory=0) == Amounts(96, 4)
+    assert SlotSizes(GPUS_TAKEN).total._replace(memory=0) == ResourceTotals(96, 4)

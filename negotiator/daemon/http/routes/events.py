@@ -7,7 +7,7 @@ from attrs import asdict
 
 from negotiator.daemon.http.routing import ApiRequest, Routes
 from negotiator.daemon.service import Service
-from negotiator.model.events import Event, Evicted, Matched
+from negotiator.model.events import Evicted, LoggedEvent, Matched
 from negotiator.model.jobs import cluster_of
 
 routes = Routes()
@@ -42,7 +42,7 @@ def _names(job: str | None, submitter: str | None, vo: str | None) -> set[str]:
     return {name.lower() for name in names if name}
 
 
-def _rows(call: ApiRequest, newest_first: Iterable[Event]) -> list[dict[str, object]]:
+def _rows(call: ApiRequest, newest_first: Iterable[LoggedEvent]) -> list[dict[str, object]]:
     events = list(islice(newest_first, call.integer("limit", least=0)))
     several_schedds = len({event.schedd for event in events} - {None}) > 1
     return [

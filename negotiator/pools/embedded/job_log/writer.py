@@ -50,7 +50,7 @@ class _Unwritten:
 
 
 @frozen
-class _Task:
+class _PendingWrite:
     document: str
     entry: _Unwritten
     may_be_there: bool
@@ -71,7 +71,7 @@ class JobLogs:
         stored = load_documents(database, _DOCUMENT, _Unwritten)
         self._numbers = count(int(max(stored, default="0").removeprefix(_DOCUMENT)) + 1)
         for name, entry in stored.items():
-            self._send(_Task(name, entry, True, Future()))
+            self._send(_PendingWrite(name, entry, True, Future()))
 
     def add(self, events: Iterable[tuple[ClassAd, LogEvent]], now: int) -> list[Written]:
         texts = defaultdict(list)
@@ -80,7 +80,9 @@ class JobLogs:
                 path = os.path.join(job.string("Iwd") or "/", name)
                 texts[job.integer(OWNER_UID, -1), path].append(event.text(job, now))
         tasks = [
-            _Task(f"{_DOCUMENT}{next(self._numbers):015}", _Unwritten(*log, "".join(parts)), False, Future())
+            _PendingWrite(
+                f"{_DOCUMENT}{next(self._numbers):015}", _Unwritten(*log, "".join(parts)), False, Future()
+            )
             for log, parts in texts.items()
         ]
         for task in tasks:
@@ -100,7 +102,7 @@ class JobLogs:
             writer.stop()
         self.forget_written()
 
-    def _send(self, task: _Task) -> None:
+    def _send(self, task: _PendingWrite) -> None:
         uid = task.entry.uid
         if uid not in self._writers:
             self._writers[uid] = _UserWriter(uid, self._launcher, self._done.append)
@@ -111,12 +113,12 @@ class _UserWriter:
     def __init__(self, uid: int, launcher: Launcher, on_done: Callable[[str], None]) -> None:
         self.last: Written = Future()
         self._uid, self._launcher, self._on_done = uid, launcher, on_done
-        self._tasks: queue.SimpleQueue[_Task | None] = queue.SimpleQueue()
+        self._tasks: queue.SimpleQueue[_PendingWrite | None] = queue.SimpleQueue()
         self._stopped = False
         self._last_complaint = ""
         threading.Thread(target=self._work, name="job log", daemon=True).start()
 
-    def put(self, task: _Task) -> None:
+    def put(self, task: _PendingWrite) -> None:
         self.last = task.written
         self._tasks.put(task)
 
@@ -125,15 +127,15 @@ class _UserWriter:
         self._tasks.put(None)
 
     def _work(self) -> None:
-        task: _Task | None = None
+        task: _PendingWrite | None = None
         while not self._stopped:
             if task := task or self._tasks.get():
                 task = self._write_from(task)
                 time.sleep(_RETRY_SECONDS if task else 0)
 
-    def _write_from(self, first: _Task) -> _Task | None:
+    def _write_from(self, first: _PendingWrite) -> _PendingWrite | None:
         """Write with one process until no task comes. Return the task to try again, if the process fails."""
-        task: _Task | None = first
+        task: _PendingWrite | None = first
         with suppress(OSError), self._launcher.fork(WRITE_LOGS) as channel:
             identity, replies = identity_of(self._uid), answers(channel)
             while task and not self._stopped:
@@ -151,7 +153,7 @@ class _UserWriter:
                     task = self._tasks.get(timeout=_IDLE_SECONDS)
         return task and evolve(task, may_be_there=True)
 
-    def _finish(self, task: _Task, error: str | None) -> None:
+    def _finish(self, task: _PendingWrite, error: str | None) -> None:
         complaint = error and f"the job log {task.entry.path!a} cannot be written: {error}"
         if complaint and complaint != self._last_complaint:
             self._last_complaint = complaint

@@ -29,7 +29,7 @@ from negotiator.pools.embedded.starter.child.system import remove_tree
 from negotiator.pools.embedded.starter.forking import Launcher, answers
 from negotiator.pools.embedded.starter.launch import launch_of, soft_kill_signal
 from negotiator.pools.embedded.starter.run_files import RunFiles
-from negotiator.pools.embedded.starter.usage import SupervisorProcess, Usage
+from negotiator.pools.embedded.starter.usage import RunUsage, SupervisorProcess
 from negotiator.pools.schedd.endings import HoldReason, JobExit
 
 SHORTAGE_PAUSE = 3  # seconds for which a job that met a shortage keeps its slot, before it is tried again
@@ -47,12 +47,12 @@ class Progress(Enum):
 
 
 @define
-class _Run:
+class _RunningJob:
     launch: Launch
     channel: socket.socket
     soft_kill: int
     memory_kb: float  # of its slot
-    usage: Usage
+    usage: RunUsage
     supervisor: SupervisorProcess | None = None  # once it has answered
     disk_kb: int = 0
 
@@ -75,7 +75,7 @@ class Runner:
         self.files = RunFiles(directory)
         self.launcher = Launcher(self._lock)
         self._guard = threading.Condition()
-        self._runs: dict[JobKey, _Run] = {}
+        self._runs: dict[JobKey, _RunningJob] = {}
         self._postponed: deque[tuple[float, JobExit]] = deque()
         self._idle: deque[tuple[float, socket.socket]] = deque()  # supervisors, and when each is to end
         self._stopping = False
@@ -103,7 +103,7 @@ class Runner:
         else:
             memory_kb = slot_ad.number("Memory", 0) * 1024
             self._supervise(
-                job, _Run(launch, channel, soft_kill_signal(ad), memory_kb, Usage(time.monotonic()))
+                job, _RunningJob(launch, channel, soft_kill_signal(ad), memory_kb, RunUsage(time.monotonic()))
             )
 
     def recorded_exit(self, job: ClassAd) -> JobExit | None:
@@ -119,7 +119,7 @@ class Runner:
     def kill(self, job: JobKey) -> None:
         self._signal(job, signal.SIGKILL)
 
-    def measure(self) -> dict[JobKey, Usage]:
+    def measure(self) -> dict[JobKey, RunUsage]:
         """Measure the running jobs, except those that have only just started or been measured."""
         with self._guard:
             due = time.monotonic() - _SHORTEST_MEASUREMENT
@@ -169,7 +169,7 @@ class Runner:
                 channel.close()
         return None
 
-    def _supervise(self, job: JobKey, run: _Run) -> None:
+    def _supervise(self, job: JobKey, run: _RunningJob) -> None:
         with self._guard:
             try:
                 threading.Thread(target=self._watch, args=(job, run), name="job", daemon=True).start()
@@ -186,7 +186,7 @@ class Runner:
             if job in self._runs:
                 self._runs[job].channel.sendall(framed(int(number)))
 
-    def _watch(self, job: JobKey, run: _Run) -> None:
+    def _watch(self, job: JobKey, run: _RunningJob) -> None:
         ending, status = None, -signal.SIGKILL
         for answer in answers(run.channel):
             run.disk_kb = answer.get("disk", run.disk_kb)
@@ -249,7 +249,7 @@ def _reported_exit(job: JobKey, report: Report) -> JobExit:
     return evolve(ending, unprompted=not report.get("signalled", False))
 
 
-def _unreported_exit(job: JobKey, run: _Run, supervisor_status: int) -> JobExit:
+def _unreported_exit(job: JobKey, run: _RunningJob, supervisor_status: int) -> JobExit:
     if run.supervisor is None:
         return JobExit(job, shortage="no supervisor could be started for it")
     if supervisor_status > 0:

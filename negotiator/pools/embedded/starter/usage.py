@@ -10,7 +10,7 @@ from attrs import frozen
 
 
 @frozen
-class Usage:
+class RunUsage:
     """What one run has used so far, in all of its processes."""
 
     measured_at: float  # on the monotonic clock
@@ -43,10 +43,10 @@ def children_by_parent() -> Mapping[int, Sequence[int]]:
 def measure(
     supervisor: SupervisorProcess,
     children: Mapping[int, Sequence[int]],
-    before: Usage,
+    before: RunUsage,
     disk_kb: int,
     allowed_kb: float,
-) -> Usage:
+) -> RunUsage:
     """Measure the descendants of a supervisor. The CPU time of those that have ended counts too."""
     pids, processes = [supervisor.pid], []
     resident, user, system = 0, -supervisor.earlier_user_cpu, -supervisor.earlier_system_cpu
@@ -63,7 +63,7 @@ def measure(
         resident = _counting_shared_pages_once(processes)
     user, system, now = max(user, before.user_cpu), max(system, before.system_cpu), time.monotonic()
     cpus = (user + system - before.user_cpu - before.system_cpu) / (now - before.measured_at)
-    return Usage(now, resident, max(resident, before.peak_resident_kb), user, system, cpus, disk_kb)
+    return RunUsage(now, resident, max(resident, before.peak_resident_kb), user, system, cpus, disk_kb)
 
 
 def _counting_shared_pages_once(processes: Sequence[psutil.Process]) -> int:

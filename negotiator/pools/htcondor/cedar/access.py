@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from attrs import frozen
 
-from negotiator.pools.htcondor.cedar.access_entries import Entry, Host
+from negotiator.pools.htcondor.cedar.access_entries import AccessEntry, PeerHost
 
 UNAUTHENTICATED = "unauthenticated@unmapped"
 
@@ -65,7 +65,9 @@ class Authorization:
     ) -> None:
         texts = {text for lists in (allow, deny or {}) for each in lists.values() for text in each}
         resolve = no_dns_domain is None
-        entries = {text: Entry(text, pool_users_alike=pool_users_alike, resolve=resolve) for text in texts}
+        entries = {
+            text: AccessEntry(text, pool_users_alike=pool_users_alike, resolve=resolve) for text in texts
+        }
         self._allow, self._deny = (
             {level: [entries[text] for text in lists.get(level, ())] for level in Level}
             for lists in (allow, deny or {})
@@ -74,10 +76,10 @@ class Authorization:
 
     def permits(self, peer: Peer, address: str, *levels: Level) -> bool:
         """Whether a peer at this IP address may give a command that any of these levels allows."""
-        host = Host(address, self._no_dns_domain)
+        host = PeerHost(address, self._no_dns_domain)
         return any(map(peer.may_ask_for, levels)) and any(self._has(peer, host, level) for level in levels)
 
-    def _has(self, peer: Peer, host: Host, level: Level) -> bool:
+    def _has(self, peer: Peer, host: PeerHost, level: Level) -> bool:
         if level is Level.ALLOW or any(level in granted.and_implied() for granted in peer.granted):
             return True
         if any(entry.names(peer.user, host) for entry in self._deny[level]):

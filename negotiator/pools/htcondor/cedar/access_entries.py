@@ -10,7 +10,7 @@ _POOL_USERS = {"condor": "condor_pool", "condor_pool": "condor"}
 _IPV4_PREFIX = re.compile(r"(\d+(?:\.\d+){0,3})(?:\.?\*|\.)?", re.ASCII)
 
 
-class Host:
+class PeerHost:
     """A peer's IP address, and its names, which are looked up only if an entry needs them.
 
     With `no_dns_domain`, its one name is made from the address, as under `NO_DNS`.
@@ -34,7 +34,7 @@ class Host:
         return [each for each in (name, *aliases) if address in _addresses_of(each)]
 
 
-class Entry:
+class AccessEntry:
     """`user@domain`, `host`, `user@domain/host` or `+netgroup`.
 
     With `pool_users_alike`, `condor@` and `condor_pool@` name each other.
@@ -51,7 +51,7 @@ class Entry:
         is_name = not (self._netgroup or self._network or re.search("[*/<>?:]", self._host))
         self._addresses = _addresses_of(self._host) if is_name and resolve else set()
 
-    def names(self, user: str, host: Host) -> bool:
+    def names(self, user: str, host: PeerHost) -> bool:
         if self._netgroup is not None:
             return any(_in_netgroup(self._netgroup, each, user) for each in (str(host.address), *host.names))
         if not any(_fits(pattern, user) for pattern in self._users):

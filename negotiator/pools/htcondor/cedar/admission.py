@@ -81,7 +81,7 @@ class _ServerSession:
         return time.time() < min(self.expires_at, self.used_at + self.lease)
 
 
-class Admission:
+class CallerAdmission:
     """Admits callers, and keeps their sessions. Threads may share it."""
 
     def __init__(self, handlers: Mapping[int, CommandHandler], policy: SecurityPolicy) -> None:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from negotiator.pools.htcondor.cedar.address import Address
-from negotiator.pools.htcondor.cedar.admission import Admission, CommandHandler, SecurityPolicy
+from negotiator.pools.htcondor.cedar.admission import CallerAdmission, CommandHandler, SecurityPolicy
 from negotiator.pools.htcondor.cedar.channel import Channel, ChannelLimits
 from negotiator.pools.htcondor.cedar.errors import PeerError, PeerGone
 from negotiator.pools.htcondor.cedar.listeners import Listener, SharedPortListener
@@ -32,7 +32,7 @@ class Server:
         handlers: Mapping[int, CommandHandler],
         policy: SecurityPolicy,
     ) -> None:
-        self.admission = Admission(handlers, policy)
+        self.admission = CallerAdmission(handlers, policy)
         self._listeners = listeners
         self._address = address
         self._free_threads = threading.BoundedSemaphore(MAX_CALLERS)

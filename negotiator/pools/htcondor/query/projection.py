@@ -58,7 +58,7 @@ _TOKEN = re.compile(
 )
 
 
-class _Mentions(NamedTuple):
+class _NamesInText(NamedTuple):
     theirs: frozenset[str]  # as `TARGET.x`
     others: frozenset[str]
     computes_names: bool
@@ -196,10 +196,10 @@ def _distinct_entries(ads: Iterable[ClassAd]) -> dict[Layout, set[Entry]]:
 
 
 @lru_cache(maxsize=2**14)
-def _mentions(text: str) -> _Mentions:
+def _mentions(text: str) -> _NamesInText:
     """Read off the text, since most expressions of a pool are never parsed. A name too many does no harm."""
     tokens = _TOKEN.findall(text.lower())
-    return _Mentions(
+    return _NamesInText(
         frozenset(name for _, scope, name in tokens if scope in ("target", "other")),
         frozenset(name for _, scope, name in tokens if name and scope in ("", "my")) - _KEYWORDS,
         any(computed for computed, _, _ in tokens),

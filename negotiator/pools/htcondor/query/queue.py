@@ -30,7 +30,7 @@ class OfferedJob(NamedTuple):
     submitter: SubmitterAd
 
 
-class JobRun(NamedTuple):
+class ConsecutiveJobs(NamedTuple):
     """Jobs that follow each other in a submitter's queue, and that no rule can tell apart."""
 
     ad: ClassAd
@@ -58,8 +58,8 @@ class QueueBuilder:
     def __init__(self, schedd: str) -> None:
         self._schedd = schedd
         self._clause: ClassAd | None = None
-        self._earlier: dict[Hashable, tuple[JobRun, ResourceRequest]] = {}
-        self._current: dict[Hashable, tuple[JobRun, ResourceRequest]] = {}
+        self._earlier: dict[Hashable, tuple[ConsecutiveJobs, ResourceRequest]] = {}
+        self._current: dict[Hashable, tuple[ConsecutiveJobs, ResourceRequest]] = {}
 
     def begin(self, clause: ClassAd | None) -> None:
         """`clause` has one attribute, which every job is to require of its slot."""
@@ -67,7 +67,7 @@ class QueueBuilder:
         self._clause = clause
 
     def offered(
-        self, runs: Mapping[SubmitterAd, Sequence[JobRun]], singles: Sequence[ClassAd]
+        self, runs: Mapping[SubmitterAd, Sequence[ConsecutiveJobs]], singles: Sequence[ClassAd]
     ) -> ScheddQueue:
         """From what the schedd offered, in its order, and the ads of gang members and running jobs.
 
@@ -100,7 +100,7 @@ class QueueBuilder:
         return ScheddQueue(requests, jobs, {job_key(offer.job): offer for offer in offers}, members)
 
     def listed(
-        self, runs: Iterable[JobRun], singles: Sequence[ClassAd], submitters: Sequence[SubmitterAd]
+        self, runs: Iterable[ConsecutiveJobs], singles: Sequence[ClassAd], submitters: Sequence[SubmitterAd]
     ) -> ScheddQueue:
         """From queries alone, for whoever may not negotiate. It takes every idle job to be on offer, unless
         the Submitter ads say that it is not meant for this pool.
@@ -126,7 +126,7 @@ class QueueBuilder:
         jobs += map(self._restricted, _missing_nodes(singles, SubmitterAd.DEDICATED + self._schedd))
         return ScheddQueue(requests, jobs, members=gang_members(singles))
 
-    def _request(self, run: JobRun, submitter: SubmitterAd | None, place: int) -> ResourceRequest:
+    def _request(self, run: ConsecutiveJobs, submitter: SubmitterAd | None, place: int) -> ResourceRequest:
         name = submitter.name if submitter else None
         key = id(run.ad), id(run.more), run.size, run.ids, name, place
         if (kept := self._earlier.get(key)) is None:
@@ -159,7 +159,9 @@ def gang_members(jobs: Iterable[ClassAd]) -> list[ClassAd]:
     return [job for job in jobs if in_gang(job) and not is_parallel(job)]
 
 
-def _placed(runs: Sequence[JobRun], members: Mapping[str, ClassAd]) -> Iterator[tuple[JobRun, ClassAd, int]]:
+def _placed(
+    runs: Sequence[ConsecutiveJobs], members: Mapping[str, ClassAd]
+) -> Iterator[tuple[ConsecutiveJobs, ClassAd, int]]:
     """Each run, its first job, and a number that keeps it in the schedd's order.
 
     Requests mostly lack their priorities. The number rises wherever a cycle would sort them otherwise.

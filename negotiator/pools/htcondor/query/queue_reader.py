@@ -20,7 +20,7 @@ from negotiator.pools.htcondor.query.autoclusters import (
 from negotiator.pools.htcondor.query.projection import JobQuestions
 from negotiator.pools.htcondor.query.queue import (
     GANG_KEYS,
-    JobRun,
+    ConsecutiveJobs,
     QueueBuilder,
     ScheddQueue,
     gang_members,
@@ -86,7 +86,7 @@ class QueueReader:
         wanted = f"{wanted} || {_WILL_END}" if questions.forecasts else wanted
         return schedd.jobs(parse(f"({wanted}) && {_NEEDS_A_SLOT}"), questions.names, self._decoder.decode)
 
-    def _runs_by_autocluster(self, schedd: Schedd, keys: frozenset[str]) -> list[JobRun] | None:
+    def _runs_by_autocluster(self, schedd: Schedd, keys: frozenset[str]) -> list[ConsecutiveJobs] | None:
         """Spare the schedd from comparing, job by job, what it has compared for the pool's negotiator."""
         if not (agreed := autocluster_keys(schedd, self._decoder)):
             return None
@@ -105,7 +105,7 @@ class QueueReader:
 
     def _runs(
         self, schedd: Schedd, requests: Mapping[SubmitterAd, Sequence[ClassAd]], keys: frozenset[str]
-    ) -> dict[SubmitterAd, list[JobRun]]:
+    ) -> dict[SubmitterAd, list[ConsecutiveJobs]]:
         """The requests as they are, unless their jobs must be told apart by `keys` or placed one by one."""
 
         def needs_ids(ad: ClassAd) -> bool:
@@ -115,16 +115,18 @@ class QueueReader:
         divided = [ad for ad in chain.from_iterable(requests.values()) if needs_ids(ad)]
         jobs = RequestedJobs(schedd, divided, keys - _IN_AN_ID, self._decoder) if divided else None
 
-        def runs_of(ad: ClassAd) -> Iterator[JobRun]:
+        def runs_of(ad: ClassAd) -> Iterator[ConsecutiveJobs]:
             size = min(max(1, ad.integer("_condor_RESOURCE_COUNT", 1)), MAX_JOBS)
             if jobs is None or not needs_ids(ad):
-                yield JobRun(ad, size, (IdRange(ad.integer("ClusterId", 0), ad.integer("ProcId", 0)),))
+                yield ConsecutiveJobs(
+                    ad, size, (IdRange(ad.integer("ClusterId", 0), ad.integer("ProcId", 0)),)
+                )
                 return
             parts: dict[int, tuple[ClassAd, list[str]]] = {}
             for job, more in islice(jobs.of(ad), size):
                 parts.setdefault(id(more), (more, []))[1].append(job)
             for more, ids in parts.values():
-                yield JobRun(ad, len(ids), id_ranges(ids), more)
+                yield ConsecutiveJobs(ad, len(ids), id_ranges(ids), more)
 
         return {whom: [run for ad in own for run in runs_of(ad)] for whom, own in requests.items()}
 
@@ -133,6 +135,6 @@ def _is_short(submitters: Sequence[SubmitterAd]) -> bool:
     return sum(submitter.jobs for submitter in submitters) < _SHORT_QUEUE
 
 
-def _run_of(group: AlikeJobs) -> JobRun:
+def _run_of(group: AlikeJobs) -> ConsecutiveJobs:
     ids = group.ids.split()
-    return JobRun(group.ad, len(ids), id_ranges(ids))
+    return ConsecutiveJobs(group.ad, len(ids), id_ranges(ids))

@@ -7,7 +7,7 @@ from attrs import evolve, field, frozen
 
 from negotiator.cycle.accounting.priorities import aged
 from negotiator.model.leases import lease_of, value_of, with_value
-from negotiator.model.memory import Account, Setting
+from negotiator.model.memory import Account, LeasedField
 from negotiator.pools.htcondor.service.accountant_log import AccountantLog
 
 Accounts = Mapping[str, Account]
@@ -71,7 +71,7 @@ def _joined(ours: Account, theirs: Account, before: Account) -> Account:
         last_used_at=max(filter(None, (ours.last_used_at, theirs.last_used_at)), default=None),
         leases=(),
     )
-    for setting in Setting:
+    for setting in LeasedField:
         source = theirs if value_of(ours, setting) == value_of(before, setting) else ours
         account = with_value(account, setting, value_of(source, setting))
         if lease := lease_of(source, setting):

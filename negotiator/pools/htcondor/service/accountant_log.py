@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 
 from classads.errors import InputError
 from negotiator.model.leases import lease_of, value_of, with_value
-from negotiator.model.memory import BEST_PRIORITY, Account, Lease, Setting
+from negotiator.model.memory import BEST_PRIORITY, Account, Lease, LeasedField
 from negotiator.pools.accounting import SETTING_ATTRIBUTES
 
 _CREATE, _DESTROY, _SET, _DELETE, _BEGIN, _END, _SEQUENCE = (str(number) for number in range(101, 108))
@@ -106,9 +106,9 @@ def _customer(account: Account) -> dict[str, float]:
     return record
 
 
-def _stored(setting: Setting, value: float | None) -> float:
+def _stored(setting: LeasedField, value: float | None) -> float:
     """To HTCondor a factor of 0 and a ceiling of -1 are unset, and ceilings and floors are integers."""
-    if setting is Setting.FACTOR:
+    if setting is LeasedField.FACTOR:
         return float(value or 0)
     return -1 if value is None else int(min(value, _MAX_INTEGER))
 

@@ -7,22 +7,22 @@ from contextlib import suppress
 
 from classads.errors import InputError
 from negotiator.model.leases import cancelled, leased
-from negotiator.model.memory import Account, Setting
+from negotiator.model.memory import Account, LeasedField
 from negotiator.pools.accounting import SETTING_ATTRIBUTES
 from negotiator.pools.htcondor.cedar.channel import Channel
 from negotiator.pools.htcondor.peers.commands import Command
 from negotiator.store.memory import Edit
 
 LEASE_COMMANDS = {
-    Command.MANAGE_PRIORITY_FACTOR: Setting.FACTOR,
-    Command.MANAGE_CEILING: Setting.CEILING,
-    Command.MANAGE_FLOOR: Setting.FLOOR,
+    Command.MANAGE_PRIORITY_FACTOR: LeasedField.FACTOR,
+    Command.MANAGE_CEILING: LeasedField.CEILING,
+    Command.MANAGE_FLOOR: LeasedField.FLOOR,
 }
-_LEAST = {Setting.FACTOR: 1, Setting.CEILING: -1, Setting.FLOOR: 0}
+_LEAST = {LeasedField.FACTOR: 1, LeasedField.CEILING: -1, LeasedField.FLOOR: 0}
 
 
 def manage_lease(
-    setting: Setting,
+    setting: LeasedField,
     accounts: Callable[[], Mapping[str, Account]],
     store: Callable[[Edit], None],
     channel: Channel,
@@ -44,7 +44,7 @@ def manage_lease(
     channel.send(channel.message().ad({"Success": not problem, "ErrorString": problem}))
 
 
-def _changed(account: Account, setting: Setting, request: Mapping[str, str], now: int) -> Account:
+def _changed(account: Account, setting: LeasedField, request: Mapping[str, str], now: int) -> Account:
     action, attribute, least = request.get("action", "").lower(), SETTING_ATTRIBUTES[setting], _LEAST[setting]
     if not request.get("submitter") or action not in ("set", "cancel"):
         raise InputError("the request needs a Submitter, and an Action that is set or cancel")

@@ -11,7 +11,7 @@ SETTLING_SECONDS = 4  # from a match until the collector shows its claim
 _PREFIX = "LastNegotiationCycle"
 
 
-class _Cycle(NamedTuple):
+class _TheirCycle(NamedTuple):
     ended: int
     matches: int
     idle_jobs: int
@@ -23,7 +23,7 @@ class CycleWatcher:
     def __init__(self, since: int) -> None:
         self._lock = threading.Lock()
         self._taken_until = since - 1
-        self._cycles: dict[int, _Cycle] = {}  # by when they began
+        self._cycles: dict[int, _TheirCycle] = {}  # by when they began
 
     def note(self, ad: ClassAd) -> None:
         with self._lock:
@@ -32,7 +32,7 @@ class CycleWatcher:
                     ad.integer(f"{_PREFIX}{it}{age}", 0) for it in ("Time", "End", "Matches", "NumIdleJobs")
                 )
                 if began > self._taken_until:
-                    self._cycles[began] = _Cycle(*figures)
+                    self._cycles[began] = _TheirCycle(*figures)
 
     def has_settled(self, now: float) -> bool:
         with self._lock:

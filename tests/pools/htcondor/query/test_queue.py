@@ -14,7 +14,7 @@ from negotiator.pools.htcondor.peers.claim_ids import ClaimIds
 from negotiator.pools.htcondor.peers.schedd import SubmitterAd
 from negotiator.pools.htcondor.query import queue_reader
 from negotiator.pools.htcondor.query.pool_query import PoolQuery
-from negotiator.pools.htcondor.query.queue import NODE_OF, JobRun, QueueBuilder
+from negotiator.pools.htcondor.query.queue import NODE_OF, ConsecutiveJobs, QueueBuilder
 from tests.cycle.scenario import FITS, NOW, STOCK, jobs, pairs, slot, slots
 from tests.pools.htcondor.query.stand_ins import MemoryCollector, MemorySchedd
 
@@ -174,7 +174,7 @@ def test_each_node_of_a_parallel_job_is_a_job_of_the_dedicated_scheduler():
     (job,) = jobs("alice", cluster=7, JobUniverse=11, MinHosts=3)
     dedicated, builder = SubmitterAd("DedicatedScheduler@ap", "ap", "<10.0.0.1:9618>", ""), QueueBuilder("ap")
 
-    offered = builder.offered({dedicated: [JobRun(job, 1, ())] * 3}, [])
+    offered = builder.offered({dedicated: [ConsecutiveJobs(job, 1, ())] * 3}, [])
 
     for queue in (offered, builder.listed([], [job], [dedicated])):
         assert sorted(map(job_id, queue.jobs)) == ["7.0", "7.1", "7.2"]

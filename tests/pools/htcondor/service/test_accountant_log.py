@@ -8,7 +8,7 @@ from attrs import evolve
 from classads.errors import InputError
 from negotiator.cycle.accounting.priorities import aged
 from negotiator.model.leases import cancelled, leased
-from negotiator.model.memory import Account, Setting
+from negotiator.model.memory import Account, LeasedField
 from negotiator.pools.htcondor.service.accountant_file import AccountantFile, note_shadow
 from negotiator.pools.htcondor.service.accountant_log import AccountantLog, log_text, read_log
 from negotiator.store.database import Database
@@ -56,18 +56,20 @@ def test_a_damaged_log_is_refused_with_its_line():
 
 def test_what_is_written_reads_back_the_same():
     ann = evolve(ANN, real_priority=1 / 3 + 1, slots=2, slot_seconds=10.0, ceiling=0)
-    bob = leased(leased(Account(updated_at=THEN), Setting.FACTOR, 7, 60, THEN), Setting.CEILING, 3, 9, THEN)
+    bob = leased(
+        leased(Account(updated_at=THEN), LeasedField.FACTOR, 7, 60, THEN), LeasedField.CEILING, 3, 9, THEN
+    )
     log = AccountantLog({"ann@x": ann, "bob@x": bob}, THEN, "us", THEN)
     forged = evolve(log, accounts={**log.accounts, "eve@x\n103 Customer.ann@x Priority 9\n": ann})
     assert read_log(log_text(forged), "log") == log
 
 
 def test_a_lease_ends_or_is_cancelled_and_cannot_be_taken_twice():
-    account = leased(ANN, Setting.CEILING, 2, 60, THEN)
+    account = leased(ANN, LeasedField.CEILING, 2, 60, THEN)
     assert [aged(account, THEN + passed, 1e9).ceiling for passed in (59, 60)] == [2, 40]
-    assert cancelled(account, Setting.CEILING) == ANN
+    assert cancelled(account, LeasedField.CEILING) == ANN
     with pytest.raises(InputError, match="already in effect"):
-        leased(account, Setting.CEILING, 3, 60, THEN + 59)
+        leased(account, LeasedField.CEILING, 3, 60, THEN + 59)
 
 
 class Manager:

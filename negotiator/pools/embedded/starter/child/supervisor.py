@@ -32,7 +32,7 @@ _EXIT_FILE_BYTES = 4096
 _REST_PER_DISK_WALK = 20  # times as long as the walk took
 
 
-class _Stopped(Exception):
+class _StopRequested(Exception):
     """The daemon wants the job gone, so its start or a copy of its files is abandoned."""
 
 
@@ -66,7 +66,7 @@ class _Supervisor:
         report, is_final = self._report, False
         try:
             is_final = self._run()
-        except _Stopped:
+        except _StopRequested:
             report["signalled"] = True
         except OSError as error:
             report["shortage"] = error.strerror
@@ -101,7 +101,7 @@ class _Supervisor:
                 self._save_checkpoint(sandbox)
                 answer(checkpointed=True)
             if self._signals:
-                raise _Stopped
+                raise _StopRequested
             status = self._run_process(append=True)
         signalled = bool(self._signals)
         self._report.update({"status": status, "signalled": signalled})
@@ -178,7 +178,7 @@ class _Supervisor:
     def _stop_if_unwanted(self) -> None:
         self._listen(0)
         if self._signals or not self._daemon_lives:
-            raise _Stopped
+            raise _StopRequested
 
     def _stop_copying_if_asked(self) -> None:
         """Any signal stops the copying of inputs. What a job has made is given up only for SIGKILL."""
@@ -186,7 +186,7 @@ class _Supervisor:
             self._stop_if_unwanted()
         self._listen(0)
         if signal.SIGKILL in self._signals:
-            raise _Stopped
+            raise _StopRequested
 
     def _poll(self) -> None:
         """Report the disk usage, and mark the exit file with a time at which the job was still running."""
