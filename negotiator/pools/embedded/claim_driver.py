@@ -136,9 +136,9 @@ class ClaimDriver:
             case actions.Retiring(record):
                 self._evictions.retiring(record)
             case actions.EvictionEnded(record):
-                self._evictions.evicted(record)
-                winner = self._queue.table.get(record.by or "")
-                usage_log.log_eviction(self._database, now, self.queued(record.job), winner)
+                victim, winner = self.queued(record.job), self._queue.table.get(record.by or "")
+                self._evictions.evicted(record, victim)
+                usage_log.log_eviction(self._database, now, victim, winner)
             case actions.Spared(job, slot):
                 self._evictions.spared(job.id, slot, now)
 
@@ -194,6 +194,8 @@ class ClaimDriver:
             return
         self._database.after_commit(partial(self._runner.files.forget_exit, job))
         job = job_states.off_its_slot(job, ending, ended_at)
+        runs_again = not isinstance(action, actions.Finished) and status_of(job) is not JobStatus.REMOVED
+        usage_log.log_run(self._database, job, interrupted=runs_again)
         if status_of(job) is JobStatus.RUNNING:
             if isinstance(action, actions.Requeue):
                 job = _after_losing_slot(job, action, now)

@@ -5,6 +5,7 @@ from attrs import evolve
 from classads.ad import ClassAd
 from negotiator.model.events import Evicted, EvictionOutcome
 from negotiator.model.jobs import vo_of
+from negotiator.pools.schedd.job_states import checkpointed_seconds
 from negotiator.pools.startd.actions import EvictionRecord
 from negotiator.store.events import EventLog
 from negotiator.store.jobs import JobTable
@@ -20,7 +21,10 @@ class EvictionLog:
         """Record that a job is to be evicted. If it was already retiring, its event is updated."""
         self._store(self._event(record, EvictionOutcome.RETIRING))
 
-    def evicted(self, record: EvictionRecord) -> None:
+    def evicted(self, record: EvictionRecord, victim: ClassAd | None) -> None:
+        """Record that the job is gone. The work that it saved in a checkpoint is not lost."""
+        saved = checkpointed_seconds(victim) * victim.number("CpusProvisioned", 0) if victim else 0
+        record = evolve(record, lost_cpu_seconds=max(0, record.lost_cpu_seconds - saved))
         self._store(self._event(record, EvictionOutcome.EVICTED))
 
     def spared(self, job: str, slot: str, now: int) -> None:

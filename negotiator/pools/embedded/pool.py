@@ -31,7 +31,14 @@ from negotiator.pools.embedded.starter.transfer import is_sandboxed
 from negotiator.pools.protocol import Delivery, LocalPool, PeriodicTask, ScheddHistory, Timing
 from negotiator.pools.schedd.callers import Denied
 from negotiator.pools.schedd.endings import JobExit
-from negotiator.pools.schedd.job_states import ASSIGNMENT, is_halted, is_stopping, may_start, status_of
+from negotiator.pools.schedd.job_states import (
+    ASSIGNMENT,
+    checkpointed,
+    is_halted,
+    is_stopping,
+    may_start,
+    status_of,
+)
 from negotiator.pools.startd import actions, events
 from negotiator.pools.startd.ads import as_of
 from negotiator.store import history
@@ -277,12 +284,17 @@ class EmbeddedPool:
         self._state_writer.post(partial(self._exited, ending))
 
     def _on_progress(self, key: JobKey, progress: Progress) -> None:
-        def log() -> None:
-            if (job := self._driver.queued(key)) and status_of(job) is not JobStatus.REMOVED:
+        def note() -> None:
+            job = self._driver.queued(key)
+            if job is None or status_of(job) is JobStatus.REMOVED:
+                return
+            if progress is Progress.SAVED:
+                self.queue.table.put([checkpointed(job, clock.now())])
+            else:
                 own = staged(job) if progress is Progress.STAGED else OUTPUT_TRANSFER
                 self._logs.add([(job, event) for event in own], clock.now())
 
-        self._state_writer.post(log)
+        self._state_writer.post(note)
 
     def _exited(self, ending: JobExit) -> None:
         if not self._closing:

@@ -125,6 +125,15 @@ def off_its_slot(job: ClassAd, ending: JobExit | None, now: int) -> ClassAd:
     return job.without(*_OF_ONE_RUN).updated(totals)
 
 
+def checkpointed(job: ClassAd, now: int) -> ClassAd:
+    return job.updated({"JobLastCheckpointTime": now})
+
+
+def checkpointed_seconds(job: ClassAd) -> int:
+    """How much of its latest run the job has saved in a checkpoint."""
+    return max(0, job.integer("JobLastCheckpointTime", 0) - job.integer("JobCurrentStartDate", 0))
+
+
 def memory_attributes(peak_resident_kb: int) -> dict[str, int]:
     megabytes = -(-peak_resident_kb // 1024)
     return {"ResidentSetSize": peak_resident_kb, "ImageSize": peak_resident_kb, "MemoryUsage": megabytes}

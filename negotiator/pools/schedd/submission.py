@@ -48,7 +48,7 @@ _NOT_THE_USERS = """
     ShadowBday SubmitterAutoregroup SubmitterGroup SubmitterGroupQuota SubmitterGroupResourcesInUse
     SubmitterNegotiatingGroup SubmitterUserPrio SubmitterUserResourcesInUse SubmittorPrio VacateReason
     AssignedGPUs AssignedNumaNode BeforeReports GangGated GangOutdated Outcome
-    VacateReasonCode VacateReasonSubCode
+    JobLastCheckpointTime VacateReasonCode VacateReasonSubCode
 """
 # These are dropped too, because a slot's rule that does not find one in the slot would look in the job.
 _OF_SLOTS = """

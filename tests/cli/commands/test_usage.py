@@ -91,3 +91,19 @@ def test_a_released_database_gains_the_sums_and_old_hours_are_pruned(tmp_path):
 
         assert list(usage.sums(database, 0)) == [(0, ann, Usage(cpu_seconds=20, longest_wait=9))]
         assert list(database.read("SELECT * FROM events")) == events
+
+
+def test_work_that_a_checkpoint_saved_is_not_lost(start_daemon):
+    daemon = start_daemon(f"{POLICY}MachineMaxVacateTime = 60")
+    saving = 'ShouldTransferFiles = "YES"; WhenToTransferOutput = "ON_EXIT_OR_EVICT"'
+    script = f"trap 'touch state; exit' TERM; touch {daemon.directory}/started; sleep 600 & wait"
+    (guest,) = daemon.submit(shell_job(script, f'AccountingGroup = "osg.bob"; RequestCpus = 3; {saving}'))
+    until((daemon.directory / "started").exists)
+    daemon.wait_for(guest, "JobStatus == 2 && time() - JobCurrentStartDate >= 3")
+
+    daemon.wait_for(*daemon.submit(shell_job("sleep 600", 'VO = "cms"')), "JobStatus == 2")
+
+    total, (eviction,) = daemon.client.usage()["total"], daemon.client.evictions()
+    unsaved = daemon.job(guest)["LastVacateTime"] - daemon.job(guest)["JobLastCheckpointTime"]
+    assert eviction["lost_cpu_seconds"] == round(total["lost_cpu_hours"] * HOUR) == 3 * unsaved
+    assert total["cpu_hours"] * HOUR > eviction["lost_cpu_seconds"] + 8

@@ -14,7 +14,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from enum import Enum, auto
+from enum import Enum
 from pathlib import Path
 from types import MappingProxyType
 
@@ -40,10 +40,11 @@ _log = logging.getLogger(__name__)
 
 
 class Progress(Enum):
-    """A step of a job that runs in a sandbox."""
+    """A step in a job's run. The values are the words that a supervisor sends."""
 
-    STAGED = auto()  # its inputs are in place, and it starts
-    CHECKPOINTED = auto()
+    STAGED = "staged"  # its inputs are in its sandbox, and it starts
+    SAVED = "saved"  # it has a checkpoint, from which its next run can go on
+    RESTARTED = "restarted"  # its checkpoint was copied from its sandbox, and it starts again in place
 
 
 @define
@@ -196,8 +197,8 @@ class Runner:
                 break
             if "pid" in answer:
                 run.supervisor = SupervisorProcess(answer["pid"], *answer["earlier_cpu"])
-            elif "staged" in answer or "checkpointed" in answer:
-                self._on_progress(job, Progress.STAGED if "staged" in answer else Progress.CHECKPOINTED)
+            elif "progress" in answer:
+                self._on_progress(job, Progress(answer["progress"]))
         may_serve_again = ending is not None and not ending.shortage
         if ending is None:
             remove_tree(run.launch["scratch"])

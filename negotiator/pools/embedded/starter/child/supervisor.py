@@ -99,7 +99,9 @@ class _Supervisor:
         while status == launch["checkpoint_code"] and self._daemon_lives and not self._signals:
             if sandbox:
                 self._save_checkpoint(sandbox)
-                answer(checkpointed=True)
+                answer(progress="restarted")
+            else:
+                answer(progress="saved")
             if self._signals:
                 raise _StopRequested
             status = self._run_process(append=True)
@@ -110,6 +112,8 @@ class _Supervisor:
             if sandbox and (saves or status == launch["checkpoint_code"]) and status != -signal.SIGKILL:
                 self._report["transferred"] = True
                 self._save_checkpoint(sandbox)
+            elif status == launch["checkpoint_code"]:
+                answer(progress="saved")
             return False
         if sandbox:
             self._report.update({"transferred": True, "disk": self._disk_usage()})
@@ -136,7 +140,7 @@ class _Supervisor:
                 return None
             sandbox = Sandbox(transfer, scratch, self._stop_copying_if_asked)
             sandbox.bring_in()
-        answer(staged=True)
+        answer(progress="staged")
         return sandbox
 
     def _run_process(self, *, append: bool) -> int:
@@ -159,6 +163,7 @@ class _Supervisor:
                 os.chown(transfer["spool"], identity["uid"], identity["gid"])
         with acting_as(identity):
             sandbox.save_checkpoint()
+        answer(progress="saved")
 
     def _listen(self, seconds: float) -> None:
         """Wait until a child ends or the daemon sends signals, and relay those."""
