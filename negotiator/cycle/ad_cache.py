@@ -1,4 +1,4 @@
-"""Work that one cycle saves the next, for ads that are still the same objects."""
+"""Caches that carry work from one cycle to the next."""
 
 from collections.abc import Callable, Hashable, Sequence
 from itertools import compress, count, repeat
@@ -12,7 +12,7 @@ _UNKNOWN = object()
 
 
 class AdCache(Generic[_T]):
-    """Something worked out for each ad. It is forgotten as soon as a call leaves the ad out."""
+    """A computed value for each ad object. An ad that the latest call did not pass in is forgotten."""
 
     def __init__(self) -> None:
         self._known: dict[Hashable, object] = {}

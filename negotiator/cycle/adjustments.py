@@ -1,4 +1,4 @@
-"""What HTCondor's rarer knobs and slot attributes change at the start of a cycle."""
+"""Applies HTCondor's rarely used knobs and slot attributes at the start of a cycle."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def provide_user_maps(policy: Policy) -> None:
 
 
 def adjust(cycle: Cycle) -> None:
-    """Call it once claims and matches in flight are charged."""
+    """Apply the knobs and attributes. Claims and matches in flight must have been charged already."""
     slots, policy = cycle.slots, cycle.policy
     _provide_usage(cycle)
     slots.table.overlay("MachineMatchCount", np.zeros(len(slots), dtype=np.intp), [0])

@@ -1,4 +1,4 @@
-"""How far a shadow's decisions agree with those of the pool's own negotiator. It is stored."""
+"""How far the decisions of shadow mode agree with those of `condor_negotiator`. Field names are stored."""
 
 from collections.abc import Collection, Mapping
 from enum import StrEnum

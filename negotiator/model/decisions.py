@@ -46,6 +46,8 @@ eviction_values: Callable[[Eviction], tuple[Any, ...]] = attrgetter(*EVICTION_FI
 
 @frozen
 class Decisions:
+    """The matches and evictions of one saved cycle, with which `replay` compares its own."""
+
     matches: tuple[MatchSummary, ...] = ()
     evictions: tuple[EvictionSummary, ...] = ()
 

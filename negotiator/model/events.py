@@ -19,6 +19,8 @@ class EvictionOutcome(StrEnum):
 
 @frozen(kw_only=True)
 class Matched(MatchSummary):
+    """A match that the pool accepted."""
+
     time: int
     vo: str | None = None
 
@@ -29,6 +31,8 @@ class Matched(MatchSummary):
 
 @frozen
 class Evicted:
+    """An eviction. The entry is amended when the job leaves its slot or is spared."""
+
     time: int
     job: str | None
     slot: str

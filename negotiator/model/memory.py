@@ -70,7 +70,7 @@ class InFlight:
 
 @frozen
 class FreeResources:
-    """Parallel tuples: each slot's name, its free CPUs and memory, and when those last grew."""
+    """Each slot's free CPUs and memory, and when they last grew. The tuples have one item for each slot."""
 
     slots: tuple[str, ...] = ()
     cpus: tuple[float, ...] = ()
@@ -90,12 +90,14 @@ class EvictionCount:
 
 @frozen
 class Memory:
+    """All that a cycle knows of earlier cycles: accounts, matches in flight, reservations and evictions."""
+
     accounts: Mapping[str, Account] = field(factory=dict)
     in_flight: tuple[InFlight, ...] = ()
     reservations: tuple[Reservation, ...] = ()
     free_room: FreeResources = FreeResources()
     gangs: tuple[GangRecord, ...] = ()
-    setbacks: tuple[EvictionCount, ...] = ()
+    setbacks: tuple[EvictionCount, ...] = ()  # for `EVICTED_JOB_GUARANTEE`
     evicted_at: tuple[int, ...] = ()  # the times of the last hour's evictions
     groups_served_at: Mapping[str, int] = field(factory=dict)  # kept only without slot weights
 

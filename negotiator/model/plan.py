@@ -84,6 +84,8 @@ class Match:
 
 @frozen
 class Eviction:
+    """The decision that a running job shall leave its slot. `by` is the job that it makes way for."""
+
     job: str | None
     slot: str
     submitter: str
@@ -146,6 +148,8 @@ class GroupShare:
 
 @frozen
 class Plan:
+    """All that one cycle decided, and the memory for the next cycle."""
+
     now: int
     matches: tuple[Match, ...] = ()
     evictions: tuple[Eviction, ...] = ()

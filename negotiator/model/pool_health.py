@@ -47,7 +47,7 @@ class MatchFate:
 
 @frozen
 class PoolHealth:
-    """All of it is empty for the embedded pool."""
+    """The state of a real pool's daemons, and of the matches sent. It is empty for the embedded pool."""
 
     peers: Sequence[PeerState] = ()
     fates: Mapping[JobKey, MatchFate] = field(factory=dict)  # of the last hour's matches

@@ -1,4 +1,4 @@
-"""Idle jobs by the count: one ad that stands for many jobs, as a schedd sends it."""
+"""Requests, in which one ad and a count stand for many idle jobs, as a schedd sends them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -46,8 +46,8 @@ def with_id(job: ClassAd, cluster: int, proc: int) -> ClassAd:
 class ResourceRequest:
     """`count` idle jobs of one schedd that agree on every attribute that a rule reads, their ids aside.
 
-    `ids` names the first of them, and may stop short of `count`. The others get provisional ids, such as
-    `7.4+1` for the job after 7.4. `submitter` is the account to charge, if not the one that the ad names.
+    `ids` names the first few of the jobs, or all. The others get provisional ids, such as `7.4+1` for the job
+    after 7.4. `submitter` is the account to charge, if that is not the one that the ad names.
     """
 
     ad: ClassAd = field(repr=False)
@@ -87,9 +87,9 @@ class SubmitterDemand:
 
 
 class JobIds(Sequence[str]):
-    """Job ids that are counted at once, and spelled out when more than the first is read.
+    """A sequence of job ids that is built only when an id after the first is read.
 
-    They equal the tuple of them.
+    It compares equal to the tuple of the same ids.
     """
 
     def __init__(self, count: int, first: str, spell: Callable[[], Iterable[str]]) -> None:

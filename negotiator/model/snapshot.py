@@ -45,7 +45,7 @@ class Snapshot:
     unlisted_weight: float = field(default=0.0, kw_only=True)
 
     def job_by_job(self) -> "Snapshot":
-        """The same pool with an ad for each requested job whose id is known. It costs by the job."""
+        """The same snapshot with an ad for each known job of a request. It is slow on a long queue."""
         if not self.requests:
             return self
         requested = (job for request in self.requests for job in request.jobs())

@@ -109,7 +109,7 @@ def hour_of(time: float) -> int:
 
 
 def hours_between(start: float, end: float) -> Iterator[tuple[int, float]]:
-    """Yield each hour that the stretch touches, with the seconds that lie in it."""
+    """Yield each hour that a period overlaps, with the seconds of the overlap."""
     start = max(start, end - _LONGEST_RUN)
     for hour in range(hour_of(start), hour_of(end) + 1, HOUR):
         if (seconds := min(end, hour + HOUR) - max(start, hour)) > 0:

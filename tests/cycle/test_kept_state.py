@@ -13,7 +13,7 @@ from classads.values import is_true
 from negotiator.cycle.build_plan import plan_of
 from negotiator.cycle.negotiation import Negotiator, run_cycle
 from negotiator.cycle.slots import claims
-from negotiator.cycle.slots.never import KeptNevers
+from negotiator.cycle.slots.never import NeverMatchCache
 from negotiator.cycle.slots.verdicts import RequestTable
 from negotiator.cycle.state import screen
 from negotiator.cycle.state.cycle import Cycle
@@ -185,7 +185,7 @@ def shortcuts(monkeypatch):
 
         monkeypatch.setattr(owner, name, counted)
 
-    for owner, name in ((screen.Screen, "rules_out"), (RequestTable, "kept"), (KeptNevers, "find")):
+    for owner, name in ((screen.Screen, "rules_out"), (RequestTable, "kept"), (NeverMatchCache, "find")):
         counting(owner, name)
     return used
 

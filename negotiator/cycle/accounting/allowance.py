@@ -22,7 +22,7 @@ class WeightLimit:
         return self.used >= self.limit
 
     def overrun(self, cost: _Cost) -> _Cost:
-        """How far a slot of this cost would pass the limit. The first slot of a turn never does."""
+        """How far a slot of this cost would pass the limit. A turn may always take its first slot."""
         return cost * 0.0 if self.used <= 0 < self.limit else self.used + cost - self.limit
 
 

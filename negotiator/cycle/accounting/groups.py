@@ -101,9 +101,9 @@ def allocate(group: GroupNode) -> float:
 
 
 def allocate_whole_slots(group: GroupNode, last_served: Mapping[str, int]) -> float:
-    """Round allocations down to whole slots, and hand out the fractions. Return what is left.
+    """Round allocations down to whole slots, hand out the sum of the fractions, and return what is left.
 
-    They go first to the groups that have waited longest. `last_served` says when each last got a match.
+    The groups that have waited longest come first. `last_served` says when each last got a match.
     """
     spare = group.allocation - floor(group.allocation)
     group.allocation -= spare

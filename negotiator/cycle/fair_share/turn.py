@@ -20,6 +20,8 @@ from negotiator.cycle.state.cycle import Cycle
 
 
 class Turn:
+    """Matches one submitter's jobs until its allowance is spent, or none of them finds a slot."""
+
     def __init__(self, cycle: Cycle, submitter: Submitter, group: GroupNode, allowance: Allowance) -> None:
         self.cycle, self.submitter, self.group, self.allowance = cycle, submitter, group, allowance
         self._headroom = headroom(cycle, submitter)

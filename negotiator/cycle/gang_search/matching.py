@@ -1,4 +1,4 @@
-"""Bipartite matching of demands for members to places, each of which holds one member."""
+"""Bipartite matching of a gang's members to places. A place is room on a slot for exactly one member."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence

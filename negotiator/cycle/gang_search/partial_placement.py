@@ -24,8 +24,8 @@ _MAX_TIERS = 64
 class SlotRemainder(NamedTuple):
     """What is left of a slot for the members of `roles` (None means all roles), if `claims` are evicted.
 
-    A member may use only what is free or what it may evict itself. So a slot has one tier for each
-    combination of rights to evict, and a placement must fit them all.
+    A member may use only what is free or what it may evict itself. So a slot has one remainder, called a
+    tier, for each combination of rights to evict, and a placement must fit them all.
     """
 
     roles: frozenset[int] | None

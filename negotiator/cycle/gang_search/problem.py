@@ -23,8 +23,10 @@ class MemberCost(NamedTuple):
 
 @frozen(eq=False)
 class VictimGang:
-    """A running gang whose members could be evicted. `price` gives the total loss if the claims with these
-    ids are.
+    """A running gang whose members could be evicted.
+
+    `price` takes the ids of some of its claims, and returns the cost of evicting them and all that fall with
+    them.
     """
 
     name: str
@@ -154,6 +156,8 @@ class PlacedMember(NamedTuple):
 
 @frozen
 class Placement:
+    """The answer when the gang fits: where each member goes, and which claims are evicted at what price."""
+
     members: tuple[PlacedMember, ...]
     victims: tuple[EvictableClaim, ...] = ()
     price: int = 0
@@ -163,7 +167,8 @@ class Placement:
 class Shortage:
     """Proof that `roles` need more than there is: of a resource, of a limit, or else of places for members.
 
-    With a `rule`, the figures are those of its best `domain` or, with `packs`, counts of inner gangs.
+    If a `Pack` or `Spread` causes it, `rule` names that, and the figures are those of the best `domain`. If
+    `packs` is set, they count inner gangs and not members.
     """
 
     roles: tuple[int, ...]
@@ -194,7 +199,7 @@ Signature = Hashable
 
 
 class OutOfSteps(Exception):
-    pass
+    """The search has used up its `StepBudget` without an answer."""
 
 
 class StepBudget:

@@ -1,4 +1,4 @@
-"""Reprieves victims: drops each eviction whose members can move to slots that the gang takes anyway."""
+"""Spares needless victims: drops each eviction whose members can move to slots that the gang takes anyway."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

@@ -47,20 +47,22 @@ class _Uncountable(Exception):
 
 
 class _SuitableSlots:
-    """The slots that suit some members, and a digest of all that decides how they fit the empty pool."""
+    """The slots that suit a role. The digest changes if the empty pool's answer for the role could change."""
 
     def __init__(self, cycle: Cycle, job: ClassAd, reads: Reads) -> None:
         fit, rows = SlotFit(cycle, cycle.slots.exact, job), cycle.empty_pool_rows
         self.slots, self.slots_when_empty, self.takes = fit.fits, fit.fits_when_empty, fit.takes
         self.is_plain = not (wants_one_node(job) or job.entry("concurrencylimits"))
         gpus = []
-        if devices.is_particular(cycle.slots.exact, job, fit.reads):
+        if devices.needs_certain_gpus(cycle.slots.exact, job, fit.reads):
             gpus = devices.suitable_sets(cycle.empty_pool.exact, job, fit.reads)
         self.digest = _digest(fit.could_ever_fit[rows], fit.takes[rows], np.array(list(map(hash, gpus))))
         reads |= fit.reads
 
 
 class _RoleNeed(NamedTuple):
+    """How many members a role needs, and where they may go."""
+
     jobs: RoleJobs
     need: int
     fit: _SuitableSlots
@@ -68,6 +70,8 @@ class _RoleNeed(NamedTuple):
 
 
 class _Countable(NamedTuple):
+    """A gang in the form in which its places are counted."""
+
     demands: list[_RoleNeed]
     domain_digests: list[bytes]
 
@@ -96,9 +100,9 @@ def _refusal(cycle: Cycle, gang: CycleGang) -> Why | None:
 
 
 def why_never(cycle: Cycle, gang: CycleGang) -> Why | None:
-    """Return why a gang that counting refused would not fit the empty pool either, if so.
+    """For a gang that counting refused, return why it would not fit the empty pool either, or None.
 
-    That it does fit is remembered for as long as the empty pool offers it the same.
+    The answer that it fits is remembered until the slots that suit the gang change.
     """
     counted: _Countable = cycle.gangs.shared[gang]
     description, room = gang.description, hard_room_of(cycle, gang)
@@ -138,7 +142,7 @@ def could_reserve(cycle: Cycle, gang: CycleGang) -> bool:
 
 
 def _countable(cycle: Cycle, gang: CycleGang) -> _Countable:
-    """Return no demands for a gang whose placement depends on more than `why_never` remembers."""
+    """Describe a gang for counting. It has no demands if the digests cannot show that it still fits."""
     description, slots = gang.description, cycle.slots.exact
     constraints = description.all_constraints()
     if (

@@ -21,6 +21,8 @@ from negotiator.cycle.state.gangs import CycleMember, MemberState
 
 
 class MemberMatch(NamedTuple):
+    """One member, and the offer that it is to be granted."""
+
     member: CycleMember
     offer: Offer
 
@@ -52,8 +54,9 @@ class Proposal:
         return not (self._refused or self._spared)
 
     def corrected(self, supply: Supply) -> tuple[Supply, bool]:
-        """Return the supply without what the check ruled out, and whether every valid placement is still in
-        it.
+        """Return a supply for the next search, without what the check ruled out.
+
+        The flag is False if a valid placement may have been ruled out too, so that a failure proves nothing.
         """
         builder = self._builder
         if self._refused and not supply.sharing:

@@ -1,4 +1,4 @@
-"""What a `Spread` counts besides the gang's members: `Over`, `Present`, `MinDomains` and `AllowUndefined`."""
+"""Applies a `Spread`'s options for what it counts: `Over`, `Present`, `MinDomains` and `AllowUndefined`."""
 
 import numpy as np
 from attrs import evolve

@@ -27,7 +27,7 @@ class GpuClasses:
         self.mixed: Mask = np.zeros(len(slots), dtype=bool)
         """The slots on which some GPUs suit a role and others do not."""
         for kind in kinds:
-            if "gpus" in slots.hands_out and devices.is_particular(slots, kind.job, kind.reads):
+            if "gpus" in slots.hands_out and devices.needs_certain_gpus(slots, kind.job, kind.reads):
                 self._add(kind)
         self.names = tuple(f"GPUs that suit role {kind.role.name}" for kind in self._kinds)
 

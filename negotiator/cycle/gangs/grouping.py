@@ -67,7 +67,7 @@ def claims_needed(snapshot: Snapshot, cache: Cache) -> set[str]:
     return {
         *chain.from_iterable(cache.claims_needed.of(jobs, _ids_and_host)),
         *(name for match in memory.in_flight for name in (match.slot, *match.victims)),
-        *(posting.slot or "" for record in memory.gangs for posting in record.postings.values()),
+        *(assignment.slot or "" for record in memory.gangs for assignment in record.postings.values()),
         *(record.key.name for record in memory.gangs),
         *(reservation.key.name for reservation in memory.reservations),
     }

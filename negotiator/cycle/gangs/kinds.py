@@ -1,6 +1,4 @@
-"""Groups a gang's waiting members into kinds that no evaluation tells apart, and evaluates each kind against
-every slot.
-"""
+"""Groups a gang's waiting members into kinds that match alike, and evaluates each kind against every slot."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -55,7 +53,11 @@ class SlotFit:
 
     @cached_property
     def could_ever_fit(self) -> Mask:
-        """`fits_when_empty`, and the Nodes that are closed to it only by a rule about their bound pods."""
+        """The slots that could hold a member once their present jobs have left.
+
+        Besides `fits_when_empty`, those are the Kubernetes Nodes that refuse it only because of the pods now
+        on them.
+        """
         cycle, fits = self._cycle, self.fits_when_empty.copy()
         has_pods = self._slots.table.attribute(BOUND_PODS).numbers(-1.0)[cycle.empty_pool_rows] >= 0
         if has_pods.any():

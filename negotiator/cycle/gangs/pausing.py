@@ -1,7 +1,8 @@
 """Bounds the time for which reservations keep slots idle.
 
-A reservation that makes no progress is paused: its slots go back on offer, and the gang does not reserve
-behind the same jobs again. Each pause doubles the gang's patience, so in the end it outwaits any job.
+A reservation may make no progress for a limited time, called the gang's patience. Then it is paused: its
+slots go back on offer, and the gang does not wait for the same running jobs again. Each pause doubles the
+patience, so that the gang still starts in the end.
 """
 
 from math import inf
@@ -63,10 +64,11 @@ def pause(cycle: Cycle, gang: CycleGang, reservation: Reservation) -> None:
 
 
 def outlasted_before(cycle: Cycle, gang: CycleGang) -> Numbers:
-    """Return, for each slot, the time before which a job must have begun for the gang not to wait for it.
+    """Return a time for each slot. The gang does not reserve behind a job that began there before that time.
 
-    A gang also avoids the jobs that outlasted other gangs' reservations, or each would idle the pool in turn.
-    So that this cannot starve it, it does so only for jobs begun in its first `RESERVATION_MAX_TIME`.
+    Such a job has already outlasted a reservation. Other gangs' reservations count too, or each gang would
+    idle the pool in turn. To keep that from starving this gang, they count only for jobs begun within
+    `RESERVATION_MAX_TIME` of its arrival.
     """
     times, row_of = np.full(len(cycle.slots), -inf), cycle.slots.row_of
     if not patience_of(cycle, gang):

@@ -35,7 +35,7 @@ class RoleShortfall(NamedTuple):
 
 
 def why_counted_out(cycle: Cycle, gang: CycleGang, short: RoleShortfall, *, is_reserved: bool) -> Why:
-    """`is_reserved` says that the gang would have enough places but for the reservations."""
+    """The reason for a gang that counting refused. `is_reserved` says that only reservations keep it out."""
     who = "it" if len(gang.description.member_roles) == 1 else f"role {short.role.name}"
     where = f" in one {short.pack.label}, and the best has" if short.pack else ", and the slots for it have"
     detail = (
@@ -64,9 +64,9 @@ def why_incomplete(gang: CycleGang) -> Why:
 
 
 def why_never_placed(builder: ProblemBuilder, refusal: NoPlacement | None) -> Why | None:
-    """Return why no freed slot would help a refused gang, or None if one might.
+    """Return why a refused gang would not fit however many slots came free, or None if it might.
 
-    The reason is permanent unless it is a limit that the gang would fit if its submitter ran nothing.
+    The reason is permanent, unless it is a limit that the submitter's own running jobs use up.
     """
     found = refusal if refusal and builder.finds_all_free else builder.solve(builder.best_supply, share=0)
     if isinstance(found, Placement) or found.gave_up:
@@ -149,7 +149,7 @@ def _fits(found: Placement | NoPlacement) -> bool:
 
 
 def _subject(gang: CycleGang) -> str:
-    """A refusal does not name its gang, so that identical gangs can share it."""
+    """The opening words of a reason. They do not name the gang, so that identical gangs can share it."""
     return "It" if gang.solo else "The gang"
 
 

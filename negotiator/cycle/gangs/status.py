@@ -34,6 +34,8 @@ from negotiator.model.wording import counted
 
 
 class GangReport(NamedTuple):
+    """The gangs' part of the plan."""
+
     unmatched: tuple[Unmatched, ...]
     reservations: tuple[Reservation, ...]
     statuses: tuple[GangStatus, ...]

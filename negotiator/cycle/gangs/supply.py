@@ -30,7 +30,7 @@ def able_to_start(cycle: Cycle) -> Mask:
 
 
 def open_slots(cycle: Cycle, closed: Mask | None) -> Mask:
-    """The slots whose free resources a gang may use. On the `closed` it would delay a reservation."""
+    """The slots whose free resources a gang may use. `closed` marks those that are reserved for others."""
     idle = (cycle.on_offer | cycle.ledger.carved) & ~cycle.held & able_to_start(cycle)
     return idle if closed is None else idle & (cycle.slots.partitionable | ~closed)
 

@@ -1,5 +1,6 @@
-"""Reserves a slot for a wide plain job: one so large that no single job's end makes room for it, so that
-smaller jobs would always overtake it.
+"""Reserves a slot for a wide job, which smaller jobs would otherwise always overtake.
+
+A job outside any gang is wide if it is so large that no single job's end makes room for it.
 """
 
 import numpy as np
@@ -34,7 +35,7 @@ def reserve_if_wide(cycle: Cycle, submitter: Submitter, group: GroupNode, job: I
 
 
 def widths_to_reserve(cycle: Cycle, submitter: Submitter, job: IdleJob) -> dict[str, float]:
-    """The resources of which the job asks for more than one. Empty if it is not to be looked at."""
+    """The resources of which the job asks for more than one. Empty if the job may not reserve now."""
     if not (cycle.policy.corrections.fill_slots and cycle.slots.any_partitionable):
         return {}
     seen = cycle.gangs.wide_jobs_seen.setdefault(submitter, set())

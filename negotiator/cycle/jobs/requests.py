@@ -1,4 +1,4 @@
-"""Idle jobs, grouped into requests: sets of jobs that no evaluation has told apart."""
+"""Idle jobs, grouped into requests: sets of jobs that agree on every attribute that has been read so far."""
 
 import heapq
 from bisect import bisect_left, insort
@@ -69,7 +69,7 @@ class IdleJob(NamedTuple):
 
 
 class JobGroup:
-    """Runs of jobs, in order. It remembers how they divide by attributes, also as runs come and go."""
+    """Similar idle jobs, in order. The group and its splits by attribute are kept between cycles."""
 
     __slots__ = ("_partitions", "from_requests", "places", "runs", "size")
 
@@ -217,7 +217,7 @@ class Request:
         return self.jobs.first < other.jobs.first
 
     def split(self, reads: Reads) -> list["Request"]:
-        """Keep the jobs that a judgement of the first one holds for, and give back the others."""
+        """Keep the jobs that agree with the first on the attributes that were read, and return the others."""
         if len(self.jobs) < 2 or reads <= self.keys:
             return []
         unshared = tuple(sorted(reads - self.keys))

@@ -4,7 +4,7 @@ from negotiator.cycle.state.cycle import Cycle
 
 
 def offer_again(cycle: Cycle, row: int) -> bool:
-    """If it is such a slot, count a match in its `CurMatches`, keep it on offer, and return True."""
+    """If the slot has `WantAdRevaluate`, keep it on offer after a match and return True."""
     slots = cycle.slots
     ad = slots.ads[row]
     if (

@@ -1,4 +1,4 @@
-"""The reason for a request that the screen rules out, found without evaluating it on the present slots."""
+"""Explains cheaply why requests stay idle, from the verdicts that `state/screen.py` already holds."""
 
 from functools import cached_property
 
@@ -6,7 +6,7 @@ from classads.columns.bitsets import BitSet
 from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import Reads
 from negotiator.cycle.jobs.requests import Request
-from negotiator.cycle.slots.never import KeptNevers
+from negotiator.cycle.slots.never import NeverMatchCache
 from negotiator.cycle.slots.verdicts import MOST_PARTS, RequestTable
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.screen import Screen, union
@@ -18,7 +18,7 @@ _EVERY_REQUEST: BitSet = -1
 
 
 class ScreenedReasons:
-    """For use after the last match of a cycle."""
+    """Finds a request's reason without evaluating it. It is valid only after the cycle's last match."""
 
     def __init__(self, cycle: Cycle) -> None:
         self._cycle = cycle
@@ -57,13 +57,13 @@ class ScreenedReasons:
         return found._replace(permanent=True)
 
     @cached_property
-    def _nevers(self) -> KeptNevers:
+    def _nevers(self) -> NeverMatchCache:
         self._cycle.cache.nevers.carry_on(self._cycle.empty_pool)
         return self._cycle.cache.nevers
 
 
 class _Known:
-    """Sets of rows of the table of requests."""
+    """What the slots' verdicts say about the requests. Each field is a set of rows of the `RequestTable`."""
 
     def __init__(self, cycle: Cycle, screen: Screen, table: RequestTable) -> None:
         self._slots, self._empty, self._screen, self.table = cycle.slots, cycle.empty_pool, screen, table

@@ -1,4 +1,7 @@
-"""`ALLOW_PSLOT_PREEMPTION`: evicting several dynamic slots so that one larger job fits their parent."""
+"""`ALLOW_PSLOT_PREEMPTION`: evicting several dynamic slots so that one larger job fits their parent.
+
+This is called a merge, because the resources of the evicted slots return to the partitionable slot.
+"""
 
 from collections.abc import Iterator
 from math import isnan
@@ -68,10 +71,10 @@ class EvictableChildren:
     def on_all(self, parents: Mask) -> tuple[MergeEstimate, Numbers]:
         """The `MatchKind` for each child of these parents, in the order of the estimate's arrays."""
         cycle = self._cycle
-        if cycle.outlook is None:
+        if cycle.merge_estimate is None:
             rows = np.flatnonzero(cycle.slots.partitionable).tolist()
-            cycle.outlook = MergeEstimate(cycle.slots, {row: self._children(row) for row in rows})
-        children = cycle.outlook
+            cycle.merge_estimate = MergeEstimate(cycle.slots, {row: self._children(row) for row in rows})
+        children = cycle.merge_estimate
         known, ours = children.rows >= 0, self._ranks[children.parents]
         yields = known & self._yielding[children.rows]
         kinds = rules.preemption_kind(ours > children.ranks, ours >= children.ranks, yields)
@@ -116,10 +119,10 @@ class MergeFinder:
         """Estimate the slots after merging, and each parent's `MatchKind`. None if no child may be
         evicted.
         """
-        outlook, child_kinds = self._rights.on_all(parents)
+        merge_estimate, child_kinds = self._rights.on_all(parents)
         if not child_kinds.any():
             return None
-        return outlook.merged, outlook.match_kinds(self._job, child_kinds, self._reads)
+        return merge_estimate.merged, merge_estimate.match_kinds(self._job, child_kinds, self._reads)
 
     def at(self, row: int) -> tuple[RankKey, Offer] | None:
         """The merge of one parent, if it has one."""

@@ -5,7 +5,7 @@ from classads.errors import InputError
 from negotiator.cycle.ad_cache import AdCache, RecentCache
 from negotiator.cycle.jobs.index import JobIndex
 from negotiator.cycle.slots.listing import SlotListing
-from negotiator.cycle.slots.never import KeptNevers
+from negotiator.cycle.slots.never import NeverMatchCache
 from negotiator.cycle.slots.unlisted import UnlistedClaims
 from negotiator.cycle.slots.verdicts import Screening
 from negotiator.model.gang.state import GangKey
@@ -27,7 +27,7 @@ class Cache:
         self.claims = UnlistedClaims(policy)
         self.claims_needed = AdCache[tuple[str, ...]]()
         self.screening = Screening()
-        self.nevers = KeptNevers()
+        self.nevers = NeverMatchCache()
         self.gang_jobs = AdCache[list[tuple[GangKey, ClassAd]] | InputError]()
         self.read_gangs = RecentCache[object]()
         self.fitting_gangs = RecentCache[float]()

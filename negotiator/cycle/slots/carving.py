@@ -38,7 +38,7 @@ def free_room(slots: Slots) -> Amounts:
 def usable_room(slots: Slots, job: ClassAd, reads: Reads) -> Amounts:
     """`free_room` without the GPUs that do not suit the job."""
     free = free_room(slots)
-    if "gpus" in free and devices.is_particular(slots, job, reads):
+    if "gpus" in free and devices.needs_certain_gpus(slots, job, reads):
         free["gpus"] = np.minimum(free["gpus"], devices.usable_gpus(slots, job, reads))
     return free
 
@@ -125,7 +125,7 @@ def fits(has: Has, takes: Resources) -> bool:
     return any(takes.values())
 
 
-def standing_in(job: ClassAd, takes: Resources) -> ClassAd:
+def as_consuming(job: ClassAd, takes: Resources) -> ClassAd:
     """The job with its requests replaced by what it would consume, as a consumption policy presents it."""
     changes: dict[str, Expr | Amount] = {}
     for name, amount in takes.items():

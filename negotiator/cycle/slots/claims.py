@@ -1,4 +1,7 @@
-"""The claims that no job can take over. A cycle only accounts for them, so a pool may read less of them."""
+"""Recognises the claims that no job can preempt.
+
+A cycle only charges their submitters for them, so a pool need fetch only a few of their attributes.
+"""
 
 from classads.ad import ClassAd
 from classads.nodes import Expr, Literal, unwrapped
@@ -13,7 +16,7 @@ _RANKS_ALL_ALIKE = 'member(unparse(Rank), {"", "0", "0.0"}) && (CurrentRank ?: 0
 
 
 def unpreemptable(policy: Policy) -> Expr:
-    """A constraint, for a collector, that is true of those claims and false of all other slots."""
+    """A constraint for a collector query. It is true of exactly the dynamic slots that no job can preempt."""
     if not policy.negotiator_consider_preemption:
         return parse(_RUNNING)
     return parse("false" if _preempts_by_priority(policy) else f"({_RUNNING} && {_RANKS_ALL_ALIKE}) =?= true")

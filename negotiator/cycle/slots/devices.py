@@ -21,7 +21,7 @@ _USABLE = parse(
 )
 
 
-def is_particular(slots: Slots, job: ClassAd, reads: Reads) -> bool:
+def needs_certain_gpus(slots: Slots, job: ClassAd, reads: Reads) -> bool:
     """Whether the job can use only some devices. Under `--stock`, only its `Requirements` can say so."""
     if not slots.tracks_devices or job.entry("requestgpus") is None:
         return False
@@ -30,17 +30,17 @@ def is_particular(slots: Slots, job: ClassAd, reads: Reads) -> bool:
 
 
 def usable_gpus(slots: Slots, job: ClassAd, reads: Reads) -> Numbers:
-    """How many of each slot's GPUs a particular job could use. It is infinite where no devices are listed."""
+    """How many of each slot's GPUs meet the job's `RequireGPUs`. It is infinite where none is listed."""
     return slots.table.evaluate_from(job, _USABLE, reads).numbers(np.inf)
 
 
 def usable_by_each(jobs: Table, slot: ClassAd, reads: Reads) -> Numbers:
-    """`usable_gpus` of one slot, for each row of a table of particular jobs."""
+    """`usable_gpus` of one slot, for each row of a table of jobs with `RequireGPUs`."""
     return jobs.evaluate(_USABLE, slot, reads).numbers(np.inf)
 
 
 def has_gpus_for(slots: Slots, slot: ClassAd, job: ClassAd, takes: Resources, reads: Reads) -> bool:
-    """Whether enough of one slot's GPUs suit a particular job."""
+    """Whether enough of one slot's GPUs suit a job with `RequireGPUs`."""
     usable = slots.evaluate_from(job, _USABLE, slot, reads)
     return not isinstance(usable, int | float) or usable >= takes.get("gpus", 0)
 

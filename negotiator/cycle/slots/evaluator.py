@@ -17,7 +17,10 @@ from negotiator.model.resources import Resources, taken_by
 
 
 class SlotEvaluator:
-    """Reuses the columns from testing the job against all slots, so it is fast only right after that test."""
+    """Evaluates one job on one slot at a time.
+
+    It reuses the columns from testing the job against all slots, so it is fast only right after that test.
+    """
 
     def __init__(self, slots: Slots, job: ClassAd, reads: Reads) -> None:
         self._slots, self._job, self._reads = slots, job, reads
@@ -50,7 +53,7 @@ class SlotEvaluator:
         slots, takes = self._slots, self.takes(row)
         if takes is None or not carving.fits(partial(slots.amount, row), takes):
             return None
-        if self._is_particular and not devices.has_gpus_for(
+        if self._needs_certain_gpus and not devices.has_gpus_for(
             slots, slots.table.ad(row), self._job, takes, self._reads
         ):
             return None
@@ -67,7 +70,7 @@ class SlotEvaluator:
     def _requirements_given(self, consumed: Resources) -> tuple[RowReader, RowReader]:
         key = tuple(consumed.items())
         if key not in self._requirements:
-            job = carving.standing_in(self._job, consumed) if consumed else self._job
+            job = carving.as_consuming(self._job, consumed) if consumed else self._job
             row_evaluator = self._following(job)
             self._requirements[key] = (
                 row_evaluator.evaluate_from(requirements_of(job)),
@@ -83,8 +86,8 @@ class SlotEvaluator:
         return self._following(self._job)
 
     @cached_property
-    def _is_particular(self) -> bool:
-        return devices.is_particular(self._slots, self._job, self._reads)
+    def _needs_certain_gpus(self) -> bool:
+        return devices.needs_certain_gpus(self._slots, self._job, self._reads)
 
     @cached_property
     def _limits(self) -> RowReader:

@@ -1,4 +1,4 @@
-"""From a snapshot's slot ads to the rows of a table, at the cost of only those ads that are new."""
+"""Turns a snapshot's slot ads into the rows of a table, reading only the ads that are new in this cycle."""
 
 from bisect import bisect_left, insort
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _name = attrgetter("name")
 
 
 class SlotFacts(NamedTuple):
-    """What a slot's ad says whatever the time."""
+    """The facts about a slot that do not depend on the time, and so can be kept between cycles."""
 
     name: str
     source: ClassAd
@@ -36,6 +36,8 @@ class SlotFacts(NamedTuple):
 
 
 class SlotListing:
+    """Keeps the slots sorted by name, and their table up to date, from one cycle to the next."""
+
     def __init__(self, policy: Policy, constraint: Expr | None = None) -> None:
         self.policy, self._constraint = policy, constraint
         self._changes = ListChanges[ClassAd]()
@@ -52,7 +54,7 @@ class SlotListing:
         return list(compress(rows, self._unconstrained.evaluate(self._constraint).is_true().tolist()))
 
     def table(self, ads: Sequence[ClassAd], now: int, seed: int) -> Table:
-        """Always the same table, so the previous cycle's is no longer of use."""
+        """Update the table to these ads and return it. The previous cycle must no longer use it."""
         self._table.advance(ads, now, seed)
         return self._table
 
@@ -107,7 +109,7 @@ def has_own_weight(slot: ClassAd, policy: Policy) -> bool:
 
 
 def _prepared(ad: ClassAd, policy: Policy) -> ClassAd:
-    """The ad with the attributes that stand in for others during matchmaking put in their place."""
+    """The ad as matchmaking sees it. For example, `NegotiatorRequirements` replaces `Requirements`."""
     changes = dict(policy.match_expressions)
     if not has_own_weight(ad, policy):
         changes["SlotWeight"] = policy.slot_weight or literal(1)

@@ -1,4 +1,4 @@
-"""Why a job would match no slot even in an empty pool, kept for as long as that pool and the clock allow."""
+"""Explains why a job would match no slot even in an empty pool, and caches the answer between cycles."""
 
 from collections.abc import Hashable, Iterable
 from itertools import compress
@@ -18,12 +18,14 @@ from negotiator.model.wording import amounts_text, counted
 
 
 class _Never(NamedTuple):
+    """A reason, and the time until which the clock cannot change it."""
+
     why: Why
     until: float
 
 
-class KeptNevers:
-    """The answers of `why_never`, under the values that they read of the job."""
+class NeverMatchCache:
+    """A cache of `why_never`. Its key is the values of the job attributes that the answer read."""
 
     def __init__(self) -> None:
         self._now = 0

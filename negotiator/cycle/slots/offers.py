@@ -48,7 +48,10 @@ class Victim:
 
 @define
 class Offer:
-    """`cost` is the weight charged to the submitter, and `takes` is what a partitionable slot gives up."""
+    """One slot that a job could get.
+
+    `cost` is the weight charged to the submitter, and `takes` is what a partitionable slot gives up.
+    """
 
     row: int
     cost: float

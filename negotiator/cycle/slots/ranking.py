@@ -165,7 +165,10 @@ _NEVER_SIGNIFICANT = frozenset(
 
 
 def reuses_lists(slots: Slots) -> bool:
-    """Lists are reused within an autocluster, and those exist only if some rule reads a job attribute."""
+    """Whether HTCondor would reuse one job's list of slots for the next similar job.
+
+    It does so within an autocluster, and autoclusters exist only if some rule reads a job attribute.
+    """
     policy = slots.policy
     if not (policy.negotiator_matchlist_caching and slots.ads):
         return False

@@ -58,7 +58,7 @@ def fit(slots: Slots, job: ClassAd, reads: Reads, among: Mask | None = None) -> 
         return Fit(job_accepts, slot_accepts, has_room, costs)
     job_accepts, slot_accepts = job_accepts.copy(), slot_accepts.copy()
     for alike, takes in carving.alike_in(amounts, slots.consuming & has_room):
-        stand_in = carving.standing_in(job, takes)
+        stand_in = carving.as_consuming(job, takes)
         if np.count_nonzero(alike) >= _ROWS_WORTH_A_COLUMN:
             by_job, by_slot = _accepting(slots, stand_in, reads)
             job_accepts = (job_accepts & ~alike) | (by_job & alike)
@@ -74,9 +74,11 @@ def room_for(slots: Slots, row: int, slot: ClassAd, job: ClassAd, reads: Reads) 
     takes = carving.takes_of(slots, row, slot, job, reads)
     if takes is None or (slots.divisible[row] and not carving.fits(slot.number, takes)):
         return None
-    if devices.is_particular(slots, job, reads) and not devices.has_gpus_for(slots, slot, job, takes, reads):
+    if devices.needs_certain_gpus(slots, job, reads) and not devices.has_gpus_for(
+        slots, slot, job, takes, reads
+    ):
         return None
-    seen = carving.standing_in(job, takes) if slots.consuming[row] else job
+    seen = carving.as_consuming(job, takes) if slots.consuming[row] else job
     return takes if all(_accept(slots, slot, seen, reads)) else None
 
 

@@ -65,7 +65,7 @@ class Labels:
 
 
 class Slots:
-    """A slot is identified by its row. Each array attribute has one element for each row."""
+    """The slots of a cycle. A slot is identified by its row, and each array has one element for each row."""
 
     def __init__(self, listing: SlotListing, ads: Sequence[ClassAd], now: int, seed: int) -> None:
         self.policy = policy = listing.policy

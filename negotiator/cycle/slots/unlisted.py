@@ -1,6 +1,7 @@
-"""Keeps the claims that no job can take over out of the slot table, as running totals.
+"""Keeps the claims that no job can preempt out of the slot table, and counts them as running totals.
 
-In a full pool nine slots in ten are such claims. Only those that came or went since the last cycle are read.
+In a full pool nine slots in ten are such "unlisted" claims. Only those that began or ended since the last
+cycle are read.
 """
 
 from collections import Counter
@@ -40,7 +41,7 @@ _KEYS = (
 
 
 class Charge(NamedTuple):
-    """What a claim adds to the books."""
+    """What one claim counts for in fair share and in the concurrency limits."""
 
     submitter: str
     weight: float

@@ -1,6 +1,6 @@
-"""Judges one slot against all requests at once, and keeps the verdict while the slot and the clock allow.
+"""Evaluates one slot against all requests at once, and keeps this verdict for as long as it holds.
 
-The rest of the cycle judges one request against all slots. This way round is cheaper if few slots are free.
+The rest of the cycle evaluates one request against all slots. The reverse is cheaper if few slots are free.
 """
 
 from collections.abc import Hashable, Sequence, Set
@@ -28,7 +28,8 @@ MOST_PARTS = 64  # of one request that get rows
 class SlotVerdict:
     """The requests that a slot matches, and those that it has room for but refuses.
 
-    Unless `is_exact`, both sets hold every request. It stands for any ad with this `signature` on `keys`.
+    If it is not `is_exact`, nothing is known, and both sets hold every request. The verdict holds for any
+    slot ad that has this `signature` on `keys`.
     """
 
     matching: BitSet
@@ -63,7 +64,9 @@ class RequestTable:
         self._ads = [job.updated({"Requirements": requirements_of(job)}) for job in self._jobs]
         self._table = Table(self._ads, slots.now, slots.seed)
         self._resources, self._tracks_devices = tuple(slots.hands_out), slots.tracks_devices
-        self._particular = np.array([devices.is_particular(slots, job, set()) for job in self._jobs], bool)
+        self._particular = np.array(
+            [devices.needs_certain_gpus(slots, job, set()) for job in self._jobs], bool
+        )
         self.keys: tuple[str, ...] = ()
         """All that has been read of any job. A row stands for the jobs that agree with it on these."""
         self._names_seen = (-1, -1)
@@ -153,7 +156,7 @@ class RequestTable:
 
 @define
 class Screening:
-    """What the screen keeps between cycles."""
+    """The state that `state/screen.py` keeps between cycles."""
 
     table: RequestTable | None = None
     credit: float = 0.0  # how many slots it may still judge

@@ -30,6 +30,8 @@ from policies.policy import Policy
 
 
 class Cycle:
+    """The snapshot, the policy, the slot table, the submitters and the ledger of the cycle in progress."""
+
     def __init__(self, snapshot: Snapshot, policy: Policy, cache: Cache, listed: Sequence[ClassAd]) -> None:
         self.snapshot, self.policy, self.now = snapshot, policy, snapshot.now
         self.cache = cache
@@ -49,7 +51,7 @@ class Cycle:
         """The dynamic slots of each partitionable slot that has been looked into, lowest rank first."""
         self.spoken_for: set[str] = set()
         """HTCondor weighs a dynamic slot for one merge in a cycle, even if the job then goes elsewhere."""
-        self.outlook: MergeEstimate | None = None
+        self.merge_estimate: MergeEstimate | None = None
         self.lowest_child_ranks: Numbers | None = None
         self.spare: tuple[object, Numbers] | None = None
         """What each slot's holder may still lose, with the usage that it was worked out from."""
@@ -169,9 +171,9 @@ class Cycle:
         """The job with the attributes that the negotiator inserts about its submitter."""
         group, ledger = submitter.group, self.ledger
         usage = ledger.usage[submitter.name], ledger.group_usage[group]
-        standing = submitter, negotiating_group, group.quota, usage
-        if self._presenting[0] != standing:
-            self._presenting = standing, self._describe(submitter, negotiating_group)
+        key = submitter, negotiating_group, group.quota, usage
+        if self._presenting[0] != key:
+            self._presenting = key, self._describe(submitter, negotiating_group)
         return job.updated(self._presenting[1])
 
     def _describe(self, submitter: Submitter, negotiating_group: GroupNode) -> ClassAd:

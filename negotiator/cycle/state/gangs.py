@@ -26,7 +26,10 @@ class MemberState(Enum):
 
 
 class ShareTier(IntEnum):
-    """The submitter's entitlement when a gang was tried. A refused gang is retried only at a higher level."""
+    """How much its submitter was entitled to when a gang was tried.
+
+    A gang that was refused is tried again in the same cycle only at a higher tier.
+    """
 
     UNTRIED = 0
     PAST_SHARE = 1

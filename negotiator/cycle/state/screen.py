@@ -1,8 +1,7 @@
-"""Tells, without evaluating a request, that no slot within its reach matches it.
+"""A shortcut that rules out the requests which match no available slot, without evaluating them one by one.
 
-In a full pool most requests find nothing. The screen judges only the slots that have changed, each against
-all requests at once. It is only a shortcut: where it does not know, or would cost more, the request is
-evaluated.
+In a full pool most requests find nothing. The screen evaluates only the slots that have changed, each against
+all requests at once. Where it does not know, or would cost more, the request is evaluated as usual.
 """
 
 from collections.abc import Iterable
@@ -28,7 +27,10 @@ _CREDIT_FOR_A_SHORTCUT = 1.0
 
 
 class Screen:
-    """`in_reach` marks the slots that are idle, or that some job might preempt."""
+    """Knows which requests each available slot matches.
+
+    `in_reach` marks the slots that are idle, or that some job might preempt.
+    """
 
     def __init__(
         self, slots: Slots, ledger: Ledger, submitters: Submitters, in_reach: Mask, kept: Screening

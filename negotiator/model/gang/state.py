@@ -1,4 +1,4 @@
-"""What a cycle remembers and reports about gangs."""
+"""What a cycle remembers and reports about gangs. Field names are stored, so they must not change."""
 
 from collections.abc import Mapping
 from enum import StrEnum

@@ -13,7 +13,7 @@ from negotiator.model.plan import Cause, Match
 
 @frozen
 class Booked:
-    """The match is accepted. Its resources are kept for it until its victims are gone, or `expires_at`."""
+    """The match is accepted. Its resources are kept until its victims are gone, or until `expires_at`."""
 
     match: Match
     expires_at: int

@@ -21,6 +21,8 @@ from negotiator.pools.startd.transitions import Transitions
 
 
 class ClaimMachine:
+    """The slots and claims of a pool. `handle` is the only method that changes them."""
+
     def __init__(self, records: Mapping[str, str] = MappingProxyType({})) -> None:
         """Start empty, or restore the state from `records` that `take_changes` returned earlier."""
         self.registry = Registry()

@@ -16,8 +16,9 @@ from negotiator.pools.startd.transitions import Transitions
 
 
 class _Evictions:
-    """Links a plan's evictions to claims. This is done first, because starting a match can reuse a slot
-    name.
+    """Finds the claim that each of a plan's evictions means.
+
+    That is done before any match starts, because a new dynamic slot can reuse a victim's name.
     """
 
     def __init__(self, registry: Registry, plan: Planned, now: int) -> None:
@@ -50,7 +51,7 @@ class _Evictions:
         rows = [self._by_slot[name] for name in match.victims if name in self._by_slot]
         return notices | self._notices(rows + self._by_preemptor.get(match.job, []), match)
 
-    def notices_for_nobody(self, matches: Sequence[Match]) -> dict[JobKey, EvictionNotice]:
+    def notices_without_match(self, matches: Sequence[Match]) -> dict[JobKey, EvictionNotice]:
         """Eviction notices for the plan's evictions that serve none of its matches."""
         matched = {match.job for match in matches}
         rows = [row for by, rows in self._by_preemptor.items() if by not in matched for row in rows]
@@ -76,7 +77,7 @@ def take_plan(step: Transitions, plan: Planned) -> None:
             step.done.extend(actions.Refused(match, str(refusal)) for match in matches)
         else:
             _accept(step, matches, slots, evictions)
-    for job, notice in evictions.notices_for_nobody(plan.matches).items():
+    for job, notice in evictions.notices_without_match(plan.matches).items():
         step.give_notice(job, notice)
 
 

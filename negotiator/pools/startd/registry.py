@@ -47,6 +47,8 @@ class Deadlines(Generic[_Key]):
 
 
 class Registry:
+    """The slots, claims, bookings and deadlines, and which of them have changed."""
+
     def __init__(self) -> None:
         self.settings = StartdSettings()
         self.slots: dict[str, Slot] = {}

@@ -80,7 +80,7 @@ class Claim:
     foreign: bool = False  # only the advertiser knows the job
 
     def doing(self, activity: Activity, now: int) -> "Claim":
-        """This claim in another activity."""
+        """A copy of this claim with a new activity."""
         if activity is self.activity:
             return self
         signalled = activity in (Activity.VACATING, Activity.KILLING) and self.signalled_at is None
@@ -91,8 +91,10 @@ class Claim:
 
 @frozen(eq=False)
 class HeldResources:
-    """The resources kept in one slot for a waiting match: what its `victims` will free, and the rest
-    unclaimed.
+    """The resources kept in one slot for a match that waits for its victims to leave.
+
+    They are what the `victims` will free, and as much of the slot's free resources as the match needs
+    besides.
     """
 
     match: Match

@@ -159,9 +159,9 @@ class Transitions:
             name = claim.name
             self.done.append(actions.Requeue(job, name, lost, *hold) if lost else actions.Finished(job, name))
         if claim.notice and claim.notice.cause is Cause.POLICY and claim.signalled_at is not None:
-            for fellow in falling_with(self.registry, claim.ad):
+            for member in falling_with(self.registry, claim.ad):
                 rule = f"its gang falls below its minimum without {job.id}"
-                self.give_notice(fellow.job, EvictionNotice(Cause.GANG, rule, self.now))
+                self.give_notice(member.job, EvictionNotice(Cause.GANG, rule, self.now))
 
     def _review_vacating(self, slot: Slot, claim: Claim, policy: StartdPolicy) -> None:
         if is_true(policy.of_slot("KILL")):
@@ -182,9 +182,7 @@ class Transitions:
     # Bookings
 
     def fulfil(self, key: JobKey) -> None:
-        """Start a booking's jobs. If no victim had to be evicted, the rest of the victims' gangs are
-        spared.
-        """
+        """Start a booking's jobs. If no victim had to be evicted, the rest of their gangs are spared."""
         booking = self.registry.bookings[key]
         for slot_name, hold in self._release(key):
             self.start(slot_name, hold)

@@ -12,7 +12,7 @@ from policies.policy import Policy
 
 
 class GuestsShare(Guard):
-    """A guest is a job that its slot ranks at zero or less."""
+    """Keeps the guests' share. A guest is a job that its slot ranks at zero or less."""
 
     @staticmethod
     def is_on(policy: Policy) -> bool:
