@@ -152,6 +152,11 @@ def test_what_is_not_honoured_is_named_in_a_warning(jobs_of):
     assert misspelt.endswith("line 2: request_cpu has no effect; did you mean request_cpus?")
 
 
+def test_a_command_of_htcondor_that_nothing_reads_is_told_its_consequence(jobs_of):
+    (warning,) = jobs_of("executable = x\ntransfer_output = false\nqueue").warnings
+    assert warning.endswith("transfer_output has no effect: the standard streams are transferred as usual")
+
+
 @pytest.mark.parametrize(
     ("text", "options", "cause"),
     [

@@ -130,7 +130,8 @@ class ClaimDriver:
             case actions.Start():
                 self._start(action, now)
             case actions.Terminate(job, _, advertised):
-                self._signal(job, advertised, Assignment.TERMINATE, self._runner.terminate)
+                terminate = partial(self._runner.terminate, ad=self.queued(job))
+                self._signal(job, advertised, Assignment.TERMINATE, terminate)
             case actions.Kill(job, _, advertised):
                 self._signal(job, advertised, Assignment.KILL, self._runner.kill)
             case actions.Retiring(record):

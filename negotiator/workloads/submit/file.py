@@ -13,7 +13,7 @@ from negotiator.workloads.submit.commands import NODE_MARK, SubmitCommands, Subm
 from negotiator.workloads.submit.job import JobMaker
 from negotiator.workloads.submit.parallel import node_count, with_nodes_as_gang
 from negotiator.workloads.submit.queue import read_queue
-from negotiator.workloads.submit.unsupported import unsupported
+from negotiator.workloads.submit.unsupported import CONSEQUENCES, unsupported
 from negotiator.workloads.workload import SubmitContext, Workload
 from policies.catalog import detected
 from policies.language.lines import Line, Location
@@ -81,8 +81,11 @@ class _SubmitReader(ConfigReader):
         unused = [d for key, d in definitions.items() if key not in self._macros.used and d.location.line]
         commands = [name for name in self._macros.used if name not in definitions]
         for definition in unused[:_MAX_NAMED] if self.jobs else ():
-            meant = nearest(definition.name, sorted(commands))
-            advice = f"; did you mean {meant}?" if meant else ""
+            if consequence := CONSEQUENCES.get(definition.name.lower()):
+                advice = f": {consequence}"
+            else:
+                meant = nearest(definition.name, sorted(commands))
+                advice = f"; did you mean {meant}?" if meant else ""
             yield f"{definition.location}: {definition.name} has no effect{advice}"
 
     def _queue(self, text: str, following: Iterator[Line], location: Location) -> None:

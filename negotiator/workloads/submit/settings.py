@@ -55,6 +55,7 @@ _STRING = KnobType(
     "string", lambda text: text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text
 )
 _FILES = KnobType("files", lambda text: ",".join(name.strip() for name in _STRING.parse(text).split(",")))
+_SIGNAL = KnobType("signal", _signal)
 _ACCOUNT = KnobType("account", _account)
 
 
@@ -78,7 +79,8 @@ SETTINGS = {
     "job_max_vacate_time": _SimpleCommand("JobMaxVacateTime", EXPRESSION),
     "allowed_execute_duration": _SimpleCommand("AllowedExecuteDuration", EXPRESSION),
     "cuda_version": _SimpleCommand("CUDAVersion", KnobType("version", _cuda_version)),
-    "kill_sig": _SimpleCommand("KillSig", KnobType("signal", _signal)),
+    "kill_sig": _SimpleCommand("KillSig", _SIGNAL),
+    "remove_kill_sig": _SimpleCommand("RemoveKillSig", _SIGNAL),
     "stream_output": _SimpleCommand("StreamOut", BOOLEAN),
     "stream_error": _SimpleCommand("StreamErr", BOOLEAN),
     "stream_input": _SimpleCommand("StreamIn", BOOLEAN),
@@ -110,6 +112,7 @@ SETTINGS = {
     "log_xml": _SimpleCommand("UserLogUseXML", BOOLEAN),
     "transfer_plugins": _SimpleCommand("TransferPlugins", TEXT),
     "output_destination": _SimpleCommand("OutputDestination", TEXT),
+    "output_directory": _SimpleCommand("OutputDirectory", TEXT),
     "preserve_relative_paths": _SimpleCommand("PreserveRelativePaths", BOOLEAN),
     "encrypt_execute_directory": _SimpleCommand("EncryptExecuteDirectory", BOOLEAN),
     "encrypt_input_files": _SimpleCommand("EncryptInputFiles", TEXT),

@@ -36,6 +36,7 @@ _NEED_A_SANDBOX = {
     "TransferOutput": "transfer_output_files",
     "TransferOutputRemaps": "transfer_output_remaps",
     "TransferCheckpoint": "transfer_checkpoint_files",
+    "OutputDirectory": "output_directory",
 }
 _OTHER_UNIVERSES = {
     Universe.LOCAL: "the job waits for a slot, as a vanilla job does",
@@ -43,6 +44,34 @@ _OTHER_UNIVERSES = {
     Universe.GRID: "the job runs on this machine",
     Universe.JAVA: "the job waits for an advertised slot that has HasJava",
 }
+# HTCondor's commands that do not reach the ad, by what happens without them.
+_UNREAD = {
+    "all jobs are queued at once; concurrency_limits can bound how many run": (
+        "max_materialize max_idle materialize_max_idle"
+    ),
+    "the job starts as soon as it is matched": (
+        "cron_minute cron_hour cron_day_of_month cron_month cron_day_of_week cron_window cron_prep_time"
+    ),
+    "the job is run": "noop_job noop_job_exit_code noop_job_exit_signal skip_if_dataflow",
+    "the standard streams are transferred as usual": "transfer_input transfer_output transfer_error",
+    "files of any size are transferred": "max_transfer_input_mb max_transfer_output_mb",
+    "these files are not transferred; list them in transfer_input_files": (
+        "transfer_common_input public_input_files jar_files"
+    ),
+    "checkpoints are kept in the daemon's state directory": "checkpoint_destination",
+    "the job gets no credential": (
+        "x509userproxy use_x509userproxy use_scitokens scitokens_file use_oauth_services"
+    ),
+    "no mail is sent": "email_attributes",
+    "the job has the daemon's resource limits": "core_size coresize stack_size",
+    "the job has its owner's usual groups": "primary_unix_group",
+    "condor_chirp cannot reach the queue": "want_io_proxy",
+    "a job that is held gets its kill_sig, as it does from condor_hold": "hold_kill_sig",
+    "job_max_vacate_time sets the time from the first signal to SIGKILL": "kill_sig_timeout",
+    "the slot's attributes are not copied into the job": "job_machine_attrs job_machine_attrs_history_length",
+    "the log has only the usual events": "job_ad_information_attrs ulog_execute_attrs",
+}
+CONSEQUENCES = {command: consequence for consequence, names in _UNREAD.items() for command in names.split()}
 _KEYS = ("jobuniverse", "shouldtransferfiles")  # with the names that a job has, these make its kind
 _MOST_KINDS = 100
 

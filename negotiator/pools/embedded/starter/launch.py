@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.formats.writing import write
+from negotiator.model.jobs import JobStatus
 from negotiator.pools import clock
 from negotiator.pools.embedded import numa
 from negotiator.pools.embedded.starter.child.messages import Identity, Launch
@@ -61,9 +62,11 @@ def launch_of(
 
 
 def soft_kill_signal(job: ClassAd) -> int:
-    """The job's KillSig, by name or number; SIGTERM if it names no signal."""
-    named = signal.Signals.__members__.get("SIG" + job.string("KillSig", "").upper().removeprefix("SIG"))
-    number = job.integer("KillSig", named or 0)
+    """The signal that the job wants for its removal or eviction; SIGTERM if it names none."""
+    is_removed = job.integer("JobStatus") == JobStatus.REMOVED
+    attribute = "RemoveKillSig" if is_removed and "RemoveKillSig" in job else "KillSig"
+    named = signal.Signals.__members__.get("SIG" + job.string(attribute, "").upper().removeprefix("SIG"))
+    number = job.integer(attribute, named or 0)
     return number if number in signal.valid_signals() else signal.SIGTERM
 
 

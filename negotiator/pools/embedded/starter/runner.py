@@ -112,10 +112,10 @@ class Runner:
         report = self.files.report_of(job)
         return _reported_exit(job_key(job), report) if report else None
 
-    def terminate(self, job: JobKey) -> None:
-        """Send SIGTERM, or the job's own KillSig."""
+    def terminate(self, job: JobKey, ad: ClassAd | None = None) -> None:
+        """Send SIGTERM, or the job's own signal. Its present `ad` says whether it is being removed."""
         if run := self._runs.get(job):
-            self._signal(job, run.soft_kill)
+            self._signal(job, soft_kill_signal(ad) if ad else run.soft_kill)
 
     def kill(self, job: JobKey) -> None:
         self._signal(job, signal.SIGKILL)

@@ -25,6 +25,7 @@ def in_sandbox(launch: Launch, job: ClassAd, iwd: str, spool: str) -> Launch:
     when = job.string("WhenToTransferOutput", "").upper()
     transfer = launch["transfer"] = Transfer(
         iwd=iwd,
+        output_directory=join(iwd, job.string("OutputDirectory", "")),
         executable=launch["argv"][0] if job.flag("TransferExecutable", True) else None,
         inputs=_names(job, "TransferInput") or [],
         outputs=_names(job, "TransferOutput"),
@@ -46,11 +47,12 @@ def in_sandbox(launch: Launch, job: ClassAd, iwd: str, spool: str) -> Launch:
         transfer["inputs"].append(stdin)
         stdin = basename(stdin)
     launch["input"] = stdin
-    launch["output"] = _stream(transfer, _STDOUT, stdout) if _is_copied(job, "Out", stdout) else stdout
+    output, error = launch["output"], launch["error"]
+    launch["output"] = _stream(transfer, _STDOUT, output) if _is_copied(job, "Out", stdout) else stdout
     if stderr == stdout:
         launch["error"] = launch["output"]
     else:
-        launch["error"] = _stream(transfer, _STDERR, stderr) if _is_copied(job, "Err", stderr) else stderr
+        launch["error"] = _stream(transfer, _STDERR, error) if _is_copied(job, "Err", stderr) else stderr
     return launch
 
 
@@ -60,8 +62,10 @@ def _is_copied(job: ClassAd, stream: str, path: str) -> bool:
     return not is_device and not job.flag(f"Stream{stream}") and job.flag(f"Transfer{stream}", True)
 
 
-def _stream(transfer: Transfer, name: str, destination: str) -> str:
-    transfer["streams"][name] = destination
+def _stream(transfer: Transfer, name: str, path: str) -> str:
+    """Have the sandbox's file `name` delivered as `path`, or where a remap sends that."""
+    path = transfer["remaps"].get(os.path.normpath(path), path)
+    transfer["streams"][name] = os.path.normpath(join(transfer["output_directory"], path))
     return name
 
 

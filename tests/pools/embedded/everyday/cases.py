@@ -78,6 +78,28 @@ CASES = {
         "mkdir deep tree; echo a > a; echo b > deep/b; echo c > tree/c",
         {"there/keep": ""},
     ),
+    "remapped-streams": Case(
+        f"{_TRANSFER}output = out\nerror = logs/err\n"
+        'transfer_output_remaps = "out = there/said; logs/err = there/complained"\nqueue',
+        "echo said; echo oops >&2",
+        {"there/keep": "", "logs/keep": ""},
+    ),
+    "output-directory": Case(
+        f"{_TRANSFER}output_directory = runs/$(Process)\noutput = out\nerror = logs/err\n"
+        'transfer_output_remaps = "b = deep/c"\nqueue 2',
+        "echo a > a; echo b > b; echo said; echo oops >&2",
+        {"logs/keep": ""},
+    ),
+    "signal-for-removal": Case(
+        "arguments = $ENV(HERE)\nkill_sig = SIGUSR1\nremove_kill_sig = SIGUSR2\nqueue",
+        f"trap 'echo usr2 > got; exit' USR2; {_WAIT}",
+        command="rm",
+    ),
+    "signal-for-a-hold": Case(
+        "arguments = $ENV(HERE)\nhold_kill_sig = SIGUSR2\nqueue",
+        f"trap 'echo usr2 > got; exit' USR2; {_WAIT}",
+        command="hold",
+    ),
     "no-outputs": Case(
         f'{_TRANSFER}transfer_output_files = ""\noutput = out\nqueue', "echo a > a; echo said"
     ),

@@ -29,6 +29,7 @@ class Transfer(TypedDict):
     """The files of a job that runs in its scratch directory. Names are as the submit file gives them."""
 
     iwd: str
+    output_directory: str
     executable: str | None
     inputs: list[str]
     outputs: list[str] | None  # None for the files that the job makes or changes

@@ -97,19 +97,19 @@ class Sandbox:
         return name if self._transfer["preserve_paths"] and _is_inside(name) else basename(name)
 
     def _destination(self, name: str) -> str:
-        return join(self._transfer["iwd"], self._new_name(name))
+        return join(self._transfer["output_directory"], self._new_name(name))
 
     def _remapped(self, destination: str) -> str:
         """Apply the remap of the file's name, or else of the nearest directory above it."""
-        iwd, remaps = self._transfer["iwd"], self._transfer["remaps"]
-        name, below = os.path.relpath(destination, iwd), list[str]()
+        folder, remaps = self._transfer["output_directory"], self._transfer["remaps"]
+        name, below = os.path.relpath(destination, folder), list[str]()
         while name and name not in remaps:
             name, last = os.path.split(name)
             below.insert(0, last)
         if not name:
             return destination
         into_folder = remaps[name].endswith("/") and not below
-        return join(iwd, remaps[name], *([basename(name)] if into_folder else below))
+        return join(folder, remaps[name], *([basename(name)] if into_folder else below))
 
     def _draft(self, source: str, destination: str, drafts: dict[str, str]) -> None:
         """Copy an output to hidden files beside their destinations, and add those to `drafts`."""
@@ -193,7 +193,8 @@ def _expanded(source: str, destination: str) -> Iterable[Copy]:
 def _check_replaceable(path: str) -> None:
     if os.path.exists(path):
         if not os.path.isfile(path):
-            raise OSError(errno.EEXIST, "something that is not a regular file is there")
+            number = errno.EISDIR if os.path.isdir(path) else errno.EEXIST
+            raise OSError(number, "something that is not a regular file is there")
         os.close(os.open(path, os.O_WRONLY))
 
 
