@@ -64,7 +64,7 @@ def test_skipping_changes_nothing(policy, monkeypatch):
     ads = [job(vo, dice.randrange(1500), dice.randrange(100, 1200)) for vo in ("d0", "d0", "cms", "bio") * 2]
     ads.append(gang("ml", dice.randrange(1500), 300, "Replicas = 2"))
     skipping = simulate(POLICIES[policy], *ads)
-    monkeypatch.setattr(CycleSkipper, "next_chance", lambda self, plan, *_: plan.now + 60)
+    monkeypatch.setattr(CycleSkipper, "next_useful_cycle", lambda self, plan, *_: plan.now + 60)
     plodding = simulate(POLICIES[policy], *ads)
     assert skipping.pool.completed == 10
     assert skipping.job_runs == plodding.job_runs
@@ -125,7 +125,7 @@ def test_a_cycle_need_not_see_all_unused_slots(kind, policy, monkeypatch):
         for vo in ("d0", "d0", "cms", "bio") * 7
     ]
     abridged = simulate(policy + "\n" + SPONSORED, *ads, slots=slots)
-    monkeypatch.setattr(slot_sampler, "_TELLING", {"requirements"})
+    monkeypatch.setattr(slot_sampler, "_DISTINGUISHING", {"requirements"})
     whole = simulate(policy + "\n" + SPONSORED, *ads, slots=slots)
     assert (abridged.job_runs, abridged.vos) == (whole.job_runs, whole.vos)
 
