@@ -1,8 +1,9 @@
 """Fits a table to a terminal by shortening its widest texts, and colours its headings and states."""
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 _NARROWEST = 8
@@ -37,17 +38,19 @@ class TableLine(str):
 
 
 def fitted(lines: Iterable[str], width: int) -> list[str]:
-    """Every column stays, and `…` marks what is cut. A table that cannot be made to fit is left to wrap."""
-    shown = list(lines)
+    """Every column stays, and `…` marks what is cut. Columns that still do not fit go in a table below."""
+    shown = [[line] for line in lines]
     tables: dict[int, dict[int, TableLine]] = defaultdict(dict)
-    for place, line in enumerate(shown):
+    for place, (line,) in enumerate(shown):
         if isinstance(line, TableLine):
             tables[id(line.layout)][place] = line
     for rows in tables.values():
-        if max(map(len, rows.values())) > width and (widths := _widths(list(rows.values()), width)):
-            for place, row in rows.items():
-                shown[place] = _narrowed(row, widths)
-    return shown
+        if max(map(len, rows.values())) > width:
+            first, *others = (_narrowed(part, width) for part in _parts(list(rows.values()), width))
+            for place, row in zip(rows, first, strict=True):
+                shown[place] = [row]
+            shown[max(rows)] += [line for part in others for line in ("", *part)]
+    return [line for group in shown for line in group]
 
 
 def coloured(line: TableLine) -> str:
@@ -63,32 +66,47 @@ def coloured(line: TableLine) -> str:
     return line.layout.gap.join(cells).rstrip()
 
 
-def _widths(rows: Sequence[TableLine], width: int) -> list[int] | None:
-    """The first column and the numbers stay whole, as they are no use in part."""
-    layout = rows[0].layout
-    widths = [
-        max(len(cell.strip()) for cell in column) for column in zip(*(row.cells for row in rows), strict=True)
-    ]
-    least = [
-        whole if place == 0 or right else min(whole, max(_NARROWEST, len(heading)))
-        for place, (whole, heading, right) in enumerate(
-            zip(widths, layout.headings, layout.right_aligned, strict=True)
+def _widths(rows: Sequence[TableLine], cap: int) -> list[int]:
+    """Each column's width if texts are cut to `cap`. The first column and numbers are no use in part."""
+    layout, widths = rows[0].layout, []
+    for place, column in enumerate(zip(*(row.cells for row in rows), strict=True)):
+        whole = max(len(cell.strip()) for cell in column)
+        stays_whole = place == 0 or layout.right_aligned[place]
+        widths.append(whole if stays_whole else min(whole, max(cap, _NARROWEST, len(layout.headings[place]))))
+    return widths
+
+
+def _parts(rows: Sequence[TableLine], width: int) -> Iterator[list[TableLine]]:
+    """Divide the columns among as few tables as will fit, each of which begins with the first column."""
+    layout, least = rows[0].layout, _widths(rows, 0)
+    parts = [[0]]
+    for place in range(1, len(least)):
+        needed = sum(least[each] + len(layout.gap) for each in parts[-1]) + least[place]
+        if needed > width and len(parts[-1]) > 1:
+            parts.append([0])
+        parts[-1].append(place)
+    for part in parts:
+        own = TableLayout(
+            [layout.headings[n] for n in part], [layout.right_aligned[n] for n in part], layout.gap
         )
+        yield [TableLine([row.cells[n] for n in part], own, is_heading=row.is_heading) for row in rows]
+
+
+def _narrowed(rows: Sequence[TableLine], width: int) -> list[TableLine]:
+    layout = rows[0].layout
+    available = width - len(layout.gap) * (len(layout.headings) - 1)
+    cap = bisect_right(range(width), available, key=lambda cap: sum(_widths(rows, cap))) - 1
+    widths = _widths(rows, cap)
+    return [
+        TableLine(list(map(_cut, row.cells, widths, layout.right_aligned)), layout, is_heading=row.is_heading)
+        for row in rows
     ]
-    available = width - len(layout.gap) * (len(widths) - 1)
-    for cap in range(min(available, max(widths)), -1, -1):
-        capped = [max(low, min(whole, cap)) for low, whole in zip(least, widths, strict=True)]
-        if sum(capped) <= available:
-            return capped
-    return None
 
 
-def _narrowed(row: TableLine, widths: Sequence[int]) -> TableLine:
-    cells = []
-    for cell, width, right in zip(map(str.strip, row.cells), widths, row.layout.right_aligned, strict=True):
-        text = cell if len(cell) <= width else f"{cell[: width - 1]}…"
-        cells.append(text.rjust(width) if right else text.ljust(width))
-    return TableLine(cells, row.layout, is_heading=row.is_heading)
+def _cut(cell: str, width: int, is_right_aligned: bool) -> str:
+    text = cell.strip()
+    text = text if len(text) <= width else f"{text[: width - 1]}…"
+    return text.rjust(width) if is_right_aligned else text.ljust(width)
 
 
 def _styled(text: str, code: int) -> str:

@@ -35,7 +35,7 @@ def say(*lines: str) -> None:
 def say_table(lines: Iterable[str], *, width: int | None) -> None:
     """Each line is cut to `width`, and 0 cuts nothing. Without a width, tables are fitted to a terminal."""
     if width is None and sys.stdout.isatty():
-        lines = fitted(lines, os.get_terminal_size(sys.stdout.fileno()).columns)
+        lines = fitted(lines, os.get_terminal_size(sys.stdout.fileno()).columns or sys.maxsize)
     say(*(line[:width] if width else line for line in lines))
 
 

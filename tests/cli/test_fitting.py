@@ -14,8 +14,19 @@ def test_a_wide_table_keeps_every_column_and_marks_what_is_cut():
     ]
 
 
-def test_a_table_that_fits_or_cannot_fit_is_left_whole():
-    assert list(fitted(LINES, 200)) == list(fitted(LINES, 20)) == LINES
+def test_a_table_that_fits_is_left_whole():
+    assert fitted(LINES, 200) == LINES
+
+
+def test_columns_that_cannot_fit_go_in_a_table_below():
+    assert fitted([*LINES, "the end"], 24) == [
+        "ID       HOST       CPUS",
+        "1234.567 slot1_1@l…  128",
+        "",
+        "ID       ST REASON",
+        "1234.567 H  too-big",
+        "the end",
+    ]
 
 
 def test_headings_are_bold_and_states_have_colour():

@@ -6,7 +6,7 @@ from negotiator.api.client import Client
 from negotiator.cli.options.common import json_option, limit_option, state_option
 from negotiator.cli.options.spelling import command
 from negotiator.cli.options.times import since_option
-from negotiator.cli.terminal import emit_json, say
+from negotiator.cli.terminal import emit_json, say_table
 from negotiator.cli.views.events import eviction_totals, eviction_totals_table, evictions_table
 
 
@@ -31,4 +31,5 @@ def evictions(
     if as_json:
         emit_json(eviction_totals(rows) if summary else rows)
     else:
-        say(*(eviction_totals_table(eviction_totals(rows)) if summary else evictions_table(rows)))
+        lines = eviction_totals_table(eviction_totals(rows)) if summary else evictions_table(rows)
+        say_table(lines, width=None)

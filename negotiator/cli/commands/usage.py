@@ -6,7 +6,7 @@ from negotiator.api.client import Client
 from negotiator.cli.options.common import json_option, state_option
 from negotiator.cli.options.spelling import command
 from negotiator.cli.options.times import since_option
-from negotiator.cli.terminal import emit, emit_json, say, warn_of
+from negotiator.cli.terminal import emit, emit_json, say_table, warn_of
 from negotiator.cli.views.usage import usage_csv, usage_table
 
 
@@ -36,4 +36,4 @@ def usage(since: int | None, by: str, as_csv: bool, as_json: bool, state: str | 
     elif as_csv:
         emit(usage_csv(report))
     else:
-        say(*usage_table(report))
+        say_table(usage_table(report), width=None)
