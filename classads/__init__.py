@@ -35,6 +35,8 @@ def evaluate(
     """
     from classads import parser, scalar
 
+    if not isinstance(text, str):
+        raise TypeError(f"an expression is given as a string, not as {type(text).__name__}")
     return _plain(
         scalar.evaluate(parser.parse(text), _ad(my), _ad(target), None if now is None else int(now))
     )

@@ -206,6 +206,8 @@ def _agree(one: Entry, other: Entry) -> bool:
 def _entries(mapping: Mapping[str, object]) -> Iterable[Entry]:
     if isinstance(mapping, ClassAd):
         return mapping.entries
+    if not hasattr(mapping, "keys"):
+        raise TypeError(f"a ClassAd is made from a string or a dict, not from {type(mapping).__name__}")
     return map(entry_for, mapping.keys(), mapping.values())
 
 

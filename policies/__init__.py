@@ -8,3 +8,7 @@ from policies.loading import load
 from policies.policy import Policy
 
 __all__ = ["Policy", "load"]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -74,6 +74,8 @@ class Client:
             for warning in workload.warnings:
                 on_warning(warning)
             ads = workload.ads
+        elif isinstance(ads, bytes) or not isinstance(ads, Iterable):
+            raise TypeError(f"submit takes a dict, submit text, a path or ClassAds, not {type(ads).__name__}")
         query = {"format": "packed", "cluster": cluster, "directory": os.getcwd(), "admission": admission}
         answer = cast(Submitted, self._json("POST", "/jobs", _packed(ads), **query))
         if on_warning:
@@ -121,6 +123,8 @@ class Client:
         """
         if not targets:
             raise TypeError("wait() needs a job, a cluster, a gang or a user")
+        if not isinstance(timeout, int | float | None):
+            raise TypeError(f"timeout is a number of seconds, not {type(timeout).__name__}")
         ids = waiting.resolved(self, _targets(targets))
         if not waiting.until_ended(self, ids, timeout):
             raise TimeoutError(f"the jobs have not ended after {timeout:g} seconds")
@@ -355,6 +359,8 @@ def _targets(targets: Iterable[object]) -> list[str]:
         if not isinstance(target, str | int | float):
             hint = "; put * before a list of them" if isinstance(target, list | tuple | set) else ""
             raise TypeError(f'a target is a string such as "7.0", not {type(target).__name__}{hint}')
+        if isinstance(target, float):
+            _warn(f'the number {target} is taken as job "{target}"; use strings, as 7.10 is the number 7.1')
     return list(map(str, targets))
 
 

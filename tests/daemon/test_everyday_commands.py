@@ -119,7 +119,10 @@ def test_wrong_types_get_a_clear_error(daemon):
     client = daemon.client
     for call, message in [
         (lambda: client.submit([{"Cmd": "/bin/true"}]), "expected a ClassAd"),
-        (lambda: client.submit(7), "found int"),
+        (lambda: client.submit(7), "submit text, a path or ClassAds, not int"),
+        (lambda: client.wait("1.0", timeout="3"), "number of seconds"),
+        (lambda: negotiator.negotiate(negotiator.Snapshot([], [], 1), "site.conf"), "policies.load"),
+        (lambda: ClassAd(7), "a string or a dict"),
         (lambda: client.submit({"arguments": ["a", "b"]}), "a string, a number or a path"),
         (lambda: client.hold(["1.0"]), r"put \* before"),
         (lambda: client.jobs(attributes="Owner"), "a list of names"),
@@ -128,4 +131,6 @@ def test_wrong_types_get_a_clear_error(daemon):
             call()
     with pytest.raises(InputError, match="one line"):
         client.submit({"executable": "/bin/true\nqueue 5"})
-    assert set(negotiator.__all__) <= set(dir(negotiator))
+    with pytest.warns(UserWarning, match='taken as job "7.1"'):
+        client.jobs(7.10)
+    assert dir(negotiator) == ["Client", "DaemonError", "Snapshot", "negotiate"]

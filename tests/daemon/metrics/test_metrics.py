@@ -1,3 +1,5 @@
+from collections import Counter
+
 from prometheus_client.parser import text_string_to_metric_families
 
 from negotiator.daemon.metrics.registry import MAX_NAMED, Metrics
@@ -8,7 +10,7 @@ def test_label_values_are_bounded_and_stay_text():
     names = [f'user{number}"}} 1\n\udcff' for number in range(500)]
     shares = tuple(Share(name, None, 500, 1000, usage, 1, 0) for usage, name in enumerate(names))
     metrics = Metrics()
-    metrics.cycle_ended(Plan(now=1, shares=shares), {})
+    metrics.cycle_ended(Plan(now=1, shares=shares), Counter())
 
     families = {family.name: family for family in text_string_to_metric_families(metrics.text())}
     usage = {
