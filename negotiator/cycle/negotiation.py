@@ -29,6 +29,8 @@ from policies.policy import Policy
 
 def negotiate(snapshot: Snapshot, policy: Policy) -> Plan:
     """Decide one cycle. It reads no clock, file or socket, and the order of the ads does not matter."""
+    if not (isinstance(snapshot, Snapshot) and isinstance(policy, Policy)):
+        raise TypeError("negotiate takes a Snapshot(slots, jobs, now) and a policy from policies.load(path)")
     plan = Negotiator().negotiate(snapshot, policy)
     if snapshot.requests:
         return plan
@@ -71,10 +73,10 @@ def open_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) -
     cycle = Cycle(snapshot, policy, cache, listed)
     account_for_claims(cycle)
     adjust(cycle)
+    note_freed_room(cycle)
     group_gangs(cycle)
     enqueue_jobs(cycle)
     size_shares(cycle)
-    note_freed_room(cycle)
     add_holder_attributes(cycle)
     note_running_gangs(cycle)
     return cycle

@@ -3,7 +3,7 @@ import pytest
 from classads.errors import InputError
 from classads.formats.reading import read_ads
 from classads.parser import parse
-from negotiator.model.memory import Memory
+from negotiator.model.memory import FreeResources, Memory
 from tests.advice.scenario import busy_part, node, says, template, why
 from tests.cycle.gangs.world import SPONSORED, gang, racks
 from tests.cycle.scenario import FITS, NOW, accounts, claimed, jobs, slot, slots
@@ -84,6 +84,24 @@ def test_a_start_delay_on_a_slot_with_room_is_not_mistaken_for_a_full_pool():
     assert funnel(about) == [(f"the slot requires {delay}", 1)]
     assert says(about.notes, "start delay")
     assert delay in why("a", pool, jobs("ann")).summary
+
+
+def test_a_full_pool_is_not_mistaken_for_a_start_delay_that_has_ended():
+    delay = parse("time() - RoomFreedAt >= 600")
+    pool = [node("a", 0, Requirements=f"Start && {FITS}", Start=delay), busy_part("a", 4)]
+    memory = Memory(free_room=FreeResources(("slot1@a",), (0.0,), (1e9,), (NOW - 601,)))
+
+    assert why("1.0", pool, jobs("ann"), memory=memory).reason == "busy"
+
+
+def test_what_the_next_cycle_would_reserve_is_not_stated_as_reserved():
+    pool = [claimed(slot("slot1@a"), "bob"), slot("slot1@b")]
+
+    about = why("train", pool, [gang("Replicas = 2")])
+
+    assert about.summary.startswith("Gang train waits (gang-no-room): the gang does not fit now")
+    assert about.summary.endswith("The next cycle would reserve 2 slots for it.")
+    assert "has reserved" not in str(about)
 
 
 def test_a_gang_is_told_what_is_short():

@@ -109,7 +109,7 @@ class Funnel:
         ads = {
             row: slots.table.ad(int(self._cycle.empty_pool_rows[row]))
             if self._when_empty.slot_accepts[row]
-            else self._empty.ads[row]
+            else self._empty.table.ad(row)
             for row in rows
         }
         commonest = islice(refusals_by_clause(slots, ads, self._job).items(), _REFUSALS_NAMED)

@@ -15,8 +15,10 @@ from negotiator.advice.why.funnel import Funnel
 from negotiator.advice.why.inquiry import Inquiry
 from negotiator.advice.why.queue_position import ahead_of, is_in_line, occupants_of, share_of
 from negotiator.advice.why.start_delay import first_opening
+from negotiator.cycle.gangs.status import reserved_sentence
 from negotiator.model.gang.members import gang_key
-from negotiator.model.jobs import job_key
+from negotiator.model.gang.state import Reservation
+from negotiator.model.jobs import job_id, job_key, schedd_of
 from negotiator.model.plan import Reason, Why
 from negotiator.model.wording import continuing, counted
 
@@ -84,7 +86,11 @@ def explain_waiting(
     elif verdict:
         is_news = verdict.obstacle is not None and verdict.obstacle != why
         notes.append(f"It {verdict.prospect}." + (f" {verdict.detail}" if is_news else ""))
-    summary = _summary(inquiry, subject, why, funnel.blamed(why))
+    foreseen = ""
+    if own := next((each for each in inquiry.would_reserve if _is_for(each, job)), None):
+        why = why._replace(detail=why.detail.removesuffix(reserved_sentence(own, inquiry.now)).rstrip())
+        foreseen = f" The next cycle would reserve {counted(len(own.slots), 'slot')} for it."
+    summary = _summary(inquiry, job, subject, why, funnel.blamed(why)) + foreseen
     notes += about.notes
     if is_in_line(why) and not never_runs and funnel.suitable.any():
         occupants = occupants_of(inquiry, funnel.suitable)
@@ -106,13 +112,19 @@ def explain_waiting(
     )
 
 
-def _summary(inquiry: Inquiry, subject: str, why: Why, detail: str) -> str:
+def _is_for(reservation: Reservation, job: ClassAd) -> bool:
+    """A wide job that is in no gang has a reservation in the name of its id."""
+    key = reservation.key
+    return key == gang_key(job) or (key.name, key.schedd) == (job_id(job), schedd_of(job) or "")
+
+
+def _summary(inquiry: Inquiry, job: ClassAd, subject: str, why: Why, detail: str) -> str:
     """The cycle's sentence counts the trial's own matches and reservations. If there are any, say so."""
     acts = []
     if inquiry.plan.matches:
         acts.append(f"match {counted(len(inquiry.plan.matches), 'other job')}")
-    if inquiry.would_reserve:
-        acts.append(f"reserve slots for {', '.join(each.gang for each in inquiry.would_reserve[:3])}")
+    if others := [each.gang for each in inquiry.would_reserve if not _is_for(each, job)]:
+        acts.append(f"reserve slots for {', '.join(others[:3])}")
     if acts and not why.permanent:
         lead = f"The next cycle would {' and '.join(acts)}, and then find"
         return f"{subject} waits ({why.reason}). {lead}: {continuing(detail)}"

@@ -68,12 +68,16 @@ def report_gangs(cycle: Cycle) -> GangReport:
     )
 
 
+def reserved_sentence(reservation: Reservation, now: int) -> str:
+    starts_by = reservation.starts_by
+    until = "" if starts_by is None else f", and starts within {starts_by - now} s"
+    return f"It has reserved room on {counted(len(reservation.slots), 'slot')}{until}."
+
+
 def why_waiting(cycle: Cycle, gang: CycleGang) -> Why:
     why = gang.why or known_reason(cycle, gang) or _why_untried(cycle, gang)
     if active := cycle.ledger.reservations.get(gang.key):
-        count, starts_by = len(active.reservation.slots), active.reservation.starts_by
-        until = "" if starts_by is None else f", and starts within {starts_by - cycle.now} s"
-        return why._replace(detail=f"{why.detail} It has reserved room on {counted(count, 'slot')}{until}.")
+        return why._replace(detail=f"{why.detail} {reserved_sentence(active.reservation, cycle.now)}")
     if gang.record.pauses and not (why.permanent or gang.is_whole):
         return why._replace(detail=f"{why.detail} Its reservation is paused until long-running jobs end.")
     return why

@@ -153,7 +153,13 @@ class Cycle:
 
     @cached_property
     def empty_pool(self) -> Slots:
-        return emptied(self.slots, self.cache)
+        empty = emptied(self.slots, self.cache)
+        if empty is not self.slots and len(self.room_freed_at):
+            stated = self.room_freed_at[self.slots.rows_named(empty.names)]
+            times = np.where(empty.partitionable, 0, stated)  # a slot that is emptied has long been free
+            distinct, codes = np.unique(times, return_inverse=True)
+            empty.table.overlay("RoomFreedAt", codes, distinct.tolist())
+        return empty
 
     @cached_property
     def empty_pool_rows(self) -> Rows:
