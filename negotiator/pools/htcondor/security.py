@@ -1,6 +1,7 @@
 """Reads the pool's security settings. One that we cannot honour raises `InputError`, with its name."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -34,6 +35,7 @@ from policies.policy import Policy
 from policies.real_pool import SecurityKnobs
 
 _OUR_METHODS = "FS, IDTOKENS, PASSWORD or SSL"
+_DEFAULT_METHODS = re.compile(r"\$\(SEC_DEFAULT_AUTHENTICATION_METHODS\)", re.IGNORECASE)
 _SERVED: tuple[Level, ...] = tuple(level for level in Level if level is not Level.CLIENT)
 _NOT_AS_CLIENT = {
     "BOOTSTRAP_SSL_SERVER_TRUST": "a server is never trusted on first use; list it in known_hosts",
@@ -115,8 +117,9 @@ class SecuritySettings:
     def warnings(self) -> Iterator[str]:
         """What may keep out a caller whom the administrator expects to get in."""
         for name in dict.fromkeys(self._name("SEC_{}_AUTHENTICATION_METHODS", level) for level in Level):
-            lacking = [word for word in words(self._config.lookup(name)) if not methods_in(word)]
-            if lacking and self._config.is_set(name):
+            definition = self._config.definition(name) if self._config.is_set(name) else None
+            added = self._config.expand(_DEFAULT_METHODS.sub("", definition.text)) if definition else ""
+            if lacking := [word for word in words(added) if not methods_in(word)]:
                 yield f"{name} lists {', '.join(lacking)}, which we lack: peers must use another method"
         for path in dict.fromkeys(self._keyring().key_files().values()):
             try:

@@ -51,6 +51,7 @@ def test_a_sound_pool_is_safe_and_each_fault_is_found(pool, tmp_path):
     [
         ("", []),
         (HAD, ["ok"]),
+        ("use EXPERIMENTAL : HAD\nuse EXPERIMENTAL : HADSharedPort(NEGOTIATOR, a)", ["ok"]),
         (HAD + "HAD_USE_REPLICATION = false", ["warning"]),
         (HAD + "NEGOTIATOR_WRITE_ACCOUNTANT_LOG = false", ["unsafe"]),
         (HAD + "ACCOUNTANT_DATABASE_FILE = /elsewhere", ["unsafe"]),

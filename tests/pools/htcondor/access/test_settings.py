@@ -10,6 +10,7 @@ from classads.errors import InputError
 from negotiator.pools.htcondor.cedar.access import Level
 from negotiator.pools.htcondor.cedar.channel import ChannelLimits
 from negotiator.pools.htcondor.cedar.errors import AuthenticationError
+from negotiator.pools.htcondor.cedar.handshake import Method
 from negotiator.pools.htcondor.cedar.server import CommandHandler
 from negotiator.pools.htcondor.settings import PoolSettings
 from policies.loading import load_text
@@ -144,3 +145,17 @@ print([Entry("+staff").names(f"{user}@example.org", Host("127.0.0.1")) for user 
     if done.returncode == 77:
         pytest.skip("this system cannot mount an overlay")
     assert done.stdout == "[True, False]\n", done.stderr
+
+
+def test_htcondors_templates_set_what_they_set_there(files):
+    def security(text):
+        return PoolSettings(
+            load_text(f"ETC = {files}/none\nSPOOL = {files}\nCONDOR_HOST = cm\n{text}")
+        ).security
+
+    packaged = security("use ROLE : get_htcondor_central_manager")
+    assert Method.ANONYMOUS in packaged.server_policy().levels[Level.READ].methods
+    assert list(packaged.warnings()) == []
+    assert security("use SECURITY : Host_Based").knobs.legacy_allow_semantics
+    with pytest.raises(InputError, match="ENABLE_PERSISTENT_CONFIG"):
+        security("use FEATURE : Remote_Config").server_policy()
