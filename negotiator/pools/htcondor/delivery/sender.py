@@ -157,7 +157,10 @@ class MatchSender:
             if is_provisional(match.job):
                 unnamed[offers[match.key].submitter.address].append(match)
         taken = {*self.sent.pending, *(match.key for match in matches)}
-        return {at: in_background(real_ids, self._schedd(at), own, taken) for at, own in unnamed.items()}
+        return {
+            address: in_background(real_ids, self._schedd(offers[own[0].key].submitter), own, taken)
+            for address, own in unnamed.items()
+        }
 
     def _whole_ads(self, names: Collection[str]) -> dict[str, WireAd]:
         """A job may use any attribute of its slot, as `$$(X)`. The ads are passed on unread."""
@@ -226,8 +229,8 @@ class MatchSender:
     def _answer(
         self, rounds: Mapping[SubmitterAd, _Round], naming: Mapping[str, Future[dict[JobKey, str]]]
     ) -> _RealIds:
-        address = next(iter(rounds)).address
-        real = naming[address].result() if address in naming else {}
+        first = next(iter(rounds))
+        real = naming[first.address].result() if first.address in naming else {}
 
         def items(own: _Round) -> Iterator[ScheddMatch | Rejection]:
             for ready in own.matches:
@@ -235,11 +238,11 @@ class MatchSender:
                     yield ScheddMatch(ready.claim_ids, ready.slot, self._additions(ready, job))
             yield from own.rejections
 
-        self._schedd(address).answer({submitter: items(own) for submitter, own in rounds.items()})
+        self._schedd(first).answer({submitter: items(own) for submitter, own in rounds.items()})
         return real
 
-    def _schedd(self, address: str) -> Schedd:
-        return Schedd(address, self.collector.site, self._significant)
+    def _schedd(self, submitter: SubmitterAd) -> Schedd:
+        return Schedd(submitter.address, self.collector.site, self._significant, submitter.capability)
 
     def _additions(self, ready: _Ready, job_id: str) -> dict[str, object]:
         """What a negotiator adds to the slot's ad."""

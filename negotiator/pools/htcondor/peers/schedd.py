@@ -90,9 +90,15 @@ class Rejection(NamedTuple):
 
 
 class Schedd:
-    """`significant` are the job attributes by which its rounds are to tell requests apart."""
+    """`significant` are the job attributes by which its rounds are to tell requests apart.
 
-    def __init__(self, address: str, site: PoolSettings, significant: Sequence[str] = ()) -> None:
+    `capability` is from one of its Submitter ads. With it, a negotiator is let in whatever `ALLOW_READ` says.
+    """
+
+    def __init__(
+        self, address: str, site: PoolSettings, significant: Sequence[str] = (), capability: str = ""
+    ) -> None:
+        self._session = Session.granted_by(capability)
         self.address = Address.parse(address)
         self._site = site
         self._significant = ",".join(significant)
@@ -114,7 +120,9 @@ class Schedd:
 
     def _query(self, constraint: Expr, read: Callable[[WireAd], _T], **query: object) -> list[_T]:
         connector, limits = self._site.connector, self._site.limits
-        with connector.open(self.address, Command.QUERY_JOB_ADS, limits, may_be_anonymous=True) as channel:
+        with connector.open(
+            self.address, Command.QUERY_JOB_ADS, limits, session=self._session, may_be_anonymous=True
+        ) as channel:
             channel.send(channel.message().ad({"Requirements": constraint, **query}))
             found: list[_T] = []
             while not (ad := channel.receive().ad()).has_line("Owner = 0"):

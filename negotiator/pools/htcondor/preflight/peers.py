@@ -5,6 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
+from attrs import evolve
+
+from classads.nodes import literal
 from classads.parser import parse
 from negotiator.model.wording import counted
 from negotiator.pools.htcondor.cedar.address import Address
@@ -12,6 +15,7 @@ from negotiator.pools.htcondor.cedar.errors import AuthenticationError, PeerErro
 from negotiator.pools.htcondor.cedar.messages import WireAd
 from negotiator.pools.htcondor.peers.collector import NEGOTIATORS, SCHEDDS, SLOTS, SUBMITTERS, Collector
 from negotiator.pools.htcondor.peers.commands import Command
+from negotiator.pools.htcondor.peers.schedd import Schedd
 from negotiator.pools.htcondor.preflight.findings import PreflightFinding, Risk
 from negotiator.pools.htcondor.settings import PoolSettings
 from negotiator.pools.protocol import PoolError
@@ -47,13 +51,13 @@ def check_schedds(collector: Collector) -> list[PreflightFinding]:
     with suppress(PoolError):  # check_collectors reports it
         submitters = collector.ask(query._replace(private=True), WireAd.fields)
     schedds = {ad.get("scheddname", ""): ad.get("scheddipaddr", "") for ad in submitters} | schedds
-    gives_session = {ad.get("scheddname", ""): bool(ad.get("capability")) for ad in submitters}
+    capabilities = {ad.get("scheddname", ""): ad.get("capability", "") for ad in submitters}
     if not schedds:
         return [PreflightFinding(Risk.WARNING, "schedds", "the collector lists none", "check --pool")]
     names = sorted(schedds)
     with ThreadPoolExecutor(_AT_ONCE) as threads:
         check = partial(_check_schedd, collector.site)
-        return list(threads.map(check, names, map(schedds.__getitem__, names), map(gives_session.get, names)))
+        return list(threads.map(check, names, map(schedds.__getitem__, names), map(capabilities.get, names)))
 
 
 def check_pool(collector: Collector) -> Iterator[PreflightFinding]:
@@ -72,30 +76,31 @@ def check_pool(collector: Collector) -> Iterator[PreflightFinding]:
         yield PreflightFinding(Risk.WARNING, "negotiators", message, fix)
 
 
-def _check_schedd(site: PoolSettings, name: str, sinful: str, gives_session: bool | None) -> PreflightFinding:
-    """`gives_session` is whether its Submitter ads hold a session for us, or None if it has no such ad."""
-    subject = f"schedd {name}"
+def _check_schedd(site: PoolSettings, name: str, sinful: str, capability: str | None) -> PreflightFinding:
+    """`capability` is the session for us in its Submitter ads. It is None if the schedd has no such ad."""
+    subject, level = f"schedd {name}", "READ"
     try:
         address = Address.parse(sinful)
         _identity(site, address, Command.QUERY_JOB_ADS, may_be_anonymous=True)
-    except PeerError as error:
-        return PreflightFinding(
-            Risk.UNSAFE, subject, f"we cannot read its jobs: {error}", _fix(error, "READ")
-        )
-    try:
+        level = "NEGOTIATOR"
         return PreflightFinding(
             Risk.OK, subject, f"it accepts us as {_identity(site, address, Command.NEGOTIATE)}"
         )
     except PeerError as error:
-        problem, fix = str(error), _fix(error, "NEGOTIATOR")
-    if gives_session is False or not site.security.client_policy().uses_capabilities:
-        return PreflightFinding(Risk.UNSAFE, subject, f"we cannot negotiate with it: {problem}", fix)
-    if gives_session:
-        return PreflightFinding(
-            Risk.OK, subject, "it shows its jobs, and gives the collector a session for us"
-        )
-    message = "it will let us negotiate only by the session in its Submitter ads, and has none yet"
-    return PreflightFinding(Risk.WARNING, subject, message, "submit a job there, and run the preflight again")
+        unsafe = PreflightFinding(Risk.UNSAFE, subject, f"we lack {level} there: {error}", _fix(error, level))
+        if not isinstance(error, AuthenticationError):
+            return evolve(unsafe, message=f"we cannot reach it: {error}")
+    if capability == "" or not site.security.client_policy().uses_capabilities:
+        return unsafe
+    if capability is None:
+        message = "it will let us negotiate only by the session in its Submitter ads, and has none yet"
+        fix = "submit a job there, and run the preflight again"
+        return PreflightFinding(Risk.WARNING, subject, message, fix)
+    try:
+        Schedd(sinful, site, capability=capability).autoclusters(literal(False), WireAd.fields)
+    except PeerError:
+        return unsafe
+    return PreflightFinding(Risk.OK, subject, "it accepts us by the session that it gives the collector")
 
 
 def _identity(

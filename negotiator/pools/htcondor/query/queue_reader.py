@@ -41,14 +41,14 @@ _SHORT_QUEUE = 20_000  # jobs; searching so many costs a schedd as much as listi
 
 class QueueReader:
     def __init__(self, submitter: SubmitterAd, site: PoolSettings) -> None:
-        self._address, self._site = submitter.address, site
+        self._site = site
         self._decoder = AdDecoder()
         self._builder = QueueBuilder(submitter.schedd)
         self._members: Sequence[ClassAd] = ()  # of gangs, in the last cycle
 
     def offered(self, submitters: Sequence[SubmitterAd], questions: JobQuestions) -> ScheddQueue:
         """Ask for each submitter's requests, as a negotiator does."""
-        schedd = self._begin(questions)
+        schedd = self._begin(submitters[0], questions)
         # A Submitter ad can be minutes old, which is too long for a gang that has lost a member.
         is_urgent = any(map(is_idle, self._members))
         asked = [it for it in submitters if it.wants_matches or (is_urgent and not (it.tag or it.is_skipped))]
@@ -68,7 +68,7 @@ class QueueReader:
 
     def listed(self, submitters: Sequence[SubmitterAd], questions: JobQuestions) -> ScheddQueue:
         """Ask for the idle jobs in groups. It takes READ only, and changes nothing at the schedd."""
-        schedd = self._begin(questions)
+        schedd = self._begin(submitters[0], questions)
         keys = questions.grouping - _IN_AN_ID
         runs = None if _is_short(submitters) else self._runs_by_autocluster(schedd, keys)
         if runs is None:
@@ -76,8 +76,8 @@ class QueueReader:
         singles = self._singles(schedd, questions, f"{_IN_GANG} || ({_PARALLEL} && JobStatus == 1)")
         return self._builder.listed(runs, singles, submitters)
 
-    def _begin(self, questions: JobQuestions) -> Schedd:
-        schedd = Schedd(self._address, self._site, questions.significant)
+    def _begin(self, submitter: SubmitterAd, questions: JobQuestions) -> Schedd:
+        schedd = Schedd(submitter.address, self._site, questions.significant, submitter.capability)
         self._decoder.begin()
         self._builder.begin(questions.ip_clause(schedd.address))
         return schedd
