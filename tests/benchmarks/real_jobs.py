@@ -63,9 +63,11 @@ def run(ours: bool, options: argparse.Namespace) -> Outcome:
         pool.await_idle_jobs(16 * len(USERS))
         daemon = pool.daemon(Path(folder)).start() if ours else pool.start_stock_negotiator()
         try:
-            until(lambda: pool.jobs("JobStatus == 2"))
-            time.sleep(3 * options.seconds)
-            pool.run("condor_drain", "-graceful", "-resume-on-completion", "west@localhost")
+            until(lambda: len(pool.ads("condor_history", attributes="Owner")) >= options.jobs // 5, 600)
+            # A startd that is idle when it is told to drain never resumes.
+            fresh = f"JobStatus == 2 && time() - JobCurrentStartDate < {options.seconds // 2}"
+            until(lambda: pool.jobs(f'{fresh} && regexp("@west@", RemoteHost)'))
+            pool.run("condor_drain", "-graceful", "-resume-on-completion", "slot1@west@localhost")
             attributes = "Owner,JobCurrentStartDate,CompletionDate,NumJobStarts"
             while len(ended := pool.ads("condor_history", attributes=attributes)) < options.jobs:
                 time.sleep(5)

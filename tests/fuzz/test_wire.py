@@ -59,7 +59,7 @@ def test_messages(sized):
 @pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 def test_a_callers_handshake():
     greeting = CommandHandler(Level.READ, lambda channel: channel.send(channel.message().string("hello")))
-    with serving({COMMAND: greeting}, TOKENS_ONLY) as address:
+    with serving({COMMAND: greeting}, Credentials(methods=(Method.TOKEN, Method.ANONYMOUS))) as address:
 
         def use(data):
             with socket.create_connection((address.host, address.port), 60) as connection:

@@ -34,7 +34,7 @@ def test_members_start_together_and_an_oversized_gang_starts_none(pool, negotiat
     assert [row["gang"] for row in daemon.client.matches()] == [None, *["ring"] * 7]
     assert not pool.jobs(f"ClusterId == {oversized} && JobCurrentStartDate =!= undefined")
     assert "For gangs: NEGOTIATOR_FENCE_ALL = true" in daemon.log
-    assert "WARNING" not in daemon.log
+    assert "WARNING" not in daemon.log.replace("WARNING Staying root", "")  # only root can reach tmp_path
 
 
 def test_a_lost_claim_is_replaced_and_a_gap_that_stays_undoes_the_gang(pool, negotiate):
