@@ -68,6 +68,7 @@ def _rows(support: Support, scope: Scope, *rows: tuple[str, ...]) -> list[KnobSu
 
 _UNTIMED = "a cycle is bounded by steps, never by the clock"
 _EXACT = "a dynamic slot gets exactly what its job asks for"
+_SUBMIT_DEFAULTS = "a job gets the usual default, unless its submit file says otherwise"
 _OWN_READING = "queues are read in our own way"
 
 # Each row is: names, the reason, and then the values at which HTCondor behaves as we do.
@@ -185,6 +186,27 @@ TABLE: tuple[KnobSupport, ...] = (
         ("JOB_TRANSFORM_NAMES SUBMIT_REQUIREMENT_NAMES", "jobs are queued as they are submitted"),
         ("MAX_JOBS_PER_OWNER", "MAX_JOBS_SUBMITTED limits the whole queue", "100000"),
         ("MAX_JOBS_RUNNING", "use a ceiling or a concurrency limit", "10000"),
+        ("MAX_JOBS_PER_SUBMISSION", "MAX_JOBS_SUBMITTED limits the whole queue", "20000"),
+        ("START_VANILLA_UNIVERSE CURB_MATCHMAKING", "START alone turns jobs away"),
+        ("JOB_START_DELAY", "a job starts as soon as it is matched", "0"),
+        ("QUEUE_SUPER_USERS", "only root and the daemon's user are administrators", "root, condor"),
+        ("IMMUTABLE_JOB_ATTRS PROTECTED_JOB_ATTRS", "owners may edit all that the pool does not set"),
+        ("JOB_DEFAULT_REQUESTCPUS", _SUBMIT_DEFAULTS, "1"),
+        ("JOB_DEFAULT_REQUESTMEMORY", _SUBMIT_DEFAULTS, "128"),
+        ("DEFAULT_UNIVERSE", _SUBMIT_DEFAULTS, "vanilla"),
+        ("DEFAULT_JOB_MAX_RETRIES", _SUBMIT_DEFAULTS, "2"),
+        ("SUBMIT_DEFAULT_SHOULD_TRANSFER_FILES", _SUBMIT_DEFAULTS, "if_needed"),
+        ("JOB_DEFAULT_REQUESTDISK DEFAULT_RANK DEFAULT_RANK_VANILLA", _SUBMIT_DEFAULTS),
+        (
+            "APPEND_REQUIREMENTS APPEND_REQ_VANILLA APPEND_RANK APPEND_RANK_VANILLA SUBMIT_ATTRS "
+            "SUBMIT_TEMPLATE_NAMES EXTENDED_SUBMIT_COMMANDS",
+            "nothing is added to a submit file",
+        ),
+        ("SUBMIT_ALLOW_GETENV", "any job may use getenv", "true"),
+        ("JOB_INHERITS_STARTER_ENVIRONMENT", "jobs get only the environment that they ask for", "false"),
+        ("NO_JOB_NETWORKING USE_DEFAULT_CONTAINER", "jobs are not put in containers", "false"),
+        ("MOUNT_UNDER_SCRATCH", "jobs share the machine's /tmp, and TMPDIR is their scratch directory"),
+        ("CGROUP_HARD_MEMORY_LIMIT_EXPR", "memory is not limited; use PREEMPT or WANT_HOLD"),
     ),
 )
 
