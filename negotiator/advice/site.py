@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from classads.ad import ClassAd
+from classads.names import attributes_in
 from classads.nodes import Call, Expr, Literal, Logical, Reference, RootReference, unwrapped, walk
 from classads.parser import parse
 from classads.scalar import evaluate
@@ -26,6 +27,8 @@ _LONGEST_DELAY = 30 * 86400
 _MOST_CANDIDATES = 200
 _UNKNOWN_VO = "a-guest"
 _ACCEPTS = parse("Start ?: Requirements")
+_USED = frozenset({"cpususage", "memoryusage", "residentsetsize", "diskusage"})
+_GIVEN = frozenset({"cpus", "memory", "disk", "requestcpus", "requestmemory", "requestdisk"})
 _FREE_SINCE = ("RoomFreedAt", "EnteredCurrentState", "EnteredCurrentActivity")
 
 
@@ -151,7 +154,15 @@ def _may_hold(condition: Expr) -> bool:
     condition = unwrapped(condition)
     if isinstance(condition, Logical):
         return (all if condition.operator == "&&" else any)(map(_may_hold, condition.operands))
+    if _tests_overuse(condition):
+        return False
     return _varies(condition) or is_true(evaluate(condition, None, None, 0))
+
+
+def _tests_overuse(condition: Expr) -> bool:
+    """Whether it only compares a job's use with its request, which spares a guest that keeps to that."""
+    names = attributes_in(condition)
+    return bool(names & _USED and names & _GIVEN) and names <= _USED | _GIVEN
 
 
 def _varies(expr: Expr) -> bool:

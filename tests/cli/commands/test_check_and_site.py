@@ -78,6 +78,8 @@ def test_the_pool_is_that_of_the_files_or_else_the_daemons(cli, start_daemon):
             {"GuestCpus": 1},
         ),
         ('START = VO == "cms"', {"GuestCpus": 0, "GuestRunTime": None, "TotalCpus": 4}),
+        ("use POLICY : Hold_If_Memory_Exceeded", {"GuestsCanBeEvicted": False, "GuestRunTime": None}),
+        ("PREEMPT = MemoryUsage > Memory || TotalJobRunTime > 60", {"GuestsCanBeEvicted": True}),
         ("use POLICY : AllVOsEqual", {"Sponsors": [], "GuestsCanBeEvicted": False}),
     ],
 )
