@@ -60,7 +60,7 @@ def title_lines(text: str, layout: TableLayout) -> list[int]:
 def records(text: str, layout: TableLayout, source: str) -> Iterator[TableRecord]:
     """Yield the table's rows, its header included. Empty rows, comments and rules are left out."""
     lines = [line.strip(" \r") for line in text.split("\n")[layout.start :]]
-    reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True)
+    reader = csv.reader((f"{line}\n" for line in lines), delimiter=layout.delimiter, skipinitialspace=True)
     try:
         for cells in reader:
             if "".join(cells).strip() and not _DECORATION.fullmatch(lines[reader.line_num - 1]):

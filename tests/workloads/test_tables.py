@@ -52,6 +52,14 @@ def test_what_may_be_misread_is_warned_of(queued):
     assert "number with a comma" in queued("name;rate\na;0,5\n")[1]
     assert "no value for size" in queued("name,rate,size\na,1,2\nb,1\n")[1]
     assert "semicolons" in queued("a;1\n", "name, rate from")[1]
+    assert "line 2 of t.csv has no value for name" in queued("name,rate\n,1/s\na,1\n")[1]
+    assert "'Sweep' has no value for rate" in queued("Sweep\na,1\n", "name, rate from")[1]
+    assert "rate gets ',1', with its comma" in queued("a ,1\n", "name, rate from")[1]
+
+
+def test_the_lines_of_a_cell_stay_apart(queued):
+    arguments, warning = queued('name,rate\n"north\nsite",1\n')
+    assert arguments == ["north site 1"] and "a cell of several lines" in warning
 
 
 @pytest.mark.parametrize(

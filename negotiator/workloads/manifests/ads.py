@@ -32,7 +32,7 @@ def _plain_jobs(draft: Draft, shared: ClassAd) -> Iterator[ClassAd]:
             "start order": role.starts_after,
         }
         for what in filter(lost.__getitem__, lost):
-            role.origin.warn(f"is not a whole gang, and so loses its {what}")
+            role.origin.warn(f"becomes plain jobs, not part of a gang, and so loses its {what}")
         job = shared.updated(pods.attributes).updated({"MyType": "Job", "ReplicaType": role.name})
         for index in range(count):
             yield job.updated({"ReplicaIndex": index}) if len(draft.roles) > 1 else job

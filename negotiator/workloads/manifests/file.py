@@ -79,6 +79,8 @@ def read_workloads(text: str, file: str, context: SubmitContext, *, with_slots: 
         _leave_out_the_pool(manifest)
     for found in manifest.objects:
         _report(found, manifest)
+    if not ads and not any(manifest.source.warnings()):
+        manifest.source.warn("there is no pod to place, so there is no job", 1)
     for overlay in manifest.source.overlays:
         report_unread(overlay)
     return Workload(tuple(ads), tuple(manifest.source.warnings()))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from classads.errors import InputError
@@ -38,7 +39,7 @@ def read_item_table(text: str, source: str, variables: Sequence[str]) -> ItemTab
         elif header and (any(cells[len(variables) :]) or len(cells) == 1 < len(variables)):
             raise tables.wrong_width(record, len(variables), source)
         else:
-            rows.append(cells)
+            rows.append([cell.replace("\n", " ") for cell in cells])
             if doubt := _doubt(cells, variables, layout.delimiter):
                 notes.append((record.line, doubt))
     first_lines = {note: line for line, note in reversed(notes)}
@@ -67,8 +68,10 @@ def _variables(header: TableRecord, source: str) -> list[str]:
 
 
 def _doubt(cells: Sequence[str], variables: Sequence[str], delimiter: str) -> str | None:
-    if len(cells) < len(variables):
-        return f"has no value for {variables[len(cells)]}"
+    if lacking := next((name for name, cell in zip_longest(variables, cells) if name and not cell), None):
+        return f"has no value for {lacking}"
+    if any("\n" in cell for cell in cells):
+        return "ends a cell of several lines, which the job gets as one line"
     if any(cells[len(variables) :]):
         return "has more cells than there are variables, and the rest are left out"
     if delimiter != "," and any(map(_DECIMAL_COMMA.fullmatch, cells)):

@@ -6,6 +6,7 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import attrs
 
@@ -67,12 +68,24 @@ def read_queue(text: str, following: Iterator[Line], location: Location, sources
         variables, rows, warnings = read_item_table("\n".join(lines), source, variables)
     elif form == "from":
         rows = [_fields(line.strip(" \t\r"), len(variables)) for line in lines if line.strip()]
-        if any(len(row) < len(variables) and ";" in row[0] for row in rows):
-            warnings = ["semicolons do not separate the values of an item: write `queue from table`"]
+        warnings = list(islice(_doubts(rows, variables), 1))
     else:
         words = values.items(" ".join(lines))
         rows = [[word] for word in (words if form == "in" else _matches(words, qualifier, sources))]
     return QueueStatement(count, variables or ["Item"], list(enumerate(rows))[chosen], warnings)
+
+
+def _doubts(rows: Sequence[Sequence[str]], variables: Sequence[str]) -> Iterator[str]:
+    """Yield the signs that a list of items is a spreadsheet's table, which HTCondor would misread too."""
+    fix = "write `queue from table`"
+    short = [row for row in rows if len(row) < len(variables)]
+    if any(";" in row[0] for row in short):
+        yield f"semicolons do not separate the values of an item: {fix}"
+    for row in short:
+        yield f"the item {quoted(','.join(row))} has no value for {variables[len(row)]}; for a table, {fix}"
+    for row in rows:
+        if len(row) > 1 and "," in (row[-1][:1], row[-1][-1:]):
+            yield f"{variables[-1]} gets {quoted(row[-1])}, with its comma; for a table, {fix}"
 
 
 def _count(text: str, location: Location) -> int:

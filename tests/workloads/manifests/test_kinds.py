@@ -279,3 +279,9 @@ def test_a_label_that_another_overrules_is_warned_of(cluster):
 def test_faults(cluster, workload, message):
     with pytest.raises(InputError, match=message):
         cluster.read([workload])
+
+
+def test_a_manifest_that_makes_no_job_says_so(cluster):
+    assert "there is no job" in cluster.warnings(
+        [thing("Deployment", "d", {"replicas": 0, "template": template()})]
+    )
