@@ -14,7 +14,9 @@ from negotiator.advice.fixes.sizes import jobs_by_role
 from negotiator.advice.partly_used import needs_fuller_slots
 from negotiator.advice.time_limit import within
 from negotiator.advice.what_if import UNMATCHABLE, Trial, WhatIfPools, group_identical, idle_reasons, is_final
+from negotiator.cycle.gangs.status import reserved_sentence
 from negotiator.cycle.negotiation import negotiate
+from negotiator.cycle.slots.requirements import fit
 from negotiator.model.gang.members import gang_key
 from negotiator.model.gang.state import GangKey
 from negotiator.model.jobs import JobKey, JobStatus, is_idle, job_id, job_key
@@ -123,8 +125,11 @@ def outlook(jobs: Sequence[ClassAd], why: Why, what_if: WhatIfPools) -> JobVerdi
     if not is_final(obstacle):
         return JobVerdict(Verdict.WARN, "may never run", obstacle.detail, obstacle)
     slots = trial.sample_slots()
-    detail = obstacle.detail if trial.gang else blamed(obstacle, slots, trial.jobs[0])
-    if obstacle.reason in UNMATCHABLE and needs_fuller_slots(slots, jobs_by_role(trial).values()):
+    members = jobs_by_role(trial).values()
+    refused = (job for job in members if len(members) == 1 or not fit(slots, job, set()).matching.any())
+    details = {blamed(obstacle, slots, job) for job in refused}
+    detail = details.pop() if len(details) == 1 else obstacle.detail
+    if obstacle.reason in UNMATCHABLE and needs_fuller_slots(slots, members):
         return JobVerdict(Verdict.WARN, "will wait until other jobs have taken part of a slot")
     grown = ", even with every template at its MaxCount" if what_if.templates else ""
     return JobVerdict(Verdict.REJECT, f"can never run{grown}", detail, obstacle, (trial, obstacle.reason))
@@ -164,7 +169,12 @@ def _waiting(plan: Plan, jobs: Sequence[ClassAd]) -> dict[JobKey, Why]:
     """Return the new jobs that were not matched, except optional members of gangs that did start."""
     started = {gang_key(match.ad) for match in plan.matches if match.gang}
     own = {job_key(job) for job in jobs if not (started and gang_key(job) in started)}
-    return {key: why for key, why in idle_reasons(plan) if key in own}
+    waiting = {key: why for key, why in idle_reasons(plan) if key in own}
+    for reservation in plan.reservations:  # jobs that are not queued yet have reserved nothing
+        sentence = f" {reserved_sentence(reservation, plan.now)}"
+        plain = {why: why._replace(detail=why.detail.removesuffix(sentence)) for why in set(waiting.values())}
+        waiting = {key: plain[why] for key, why in waiting.items()}
+    return waiting
 
 
 def _starting(plan: Plan, jobs: Sequence[ClassAd], waiting: dict[JobKey, Why]) -> Iterator[_Finding]:

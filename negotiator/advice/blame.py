@@ -10,6 +10,7 @@ from classads.nodes import Expr
 from classads.values import is_true
 from negotiator.advice.clauses import clauses_of
 from negotiator.advice.quoting import quote
+from negotiator.advice.taints import taint_text, taints_in
 from negotiator.advice.vacancy import is_closed
 from negotiator.cycle.slots.carving import big_enough
 from negotiator.cycle.slots.requirements import fit
@@ -17,6 +18,7 @@ from negotiator.cycle.slots.table import Slots
 from negotiator.model.plan import Reason, Why
 
 REFUSALS_READ = 200
+_TOLERATION = "a toleration of the taint"
 
 
 def refusing_clause(slots: Slots, slot: ClassAd, job: ClassAd) -> Expr | None:
@@ -38,8 +40,10 @@ def blamed(why: Why, slots: Slots, job: ClassAd) -> str:
     refusals = refusals_by_clause(
         slots, {row: slots.table.ad(row) for row in rows[:REFUSALS_READ].tolist()}, job
     )
-    lead = "It fails" if len(refusals) == 1 else "Most often it fails"
-    return next((f"{why.detail} {lead} {text}." for text in refusals), why.detail)
+    for text in refusals:
+        lead = "It" if len(refusals) == 1 else "Most often it"
+        return f"{why.detail} {lead} {'lacks' if text.startswith(_TOLERATION) else 'fails'} {text}."
+    return why.detail
 
 
 def refusals_by_clause(slots: Slots, ads: Mapping[int, ClassAd], job: ClassAd) -> dict[str, list[int]]:
@@ -56,4 +60,6 @@ def quote_slot(slots: Slots, clause: Expr, slot: ClassAd) -> str:
     """Quote a clause of a slot. The text of the embedded pool's own slots is in the policy."""
     if is_closed(slot):
         return f"false (while its State is {slot.string('State')})"
+    if taint := next(taints_in(clause, slot), None):
+        return f"{_TOLERATION} {taint_text(taint)}"
     return quote(clause, slot, [slots.policy.lookup("START", "STARTD")])

@@ -1,7 +1,9 @@
 """Pieces of the sentences that users read."""
 
 from collections.abc import Mapping
+from itertools import starmap
 
+_KB_IN_GB = 2**20
 _RESOURCE_UNITS = {"cpus": "CPU", "gpus": "GPU", "memory": "MB of memory", "disk": "KB of disk"}
 _TIME_UNITS = (("d", 86400, 1), ("h", 3600, 1), ("min", 60, 2))  # name, seconds, and the least amount shown
 
@@ -33,10 +35,14 @@ def unit_of(resource: str, amount: float = 2) -> str:
 
 def amounts_text(amounts: Mapping[str, float]) -> str:
     """`2 CPUs, 1 GPU and 512 MB of memory`."""
-    *first, last = [f"{amount:.15g} {unit_of(name, amount)}" for name, amount in amounts.items()] or [
-        "nothing"
-    ]
+    *first, last = list(starmap(_amount_text, amounts.items())) or ["nothing"]
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def _amount_text(resource: str, amount: float) -> str:
+    if resource == "disk" and amount and amount % _KB_IN_GB == 0:
+        return f"{amount / _KB_IN_GB:.15g} GB of disk"
+    return f"{amount:.15g} {unit_of(resource, amount)}"
 
 
 def continuing(sentence: str) -> str:

@@ -24,11 +24,13 @@ from negotiator.advice.fixes.bisection import Works
 from negotiator.advice.fixes.sizes import changed, jobs_by_role
 from negotiator.advice.gang_edits import with_optional_constraints
 from negotiator.advice.quoting import quote
+from negotiator.advice.taints import TAINTS, TOLERATIONS, records_in, taint_text
 from negotiator.advice.what_if import Trial
 from negotiator.cycle.arrays import Mask
 from negotiator.cycle.slots.table import Slots
 
 _SETS_TRIED = 6
+_OF_KUBERNETES = ("node.kubernetes.io/", "node-role.kubernetes.io/")
 _BOUNDS = {">=": ">=", ">": ">=", "<=": "<=", "<": "<=", "==": "==", "is": "is"}
 
 
@@ -58,6 +60,20 @@ def looser_requirements(trial: Trial, works: Works) -> Iterator[str]:
                 yield f"In {where}, change {quote(dropped[0], job)} to {quote(nearer)}."
             else:
                 yield f"From {where}, remove {' and '.join(quote(each, job) for each in dropped)}."
+
+
+def more_tolerations(trial: Trial, works: Works) -> Iterator[str]:
+    """Suggest tolerating the taints of some nodes, unless Kubernetes put them there to keep work away."""
+    tainted = {ad.text(TAINTS): ad for ad in trial.sample_slots().ads if TAINTS in ad}
+    for slot in list(tainted.values())[:_SETS_TRIED]:
+        taints = records_in(slot, TAINTS)
+        if any(taint.string("Key", "").startswith(_OF_KUBERNETES) for taint in taints):
+            continue
+        added, tolerant = [taint.updated({"Operator": "Equal"}) for taint in taints], trial
+        for role, job in jobs_by_role(trial).items():
+            tolerant = changed(tolerant, role, {TOLERATIONS: [*records_in(job, TOLERATIONS), *added]})
+        if works(tolerant):
+            yield f"Tolerate {' and '.join(map(taint_text, taints))}."
 
 
 def looser_topology(trial: Trial, works: Works) -> Iterator[str]:

@@ -13,6 +13,7 @@ _BY_THE_USER: tuple[_Finder, ...] = (
     sizes.fewer_replicas,
     sizes.smaller_requests,
     conditions.looser_requirements,
+    conditions.more_tolerations,
     conditions.looser_topology,
 )
 _BY_THE_POLICY: dict[Reason, _Finder] = {

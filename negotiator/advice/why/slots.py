@@ -58,7 +58,7 @@ def explain_slot(inquiry: Inquiry, ad: ClassAd) -> Explanation:
         )
         summary = " ".join([summary or uses.pop(0), *forecast[:1]])
         return evolve(about, summary=summary, notes=(*_some(uses), *notes))
-    free = {resource: amount for resource, amount in resources_of(ad).items() if amount}
+    free = {resource: _rounded(amount) for resource, amount in resources_of(ad).items() if amount}
     about = evolve(about, state="idle", notes=(f"It has {amounts_text(free)} free.", *_some(uses), *notes))
     subject = f"{name} is {'partly ' * bool(uses)}idle"
     if forecast:
@@ -146,3 +146,7 @@ def _template(inquiry: Inquiry, name: str) -> Explanation:
         f"{name} is a template with {counted(template.live, 'live slot')}; waiting jobs need {needed} more."
     )
     return Explanation("slot", name, "template", summary)
+
+
+def _rounded(amount: float) -> float:
+    return round(amount, 3) if amount < 1000 else amount // 1

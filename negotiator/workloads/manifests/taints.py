@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from classads.nodes import Expr, reference
+from negotiator.advice.taints import TAINTS
 from negotiator.workloads.manifests.expressions import all_of, any_of, binary, call, target, total
 from negotiator.workloads.manifests.fields import Field
 
@@ -43,11 +44,15 @@ def read_taints(field: Field) -> list[Taint]:
     ]
 
 
-def taint_attributes(taints: Sequence[Taint]) -> dict[str, Expr]:
+def taint_attributes(taints: Sequence[Taint]) -> dict[str, object]:
     """Return the attributes by which a slot judges a job's tolerations."""
-    hard = [taint.is_tolerated() for taint in taints if taint.effect != _SOFT]
+    hard = [taint for taint in taints if taint.effect != _SOFT]
     soft = [call("ifThenElse", taint.is_tolerated(), 0, 1) for taint in taints if taint.effect == _SOFT]
-    return ({TOLERATED: all_of(hard)} if hard else {}) | ({UNTOLERATED: total(soft)} if soft else {})
+    attributes: dict[str, object] = {UNTOLERATED: total(soft)} if soft else {}
+    if hard:
+        attributes[TOLERATED] = all_of([taint.is_tolerated() for taint in hard])
+        attributes[TAINTS] = [{"Key": key, "Value": value, "Effect": effect} for key, value, effect in hard]
+    return attributes
 
 
 def tolerations(field: Field) -> list[dict[str, str]]:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.advice.scenario import admit, why
 from tests.cycle.scenario import decide
 from tests.workloads.manifests.scenario import container, deployment, machines, node, pod, template, thing
 
@@ -152,3 +153,21 @@ def test_a_daemon_that_was_given_the_state_answers_the_same(cli, cluster, state,
     ]
     assert [result.json["verdict"] for result in results] == ["allow", "warn"]
     assert "not of other submissions" in results[0].err
+
+
+def test_a_taint_is_named_and_a_toleration_suggested(cluster):
+    taints = [{"key": "example.com/team", "value": "ml", "effect": "NoSchedule"}]
+    slots = cluster.slots([node("a", taints=taints), node("b", cpu=1, unschedulable=True)])
+    ads = cluster.read([gang(2, cpu=2)]).ads
+
+    assessment, about = admit(slots, ads), why("train", slots, ads)
+
+    for text in (assessment.reasons[0], about.summary):
+        assert text.endswith("It lacks a toleration of the taint example.com/team=ml:NoSchedule.")
+    assert assessment.fixes[0] == about.fixes[0] == "Tolerate example.com/team=ml:NoSchedule."
+
+
+def test_a_gang_that_is_only_asked_about_has_reserved_nothing(cluster):
+    (reason,) = admit(cluster.slots(STATE), cluster.read([gang(2, cpu=4)]).ads).reasons
+
+    assert "will wait until slots are free" in reason and "reserved" not in reason
