@@ -1,6 +1,6 @@
 """Finds what the passing of time alone can change for idle jobs, so that a cycle can run just then."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from classads.ad import ClassAd
 from classads.nodes import Expr
@@ -9,7 +9,7 @@ from classads.scalar import NamesRead, evaluate
 from classads.values import is_true
 from negotiator.cycle.preemption.rules import RANKS_HIGHER
 from negotiator.cycle.slots.requirements import requirements_of
-from negotiator.cycle.state.guards import guard_deadlines
+from negotiator.cycle.state.guards import guard_deadlines, has_guards
 from negotiator.model.memory import Memory
 from negotiator.pools.startd.state import Claim, Slot
 from policies.policy import Policy
@@ -18,13 +18,11 @@ OPEN = parse(f"(isUndefined(MY.RemoteUser) || ({RANKS_HIGHER}) =?= true) && MY.R
 """Whether a slot accepts a job, and is idle or ranks it above its present job."""
 
 
-def deadlines(memory: Memory, claims: Iterable[Claim], policy: Policy) -> Iterator[int]:
+def deadlines(memory: Memory, claims: Collection[Claim], policy: Policy) -> Iterator[int]:
     """The times at which a retirement, a guard's protection or a reservation ends."""
-    started_at = {}
-    for claim in claims:
-        yield claim.terms.retires_at
-        started_at[claim.job] = claim.started_at
-    yield from guard_deadlines(memory, started_at, policy)
+    yield from {claim.terms.retires_at for claim in claims if claim.terms.retires_at > claim.started_at}
+    if has_guards(policy):
+        yield from guard_deadlines(memory, {claim.job: claim.started_at for claim in claims}, policy)
     for reservation in memory.reservations:
         yield reservation.since + policy.reservation_max_time
         yield reservation.starts_by or 0
@@ -35,18 +33,26 @@ def deadlines(memory: Memory, claims: Iterable[Claim], policy: Policy) -> Iterat
 def offers(
     ads: Iterable[ClassAd], slots: Mapping[str, Slot], memory: Memory | None, policy: Policy
 ) -> Iterator[ClassAd]:
-    """The slot ads as a cycle sees them, and each partitionable slot as it would be after evictions.
+    """The slots that may become open, as a cycle sees them, and each partitionable one after evictions.
 
     Without a `memory` the ads lack `RoomFreedAt`.
     """
     freed_at = dict(zip(memory.free_room.slots, memory.free_room.freed_at, strict=True)) if memory else {}
-    for ad in ads:
+    for ad in filter(_may_open, ads):
         name = ad.string("Name", "")
         ad = ad.updated({"RoomFreedAt": freed_at.get(name)}) if memory else ad
         yield ad
         if policy.allow_pslot_preemption and (slot := slots.get(name)) and slot.partitionable and slot.claims:
             weakest = min(claim.rank for claim in slot.claims)
             yield ad.updated({**slot.total, "RemoteUser": "", "CurrentRank": weakest})
+
+
+def _may_open(slot: ClassAd) -> bool:
+    """False for a claimed slot that ranks all jobs alike, since `OPEN` is never true of it."""
+    if slot.entry("remoteuser") is None:
+        return True
+    rank, current = slot.entry("rank"), slot.entry("currentrank")
+    return rank is not None and (rank.value is None or current is None or rank.value != current.value)
 
 
 def would_match(slot: ClassAd, job: ClassAd, now: int, reads: NamesRead | None = None) -> bool:

@@ -30,7 +30,7 @@ class CycleAlarm:
         jobs: Iterable[ClassAd],
     ) -> None:
         self.plan = plan
-        claims = (claim for slot in slots.values() for claim in slot.claims)
+        claims = [claim for slot in slots.values() for claim in slot.claims]
         ends = foresight.deadlines(plan.memory, claims, policy)
         self._deadline = min((at for at in ends if at > plan.now), default=None)
         self._pairs: list[tuple[ClassAd, ClassAd]] = []

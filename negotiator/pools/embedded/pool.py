@@ -261,9 +261,10 @@ class EmbeddedPool:
         accepted = {
             action.match.job for action in taken if isinstance(action, actions.Booked | actions.Start)
         }
-        if accepted or dropped:
-            # A stock cycle gives a partitionable slot only one match, and a dropped match leaves a slot
-            # unused.
+        corrections = self._policy.corrections
+        # A stock cycle leaves slots unused. So does a dropped match, and so may an eviction or a gang.
+        is_final = corrections.fill_slots and corrections.no_stranding and not (plan.evictions or plan.gangs)
+        if dropped or (accepted and not (is_final and len(accepted) == len(matches))):
             self._database.after_commit(self._wake)
         return Delivery(tuple(match for match in matches if match.job in accepted))
 
