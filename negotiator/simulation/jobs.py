@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import count
 
 from attrs import define
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from classads.nodes import literal
 from negotiator.model.gang.ad import is_gang_ad
-from negotiator.model.gang.description import Role
 from negotiator.model.gang.members import as_member, expand, gang_key, gang_of, role_of
 from negotiator.model.jobs import JobKey, job_id, job_key, submitter_of, vo_of
 from negotiator.pools.schedd.submission import as_new
@@ -92,31 +89,10 @@ def _job(ad: ClassAd, domain: str, first: int, is_sponsor: bool) -> SimulatedJob
         is_sponsor=is_sponsor,
         submitter=submitter_of(ad, domain),
         arrives_at=arrives_at,
-        runtime=_seconds(ad, RUNTIME) + _gated_for(ad),
+        runtime=_seconds(ad, RUNTIME),
         vacate_time=_seconds(ad, VACATE_TIME, 0),
         counts=not (ad.flag(PARALLEL) and ad.integer("GangIndex")),
     )
-
-
-def _gated_for(ad: ClassAd) -> int:
-    """Return how long a member holds its slot before `StartsAfter` lets it start.
-
-    In a simulation a member is ready as soon as it runs, so only roles with `Ready = false` cause a wait.
-    """
-    gang = gang_of(ad) if gang_key(ad) else None
-    if gang is None or all(role.ready is not literal(False) for role in gang.member_roles):
-        return 0
-
-    @cache
-    def starts_at(role: Role) -> int:
-        awaited = [path for outer in gang.lineage(role) for path in outer.starts_after]
-        earlier = (each for each in gang.member_roles if any(each.path[: len(p)] == p for p in awaited))
-        return max(map(ready_at, earlier), default=0)
-
-    def ready_at(role: Role) -> int:
-        return starts_at(role) + _seconds(role.attributes, RUNTIME, 0) * (role.ready is literal(False))
-
-    return starts_at(role_of(ad, gang))
 
 
 def _seconds(ad: ClassAd, name: str, default: int | None = None) -> int:

@@ -33,6 +33,8 @@ class SimulatedQueue:
         self.exits: Deadlines[JobKey] = Deadlines()
         self.described: dict[JobKey, ClassAd] = {}
         """The running jobs whose ads a cycle needs."""
+        self.gated: dict[JobKey, int] = {}
+        """The gang members that wait on their slots for others, each with the time that it will run for."""
         self._stall: Counter[JobKey] = Counter()
         self._usage: dict[str, float] = defaultdict(float)
         self._recorder, self._weighted = recorder, weighted
@@ -56,9 +58,9 @@ class SimulatedQueue:
             case actions.Start():
                 self._start(action, now)
             case actions.Terminate(key):
-                self._exit_by(key, now + self.running[key].job.vacate_time)
+                self.exit_by(key, now + self.running[key].job.vacate_time * (key not in self.gated))
             case actions.Kill(key):
-                self._exit_by(key, now)
+                self.exit_by(key, now)
             case actions.Finished(key):
                 self._finish(key, now)
             case actions.Requeue(key):
@@ -66,6 +68,20 @@ class SimulatedQueue:
             case actions.Stopped(key, slot):
                 broken = actions.Requeue(key, slot, "its gang was below its minimum")
                 self._requeue(self._leave(key, now, evicted=True), broken, now)
+
+    def gate(self, key: JobKey) -> None:
+        """Keep a job that has just got its slot from starting until `launch`."""
+        self.gated[key] = (self.exits.get(key) or 0) - self.running[key].began_at
+        self.exits.set(key, None)
+
+    def launch(self, key: JobKey, now: int) -> None:
+        self.exits.set(key, now + self.gated.pop(key))
+
+    def exit_by(self, key: JobKey, time: int) -> None:
+        if self.gated.pop(key, None) is not None:
+            self.exits.set(key, time)
+        elif (planned := self.exits.get(key)) is not None:
+            self.exits.set(key, min(planned, time))
 
     def _enqueue(self, job: SimulatedJob, now: int) -> None:
         job.idle_since = now
@@ -84,10 +100,6 @@ class SimulatedQueue:
         if job.describes_its_claim:
             self.described[job.key] = job_states.started(job.ad, start, now)
 
-    def _exit_by(self, key: JobKey, time: int) -> None:
-        if (planned := self.exits.get(key)) is not None:
-            self.exits.set(key, min(planned, time))
-
     def _finish(self, key: JobKey, now: int) -> None:
         run = self._leave(key, now, evicted=False)
         self._stall.clear()
@@ -99,6 +111,7 @@ class SimulatedQueue:
     def _leave(self, key: JobKey, now: int, evicted: bool) -> _Running:
         run = self.running.pop(key)
         self.described.pop(key, None)
+        self.gated.pop(key, None)
         self._charge(run.job, -run.weight)
         job, claimed = run.job, Capacity.of([run.start.slot_ad])
         ended = JobRun(

@@ -115,8 +115,8 @@ class Simulator:
             if any(isinstance(action, actions.Refused) for action in taken):
                 self._wake()
             self._schedule.tick(now)
-        for halted in self._gangs.review(now):
-            self._handle(events.Cancelled(halted))
+        for decided in self._gangs.review(now):
+            self._handle(decided)
             self._wake()
 
     def _event_due(self) -> events.Event | None:

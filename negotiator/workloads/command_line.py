@@ -37,11 +37,18 @@ def variables(assignments: Iterable[str]) -> dict[str, str]:
     found = {}
     for assignment in filter(None, map(str.lstrip, assignments)):
         name, equals, value = assignment.partition("=")
-        if not (name and equals):
+        if not (name and equals) and not _is_macro(assignment):
             raise InputError(f"{assignment[:80]!r} does not set a variable", fix="write NAME=value")
         found[name] = value
     return found
 
 
 def join_variables(values: Mapping[str, str]) -> str:
-    return join_words(f"{name}={value}" for name, value in sorted(values.items()))
+    return join_words(
+        name if _is_macro(name) else f"{name}={value}" for name, value in sorted(values.items())
+    )
+
+
+def _is_macro(word: str) -> bool:
+    """Whether a word is a `$$()`, which stands for whole assignments until the job starts."""
+    return word.startswith("$$(") and word.endswith(")")

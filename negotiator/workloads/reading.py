@@ -39,6 +39,7 @@ def read_jobs(
     queue: str | None = None,
     knobs: Mapping[str, str] | None = None,
     run_on_host: bool = False,
+    to_schedd: bool = False,
     slots: Callable[[], Sequence[ClassAd]] | None = None,
     has_other_jobs: bool = False,
 ) -> Workload:
@@ -77,6 +78,7 @@ def read_jobs(
         additions=additions,
         knobs=knobs or {},
         run_on_host=run_on_host,
+        to_schedd=to_schedd,
         slots=slots,
         has_other_jobs=has_other_jobs,
     )

@@ -41,10 +41,17 @@ class SubmitContext:
     """What the policy says about manifests: see `policies.manifests.manifest_knobs`."""
     run_on_host: bool = False
     """Whether a manifest's commands become the jobs' own."""
+    to_schedd: bool = False
+    """Whether the jobs are for an HTCondor schedd, which can run a manifest's images."""
     slots: Callable[[], Sequence[ClassAd]] | None = None
     """Gives the pool's slots, whose claims show the pods that a manifest's rules may refer to."""
     has_other_jobs: bool = False
     """Whether the pool has or will get jobs that neither this file nor its slots show."""
+
+    @property
+    def runs_pods(self) -> bool:
+        """Whether a manifest's jobs get their commands, in a container or outside."""
+        return self.run_on_host or self.to_schedd
 
 
 @attrs.frozen

@@ -10,6 +10,9 @@ from classads.errors import InputError
 from classads.nodes import Expr, ListExpr, Literal, Record
 from classads.values import UNDEFINED
 from negotiator.model.gang.description import Constraint, Gang, Role, RoleAffinity, RolePath
+from negotiator.model.gang.failure import check_failure_rule
+from negotiator.model.gang.probe import probe_of
+from negotiator.model.gang.variables import MASTER_PORT, MASTER_ROLE
 
 MAX_MEMBERS = 100_000
 MAX_ROLES = 100
@@ -90,6 +93,9 @@ def _gang(name: str, ad: ClassAd) -> Gang:
     )
     _check_size(gang)
     _check_start_order(gang)
+    for role in gang.member_roles:
+        if MASTER_ROLE in role.attributes:
+            _known(gang.roles, role.attributes.string(MASTER_ROLE, ""), MASTER_ROLE)
     return gang
 
 
@@ -155,6 +161,10 @@ def _check_role(role: Role) -> None:
     for low_name, low, high_name, high in ordered:
         if low is not None and high is not None and low > high:
             raise InputError(f"role {role.name} has {low_name} = {low}, above its {high_name} = {high}")
+    check_failure_rule(role.attributes)
+    probe_of(role.attributes)
+    if MASTER_PORT in role.attributes and not 1 <= role.attributes.integer(MASTER_PORT, 0) < 2**16:
+        raise InputError(f"{MASTER_PORT} of role {role.name} must be a number from 1 to 65535")
     policy = role.attributes.get("NumaPolicy", "none")
     if not isinstance(policy, str) or policy.lower() not in ("single-numa", "none"):
         raise InputError(f'NumaPolicy of role {role.name} must be "single-numa" or "none", not {policy!r}')

@@ -78,6 +78,10 @@ class Census:
     def fills(self, unit: GangUnit) -> bool:
         return unit.key in self._whole
 
+    def is_whole_around(self, position: Position) -> bool:
+        """Whether the gang is whole, and so is each inner gang that has this position."""
+        return all(unit in self._whole for unit in units_around(position))
+
     def fills_role(self, role: Role) -> bool:
         return self._has_minimum(role, (), at_least=0)
 

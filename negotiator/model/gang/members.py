@@ -1,5 +1,6 @@
 """Expands a gang ad into its member jobs, and finds the gang, role and position of a job."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -9,10 +10,17 @@ from itertools import count
 from classads.ad import ClassAd, from_record
 from classads.errors import InputError
 from classads.nodes import Expr, Logical, Parentheses, Record, literal
+from classads.parser import parse
 from negotiator.model.gang.ad import SOLE_ROLE, is_gang_ad, read_gang, roles_named
 from negotiator.model.gang.description import Gang, Position, Role, RolePath
 from negotiator.model.gang.state import GangKey
 from negotiator.model.jobs import JobStatus, schedd_of, user_of
+
+_FILES = ("In", "Out", "Err", "UserLog")
+_FILE_MACROS = {"cluster": "ClusterId", "process": "ProcId"} | {
+    name.lower(): name for name in ("ClusterId", "ProcId", "GangName", "GangRole", "GangIndex")
+}
+_FILE_MACRO = re.compile(rf"(?<!\$)\$\(({'|'.join(_FILE_MACROS)})\)", re.IGNORECASE | re.ASCII)
 
 
 def expand(ad: ClassAd) -> list[ClassAd]:
@@ -40,8 +48,14 @@ def member_template(ad: ClassAd, gang: Gang, role: Role) -> ClassAd:
     """A member of this role, lacking only `ProcId` and `GangIndex`."""
     is_unique = len(roles_named(gang.roles, role.name)) == 1
     defaults = ClassAd({"ClusterId": 0, "JobStatus": int(JobStatus.IDLE), "Requirements": True})
+    files = {
+        name: _per_member(text)
+        for name in _FILES
+        if _FILE_MACRO.search(text := role.attributes.string(name, ""))
+    }
     return defaults.updated(role.attributes).updated(
         {
+            **files,
             "MyType": "Job",
             "Gang": literal(ad),
             "GangName": gang.name,
@@ -49,6 +63,15 @@ def member_template(ad: ClassAd, gang: Gang, role: Role) -> ClassAd:
             "GangRole": role.name if is_unique else ".".join(role.path),
         }
     )
+
+
+def _per_member(file_name: str) -> Expr:
+    """Turn a name such as `out.$(GangIndex)` into an expression that gives each member's own."""
+    texts = _FILE_MACRO.split(file_name)
+    parts = (
+        _FILE_MACROS[text.lower()] if place % 2 else str(literal(text)) for place, text in enumerate(texts)
+    )
+    return parse(f"strcat({', '.join(parts)})")
 
 
 def positions(gang: Gang) -> Iterator[Position]:

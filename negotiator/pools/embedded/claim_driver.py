@@ -7,9 +7,12 @@ import sysconfig
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+from attrs import evolve
+
 from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.model.gang.members import gang_key
+from negotiator.model.gang.probe import READINESS_PROBE
 from negotiator.model.jobs import JobKey, JobStatus, job_key
 from negotiator.pools import clock
 from negotiator.pools.embedded import usage_log
@@ -18,8 +21,9 @@ from negotiator.pools.embedded.job_policy import JobPolicy
 from negotiator.pools.embedded.periodic import PeriodicRules
 from negotiator.pools.embedded.queue import JobQueue
 from negotiator.pools.embedded.starter.runner import Runner
+from negotiator.pools.gang_controller.failures import replaced_if_lost
 from negotiator.pools.gang_controller.reports import without_reports
-from negotiator.pools.gang_controller.starting import replaced_if_lost
+from negotiator.pools.gang_controller.variables import match_attributes
 from negotiator.pools.schedd import dollars, job_states
 from negotiator.pools.schedd.callers import OWNER_UID
 from negotiator.pools.schedd.endings import HoldReason, JobExit
@@ -32,6 +36,7 @@ from negotiator.store.claims import load_claims, save_claims
 from negotiator.store.database import Database
 from negotiator.store.events import EventLog
 from negotiator.store.opening import decoding
+from negotiator.workloads.command_line import join_variables
 
 
 class ClaimDriver:
@@ -51,6 +56,7 @@ class ClaimDriver:
         self.published_slots = self.machine.slot_ads()
         self.processes: set[JobKey] = set()
         self._never_run: list[JobExit] = []  # jobs that have a claim, and will have no process
+        self._restarting: dict[JobKey, Assignment] = {}  # gang members told to stop, and how
         self._rules = rules
         self._database = database
         self._queue = queue
@@ -81,7 +87,14 @@ class ClaimDriver:
 
     def exited(self, ending: JobExit, advertised_slot: str | None = None) -> None:
         self.processes.discard(ending.job)
-        self.handle(Exited(ending.job, advertised_slot, ending.unprompted), ending)
+        job, unprompted = self.queued(ending.job), ending.unprompted
+        if job is not None and gang_key(job):
+            unprompted &= ending.code == 0  # a member that is being evicted may die of its peers' eviction
+            if was_stopped := self._restarting.pop(ending.job, None) is not None and not unprompted:
+                ending = evolve(ending, code=None, signal=None)  # how it took our signal is no verdict
+            if self._keep_slot(job, ending, was_stopped=was_stopped and not ending.failure):
+                return
+        self.handle(Exited(ending.job, advertised_slot, unprompted), ending)
 
     def restart(self) -> None:
         """Call when no job process is left. Requeues the jobs that had not exited by themselves."""
@@ -108,8 +121,23 @@ class ClaimDriver:
         """Start the process of a gang member that was waiting on its slot for the others."""
         slot_ad, advertised = self.machine.slot_of(job_key(job))
         variables = {**environment, **self._callback_variables, "NEGOTIATOR_JOB": job_key(job).id}
-        self._run(job, slot_ad, advertised, variables, now)
+        if advertised:
+            job = job.updated({"GangEnvironment": join_variables(environment)})
+        elif READINESS_PROBE in job:
+            job = job.updated({job_states.PROBE_PASSED: False})
+        self._run(job, slot_ad.updated(match_attributes(environment)), advertised, variables, now)
         self._end_never_run()
+
+    def stop_for_restart(self, job: ClassAd, *, kill: bool) -> None:
+        """Stop the process of a gang member. It keeps its slot, and waits there to be launched again."""
+        key, order = job_key(job), Assignment.KILL if kill else Assignment.TERMINATE
+        if self._restarting.get(key) is not order:
+            self._restarting[key] = order
+            self._signal(key, ASSIGNMENT in job, order, self._runner.kill if kill else self._runner.terminate)
+
+    def is_advertised(self, job: ClassAd) -> bool:
+        """Whether a placed job's slot is an advertised one."""
+        return self.machine.registry.locate(job_key(job))[0].advertised
 
     def queued(self, key: JobKey) -> ClassAd | None:
         """The queued job with this key. A foreign job on an advertised slot may have the same id as one of
@@ -117,6 +145,30 @@ class ClaimDriver:
         """
         job = self._queue.table.get(key.id)
         return job if job is not None and job_key(job) == key else None
+
+    def _keep_slot(self, job: ClassAd, ending: JobExit, *, was_stopped: bool) -> bool:
+        """If a gang member whose process has ended is to run again, let it wait on its slot."""
+        key, now = ending.job, clock.now()
+        if (
+            status_of(job) is not JobStatus.RUNNING
+            or GATED in job
+            or key not in self.machine.registry.running
+        ):
+            return False
+        slot, claim = self.machine.registry.locate(key)
+        has_exited = ending.code is not None or ending.signal is not None
+        if claim.notice or claim.cancelled or slot.draining or not (has_exited or was_stopped):
+            return False
+        after = job_states.off_its_slot(job, ending, now)
+        if was_stopped:
+            after = job_states.vacated(after, "its gang was restarted", now)
+        elif status_of(after := self._after_run(after, ending, now)) is not JobStatus.IDLE:
+            return False
+        self._database.after_commit(partial(self._runner.files.forget_exit, job))
+        self._queue.file([after := without_reports(after)], now, ending)
+        usage_log.log_run(self._database, after, interrupted=True)
+        self._queue.file([job_states.placed_again(after, job, now)], now)
+        return True
 
     def _publish(self) -> None:
         self.published_slots = self.machine.slot_ads()
@@ -190,6 +242,7 @@ class ClaimDriver:
         now: int,
     ) -> None:
         self._database.after_commit(self._wake)
+        self._restarting.pop(action.job, None)
         job = self.queued(action.job)
         if job is None or not is_placed(job):
             return

@@ -18,11 +18,13 @@ from negotiator.pools.embedded.claim_driver import ClaimDriver
 from negotiator.pools.embedded.entitlement import check_entitled
 from negotiator.pools.embedded.queue import JobQueue
 from negotiator.pools.gang_controller import assignments, scaling
+from negotiator.pools.gang_controller.failures import to_stop
 from negotiator.pools.gang_controller.record import ControllerRecord
 from negotiator.pools.gang_controller.rules import apply_rules
 from negotiator.pools.gang_controller.starting import free_to_start
 from negotiator.pools.gang_controller.state import GangState, departure_of
 from negotiator.pools.gang_controller.status import GangHealth, describe
+from negotiator.pools.gang_controller.variables import GangVariables
 from negotiator.pools.schedd.callers import Caller, Denied
 from negotiator.pools.schedd.job_states import is_stopping, status_of
 from negotiator.store.database import Database
@@ -145,11 +147,21 @@ class EmbeddedGangs:
         apply_rules(state)
         self._health[key] = describe(state, submitter_of(jobs[0], self._queue.domain))
         self._carry_out(key, state)
+        if not state.changed:
+            for member, is_overdue in to_stop(state):
+                self._driver.stop_for_restart(member.ad, kill=is_overdue)
+            self._start_members(state)
         if state.due is not None:
             self._due[key] = state.due
-        if not state.changed:
-            for job, environment in free_to_start(state):
-                self._driver.launch(job, environment, now)
+
+    def _start_members(self, state: GangState) -> None:
+        if starting := list(free_to_start(state)):
+            placed = [member for member in state.members if member.is_placed]
+            is_local = not any(self._driver.is_advertised(member.ad) for member in placed)
+            # A machine's own name need not resolve, but its loopback always works.
+            variables = GangVariables(state, {member.id: "127.0.0.1" for member in placed if is_local})
+            for member in starting:
+                self._driver.launch(member.ad, variables.of(member), state.now)
 
     def _reshape(self, caller: Caller, name: str, new_ad: Callable[[GangState], ClassAd]) -> list[str]:
         key = self._find(caller, name)

@@ -35,6 +35,7 @@ _UNREAD_LOAD_SECONDS = 60  # between updates of a load that no slot rule reads
 # A smaller change is not worth storing.
 _LEAST_CHANGES = {
     "MemoryUsage": 1,
+    "CurrentMemoryUsage": 1,
     "DiskUsage": 1024,
     "CpusUsage": 0.05,
     "RemoteUserCpu": 1,
@@ -83,6 +84,8 @@ class Monitor:
         jobs, for_slots = [], {}
         for key in usage.keys() & self.latest.keys():
             job, measured = self._driver.queued(key), _attributes(usage[key])
+            if job is not None and "GangCluster" in job:  # `DesiredReplicas` needs more than the peak
+                measured = measured.updated({"CurrentMemoryUsage": -(-usage[key].resident_kb // 1024)})
             shown = self._driver.machine.registry.locate(key)[1].ad
             if job is not None and _differs(shown, measured):
                 jobs.append(job.updated(measured))

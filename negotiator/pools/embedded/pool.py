@@ -33,6 +33,7 @@ from negotiator.pools.schedd.callers import Denied
 from negotiator.pools.schedd.endings import JobExit
 from negotiator.pools.schedd.job_states import (
     ASSIGNMENT,
+    PROBE_PASSED,
     checkpointed,
     is_halted,
     is_stopping,
@@ -295,7 +296,11 @@ class EmbeddedPool:
                 own = staged(job) if progress is Progress.STAGED else OUTPUT_TRANSFER
                 self._logs.add([(job, event) for event in own], clock.now())
 
-        self._state_writer.post(note)
+        def note_readiness() -> None:
+            if (job := self._driver.queued(key)) and PROBE_PASSED in job:
+                self.queue.file([job.updated({PROBE_PASSED: progress is Progress.READY})], clock.now())
+
+        self._state_writer.post(note_readiness if progress in (Progress.READY, Progress.UNREADY) else note)
 
     def _exited(self, ending: JobExit) -> None:
         if not self._closing:

@@ -3,6 +3,7 @@
 from attrs import Factory, define, frozen
 
 from negotiator.model.gang.description import RolePath
+from negotiator.model.outcomes import Outcome
 
 
 @frozen
@@ -12,6 +13,17 @@ class Departure:
     role: RolePath
     index: int
     succeeded: bool
+    ends_gang: bool = False
+
+
+@frozen
+class Ending:
+    """Why these members are to be removed, and since when."""
+
+    why: str
+    outcome: Outcome
+    since: int
+    jobs: tuple[str, ...]
 
 
 @frozen
@@ -42,3 +54,8 @@ class ControllerRecord:
     slack: dict[str, Surplus] = Factory(dict)  # by dotted role
     ready_before_roll: int = 0  # a rollout goes on only once this many are ready again
     conditions: list[Condition] = Factory(list)
+    # The running members that the others cannot do without, each with its count of deaths when it started.
+    started: dict[str, int] = Factory(dict)
+    stopping: dict[str, int] = Factory(dict)  # the members that must stop for a restart, and since when
+    restarts: int = 0
+    ending: Ending | None = None

@@ -19,7 +19,8 @@ _STEERING = re.compile(
     r"|remote|assigned|cumulative|niceuser|x509|want).*"
     r"|(cluster|proc)id|globaljobid|qdate|enteredcurrentstatus|totalsubmitprocs|owner(uid)?|user|vo|my|target"
     r"|timerremove|killsig|max(jobretirementtime|restarts|retries)|scheduletimeout|terminationdelay"
-    r"|scalewindow|cmd|iwd|in|out|err|args|arguments|env|environment"
+    r"|scalewindow|onmemberfailure|endsgang|master(port|role)|readinessprobe"
+    r"|cmd|iwd|in|out|err|args|arguments|env|environment"
 )
 
 

@@ -20,12 +20,12 @@ _IDENTITY = ("ClusterId", "Owner", "User")
 _REPLACED = "replaced by a member of the updated gang"
 
 
-def gang_ad_of(company: GangState) -> ClassAd:
-    first = company.jobs[0]
+def gang_ad_of(state: GangState) -> ClassAd:
+    first = state.jobs[0]
     carried = first.expr("Gang")
     if "GangCluster" not in first or not isinstance(carried, Record):
         raise InputError(
-            f"gang {company.gang.name} is made of plain jobs, so there is no ad to make members from",
+            f"gang {state.gang.name} is made of plain jobs, so there is no ad to make members from",
             fix="submit or remove jobs of that name, or submit it as a gang ad",
         )
     return from_record(carried)
@@ -64,72 +64,75 @@ def scaled(ad: ClassAd, role: Role, replicas: int) -> ClassAd:
     return after
 
 
-def reshape(company: GangState, ad: ClassAd) -> None:
+def reshape(state: GangState, ad: ClassAd) -> None:
     """Give the gang a new ad. Empty positions get new members, and the members of changed roles are marked
     outdated.
     """
-    old = read_gang(gang_ad_of(company))
-    ad = ad.updated(company.jobs[0].projected(_IDENTITY))
+    old = read_gang(gang_ad_of(state))
+    ad = ad.updated(state.jobs[0].projected(_IDENTITY))
     new = read_gang(ad)
     _check_same_shape(old, new)
     before = {role.path: role.attributes for role in old.member_roles}
     differing = {role.path for role in new.member_roles if role.attributes != before[role.path]}
-    wanted = {position_key(seat): seat for seat in positions(new)}
+    wanted = {position_key(position): position for position in positions(new)}
     taken = {
-        position_key(seat) for seat in (*(member.seat for member in company.members), *company.succeeded)
+        position_key(position)
+        for position in (*(member.position for member in state.members), *state.succeeded)
     }
-    vacant = [seat for place, seat in wanted.items() if place not in taken]
-    if len(vacant) > company.queue_room:
-        raise Denied(f"the queue is too full: MAX_JOBS_SUBMITTED leaves room for {company.queue_room:,} more")
+    vacant = [position for place, position in wanted.items() if place not in taken]
+    if len(vacant) > state.queue_room:
+        raise Denied(f"the queue is too full: MAX_JOBS_SUBMITTED leaves room for {state.queue_room:,} more")
     carried = ClassAd({"Gang": literal(ad)})
-    for job in company.jobs:
-        company.put(company.latest(job).updated(carried))
-    for member in company.members:
-        if position_key(member.seat) not in wanted:
-            company.remove(member, f"gang {new.name} was scaled down", Outcome.RETIRED)
-        elif member.seat.role.path in differing:
-            company.put(company.latest(member.ad).updated({OUTDATED: True}))
-    record = company.record
+    for job in state.jobs:
+        state.put(state.latest(job).updated(carried))
+    for member in state.members:
+        if position_key(member.position) not in wanted:
+            state.remove(member, f"gang {new.name} was scaled down", Outcome.RETIRED)
+        elif member.position.role.path in differing:
+            state.put(state.latest(member.ad).updated({OUTDATED: True}))
+    record = state.record
     record.ready_before_roll = 0
     record.departures = {
         name: gone
         for name, gone in record.departures.items()
         if gone.succeeded and (gone.role, gone.index) in wanted
     }
-    _recruit(company, ad, vacant)
+    _queue_members(state, ad, vacant)
 
 
-def roll_out(company: GangState) -> None:
+def roll_out(state: GangState) -> None:
     """Take the next step of a rolling update: queue a replacement for an outdated member, or remove one that
     the gang can spare.
     """
-    outdated = [each for each in company.members if each.is_outdated and each.status is not JobStatus.HELD]
+    outdated = [each for each in state.members if each.is_outdated and each.status is not JobStatus.HELD]
     if not outdated:
         return
-    succeeded = {position_key(member.seat) for member in company.members if not member.is_outdated}
-    succeeded |= {position_key(seat) for seat in company.succeeded}
+    succeeded = {position_key(member.position) for member in state.members if not member.is_outdated}
+    succeeded |= {position_key(position) for position in state.succeeded}
     if useless := [member for member in outdated if not member.is_ready]:
         for member in useless:
-            company.remove(member, _REPLACED, Outcome.RETIRED)
+            state.remove(member, _REPLACED, Outcome.RETIRED)
         vacant = {
-            position_key(each.seat): each.seat for each in useless if position_key(each.seat) not in succeeded
+            position_key(each.position): each.position
+            for each in useless
+            if position_key(each.position) not in succeeded
         }
-        _recruit(company, gang_ad_of(company), list(vacant.values()))
-    elif going := [member for member in outdated if position_key(member.seat) in succeeded]:
-        if _can_spare(company, going[0]):
-            company.remove(going[0], _REPLACED, Outcome.RETIRED)
-    elif company.ready.size >= company.record.ready_before_roll:
-        company.record.ready_before_roll = company.ready.size
-        _recruit(company, gang_ad_of(company), [outdated[-1].seat])
+        _queue_members(state, gang_ad_of(state), list(vacant.values()))
+    elif going := [member for member in outdated if position_key(member.position) in succeeded]:
+        if _can_spare(state, going[0]):
+            state.remove(going[0], _REPLACED, Outcome.RETIRED)
+    elif state.ready.size >= state.record.ready_before_roll:
+        state.record.ready_before_roll = state.ready.size
+        _queue_members(state, gang_ad_of(state), [outdated[-1].position])
 
 
-def _can_spare(company: GangState, member: QueuedMember) -> bool:
-    return company.census(each for each in company.members if each.is_ready and each is not member).is_whole
+def _can_spare(state: GangState, member: QueuedMember) -> bool:
+    return state.census(each for each in state.members if each.is_ready and each is not member).is_whole
 
 
-def _recruit(company: GangState, ad: ClassAd, vacant: Sequence[Position]) -> None:
+def _queue_members(state: GangState, ad: ClassAd, vacant: Sequence[Position]) -> None:
     """Queue new members for these positions, with job ids that the cluster has never used."""
-    first, record, now = company.jobs[0], company.record, company.now
+    first, record, now = state.jobs[0], state.record, state.now
     gang = read_gang(ad)
     stamp = first.projected((*_IDENTITY, OWNER_UID, "TotalSubmitProcs"))
     stamp = stamp.updated({"QDate": now, "EnteredCurrentStatus": now})
@@ -138,10 +141,10 @@ def _recruit(company: GangState, ad: ClassAd, vacant: Sequence[Position]) -> Non
     }
     start = max(record.next_proc, first.integer("TotalSubmitProcs", 0))
     record.next_proc = start + len(vacant)
-    for proc, seat in enumerate(vacant, start):
+    for proc, position in enumerate(vacant, start):
         name = f"{schedd_of(first)}#{first.integer('ClusterId')}.{proc}#{now}"
-        own = {"ProcId": proc, "GangIndex": seat.index, "GlobalJobId": name}
-        company.put(templates[seat.role.path].updated(own))
+        own = {"ProcId": proc, "GangIndex": position.index, "GlobalJobId": name}
+        state.put(templates[position.role.path].updated(own))
 
 
 def _check_same_shape(old: Gang, new: Gang) -> None:

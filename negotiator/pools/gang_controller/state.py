@@ -15,21 +15,37 @@ from classads.scalar import NamesRead, evaluate
 from classads.values import Value, is_true
 from negotiator.model.gang.census import Census, position_key
 from negotiator.model.gang.description import Position, Role, RolePath
+from negotiator.model.gang.failure import OnFailure, ends_gang, on_failure
 from negotiator.model.gang.members import gang_of, numbered, position_of, role_of
 from negotiator.model.jobs import JobStatus, job_id
 from negotiator.model.outcomes import Outcome
 from negotiator.pools.gang_controller.record import ControllerRecord, Departure
 from negotiator.pools.schedd import job_states
-from negotiator.pools.schedd.job_states import GATED, status_of
+from negotiator.pools.schedd.job_states import GATED, PROBE_PASSED, status_of
 
 OUTDATED = "GangOutdated"
 
 
+class PoolDefaults(NamedTuple):
+    """The times, in seconds, in which pools differ."""
+
+    termination_delay: int = 4 * 3600
+    exit_time: int = 3  # for the members of a gang that is over to exit by themselves
+
+
 class QueuedMember(NamedTuple):
     ad: ClassAd
-    seat: Position
+    position: Position
     status: JobStatus
     is_ready: bool
+
+    @property
+    def id(self) -> str:
+        return job_id(self.ad)
+
+    @property
+    def deaths(self) -> int:
+        return self.ad.integer("NumJobCompletions", 0)
 
     @property
     def is_placed(self) -> bool:
@@ -39,6 +55,10 @@ class QueuedMember(NamedTuple):
     def is_gated(self) -> bool:
         """Whether it has its slot but has not been started yet."""
         return self.is_placed and GATED in self.ad
+
+    @property
+    def is_running(self) -> bool:
+        return self.is_placed and GATED not in self.ad
 
     @property
     def is_outdated(self) -> bool:
@@ -54,14 +74,20 @@ class GangState:
     """
 
     def __init__(
-        self, jobs: Sequence[ClassAd], record: ControllerRecord, now: int, queue_room: float = inf
+        self,
+        jobs: Sequence[ClassAd],
+        record: ControllerRecord,
+        now: int,
+        queue_room: float = inf,
+        defaults: PoolDefaults | None = None,
     ) -> None:
+        self.defaults = defaults or PoolDefaults()
         self.jobs, self.now, self.queue_room = jobs, now, max(0, queue_room)
         self.record = deepcopy(record)
         self.gang = gang_of(jobs[0])
         self.changed: dict[str, ClassAd] = {}
         self.due: int | None = None
-        self.members = [self._member(job, seat) for job, seat in self._seated()]
+        self.members = [self._member(job, position) for job, position in self._positioned()]
 
     @cached_property
     def succeeded(self) -> list[Position]:
@@ -89,14 +115,9 @@ class GangState:
     def ready(self) -> Census:
         return self.census(member for member in self.members if member.is_ready)
 
-    @property
-    def is_doomed(self) -> bool:
-        """Whether so many have failed that it cannot have its minimum again."""
-        return bool(self.failed) and not self.present.is_whole
-
     def census(self, members: Iterable[QueuedMember]) -> Census:
         """Count each position once, even while a member and its replacement share it."""
-        positions = [*(member.seat for member in members), *self.succeeded]
+        positions = [*(member.position for member in members), *self.succeeded]
         return Census(self.gang, {position_key(position): position for position in positions}.values())
 
     def put(self, job: ClassAd) -> None:
@@ -121,12 +142,12 @@ class GangState:
             self.has_come(self.now + 1)
         return value
 
-    def _member(self, job: ClassAd, seat: Position) -> QueuedMember:
+    def _member(self, job: ClassAd, position: Position) -> QueuedMember:
         status, test = status_of(job), job.expr("Ready")
-        runs = status is JobStatus.RUNNING and GATED not in job
-        return QueuedMember(job, seat, status, runs and (test is None or is_true(self.value(test, job))))
+        runs = status is JobStatus.RUNNING and GATED not in job and job.flag(PROBE_PASSED, True)
+        return QueuedMember(job, position, status, runs and (test is None or is_true(self.value(test, job))))
 
-    def _seated(self) -> Iterator[tuple[ClassAd, Position]]:
+    def _positioned(self) -> Iterator[tuple[ClassAd, Position]]:
         by_role: dict[RolePath, list[ClassAd]] = defaultdict(list)
         roles: dict[str | None, Role] = {}
         for job in self.jobs:
@@ -153,4 +174,7 @@ class GangState:
 def departure_of(job: ClassAd) -> Departure:
     """Return the record to keep of a member that has completed."""
     role = role_of(job, gang_of(job))
-    return Departure(role.path, job.integer("GangIndex", 0), job_states.has_succeeded(job))
+    rule, is_last = on_failure(job), ends_gang(job)
+    succeeded = job_states.has_succeeded(job) or (rule is OnFailure.IGNORE and not is_last)
+    is_last |= not succeeded and rule in (OnFailure.RESTART, OnFailure.FAIL)
+    return Departure(role.path, job.integer("GangIndex", 0), succeeded, is_last)

@@ -8,6 +8,7 @@ from attrs import evolve, frozen
 from negotiator.model.gang.description import Role
 from negotiator.model.gang.state import GangStatus, PlacementPhase
 from negotiator.model.jobs import JobStatus, job_id
+from negotiator.model.outcomes import Outcome
 from negotiator.pools.gang_controller.deadlines import WHOLE_GANG, requeue_at
 from negotiator.pools.gang_controller.record import Condition
 from negotiator.pools.gang_controller.state import GangState, QueuedMember
@@ -26,7 +27,7 @@ class Phase(StrEnum):
 
 
 @frozen
-class Counts:
+class ReplicaCounts:
     replicas: int = 0
     scheduled_replicas: int = 0
     ready_replicas: int = 0
@@ -38,7 +39,7 @@ class Counts:
 @frozen
 class RoleHealth:
     phase: Phase
-    counts: Counts
+    counts: ReplicaCounts
     wanted: int
     minimum: int
 
@@ -49,34 +50,36 @@ class GangHealth:
     submitter: str
     jobs: Sequence[str]
     phase: Phase
-    counts: Counts
+    counts: ReplicaCounts
     minimum: int
     roles: Mapping[str, RoleHealth]
     conditions: Sequence[Condition]
     requeues: int = 0
     requeue_at: int | None = None
+    restarts: int = 0
 
 
-def describe(company: GangState, submitter: str) -> GangHealth:
+def describe(state: GangState, submitter: str) -> GangHealth:
     """Return a gang's health, and note in its record when each condition last changed."""
-    record, gang = company.record, company.gang
-    phase = _phase(company, company.members, is_ready=company.ready.is_whole)
+    record, gang = state.record, state.gang
+    phase = _phase(state, state.members, is_ready=state.ready.is_whole)
     earlier = {(each.type, each.status): each.since for each in record.conditions}
     record.conditions = [
-        evolve(each, since=earlier.get((each.type, each.status), company.now))
-        for each in (_available(phase), _progressing(company, phase), _replica_failure(company))
+        evolve(each, since=earlier.get((each.type, each.status), state.now))
+        for each in (_available(phase), _progressing(state, phase), _replica_failure(state))
     ]
     return GangHealth(
         gang.name,
         submitter,
-        tuple(map(job_id, company.jobs)),
+        tuple(map(job_id, state.jobs)),
         phase,
-        _counts(company, company.members),
+        _counts(state, state.members),
         gang.minimum,
-        {".".join(role.path): _of_role(company, role) for role in gang.member_roles},
+        {".".join(role.path): _of_role(state, role) for role in gang.member_roles},
         tuple(record.conditions),
         record.requeues,
-        requeue_at(company, WHOLE_GANG) if WHOLE_GANG in record.broken_since else None,
+        requeue_at(state, WHOLE_GANG) if WHOLE_GANG in record.broken_since else None,
+        record.restarts,
     )
 
 
@@ -91,9 +94,9 @@ def as_placed(status: GangStatus) -> GangHealth:
     }
     phase = phases.get(status.phase, Phase.SCHEDULING)
 
-    def counts(placed: int, waiting: int) -> Counts:
+    def counts(placed: int, waiting: int) -> ReplicaCounts:
         ready, gated = placed * (phase is not Phase.STARTING), waiting * (phase is Phase.SCHEDULING)
-        return Counts(placed + waiting, placed, ready, placed + waiting, gated)
+        return ReplicaCounts(placed + waiting, placed, ready, placed + waiting, gated)
 
     roles = {
         r.name: RoleHealth(phase, counts(r.placed, r.waiting), r.replicas, r.minimum) for r in status.roles
@@ -103,33 +106,35 @@ def as_placed(status: GangStatus) -> GangHealth:
     return GangHealth(status.gang, status.submitter, jobs, phase, total, status.minimum, roles, conditions)
 
 
-def _of_role(company: GangState, role: Role) -> RoleHealth:
-    members = [member for member in company.members if member.seat.role.path == role.path]
-    phase = _phase(company, members, is_ready=company.ready.fills_role(role))
-    gang = company.gang
-    return RoleHealth(phase, _counts(company, members), gang.wanted_of(role), gang.needed_of(role))
+def _of_role(state: GangState, role: Role) -> RoleHealth:
+    members = [member for member in state.members if member.position.role.path == role.path]
+    phase = _phase(state, members, is_ready=state.ready.fills_role(role))
+    gang = state.gang
+    return RoleHealth(phase, _counts(state, members), gang.wanted_of(role), gang.needed_of(role))
 
 
-def _phase(company: GangState, members: Sequence[QueuedMember], *, is_ready: bool) -> Phase:
-    if not company.members:
+def _phase(state: GangState, members: Sequence[QueuedMember], *, is_ready: bool) -> Phase:
+    if not state.members:
         return Phase.TERMINATING
-    if not is_ready and (company.is_doomed or WHOLE_GANG in company.record.broken_since):
+    if ending := state.record.ending:
+        return Phase.FAILED if ending.outcome is Outcome.FAILED else Phase.TERMINATING
+    if not is_ready and WHOLE_GANG in state.record.broken_since:
         return Phase.FAILED
     if members and not any(member.is_placed for member in members):
-        return Phase.SCHEDULING if company.present.is_whole else Phase.CREATING
+        return Phase.SCHEDULING if state.present.is_whole else Phase.CREATING
     if not is_ready:
         return Phase.STARTING
     return Phase.UPDATING if any(member.is_outdated for member in members) else Phase.READY
 
 
-def _counts(company: GangState, members: Sequence[QueuedMember]) -> Counts:
+def _counts(state: GangState, members: Sequence[QueuedMember]) -> ReplicaCounts:
     placed = sum(member.is_placed for member in members)
-    return Counts(
+    return ReplicaCounts(
         len(members),
         placed,
         sum(member.is_ready for member in members),
         sum(not member.is_outdated for member in members),
-        0 if company.placed.is_whole else len(members) - placed,
+        0 if state.placed.is_whole else len(members) - placed,
         sum(member.is_gated for member in members),
     )
 
@@ -140,15 +145,17 @@ def _available(phase: Phase) -> Condition:
     return Condition(AVAILABLE, False, "BelowMinimum", "Fewer than its minimum are ready.")
 
 
-def _progressing(company: GangState, phase: Phase) -> Condition:
+def _progressing(state: GangState, phase: Phase) -> Condition:
     """Return the `Progressing` condition. It is false when nothing will change until a slot is found or
     somebody acts.
     """
-    members = company.members
+    members = state.members
+    if stopping := len(state.record.stopping):
+        return Condition(PROGRESSING, True, "Restarting", f"Stopping, to start again together: {stopping}.")
     if gated := next((member for member in members if member.is_gated), None):
-        awaited = ", ".join(role.name for role in company.ready.awaited_by(gated.seat)) or "its turn"
+        awaited = ", ".join(role.name for role in state.ready.awaited_by(gated.position)) or "its turn"
         return Condition(
-            PROGRESSING, True, "StartsAfter", f"Role {gated.seat.role.name} waits for {awaited}."
+            PROGRESSING, True, "StartsAfter", f"Role {gated.position.role.name} waits for {awaited}."
         )
     if unready := sum(member.is_placed and not member.is_ready for member in members):
         return Condition(PROGRESSING, True, "NotReady", f"Running, and not ready: {unready}.")
@@ -163,14 +170,16 @@ def _progressing(company: GangState, phase: Phase) -> Condition:
     )
 
 
-def _replica_failure(company: GangState) -> Condition:
-    if company.failed:
-        return Condition(REPLICA_FAILURE, True, "MemberFailed", f"Job {company.failed[0]} failed.")
-    for member in company.members:
+def _replica_failure(state: GangState) -> Condition:
+    if (ending := state.record.ending) and ending.outcome is Outcome.FAILED:
+        return Condition(REPLICA_FAILURE, True, "MemberFailed", f"The {ending.why}.")
+    if state.failed:
+        return Condition(REPLICA_FAILURE, True, "MemberFailed", f"Job {state.failed[0]} failed.")
+    for member in state.members:
         why = member.ad.string("HoldReason" if member.status is JobStatus.HELD else "VacateReason")
         if why and not member.is_placed:
             reason = "MemberHeld" if member.status is JobStatus.HELD else "MemberLost"
             return Condition(REPLICA_FAILURE, True, reason, f"Job {job_id(member.ad)}: {why}")
-    if company.record.broken_since:
+    if state.record.broken_since:
         return Condition(REPLICA_FAILURE, True, "BelowMinimum", "It holds slots, and is below its minimum.")
     return Condition(REPLICA_FAILURE, False, "None", "No member is lost.")

@@ -17,6 +17,8 @@ _MOST_IN_A_JOB = 1000
 def expanded(job: ClassAd, slot: ClassAd, now: int) -> ClassAd:
     """Replace `$$(Name)`, `$$(Name:default)` and `$$([expression])`. Raises InputError for a missing one."""
     texts = {e.name: e.value for e in job.entries if isinstance(e.value, str) and _MARK in e.value}
+    if "Environment" not in texts and _MARK in (computed := job.string("Environment", "")):
+        texts["Environment"] = computed
     if sum(text.count(_MARK) for text in texts.values()) > _MOST_IN_A_JOB:
         raise InputError(f"Cannot expand $$ expressions: a job may have {_MOST_IN_A_JOB:,}")
 

@@ -10,8 +10,10 @@ from negotiator.pools.startd.actions import Start
 
 ASSIGNMENT = "Assignment"
 GATED = "GangGated"  # a gang member has its slot, but its process waits for the others
+PROBE_PASSED = "ReadinessProbePassed"  # present while a job with a readiness probe runs
 _GIVEN = ("AssignedGPUs", "AssignedNumaNode")
-_OF_ONE_RUN = ("RemoteHost", "RemoteSlotID", "MatchedSlot", "ShadowBday", ASSIGNMENT, GATED, *_GIVEN)
+_OF_THE_SLOT = ("RemoteHost", "RemoteSlotID", "MatchedSlot", "ShadowBday", *_GIVEN)
+_OF_ONE_RUN = (*_OF_THE_SLOT, ASSIGNMENT, GATED, PROBE_PASSED, "CurrentMemoryUsage")
 _VACATE_CODES = ("VacateReasonCode", "VacateReasonSubCode")
 _OF_ONE_HOLD = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 
@@ -87,6 +89,12 @@ def placed(job: ClassAd, start: Start, now: int) -> ClassAd:
             **_counted(job, "NumJobMatches", "NumShadowStarts", "JobRunCount"),
         }
     )
+
+
+def placed_again(job: ClassAd, before: ClassAd, now: int) -> ClassAd:
+    """A gang member whose run has ended, back on the slot that it had `before`, and waiting to start."""
+    own = {GATED: True, "CurrentHosts": 1, "JobCurrentStartDate": now, **_counted(job, "JobRunCount")}
+    return _entering(job, JobStatus.RUNNING, now).updated(before.projected(_OF_THE_SLOT)).updated(own)
 
 
 def launched(job: ClassAd, now: int, *, advertised: bool) -> ClassAd:

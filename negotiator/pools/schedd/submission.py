@@ -10,7 +10,9 @@ from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.nodes import Expr, ListExpr, Record, record
 from negotiator.model.gang.ad import is_gang_ad
+from negotiator.model.gang.failure import check_failure_rule
 from negotiator.model.gang.members import as_member, expand, gang_key, gang_of, job_count, role_of
+from negotiator.model.gang.probe import probe_of
 from negotiator.model.jobs import JobStatus
 from negotiator.pools.schedd import job_states
 from negotiator.pools.schedd.callers import OWNER_UID, Caller
@@ -48,7 +50,7 @@ _NOT_THE_USERS = """
     ShadowBday SubmitterAutoregroup SubmitterGroup SubmitterGroupQuota SubmitterGroupResourcesInUse
     SubmitterNegotiatingGroup SubmitterUserPrio SubmitterUserResourcesInUse SubmittorPrio VacateReason
     AssignedGPUs AssignedNumaNode BeforeReports GangGated GangOutdated Outcome
-    JobLastCheckpointTime VacateReasonCode VacateReasonSubCode
+    JobLastCheckpointTime VacateReasonCode VacateReasonSubCode ReadinessProbePassed GangEnvironment
 """
 # These are dropped too, because a slot's rule that does not find one in the slot would look in the job.
 _OF_SLOTS = """
@@ -156,6 +158,8 @@ def _checked_plain_job(ad: ClassAd, identity: ClassAd) -> ClassAd:
     job = ad.updated(identity)
     if carried := job.expr("Gang"):
         job = job.updated({"Gang": _cleared(carried)})
+    check_failure_rule(job)
+    probe_of(job)
     return as_member(job, role_of(job, gang_of(job)))
 
 

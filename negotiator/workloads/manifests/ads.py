@@ -6,9 +6,14 @@ from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.nodes import literal
 from negotiator.model.gang.ad import MAX_LISTED_CONSTRAINTS, read_gang
+from negotiator.model.gang.failure import ENDS_GANG, MAX_RESTARTS, ON_FAILURE
+from negotiator.model.gang.probe import READINESS_PROBE
+from negotiator.model.gang.variables import MASTER_ROLE
 from negotiator.model.jobs import JobStatus
 from negotiator.workloads.manifests.drafts import Draft, DraftConstraint, DraftRole
 from negotiator.workloads.manifests.pod_topology import arranged
+
+_OF_MEMBERS = (ON_FAILURE, MAX_RESTARTS, ENDS_GANG, READINESS_PROBE)
 
 
 def ads_of(draft: Draft, owner: str, cluster: int) -> list[ClassAd]:
@@ -33,7 +38,11 @@ def _plain_jobs(draft: Draft, shared: ClassAd) -> Iterator[ClassAd]:
         }
         for what in filter(lost.__getitem__, lost):
             role.origin.warn(f"becomes plain jobs, not part of a gang, and so loses its {what}")
-        job = shared.updated(pods.attributes).updated({"MyType": "Job", "ReplicaType": role.name})
+        if MASTER_ROLE in pods.attributes:
+            fix = "lower the minimum of its group to the pods in this file"
+            raise role.origin.error("is not a whole gang, so its pods could not find each other", fix)
+        attributes = pods.attributes if "GangName" in shared else pods.attributes.without(*_OF_MEMBERS)
+        job = shared.updated(attributes).updated({"MyType": "Job", "ReplicaType": role.name})
         for index in range(count):
             yield job.updated({"ReplicaIndex": index}) if len(draft.roles) > 1 else job
 

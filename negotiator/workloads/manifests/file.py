@@ -67,7 +67,7 @@ def read_workloads(text: str, file: str, context: SubmitContext, *, with_slots: 
         for cluster, draft in enumerate(drafts, context.first_cluster)
         for ad in ads_of(draft, context.owner, cluster)
     ]
-    if drafts and context.check_files and not context.run_on_host:
+    if drafts and context.check_files and not context.runs_pods:
         manifest.source.warn(
             "no container is run: these jobs are for advertised slots, and are held on the daemon's own."
             " --run-on-host runs their commands there",

@@ -100,6 +100,10 @@ class Manifest:
         return BoundPods(self.slots)
 
     @property
+    def runs_pods(self) -> bool:
+        return bool(self.context and self.context.runs_pods)
+
+    @property
     def sees_all_pods(self) -> bool:
         """Whether the file and `slots` have all the pods that these will be placed beside."""
         return bool(self.context and self.context.slots and not self.context.has_other_jobs)

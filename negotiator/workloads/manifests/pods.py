@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from classads.ad import ClassAd
 from classads.nodes import Expr, literal
 from negotiator.model.jobs import JobStatus
-from negotiator.workloads.manifests import classes, gpu_sharing, resources, taints
+from negotiator.workloads.manifests import classes, gpu_sharing, resources, restarts, taints
 from negotiator.workloads.manifests.commands import command_attributes
 from negotiator.workloads.manifests.drafts import Pods
 from negotiator.workloads.manifests.expressions import all_of, binary, or_else, target, total
@@ -37,7 +37,7 @@ def read_pods(
     requests: resources.Quantities | None = None,
 ) -> Pods:
     """`defaults` are attributes from the enclosing object. `requests` replace those of the containers."""
-    spec, owner = template.spec, template.owner
+    spec = template.spec
     if requests is None:
         requests = resources.pod_requests(spec)
         if not spec["containers"].items():
@@ -58,7 +58,8 @@ def read_pods(
         **resources.request_attributes(requests),
         "Requirements": all_of([*node_conditions(spec), *resources.resource_conditions(requests)]),
         "Rank": _rank(spec, manifest),
-        **command_attributes(spec, owner.name, manifest.context),
+        **command_attributes(template, manifest.context),
+        **restarts.of_pod(spec),
         **({} if priority else classes.default_priority(spec, manifest)),
         **(defaults or {}),
         **priority,

@@ -6,6 +6,7 @@ from attrs import field, frozen
 
 from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.manifest import Object
+from negotiator.workloads.manifests.operator_setup import Setup
 
 KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
 _KAI_SCHEDULERS = ("kai-scheduler", "runai-scheduler")
@@ -20,6 +21,7 @@ class PodTemplate:
     spec: Field
     implied_labels: Mapping[str, str] = field(factory=dict)  # what its controller would add
     enclosing: tuple[Field, ...] = ()
+    setup: Setup = field(factory=Setup)
 
     @classmethod
     def at(

@@ -2,8 +2,8 @@ import pytest
 
 from classads.ad import ClassAd
 from classads.errors import InputError
+from negotiator.pools.gang_controller.failures import replaced_if_lost
 from negotiator.pools.gang_controller.reports import with_report, without_reports
-from negotiator.pools.gang_controller.starting import replaced_if_lost
 from tests.pools.gang_controller.scenario import Gang
 
 CHAIN = """Roles = { [ Name = "ps"; Replicas = 3; MinAvailable = 2; Ready = Up ],
@@ -74,10 +74,10 @@ def test_members_that_succeeded_or_are_spare_are_not_missed():
     assert conditions(gang) == {"Available": True, "Progressing": True, "ReplicaFailure": True}
 
 
-def test_a_gang_that_has_failed_for_good_is_removed_after_the_delay():
-    gang = Gang("Replicas = 2; TerminationDelay = 5").place().end(0, code=1)
+def test_a_gang_that_has_failed_for_good_is_removed_without_waiting_for_its_delay():
+    gang = Gang("Replicas = 2; TerminationDelay = 500").place().end(0, code=1)
     assert gang.running == [1]
-    assert gang.wait(6).outcomes == {0: "failed", 1: "failed"}
+    assert gang.wait(3).outcomes == {0: "failed", 1: "failed"}
 
 
 def test_the_timeout_spares_a_held_gang_and_ends_a_second_wait_as_evicted():

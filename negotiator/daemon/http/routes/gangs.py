@@ -44,6 +44,7 @@ def _gang_row(life: GangHealth, placement: GangStatus) -> dict[str, object]:
         "conditions": [asdict(condition) for condition in life.conditions],
         "requeues": life.requeues,
         "requeue_at": life.requeue_at,
+        "restarts": life.restarts,
     }
 
 

@@ -9,12 +9,14 @@ from collections.abc import Mapping
 from classads.ad import ClassAd
 from classads.errors import InputError
 from classads.formats.writing import write
+from negotiator.model.gang.probe import probe_of
 from negotiator.model.jobs import JobStatus
 from negotiator.pools import clock
 from negotiator.pools.embedded import numa
 from negotiator.pools.embedded.starter.child.messages import Identity, Launch
 from negotiator.pools.embedded.starter.run_files import RunFiles
 from negotiator.pools.embedded.starter.transfer import in_sandbox, is_sandboxed
+from negotiator.pools.schedd.job_states import PROBE_PASSED
 from negotiator.pools.startd.ads import as_of
 from negotiator.workloads import command_line
 
@@ -57,6 +59,7 @@ def launch_of(
         transfer=None,
         checkpoint_code=job.integer("SuccessCheckpointExitCode"),
         polling_interval=interval,
+        probe=probe_of(job) if PROBE_PASSED in job else None,
     )
     return in_sandbox(launch, job, iwd, str(files.spool(job))) if is_sandboxed(job) else launch
 

@@ -45,6 +45,8 @@ class Progress(Enum):
     STAGED = "staged"  # its inputs are in its sandbox, and it starts
     SAVED = "saved"  # it has a checkpoint, from which its next run can go on
     RESTARTED = "restarted"  # its checkpoint was copied from its sandbox, and it starts again in place
+    READY = "ready"  # by its readiness probe
+    UNREADY = "unready"
 
 
 @define

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from attrs import evolve
 
 from classads.nodes import reference
-from negotiator.workloads.manifests import ownership
+from negotiator.workloads.manifests import ownership, restarts
 from negotiator.workloads.manifests.drafts import Draft, DraftRole, Membership, Pods
 from negotiator.workloads.manifests.expressions import binary, call, identifier, or_else
 from negotiator.workloads.manifests.fields import Field
@@ -71,7 +71,13 @@ def job_role(
     """Read so many `copies` of a Job: a job for each completion, of which `parallelism` run at once."""
     parallelism = spec["parallelism"].number(1)
     completions = spec["completions"].number(parallelism)
-    attributes = {**defaults, **run_attributes(spec, template)}
+    if spec["podFailurePolicy"] and manifest.runs_pods:
+        spec["podFailurePolicy"].warn("is not honoured: every failure counts towards the backoffLimit")
+    attributes = {
+        **restarts.replaced(restarts.backoff_limit(spec)),
+        **defaults,
+        **run_attributes(spec, template),
+    }
     at_once = copies * parallelism if 0 < parallelism < completions else None
     if not parallelism:
         spec["parallelism"].warn("is 0, so no pod is made")

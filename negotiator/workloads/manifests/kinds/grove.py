@@ -119,13 +119,13 @@ def _clique(
     )
 
 
-def _bounds(scaling: Field, replicas: int) -> dict[str, object]:
+def _bounds(scaling: Field, replicas: int, pods_each: int = 1) -> dict[str, object]:
     if not scaling:
         return {}
     return {
         "MinReplicas": scaling["minReplicas"].number(replicas, most=replicas),
         "MaxReplicas": scaling["maxReplicas"].number(replicas, least=replicas),
-        "DesiredReplicas": desired_replicas(scaling["metrics"]),
+        "DesiredReplicas": desired_replicas(scaling["metrics"], pods_each),
     }
 
 
@@ -187,7 +187,7 @@ def _scaled_together(
         replicas,
         roles=[role for role in roles if role in members],
         minimum=group["minAvailable"].number(1, least=1, most=replicas),
-        bounds=_bounds(group["scaleConfig"], replicas),
+        bounds=_bounds(group["scaleConfig"], replicas, sum(member.size for member in members)),
         constraints=list(packs_of(group, manifest)),
     )
     return list(dict.fromkeys(whole if role in members else role for role in roles))

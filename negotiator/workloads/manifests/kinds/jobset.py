@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from attrs import evolve
 
+from negotiator.workloads.manifests import restarts
 from negotiator.workloads.manifests.drafts import (
     Draft,
     DraftConstraint,
@@ -17,6 +18,7 @@ from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.kinds.core import job_role
 from negotiator.workloads.manifests.manifest import Manifest, Object, name_in
 from negotiator.workloads.manifests.membership import is_operator_gang, join_one_gang
+from negotiator.workloads.manifests.operator_setup import Setup
 from negotiator.workloads.manifests.pod_rules import exclusive_rule
 from negotiator.workloads.manifests.pods import run_attributes
 from negotiator.workloads.manifests.selectors import domain_of
@@ -36,6 +38,7 @@ def job_set_draft(
     manifest: Manifest,
     enclosing: Sequence[Field] = (),
     gang: Mapping[str, object] | None = None,
+    setups: Mapping[str, Setup] = {},
 ) -> Draft:
     """Read a JobSet's spec, which `owner` has or makes. `gang` has attributes if the owner asks for one."""
     roles: dict[str, DraftRole] = {}
@@ -44,12 +47,13 @@ def job_set_draft(
         name = name_in(item["name"])
         if name in roles:
             raise item["name"].error(f"is a duplicate: two replicated Jobs are named {name}")
-        templates.append(_template(name, item, owner, enclosing))
+        templates.append(evolve(_template(name, item, owner, enclosing), setup=setups.get(name, Setup())))
         roles[name] = _role(name, item, spec, templates[-1], manifest)
     if not roles:
         raise spec["replicatedJobs"].error("is missing")
-    for unused in ("network", "coordinator"):
-        spec[unused].ignore()
+    for unused in (spec["network"], spec["coordinator"]):
+        if unused.ignore() and manifest.runs_pods and not setups:
+            unused.warn("is not honoured: pods have no DNS names here. In a gang, use GANG_MASTER_ADDR")
     order = spec["startupPolicy"]["startupPolicyOrder"].choice("AnyOrder", "InOrder", default="")
     _keep_order(roles, in_order=order == "InOrder")
     listed = list(zip(roles.values(), templates, strict=True))
@@ -79,6 +83,7 @@ def _template(name: str, item: Field, owner: Object, enclosing: Sequence[Field])
 def _role(name: str, item: Field, spec: Field, template: PodTemplate, manifest: Manifest) -> DraftRole:
     defaults = run_attributes(spec, template) | run_attributes(template.owner.spec, template)
     job, copies = item["template"]["spec"], item["replicas"].number(1)
+    defaults |= restarts.of_job_set(spec, job)
     return job_role(name, item, job, template, manifest, copies=copies, mode="Indexed", defaults=defaults)
 
 

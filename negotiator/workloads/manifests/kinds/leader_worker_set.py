@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
+from negotiator.workloads.manifests import restarts
 from negotiator.workloads.manifests.drafts import Draft, DraftConstraint, DraftRole
 from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.manifest import Manifest, Object
 from negotiator.workloads.manifests.membership import is_operator_gang, join_one_gang, labelled_membership
+from negotiator.workloads.manifests.operator_setup import MASTER_ADDR, around
 from negotiator.workloads.manifests.pod_rules import exclusive_rule
 from negotiator.workloads.manifests.pods import read_pods
 from negotiator.workloads.manifests.selectors import domain_of
@@ -25,15 +27,18 @@ def read_leader_worker_set(owner: Object, manifest: Manifest) -> Iterator[Draft]
     for unused in (spec["rolloutStrategy"], spec["networkConfig"]):
         unused.ignore()
     stated = {"leader": group["leaderTemplate"] or group["workerTemplate"], "worker": group["workerTemplate"]}
-    templates = {name: _template(name, field, owner) for name, field in stated.items()}
-    leader, workers = (_role(name, stated[name], templates[name], manifest) for name in stated)
+    templates = {name: _template(name, field, owner, size) for name, field in stated.items()}
+    recreating = ("RecreateGroupOnPodRestart", "RecreateGroupAfterStart")
+    policy = group["restartPolicy"].choice(*recreating, "None", "Default", default=recreating[0])
+    rule = restarts.restarted() if policy in recreating else restarts.replaced()
+    leader, workers = (_role(name, stated[name], templates[name], rule, manifest) for name in stated)
     workers.replicas = size - 1
     if spec["startupPolicy"].choice("LeaderCreated", "LeaderReady", default="") == "LeaderReady":
         workers.starts_after = [leader.name]
     roles = [leader, workers] if workers.replicas else [leader]
     if not group["leaderTemplate"]:
         _share_topology(roles)
-    is_gang = any(
+    is_gang = manifest.runs_pods or any(
         templates[role.name].spec["schedulerName"].text("") == "volcano"
         or (role.pods and is_operator_gang(templates[role.name], role.pods, manifest))
         for role in roles
@@ -50,17 +55,24 @@ def read_leader_worker_set(owner: Object, manifest: Manifest) -> Iterator[Draft]
         yield Draft(owner.name, owner.namespace, owner.field, all_groups)
 
 
-def _template(name: str, template: Field, owner: Object) -> PodTemplate:
+def _template(name: str, template: Field, owner: Object, size: int) -> PodTemplate:
     labels = {
         f"{_PREFIX}/name": owner.name,
         f"{_PREFIX}/worker-index": "0" if name == "leader" else "1",
         _GROUP_KEY: f"{owner.namespace}/{owner.name}",
     }
-    return PodTemplate.at(template, owner, labels)
+    variables = {
+        "LWS_LEADER_ADDRESS": MASTER_ADDR,
+        "LWS_GROUP_SIZE": size,
+        "LWS_WORKER_INDEX": 0 if name == "leader" else f"$$([GangIndex%{max(size - 1, 1)}+1])",
+    }
+    return evolve(PodTemplate.at(template, owner, labels), setup=around("leader", variables))
 
 
-def _role(name: str, origin: Field, template: PodTemplate, manifest: Manifest) -> DraftRole:
-    pods = read_pods(template, manifest)
+def _role(
+    name: str, origin: Field, template: PodTemplate, on_death: dict[str, object], manifest: Manifest
+) -> DraftRole:
+    pods = read_pods(template, manifest, defaults=on_death)
     for rule in pods.rules:
         keys = {term.key for selector in rule.selectors for term in selector.terms}
         named = keys.union(*(rule.origin[each].texts() for each in ("matchLabelKeys", "mismatchLabelKeys")))

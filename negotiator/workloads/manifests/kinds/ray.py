@@ -5,7 +5,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from negotiator.model.gang.ad import MAX_MEMBERS
-from negotiator.workloads.manifests import resources
+from negotiator.model.gang.failure import ENDS_GANG
+from negotiator.workloads.manifests import resources, restarts
 from negotiator.workloads.manifests.drafts import Draft, DraftRole
 from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.manifest import Manifest, Object, name_in
@@ -68,6 +69,9 @@ def worker_groups(cluster: Field) -> Iterator[WorkerGroup]:
 
 def read_ray(owner: Object, manifest: Manifest) -> Iterator[Draft]:
     cluster = cluster_spec(owner)
+    if manifest.runs_pods:
+        message = "KubeRay's `ray start` is not added: each pod runs only the command that it states"
+        manifest.source.warn(message, owner.field.value.line)
     for holder in (owner.spec, cluster, cluster["headGroupSpec"], *cluster["workerGroupSpecs"].items()):
         for name in _NOT_PLACING.split():
             holder[name].ignore()
@@ -151,5 +155,10 @@ def _role(
 ) -> DraftRole:
     owner = template.owner
     defaults = run_attributes(cluster_spec(owner), template) | run_attributes(owner.spec, template)
+    if name == "submitter":
+        defaults |= restarts.replaced(owner.spec["submitterConfig"]["backoffLimit"].number(2))
+        defaults[ENDS_GANG] = owner.spec["shutdownAfterJobFinishes"].flag()
+    else:
+        defaults |= restarts.replaced()
     pods = read_pods(template, manifest, defaults=defaults, requests=requests)
     return DraftRole(name, origin, 1, pods, membership=labelled_membership(template, manifest))

@@ -6,6 +6,8 @@ from fractions import Fraction
 
 from attrs import evolve
 
+from negotiator.model.gang.failure import ENDS_GANG
+from negotiator.workloads.manifests import restarts
 from negotiator.workloads.manifests.drafts import Draft, DraftRole
 from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.manifest import Manifest, Object
@@ -46,6 +48,8 @@ def read_application(application: Object, manifest: Manifest) -> Iterator[Draft]
             driver.minimum, executors.minimum = 1, least
             executors.membership = evolve(membership, minimum=1 + least)
     warn_of_volumes(spec)
+    if manifest.runs_pods:
+        raise application.field.error("cannot be run: only Spark's operator can make its pods' commands")
     for key in conf.strings():
         if not _PLACING.fullmatch(key):
             conf.entry(key)  # it only tunes Spark, and needs no warning
@@ -60,12 +64,19 @@ def _role(name: str, application: Object, manifest: Manifest) -> DraftRole:
     image = own["image"].text(spec["image"].text(""))
     defaults = policy_attributes(options, manifest) | run_attributes(spec, template)
     defaults |= {"ContainerImage": image} if image else {}
+    defaults |= _driver_rule(spec["restartPolicy"].ignore()) if name == "driver" else restarts.replaced()
     pods = read_pods(template, manifest, defaults=defaults, requests=_requests(spec, own, name))
     membership = labelled_membership(template, manifest)
     wants_gang = spec["batchScheduler"].text("") or pods.has_topology or template.is_for_kueue
     if membership is None and (wants_gang or manifest.knobs.manifest_operator_gangs):
         membership = own_membership(template, options["minAvailable"])
     return DraftRole(name, spec[name], 1, pods, membership=membership)
+
+
+def _driver_rule(policy: Field) -> dict[str, object]:
+    """The application ends with its driver. If it is run again, so are its executors."""
+    retries = {"Always": restarts.NO_LIMIT, "OnFailure": policy["onFailureRetries"].number(0)}
+    return restarts.restarted(retries.get(policy["type"].text("Never"), 0)) | {ENDS_GANG: True}
 
 
 def _pod_fields(spec: Field, name: str) -> Field:

@@ -1,11 +1,15 @@
 """Reads Kubeflow's TrainJob, which is the JobSet of its runtime with some fields replaced."""
 
+import math
 from collections.abc import Iterator
 
+from negotiator.workloads.manifests import operator_setup as setup
+from negotiator.workloads.manifests import resources
 from negotiator.workloads.manifests.drafts import Draft
 from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.kinds.jobset import job_set_draft
 from negotiator.workloads.manifests.manifest import Manifest, Object
+from negotiator.workloads.manifests.operator_setup import Setup
 from negotiator.workloads.manifests.overlay import Patch, overlaid
 from policies.language.values import quoted
 
@@ -47,7 +51,56 @@ def read_train_job(job: Object, manifest: Manifest) -> Iterator[Draft]:
         gang = {"ScheduleTimeout": policy["coscheduling"]["scheduleTimeoutSeconds"].number(60) or 60}
     elif policy["volcano"]:
         gang = {}
-    yield job_set_draft(job, job_set["spec"], manifest, [job_set["metadata"]], gang)
+    setups = (
+        dict(_setups(job, spec["mlPolicy"], job_set, has_runtime=bool(runtime))) if manifest.runs_pods else {}
+    )
+    if setups and gang is None:  # pods that are run learn each other's addresses from being placed together
+        gang = {}
+    yield job_set_draft(job, job_set["spec"], manifest, [job_set["metadata"]], gang, setups)
+
+
+def _setups(job: Object, policy: Field, job_set: Field, *, has_runtime: bool) -> Iterator[tuple[str, Setup]]:
+    """Yield the name of each replicated Job, with what the runtime's framework needs there."""
+    items = job_set["spec"]["replicatedJobs"].items()
+    trainer = next(filter(_is_trainer, items), None)
+    if trainer is None:
+        return
+    name, nodes = trainer["name"].text(), trainer["template"]["spec"]["completions"].number(1)
+    processes = job.spec["trainer"]["numProcPerNode"]
+    if mpi := policy["mpi"]:
+        roles = [name] * mpi["runLauncherAsNode"].flag() + [_NODE]
+        implementation = mpi["mpiImplementation"].choice(*setup.MPI_HOST_FILES, default="OpenMPI")
+        mpi.warn(
+            "sets up no ssh keys or servers here: mpirun must be able to reach the machines of its host file"
+        )
+        yield (
+            name,
+            setup.with_host_file(implementation, roles, processes.number(mpi["numProcPerNode"].number(1))),
+        )
+        return
+    if policy["torch"] or (not has_runtime and "torch" in job.spec["runtimeRef"]["name"].text()):
+        count = (
+            processes.text("") or policy["torch"]["numProcPerNode"].text("") or _default_processes(trainer)
+        )
+        variables = setup.torchrun_node(setup.INDEX) | {"PET_NNODES": nodes, "PET_NPROC_PER_NODE": count}
+    elif policy["jax"]:
+        variables = {"JAX_COORDINATOR_ADDRESS": setup.MASTER_ENDPOINT, "JAX_PROCESS_ID": setup.INDEX}
+        variables["JAX_NUM_PROCESSES"] = nodes
+    else:
+        return
+    for item in items:
+        yield item["name"].text(), setup.around(name, variables if item is trainer else {})
+
+
+def _default_processes(trainer: Field) -> str:
+    """torchrun counts a node's GPUs itself. Without any, there is a process for each CPU."""
+    requests = resources.pod_requests(trainer["template"]["spec"]["template"]["spec"])
+    has_gpus = any("gpu" in name and amount for name, amount in requests.items())
+    return "auto" if has_gpus else str(max(1, math.ceil(requests.get("cpu", 1))))
+
+
+def _is_trainer(item: Field) -> bool:
+    return item["template"]["metadata"]["labels"].peek(_ANCESTOR).text("") == "trainer"
 
 
 def _runtime(job: Object, manifest: Manifest) -> Object | None:
@@ -93,7 +146,7 @@ def _trainer_patches(trainer: Field, policy: Field, template: Field) -> Iterator
     shared = {"resources": trainer["resourcesPerNode"], "env": trainer["env"]}
     for item in template["spec"]["replicatedJobs"].items():
         name = item["name"].text()
-        is_trainer = item["template"]["metadata"]["labels"].peek(_ANCESTOR).text("") == "trainer"
+        is_trainer = _is_trainer(item)
         count = policy["numNodes"].number(1) if is_trainer else None
         if stated is not None and (name == _NODE if mpi else is_trainer):
             count = max(stated - 1, 1) if launcher_trains else stated

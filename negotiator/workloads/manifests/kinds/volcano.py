@@ -4,12 +4,17 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
+from negotiator.model.gang.failure import ENDS_GANG
+from negotiator.workloads.manifests import restarts
 from negotiator.workloads.manifests.drafts import Draft, DraftRole
 from negotiator.workloads.manifests.fields import Field
+from negotiator.workloads.manifests.kinds.volcano_setup import setup_of
 from negotiator.workloads.manifests.manifest import Manifest, Object, name_in
 from negotiator.workloads.manifests.membership import labelled_membership, own_membership, policy_attributes
 from negotiator.workloads.manifests.pods import numa_attributes, read_pods
 from negotiator.workloads.manifests.template import PodTemplate
+
+_DEFAULT_RETRIES = 3
 
 
 def is_job(found: Object) -> bool:
@@ -44,13 +49,16 @@ def _task(task: Field, number: int, job: Object, shared: dict[str, object], mani
         task["template"], job, {"volcano.sh/job-name": job.name, "volcano.sh/task-spec": name}
     )
     replicas = task["replicas"].number(0)
+    if manifest.runs_pods:
+        template = evolve(template, setup=setup_of(job.spec, name))
+    defaults = shared | numa_attributes(task["topologyPolicy"]) | _failure_rule(task, job.spec)
     if task["dependsOn"]["iteration"].choice("any", "all", default="all") == "any":
         task["dependsOn"]["iteration"].warn("is read as `all`")
     return DraftRole(
         name,
         task,
         replicas,
-        read_pods(template, manifest, defaults=shared | numa_attributes(task["topologyPolicy"])),
+        read_pods(template, manifest, defaults=defaults),
         minimum=task["minAvailable"].number(None, most=replicas),
         starts_after=task["dependsOn"]["name"].texts(),
         membership=labelled_membership(template, manifest)
@@ -80,5 +88,25 @@ def _check_policies(policies: Field) -> None:
         if events & seen:
             raise policy.error(f"is a duplicate: two policies are for the event {min(events & seen)!r}")
         seen |= events
-    if policies.items():
-        policies.warn("is not honoured: a lost member is replaced, and the job is not restarted")
+
+
+def _failure_rule(task: Field, spec: Field) -> dict[str, object]:
+    """Read the policies that apply to a task. Its own go before the job's."""
+    retries = spec["maxRetry"].number(0) or _DEFAULT_RETRIES
+    actions = {
+        "RestartJob": restarts.restarted(retries),
+        "RestartPod": restarts.replaced(retries),
+        **dict.fromkeys(("AbortJob", "TerminateJob"), restarts.failing()),
+    }
+    # A pod that the kubelet restarts never counts as failed.
+    can_fail = task["template"]["spec"]["restartPolicy"].text("Never") == "Never"
+    rule: dict[str, object] = {}
+    for policy in (*spec["policies"].items(), *task["policies"].items()):
+        events, action = {policy["event"].text(""), *policy["events"].texts()}, policy["action"].text("")
+        if events & {"PodFailed", "*"} and action in actions:
+            rule |= actions[action] if can_fail else {}
+        elif "TaskCompleted" in events and action == "CompleteJob" and task["replicas"].number(0) == 1:
+            rule[ENDS_GANG] = True
+        else:
+            policy.warn("is not honoured: only PodFailed is, and TaskCompleted with CompleteJob for one pod")
+    return rule

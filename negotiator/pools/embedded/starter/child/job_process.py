@@ -41,7 +41,11 @@ class JobProcess:
                     os.sched_setaffinity(0, launch["cpus"])
             with trying(f"execute {launch['argv'][0]}", CANNOT_START):
                 self._process = subprocess.Popen(
-                    launch["argv"], env=launch["environment"], process_group=0, **streams, **_user(launch)
+                    launch["argv"],
+                    env=launch["environment"],
+                    process_group=0,
+                    **streams,
+                    **user_options(launch),
                 )
         self.pid = self._process.pid
         self._lifeline = _kill_group_with_this_process(self.pid)
@@ -73,7 +77,7 @@ class JobProcess:
         return code, usage.ru_maxrss
 
 
-def _user(launch: Launch) -> dict[str, Any]:
+def user_options(launch: Launch) -> dict[str, Any]:
     """Nothing is asked for if nothing would change, as `Popen` can then do without a costly fork."""
     identity = launch["identity"]
     if identity is None:

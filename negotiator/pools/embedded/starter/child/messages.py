@@ -7,7 +7,10 @@ each signal to send. The child answers in JSON, one object on each line.
 import json
 import os
 from contextlib import suppress
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
+
+if TYPE_CHECKING:
+    from negotiator.model.gang.probe import Probe
 
 DAEMON = 0  # the child's descriptor of the socket
 SUPERVISE, WRITE_LOGS = b"s", b"l"  # what the launcher can be asked to fork
@@ -57,6 +60,7 @@ class Launch(TypedDict):
     transfer: Transfer | None
     checkpoint_code: int | None  # the exit status that asks for a checkpoint and a restart
     polling_interval: float
+    probe: "Probe | None"
 
 
 class Report(TypedDict, total=False):

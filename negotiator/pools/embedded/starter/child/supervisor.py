@@ -23,6 +23,7 @@ from negotiator.pools.embedded.starter.child.messages import (
     answer,
     read_request,
 )
+from negotiator.pools.embedded.starter.child.prober import start_probing
 from negotiator.pools.embedded.starter.child.sandbox import Sandbox
 from negotiator.pools.embedded.starter.child.system import JobFailure, acting_as, trying
 
@@ -145,6 +146,8 @@ class _Supervisor:
 
     def _run_process(self, *, append: bool) -> int:
         job = self._job = JobProcess(self._launch, self._stop_if_unwanted, append=append)
+        if probe := self._launch["probe"]:
+            start_probing(probe, self._launch, job.pid)
         while self._daemon_lives and not job.has_ended():
             self._listen(max(0, self._next_poll - time.monotonic()))
             if time.monotonic() >= self._next_poll:
