@@ -40,6 +40,7 @@ def main(other, gangs, slots, cycles="30"):
     print("| CPU seconds | Other | This | Times faster |\n|---|--:|--:|--:|")
     for name, pick in (
         ("Mean of all cycles", mean),
+        ("Mean of all but the first", lambda each: mean(each[1:])),
         ("Median", median),
         ("First cycle", lambda each: each[0]),
     ):

@@ -15,10 +15,11 @@ from classads.ad import ClassAd
 from negotiator.cycle.arrays import Mask, Reads, Rows
 from negotiator.cycle.gangs import pausing, reasons, reservations
 from negotiator.cycle.gangs.amounts import Matrix, matrix_of
-from negotiator.cycle.gangs.domains import Domains
+from negotiator.cycle.gangs.domains import domains_of
 from negotiator.cycle.gangs.kinds import SlotFit
 from negotiator.cycle.gangs.numa import wants_one_node
 from negotiator.cycle.gangs.problem import ProblemBuilder, hard_room_of, slots_for
+from negotiator.cycle.gangs.reuse import Answers
 from negotiator.cycle.gangs.supply import MatchCounts, places_in, room_now
 from negotiator.cycle.matching import backfill
 from negotiator.cycle.preemption import pslot, rules
@@ -33,8 +34,6 @@ LONG_QUEUE = 16
 """With more waiting gangs than this, they are counted first. Fewer are all searched, for fuller reasons."""
 
 _T = TypeVar("_T")
-_Answers = dict[tuple[str, ...], dict[Hashable, _T]]
-"""By the attributes that were read, and then by a job's values for them."""
 # Of what the negotiator inserts in a job, these change only when the ledger does.
 _OF_THE_SUBMITTER = (
     *("submitteruserprio", "submittorprio", "submitteruserresourcesinuse"),
@@ -69,6 +68,19 @@ class _RoleNeed(NamedTuple):
     packs: list[tuple[Constraint, Rows]]  # those that hold all its members, with each slot's domain
 
 
+class _Places:
+    """How many members of a role fit the slots, given how many fit each."""
+
+    def __init__(self, each: MatchCounts) -> None:
+        self._each, self.total = each, int(each.sum())
+        self._best: dict[int, int] = {}  # by the `id` of an array of domains, which lasts for the cycle
+
+    def in_best_of(self, domains: Rows) -> int:
+        if id(domains) not in self._best:
+            self._best[id(domains)] = int(np.bincount(domains + 1, self._each)[1:].max(initial=0))
+        return self._best[id(domains)]
+
+
 class _Countable(NamedTuple):
     """A gang in the form in which its places are counted."""
 
@@ -99,12 +111,17 @@ def _refusal(cycle: Cycle, gang: CycleGang) -> Why | None:
     return reasons.why_counted_out(cycle, gang, short, is_reserved=is_reserved)
 
 
-def why_never(cycle: Cycle, gang: CycleGang) -> Why | None:
-    """For a gang that counting refused, return why it would not fit the empty pool either, or None.
+def why_never(cycle: Cycle, gang: CycleGang, search: Callable[[], Why | None] | None = None) -> Why | None:
+    """Return why a refused gang would not fit the empty pool either, or None. `search` finds that out.
 
-    The answer that it fits is remembered until the slots that suit the gang change.
+    For a gang that was counted, the answer that it fits is remembered until the slots that suit it change.
     """
-    counted: _Countable = cycle.gangs.shared[gang]
+    search = search or (
+        lambda: reasons.why_never_placed(ProblemBuilder(cycle, gang, gang.submitter.group), None)
+    )
+    counted: _Countable | None = cycle.gangs.shared.get(gang)
+    if not (counted and counted.demands and gang.all_wait):
+        return search()
     description, room = gang.description, hard_room_of(cycle, gang)
     key = (
         description.structure,
@@ -116,7 +133,7 @@ def why_never(cycle: Cycle, gang: CycleGang) -> Why | None:
     known = cycle.cache.fitting_gangs
     least_room = known.get(key)
     if least_room is None or room < least_room:
-        if never := reasons.why_never_placed(ProblemBuilder(cycle, gang, gang.submitter.group), None):
+        if never := search():
             return never
         known[key] = room
     return None
@@ -134,9 +151,8 @@ def could_reserve(cycle: Cycle, gang: CycleGang) -> bool:
     has_lapsed = bool(reservations.reserves_after(cycle, gang))
     room = _once(cycle, ("forecast", _moment(cycle), outlasted.tobytes(), has_lapsed), most_room)
 
-    def places(demand: _RoleNeed) -> tuple[MatchCounts, int]:
-        each = places_in(*room, demand.fit.takes) * demand.fit.slots_when_empty
-        return each, int(each.sum())
+    def places(demand: _RoleNeed) -> _Places:
+        return _Places(places_in(*room, demand.fit.takes) * demand.fit.slots_when_empty)
 
     return _shortfall(cycle.gangs.shared[gang].demands, places) is None
 
@@ -169,25 +185,22 @@ def _countable(cycle: Cycle, gang: CycleGang) -> _Countable:
 
 
 def _shortfall(
-    demands: list[_RoleNeed], places_of: Callable[[_RoleNeed], tuple[MatchCounts, int]]
+    demands: list[_RoleNeed], places_of: Callable[[_RoleNeed], _Places]
 ) -> reasons.RoleShortfall | None:
     places = []
     for demand in demands:
-        each, count = places_of(demand)
-        if count < demand.need:
-            return reasons.RoleShortfall(demand.jobs.role, demand.need, count)
+        if (each := places_of(demand)).total < demand.need:
+            return reasons.RoleShortfall(demand.jobs.role, demand.need, each.total)
         places.append(each)
     for demand, each in zip(demands, places, strict=True):
         for pack, domains in demand.packs:
-            if (count := int(np.bincount(domains + 1, each)[1:].max(initial=0))) < demand.need:
+            if (count := each.in_best_of(domains)) < demand.need:
                 return reasons.RoleShortfall(demand.jobs.role, demand.need, count, pack)
     return None
 
 
-def _places(
-    cycle: Cycle, gang: CycleGang, demand: _RoleNeed, *, heed_reservations: bool
-) -> tuple[MatchCounts, int]:
-    """Return how many members fit each slot now, and their sum."""
+def _places(cycle: Cycle, gang: CycleGang, demand: _RoleNeed, *, heed_reservations: bool) -> _Places:
+    """Return how many members of a role fit now."""
     slots, moment, closed = cycle.slots.exact, _moment(cycle), None
     if heed_reservations and cycle.ledger.reservations:
         own = gang.key if gang.key in cycle.ledger.reservations else None
@@ -203,9 +216,8 @@ def _places(
         names = list(slots.hands_out)
         return room_now(cycle, matrix_of(carving.free_room(slots), names), names, closed)
 
-    def count() -> tuple[MatchCounts, int]:
-        each = places_in(*_once(cycle, supply, room), demand.fit.takes) * demand.fit.slots
-        return each, int(each.sum())
+    def count() -> _Places:
+        return _Places(places_in(*_once(cycle, supply, room), demand.fit.takes) * demand.fit.slots)
 
     return _once(cycle, (supply, demand.fit), count)
 
@@ -241,7 +253,7 @@ def _domains(cycle: Cycle, gang: CycleGang, constraint: Constraint) -> tuple[Row
     """Return each slot's domain, and a digest of the domains of the empty pool."""
 
     def find(job: ClassAd, reads: Reads) -> tuple[Rows, bytes]:
-        rows = Domains(cycle.slots.exact, constraint.by, job, reads).of_rows
+        rows = domains_of(cycle, constraint.by, job, reads).of_rows
         return rows, _digest(rows[cycle.empty_pool_rows])
 
     jobs = next((each for each in gang.role_jobs if each.role.path in constraint.roles), gang.role_jobs[0])
@@ -271,27 +283,16 @@ def _once(cycle: Cycle, key: Hashable, work: Callable[[], _T]) -> _T:
 
 def _shared(cycle: Cycle, question: Hashable, jobs: RoleJobs, work: Callable[[ClassAd, Reads], _T]) -> _T:
     """Answer a question once for all the roles that agree on the attributes that the answer reads."""
-    answers: _Answers[_T] = cycle.gangs.shared.setdefault(question, {})
-    keys, answer = _known(answers, jobs) or _worked_out(answers, jobs, work)
+
+    def checked(reads: Reads) -> _T:
+        answer = work(jobs.first, reads)
+        # What the negotiator inserts about a submitter changes during the cycle.
+        if any(key.startswith("submitt") for key in reads):
+            raise _Uncountable
+        return answer
+
+    answers: Answers[_T] = _once(cycle, question, Answers)
+    keys, answer = answers.get(jobs.signature, checked)
     if not jobs.varying.isdisjoint(keys):
         raise _Uncountable
     return answer
-
-
-def _known(answers: _Answers[_T], jobs: RoleJobs) -> tuple[tuple[str, ...], _T] | None:
-    for keys, known in answers.items():
-        if (answer := known.get(jobs.signature(keys))) is not None:
-            return keys, answer
-    return None
-
-
-def _worked_out(
-    answers: _Answers[_T], jobs: RoleJobs, work: Callable[[ClassAd, Reads], _T]
-) -> tuple[tuple[str, ...], _T]:
-    reads: Reads = set()
-    answer = work(jobs.first, reads)
-    # What the negotiator inserts about a submitter changes during the cycle.
-    if any(key.startswith("submitt") for key in reads):
-        raise _Uncountable
-    answers.setdefault(keys := tuple(sorted(reads)), {})[jobs.signature(keys)] = answer
-    return keys, answer

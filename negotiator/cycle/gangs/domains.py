@@ -1,6 +1,8 @@
 """Finds the domain, such as the rack, of each slot under a `Pack` or `Spread`."""
 
 from collections import Counter
+from copy import copy
+from functools import partial
 
 import numpy as np
 
@@ -9,8 +11,10 @@ from classads.nodes import Expr
 from classads.values import Value, fold_case
 from negotiator.cycle.arrays import Reads
 from negotiator.cycle.gang_search.problem import NO_DOMAIN
+from negotiator.cycle.gangs.reuse import reused
 from negotiator.cycle.gangs.tree import ConstraintScope
 from negotiator.cycle.slots.table import Slots
+from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.gangs import CycleGang
 
 
@@ -29,6 +33,11 @@ class Domains:
         for code in used[np.argsort(first_rows)].tolist():
             numbers[code] = self.number_of(_name_of(values[code]))
         self.of_rows = numbers[codes][slots.host]
+
+    def copy(self) -> "Domains":
+        other = copy(self)
+        other.names, other._numbers = self.names.copy(), self._numbers.copy()
+        return other
 
     def number_of(self, name: str | None) -> int:
         if name is None:
@@ -61,3 +70,8 @@ def _name_of(value: Value) -> str | None:
         names = [name for name in map(_name_of, value) if name is not None]
         return "/".join(names) if len(names) == len(value) else None
     return str(value) if isinstance(value, str | int | float) else None
+
+
+def domains_of(cycle: Cycle, by: Expr, job: ClassAd, reads: Reads) -> Domains:
+    """The domains of the cycle's slots. Gangs share the evaluation, but each may add names to its own."""
+    return reused(cycle, ("domains of", by), job, reads, partial(Domains, cycle.slots, by, job)).copy()

@@ -9,13 +9,14 @@ import numpy as np
 from classads.ad import ClassAd
 from negotiator.cycle.accounting.groups import GroupNode
 from negotiator.cycle.arrays import Mask, Numbers, Reads
-from negotiator.cycle.gangs.amounts import matrix_of
+from negotiator.cycle.gangs.amounts import Matrix, matrix_of
+from negotiator.cycle.gangs.reuse import reused
 from negotiator.cycle.jobs.limits import Limits, limits_in
 from negotiator.cycle.matching import backfill
 from negotiator.cycle.preemption import pslot, rules
 from negotiator.cycle.slots import carving
 from negotiator.cycle.slots.ranking import MatchKind, all_in_order
-from negotiator.cycle.slots.requirements import fit
+from negotiator.cycle.slots.requirements import Fit, fit
 from negotiator.cycle.slots.table import Slots
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.gangs import CycleGang, CycleMember, MemberState
@@ -35,19 +36,33 @@ class SlotFit:
     def __init__(self, cycle: Cycle, slots: Slots, job: ClassAd) -> None:
         self._cycle, self._slots, self.job = cycle, slots, job
         self.reads: Reads = {"numapolicy", "numaresources", "concurrencylimits", "allowedexecuteduration"}
-        self._verdict = fit(slots, job, self.reads)
-        wants = carving.requested(slots, job, self.reads)
-        self.takes = matrix_of(wants, list(slots.hands_out))
-        self.has_room = carving.has_room(carving.usable_room(slots, job, self.reads), wants)
+        question = ("fit now", *slots.hands_out)
+        self._verdict, self.takes, self.has_room = reused(cycle, question, job, self.reads, self._test)
         self.fits = self._verdict.matching & self.has_room
+
+    def _test(self, reads: Reads) -> tuple[Fit, Matrix, Mask]:
+        slots, job = self._slots, self.job
+        verdict, wants = fit(slots, job, reads), carving.requested(slots, job, reads)
+        has_room = carving.has_room(carving.usable_room(slots, job, reads), wants)
+        return verdict, matrix_of(wants, list(slots.hands_out)), has_room
+
+    def _matching_when_empty(self) -> Mask:
+        """The slots of the empty pool that the job matches."""
+        empty = self._cycle.empty_pool.exact.handing_out(self._slots.hands_out)
+        return reused(
+            self._cycle,
+            ("fit when empty", *empty.hands_out),
+            self.job,
+            self.reads,
+            lambda reads: fit(empty, self.job, reads),
+        ).matching
 
     @cached_property
     def fits_when_empty(self) -> Mask:
         cycle = self._cycle
         fits: Mask = self.fits & (self._slots.host == np.arange(len(self._slots)))
         if self._slots.partitionable.any():
-            empty = cycle.empty_pool.exact.handing_out(self._slots.hands_out)
-            accepted = fit(empty, self.job, self.reads).matching & empty.partitionable
+            accepted = self._matching_when_empty() & cycle.empty_pool.partitionable
             fits[cycle.empty_pool_rows] |= accepted & ~self.has_room[cycle.empty_pool_rows]
         return fits
 
@@ -61,8 +76,7 @@ class SlotFit:
         cycle, fits = self._cycle, self.fits_when_empty.copy()
         has_pods = self._slots.table.attribute(BOUND_PODS).numbers(-1.0)[cycle.empty_pool_rows] >= 0
         if has_pods.any():
-            empty = cycle.empty_pool.exact.handing_out(self._slots.hands_out)
-            fits[cycle.empty_pool_rows] |= fit(empty, self.job, self.reads).matching & has_pods
+            fits[cycle.empty_pool_rows] |= self._matching_when_empty() & has_pods
         return fits
 
 

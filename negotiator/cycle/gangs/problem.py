@@ -26,7 +26,7 @@ from negotiator.cycle.gang_search.problem import (
 from negotiator.cycle.gang_search.role_affinity import AffinityRule, AffinitySide, place_with_affinity
 from negotiator.cycle.gangs.amounts import Matrix, matrix_of
 from negotiator.cycle.gangs.counting import search_rule, starting_counts
-from negotiator.cycle.gangs.domains import Domains
+from negotiator.cycle.gangs.domains import Domains, domains_of
 from negotiator.cycle.gangs.gpus import GpuClasses
 from negotiator.cycle.gangs.kinds import MAX_KINDS, MemberKind, kinds_of
 from negotiator.cycle.gangs.numa import Numa, wants_one_node
@@ -226,7 +226,7 @@ class ProblemBuilder:
         constraint = scope.constraint
         bound, job = self._kinds_among(constraint.roles)
         if constraint not in self.rules:
-            domains = Domains(self.slots, constraint.by, job, self.reads)
+            domains = domains_of(self.cycle, constraint.by, job, self.reads)
             self.rules[constraint] = (
                 search_rule(constraint, bound, domains, self.slots, job, self.reads),
                 domains,
@@ -238,7 +238,7 @@ class ProblemBuilder:
 
     def _affinity_rule(self, affinity: RoleAffinity) -> AffinityRule:
         job = self._kinds_among(affinity.roles)[1]
-        domains = Domains(self.slots, affinity.by, job, self.reads).of_rows.tolist()
+        domains = domains_of(self.cycle, affinity.by, job, self.reads).of_rows.tolist()
 
         def side(paths: frozenset[RolePath]) -> AffinitySide:
             placed = (

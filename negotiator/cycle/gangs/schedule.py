@@ -118,7 +118,7 @@ def propose(builder: ProblemBuilder, tier: ShareTier, share: float) -> Proposal 
 
 def refuse(builder: ProblemBuilder, refusal: NoPlacement, *, may_reserve: bool) -> None:
     gang = builder.gang
-    never = reasons.why_never_placed(builder, refusal)
+    never = backlog.why_never(builder.cycle, gang, lambda: reasons.why_never_placed(builder, refusal))
     gang.why = never or reasons.why_not_now(builder, refusal)
     if gang.all_wait:
         keys = tuple(sorted(builder.reads.union(*(kind.reads for kind in builder.kinds))))

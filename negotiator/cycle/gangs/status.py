@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from classads.nodes import Expr
 from negotiator.cycle.gang_search.problem import NoPlacement
 from negotiator.cycle.gangs import backlog, reasons
-from negotiator.cycle.gangs.domains import Domains
+from negotiator.cycle.gangs.domains import domains_of
 from negotiator.cycle.gangs.problem import ProblemBuilder
 from negotiator.cycle.gangs.schedule import known_reason, propose, refuse
 from negotiator.cycle.gangs.tree import GangTree
@@ -117,16 +116,13 @@ def _record(cycle: Cycle, gang: CycleGang) -> GangRecord:
 
 def _domains(cycle: Cycle, gang: CycleGang) -> dict[str, str]:
     """Return the domain of each `Pack` whose placed members all lie in one domain."""
-    known: dict[Expr, Domains] = {}
     chosen = {}
     for scope in GangTree(gang).scopes if any(member.is_placed for member in gang.members) else ():
-        by = scope.constraint.by
         job = next((member.job for member in scope.members if member.is_placed), None)
         if job and not scope.constraint.max_skew:
-            if by not in known:
-                known[by] = Domains(cycle.slots, by, job.ad, set())
-            if len(present := known[by].present(gang, scope)) == 1:
-                chosen[scope.name] = known[by].names[next(iter(present))]
+            domains = domains_of(cycle, scope.constraint.by, job.ad, set())
+            if len(present := domains.present(gang, scope)) == 1:
+                chosen[scope.name] = domains.names[next(iter(present))]
     return chosen
 
 

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from negotiator import Snapshot, negotiate
-from negotiator.cycle.gangs import backlog, problem
+from negotiator.cycle.gangs import backlog, domains, kinds, problem
 from negotiator.cycle.negotiation import Negotiator
 from negotiator.model.plan import Reason
 from policies.loading import load_text
@@ -35,6 +35,15 @@ def test_counting_and_searching_decide_alike(seed, monkeypatch):
     monkeypatch.setattr(backlog, "LONG_QUEUE", 0)
 
     assert list(decisions(seed)) == searched
+
+
+@pytest.mark.parametrize("seed", range(5, 8))
+def test_sharing_evaluations_between_gangs_changes_no_decision(seed, monkeypatch):
+    shared = list(decisions(seed))
+    for module in (kinds, domains):
+        monkeypatch.setattr(module, "reused", lambda cycle, question, job, reads, work: work(reads))
+
+    assert list(decisions(seed)) == shared
 
 
 def test_a_waiting_gang_is_searched_for_again_only_when_it_has_the_places(monkeypatch):
