@@ -16,7 +16,12 @@ def _flag(default: str, doc: str) -> bool:
 
 @attrs.frozen(kw_only=True)
 class PoolKnobs:
-    negotiator_name: str = knob(TEXT, "$(FULL_HOSTNAME)", "The `Name` of the Negotiator ad.", implied=True)
+    negotiator_name: str = knob(
+        TEXT,
+        "$(FULL_HOSTNAME)",
+        "The `Name` of the Negotiator ad. A bare name gets `@` and the host.",
+        implied=True,
+    )
     negotiator_allow_others: bool = knob(
         BOOLEAN, "false", "Whether to negotiate although another negotiator is alive."
     )
@@ -125,6 +130,9 @@ class NetworkKnobs:
     )
     collector_host_for_negotiator: str | None = knob(
         _OPTIONAL_TEXT, "$(FULL_HOSTNAME)", "The collector to ask first, if the pool has several."
+    )
+    collector_address_file: str = knob(
+        TEXT, "$(LOG)/.collector_address", "Where a collector that is named with port 0 writes its address."
     )
     use_shared_port: bool = _flag("true", "Whether to listen behind `condor_shared_port`, if it runs here.")
     shared_port_daemon_ad_file: str = knob(TEXT, "$(LOCK)/shared_port_ad", "Where it writes its address.")

@@ -140,7 +140,7 @@ def _quotas(share: GroupShare, group: GroupConfig | None, policy: Policy) -> dic
 
 def _surplus_policy(group: GroupConfig | None) -> str:
     if group is None:
-        return "yes"
+        return "byquota"
     if group.autoregroup:
         return "regroup"
     return "byquota" if group.accept_surplus else "no"

@@ -36,6 +36,7 @@ from policies.real_pool import SecurityKnobs
 
 _OUR_METHODS = "FS, IDTOKENS, PASSWORD or SSL"
 _DEFAULT_METHODS = re.compile(r"\$\(SEC_DEFAULT_AUTHENTICATION_METHODS\)", re.IGNORECASE)
+_PACKAGED_PATHS = {"ETC": "/etc/condor", "LOCK": "/var/lock/condor"}
 _SERVED: tuple[Level, ...] = tuple(level for level in Level if level is not Level.CLIENT)
 _NOT_AS_CLIENT = {
     "BOOTSTRAP_SSL_SERVER_TRUST": "a server is never trusted on first use; list it in known_hosts",
@@ -55,11 +56,15 @@ def refusal(config: Config, name: str, cause: str, fix: str) -> InputError:
     return definition.location.error(message, fix) if definition else InputError(message, fix=fix)
 
 
+def with_packaged_paths(config: Config) -> Config:
+    """Without HTCondor's whole configuration, look for keys and sockets where its packages put them."""
+    unset = {name: path for name, path in _PACKAGED_PATHS.items() if not config.is_set(name)}
+    return config if config.is_set("LOCAL_DIR") else config.overridden(unset)
+
+
 class SecuritySettings:
     def __init__(self, policy: Policy) -> None:
-        config = policy.config
-        has_layout = config.is_set("ETC") or config.is_set("LOCAL_DIR")
-        self._config = config if has_layout else config.overridden({"ETC": "/etc/condor"})
+        self._config = with_packaged_paths(policy.config)
         self._policy = policy
         self.knobs = SecurityKnobs.read(self._config)
 
@@ -79,6 +84,7 @@ class SecuritySettings:
             self._policy.uid_domain,
             self._config.lookup("SEC_CLAIMTOBE_USER") or name,
             self._map_file() if is_choosy else None,
+            user.uid if user else None,
         )
 
     def client_policy(self) -> ClientPolicy:

@@ -8,7 +8,7 @@ from pathlib import Path
 from negotiator.pools.htcondor.cedar.channel import ChannelLimits
 from negotiator.pools.htcondor.cedar.client import Connector
 from negotiator.pools.htcondor.cedar.network import Network, SharedPort
-from negotiator.pools.htcondor.security import SecuritySettings, refusal
+from negotiator.pools.htcondor.security import SecuritySettings, refusal, with_packaged_paths
 from policies.config import Config
 from policies.host import host_macros
 from policies.knob_types import integer, optional
@@ -29,8 +29,9 @@ class PoolSettings:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.knobs = PoolKnobs.read(policy.config)
-        self.network_knobs = NetworkKnobs.read(policy.config)
-        self.network = _network(policy.config, self.network_knobs)
+        self.negotiator_name = _daemon_name(self.knobs.negotiator_name, policy.lookup("FULL_HOSTNAME") or "")
+        self.network_knobs = NetworkKnobs.read(config := with_packaged_paths(policy.config))
+        self.network = _network(config, self.network_knobs)
         self.security = SecuritySettings(policy)
         self.limits = ChannelLimits(self.knobs.negotiator_timeout, self.knobs.negotiator_max_time_per_schedd)
         self.connector = Connector(self.security.credentials(), self.network, self.security.client_policy())
@@ -40,6 +41,13 @@ def own_addresses(config: Config) -> tuple[str, ...]:
     """This machine's best address in each IP version, the one to advertise first."""
     found = (config.lookup(name) for name in ("IP_ADDRESS", "IPV4_ADDRESS", "IPV6_ADDRESS"))
     return tuple(dict.fromkeys(each for each in found if each and not each.startswith("fe80:")))
+
+
+def _daemon_name(name: str, host: str) -> str:
+    """HTCondor adds the host to a daemon's name, unless the name has one or is this host's."""
+    if name.lower() in (host.lower(), host.partition(".")[0].lower()):
+        return host
+    return name if "@" in name else f"{name}@{host}"
 
 
 def _network(config: Config, knobs: NetworkKnobs) -> Network:

@@ -3,6 +3,8 @@
 import logging
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
+from concurrent.futures import Future
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from classads.errors import InputError
@@ -13,12 +15,14 @@ from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.errors import AuthenticationError, PeerError
 from negotiator.pools.htcondor.cedar.handshake import words
 from negotiator.pools.htcondor.cedar.messages import WireAd
+from negotiator.pools.htcondor.peers.calls import in_background
 from negotiator.pools.htcondor.peers.commands import Command
 from negotiator.pools.htcondor.peers.states import PeerStates
 from negotiator.pools.htcondor.settings import PoolSettings, own_addresses
 from negotiator.pools.protocol import PoolError
 
 _T = TypeVar("_T")
+_Update = tuple[Command, Mapping[str, object]]
 _AVOIDED_SECONDS = 300
 
 _log = logging.getLogger(__name__)
@@ -90,16 +94,31 @@ class Collector:
         self.peers = peers or PeerStates()
         """Of the collectors, and of the schedds that they list."""
         self.site, knobs = site, site.network_knobs
+        self._has_any_port = hosts.strip().endswith(":0") and len(words(hosts)) == 1  # as in a personal pool
         try:
-            named = [Address.parse(host, knobs.collector_port) for host in words(hosts) or [hosts]]
+            listed = [hosts.strip().removesuffix(":0")] if self._has_any_port else words(hosts) or [hosts]
+            named = [Address.parse(host, knobs.collector_port) for host in listed]
         except PeerError as error:
             raise InputError(str(error), fix="name the pool as COLLECTOR_HOST does") from None
         preferred = (knobs.collector_host_for_negotiator or "").lower()
         ours = {preferred, preferred.partition(".")[0]}
         if preferred == (site.policy.lookup("FULL_HOSTNAME") or "").lower():
             ours.update(own_addresses(site.policy.config))
-        self.addresses = sorted(named, key=lambda address: address.host.lower() not in ours)
+        self._named = sorted(named, key=lambda address: address.host.lower() not in ours)
         self._failed_at: dict[Address, float] = {}
+        self._missed: dict[Address, str] = {}  # why each missed the last updates
+        self._retries: dict[Address, Future[None]] = {}
+
+    @property
+    def addresses(self) -> list[Address]:
+        """The one to ask first leads. A collector that takes any port may have a new one after a restart."""
+        if not self._has_any_port:
+            return self._named
+        try:
+            text = Path(self.site.network_knobs.collector_address_file).read_text(errors="replace")
+            return [Address.parse(text.partition("\n")[0])]
+        except (OSError, PeerError):
+            return []
 
     def ask(self, query: Query, read: Callable[[WireAd], _T]) -> list[_T]:
         return self._first_to_serve(lambda address: query.ask(self.site, address, read))
@@ -109,19 +128,32 @@ class Collector:
         site = self.site
         self._first_to_serve(lambda address: site.connector.identity_at(address, CLAIMS.command, site.limits))
 
-    def tell(self, updates: Collection[tuple[Command, Mapping[str, object]]]) -> None:
-        """Send these to every collector, over one connection each."""
+    def tell(self, updates: Collection[_Update]) -> None:
+        """Send these to all collectors at once. One that missed the last updates is not waited for."""
+        awaited = []
+        for address in self.addresses:
+            if address not in self._missed:
+                awaited.append(in_background(self._tell_one, address, updates))
+            elif address not in self._retries or self._retries[address].done():
+                self._retries[address] = in_background(self._tell_one, address, updates)
+        for sending in awaited:
+            sending.result()
+
+    def _tell_one(self, address: Address, updates: Collection[_Update]) -> None:
         (opening, first), *others = updates
-        for address in self._by_health():
-            try:
-                with self.site.connector.open(address, opening, self.site.limits) as channel:
-                    later = (channel.message().integer(command).ad(ad) for command, ad in others)
-                    channel.send(channel.message().ad(first), *later)
-            except PeerError as error:
+        try:
+            with self.site.connector.open(address, opening, self.site.limits) as channel:
+                later = (channel.message().integer(command).ad(ad) for command, ad in others)
+                channel.send(channel.message().ad(first), *later)
+        except PeerError as error:
+            if self._missed.get(address) != str(error):
                 _log.warning("The collector at %s missed an update: %s", address, error)
-                self.peers.record(PeerKind.COLLECTOR, str(address), str(error))
-            else:
-                self.peers.record(PeerKind.COLLECTOR, str(address))
+            self._missed[address] = str(error)
+            self.peers.record(PeerKind.COLLECTOR, str(address), str(error))
+        else:
+            if self._missed.pop(address, None):
+                _log.info("The collector at %s takes our updates again", address)
+            self.peers.record(PeerKind.COLLECTOR, str(address))
 
     def _first_to_serve(self, exchange: Callable[[Address], _T]) -> _T:
         failures, is_refused = [], False
@@ -137,7 +169,8 @@ class Collector:
                 self._failed_at.pop(address, None)
                 self.peers.record(PeerKind.COLLECTOR, str(address))
                 return result
-        raise (PoolError if is_refused else CollectorDown)("; ".join(failures))
+        unknown = f"the collector's port is not in {self.site.network_knobs.collector_address_file}"
+        raise (PoolError if is_refused else CollectorDown)("; ".join(failures) or unknown)
 
     def _by_health(self) -> list[Address]:
         lately = time.monotonic() - _AVOIDED_SECONDS

@@ -172,7 +172,7 @@ class Schedd:
             "Owner": submitter.name,
             "SubmitterTag": submitter.tag,
             "AutoClusterAttrs": self._significant,
-            "NegotiatorName": self._site.knobs.negotiator_name,
+            "NegotiatorName": self._site.negotiator_name,
         }
         if constraint := self._site.policy.negotiator_job_constraint:
             header["NegotiatorJobConstraint"] = constraint

@@ -86,11 +86,11 @@ class Advertiser:
 
     def negotiator_ad(self) -> ClassAd:
         site = self._collector.site
-        return self._ad.ad(site.policy, site.knobs.negotiator_name, self._server.address())
+        return self._ad.ad(site.policy, site.negotiator_name, self._server.address())
 
     def accounting_ads(self) -> list[ClassAd]:
         site = self._collector.site
-        ours = ClassAd({"NegotiatorName": site.knobs.negotiator_name})
+        ours = ClassAd({"NegotiatorName": site.negotiator_name})
         return [ad.updated(ours) for ad in accounting_ads(self._host.accounts(), self._plan, site.policy)]
 
     def claimed_slots(self) -> Iterable[ClassAd]:
@@ -141,7 +141,7 @@ class Advertiser:
             for ad in self.accounting_ads()
             if ad.flag("IsAccountingGroup") or ad.string("Name") in due
         ]
-        ours = f"NegotiatorName == {literal(site.knobs.negotiator_name)}"
+        ours = f"NegotiatorName == {literal(site.negotiator_name)}"
         withdrawals = (_withdrawal("Accounting", f"{ours} && Name == {literal(name)}") for name in deleted)
         return [
             (Command.UPDATE_NEGOTIATOR_AD, own),

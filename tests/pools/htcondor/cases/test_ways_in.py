@@ -91,3 +91,9 @@ def test_a_map_lets_a_user_set_the_factors_of_her_group(tmp_path):
             }
             pool.attempt("condor_userprio", "-setfactor", f"{account}@example.org", 5, **by_token)
             assert pool.factor_of(f"{account}@example.org") == factor
+
+
+def test_a_personal_pools_collector_is_found_at_any_port_and_the_name_gets_the_host(tmp_path):
+    with negotiating(tmp_path, "COLLECTOR_HOST = 127.0.0.1:0\nNEGOTIATOR_NAME = west", "127.0.0.1:0") as pool:
+        pool.running(pool.submit("alice", count=2), 2)
+        assert pool.run("condor_status", "-negotiator", "-af", "Name") == "west@localhost\n"

@@ -33,6 +33,8 @@ def prove(handshake: Handshake) -> str:
         with suppress(OSError):
             path.mkdir(_PRIVATE)
             made = True
+            if os.geteuid() == 0 and (uid := handshake.credentials.fs_uid):
+                os.chown(path, uid, -1, follow_symlinks=False)
     try:
         answer = channel.message().integer(_OK if made else _FAILED)
         channel.send(answer.string(dialled) if dialled else answer)
