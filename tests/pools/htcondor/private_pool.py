@@ -21,7 +21,7 @@ COLLECTOR = "127.0.0.1"  # the pool has a loopback of its own, and no other netw
 
 _WITH_POOL = Path(__file__).with_name("with-pool")
 _ROOTS = Path(os.environ.get("HTCONDOR_ROOTS", "~/.cache/htcondor-roots")).expanduser()
-_JOB = """
+JOB = """
 executable = /bin/sleep
 arguments = 3600
 transfer_executable = false
@@ -51,11 +51,17 @@ def until(condition, seconds=90):
     return result
 
 
-@contextmanager
-def private_pool(suite, config, directory, *, started=True):
+def installed_root(suite):
+    """The folder with this version of HTCondor. The test is skipped if it cannot be run."""
     if os.geteuid() != 0 or not (_ROOTS / suite / ".complete").exists():
         lack = f"needs root, and `tests/pools/htcondor/install {suite}`"
         (pytest.fail if os.environ.get("NEGOTIATOR_REQUIRE_HTCONDOR") == "1" else pytest.skip)(lack)
+    return (_ROOTS / suite).resolve()
+
+
+@contextmanager
+def private_pool(suite, config, directory, *, started=True):
+    installed_root(suite)
     (directory / "extra.conf").write_text(config)
     options = ["-s", suite, "-c", directory / "extra.conf", *([] if started else ["-n"])]
     command = [_WITH_POOL, *options, "sh", "-c", 'echo "$POOL"; read _']
@@ -169,7 +175,7 @@ class PrivatePool:
         """Jobs that sleep. Returns their cluster."""
         where = ["-name", schedd] if schedd else []
         printed = self.run(
-            "condor_submit", *where, "-terse", "-", user=user, stdin=f"{_JOB}{lines}\nqueue {count}\n"
+            "condor_submit", *where, "-terse", "-", user=user, stdin=f"{JOB}{lines}\nqueue {count}\n"
         )
         return int(re.match(r"\d+", printed)[0])
 

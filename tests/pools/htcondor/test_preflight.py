@@ -34,6 +34,7 @@ def test_a_sound_pool_is_safe_and_each_fault_is_found(pool, tmp_path):
     passed = {finding["subject"] for finding in sound if finding["level"] == "ok"}
     assert passed >= {"collector 127.0.0.1:9618", "schedd first@localhost", "schedd second@localhost", "port"}
     assert not pool.ads("condor_status", "-negotiator", attributes="Name")
+    assert "it accepts us as condor@example.org" in [finding["message"] for finding in sound]  # not as root
 
     tokens = pool.token("reader", "watcher@example.org", "READ")
     reader = {"SEC_TOKEN_DIRECTORY": tokens, "SEC_CLIENT_AUTHENTICATION_METHODS": "IDTOKENS"}

@@ -14,6 +14,7 @@ from negotiator.model.pool_health import PeerKind
 from negotiator.pools.accounting import accounting_ads
 from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.errors import PeerError, PeerGone, printable
+from negotiator.pools.htcondor.cedar.handshake import words
 from negotiator.pools.htcondor.cedar.messages import WireAd
 from negotiator.pools.htcondor.master import is_under_had
 from negotiator.pools.htcondor.peers.collector import NEGOTIATORS, SUBMITTERS, Collector
@@ -71,6 +72,7 @@ class Advertiser:
             CommandPort(self._host, self, self._news.set, self._server.may_set_factor).services()
         )
         self._advertise()
+        self._withdraw_predecessors()
         threading.Thread(target=self._keep_advertising, name="advertising", daemon=True).start()
 
     def note_cycle(
@@ -104,6 +106,22 @@ class Advertiser:
                 ours = _withdrawal("Negotiator", f"MyAddress == {literal(self._server.address())}")
                 self._collector.tell([(Command.INVALIDATE_NEGOTIATOR_ADS, ours)])
         self._server.close()
+
+    def _withdraw_predecessors(self) -> None:
+        """The ads of a central manager that was lost would send schedds and tools there for 15 minutes."""
+        site = self._collector.site
+        if not is_under_had(site.policy) or site.knobs.negotiator_allow_others:
+            return
+        managers = (entry.partition(":")[0] for entry in words(site.policy.lookup("HAD_LIST")))
+        others = literal(",".join(name for name in managers if name.lower() != site.negotiator_name.lower()))
+        negotiators = f"stringListIMember(Name, {others})"
+        accounts = f"stringListIMember(NegotiatorName, {others})"
+        self._collector.tell(
+            [
+                (Command.INVALIDATE_NEGOTIATOR_ADS, _withdrawal("Negotiator", negotiators)),
+                (Command.INVALIDATE_ACCOUNTING_ADS, _withdrawal("Accounting", accounts)),
+            ]
+        )
 
     def _is_alive(self, address: str) -> bool:
         """An ad outlives a daemon that was killed. In doubt, as when it is slow, take it to be alive."""
