@@ -114,7 +114,8 @@ def outlook(jobs: Sequence[ClassAd], why: Why, what_if: WhatIfPools) -> JobVerdi
     obstacle = trial.lasting_obstacle()
     if obstacle is None:
         cause = "a start delay, a time window or another condition that changes"
-        return JobVerdict(Verdict.WARN, f"will wait for {cause}", why.detail)
+        first = "until slots are free, and " * (why.reason is Reason.BUSY)
+        return JobVerdict(Verdict.WARN, f"will wait {first}for {cause}", why.detail)
     if what_if.templates:
         trial = what_if.grown(jobs)
         obstacle = trial.lasting_obstacle()

@@ -150,6 +150,11 @@ def was_chosen(t, job, slot, ago, by, submitter, reason, ending):
     return any(was(t, each["time"], ago) for each in found)
 
 
+@states(rf"A run of job {JOB} was stopped {AGO}: (.*)\.")
+def was_stopped(t, job, ago, reason):
+    return t.jobs[job]["VacateReason"] == reason and was(t, t.jobs[job]["LastVacateTime"], ago)
+
+
 @states(rf"{WAITS}every slot that suits it (.*)\.")
 def busy(t, text):
     parts = dict(re.findall(r"(busy with|kept for|go to) jobs of (.*?)(?:, or | in the next cycle|$)", text))

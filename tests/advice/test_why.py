@@ -104,6 +104,14 @@ def test_what_the_next_cycle_would_reserve_is_not_stated_as_reserved():
     assert "has reserved" not in str(about)
 
 
+def test_a_job_is_told_what_stopped_its_last_run():
+    stopped = jobs("ann", LastVacateTime=NOW - 40, VacateReason=parse('"the daemon restarted"'))
+
+    about = why("1.0", [claimed(slot("slot1@a"), "bob")], stopped)
+
+    assert "A run of job 1.0 was stopped 40 s ago: the daemon restarted." in about.notes
+
+
 def test_a_gang_is_told_what_is_short():
     roles = 'Roles = { [ Name = "ps" ], [ Name = "worker"; Replicas = 4; Pack = { [ By = TARGET.Rack ] } ] }'
 

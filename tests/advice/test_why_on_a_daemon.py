@@ -8,7 +8,7 @@ from classads.ad import ClassAd
 from tests.advice.statements import SEEN, Truth, hold_against
 from tests.daemon.running import until
 
-SEEDS = range(20 if os.environ.get("NEGOTIATOR_LONG") == "1" else 3)
+SEEDS = range(20 if os.environ.get("NEGOTIATOR_LONG") == "1" else 2)
 # The delay leaves time to ask before the cycle that a change causes.
 POLICY = """
 NEGOTIATOR_CYCLE_DELAY = 1

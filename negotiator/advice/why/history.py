@@ -1,11 +1,11 @@
 """Sentences about what has happened to a job, and about evictions that are only foreseen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from classads.ad import ClassAd
 from negotiator.advice.why.explanation import Explanation
 from negotiator.model.events import Evicted, EvictionOutcome, Matched
-from negotiator.model.jobs import JobStatus
+from negotiator.model.jobs import JobStatus, job_id
 from negotiator.model.wording import ago, duration
 
 EVENTS_SHOWN = 10
@@ -39,6 +39,19 @@ def foreseen_eviction_sentence(eviction: Evicted, now: int) -> str:
     when = f" after {duration(left)} of retirement" if left > 0 else ""
     order = f"evict job {_victim(eviction)} from {eviction.slot}{when}{_cause(eviction)}"
     return f"The next cycle would {order}. It would lose at most {_work(eviction)}."
+
+
+def interruption_sentences(job: ClassAd, evictions: Sequence[Evicted], now: int) -> Iterator[str]:
+    """Say what last stopped the job, if that was not one of these evictions, such as a restart."""
+    stopped, reason = job.integer("LastVacateTime"), job.string("VacateReason")
+    if stopped and reason and not any(_explains(each, stopped) for each in evictions):
+        yield f"A run of job {job_id(job)} was stopped {ago(stopped, now)}: {reason.rstrip('.')}."
+
+
+def _explains(eviction: Evicted, stopped: int) -> bool:
+    if eviction.outcome is EvictionOutcome.ORDERED:  # its end is not reported
+        return eviction.time <= stopped
+    return eviction.outcome is EvictionOutcome.EVICTED and (eviction.ended_at or 0) >= stopped
 
 
 def ending_of(job: ClassAd, now: int) -> str:

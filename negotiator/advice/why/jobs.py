@@ -67,7 +67,10 @@ def _facts(inquiry: Inquiry, job: ClassAd) -> Explanation:
         key.id,
         "idle",
         "",
-        notes=tuple(history.eviction_sentence(each, inquiry.now) for each in evictions),
+        notes=(
+            *(history.eviction_sentence(each, inquiry.now) for each in evictions),
+            *history.interruption_sentences(job, evictions, inquiry.now),
+        ),
         evictions=evictions,
         requirements=quote(requirements, job),
         attributes={entry.name: entry.source or quote(entry.expr) for entry in read},
