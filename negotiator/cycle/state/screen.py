@@ -20,7 +20,7 @@ from negotiator.cycle.slots.table import Slots
 from negotiator.cycle.slots.verdicts import RequestTable, Screening, SlotVerdict
 
 FEWEST_REQUESTS = 24  # for fewer, a table of them is not worth building
-# Judging a slot costs about as much as evaluating a request. These say how many slots the screen may judge.
+# How many slots the screen may judge. A verdict costs several evaluations, but serves later cycles too.
 CREDIT_FOR_A_REQUEST = 0.4
 _CREDIT_FOR_A_FAILURE = 0.5
 _CREDIT_FOR_A_SHORTCUT = 1.0
@@ -40,13 +40,15 @@ class Screen:
         if kept.table and not kept.table.carry_on(slots):
             kept.table = None
         requests = sum(len(each.requests) for each in submitters.values())
-        self._may_build = requests >= FEWEST_REQUESTS
+        open_rows = np.flatnonzero(self._in_reach & self._has_cpus() & ~self._ledger.taken).tolist()
+        # While a pool fills, matches would outdate the verdicts before they had paid for themselves.
+        self._may_build = requests >= FEWEST_REQUESTS and len(open_rows) <= requests + kept.credit
         kept.credit = min(kept.credit, len(slots)) + requests * CREDIT_FOR_A_REQUEST
         self._changes_seen = len(self._ledger.changed_rows)
         self._matching: dict[int, BitSet] = {}  # by the row of an open slot
         self._any: BitSet | None = None
         self._unjudged: set[int] = set()
-        self._take_up(np.flatnonzero(self._in_reach & self._has_cpus() & ~self._ledger.taken).tolist())
+        self._take_up(open_rows)
 
     def is_exhausted(self) -> bool:
         """Whether no slot within reach has a CPU left."""
