@@ -36,19 +36,15 @@ class _JobReader:
         kind, urgency = self._common(ad)
         cluster, proc = ad.integer("ClusterId", 0), ad.integer("ProcId", 0)
         schedd = intern(schedd_of(ad) or "")
-        return kind, IdleJob(urgency, cluster, proc, schedd, 0, next(_arrivals), ad, f"{cluster}.{proc}")
+        fields = urgency, cluster, proc, schedd, 0, next(_arrivals), ad, f"{cluster}.{proc}", 1, None
+        return kind, tuple.__new__(IdleJob, fields)  # several times faster than the constructor
 
-    def runs(self, item: ClassAd | ResourceRequest) -> Sequence[_Filed]:
-        return list(self._runs(item)) if isinstance(item, ResourceRequest) else (self.job(item),)
-
-    def _runs(self, request: ResourceRequest) -> Iterator[_Filed]:
+    def runs(self, request: ResourceRequest) -> Iterator[_Filed]:
         for cluster, proc, size in sorted(request.ids):
             kind, job = self.job(with_id(request.ad, cluster, proc))
             kind = (kind, request.submitter) if request.submitter else kind
-            yield (
-                kind,
-                (run := job._replace(size=size, source=request)),
-            )
+            run = job._replace(size=size, source=request)
+            yield kind, run
         if request.unnamed:
             last = run.part(run.size - 1, request.unnamed)
             yield kind, last._replace(after=1, id=f"{last.id}+1")
@@ -85,13 +81,17 @@ class JobIndex:
         self._forget(gone)
         reader, arrived = _JobReader(), list[_Filed]()
         for item in new:
-            if not is_plain(item.ad if isinstance(item, ResourceRequest) else item):
-                self._others[id(item)] = list(item.jobs()) if isinstance(item, ResourceRequest) else [item]
-                continue
-            self._filed[id(item)] = runs = reader.runs(item)
-            arrived += runs
-            if isinstance(item, ClassAd) and item.entry("allowedexecuteduration") and not is_idle(item):
-                self._limited[id(item)] = item
+            if isinstance(item, ResourceRequest):
+                if is_plain(item.ad):
+                    arrived += self._filed.setdefault(id(item), list(reader.runs(item)))
+                else:
+                    self._others[id(item)] = list(item.jobs())
+            elif is_plain(item):
+                arrived += self._filed.setdefault(id(item), (reader.job(item),))
+                if "allowedexecuteduration" in item.layout.index and not is_idle(item):
+                    self._limited[id(item)] = item
+            else:
+                self._others[id(item)] = [item]
         self._add(arrived)
 
     @property

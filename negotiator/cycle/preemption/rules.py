@@ -21,6 +21,7 @@ _RANKS_NO_LOWER = parse("MY.Rank >= MY.CurrentRank")
 # A share below this counts as zero. Otherwise a nice user's tiny share would protect its last claim.
 _NEGLIGIBLE_SHARE = 0.25
 _LONGEST_QUOTED = 120  # longer RANK expressions are not quoted in an eviction's rule
+_IDLE, _BY_RANK, _BY_PRIORITY = map(np.int8, (MatchKind.IDLE, MatchKind.RANK, MatchKind.PRIORITY))
 _text = lru_cache(maxsize=256)(unparse_plainly)
 
 
@@ -31,21 +32,19 @@ def preemption_kind(ranks_higher: Any, ranks_no_lower: Any, yields: Any) -> Any:
     slot ranks the two alike, and the claim `yields` to its submitter's priority.
     """
     is_tie = ranks_no_lower > ranks_higher
-    return ranks_higher * float(MatchKind.RANK) + (is_tie & yields) * float(MatchKind.PRIORITY)
+    return ranks_higher * _BY_RANK + (is_tie & yields) * _BY_PRIORITY
 
 
 def match_kinds(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, reads: Reads) -> Numbers:
     """The `MatchKind` by which the job could get each slot in `among`. Requirements are not checked here."""
-    kinds = (among & ~cycle.held).astype(np.float64)
-    kinds *= float(MatchKind.IDLE)
-    held = among & cycle.held
+    idle, held = (among & ~cycle.held) * _IDLE, among & cycle.held
     if not cycle.may_evict or not held.any():
-        return kinds
+        return idle.astype(np.float64)
     table = cycle.slots.table
     higher = held & table.evaluate(RANKS_HIGHER, job, reads).is_true()
     yields = yielding_to_priority(cycle, submitter, job, held & ~higher, reads)
     no_lower = table.evaluate(_RANKS_NO_LOWER, job, reads).is_true() if yields.any() else higher
-    kinds += preemption_kind(higher, no_lower, yields)
+    kinds: Numbers = (idle + preemption_kind(higher, no_lower, yields)).astype(np.float64)
     if cycle.guards.active:
         shielded = cycle.guards.shielded(job, held & cycle.on_offer & (kinds != MatchKind.NONE), reads)
         kinds[shielded] = MatchKind.NONE

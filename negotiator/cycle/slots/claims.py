@@ -29,6 +29,8 @@ def is_unpreemptable(slot: ClassAd, policy: Policy) -> bool:
 
 def is_locked(slot: ClassAd, policy: Policy) -> bool:
     """Whether a slot of any kind is claimed, and can be preempted neither by rank nor by priority."""
+    if policy.negotiator_consider_preemption and _preempts_by_priority(policy):
+        return False
     if _literal(slot, "state") != "Claimed":
         return False
     if slot.entry("preemptinguser") or not isinstance(user := _literal(slot, "remoteuser"), str) or not user:
@@ -36,9 +38,7 @@ def is_locked(slot: ClassAd, policy: Policy) -> bool:
     if not policy.negotiator_consider_preemption:
         return True
     rank, current = _literal(slot, "rank", 0), _literal(slot, "currentrank", 0)
-    return (
-        rank == 0 and isinstance(current, int | float) and current >= 0 and not _preempts_by_priority(policy)
-    )
+    return rank == 0 and isinstance(current, int | float) and current >= 0
 
 
 def _preempts_by_priority(policy: Policy) -> bool:

@@ -64,11 +64,10 @@ class Offer:
     @property
     def preempts(self) -> Cause | None:
         """The kind of preemption. It is priority if any one victim is evicted by priority."""
-        if not self.victims:
-            return None
-        return (
-            Cause.PRIORITY if any(victim.cause is Cause.PRIORITY for victim in self.victims) else Cause.RANK
-        )
+        for victim in self.victims:
+            if victim.cause is Cause.PRIORITY:
+                return Cause.PRIORITY
+        return Cause.RANK if self.victims else None
 
 
 def after_evicting(slots: Slots, parent: ClassAd, claim: SlotClaim) -> ClassAd:

@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from functools import partial
 from math import inf
 from typing import NamedTuple
 
@@ -44,6 +45,9 @@ class RankKey(NamedTuple):
     @property
     def row(self) -> int:
         return -int(self.minus_row)
+
+
+_as_rank_key = partial(tuple.__new__, RankKey)  # several times faster than the constructor
 
 
 def single_precision(number: float) -> float:
@@ -147,7 +151,7 @@ def _descending(keys: Sequence[Numbers], places: Rows, level: int, batch: int) -
 
 
 def _sorted(keys: Sequence[Numbers], places: Rows) -> list[RankKey]:
-    return sorted(map(RankKey, *(key[places].tolist() for key in keys)), reverse=True)
+    return sorted(map(_as_rank_key, zip(*[key[places].tolist() for key in keys], strict=True)), reverse=True)
 
 
 _SLOT_RULES = ("requirements", "start", "withinresourcelimits", "rank", "consumptioncpus")
