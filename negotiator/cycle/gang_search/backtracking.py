@@ -49,7 +49,6 @@ class BacktrackingSearch:
         self._cheapest = cheapest
         self._selection: MemberCounts = {}
         self._demands: list[RoleDemand] = []
-        self._seen: set[Signature] = set()
         self._least_prices: dict[tuple[SlotRemainder, ...], int] = {}
 
     def run(self) -> None:
@@ -82,7 +81,6 @@ class BacktrackingSearch:
                     places[demand.role] = sum(partial.places_on(demand.role, partial.slots(demand)))
             is_flat = len(places) == len(self._selection)
             self._demands = sorted(self._selection, key=lambda demand: places[demand.role] if is_flat else 0)
-            self._seen = set()
             yield self._from_demand(0, 0)
 
     def _from_demand(self, depth: int, price: int) -> _Branches:
@@ -96,11 +94,8 @@ class BacktrackingSearch:
         self._steps.spend(
             len(rest) + sum(len(partial.index.slots(*d)) for d in batches_of(partial, rest.items()))
         )
-        state = self._state(rest)
-        if state not in self._seen:
-            self._seen.add(state)
-            if not shortage(partial, rest):
-                yield self._packs(depth, rest, price)
+        if not shortage(partial, rest):
+            yield self._packs(depth, rest, price)
 
     def _record(self) -> None:
         self._steps.spend(len(self._partial.on_slot))
@@ -110,23 +105,6 @@ class BacktrackingSearch:
 
     def _hard(self, constraints: Sequence[BoundRule]) -> list[BoundRule]:
         return [constraint for constraint in constraints if constraint.rule in self._partial.index.hard]
-
-    def _state(self, rest: MemberCounts) -> Signature:
-        """Return a key for all that the remaining roles depend on, so that the same state is not searched
-        twice.
-        """
-        partial, index = self._partial, self._partial.index
-        constraints = {
-            constraint
-            for demand in rest
-            for constraint in self._hard([*index.packs[demand], *index.spreads[demand]])
-        }
-        taken = Counter((demand.role, slot, option) for demand, slot, option in partial.all_members())
-        self._steps.spend(len(taken))
-        counts = frozenset(
-            (constraint, *pair) for constraint in constraints for pair in partial.added[constraint].items()
-        )
-        return len(rest), frozenset(taken.items()), counts
 
     def _can_even_out(self, demand: RoleDemand) -> bool:
         """Whether the members still to come could bring each of a role's spreads within its skew."""
