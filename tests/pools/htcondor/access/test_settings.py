@@ -134,8 +134,8 @@ def test_a_netgroup_names_its_members(tmp_path):
     (tmp_path / "upper" / "nsswitch.conf").write_text("hosts: files\nnetgroup: files\n")
     (tmp_path / "upper" / "netgroup").write_text("staff (127.0.0.1,ann,example.org)\n")
     check = """
-from negotiator.pools.htcondor.cedar.access_entries import AccessEntry, Host
-print([AccessEntry("+staff").names(f"{user}@example.org", Host("127.0.0.1")) for user in ("ann", "bob")])
+from negotiator.pools.htcondor.cedar.access_entries import AccessEntry, PeerHost
+print([AccessEntry("+staff").names(f"{user}@example.org", PeerHost("127.0.0.1")) for user in ("ann", "bob")])
 """
     script = (
         'mount -t overlay -o lowerdir=/etc,upperdir=upper,workdir=work overlay /etc || exit 77; exec "$@"'

@@ -41,7 +41,7 @@ def negotiating(directory, settings, collector="127.0.0.1"):
         (pool.home / "map").write_text('SSL "/CN=localhost" condor@example.org\n')
         (pool.home / "factors").write_text("* alice@example.org physics.\n")
         pool.run("condor_master")
-        until(lambda: len(pool.slots()) == 2 and pool.attempt("condor_q", user="alice").returncode == 0)
+        until(lambda: len(pool.slots()) == 2 and pool.ads("condor_status", "-schedd", attributes="Name"))
         daemon = pool.daemon(directory, collector=collector).start()
         try:
             daemon.wait_for_cycle()
