@@ -1,7 +1,7 @@
 """Asking a schedd for its idle jobs in groups, each with the ids of its jobs, and not job by job."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from classads.ad import ClassAd
 from classads.nodes import Expr, literal
 from classads.parser import parse
 from negotiator.model.jobs import PRIORITY_KEYS, id_order, job_id
-from negotiator.model.requests import IdRange, ranges_of
+from negotiator.model.requests import ID_KEYS, IdRange, ranges_of
 from negotiator.pools.htcondor.cedar.ads import AdDecoder
 from negotiator.pools.htcondor.cedar.errors import PeerError
 from negotiator.pools.htcondor.cedar.messages import WireAd
@@ -19,6 +19,7 @@ ACCOUNT = ("user", "owner", "accountinggroup")
 
 _ABOUT_THE_GROUP = ("Id", "JobCount", "JobIds")
 _TABLE_SIZE = 4093
+_IN_NO_AUTOCLUSTER = parse("AutoClusterId =?= undefined && JobStatus == 1")
 
 
 class AlikeJobs(NamedTuple):
@@ -84,23 +85,32 @@ class RequestedJobs:
     """
 
     def __init__(
-        self, schedd: Schedd, requests: Iterable[ClassAd], keys: Collection[str], decoder: AdDecoder
+        self, schedd: Schedd, requests: Sequence[ClassAd], keys: Collection[str], decoder: AdDecoder
     ) -> None:
-        wanted = among(request.integer("AutoClusterId", 0) for request in requests)
         keys = {"autoclusterid", "jobstatus", *PRIORITY_KEYS, *keys}
-        self._groups: dict[int | None, list[AlikeJobs]] = defaultdict(list)
-        for group in grouped(schedd, parse(f"{wanted} && JobStatus == 1"), keys, decoder):
-            self._groups[group.ad.integer("AutoClusterId")].append(group)
-        self._queues: dict[int | None, tuple[list[str], list[ClassAd]]] = {}
+        self._groups: dict[Hashable, list[AlikeJobs]] = defaultdict(list)
+        self._queues: dict[Hashable, tuple[list[str], list[ClassAd]]] = {}
+        self._former_autocluster: dict[str, Hashable] = {}  # by the id of a request's first job
+        if numbers := [ad.integer("AutoClusterId", 0) for ad in requests if not is_outdated(ad)]:
+            for group in grouped(schedd, parse(f"{among(numbers)} && JobStatus == 1"), keys, decoder):
+                self._groups[group.ad.integer("AutoClusterId")].append(group)
+        if outdated := list(filter(is_outdated, requests)):
+            # A request has the attributes that its jobs agreed on, so these form the autoclusters again.
+            agreed = tuple(sorted({key for ad in outdated for key in ad.layout.index} - ID_KEYS))
+            firsts = set(map(job_id, outdated))
+            for group in grouped(schedd, _IN_NO_AUTOCLUSTER, keys.union(agreed), decoder):
+                self._groups[former := group.ad.signature(agreed)].append(group)
+                self._former_autocluster |= dict.fromkeys(firsts.intersection(group.ids.split()), former)
 
     def of(self, request: ClassAd) -> Iterator[tuple[str, ClassAd]]:
         """The id and the further attributes of each job from the request's first on, in the schedd's order.
 
         Idle jobs that are ahead of the first already have a match.
         """
-        if (number := request.integer("AutoClusterId")) not in self._queues:
-            self._queues[number] = _in_order(self._groups[number])
-        ids, ads = self._queues[number]
+        autocluster = self._former_autocluster.get(job_id(request), request.integer("AutoClusterId"))
+        if autocluster not in self._queues:
+            self._queues[autocluster] = _in_order(self._groups[autocluster])
+        ids, ads = self._queues[autocluster]
         try:
             start = ids.index(job_id(request))
         except ValueError:  # it has started or gone since
@@ -108,6 +118,15 @@ class RequestedJobs:
         for place in range(start, len(ids)):
             if ads[place] is ads[start] or ads[place].signature(ACCOUNT) == ads[start].signature(ACCOUNT):
                 yield ids[place], ads[place]
+
+
+def is_outdated(request: ClassAd) -> bool:
+    """Whether the request comes from an autocluster that the schedd has dissolved.
+
+    It dissolves them all when it is told of a new significant attribute, but a busy schedd goes on offering
+    them for a minute or more. Such a request lacks the new attribute.
+    """
+    return "autoclusterid" not in request.layout.index
 
 
 def _in_order(groups: list[AlikeJobs]) -> tuple[list[str], list[ClassAd]]:

@@ -52,7 +52,8 @@ _TOKEN = re.compile(
     r"""
     "(?:\\"|[^"])*"
     | (?P<computed> \beval\s*\( | \b(?:my|target)\s*\[ )
-    | (?<![\w.]) (?: (?P<scope>my|target|other) \s*\.\s* )? (?P<name>[a-z_]\w*+) (?!\s*\()
+    | (?<![\w.]) (?: (?P<scope>my|target|other) \s*\.\s* )? (?P<name>[a-z_]\w*+)
+      (?! \s* (?: \( | =(?![=?!]) ) )  # neither a function nor a definition in a nested ad
     """,
     re.VERBOSE | re.ASCII,
 )
@@ -154,7 +155,7 @@ class Projection:
         for layout, entries in _distinct_entries(slots).items():
             for entry in entries:
                 if entry.value is None:
-                    found = _mentions(entry.source or "")
+                    found = _mentions(entry.source or str(entry.expr))
                     self._judged |= found.theirs | found.others.difference(layout.index)
                     self._whole_slots |= found.computes_names
                 elif entry.key == "machineresources":

@@ -78,7 +78,7 @@ class QueueBuilder:
         requests: dict[ResourceRequest, SubmitterAd | None] = {}
         offers: list[OfferedJob] = []
         accounts: dict[Hashable, tuple[SubmitterAd, int]] = {}
-        asked: dict[int | None, tuple[ClassAd, int]] = {}  # for each autocluster of gang members
+        asked: dict[Hashable, tuple[ClassAd, int]] = {}  # for each autocluster of gang members
         for submitter, own in runs.items():
             if submitter.is_dedicated:
                 nodes = _nodes((run.ad for run in own), submitter.name)
@@ -86,14 +86,14 @@ class QueueBuilder:
                 continue
             for run, first, place in _placed(own, idle):
                 if in_gang(first):
-                    asked.setdefault(first.integer("AutoClusterId"), (run.ad, place))
+                    asked.setdefault(_autocluster_of(first), (run.ad, place))
                 else:
                     requests[self._request(run, submitter, place)] = submitter
                 if idle:
                     accounts[first.signature(ACCOUNT)] = submitter, place + 1
         for member in idle.values():
             if known := accounts.get(member.signature(ACCOUNT)):
-                request, place = asked.get(member.integer("AutoClusterId"), (member, known[1]))
+                request, place = asked.get(_autocluster_of(member), (member, known[1]))
                 ruled = member if request is member else _updated(member, request.projected(_SCHEDD_RULES))
                 offers.append(OfferedJob(self._single(ruled, known[0], place), known[0]))
         jobs = [*(offer.job for offer in offers), *(job for job in singles if not is_idle(job))]
@@ -157,6 +157,11 @@ def in_gang(job: ClassAd) -> bool:
 
 def gang_members(jobs: Iterable[ClassAd]) -> list[ClassAd]:
     return [job for job in jobs if in_gang(job) and not is_parallel(job)]
+
+
+def _autocluster_of(job: ClassAd) -> Hashable:
+    """Jobs that are in none count as alike if they share their cluster and their requirements."""
+    return job.integer("AutoClusterId", job.signature(("clusterid", "requirements")))
 
 
 def _placed(

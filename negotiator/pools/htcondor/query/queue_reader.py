@@ -1,7 +1,7 @@
 """Reads one schedd's queue, cycle after cycle, with as little work for the schedd as the rules allow."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import islice
 
 from classads.ad import ClassAd
 from classads.parser import parse
@@ -16,6 +16,7 @@ from negotiator.pools.htcondor.query.autoclusters import (
     autocluster_keys,
     grouped,
     id_ranges,
+    is_outdated,
 )
 from negotiator.pools.htcondor.query.projection import JobQuestions
 from negotiator.pools.htcondor.query.queue import (
@@ -53,12 +54,14 @@ class QueueReader:
         is_urgent = any(map(is_idle, self._members))
         asked = [it for it in submitters if it.wants_matches or (is_urgent and not (it.tag or it.is_skipped))]
         requests = schedd.requests(asked, self._decoder.decode)
-        ads = [ad for ad in chain.from_iterable(requests.values()) if "autoclusterid" in ad.layout.index]
+        ads = [ad for whom, own in requests.items() for ad in own if _is_of_plain_jobs(whom, ad)]
         # With SIGNIFICANT_ATTRIBUTES set, a schedd ignores ours, and a request may stand for unlike jobs.
-        is_heeded = all("user" in ad.layout.index for ad in ads)
-        runs = self._runs(schedd, requests, questions.per_job if is_heeded else questions.grouping)
+        is_heeded = all("user" in ad.layout.index for ad in ads if not is_outdated(ad))
+        keys = questions.per_job if is_heeded else questions.grouping
+        runs = self._runs(schedd, requests, keys, questions.grouping)
         # Then the autoclusters tell, at no cost by the job, whether there is any gang to look for.
-        shows_gangs = is_heeded and bool(ads) and GANG_KEYS.isdisjoint(questions.per_job)
+        is_current = bool(ads) and not any(map(is_outdated, ads))
+        shows_gangs = is_heeded and is_current and GANG_KEYS.isdisjoint(questions.per_job)
         is_search_due = _is_short(submitters) or questions.forecasts or not shows_gangs
         singles: list[ClassAd] = []
         if is_search_due or schedd.autoclusters(parse(_IN_GANG), self._decoder.read, most=1):
@@ -104,20 +107,30 @@ class QueueReader:
         return runs
 
     def _runs(
-        self, schedd: Schedd, requests: Mapping[SubmitterAd, Sequence[ClassAd]], keys: frozenset[str]
+        self,
+        schedd: Schedd,
+        requests: Mapping[SubmitterAd, Sequence[ClassAd]],
+        keys: frozenset[str],
+        all_keys: frozenset[str],
     ) -> dict[SubmitterAd, list[ConsecutiveJobs]]:
-        """The requests as they are, unless their jobs must be told apart by `keys` or placed one by one."""
+        """The requests as they are, unless their jobs must be told apart by `keys` or placed one by one.
 
-        def needs_ids(ad: ClassAd) -> bool:
-            index = ad.layout.index
-            return "autoclusterid" in index and (bool(keys) or "numapolicy" in index) and not in_gang(ad)
-
-        divided = [ad for ad in chain.from_iterable(requests.values()) if needs_ids(ad)]
-        jobs = RequestedJobs(schedd, divided, keys - _IN_AN_ID, self._decoder) if divided else None
+        The jobs of an outdated request are told apart by `all_keys`.
+        """
+        divided = {
+            id(ad): ad
+            for whom, own in requests.items()
+            for ad in own
+            if (keys or "numapolicy" in ad.layout.index or is_outdated(ad))
+            and _is_of_plain_jobs(whom, ad)
+            and not in_gang(ad)
+        }
+        keys = all_keys if any(map(is_outdated, divided.values())) else keys
+        jobs = RequestedJobs(schedd, list(divided.values()), keys - _IN_AN_ID, self._decoder)
 
         def runs_of(ad: ClassAd) -> Iterator[ConsecutiveJobs]:
             size = min(max(1, ad.integer("_condor_RESOURCE_COUNT", 1)), MAX_JOBS)
-            if jobs is None or not needs_ids(ad):
+            if id(ad) not in divided:
                 yield ConsecutiveJobs(
                     ad, size, (IdRange(ad.integer("ClusterId", 0), ad.integer("ProcId", 0)),)
                 )
@@ -129,6 +142,11 @@ class QueueReader:
                 yield ConsecutiveJobs(ad, len(ids), id_ranges(ids), more)
 
         return {whom: [run for ad in own for run in runs_of(ad)] for whom, own in requests.items()}
+
+
+def _is_of_plain_jobs(submitter: SubmitterAd, request: ClassAd) -> bool:
+    """False for the node of a parallel job, and for a request for a slot to hold with no job on it."""
+    return not submitter.is_dedicated and request.integer("ProcId", 0) >= 0
 
 
 def _is_short(submitters: Sequence[SubmitterAd]) -> bool:

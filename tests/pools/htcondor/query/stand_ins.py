@@ -76,6 +76,7 @@ class MemorySchedd:
     def __init__(self, monkeypatch, collector, jobs, *, most=10**6, significant=None):
         self.jobs = [job.updated({"GlobalJobId": f"ap#{job_id(job)}#0"}) for job in jobs]
         self.changes_to_requests = {}
+        self.is_busy = False  # then it keeps its old requests when it learns of new significant attributes
         self.asked_for, self.queries, self.single_ads_sent = [], [], 0
         self._most, self._fixed = most, significant
         self._significant, self._autoclusters = {"requirements", "rank"}, {}
@@ -96,7 +97,8 @@ class MemorySchedd:
 
     def _requests(self, submitter, significant):
         self.asked_for.append(submitter)
-        self._significant |= set(self._fixed or significant)
+        if not self.is_busy:
+            self._significant |= set(self._fixed or significant)
         self.jobs = list(map(self._in_autocluster, self.jobs))
         own = [job for job in self.jobs if is_idle(job) and _submitter(job) == submitter]
         own.sort(key=lambda job: (urgency(job), id_order(job_id(job))))
@@ -108,6 +110,10 @@ class MemorySchedd:
             first, *others = run
             count = {"_condor_RESOURCE_COUNT": 1 + len(others)}
             requests.append(as_served(first, sent).updated(count | self.changes_to_requests))
+        if self.is_busy:
+            requests, self.jobs = (
+                [ad.without("AutoClusterId") for ad in ads] for ads in (requests, self.jobs)
+            )
         return on_the_wire(requests)
 
     def _in_autocluster(self, job):

@@ -66,3 +66,14 @@ def test_a_slots_own_resources_are_asked_for_on_both_sides():
 def test_a_computed_name_needs_whole_slots(expression):
     assert learned(job="Requirements = TARGET.HasTool").of_slots
     assert not learned(job=f"Requirements = {expression}").of_slots
+
+
+def test_a_definition_in_a_nested_ad_is_no_significant_attribute():
+    projection = Projection(PoolSettings(load_text("")))
+    projection.learn_from_slots(
+        [ClassAd("[ Gpu = [ Cores = Wanted ]; Start = A == 1 || B =?= 2 || C =!= 3 ]")]
+    )
+
+    significant = set(projection.of_jobs.significant)
+    assert {"wanted", "a", "b", "c"} <= significant
+    assert "cores" not in significant

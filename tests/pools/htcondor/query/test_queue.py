@@ -61,12 +61,13 @@ def random_pool(rng):
 PER_JOB_RULES = (f"{FITS} && TARGET.ProcId % 2 == 1", f"{FITS} && TARGET.QDate > 3")
 
 
-@pytest.mark.parametrize("way", ["negotiating", "reading", "reading after a round", "overruled"])
+@pytest.mark.parametrize("way", ["negotiating", "reading", "reading after a round", "overruled", "outdated"])
 @pytest.mark.parametrize("seed", range(10))
 def test_the_same_jobs_get_the_same_slots(pool, seed, way, monkeypatch):
     monkeypatch.setattr(queue_reader, "_SHORT_QUEUE", 0)
     fixed = ["requestcpus"] if way == "overruled" else None
     collector, schedd = pool(*random_pool(Random(seed)), significant=fixed)
+    schedd.is_busy = way == "outdated"
     if way == "reading after a round":
         read(collector)
         schedd.jobs[-2:] = (job.without("AutoClusterId", "AutoClusterAttrs") for job in schedd.jobs[-2:])
