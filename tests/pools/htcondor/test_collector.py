@@ -1,6 +1,7 @@
-"""Telling several collectors, of which one is lost."""
+"""Choosing among several collectors, and telling them when one is lost."""
 
 import queue
+import re
 import threading
 
 from negotiator.pools.htcondor.cedar.access import Level
@@ -8,6 +9,7 @@ from negotiator.pools.htcondor.cedar.handshake import Credentials, Method
 from negotiator.pools.htcondor.cedar.server import CommandHandler
 from negotiator.pools.htcondor.peers.collector import Collector
 from negotiator.pools.htcondor.peers.commands import Command
+from negotiator.pools.htcondor.service.listening import check_port
 from negotiator.pools.htcondor.settings import PoolSettings
 from policies.loading import load_text
 from tests.pools.htcondor.cedar.peers import misbehaving, serving
@@ -29,3 +31,21 @@ def test_a_collector_that_missed_an_update_is_not_waited_for_and_is_warned_of_on
             assert received.get(timeout=60) == name
         assert caplog.text.count("missed an update") == 1
         may_hang_up.release()
+
+
+def test_the_collector_for_the_negotiator_is_asked_first_at_the_configured_port():
+    site = PoolSettings(load_text("COLLECTOR_PORT = 9000\nCOLLECTOR_HOST_FOR_NEGOTIATOR = b.example.org"))
+
+    assert list(map(str, Collector("a.example.org:1, b.example.org", site).addresses)) == [
+        "b.example.org:9000",
+        "a.example.org:1",
+    ]
+
+
+def test_a_forwarding_host_is_advertised_with_a_port_of_the_configured_range():
+    settings = (
+        "NETWORK_INTERFACE = 127.0.0.1\nTCP_FORWARDING_HOST = 127.0.0.9\nLOWPORT = 21000\nHIGHPORT = 21999"
+    )
+    site = PoolSettings(load_text(f"{settings}\nUSE_SHARED_PORT = false"))
+
+    assert re.match(r"<127.0.0.9:21\d\d\d\?", check_port(Collector("127.0.0.1", site)))

@@ -21,6 +21,7 @@ from negotiator.pools.htcondor.peers.collector import Collector
 from negotiator.pools.htcondor.query.reader import PoolReader
 from negotiator.pools.htcondor.service.accountant_file import note_shadow
 from negotiator.pools.htcondor.settings import PoolSettings
+from negotiator.pools.htcondor.shadow.offers import offer_limits, within_limits
 from negotiator.pools.htcondor.shadow.pairing import CycleWatcher
 from negotiator.pools.htcondor.shadow.rewind import TheirCycles, grants_of, read_rewound
 from negotiator.pools.protocol import Delivery, PeriodicTask, PoolError, PoolHost, ScheddHistory, Timing
@@ -54,7 +55,8 @@ class ShadowPool:
             _log.warning("The pool has no negotiator to compare with")
 
     def reconfigure(self, policy: Policy) -> None:
-        self._reader = PoolReader(Collector(self.name, PoolSettings(policy)))
+        self._collector = Collector(self.name, PoolSettings(policy))
+        self._reader = PoolReader(self._collector)
         self._interval = policy.negotiator_interval
         digest = hashlib.sha256(storage.dumps(storage.essence(policy)).encode()).hexdigest()
         if digest != self._totals.policy_digest:
@@ -70,7 +72,7 @@ class ShadowPool:
         if theirs and theirs.saw_jobs:
             snapshot, grants = read_rewound(self._reader, theirs)
             self._paired = theirs, grants
-            return snapshot
+            return within_limits(snapshot, offer_limits(self._collector))
         if theirs:
             self._totals = evolve(self._totals, cycles=self._totals.cycles + theirs.count)
         return self._reader.snapshot()
