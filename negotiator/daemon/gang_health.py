@@ -8,14 +8,16 @@ from negotiator.pools.protocol import Pool
 
 
 def health_and_placements(pool: Pool, plan: Plan) -> list[tuple[GangHealth, GangStatus]]:
-    """Return each gang's health and placement, in order of job id."""
-    if pool.local is None:
-        return [(as_placed(status), status) for status in plan.gangs]
-    by_job = {status.first_job: status for status in plan.gangs}
-
-    def placement(life: GangHealth) -> GangStatus:
-        unseen = GangStatus(life.gang, life.submitter, life.jobs[0], PlacementPhase.WAITING, life.minimum)
-        return next((by_job[job] for job in life.jobs if job in by_job), unseen)
-
-    lives = sorted(pool.local.gangs.published.values(), key=lambda life: id_order(life.jobs[0]))
-    return [(life, placement(life)) for life in lives]
+    """Return each gang's health and placement, in order of schedd and job id."""
+    placements = {(status.schedd or "", status.first_job): status for status in plan.gangs}
+    pairs = []
+    for key, health in pool.gang_health().items():
+        first, schedd = health.jobs[0], key.schedd or None
+        unseen = GangStatus(
+            health.gang, health.submitter, first, PlacementPhase.WAITING, health.minimum, schedd=schedd
+        )
+        seen = [placements.pop((key.schedd, job)) for job in health.jobs if (key.schedd, job) in placements]
+        pairs.append((health, seen[0] if seen else unseen))
+    if pool.local is None:  # a shadow controls no gang, and no pool controls a malformed one
+        pairs += ((as_placed(status), status) for status in placements.values())
+    return sorted(pairs, key=lambda pair: (pair[1].schedd or "", id_order(pair[0].jobs[0])))

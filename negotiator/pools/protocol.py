@@ -96,6 +96,9 @@ class Pool(Protocol):
     def health(self) -> PoolHealth:
         """How the pool's daemons have answered, and what became of recent matches. It does not block."""
 
+    def gang_health(self) -> Mapping[GangKey, GangHealth]:
+        """What the gang controller says of each gang that it looks after. It does not block."""
+
     def timing(self, policy: Policy) -> Timing: ...
 
     def snapshot(self, policy: Policy, memory: Memory) -> Snapshot:
@@ -156,9 +159,6 @@ class LocalQueue(Protocol):
 
 class LocalGangs(Protocol):
     """The gangs in a `LocalQueue`."""
-
-    @property
-    def published(self) -> Mapping[GangKey, GangHealth]: ...
 
     def scale(self, caller: Caller, name: str, role_name: str | None, replicas: int) -> list[str]: ...
 

@@ -58,7 +58,8 @@ def read_jobs(
     if not is_manifest(head):
         mix_ups.refuse_dag(head, display_name(path))
     is_submit_file = format_of(head) == "long" and (queue is not None or mix_ups.is_submit_file(head))
-    if additions and (is_manifest(head) or not is_submit_file):
+    can_add = to_schedd and queue is None  # to the submit file that will be written
+    if additions and not can_add and (is_manifest(head) or not is_submit_file):
         raise InputError(
             "submit commands cannot be added to ads or a manifest",
             file=display_name(path),

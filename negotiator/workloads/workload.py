@@ -8,6 +8,7 @@ from pathlib import Path
 import attrs
 
 from classads.ad import ClassAd
+from policies.language.lines import Location
 
 
 @attrs.frozen
@@ -55,8 +56,30 @@ class SubmitContext:
 
 
 @attrs.frozen
+class QueueStatement:
+    """A `queue` statement of a submit file, and the jobs that it made."""
+
+    location: Location
+    environment: str
+    """The `environment` command in force, with its macros unexpanded."""
+    is_quoted: bool
+    """Whether that command is in double quotes once they are expanded."""
+    jobs: Sequence[ClassAd]
+
+
+@attrs.frozen
+class SubmitSource:
+    """A submit file as it was written."""
+
+    text: str
+    file: str
+    statements: Sequence[QueueStatement]
+
+
+@attrs.frozen
 class Workload:
     """The job and gang ads of a file, in the order written, and the warnings for the user."""
 
     ads: tuple[ClassAd, ...]
     warnings: tuple[str, ...] = ()
+    source: SubmitSource | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)

@@ -3,12 +3,20 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from classads.ad import ClassAd
+from classads.errors import InputError
+from classads.files import display_name
+from classads.nodes import literal
 from negotiator.cli.options.common import allow_commands_option, option_group
 from negotiator.cli.terminal import warn_of
+
+if TYPE_CHECKING:
+    from negotiator.workloads.to_schedd.description import Description
 
 _ASSIGNMENT = re.compile(r"\+?[\w.]+\s*=")
 
@@ -69,6 +77,36 @@ class JobFile:
         if self._batch_name is None:
             return workload.ads
         return [ad.updated({"JobBatchName": self._batch_name}) for ad in workload.ads]
+
+    def for_a_schedd(self, knobs: Mapping[str, str], *, to_run: bool) -> "Description":
+        """Return the file as a submit file for `condor_submit`."""
+        from negotiator.workloads.reading import read_jobs
+        from negotiator.workloads.to_schedd.commands import CLUSTER
+        from negotiator.workloads.to_schedd.description import description_of
+        from negotiator.workloads.workload import Additions
+
+        named = [] if self._batch_name is None else [f"+JobBatchName = {literal(self._batch_name)}"]
+        additions = Additions(self._assignments, [*self._append, *named], self._queue)
+        workload = read_jobs(
+            self._path,
+            first_cluster=CLUSTER,
+            check_files=to_run,
+            allow_commands=self._allow_commands,
+            assignments=additions.assignments,
+            appended=additions.appended,
+            queue=additions.queue,
+            knobs=knobs,
+            run_on_host=self._run_on_host,
+            to_schedd=True,
+            has_other_jobs=True,
+        )
+        try:
+            description = description_of(workload, additions, Path.cwd())
+        except InputError as error:
+            where = error.file or display_name(self._path)
+            raise InputError(error.cause, file=where, line=error.line, fix=error.fix) from None
+        warn_of(description.warnings)
+        return description
 
 
 job_file_options = option_group(

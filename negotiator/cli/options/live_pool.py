@@ -52,6 +52,10 @@ class LivePool:
         with _reader(self._hosts, policy) as reader:
             return reader.look_up(names), reader.has_negotiator()
 
+    def has_stock_negotiator(self) -> bool:
+        with _reader(self._hosts) as reader:
+            return (ad := reader.negotiator()) is not None and "NegotiatorVersion" not in ad
+
     def submitters(self, *, constraint: str | None = None) -> list[ClassAd]:
         with _reader(self._hosts) as reader:
             return reader.submitters(_parsed(constraint))

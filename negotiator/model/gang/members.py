@@ -14,6 +14,7 @@ from classads.parser import parse
 from negotiator.model.gang.ad import SOLE_ROLE, is_gang_ad, read_gang, roles_named
 from negotiator.model.gang.description import Gang, Position, Role, RolePath
 from negotiator.model.gang.state import GangKey
+from negotiator.model.gang.variables import HAS_GANG_MATCH
 from negotiator.model.jobs import JobStatus, schedd_of, user_of
 
 _FILES = ("In", "Out", "Err", "UserLog")
@@ -173,6 +174,8 @@ def role_of(job: ClassAd, gang: Gang) -> Role:
 
 def as_member(job: ClassAd, role: Role) -> ClassAd:
     """A plain job with what it inherits: its own attributes win, and both `Requirements` must hold."""
+    if job.expr(HAS_GANG_MATCH) not in (None, literal(True)):  # it is true of any match that we make
+        job = job.updated({HAS_GANG_MATCH: True})
     if job.expr("GangCluster") is not None:
         return job
     inherited = {entry.name: entry.expr for entry in role.attributes.entries if job.entry(entry.key) is None}

@@ -1,9 +1,17 @@
-"""How a member's `GANG_*` variables reach it: as attributes of its match, which `$$()` can read."""
+"""What a negotiator tells a member through its schedd. The `GANG_*` variables are attributes of its match,
+which `$$()` can read.
+"""
 
 import re
 
 MATCH_PREFIX = "NegotiatorMatchExpr"  # a schedd keeps a match's attributes only if they start with this
 ALL_VARIABLES = "GANG_ENVIRONMENT"
+HAS_GANG_MATCH = "HasGangMatch"
+"""A member may require this, so that its schedd starts it only on a match that has the variables."""
+GANG_MATCH_TEST = f"{MATCH_PREFIX}GANG_NAME =!= undefined"
+GANG_IS_OVER = "The gang is over"
+"""How a member's `LastRejMatchReason` tells it to remove itself, where we may not remove it."""
+GANG_OVER_TEST = f'regexp("{GANG_IS_OVER}:", LastRejMatchReason ?: "")'
 MASTER_ROLE, MASTER_PORT = "MasterRole", "MasterPort"
 
 

@@ -9,6 +9,7 @@ from attrs import evolve
 
 from classads.ad import ClassAd
 from negotiator.model.gang.members import gang_key
+from negotiator.model.gang.state import GangKey
 from negotiator.model.job_lookup import JobName, ScheddReport
 from negotiator.model.jobs import JobKey, JobStatus, job_key
 from negotiator.model.memory import Memory
@@ -28,6 +29,7 @@ from negotiator.pools.embedded.queue import JobQueue, is_done
 from negotiator.pools.embedded.slots import configure
 from negotiator.pools.embedded.starter.runner import Progress, Runner
 from negotiator.pools.embedded.starter.transfer import is_sandboxed
+from negotiator.pools.gang_controller.status import GangHealth
 from negotiator.pools.protocol import Delivery, LocalPool, PeriodicTask, ScheddHistory, Timing
 from negotiator.pools.schedd.callers import Denied
 from negotiator.pools.schedd.endings import JobExit
@@ -103,6 +105,9 @@ class EmbeddedPool:
 
     def health(self) -> PoolHealth:
         return PoolHealth()
+
+    def gang_health(self) -> Mapping[GangKey, GangHealth]:
+        return self.gangs.published
 
     def timing(self, policy: Policy) -> Timing:
         """HTCondor's default pauses spare a collector and schedds. Here they apply only if they are set."""

@@ -175,6 +175,7 @@ def departure_of(job: ClassAd) -> Departure:
     """Return the record to keep of a member that has completed."""
     role = role_of(job, gang_of(job))
     rule, is_last = on_failure(job), ends_gang(job)
-    succeeded = job_states.has_succeeded(job) or (rule is OnFailure.IGNORE and not is_last)
+    succeeded = job.integer("ExitCode") == job.integer("JobSuccessExitCode", 0)
+    succeeded |= rule is OnFailure.IGNORE and not is_last
     is_last |= not succeeded and rule in (OnFailure.RESTART, OnFailure.FAIL)
     return Departure(role.path, job.integer("GangIndex", 0), succeeded, is_last)

@@ -84,7 +84,7 @@ def describe(state: GangState, submitter: str) -> GangHealth:
 
 
 def as_placed(status: GangStatus) -> GangHealth:
-    """Derive a gang's health from its placement alone, for a pool that runs its own jobs. A running member
+    """Derive a gang's health from its placement alone, where no controller looks after it. A running member
     counts as ready.
     """
     phases = {

@@ -8,11 +8,13 @@ from itertools import chain
 from attrs import evolve
 
 from classads.ad import ClassAd
+from negotiator.model.gang.state import GangKey
 from negotiator.model.job_lookup import JobName, ScheddReport
 from negotiator.model.memory import Memory
 from negotiator.model.plan import Plan
 from negotiator.model.pool_health import PoolHealth
 from negotiator.model.snapshot import Snapshot
+from negotiator.pools.gang_controller.status import GangHealth
 from negotiator.pools.htcondor.delivery.dispatch import Dispatcher
 from negotiator.pools.htcondor.hints import hints
 from negotiator.pools.htcondor.peers.collector import Collector, CollectorDown
@@ -85,6 +87,9 @@ class HTCondorPool:
 
     def health(self) -> PoolHealth:
         return evolve(self._collector.peers.health(), fates=self._dispatcher.fates)
+
+    def gang_health(self) -> Mapping[GangKey, GangHealth]:
+        return self._dispatcher.gangs.published
 
     def timing(self, policy: Policy) -> Timing:
         writing = PeriodicTask("accountant log", self._accountant_file.keep_current, _LOG_SECONDS)

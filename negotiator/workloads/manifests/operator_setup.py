@@ -37,7 +37,7 @@ def around(master: str, variables: Mapping[str, object], port: int | None = None
 
 
 def index_plus(offset: int) -> str:
-    return f"$$([GangIndex+{offset}])" if offset else INDEX
+    return f"$$([GangIndex+{offset:d}])" if offset else INDEX
 
 
 def ranks(rank: str, size: int) -> dict[str, object]:

@@ -54,9 +54,11 @@ def read_pods(
     priority = classes.priority_attributes(
         spec["priorityClassName"] or template.tag(*_CLASSES), manifest, spec["priority"]
     )
+    # condor_submit adds its own tests of the amounts, and warns of a job that has them already.
+    tested = {} if manifest.context and manifest.context.to_schedd else requests
     attributes = {
         **resources.request_attributes(requests),
-        "Requirements": all_of([*node_conditions(spec), *resources.resource_conditions(requests)]),
+        "Requirements": all_of([*node_conditions(spec), *resources.resource_conditions(tested)]),
         "Rank": _rank(spec, manifest),
         **command_attributes(template, manifest.context),
         **restarts.of_pod(spec),

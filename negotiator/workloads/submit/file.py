@@ -14,7 +14,7 @@ from negotiator.workloads.submit.job import JobMaker
 from negotiator.workloads.submit.parallel import node_count, with_nodes_as_gang
 from negotiator.workloads.submit.queue import read_queue
 from negotiator.workloads.submit.unsupported import CONSEQUENCES, unsupported
-from negotiator.workloads.workload import SubmitContext, Workload
+from negotiator.workloads.workload import QueueStatement, SubmitContext, SubmitSource, Workload
 from policies.catalog import detected
 from policies.language.lines import Line, Location
 from policies.language.macros import BUILT_IN
@@ -45,7 +45,8 @@ def read_submit_file(text: str, file: str, context: SubmitContext) -> Workload:
         ads = with_nodes_as_gang(reader.jobs)
     except InputError as error:
         raise InputError(error.cause, file=file, fix=error.fix) from None
-    return Workload(tuple(ads), tuple(reader.all_warnings()))
+    source = SubmitSource(text, file, reader.statements) if context.to_schedd else None
+    return Workload(tuple(ads), tuple(reader.all_warnings()), source=source)
 
 
 class _SubmitReader(ConfigReader):
@@ -58,6 +59,7 @@ class _SubmitReader(ConfigReader):
         self._context = context
         self._size = 0
         self.jobs: list[ClassAd] = []
+        self.statements: list[QueueStatement] = []
         self.has_queued = False
 
     def statement(self, line: Line, following: Iterator[Line]) -> None:
@@ -75,6 +77,8 @@ class _SubmitReader(ConfigReader):
 
     def all_warnings(self) -> Iterator[str]:
         yield from dict.fromkeys(self.warnings)
+        if self._context.to_schedd:  # condor_submit knows best which commands have an effect there
+            return
         if not self._context.check_files:  # jobs that are to run are warned of by the daemon that takes them
             yield from (f"{self._file}: {warning}" for warning in unsupported(self.jobs))
         definitions = self._macros.definitions
@@ -99,7 +103,7 @@ class _SubmitReader(ConfigReader):
         self._grow(len(queue), location)
         before = dict(self.macros.definitions)
         commands = SubmitCommands(self._macros, location)
-        maker = JobMaker(commands, self._context)
+        maker, earlier = JobMaker(commands, self._context), len(self.jobs)
         for variables in queue:
             proc = len(self.jobs)
             commands.advance({"Process": str(proc), "ProcId": str(proc), **variables})
@@ -107,6 +111,11 @@ class _SubmitReader(ConfigReader):
                 self.macros.define("Node", NODE_MARK, BUILT_IN)
             self.jobs.append(maker.job(proc))
             self._grow(node_count(self.jobs[-1]) - 1, location)
+        if self._context.to_schedd and len(queue):
+            stated = before.get("environment") or before.get("env")
+            is_quoted = (commands.text("environment", "env") or "").startswith('"')
+            text = stated.text.strip() if stated else ""
+            self.statements.append(QueueStatement(location, text, is_quoted, self.jobs[earlier:]))
         self.macros.definitions = before
         self.warnings += commands.warnings
 

@@ -168,7 +168,7 @@ class PrivatePool:
 
     def running(self, cluster, count):
         """Wait until just so many jobs of the cluster run."""
-        constraint = f"ClusterId == {cluster} && JobStatus == 2"
+        constraint = f"ClusterId == {cluster} && JobStatus == 2 && JobCurrentStartDate =!= undefined"
         return until(lambda: [jobs] if len(jobs := self.jobs(constraint)) == count else None)[0]
 
     def submit(self, user, lines="", count=1, schedd=None):
@@ -219,6 +219,17 @@ class PrivatePool:
         knobs = none | {"SEC_PASSWORD_DIRECTORY": self.home / "no-keys"} | knobs
         environment = os.environ | {f"_CONDOR_{name}": str(value) for name, value in knobs.items()}
         command = [*self.beside, *NEGOTIATOR, *map(str, arguments), "--pool", COLLECTOR]
+        return subprocess.run(command, capture_output=True, text=True, env=environment, timeout=120)
+
+    def submit_with_negotiator(self, user, directory, *arguments, path="/usr/bin:/bin"):
+        """Run `negotiator submit --pool` in a directory, with the pool's condor_submit on PATH."""
+        environment = {
+            "PATH": f"{self.home}/bin:{path}:/usr/sbin",
+            "CONDOR_CONFIG": str(self.config),
+            "AS": user,
+        }
+        submit = [*NEGOTIATOR, "submit", *arguments, "--pool", COLLECTOR]
+        command = [*self._inside, "env", f"--chdir={directory}", *submit]
         return subprocess.run(command, capture_output=True, text=True, env=environment, timeout=120)
 
     def daemon(self, directory, policy="", *arguments, collector=COLLECTOR):

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from negotiator.model.gang.variables import HAS_GANG_MATCH
 from negotiator.model.jobs import JobKey, job_key
 from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.client import Session
@@ -27,6 +28,7 @@ _OPTIONS = {
     "_condor_SECURE_CLAIM_ID": True,
     "_condor_SEND_CLAIMED_AD": True,
     "StartdSendsAlives": False,
+    HAS_GANG_MATCH: True,
 }
 
 

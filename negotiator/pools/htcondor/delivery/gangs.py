@@ -1,33 +1,268 @@
-"""Keeps gangs whole in an HTCondor pool, where each member claims its slot separately and any claim can
-fail.
+"""Runs the gang controller in an HTCondor pool, once in each cycle.
+
+There the queue is a schedd's, so the controller acts by other means. To gate a member is to hold back its
+match, to stop one is to vacate its claim, and to remove one is to ask its schedd.
 """
 
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
-from attrs import define, evolve
+from attrs import evolve
 
 from classads.ad import ClassAd
 from classads.errors import InputError
-from negotiator.model.gang.census import Census
-from negotiator.model.gang.members import gang_key, gang_of, positions_of
-from negotiator.model.gang.state import GangKey, GangStatus, PlacementPhase
-from negotiator.model.jobs import JobKey, JobStatus, is_idle, job_key
+from negotiator.model.gang.members import gang_key
+from negotiator.model.gang.state import GangKey, GangRecord
+from negotiator.model.gang.variables import GANG_IS_OVER
+from negotiator.model.jobs import JobKey, JobStatus, is_idle, job_id, job_key, submitter_of
 from negotiator.model.memory import Memory
-from negotiator.model.plan import Cause, Eviction, Match, Plan
-from negotiator.pools.htcondor.cedar.errors import printable
+from negotiator.model.plan import Cause, Eviction, Match, Plan, Reason, Unmatched, Why
+from negotiator.pools.gang_controller import assignments
+from negotiator.pools.gang_controller.failures import to_stop
+from negotiator.pools.gang_controller.rules import apply_rules
+from negotiator.pools.gang_controller.starting import free_to_start
+from negotiator.pools.gang_controller.state import GangState, PoolDefaults
+from negotiator.pools.gang_controller.status import GangHealth, describe
+from negotiator.pools.gang_controller.variables import GangVariables, match_attributes
+from negotiator.pools.htcondor.cedar.address import Address
+from negotiator.pools.htcondor.cedar.errors import PeerError, printable
+from negotiator.pools.htcondor.delivery.member_queues import MemberQueues
+from negotiator.pools.htcondor.delivery.sender import MatchBatch, MatchSender
+from negotiator.pools.htcondor.delivery.watched_gang import WatchedGang
 from negotiator.pools.htcondor.peers import startd
 from negotiator.pools.htcondor.peers.claim_ids import GRACE_SECONDS
+from negotiator.pools.htcondor.query.pool_query import PoolAds
 from negotiator.pools.htcondor.settings import PoolSettings
+from negotiator.pools.schedd.job_states import status_of
 
-_MAX_REST_SECONDS = 3600
+_FORGET_SECONDS = 600  # after a gang was last seen; its schedd may only have missed a cycle
 
 _log = logging.getLogger(__name__)
 
 
-def by_gang(members: Iterable[ClassAd]) -> dict[GangKey, list[ClassAd]]:
+class HTCondorGangs:
+    """A cycle calls `observe`, then `review` with its plan, and then `note_delivery`."""
+
+    def __init__(self, sender: MatchSender) -> None:
+        self.published: Mapping[GangKey, GangHealth] = {}
+        self.submitters: set[str] = set()
+        """Those that have had a gang."""
+        self.is_unfinished = False
+        """Whether another cycle soon would get a gang further."""
+        self.not_removed: list[Unmatched] = []
+        """What to tell the members that their schedds would not remove."""
+        self._sender = sender
+        self._queues = MemberQueues()
+        self._gangs: dict[GangKey, WatchedGang] = {}
+        self._present: dict[GangKey, WatchedGang] = {}  # those that the last cycle saw
+        self._due: list[WatchedGang] = []  # those of them that it reviews
+        self._starting: dict[JobKey, WatchedGang] = {}
+
+    @property
+    def held_slots(self) -> set[str]:
+        return {own.match.slot for gang in self._present.values() for own in gang.matches.held}
+
+    def observe(self, ads: PoolAds, memory: Memory, now: int) -> tuple[list[ClassAd], Memory]:
+        """Take the pool as a cycle found it. Return the jobs and the memory that the cycle is to see."""
+        records = {record.key: record for record in memory.gangs}
+        self._gangs = {key: it for key, it in self._gangs.items() if now < it.seen_at + _FORGET_SECONDS}
+        self._present = {}
+        for key, members in _by_gang(member for queue in ads.queues for member in queue.members).items():
+            self._note_submitter(members)
+            with suppress(InputError):  # the cycle says what is wrong with it
+                self._see(key, members, records.get(key), now)
+        self._queues.use(self._site, ads.schedds)
+        self._queues.note_ends(self._present.values())
+        hidden: set[JobKey] = set()
+        for gang in self._present.values():
+            gang.matches.follow(gang.jobs, self._sender.sent.pending, now)
+            gang.matches.note_free_room(self._sender.slots)
+            hidden.update(self._not_to_be_matched(gang, now))
+        jobs = [job for job in ads.jobs if job_key(job) not in hidden] if hidden else ads.jobs
+        return jobs, self._for_the_cycle(memory, records, jobs, now)
+
+    def review(self, plan: Plan) -> tuple[list[MatchBatch], list[Eviction]]:
+        """Take the plan's matches of gangs, and apply the rules. Return the matches to send now, and the
+        evictions of gangs that were undone.
+        """
+        self._take_matches(plan)
+        in_flight, fates = {match.job for match in plan.memory.in_flight}, self._sender.sent.fates()
+        batches, evictions = [], []
+        self._starting, self.not_removed = {}, []
+        self._due = [gang for gang in self._present.values() if gang.due <= plan.now]
+        for gang in self._due:
+            gang.matches.drop_unless(in_flight)
+            state = gang.state(plan.now, self._defaults(gang), fates)
+            apply_rules(state, may_add_jobs=False)
+            gang.record = state.record
+            gang.was_started |= state.placed.is_whole
+            evictions += self._undo(gang, state)
+            self._stop_and_remove(gang, state)
+            if not state.changed and not gang.unwanted and (batch := self._batch(gang, state)):
+                batches.append(batch)
+        for gang in self._queues.remove_unwanted(self._due):
+            self._vacate(gang, gang.unwanted, at_once=True)
+            for name, why in gang.unwanted.items():
+                over = Why(Reason.GANG_INCOMPLETE, f"{GANG_IS_OVER}: {why}.", permanent=True)
+                self.not_removed.append(Unmatched.of([name], over, gang.key.schedd))
+        return batches, evictions
+
+    def note_delivery(self, sent: Collection[JobKey], plan: Plan) -> tuple[set[JobKey], set[JobKey]]:
+        """Return the jobs whose matches are held, and those whose matches were given up."""
+        fresh, fates = {match.key for match in plan.matches}, self._sender.sent.fates()
+        for key, gang in self._starting.items():
+            if key in sent:
+                gang.matches.mark_sent(key.id, gang.jobs[key.id].integer("NumJobCompletions", 0))
+            elif key in fresh:
+                gang.matches.drop(key.id)
+            else:
+                gang.matches.retry_later(key.id, plan.now)
+        held, dropped = set[JobKey](), set[JobKey]()
+        self.is_unfinished = False
+        for gang in self._due:
+            self._note_result(gang, gang.state(plan.now, self._defaults(gang), fates))
+            held.update(own.match.key for own in gang.matches.held)
+            dropped, gang.matches.dropped = dropped | gang.matches.dropped, set()
+        self.published = {key: gang.health for key, gang in self._present.items() if gang.health}
+        return held, dropped
+
+    @property
+    def _site(self) -> PoolSettings:
+        return self._sender.collector.site
+
+    def _note_submitter(self, members: Sequence[ClassAd]) -> None:
+        offers = filter(None, map(self._sender.offers.singles.get, map(job_key, members)))
+        names = {offer.submitter.name for offer in offers}
+        self.submitters |= names or {submitter_of(members[0], self._site.policy.uid_domain)}
+
+    def _see(self, key: GangKey, members: Sequence[ClassAd], record: GangRecord | None, now: int) -> None:
+        gang = self._gangs.get(key) or WatchedGang(key, record)
+        if gang.is_another(members):
+            gang = WatchedGang(key, None)
+        gang.see(members, now)
+        self._gangs[key] = gang
+        if gang.jobs:
+            self._present[key] = gang
+
+    def _not_to_be_matched(self, gang: WatchedGang, now: int) -> Iterator[JobKey]:
+        """The members of a gang that rests or is over, and those that wait for their own claims to end."""
+        if gang.unwanted or gang.record.ending or gang.is_resting(now, self._site.knobs.gang_repair_time):
+            yield from (job_key(job) for job in gang.jobs.values() if is_idle(job))
+        for own in gang.matches.held:
+            if own.leaving and not own.match.victims:
+                yield own.match.key
+
+    def _for_the_cycle(
+        self, memory: Memory, records: dict[GangKey, GangRecord], jobs: Sequence[ClassAd], now: int
+    ) -> Memory:
+        shown = set(map(job_key, jobs)) if self._present else ()
+        for key, gang in self._present.items():
+            if key in records or gang.record.departures:
+                own = [job for job in gang.jobs.values() if job_key(job) in shown]
+                records[key] = assignments.corrected(records.get(key, GangRecord(key)), own, gang.record)
+        held = [match for gang in self._present.values() for match in gang.matches.in_flight(now)]
+        dropped = (key for gang in self._present.values() for key in gang.matches.dropped)
+        memory = memory.settled({*dropped, *(match.job for match in held)})
+        return evolve(memory, in_flight=(*memory.in_flight, *held), gangs=tuple(records.values()))
+
+    def _take_matches(self, plan: Plan) -> None:
+        """Vacate the victims ourselves. If the matches were sent as ordinary preemptions, each member would
+        start alone as soon as its own victim had gone.
+        """
+        by_gang: dict[GangKey | None, list[Match]] = defaultdict(list)
+        for match in plan.matches:
+            if match.gang:
+                by_gang[gang_key(match.ad)].append(match)
+        slots, expiries = self._sender.slots, {match.job: match.expires_at for match in plan.memory.in_flight}
+        for key, gang in self._present.items():
+            if matches := by_gang.get(key):
+                victims = {name for match in matches for name in match.victims}
+                vacated = startd.vacate(self._site, [slots[name] for name in victims & slots.keys()])
+                gone_by = max(expiries.get(match.key, plan.now) for match in matches)
+                gang.matches.add(matches, gone_by if victims and vacated == victims else None)
+                gang.due = plan.now
+                self._sender.sent.forget(match.key for match in matches)
+
+    def _defaults(self, gang: WatchedGang) -> PoolDefaults:
+        """Members that a schedd started by itself, on an older claim, get no time for a repair."""
+        is_mending = any(is_idle(gang.jobs[name]) for name in gang.matches.by_job)
+        repair_time = self._site.knobs.gang_repair_time * (gang.was_started or is_mending)
+        return PoolDefaults(math.ceil(repair_time + GRACE_SECONDS * is_mending), exit_time=0)
+
+    def _note_result(self, gang: WatchedGang, state: GangState) -> None:
+        """Note who has started, and when to look again. Whatever the rules want now is the next cycle's."""
+        apply_rules(state, may_add_jobs=False)
+        state.record.requeues = gang.times_undone
+        gang.health = describe(state, submitter_of(state.jobs[0], self._site.policy.uid_domain))
+        gang.record = state.record
+        is_starting = any(is_idle(gang.jobs[name]) for name in gang.matches.by_job)
+        is_busy = is_starting or bool(state.changed or state.record.stopping)
+        gang.due = state.now if is_busy else state.due or math.inf
+        if not gang.unwanted:
+            self.is_unfinished |= gang.due < state.now + self._site.policy.negotiator_interval
+
+    def _undo(self, gang: WatchedGang, state: GangState) -> list[Eviction]:
+        """Vacate the members that the rules have requeued. If no startd obeys, the repair goes on instead."""
+        requeued = [name for name, job in state.changed.items() if is_idle(job)]
+        running = [name for name in requeued if not is_idle(gang.jobs[name])]
+        hosts = self._vacate(gang, running, at_once=True)
+        for name in requeued:
+            if running and not hosts:
+                del state.changed[name]
+            else:
+                gang.matches.drop(name)
+        if hosts:
+            name = printable(f"{gang.key.owner}/{gang.key.name}")
+            _log.warning("Gang %s runs below its minimum, and is undone", name)
+            gang.note_undone(hosts, state.now)
+        return [_eviction(gang.key, gang.jobs[job], slot, state.now) for job, slot in hosts.items()]
+
+    def _stop_and_remove(self, gang: WatchedGang, state: GangState) -> None:
+        stopping = {member.id: is_overdue for member, is_overdue in to_stop(state)}
+        for at_once in (False, True):
+            self._vacate(gang, [name for name in stopping if stopping[name] == at_once], at_once=at_once)
+        for name in stopping.keys() & gang.matches.by_job.keys():
+            gang.matches.by_job[name].is_restarting = True
+        for name, job in state.changed.items():
+            if status_of(job) is JobStatus.REMOVED:
+                gang.matches.drop(name)
+                gang.unwanted.setdefault(name, job.string("RemoveReason", ""))
+
+    def _vacate(self, gang: WatchedGang, jobs: Collection[str], *, at_once: bool) -> dict[str, ClassAd]:
+        """Return the slot of each member whose startd took the order."""
+        if not jobs:
+            return {}
+        # The slots say where a job runs. Its own word on that is its owner's to edit.
+        ids = {gang.jobs[name].string("GlobalJobId", ""): name for name in jobs}
+        claims = ((slot.string("GlobalJobId", "?"), slot) for slot in self._sender.slots.values())
+        hosts = {ids[job]: slot for job, slot in claims if job in ids}
+        vacated = startd.vacate(self._site, hosts.values(), at_once=at_once)
+        return {name: slot for name, slot in hosts.items() if slot.string("Name") in vacated}
+
+    def _batch(self, gang: WatchedGang, state: GangState) -> MatchBatch | None:
+        """Return the matches of the members that may start. None starts while one still waits for room."""
+        if not gang.matches.held or any(own.leaving is not None for own in gang.matches.held):
+            return None
+        if not (starting := list(free_to_start(state))):
+            return None
+        variables = GangVariables(state, dict(self._addresses(state)))
+        matches = [gang.matches.by_job[member.id].match for member in starting]
+        self._starting |= {match.key: gang for match in matches}
+        told = {job_key(member.ad): match_attributes(variables.of(member)) for member in starting}
+        return MatchBatch(matches, fenced=True, attributes=told)
+
+    def _addresses(self, state: GangState) -> Iterator[tuple[str, str]]:
+        """Yield each member with the IP address of its startd, since machines' names need not resolve."""
+        for member in state.members:
+            if slot := self._sender.slots.get(member.ad.string("RemoteHost", "")):
+                with suppress(PeerError):
+                    yield member.id, Address.parse(slot.string("MyAddress", "")).host
+
+
+def _by_gang(members: Iterable[ClassAd]) -> dict[GangKey, list[ClassAd]]:
     gangs = defaultdict(list)
     for member in members:
         if key := gang_key(member):
@@ -35,163 +270,8 @@ def by_gang(members: Iterable[ClassAd]) -> dict[GangKey, list[ClassAd]]:
     return gangs
 
 
-class PendingGangs:
-    """Holds back the matches of gangs whose victims are still leaving.
-
-    If they were sent as ordinary preemptions, each member would start alone as soon as its own victim had
-    gone.
-    """
-
-    def __init__(self) -> None:
-        self._gangs: list[Sequence[Match]] = []
-
-    def __bool__(self) -> bool:
-        return bool(self._gangs)
-
-    @property
-    def slots(self) -> set[str]:
-        return {match.slot for matches in self._gangs for match in matches}
-
-    def admit(self, matches: Sequence[Match], slots: Mapping[str, ClassAd], site: PoolSettings) -> bool:
-        """Vacate a gang's victims and hold back its matches. Return False if a startd refuses the command."""
-        victims = {name for match in matches for name in match.victims}
-        if not victims or startd.vacate(site, [slots[name] for name in victims & slots.keys()]) != victims:
-            return False
-        self._gangs.append(matches)
-        return True
-
-    def holding_room(self, memory: Memory) -> Memory:
-        """Return the memory with each pending gang's matches expiring together. A gang that has lost one
-        match loses all.
-        """
-        expiries = {match.job: match.expires_at for match in memory.in_flight}
-        whole = []
-        for matches in self._gangs:
-            keys = [match.key for match in matches]
-            if all(key in expiries for key in keys):
-                whole.append(matches)
-                expiries |= dict.fromkeys(keys, max(expiries[key] for key in keys))
-            else:
-                memory = memory.settled(set(keys))
-        self._gangs = whole
-        if not whole:
-            return memory
-        return evolve(
-            memory, in_flight=tuple(evolve(m, expires_at=expiries[m.job]) for m in memory.in_flight)
-        )
-
-    def release(self, slots: Mapping[str, ClassAd]) -> list[Sequence[Match]]:
-        """Remove and return the gangs whose victims have all gone, as matches that preempt nobody."""
-
-        def is_clear(matches: Sequence[Match]) -> bool:
-            victims = (slots[name] for match in matches for name in match.victims if name in slots)
-            return all(victim.string("State") not in ("Claimed", "Preempting") for victim in victims)
-
-        clear = [matches for matches in self._gangs if is_clear(matches)]
-        self._gangs = [matches for matches in self._gangs if matches not in clear]
-        return [[evolve(match, victims=()) for match in matches] for matches in clear]
-
-
-@define
-class _History:
-    was_started: bool = False  # whole, or by us
-    short_since: int | None = None
-    times_undone: int = 0
-    undone_at: float = -math.inf
-
-
-class GangMonitor:
-    """Vacates a gang that has run below its minimum for too long, and backs off from one that keeps doing
-    so.
-
-    Replacing a lost member is the cycle's work.
-    """
-
-    def __init__(self) -> None:
-        self._histories: dict[GangKey, _History] = {}
-
-    @property
-    def is_anxious(self) -> bool:
-        return any(history.short_since is not None for history in self._histories.values())
-
-    def is_resting(self, key: GangKey, now: int, site: PoolSettings) -> bool:
-        """Return whether a gang must wait before it is matched again. The wait begins at its second failure,
-        and doubles with each.
-        """
-        history = self._histories.get(key, _History())
-        rest: float = site.knobs.gang_repair_time * (2 ** min(history.times_undone - 1, 16) - 1)
-        return now < history.undone_at + min(rest, _MAX_REST_SECONDS)
-
-    def review(
-        self,
-        gangs: Mapping[GangKey, Sequence[ClassAd]],
-        slots: Collection[ClassAd],
-        plan: Plan,
-        site: PoolSettings,
-    ) -> list[Eviction]:
-        """Vacate the gangs that stayed below their minimum, and return the evictions.
-
-        Members that a schedd started by itself, on a reused claim, are vacated without waiting for a
-        repair.
-        """
-        self._histories = {key: self._histories.get(key) or _History() for key in gangs}
-        statuses = {JobKey(status.first_job, status.schedd): status for status in plan.gangs}
-        on_their_way = {match.job for match in plan.memory.in_flight}
-        evictions = []
-        for key, members in gangs.items():
-            history = self._histories[key]
-            status = next(filter(None, map(statuses.get, map(job_key, members))), None)
-            is_mending = any(is_idle(member) and job_key(member) in on_their_way for member in members)
-            history.was_started |= is_mending or (
-                status is not None and status.phase is PlacementPhase.RUNNING
-            )
-            if not (status and _is_short(status, members, is_mending)):
-                history.short_since = None
-                continue
-            history.short_since = history.short_since or plan.now
-            patience = site.knobs.gang_repair_time * history.was_started + GRACE_SECONDS * is_mending
-            is_news = plan.now > history.undone_at + GRACE_SECONDS  # else the ads may be from before
-            if is_news and plan.now >= history.short_since + patience:
-                evictions += self._undo(key, members, slots, plan.now, site)
-        return evictions
-
-    def _undo(
-        self, key: GangKey, members: Sequence[ClassAd], slots: Iterable[ClassAd], now: int, site: PoolSettings
-    ) -> list[Eviction]:
-        # The slots say where a job runs. Its own word on that is its owner's to edit.
-        jobs = {member.string("GlobalJobId", ""): member for member in _running(members)}
-        hosts = [slot for slot in slots if slot.string("GlobalJobId") in jobs]
-        vacated = startd.vacate(site, hosts, at_once=True)
-        if vacated:
-            _log.warning(
-                "Gang %s runs below its minimum, and is undone", printable(f"{key.owner}/{key.name}")
-            )
-            self._histories[key] = _History(times_undone=self._histories[key].times_undone + 1, undone_at=now)
-        gone = (slot for slot in hosts if slot.string("Name") in vacated)
-        return [_eviction(key, jobs[slot.string("GlobalJobId", "")], slot, now) for slot in gone]
-
-
-def _is_short(status: GangStatus, members: Sequence[ClassAd], is_mending: bool) -> bool:
-    """Return whether a gang runs below its minimum. Unlike the cycle, this does not count matches that have
-    yet to start, since a repair can fail repeatedly.
-    """
-    is_hopeful = is_mending or status.phase is PlacementPhase.RESERVED
-    return status.phase is PlacementPhase.BROKEN or (is_hopeful and _runs_in_part(_running(members)))
-
-
-def _runs_in_part(running: Sequence[ClassAd]) -> bool:
-    try:
-        return bool(running) and not Census(gang := gang_of(running[0]), positions_of(gang, running)).is_whole
-    except InputError:  # a malformed gang has no minimum
-        return False
-
-
-def _running(members: Iterable[ClassAd]) -> list[ClassAd]:
-    return [member for member in members if member.integer("JobStatus") == JobStatus.RUNNING]
-
-
 def _eviction(key: GangKey, job: ClassAd, slot: ClassAd, now: int) -> Eviction:
-    name, schedd = job_key(job)
     holder = slot.string("AccountingGroup") or slot.string("RemoteUser", "")
     rule = f"Gang {key.name} ran below its minimum, and the gap could not be filled."
+    name, schedd = job_id(job), key.schedd or None
     return Eviction(name, slot.string("Name", ""), holder, None, Cause.GANG, now, rule=rule, schedd=schedd)

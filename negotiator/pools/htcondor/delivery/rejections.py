@@ -19,7 +19,7 @@ class Rejections:
     """A schedd writes each one to its queue's log, so a reason that has not changed is seldom repeated."""
 
     def __init__(self) -> None:
-        self._told: dict[_Key, tuple[str, float]] = {}  # the kind of reason, and when
+        self._told: dict[_Key, tuple[tuple[str, bool], float]] = {}  # the kind of reason, and when
 
     def due(
         self, unmatched: Iterable[Unmatched], matches: Iterable[Match], offers: Offers
@@ -33,11 +33,11 @@ class Rejections:
             for submitter, job, autocluster in _first_jobs(row, matched, offers):
                 rejection = Rejection(job, autocluster, f"{row.reason}: {row.detail}")
                 first.setdefault(submitter, rejection)
-                reason, told_at = earlier.get((submitter, job), ("", 0.0))
-                if reason != row.reason or now > told_at + _REPEAT_SECONDS:
+                kind, told_at = earlier.get((submitter, job), (None, 0.0))
+                if kind != (row.reason, row.permanent) or now > told_at + _REPEAT_SECONDS:
                     due[submitter].append(rejection)
                     told_at = now
-                self._told[submitter, job] = row.reason, told_at
+                self._told[submitter, job] = (row.reason, row.permanent), told_at
         return {submitter: due.get(submitter) or [rejection] for submitter, rejection in first.items()}
 
     def forget(self, schedd: str) -> None:

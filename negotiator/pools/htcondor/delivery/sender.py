@@ -44,6 +44,7 @@ class MatchBatch:
 
     matches: Sequence[Match]
     fenced: bool
+    attributes: Mapping[JobKey, Mapping[str, str]] = field(factory=dict)  # to add to each job's match
 
 
 class _Ready(NamedTuple):
@@ -75,6 +76,7 @@ class MatchSender:
         self.offers = Offers()
         self._rejections = Rejections()
         self._significant: Sequence[str] = ()
+        self._attributes: dict[JobKey, Mapping[str, str]] = {}
 
     def take_note(self, ads: PoolAds) -> set[JobKey]:
         """Take the pool as a cycle found it. Return the jobs whose earlier matches are over."""
@@ -89,6 +91,7 @@ class MatchSender:
         A slot that is short of claim ids takes its matches a second apart.
         """
         offers = {it.key: offer for batch in batches for it in batch.matches if (offer := self.offers.of(it))}
+        self._attributes = {key: own for batch in batches for key, own in batch.attributes.items()}
         batches = self._carved(self._sendable(batches, offers), offers)
         naming = self._start_naming([match for batch in batches for match in batch.matches], offers)
         whole_ads = self._whole_ads({match.slot for batch in batches for match in batch.matches})
@@ -249,6 +252,7 @@ class MatchSender:
         match, job, (cluster, _, proc) = ready.match, ready.offer.job, job_id.partition(".")
         additions: dict[str, object] = {
             **self.collector.site.policy.match_expressions,
+            **self._attributes.get(match.key, {}),
             "_condor_RESOURCE_CLUSTER": int(cluster),
             "_condor_RESOURCE_PROC": job.integer(NODE_OF, int(proc)),
         }

@@ -19,6 +19,7 @@ from negotiator.pools.htcondor.settings import PoolSettings
 
 MAX_JOBS = 5_000_000
 _MANY_ANSWERS = 4
+_REMOVE, _DENIED = 3, "result_total_5"  # the number of an action, and the count of one of its results
 
 _T = TypeVar("_T")
 
@@ -130,6 +131,18 @@ class Schedd:
         if (last := ad.fields()).get("errorcode", "0") != "0":
             raise PeerError(f"it refused the query: {printable(last.get('errorstring', ''))}")
         return found
+
+    def remove(self, constraint: Expr, why: str) -> None:
+        """Remove jobs as `condor_rm` does. That takes WRITE, as one of the `QUEUE_SUPER_USERS`."""
+        order = {"JobAction": _REMOVE, "ActionConstraint": constraint, "RemoveReason": printable(why, 500)}
+        with self._site.connector.open(self.address, Command.ACT_ON_JOBS, self._site.limits) as channel:
+            channel.send(channel.message().ad(order))
+            totals = channel.receive().ad().fields()
+            if totals.get("actionresult") == "1":
+                channel.send(channel.message().integer(1))  # it commits only when we confirm
+                channel.receive()
+        if totals.get(_DENIED, "0") != "0":
+            raise PeerError("permission denied: we are not one of its QUEUE_SUPER_USERS")
 
     def requests(
         self, submitters: Sequence[SubmitterAd], read: Callable[[WireAd], ClassAd]

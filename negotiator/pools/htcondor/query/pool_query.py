@@ -37,6 +37,7 @@ class PoolAds:
     slots_by_name: Mapping[str, ClassAd] = field(factory=dict)
     matchable: Collection[str] = ()  # the names of the slots that a job could be matched to
     changed_slots: Sequence[ClassAd] = ()  # since the last reading
+    schedds: Mapping[str, str] = field(factory=dict)  # their addresses, by name
 
     @property
     def jobs(self) -> list[ClassAd]:
@@ -92,7 +93,8 @@ class PoolQuery:
         changed, slots.arrived = slots.arrived, []
         demand = _demand(chain.from_iterable(submitters.values()))
         by_name, matchable = slots.by_name.copy(), list(slots.others)
-        return PoolAds(slots.ads, queues, demand, asked.significant, by_name, matchable, changed)
+        schedds = {served[0].schedd: address for address, served in submitters.items()}
+        return PoolAds(slots.ads, queues, demand, asked.significant, by_name, matchable, changed, schedds)
 
     def _read_slots(self) -> None:
         projection, asked = self.projection, None

@@ -40,6 +40,11 @@ _PER_JOB = keys_in("""
     Environment In Out Err Iwd UserLog TransferInput CurrentTime ServerTime
 """)
 _OF_SINGLE_JOBS = keys_in("JobStatus MinHosts Owner RemoteHost GangRole GangCluster").union(PRIORITY_KEYS)
+_OF_GANG_MEMBERS = keys_in("""
+    Ready MaxRestarts OnMemberFailure EndsGang MasterRole MasterPort ScheduleTimeout TerminationDelay QDate
+    JobMaxVacateTime NumJobCompletions LastRemoteWallClockTime EnteredCurrentStatus ExitCode ExitBySignal
+    HoldReason VacateReason
+""")  # for the gang controller
 _RESERVING = keys_in("Gang GangName GangSize NumaPolicy")  # such a job may reserve slots that are busy
 _NOT_IN_IDLE_JOBS = keys_in("JobId AutoClusterId CurrentTime ServerTime")
 _ONLY_IP_VERSION = {4: r"^<[0-9](?!.*addrs=[^&>]*\[)", 6: r"^<\[(?!.*addrs=([^&>]*\+)?[0-9])"}
@@ -96,7 +101,7 @@ class Projection:
         ]
         in_policy = {name for found in mentions for name in found.theirs | found.others}
         self._slots = in_policy | SLOT_KEYS | (MERGE_KEYS if policy.allow_pslot_preemption else set())
-        self._jobs = in_policy | JOB_KEYS
+        self._jobs = in_policy | JOB_KEYS | _OF_GANG_MEMBERS
         self._judged = {name for found in mentions for name in found.theirs | (found.others - SLOT_KEYS)}
         if policy.negotiator_trim_shutdown_threshold > 0:
             self._slots |= _OF_SHUTDOWNS

@@ -12,11 +12,13 @@ from attrs import evolve
 
 from classads.ad import ClassAd
 from negotiator.model.agreement import Grants, ShadowTotals
+from negotiator.model.gang.state import GangKey
 from negotiator.model.job_lookup import JobName, ScheddReport
 from negotiator.model.memory import Memory
 from negotiator.model.plan import Plan
 from negotiator.model.pool_health import PoolHealth
 from negotiator.model.snapshot import Snapshot
+from negotiator.pools.gang_controller.status import GangHealth
 from negotiator.pools.htcondor.peers.collector import Collector
 from negotiator.pools.htcondor.query.reader import PoolReader
 from negotiator.pools.htcondor.service.accountant_file import note_shadow
@@ -61,6 +63,9 @@ class ShadowPool:
         digest = hashlib.sha256(storage.dumps(storage.essence(policy)).encode()).hexdigest()
         if digest != self._totals.policy_digest:
             self._totals = ShadowTotals(int(time.time()), digest)
+
+    def gang_health(self) -> Mapping[GangKey, GangHealth]:
+        return {}
 
     def timing(self, policy: Policy) -> Timing:
         watching = PeriodicTask("watching", self._watch, min(_WATCH_SECONDS, policy.negotiator_interval))
