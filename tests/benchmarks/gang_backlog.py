@@ -3,6 +3,7 @@
     python -m tests.benchmarks.gang_backlog OTHER_PYTHON GANGS SLOTS [CYCLES]
 
 Both run `negotiator simulate` on the same files, and stop after CYCLES cycles (30 by default).
+This one is run over and over while the other runs once, so that both meet the same load on the machine.
 """
 
 import subprocess
@@ -31,12 +32,18 @@ main()
 """
 
 
+def seconds_in(output):
+    return list(map(float, output.split()))
+
+
 def main(other, gangs, slots, cycles="30"):
     arguments = ["-P", "-c", TIMED_SIMULATION, "simulate", "--workload", gangs, "--slots", slots, cycles]
-    theirs, ours = (
-        list(map(float, subprocess.check_output([python, *arguments], text=True, env=environment).split()))
-        for python, environment in ((other, {}), (sys.executable, None))
-    )
+    runs = []
+    with subprocess.Popen([other, *arguments], stdout=subprocess.PIPE, text=True, env={}) as running:
+        while not runs or running.poll() is None:
+            runs.append(seconds_in(subprocess.check_output([sys.executable, *arguments], text=True)))
+        theirs = seconds_in(running.stdout.read())
+    ours = list(map(mean, zip(*runs, strict=True)))
     print("| CPU seconds | Other | This | Times faster |\n|---|--:|--:|--:|")
     for name, pick in (
         ("Mean of all cycles", mean),

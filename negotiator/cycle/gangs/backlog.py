@@ -34,6 +34,7 @@ LONG_QUEUE = 16
 """With more waiting gangs than this, they are counted first. Fewer are all searched, for fuller reasons."""
 
 _T = TypeVar("_T")
+_UNKNOWN = object()
 # Of what the negotiator inserts in a job, these change only when the ledger does.
 _OF_THE_SUBMITTER = (
     *("submitteruserprio", "submittorprio", "submitteruserresourcesinuse"),
@@ -224,10 +225,7 @@ def _places(cycle: Cycle, gang: CycleGang, demand: _RoleNeed, *, heed_reservatio
 
 def _may_evict(cycle: Cycle, gang: CycleGang, demand: _RoleNeed) -> bool:
     """Whether a role could evict any claim, or a guard might have to be named as its reason."""
-    if not (cycle.may_evict and cycle.anything_held):
-        return False
-    held = _once(cycle, "held", lambda: _preemptable(cycle))
-    if not (cycle.may_merge or held.any()):
+    if (held := _once(cycle, "held", lambda: _preemptable(cycle))) is None:
         return False
     if cycle.guards.active:
         return True
@@ -245,8 +243,12 @@ def _may_evict(cycle: Cycle, gang: CycleGang, demand: _RoleNeed) -> bool:
     return bool((found & (demand.fit.slots | cycle.slots.partitionable)).any())
 
 
-def _preemptable(cycle: Cycle) -> Mask:
-    return cycle.held & ~cycle.slots.table.evaluate(unpreemptable(cycle.policy)).is_true()
+def _preemptable(cycle: Cycle) -> Mask | None:
+    """The claims that some job might preempt. None if no job can evict anything."""
+    if not (cycle.may_evict and cycle.anything_held):
+        return None
+    held = cycle.held & ~cycle.slots.table.evaluate(unpreemptable(cycle.policy)).is_true()
+    return held if cycle.may_merge or held.any() else None
 
 
 def _domains(cycle: Cycle, gang: CycleGang, constraint: Constraint) -> tuple[Rows, bytes]:
@@ -275,24 +277,24 @@ def _moment(cycle: Cycle) -> tuple[int, Hashable]:
 
 
 def _once(cycle: Cycle, key: Hashable, work: Callable[[], _T]) -> _T:
-    if key not in cycle.gangs.shared:
-        cycle.gangs.shared[key] = work()
-    found: _T = cycle.gangs.shared[key]
+    found: _T = cycle.gangs.shared.get(key, _UNKNOWN)
+    if found is _UNKNOWN:
+        found = cycle.gangs.shared[key] = work()
     return found
 
 
 def _shared(cycle: Cycle, question: Hashable, jobs: RoleJobs, work: Callable[[ClassAd, Reads], _T]) -> _T:
     """Answer a question once for all the roles that agree on the attributes that the answer reads."""
-
-    def checked(reads: Reads) -> _T:
-        answer = work(jobs.first, reads)
-        # What the negotiator inserts about a submitter changes during the cycle.
-        if any(key.startswith("submitt") for key in reads):
-            raise _Uncountable
-        return answer
-
     answers: Answers[_T] = _once(cycle, question, Answers)
-    keys, answer = answers.get(jobs.signature, checked)
+    keys, answer = answers.find(jobs.signature) or answers.add(jobs.signature, partial(_checked, work, jobs))
     if not jobs.varying.isdisjoint(keys):
+        raise _Uncountable
+    return answer
+
+
+def _checked(work: Callable[[ClassAd, Reads], _T], jobs: RoleJobs, reads: Reads) -> _T:
+    answer = work(jobs.first, reads)
+    # What the negotiator inserts about a submitter changes during the cycle.
+    if any(key.startswith("submitt") for key in reads):
         raise _Uncountable
     return answer

@@ -18,11 +18,14 @@ class Answers(Generic[_T]):
         self.state = state
         self._known: dict[_Keys, dict[Hashable, _T]] = {}
 
-    def get(self, signature: Callable[[_Keys], Hashable], work: Callable[[Reads], _T]) -> tuple[_Keys, _T]:
-        """Return the attributes that the answer read, and the answer. `work` is called if it is not known."""
+    def find(self, signature: Callable[[_Keys], Hashable]) -> tuple[_Keys, _T] | None:
+        """Return the attributes that a like job's answer read, and that answer."""
         for keys, known in self._known.items():
             if (answer := known.get(signature(keys))) is not None:
                 return keys, answer
+        return None
+
+    def add(self, signature: Callable[[_Keys], Hashable], work: Callable[[Reads], _T]) -> tuple[_Keys, _T]:
         reads: Reads = set()
         answer = work(reads)
         self._known.setdefault(keys := tuple(sorted(reads)), {})[signature(keys)] = answer
@@ -37,6 +40,6 @@ def reused(cycle: Cycle, question: Hashable, job: ClassAd, reads: Reads, work: C
     answers: Answers[_T] | None = cycle.gangs.shared.get(question)
     if answers is None or answers.state != state:
         answers = cycle.gangs.shared[question] = Answers(state)
-    keys, answer = answers.get(job.signature, work)
+    keys, answer = answers.find(job.signature) or answers.add(job.signature, work)
     reads.update(keys)
     return answer

@@ -99,7 +99,9 @@ def known_reason(cycle: Cycle, gang: CycleGang) -> Why | None:
         return reasons.why_incomplete(gang)
     if gang.is_whole and gang.awaits_victims:
         return Why(Reason.RETIREMENT, "The gang waits for its victims to go before it grows.")
-    for keys, values, why in cycle.gangs.refusals.get(_shape_of(gang), ()) if gang.all_wait else ():
+    if not (gang.all_wait and cycle.gangs.refusals):
+        return None
+    for keys, values, why in cycle.gangs.refusals.get(_shape_of(gang), ()):
         if _values(gang, keys) == values:
             return why
     return None

@@ -59,7 +59,9 @@ def note_running_gangs(cycle: Cycle) -> None:
     cycle.gangs.running_gangs = [
         RunningGang(gang, cycle.slots.claimed)
         for gang in cycle.gangs.all
-        if not gang.solo and any(m.state is MemberState.RUNNING for m in gang.members) and gang.is_whole
+        if not (gang.solo or gang.all_wait)
+        and any(m.state is MemberState.RUNNING for m in gang.members)
+        and gang.is_whole
     ]
     for running_gang in cycle.gangs.running_gangs:
         for rows in running_gang.alike:

@@ -122,8 +122,10 @@ class CycleGang:
     def census(self) -> Census:
         return Census(self.description, (member.position for member in self.members if member.counts))
 
-    def waiting(self) -> list[CycleMember]:
-        return [member for member in self.members if self.all_wait or member.state is MemberState.WAITING]
+    def waiting(self) -> Sequence[CycleMember]:
+        if self.all_wait:
+            return self.members
+        return [member for member in self.members if member.state is MemberState.WAITING]
 
 
 class RunningGang:

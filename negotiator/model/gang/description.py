@@ -27,7 +27,7 @@ class Constraint:
     min_domains: int = 1  # with fewer domains than this, the skew counts from zero
     allows_undefined: bool = False  # any number of members may use the slots that lie in no domain
 
-    @property
+    @cached_property
     def label(self) -> str:
         """`Rack`, for `TARGET.Rack`."""
         is_plain = isinstance(self.by, Select) and str(self.by.base).lower() == "target"
