@@ -62,10 +62,12 @@ def hold_against(truth, about, asked):
             assert check(truth, *found.groups()), f"this is not true: {found[0]}"
             SEEN[check.__name__] += 1
             text = text[found.end() :].lstrip()
+    # A job that was held or removed has its slot until it has stopped.
+    placed = Counter(
+        f"{job['AccountingGroup']}@example.org" for job in truth.jobs.values() if "RemoteHost" in job
+    )
     for holder in about["holders"]:
-        assert holder["jobs"] <= sum(
-            job["AccountingGroup"] + "@example.org" == holder["submitter"] for job in truth.running.values()
-        )
+        assert holder["jobs"] <= placed[holder["submitter"]]
     for eviction in about["evictions"]:
         assert {name: eviction[name] for name in eviction if name != "schedd"} in truth.evictions
     if about["kind"] == "job":
@@ -179,7 +181,8 @@ def too_big(t, asked, most):
 
 @states(rf"{WAITS}the gang has (\d+) of the \d+ jobs that it needs.*")
 def incomplete(t, present):
-    return int(present) <= sum(t.status(job) in (1, 2) for job in t.members(t.about["name"]) or t.jobs)
+    # A member that has completed still counts.
+    return int(present) <= sum(t.status(job) in (1, 2, 4) for job in t.members(t.about["name"]) or t.jobs)
 
 
 @states(

@@ -125,7 +125,7 @@ def _summary(inquiry: Inquiry, job: ClassAd, subject: str, why: Why, detail: str
         acts.append(f"match {counted(len(inquiry.plan.matches), 'other job')}")
     if others := [each.gang for each in inquiry.would_reserve if not _is_for(each, job)]:
         acts.append(f"reserve slots for {', '.join(others[:3])}")
-    if acts and not why.permanent:
+    if acts and not why.permanent and why.reason is not Reason.GANG_INCOMPLETE:
         lead = f"The next cycle would {' and '.join(acts)}, and then find"
         return f"{subject} waits ({why.reason}). {lead}: {continuing(detail)}"
     return f"{subject} waits ({why.reason}): {continuing(detail)}"
