@@ -37,10 +37,11 @@ def blamed(why: Why, slots: Slots, job: ClassAd) -> str:
         return why.detail
     verdict = fit(slots, job, set())
     rows = np.flatnonzero(verdict.job_accepts & big_enough(slots, job, set()) & ~verdict.slot_accepts)
-    refusals = refusals_by_clause(
-        slots, {row: slots.table.ad(row) for row in rows[:REFUSALS_READ].tolist()}, job
-    )
-    for text in refusals:
+    ads = {row: slots.table.ad(row) for row in rows[:REFUSALS_READ].tolist()}
+    refusals = refusals_by_clause(slots, ads, job)
+    for text, (row, *_) in refusals.items():
+        if is_closed(ads[row]):
+            return f"{why.detail} A slot takes no job while it is {ads[row].string('State')}."
         lead = "It" if len(refusals) == 1 else "Most often it"
         return f"{why.detail} {lead} {'lacks' if text.startswith(_TOLERATION) else 'fails'} {text}."
     return why.detail

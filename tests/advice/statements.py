@@ -10,6 +10,11 @@ CAUSE = r"(?: for job (\S+) of (\S+))? \((\w+): .*?\)(?=\. )"
 WAITS = r"(?:Job|Gang) \S+ waits \([\w-]+\): "
 
 
+def host(slot):
+    """The partitionable slot of a dynamic one, and any other slot itself."""
+    return re.sub(r"_\d+@", "@", slot)
+
+
 class Truth:
     """What the daemon's other queries say."""
 
@@ -32,10 +37,10 @@ class Truth:
             if s.get("RemoteUser") == user or s.get("AccountingGroup") == user
         )
 
-    def is_awaited(self, job, slot=None):
+    def is_awaited(self, job, slot):
         """Whether the job has a match, and waits for its victims."""
         last = [each for each in self.matches if each["job"] == job][-1:]
-        return self.status(job) == 1 and [each["slot"] for each in last] == [slot]
+        return self.status(job) == 1 and [host(each["slot"]) for each in last] == [host(slot)]
 
     def members(self, gang):
         return [name for name, job in self.jobs.items() if job.get("GangName") == gang]
@@ -104,7 +109,10 @@ def would_match(t, job):
     return t.status(job) == 1
 
 
-@states(rf"Job {JOB} is matched to {SLOT}, and starts when what runs there has retired\.")
+@states(
+    rf"Job {JOB} is matched to {SLOT}, and "
+    r"(?:starts when what runs there has retired|has not started there yet)\."
+)
 def awaits_victims(t, job, slot):
     return t.is_awaited(job, slot)
 
@@ -166,6 +174,14 @@ def busy(t, text):
     return is_waiting(t) and parts and named["busy with"] <= users and named["kept for"] <= matched
 
 
+@states(
+    rf"{WAITS}the Requirements of \d+ slots? that it accepts refuse it\. "
+    r"A slot takes no job while it is (\w+)\."
+)
+def closed(t, state):
+    return is_waiting(t) and any(slot["State"] == state for slot in t.slots.values())
+
+
 @states(rf"{WAITS}{USER} holds ([\d.]+), and its (?:ceiling|share).*")
 def holds(t, user, weight):
     # A cycle also charges a submitter for its matches that wait for a slot, and not for their victims.
@@ -186,7 +202,7 @@ def incomplete(t, present):
 
 
 @states(
-    rf"{WAITS}(?:the gang|it could preempt|slots that it needs|the room|role ).*"
+    rf"{WAITS}(?:the gang|every slot that it matches|it could preempt|slots that it needs|the room|role ).*"
     r"|(?:Job|Gang) \S+ waits \([\w-]+\)\. The next cycle would .*"
 )
 def waits(t):
@@ -210,7 +226,7 @@ def gang_placed(t, gang, phase, placed):
 def members_placed(t, placed):
     members = t.members(t.about["name"])
     running = sum(job in t.running for job in members)
-    matched = {each["job"] for each in t.matches if each["preempts"] and t.status(each["job"]) == 1}
+    matched = {each["job"] for each in t.matches if t.status(each["job"]) == 1}
     return running <= int(placed) <= running + len(matched.intersection(members))
 
 
@@ -221,7 +237,7 @@ def slot_runs(t, slot, job, user):
 
 @states(rf"{SLOT} is busy, with (\d+) jobs? running\.")
 def slot_busy(t, slot, count):
-    return sum(job.get("MatchedSlot") == slot for job in t.jobs.values()) == int(count)
+    return sum(host(job.get("RemoteHost", "")) == slot for job in t.jobs.values()) == int(count)
 
 
 @states(
@@ -230,7 +246,7 @@ def slot_busy(t, slot, count):
 def slot_idle(t, slot, partly, none_waits, reserved_for):
     idle = [job for job in t.jobs if t.status(job) == 1 and "RemoteHost" not in t.jobs[job]]
     unmatched = set(idle) - {each["job"] for each in t.matches if each["preempts"]}
-    is_used = any(job.get("MatchedSlot") == slot for job in t.jobs.values())
+    is_used = any(host(job.get("RemoteHost", "")) == slot for job in t.jobs.values())
     return (
         t.slots[slot]["State"] == "Unclaimed" and (partly or not is_used) and not (none_waits and unmatched)
     )
