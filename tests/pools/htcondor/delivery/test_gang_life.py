@@ -114,7 +114,7 @@ def test_a_gang_restarts_in_its_own_room_and_is_removed_when_it_fails_or_times_o
 
 
 def test_where_we_may_not_remove_jobs_the_members_of_a_failed_gang_remove_themselves(tmp_path):
-    config = "SCHEDD.DENY_WRITE = root@*\nPERIODIC_EXPR_INTERVAL = 1"
+    config = "SCHEDD.DENY_WRITE = condor@example.org\nPERIODIC_EXPR_INTERVAL = 1"
     with one_machine("sid", config, tmp_path) as (pool, daemon):
         rule = 'Replicas = 3; OnMemberFailure = "fail"'
         cluster = submit(pool, pool.home, "g.ad", gang_ad("g", "[ $GANG_RANK != 0 ] && exec sleep 600", rule))
