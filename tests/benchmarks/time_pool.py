@@ -114,7 +114,7 @@ class TimedPool:
         if not self.args.profile:
             yield
             return
-        options = ["--format=raw", "--threads", "--nonblocking", f"--output={self.args.profile}.{cycle}"]
+        options = ["--format=raw", "--gil", "--nonblocking", f"--output={self.args.profile}.{cycle}"]
         command = ["py-spy", "record", *options, f"--pid={self.negotiator.pid}"]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as spy:
             spy.stdout.readline()

@@ -27,7 +27,6 @@ from negotiator.pools.htcondor.settings import PoolSettings
 _MAX_NAMES = 2000
 _OVER_GROUPS = "group_sort_expr"
 
-
 _OF_CLAIMS = keys_in("""
     Name MyAddress DynamicSlot State Activity RemoteUser AccountingGroup SlotWeight ConcurrencyLimits JobId
     GlobalJobId JobStart AvailableGPUs Cpus Memory Disk GPUs
@@ -48,15 +47,17 @@ _OF_GANG_MEMBERS = keys_in("""
 _RESERVING = keys_in("Gang GangName GangSize NumaPolicy")  # such a job may reserve slots that are busy
 _NOT_IN_IDLE_JOBS = keys_in("JobId AutoClusterId CurrentTime ServerTime")
 _ONLY_IP_VERSION = {4: r"^<[0-9](?!.*addrs=[^&>]*\[)", 6: r"^<\[(?!.*addrs=([^&>]*\+)?[0-9])"}
-_NEVERJOB_KEYS = re.compile(
-    r"(slot[0-9]+_)?remote(user|owner|group).*|submitt[eo]r.*|negotiatormatchexpr.*"
-    r"|lastheardfrom|kflops|slotid|offline|machinematchcount"
+_NEVER_OF_JOBS = re.compile(
+    r"slot[0-9]+_.*|remote(user|owner|group).*|submitt[eo]r.*|negotiatormatchexpr.*|lastheardfrom|kflops|mips"
+    r"|d?slotid|(dynamic|partitionable)slot|offline|machinematchcount|machinelastmatchtime|totaljobruntime"
 )
 _KEYWORDS = keys_in("true false undefined error is isnt my target other parent self")
 _TOKEN = re.compile(
     r"""
     "(?:\\"|[^"])*"
-    | (?P<computed> \beval\s*\( | \b(?:my|target)\s*\[ )
+    # The schedd's name is the same in all its jobs. HTCondor's own WithinResourceLimits reads it like this.
+    | \bsplit \( \s* (?:target\.)? globaljobid \s* , \s* "\#" \s* \) \[0\]
+    | \b (?P<computed> eval(?=\s*\() | (?:my|target)(?=\s*\[) )
     | (?<![\w.]) (?: (?P<scope>my|target|other) \s*\.\s* )? (?P<name>[a-z_]\w*+)
       (?! \s* (?: \( | =(?![=?!]) ) )  # neither a function nor a definition in a nested ad
     """,
@@ -67,7 +68,8 @@ _TOKEN = re.compile(
 class _NamesInText(NamedTuple):
     theirs: frozenset[str]  # as `TARGET.x`
     others: frozenset[str]
-    computes_names: bool
+    computes_own_names: bool  # as `MY[x]` and `eval(x)` do
+    computes_their_names: bool
 
 
 class JobQuestions(NamedTuple):
@@ -112,14 +114,14 @@ class Projection:
             self._jobs |= set(NAMING_KEYS)
             self._judged |= set(NAMING_KEYS)
         self._insignificant = _PER_JOB.union(map(str.lower, words(site.knobs.remove_significant_attributes)))
-        self._whole_slots = any(found.computes_names for found in mentions)
+        self._whole_slots = any(found.computes_own_names or found.computes_their_names for found in mentions)
         sizing = (
             policy.negotiator_slot_constraint,
             policy.negotiator_slot_poolsize_constraint,
             policy.slot_weight,
         )
         self._claims = set(_OF_CLAIMS).union(*(_mentions(str(knob)).others for knob in sizing if knob))
-        self._whole_claims = any(_mentions(str(knob)).computes_names for knob in sizing if knob)
+        self._whole_claims = any(_mentions(str(knob)).computes_own_names for knob in sizing if knob)
         self._forecasts = forecasts or policy.corrections.fill_slots  # that reserves slots for wide jobs
         self._lone_ip_versions: set[int] = set()
 
@@ -146,7 +148,7 @@ class Projection:
     @property
     def of_jobs(self) -> JobQuestions:
         read = (self._judged | (JOB_KEYS - _OF_SINGLE_JOBS - _PER_JOB)) - _NOT_IN_IDLE_JOBS
-        read = {name for name in read if not _NEVERJOB_KEYS.fullmatch(name)}
+        read = {name for name in read if not _NEVER_OF_JOBS.fullmatch(name)}
         return JobQuestions(
             frozenset(() if len(self._jobs) > _MAX_NAMES else self._jobs),
             sorted(read - self._insignificant),
@@ -162,7 +164,7 @@ class Projection:
                 if entry.value is None:
                     found = _mentions(entry.source or str(entry.expr))
                     self._judged |= found.theirs | found.others.difference(layout.index)
-                    self._whole_slots |= found.computes_names
+                    self._whole_slots |= found.computes_own_names
                 elif entry.key == "machineresources":
                     self._learn_resources(words(str(entry.value).lower()))
                 elif entry.key == "myaddress":
@@ -176,7 +178,7 @@ class Projection:
                 if entry.value is None:
                     found = _mentions(entry.source or str(entry.expr))
                     self._slots |= found.theirs | found.others.difference(layout.index)
-                    self._whole_slots |= found.computes_names
+                    self._whole_slots |= found.computes_their_names
                     if entry.key == "gang":  # a daemon does not follow references out of a nested ad
                         self._jobs |= found.others
 
@@ -208,5 +210,6 @@ def _mentions(text: str) -> _NamesInText:
     return _NamesInText(
         frozenset(name for _, scope, name in tokens if scope in ("target", "other")),
         frozenset(name for _, scope, name in tokens if name and scope in ("", "my")) - _KEYWORDS,
-        any(computed for computed, _, _ in tokens),
+        any(computed in ("eval", "my") for computed, _, _ in tokens),
+        any(computed in ("eval", "target") for computed, _, _ in tokens),
     )

@@ -77,3 +77,13 @@ def test_a_definition_in_a_nested_ad_is_no_significant_attribute():
     significant = set(projection.of_jobs.significant)
     assert {"wanted", "a", "b", "c"} <= significant
     assert "cores" not in significant
+
+
+def test_htcondors_rule_for_catalogs_needs_neither_single_jobs_nor_whole_slots():
+    rule = 'string(TARGET[ScopeType]) == Scope && split(GlobalJobID,"#")[0] == AccessPoint'
+    projection = learned(f"WithinResourceLimits = {rule}")
+
+    assert projection.of_slots
+    assert not projection.of_jobs.per_job
+    assert learned('Start = split(GlobalJobID,"#")[1] == "7.0"').of_jobs.per_job == {"globaljobid"}
+    assert not learned("Start = MY[Chosen]").of_slots
