@@ -48,7 +48,9 @@ class PoolKnobs:
         BOOLEAN, "false", "Whether every match is good for one job only, not just those of gangs' submitters."
     )
     gang_repair_time: float = knob(
-        real(), "60", "Seconds for which a gang may run below its minimum before its members are vacated."
+        real(),
+        "60",
+        "Seconds for which a gang with no TerminationDelay may run below its minimum before it is vacated.",
     )
 
     @classmethod

@@ -25,3 +25,21 @@ def test_a_broken_gang_frees_its_slots_after_its_termination_delay():
     """
     run = simulate(static(2) + second_slot_closes, gang("ml", 0, 1000, "Replicas = 2; TerminationDelay = 60"))
     assert stays(run, "ml") == [(0, 100), (0, 161), (501, 1501), (501, 1501)]  # cycles from 161 on
+
+
+def test_a_gang_ends_with_the_member_that_ends_it():
+    roles = '[ Name = "chief"; EndsGang = true; SimulatedRuntime = 100 ], [ Name = "server" ]'
+    run = simulate(static(2), gang("ml", 0, 5000, f"Roles = {{ {roles} }}"))
+    assert (stays(run, "ml"), list(run.unfinished)) == ([(0, 100), (0, 103)], [])
+
+
+def test_a_gang_that_restarts_whole_stops_its_other_members_when_one_loses_its_slot():
+    second_slot_closes = """
+    SLOT2_START = time() < 1800000100
+    SLOT2_PREEMPT = time() >= 1800000100
+    """
+    rule = 'Replicas = 2; TerminationDelay = 600; OnMemberFailure = "restart"'
+    run = simulate(
+        static(3) + second_slot_closes + "NEGOTIATOR_PRE_JOB_RANK = -SlotID", gang("ml", 0, 1000, rule)
+    )
+    assert stays(run, "ml") == [(0, 100), (0, 100), (100, 1100), (100, 1100)]

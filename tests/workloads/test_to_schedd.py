@@ -111,3 +111,13 @@ def test_a_refusal_is_passed_on(cli, condor_submit, tmp_path):
     (tmp_path / "job.ad").write_text('[ Cmd = "/bin/true" ]')
     status, _, err = cli("submit job.ad --pool cm")
     assert (status, "ERROR: not you" in err) == (1, True)
+
+
+def test_pods_with_and_without_a_command_can_be_one_gang(converted):
+    manifest = training("TFJob", {"PS": 1, "Worker": 1}, ["train"])
+    del manifest["spec"]["tfReplicaSpecs"]["Worker"]["template"]["spec"]["containers"][0]["command"]
+    jobs, _ = converted(yaml.safe_dump(manifest))
+    assert [(job["Cmd"], job["ContainerImage"]) for job in jobs] == [
+        ("train", "docker://x"),
+        ("", "docker://x"),
+    ]

@@ -23,7 +23,7 @@ from negotiator.workloads.command_line import join_variables
 
 _LONGEST_VALUE = 30_000  # characters: Linux refuses to run a program with a variable of 128 KB
 # Default ports lie below those that Linux gives to outgoing connections. The count and the step are primes,
-# so gangs of neighbouring clusters get ports that are far apart.
+# so gangs of one name in neighbouring clusters get ports that are far apart.
 _FIRST_PORT, _PORT_COUNT, _PORT_STEP = 20_000, 12_007, 257
 _UNSAFE_IN_A_MATCH = re.compile(r"[\x00-\x1f\x7f\\]")  # a schedd cannot store a line break
 
@@ -41,7 +41,9 @@ class GangVariables:
         self._placed = sorted(placed.values(), key=self._rank)
         first = self._placed[0].ad
         named = {role.path for role in roles_named(self._gang.roles, first.string(MASTER_ROLE, ""))}
-        self._masters = [member for member in self._placed if member.position.role.path in named]
+        masters = [member for member in self._placed if member.position.role.path in named]
+        self._masters = {units_around(it.position)[-1]: it for it in reversed(masters)}  # by inner gang
+        self._first_master = (masters or self._placed)[0]
         self._master_rank = min((self._first_ranks.get(path, 0) for path in named), default=0)
         self._port = first.integer(MASTER_PORT) or _default_port(first)
         self._shared = self._of_the_gang()
@@ -81,9 +83,10 @@ class GangVariables:
 
     def _master_of(self, member: QueuedMember) -> QueuedMember:
         """The first member of `MasterRole`, in this member's inner gang if there is one; else the first."""
-        own = set(units_around(member.position))
-        near = (master for master in self._masters if units_around(master.position)[-1] in own)
-        return next(near, (self._masters or self._placed)[0])
+        near = (
+            self._masters[unit] for unit in reversed(units_around(member.position)) if unit in self._masters
+        )
+        return next(near, self._first_master)
 
     def _rank(self, member: QueuedMember) -> int:
         return self._first_ranks[member.position.role.path] + member.position.index
@@ -111,6 +114,6 @@ def _default_port(member: ClassAd) -> int:
     """Derive the port from the gang's identity, so that it survives a restart of the daemon."""
     key = gang_key(member)
     assert key is not None
-    name = key.schedd if key.cluster else f"{key.schedd} {key.owner} {key.name}"
+    name = f"{key.schedd} {key.owner} {key.name}"
     number = zlib.crc32(name.encode(errors="replace")) + key.cluster * _PORT_STEP
     return _FIRST_PORT + number % _PORT_COUNT

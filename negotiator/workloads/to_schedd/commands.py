@@ -33,6 +33,7 @@ NEUTRAL = {
     **dict.fromkeys(
         ("hold", "periodic_remove", "transfer_executable", "docker_override_entrypoint"), "false"
     ),
+    "executable": "",
     "rank": "0",
     "request_cpus": "1",
     "request_memory": "128",
@@ -130,7 +131,7 @@ def _program(job: ClassAd, is_member: bool) -> dict[str, str]:
     commands = {"initialdir": folder}
     if in_container := "ContainerImage" in job or "DockerImage" in job:
         commands |= {"docker_network_type": "host"} if is_member else {}
-        commands |= {"docker_override_entrypoint": "true"} if program else {}
+        commands |= {"docker_override_entrypoint": "true"} if program else {"+Cmd": '""'}
     elif not program:
         raise InputError("a job has no Cmd", fix="say what it runs")
     if program:

@@ -15,6 +15,10 @@ _PLAIN_CELL = re.compile(r"[^\s,#)][^\s,]*")
 
 def jobs_of(ads: Sequence[ClassAd], cwd: Path) -> list[ClassAd]:
     """Return the jobs as one cluster, each with all that it inherits from its gang."""
+    if not ads:
+        raise InputError(
+            "there is no job to submit", fix="give a job ad, a gang ad, a submit file or a workload"
+        )
     names = [gang_name(ad) for ad in ads if is_gang_ad(ad)]
     if len(set(names)) < len(names):
         raise InputError("two of its gangs have the same name", fix="rename one, or submit them one by one")
@@ -50,6 +54,8 @@ def _value(command: str, commands: Mapping[str, str]) -> str:
         return commands[command]
     if (same := next((name for name in commands if name.lower() == command.lower()), None)) is not None:
         return commands[same]
+    if command == "+Cmd":  # another job runs its image's own command, and must not inherit this one's
+        return '"' + commands["executable"].replace('"', '\\"') + '"'
     if command[0] == "+":
         return "undefined"
     if command in NEUTRAL or command.startswith("request_"):

@@ -110,7 +110,9 @@ class WatchedGang:
         name, own = job_id(job), self.matches.by_job.get(job_id(job))
         if job.integer("JobStatus") == JobStatus.RUNNING:
             is_undone = name in self.vacated and self.vacated[name] == job.integer("JobCurrentStartDate")
-            return job.updated({"JobStatus": int(JobStatus.IDLE)}) if is_undone else job
+            if is_undone:
+                return job.updated({"JobStatus": int(JobStatus.IDLE)})
+            return job.updated({"Ready": False}) if job.flag("TransferringInput") else job
         fate = fates.get(job_key(job))
         if own is None or (own.is_sent and fate and fate.failures):  # a repair can fail again and again
             return job

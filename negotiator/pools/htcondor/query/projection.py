@@ -42,7 +42,7 @@ _OF_SINGLE_JOBS = keys_in("JobStatus MinHosts Owner RemoteHost GangRole GangClus
 _OF_GANG_MEMBERS = keys_in("""
     Ready MaxRestarts OnMemberFailure EndsGang MasterRole MasterPort ScheduleTimeout TerminationDelay QDate
     JobMaxVacateTime NumJobCompletions LastRemoteWallClockTime EnteredCurrentStatus ExitCode ExitBySignal
-    HoldReason VacateReason
+    HoldReason VacateReason TransferringInput
 """)  # for the gang controller
 _RESERVING = keys_in("Gang GangName GangSize NumaPolicy")  # such a job may reserve slots that are busy
 _NOT_IN_IDLE_JOBS = keys_in("JobId AutoClusterId CurrentTime ServerTime")

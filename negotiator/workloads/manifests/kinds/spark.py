@@ -30,6 +30,8 @@ _JVM_OVERHEAD, _OTHER_OVERHEAD = Fraction(1, 10), Fraction(4, 10)
 
 def read_application(application: Object, manifest: Manifest) -> Iterator[Draft]:
     spec, conf = application.spec, application.spec["sparkConf"]
+    if manifest.runs_pods:
+        raise application.field.error("cannot be run: only Spark's operator can make its pods' commands")
     driver, executors = (_role(name, application, manifest) for name in ("driver", "executor"))
     instances = _setting(spec, "executor", "instances")
     executors.replicas = instances.number(1)
@@ -48,8 +50,6 @@ def read_application(application: Object, manifest: Manifest) -> Iterator[Draft]
             driver.minimum, executors.minimum = 1, least
             executors.membership = evolve(membership, minimum=1 + least)
     warn_of_volumes(spec)
-    if manifest.runs_pods:
-        raise application.field.error("cannot be run: only Spark's operator can make its pods' commands")
     for key in conf.strings():
         if not _PLACING.fullmatch(key):
             conf.entry(key)  # it only tunes Spark, and needs no warning
