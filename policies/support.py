@@ -106,7 +106,6 @@ TABLE: tuple[KnobSupport, ...] = (
         Support.UNSUPPORTED,
         Scope.REAL_POOL,
         ("PLUGINS PLUGIN_DIR NEGOTIATOR_PLUGINS", "no plugin is loaded"),
-        ("ENABLE_PERSISTENT_CONFIG", "what condor_config_val -set has stored is not read", "false"),
         ("NEGOTIATOR_DAEMON_SHUTDOWN NEGOTIATOR_DAEMON_SHUTDOWN_FAST", "we stop only when told to", "false"),
     ),
     *_rows(
@@ -115,6 +114,11 @@ TABLE: tuple[KnobSupport, ...] = (
         ("NEGOTIATOR_MAX_TIME_PER_CYCLE", _UNTIMED, "1200"),
         ("NEGOTIATOR_MAX_TIME_PER_SUBMITTER", _UNTIMED, "60"),
         ("NEGOTIATOR_MAX_TIME_PER_PIESPIN", _UNTIMED, "120"),
+        (
+            "ENABLE_PERSISTENT_CONFIG",
+            "condor_config_val -set is refused, and settings that it has stored stop the daemon",
+            "false",
+        ),
         ("ENABLE_RUNTIME_CONFIG", "condor_config_val -rset is refused", "false"),
         ("NEGOTIATOR_DEBUG", "the log has one level", "D_MATCH"),
         ("NEGOTIATOR_LOG MAX_NEGOTIATOR_LOG MAX_NUM_NEGOTIATOR_LOG", "the daemon's --log names its log"),

@@ -6,20 +6,21 @@ appear, and since HTCondor 25 only 20 jobs of each in a cycle.
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from functools import partial
 from itertools import islice
 
 from attrs import evolve
 
 from classads.ad import ClassAd
+from classads.parser import parse
 from negotiator.model.jobs import is_idle, schedd_of
 from negotiator.model.requests import ResourceRequest, ranges_of
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.messages import WireAd
 from negotiator.pools.htcondor.peers.calls import PeerCalls
-from negotiator.pools.htcondor.peers.collector import SUBMITTERS, Collector
+from negotiator.pools.htcondor.peers.collector import SUBMITTERS, Collector, heard_from
 from negotiator.pools.htcondor.peers.commands import Command
 from negotiator.pools.htcondor.query.autoclusters import urgency
 from negotiator.pools.htcondor.query.pool_query import SCHEDD_PATIENCE
@@ -39,9 +40,24 @@ def offer_limits(collector: Collector) -> dict[str, int]:
     return PeerCalls[int]("read the settings of").run(calls, SCHEDD_PATIENCE)
 
 
-def advertised_only(snapshot: Snapshot) -> Snapshot:
-    """Leave out the requests of submitters that no ad shows to have idle jobs."""
-    return evolve(snapshot, requests=tuple(it for it in snapshot.requests if it.submitter in snapshot.demand))
+class WaitingSubmitters:
+    """Tells whom the collector showed to have idle jobs during a cycle. Ads often change just after."""
+
+    def __init__(self) -> None:
+        self._earlier: set[str] = set()
+
+    def during_cycle(self, collector: Collector, ended: int) -> set[str]:
+        query = SUBMITTERS._replace(names=("Name", "LastHeardFrom"), constraint=parse("IdleJobs > 0"))
+        ads = collector.ask(query, lambda ad: (ad.field("Name") or "", heard_from(ad)))
+        earlier, self._earlier = self._earlier, {name for name, _ in ads}
+        return {name for name, heard in ads if heard <= ended or name in earlier}
+
+
+def only_of(snapshot: Snapshot, submitters: Container[str]) -> Snapshot:
+    """Leave out the requests and the demand of all other submitters."""
+    requests = tuple(request for request in snapshot.requests if request.submitter in submitters)
+    demand = {name: own for name, own in snapshot.demand.items() if name in submitters}
+    return evolve(snapshot, requests=requests, demand=demand)
 
 
 def within_limits(snapshot: Snapshot, limits: Mapping[str, int]) -> Snapshot:

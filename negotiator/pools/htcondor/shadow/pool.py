@@ -23,7 +23,7 @@ from negotiator.pools.htcondor.peers.collector import Collector
 from negotiator.pools.htcondor.query.reader import PoolReader
 from negotiator.pools.htcondor.service.accountant_file import note_shadow
 from negotiator.pools.htcondor.settings import PoolSettings
-from negotiator.pools.htcondor.shadow.offers import offer_limits, within_limits
+from negotiator.pools.htcondor.shadow.offers import WaitingSubmitters, offer_limits, only_of, within_limits
 from negotiator.pools.htcondor.shadow.pairing import CycleWatcher
 from negotiator.pools.htcondor.shadow.rewind import TheirCycles, grants_of, read_rewound
 from negotiator.pools.protocol import Delivery, PeriodicTask, PoolError, PoolHost, ScheddHistory, Timing
@@ -50,6 +50,7 @@ class ShadowPool:
         note_shadow(stores)
         self._totals = load_document(stores.database, _TOTALS, ShadowTotals())
         self._watcher = CycleWatcher(int(time.time()))
+        self._waiting = WaitingSubmitters()
         self._paired: tuple[TheirCycles, Grants] | None = None
         self._began = time.monotonic()
         self.reconfigure(policy)
@@ -77,7 +78,8 @@ class ShadowPool:
         if theirs and theirs.saw_jobs:
             snapshot, grants = read_rewound(self._reader, theirs)
             self._paired = theirs, grants
-            return within_limits(snapshot, offer_limits(self._collector))
+            seen = self._waiting.during_cycle(self._collector, theirs.ended) | grants.keys()
+            return within_limits(only_of(snapshot, seen), offer_limits(self._collector))
         if theirs:
             self._totals = evolve(self._totals, cycles=self._totals.cycles + theirs.count)
         return self._reader.snapshot()

@@ -19,7 +19,6 @@ from negotiator.model.resources import plus, resources_of
 from negotiator.model.slots import parent_name
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.htcondor.query.reader import PoolReader
-from negotiator.pools.htcondor.shadow.offers import advertised_only
 
 _OF_A_CLAIM = (
     *("RemoteUser", "RemoteOwner", "AccountingGroup", "RemoteGroup", "RemoteNegotiatingGroup", "JobId"),
@@ -54,7 +53,7 @@ def read_rewound(reader: PoolReader, theirs: TheirCycles) -> tuple[Snapshot, Gra
         job.without("RemoteHost").updated({"JobStatus": 1}) for job in _jobs(reader.queues((), started))
     ]
     reader.expect(were_idle)
-    snapshot = advertised_only(reader.snapshot())
+    snapshot = reader.snapshot()
     late = _jobs(
         reader.queues(("ClusterId", "GlobalJobId"), parse(f"JobStatus == 1 && QDate > {theirs.ended}"))
     )

@@ -3,11 +3,12 @@ import json
 import pytest
 
 from negotiator.model.jobs import job_id
-from negotiator.model.requests import IdRange, ResourceRequest, SubmitterDemand
+from negotiator.model.requests import IdRange, ResourceRequest
 from negotiator.model.snapshot import Snapshot
-from negotiator.pools.htcondor.shadow.offers import advertised_only, within_limits
+from negotiator.pools.htcondor.shadow.offers import WaitingSubmitters, only_of, within_limits
 from tests.cycle.scenario import jobs
 from tests.pools.htcondor.private_pool import private_pool, until
+from tests.pools.htcondor.query.stand_ins import MemoryCollector
 
 
 def job(user, cluster, schedd="ap", **more):
@@ -19,13 +20,19 @@ def request(user, cluster, count, **more):
     return ResourceRequest(job(user, cluster, **more), count, (IdRange(cluster, 0, count),), user)
 
 
-def test_a_submitter_without_an_ad_is_not_offered():
-    seen = request("ann", 1, 5)
-    snapshot = Snapshot(
-        [], [], 0, requests=(seen, request("bob", 2, 5)), demand={"ann": SubmitterDemand(5, 5)}
-    )
+def test_a_submitter_is_not_offered_unless_its_ad_was_there_during_the_cycle():
+    collector, waiting = MemoryCollector(), WaitingSubmitters()
+    collector.advertise_submitter("ann", 5, LastHeardFrom=100)
+    collector.advertise_submitter("bob", 5, LastHeardFrom=102)
+    collector.advertise_submitter("cy", 0, LastHeardFrom=90)
+    snapshot = Snapshot([], [], 0, requests=tuple(request(user, 1, 5) for user in ("ann", "bob", "cy", "di")))
 
-    assert advertised_only(snapshot).requests == (seen,)
+    def offered(ended):
+        return [it.submitter for it in only_of(snapshot, waiting.during_cycle(collector, ended)).requests]
+
+    assert offered(100) == ["ann"]
+    collector.advertise_submitter("bob", 4, LastHeardFrom=162)
+    assert offered(160) == ["ann", "bob"]
 
 
 def test_each_submitters_first_jobs_are_offered_up_to_its_schedds_limit():
