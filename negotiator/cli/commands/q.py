@@ -111,7 +111,10 @@ def q(
         heading = ["", "", f"-- Schedd: {schedd} @ {moment(now, '%m/%d/%y %H:%M:%S')}"]
         say_table(heading if totals else [*heading, *view.render(queue, now)], width=width)
     if totals or view not in (views.RUNNING, views.IDLE):
-        say_table([*([] if totals else [""]), *_totals(jobs, client.submitters(), user), ""], width=0)
+        # A pool's Submitter ads can be minutes old, so its jobs are counted if all of them are at hand.
+        has_all = pool and not (targets or constraint) and limit is None
+        submitters = None if has_all else client.submitters()
+        say_table([*([] if totals else [""]), *_totals(jobs, submitters, user), ""], width=0)
 
 
 def _analyze(
@@ -130,8 +133,10 @@ def _analyze(
         say("", *explanation_lines(explanation, with_requirements=with_requirements))
 
 
-def _totals(jobs: list[ClassAd], submitters: list[ClassAd], user: str | None) -> list[str]:
+def _totals(jobs: list[ClassAd], submitters: list[ClassAd] | None, user: str | None) -> list[str]:
     lines = [views.totals_line("query", views.status_counts(jobs))]
+    if submitters is None:
+        return [*lines, views.totals_line("all users", views.status_counts(jobs))]
     if user:
         lines.append(views.totals_line(user, _counts(ad for ad in submitters if ad.string("User") == user)))
     return [*lines, views.totals_line("all users", _counts(submitters))]

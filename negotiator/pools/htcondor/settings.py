@@ -40,7 +40,8 @@ class PoolSettings:
 def own_addresses(config: Config) -> tuple[str, ...]:
     """This machine's best address in each IP version, the one to advertise first."""
     found = (config.lookup(name) for name in ("IP_ADDRESS", "IPV4_ADDRESS", "IPV6_ADDRESS"))
-    return tuple(dict.fromkeys(each for each in found if each and not each.startswith("fe80:")))
+    usable = tuple(dict.fromkeys(each for each in found if each and not each.startswith("fe80:")))
+    return tuple(each for each in usable if not each.startswith("127.") and each != "::1") or usable
 
 
 def _daemon_name(name: str, host: str) -> str:

@@ -10,7 +10,7 @@ from negotiator.pools.htcondor.cedar.server import CommandHandler
 from negotiator.pools.htcondor.peers.collector import Collector
 from negotiator.pools.htcondor.peers.commands import Command
 from negotiator.pools.htcondor.service.listening import check_port
-from negotiator.pools.htcondor.settings import PoolSettings
+from negotiator.pools.htcondor.settings import PoolSettings, own_addresses
 from policies.loading import load_text
 from tests.pools.htcondor.cedar.peers import misbehaving, serving
 
@@ -49,3 +49,13 @@ def test_a_forwarding_host_is_advertised_with_a_port_of_the_configured_range():
     site = PoolSettings(load_text(f"{settings}\nUSE_SHARED_PORT = false"))
 
     assert re.match(r"<127.0.0.9:21\d\d\d\?", check_port(Collector("127.0.0.1", site)))
+
+
+def test_a_loopback_address_is_advertised_only_for_want_of_another():
+    def addresses(ipv4):
+        return own_addresses(
+            load_text("").config.overridden({"IP_ADDRESS": ipv4, "IPV4_ADDRESS": ipv4, "IPV6_ADDRESS": "::1"})
+        )
+
+    assert addresses("192.0.2.1") == ("192.0.2.1",)
+    assert addresses("127.0.0.1") == ("127.0.0.1", "::1")

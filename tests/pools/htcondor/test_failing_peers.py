@@ -1,5 +1,6 @@
 """A peer that fails costs only its own part."""
 
+from functools import partial
 from threading import Event
 
 import pytest
@@ -86,12 +87,12 @@ def test_a_late_peer_is_not_called_again_until_it_has_answered(caplog):
 
 
 def test_a_failure_is_told_once(caplog):
-    def failing():
-        raise PeerError("it hung up")
+    def failing(cause):
+        raise PeerError(cause)
 
     calls = PeerCalls("ask")
-    for _ in range(3):
-        calls.run({"peer": failing}, patience=60)
+    for cause in ("it hung up", "it hung up", "no route", "it hung up"):
+        calls.run({"peer": partial(failing, cause)}, patience=60)
 
     assert caplog.text.count("it hung up") == 1
 

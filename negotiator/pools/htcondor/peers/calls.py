@@ -41,6 +41,7 @@ class PeerCalls(Generic[_T]):
         self.failures: dict[str, str] = {}
         """Of the last run, by peer."""
         self._what = what
+        self._reported: dict[str, set[str]] = {}  # each peer's failures since it last answered
         self._running: dict[str, Future[_T]] = {}
         self._took: dict[str, float | None] = {}  # None after a failure
 
@@ -79,7 +80,9 @@ class PeerCalls(Generic[_T]):
         return result
 
     def _report(self, failures: dict[str, str]) -> None:
+        self._reported = {peer: self._reported.get(peer, set()) for peer in failures}
         for peer, failure in failures.items():
-            if self.failures.get(peer) != failure:
+            if failure not in self._reported[peer]:
+                self._reported[peer].add(failure)
                 _log.warning("Could not %s %s: %s", self._what, printable(peer), failure)
         self.failures = failures

@@ -39,7 +39,7 @@ SEC_READ_AUTHENTICATION = REQUIRED
 SWITCH = f"""
 NEGOTIATOR = {PROGRAM}
 NEGOTIATOR_ARGS = "daemon --pool '$(COLLECTOR_HOST)' --policy /etc/condor/condor_config \\
-                   --state /var/lib/negotiator --log $(LOG)/negotiator.log"
+                   --state /var/lib/negotiator --log $(NEGOTIATOR_LOG)"
 """
 
 

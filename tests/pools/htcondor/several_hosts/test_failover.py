@@ -41,7 +41,7 @@ def site():
     with private_network("sid") as network:
         site = Site(network, PROMPT)
         yield site
-        print(site.cm2.log("negotiator.log"), site.cm2.log("MasterLog")[-2000:])
+        print(site.cm2.log("NegotiatorLog"), site.cm2.log("MasterLog")[-2000:])
 
 
 def test_switch_lose_the_primary_and_switch_back(site):
@@ -66,7 +66,7 @@ def test_switch_lose_the_primary_and_switch_back(site):
     cm1.run("condor_userprio", "-setfactor", CAROL, FACTORS[CAROL])
     replica = cm2.file("/var/spool/condor/Accountantnew.log")
     until(lambda: str(FACTORS[CAROL]) in replica.read_text(), PATIENCE)
-    assert "Traceback" not in cm1.log("negotiator.log")
+    assert "Traceback" not in cm1.log("NegotiatorLog")
 
     cm1.pull_the_plug()
     await_negotiator(cm2, ours=True)
@@ -85,7 +85,7 @@ def test_switch_lose_the_primary_and_switch_back(site):
         2 * (after["time"] - before["time"]), abs=2 * CYCLE_SECONDS
     )
     assert len(site.ap1.running(long_job)) == 2
-    assert "Traceback" not in cm2.log("negotiator.log")
+    assert "Traceback" not in cm2.log("NegotiatorLog")
 
 
 def run_jobs_of_the_others(site):

@@ -1,6 +1,7 @@
 """The switch as the manual has it, with HTCondor's packaged roles and an access point behind CCB."""
 
 import json
+import re
 
 import pytest
 
@@ -46,4 +47,6 @@ def test_a_pool_with_only_port_9618_open_switches():
         assert ap.running(run_jobs(ap, "alice", 2)) == ["ep", "ep"]
         ap.run("condor_userprio", "-setfactor", "alice@example.org", 7)
         assert cm.negotiator("q", "--pool", "cm", "-af", "Owner").stdout == "alice\nalice\n"
-        assert "WARNING" not in cm.log("negotiator.log")
+        log = cm.run("condor_fetchlog", "cm.example.org", "NEGOTIATOR").partition("INFO Running as condor")[2]
+        assert "1 matches" in log and "WARNING" not in log
+        assert re.search(r"^Negotiator +yes ", cm.run("condor_who", "-daemons"), re.M)
