@@ -57,7 +57,7 @@ class Cycles:
         self.last = LastCycle(self.last.number + 1, plan, Waiting(plan, snapshot), snapshot, seconds)
         self._stores.archive.offer(snapshot, policy, plan)
         self._metrics.cycle_ended(plan, self.last.waiting.counts())
-        if undelivered := len(plan.matches) - len(delivery.matches):
+        if delivery.is_attempted and (undelivered := len(plan.matches) - len(delivery.matches)):
             _log.info("Matches that could not be delivered, and wait for the next cycle: %d", undelivered)
         _log.log(
             logging.INFO if delivery.matches else logging.DEBUG,

@@ -33,6 +33,7 @@ class Delivery:
     evictions: tuple[Eviction, ...] = ()  # except those that the pool logs itself
     settled: Collection[JobKey] = ()  # earlier matches that are no longer in flight
     job_ids: Mapping[JobKey, str] = field(factory=dict)  # the real ids of matches that had provisional ones
+    is_attempted: bool = True  # a shadow tries to deliver nothing
 
 
 @frozen

@@ -46,11 +46,12 @@ class WaitingSubmitters:
     def __init__(self) -> None:
         self._earlier: set[str] = set()
 
-    def during_cycle(self, collector: Collector, ended: int) -> set[str]:
+    def during_cycle(self, collector: Collector, began: int) -> set[str]:
+        """A new ad from the cycle's own second may be the schedd's answer to it, and so does not count."""
         query = SUBMITTERS._replace(names=("Name", "LastHeardFrom"), constraint=parse("IdleJobs > 0"))
         ads = collector.ask(query, lambda ad: (ad.field("Name") or "", heard_from(ad)))
         earlier, self._earlier = self._earlier, {name for name, _ in ads}
-        return {name for name, heard in ads if heard <= ended or name in earlier}
+        return {name for name, heard in ads if heard < began or name in earlier}
 
 
 def only_of(snapshot: Snapshot, submitters: Container[str]) -> Snapshot:

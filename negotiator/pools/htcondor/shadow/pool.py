@@ -78,7 +78,7 @@ class ShadowPool:
         if theirs and theirs.saw_jobs:
             snapshot, grants = read_rewound(self._reader, theirs)
             self._paired = theirs, grants
-            seen = self._waiting.during_cycle(self._collector, theirs.ended) | grants.keys()
+            seen = self._waiting.during_cycle(self._collector, theirs.began) | grants.keys()
             return within_limits(only_of(snapshot, seen), offer_limits(self._collector))
         if theirs:
             self._totals = evolve(self._totals, cycles=self._totals.cycles + theirs.count)
@@ -94,7 +94,7 @@ class ShadowPool:
             self._compare(plan, *self._paired)
         self._stores.state_writer.record(partial(save_document, self._stores.database, _TOTALS, self._totals))
         store(Delivery())
-        return Delivery()
+        return Delivery(is_attempted=False)
 
     def health(self) -> PoolHealth:
         return evolve(self._reader.health(), shadow=self._totals)

@@ -22,13 +22,13 @@ def request(user, cluster, count, **more):
 
 def test_a_submitter_is_not_offered_unless_its_ad_was_there_during_the_cycle():
     collector, waiting = MemoryCollector(), WaitingSubmitters()
-    collector.advertise_submitter("ann", 5, LastHeardFrom=100)
-    collector.advertise_submitter("bob", 5, LastHeardFrom=102)
+    collector.advertise_submitter("ann", 5, LastHeardFrom=99)
+    collector.advertise_submitter("bob", 5, LastHeardFrom=100)
     collector.advertise_submitter("cy", 0, LastHeardFrom=90)
     snapshot = Snapshot([], [], 0, requests=tuple(request(user, 1, 5) for user in ("ann", "bob", "cy", "di")))
 
-    def offered(ended):
-        return [it.submitter for it in only_of(snapshot, waiting.during_cycle(collector, ended)).requests]
+    def offered(began):
+        return [it.submitter for it in only_of(snapshot, waiting.during_cycle(collector, began)).requests]
 
     assert offered(100) == ["ann"]
     collector.advertise_submitter("bob", 4, LastHeardFrom=162)
@@ -75,3 +75,4 @@ def test_the_shadow_agrees_where_the_schedd_holds_jobs_back(tmp_path):
         finally:
             shadow.stop()
         assert (totals["our_matches"], totals["their_matches"]) == (3, 3)
+        assert "could not be delivered" not in shadow.log
