@@ -82,3 +82,19 @@ def test_every_statement_of_fact_is_true(start_daemon, tmp_path):
 
     print(SEEN)
     assert {"runs", "would_match", "busy", "was_matched", "slot_runs", "share", "members_placed"} <= set(SEEN)
+
+
+def test_resources_kept_for_a_match_still_count_in_a_slots_size(start_daemon, tmp_path):
+    (pool := tmp_path / "slots.ads").write_text(
+        """[ Name = "slot1@n"; Cpus = 4; Memory = 4096; Disk = 99999999; PartitionableSlot = true;
+        Requirements = TARGET.RequestCpus <= Cpus; Rank = TARGET.VO =?= "cms"; MachineMaxVacateTime = 600 ]"""
+    )
+    daemon = start_daemon(f"{POLICY}NEGOTIATOR_CYCLE_DELAY = 0", "--slots", pool)
+    job = ClassAd({"Cmd": "/bin/true", "Requirements": True, "RequestCpus": 2})
+    daemon.wait_for(*daemon.submit(job), "JobStatus == 2")
+    daemon.submit(job.updated({"VO": "cms", "AccountingGroup": "cms.dee", "RequestCpus": 4}))
+    until(daemon.client.evictions)
+
+    (about,) = daemon.client.why(*daemon.submit(job.updated({"RequestCpus": 5})))
+
+    assert about["summary"].endswith("the largest slot for it has 4 CPUs, even when empty.")

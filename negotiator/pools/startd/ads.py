@@ -128,6 +128,8 @@ def open_ad(slot: Slot, free: Resources) -> ClassAd:
         changes |= {_spelled(name): max(0, amount) for name, amount in free.items()}
         changes |= _available(slot, slot.free_devices())
         changes["NumDynamicSlots"] = len(slot.claims)
+        if slot.holds:  # what is kept for a match is neither free nor in a dynamic slot
+            changes |= {f"TotalSlot{_spelled(name)}": amount for name, amount in slot.total.items()}
     elif slot.holds:
         since = slot.holds[0].since
         changes |= {"State": "Matched", "EnteredCurrentState": since, "Requirements": False}
