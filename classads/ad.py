@@ -117,6 +117,8 @@ class ClassAd(Mapping[str, Value]):
 
     def without(self, *names: str) -> ClassAd:
         keys = {name.lower() for name in names}
+        if keys.isdisjoint(self.layout.index):
+            return self
         return ClassAd.from_entries([entry for entry in self.entries if entry.key not in keys])
 
     def projected(self, names: Iterable[str]) -> ClassAd:

@@ -60,13 +60,14 @@ class Evaluator(Tracker):
         """If `among` is given, the column is right only in those rows."""
         if not self._all:
             return self._undefined
+        if isinstance(subject, str) and (literals := self._all_literal(subject)) is not None:
+            bit = self._versions.names.bit(subject)
+            if self.basis:
+                self.basis.add(subject, bit, clock.FOR_EVER)
+            return literals
         if self._size <= FEW_ROWS:
             self._begin(other)
             column = self._remembered(Evaluator._each_row, subject, side, self._all)
-        elif isinstance(subject, str) and not ((own := self._attribute(subject)).groups or own.ungrouped):
-            if self.basis:
-                self.basis.add(subject, self._versions.names.bit(subject), clock.FOR_EVER)
-            return own.literals
         else:
             column, scalar_rows = self._by_column(subject, side, other, among or self._all)
             if scalar_rows:
@@ -77,6 +78,12 @@ class Evaluator(Tracker):
         if reads is not None and self._other_reads:
             reads.update(self.other_names.keys(self._other_reads))
         return column
+
+    def _all_literal(self, key: str) -> Column | None:
+        if self._size <= FEW_ROWS:
+            return self.rowwise.literals(key)
+        own = self._attribute(key)
+        return None if own.groups or own.ungrouped else own.literals
 
     def _by_column(
         self, subject: Subject, side: Side, other: ClassAd, among: BitSet

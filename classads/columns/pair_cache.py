@@ -5,13 +5,18 @@ expression such as `Rank` reads.
 """
 
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from classads.ad import ClassAd
-from classads.values import ERROR, Value
+from classads.columns.building import from_codes
+from classads.columns.column import Column, deduplicated
+from classads.entries import token_of
+from classads.values import ERROR, Scalar, Special, Value
 
 _MOST_VALUES = 20_000
 _MOST_READ_SETS = 12
+_MOST_COLUMNS = 2000
+_SCALARS = frozenset({bool, int, float, str, Special})
 
 
 class ReadSet(NamedTuple):
@@ -31,6 +36,18 @@ class PairCache:
     def __init__(self) -> None:
         self._values: dict[Hashable, dict[ReadSet, dict[Hashable, Value]]] = {}
         self._size = 0
+        self._columns: dict[Hashable, Column] = {}
+
+    def column(self, values: list[Value]) -> Column:
+        """The column with these values. Equal ones are one object, so that its arrays are built only once."""
+        if not _SCALARS.issuperset(map(type, values)):
+            return from_codes(*deduplicated(values))
+        key = tuple(map(token_of, cast(list[Scalar], values)))
+        if (column := self._columns.get(key)) is None:
+            if len(self._columns) >= _MOST_COLUMNS:
+                self._columns.clear()
+            column = self._columns[key] = from_codes(*deduplicated(values))
+        return column
 
     def find(self, topic: Hashable, row: ClassAd, other: ClassAd, now: int) -> tuple[Value, ReadSet] | None:
         for read, values in self._values.get(topic, {}).items():

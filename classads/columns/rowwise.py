@@ -8,13 +8,13 @@ from collections.abc import Hashable, Iterable
 from functools import cached_property
 from itertools import pairwise
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from classads.ad import ClassAd
 from classads.columns.bitsets import BitSet, Indices, full, numbered, rows_of
-from classads.columns.building import from_codes, from_rows
+from classads.columns.building import from_rows
 from classads.columns.column import Column, Constant, deduplicated, renumbered
 from classads.columns.pair_cache import PairCache, ReadSet
 from classads.columns.rows import TableRows
@@ -141,7 +141,15 @@ class Rowwise:
             ]
         if side is Side.OTHER or dependencies.other_keys:
             dependencies.other_keys |= SCOPES
-        return from_codes(*deduplicated(values)), dependencies
+        return self._pairs.column(values), dependencies
+
+    def literals(self, key: str) -> Column | None:
+        """One attribute of a very small table. None if it is an expression in some row."""
+        entry_of = self._rows.entry
+        values = [
+            entry.value if (entry := entry_of(row, key)) else UNDEFINED for row in range(len(self._rows))
+        ]
+        return None if None in values else self._pairs.column(cast(list[Value], values))
 
     def value(self, subject: Expr | str, side: Side, other: ClassAd, row: int) -> tuple[Value, Dependencies]:
         if isinstance(subject, str) and self._rows.entry(row, subject) is None:

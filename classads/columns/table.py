@@ -150,6 +150,8 @@ class Table:
         elif not rows.altered and len(ads) == len(rows) and all(map(is_, ads, rows.originals)):
             self.now = now
             evaluator.set_time(now, seed)
+        elif len(ads) <= FEW_ROWS:  # its values are in the pair cache
+            self._start(ads, now, seed, rows.versions.names, evaluator.other_names)
         else:
             mapping = RowMapping(rows.sources_of(ads), len(rows))
             self._start(ads, now, seed, rows.versions.names, evaluator.other_names)

@@ -16,6 +16,15 @@ from negotiator.model.plan import Eviction, GroupShare, Plan, Share
 
 
 def plan_of(cycle: Cycle) -> Plan:
+    return with_reasons(cycle, decisions_of(cycle))
+
+
+def with_reasons(cycle: Cycle, decisions: Plan) -> Plan:
+    return evolve(decisions, unmatched=(*explain_idle_jobs(cycle), *decisions.unmatched))
+
+
+def decisions_of(cycle: Cycle) -> Plan:
+    """The plan, less the reasons why plain jobs wait, which can cost as much as the decisions."""
     submitters = cycle.submitters.values()
     gangs = report_gangs(cycle)
     return Plan(
@@ -23,7 +32,7 @@ def plan_of(cycle: Cycle) -> Plan:
         matches=tuple(cycle.ledger.matches),
         evictions=_evictions(cycle),
         reservations=gangs.reservations,
-        unmatched=(*explain_idle_jobs(cycle), *gangs.unmatched, *cycle.set_aside),
+        unmatched=(*gangs.unmatched, *cycle.set_aside),
         shares=_shares(cycle),
         groups=_group_shares(cycle),
         gangs=gangs.statuses,
@@ -36,6 +45,13 @@ def plan_of(cycle: Cycle) -> Plan:
             "submitters": len(submitters),
             "spins": cycle.spins,
         },
+    )
+
+
+def plan_of_shares(cycle: Cycle) -> Plan:
+    """The plan of a cycle that only divides the pool, and ages the accounts."""
+    return Plan(
+        cycle.now, shares=_shares(cycle), memory=evolve(cycle.snapshot.memory, accounts=_accounts(cycle))
     )
 
 

@@ -1,13 +1,16 @@
 """The steps of a negotiation cycle, in order. Start reading here."""
 
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from contextvars import copy_context
 
 import numpy as np
 from attrs import evolve
 
+from classads.ad import ClassAd
 from classads.garbage import without_collection
 from negotiator.cycle.adjustments import adjust, provide_user_maps
-from negotiator.cycle.build_plan import plan_of
+from negotiator.cycle.build_plan import decisions_of, plan_of_shares, with_reasons
 from negotiator.cycle.fair_share.guarantees import (
     guarantee_floors,
     guarantee_guests_share,
@@ -44,15 +47,46 @@ class Negotiator:
         self._cache: Cache | None = None
 
     def negotiate(self, snapshot: Snapshot, policy: Policy) -> Plan:
+        return self.decide(snapshot, policy)[1]()
+
+    def decide(self, snapshot: Snapshot, policy: Policy) -> tuple[Plan, Callable[[], Plan]]:
+        """Return the plan without reasons, and a function that adds them if called before the next cycle."""
         # Detach the cache, so that a cycle that raises does not leave a half-updated one.
         cache, self._cache = self._cache, None
         if cache is None or cache.policy is not policy:
             cache = Cache(policy)
+        context = copy_context()  # the cycle's maps and accounts stay out of the caller's own evaluations
         with without_collection(), _any_numbers():
-            # The cycle's maps and accounts stay out of the caller's own evaluations.
-            plan = copy_context().run(lambda: plan_of(run_cycle(snapshot, policy, cache)))
+            cycle = context.run(run_cycle, snapshot, policy, cache)
+            plan = context.run(decisions_of, cycle)
         self._cache = cache
-        return plan
+
+        @functools.cache
+        def explained() -> Plan:
+            self._cache = None
+            with without_collection(), _any_numbers():
+                whole = context.run(with_reasons, cycle, plan)
+            self._cache = cache
+            return whole
+
+        return plan, explained
+
+
+def divide_shares(
+    snapshot: Snapshot, policy: Policy, usage: Mapping[str, float], idle: Iterable[tuple[ClassAd, int]]
+) -> Plan:
+    """The shares and accounts of a cycle that is known to match nothing, from totals alone.
+
+    The snapshot has no ads, and the pool's weight as `unlisted_weight`. `idle` counts the jobs of each kind.
+    """
+    cycle = Cycle(snapshot, policy, Cache(policy), ())
+    submitters = cycle.submitters
+    for name in sorted(usage):
+        cycle.ledger.charge(submitters[name], usage[name])
+    for job, count in idle:
+        submitters.of(job).idle_weight += count * submitters.weight_asked(job)
+    size_shares(cycle)
+    return plan_of_shares(cycle)
 
 
 def _any_numbers() -> np.errstate:

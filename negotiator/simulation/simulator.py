@@ -8,7 +8,7 @@ from attrs import evolve
 from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.cycle.accounting.priorities import aged, holding
-from negotiator.cycle.negotiation import Negotiator
+from negotiator.cycle.negotiation import Negotiator, divide_shares
 from negotiator.model.jobs import JobKey
 from negotiator.model.memory import Account, Memory
 from negotiator.model.plan import Plan, Reason
@@ -23,6 +23,7 @@ from negotiator.simulation.results import Capacity, Run
 from negotiator.simulation.schedule import CycleSchedule, earliest
 from negotiator.simulation.shortcuts.backlog import Backlog
 from negotiator.simulation.shortcuts.cycle_skipper import CycleSkipper
+from negotiator.simulation.shortcuts.full_pool import FullPool
 from negotiator.simulation.shortcuts.job_sampler import JobSampler
 from negotiator.simulation.shortcuts.mentions import Mentions
 from negotiator.simulation.shortcuts.polls import Polls
@@ -78,9 +79,11 @@ class Simulator:
         self._slot_sampler = SlotSampler(self._machine.slot_ads(), policy, mentions.names)
         if any(job.needs_gang_search for job in jobs):  # a gang's constraints can tell identical slots apart
             self._slot_sampler.list_all()
+        self._full_pool = FullPool(policy, self._machine, jobs, mentions)
         self._negotiator = Negotiator()
         self._memory = Memory()
-        self._plan = Plan(self._now)
+        self._explained: Callable[[], Plan] = lambda: Plan(self._now)
+        """Gives the last cycle's plan with its reasons."""
         self._refusals: dict[JobKey, str] = {}
 
     def run(self, name: str, progress: ProgressCallback | None = None) -> Run:
@@ -109,6 +112,7 @@ class Simulator:
         while self._arrivals and self._arrivals[0].arrives_at <= now:
             self._queue.submit(job := self._arrivals.popleft(), now)
             self._gangs.arrived(job, now)
+            self._full_pool.arrived(job, self._queue.idle)
             self._wake()
         while event := self._event_due():
             taken = self._handle(event)
@@ -148,7 +152,7 @@ class Simulator:
             self._recorder.note_dues(queue.usage(), now)
             return
         reserved = _reserved(self._memory)
-        plan = self._plan = self._negotiate()
+        plan = self._negotiate()
         self._memory = plan.memory
         taken = self._handle(events.Planned(plan.matches, plan.evictions))
         self._refusals = {each.match.key: each.why for each in taken if isinstance(each, actions.Refused)}
@@ -159,17 +163,25 @@ class Simulator:
         if len(taken) > len(self._refusals) or _reserved(plan.memory) != reserved:
             self._schedule.tick(now)
         elif queue.idle and self._schedule.due is None:
-            idle = self._job_sampler.jobs()
-            self._schedule.want(
-                self._cycle_skipper.next_useful_cycle(plan, idle, self._next_event(), self._active_at)
-            )
+            known = plan, self._explained, self._job_sampler.jobs(), self._next_event(), self._active_at
+            self._schedule.want(self._cycle_skipper.next_useful_cycle(*known))
 
     def _negotiate(self) -> Plan:
         self._job_sampler.regroup({reservation.gang for reservation in self._memory.reservations})
-        while self._shows_more(plan := self._negotiator.negotiate(self._snapshot(), self._policy)):
-            pass
+        if not self._holds_oversized() and self._full_pool.is_out_of_reach(self._queue.idle, self._now):
+            return self._shares_alone()
+        while True:
+            plan, self._explained = self._negotiator.decide(self._snapshot(), self._policy)
+            if not self._shows_more(plan):
+                break
         for match in plan.matches:
             self._slot_sampler.use(match.slot)
+        return plan
+
+    def _shares_alone(self) -> Plan:
+        totals = Snapshot((), (), self._now, memory=self._memory, unlisted_weight=self._full_pool.weight)
+        plan = divide_shares(totals, self._policy, self._queue.usage(), self._queue.idle.kinds())
+        self._explained = lambda: plan
         return plan
 
     def _snapshot(self) -> Snapshot:
@@ -186,7 +198,8 @@ class Simulator:
         if self._job_sampler.copied and not (plan.matches or self._queue.running or self._arrivals):
             self._job_sampler.show_all()  # this may be the last cycle, so its reasons must be exact
             return True
-        if self._slot_sampler.weight and any(row.reason in _REFUSING for row in plan.unmatched):
+        may_be_last = self._slot_sampler.weight and not (self._queue.running or self._arrivals)
+        if may_be_last and any(row.reason in _REFUSING for row in self._explained().unmatched):
             self._slot_sampler.list_all()  # these reasons state a number of slots
             return True
         return False
@@ -203,10 +216,13 @@ class Simulator:
                 accounts[name] = holding(aged(account, self._now, half_life), usage.get(name, 0), self._now)
         self._memory = evolve(self._memory, accounts=accounts)
 
+    def _holds_oversized(self) -> bool:
+        return self._cycle_skipper.steady and self._full_pool.may_hold_oversized(self._queue.idle)
+
     def _give_up_on_oversized(self) -> None:
         """Give up on jobs that fit no slot. Slots never grow, and these jobs would slow every cycle."""
-        for row in self._plan.unmatched:
-            if row.reason is Reason.TOO_BIG and self._cycle_skipper.steady:
+        for row in self._explained().unmatched if self._holds_oversized() else ():
+            if row.reason is Reason.TOO_BIG:
                 for key in (
                     JobKey(job, row.schedd) for job in row.jobs if job not in self._job_sampler.copied
                 ):
@@ -218,7 +234,7 @@ class Simulator:
         for key, why in self._refusals.items():
             detail = f"Its match is refused when it claims the slot: {why}."
             self._queue.give_up(key, Reason.SLOT_REQUIREMENTS, detail)
-        for row in self._plan.unmatched:
+        for row in self._explained().unmatched:
             for job in row.jobs:
                 self._queue.give_up(JobKey(job, row.schedd), row.reason, row.detail)
 

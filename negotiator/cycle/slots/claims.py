@@ -19,7 +19,7 @@ def unpreemptable(policy: Policy) -> Expr:
     """A constraint for a collector query. It is true of exactly the dynamic slots that no job can preempt."""
     if not policy.negotiator_consider_preemption:
         return parse(_RUNNING)
-    return parse("false" if _preempts_by_priority(policy) else f"({_RUNNING} && {_RANKS_ALL_ALIKE}) =?= true")
+    return parse("false" if preempts_by_priority(policy) else f"({_RUNNING} && {_RANKS_ALL_ALIKE}) =?= true")
 
 
 def is_unpreemptable(slot: ClassAd, policy: Policy) -> bool:
@@ -29,7 +29,7 @@ def is_unpreemptable(slot: ClassAd, policy: Policy) -> bool:
 
 def is_locked(slot: ClassAd, policy: Policy) -> bool:
     """Whether a slot of any kind is claimed, and can be preempted neither by rank nor by priority."""
-    if policy.negotiator_consider_preemption and _preempts_by_priority(policy):
+    if policy.negotiator_consider_preemption and preempts_by_priority(policy):
         return False
     if _literal(slot, "state") != "Claimed":
         return False
@@ -41,7 +41,7 @@ def is_locked(slot: ClassAd, policy: Policy) -> bool:
     return rank == 0 and isinstance(current, int | float) and current >= 0
 
 
-def _preempts_by_priority(policy: Policy) -> bool:
+def preempts_by_priority(policy: Policy) -> bool:
     rule = policy.preemption_requirements and unwrapped(policy.preemption_requirements)
     return not isinstance(rule, Literal) or is_true(rule.value)
 

@@ -87,7 +87,8 @@ class Cycle:
         if preempting and not policy.negotiator_consider_early_preemption:
             self.retiring = slots.retirement_left >= 1
         self.may_evict = preempting and snapshot.abilities.evict
-        self.may_merge = self.may_evict and policy.allow_pslot_preemption and snapshot.abilities.merge_slots
+        merging = policy.allow_pslot_preemption and snapshot.abilities.merge_slots
+        self.may_merge = self.may_evict and merging and slots.any_partitionable
 
     @cached_property
     def _available(self) -> Mask:
@@ -101,9 +102,7 @@ class Cycle:
 
     @cached_property
     def anything_held(self) -> bool:
-        return bool(
-            self.held.any() or self.unlisted.charges or (self.may_merge and self.slots.partitionable.any())
-        )
+        return bool(self.held.any() or self.unlisted.charges or self.may_merge)
 
     @cached_property
     def anything_preemptable(self) -> bool:

@@ -37,6 +37,9 @@ class Backlog:
     def __len__(self) -> int:
         return len(self._jobs)
 
+    def __contains__(self, key: JobKey) -> bool:
+        return key in self._jobs
+
     def add(self, job: SimulatedJob) -> None:
         kind = job.key if job.needs_gang_search else job.ad.signature(self.keys)
         if kind not in self._kinds:
@@ -54,6 +57,11 @@ class Backlog:
     def shown(self) -> Iterator[SimulatedJob]:
         for alike in self._kinds.values():
             yield from alike.islice(stop=self.enough(alike[0])) if len(alike) > self._slots else alike
+
+    def kinds(self) -> list[tuple[ClassAd, int]]:
+        """One ad of each group, and how many of its jobs a cycle is shown."""
+        groups = self._kinds.values()
+        return [(alike[0].ad, min(len(alike), self.enough(alike[0]) or len(alike))) for alike in groups]
 
     def alike(self, key: JobKey) -> list[SimulatedJob]:
         """Return the job and the others of its group, or nothing if the job is not idle."""

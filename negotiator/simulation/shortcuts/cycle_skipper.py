@@ -1,11 +1,11 @@
 """Skip idle cycles: after a cycle that decided nothing, find the next one that could decide something."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from classads.ad import ClassAd
 from classads.names import CLOCK_ATTRIBUTES, CLOCK_NAMES, UNFORESEEABLE_NAMES
-from classads.nodes import Literal
 from classads.scalar import NamesRead
+from negotiator.cycle.slots.claims import is_locked, preempts_by_priority
 from negotiator.model.plan import Plan, Reason
 from negotiator.pools.foresight import deadlines, offers, would_match
 from negotiator.pools.startd.machine import ClaimMachine
@@ -20,6 +20,7 @@ LONGEST_IDLE_WAIT = 35 * 86400
 _MOST_UNPREDICTABLE_CYCLES = 1000
 _MOST_PAIRS = 2000  # with more pairs of slot and job, running a cycle is quicker than watching them
 
+_A_CLAIM = ClassAd({"State": "Claimed", "RemoteUser": "anyone"})
 _TIMERS = {"totaljobruntime", "totalclaimruntime", "retirementtimeremaining", "childretirementtimeremaining"}
 _CLOCK = CLOCK_NAMES | CLOCK_ATTRIBUTES | _TIMERS
 # The future values of these cannot be predicted without running a cycle.
@@ -30,26 +31,36 @@ class CycleSkipper:
     """Predicts when the passing of time alone could change a cycle's outcome."""
 
     def __init__(self, policy: Policy, machine: ClaimMachine, mentions: Mentions, period: int) -> None:
+        claimed = (ad.updated(_A_CLAIM) for ad in machine.slot_ads())
+        all_locked_once_claimed = all(is_locked(ad, policy) for ad in claimed)
         self._policy, self._machine, self._period = policy, machine, period
         accepting = mentions.accepting
         self._keys = tuple(sorted(accepting))
         self._timed = bool(accepting & _CLOCK)
         self._opaque = bool(accepting & _OPAQUE or mentions.asking & (_CLOCK | _OPAQUE))
+        self._by_priority = policy.negotiator_consider_preemption and preempts_by_priority(policy)
+        # Whether fair share can keep a job from a slot that it could have.
+        self._may_hold_back = not policy.corrections.no_stranding or not all_locked_once_claimed
         self.steady = not (self._timed or self._opaque)
         """Whether the passing of time can never change whether a job and a slot match."""
         self.reads_room_freed_at = not {"roomfreedat", "eval"}.isdisjoint(mentions.names)
         """Whether a cycle must see each slot come free, even with no job waiting."""
 
     def next_useful_cycle(
-        self, plan: Plan, idle: Sequence[SimulatedJob], next_event: int | None, quiet_since: int
+        self,
+        plan: Plan,
+        explained: Callable[[], Plan],
+        idle: Sequence[SimulatedJob],
+        next_event: int | None,
+        quiet_since: int,
     ) -> int | None:
-        """Return the time of the first cycle that could differ from `plan`.
+        """Return the time of the first cycle that could differ from `plan`, whose reasons `explained` gives.
 
         Return None if there is none before `next_event`, the next arrival or exit.
         """
         now = plan.now
         claims = self._claims()
-        if self._drifts(plan, idle, claims) or (
+        if self._drifts(explained, idle, claims) or (
             self._opaque
             and (next_event is not None or now < quiet_since + _MOST_UNPREDICTABLE_CYCLES * self._period)
         ):
@@ -66,15 +77,16 @@ class CycleSkipper:
         registry = self._machine.registry
         return [claim for name in set(registry.running.values()) for claim in registry.slots[name].claims]
 
-    def _drifts(self, plan: Plan, idle: Sequence[SimulatedJob], claims: Sequence[Claim]) -> bool:
+    def _drifts(
+        self, explained: Callable[[], Plan], idle: Sequence[SimulatedJob], claims: Sequence[Claim]
+    ) -> bool:
         """Whether the outcome depends on user priorities, which change continuously."""
-        if claims and any(row.reason is Reason.FAIR_SHARE for row in plan.unmatched):
-            return True
-        if not claims or not self._policy.negotiator_consider_preemption:
+        if not claims:
             return False
-        rule = self._policy.preemption_requirements
-        by_priority = not isinstance(rule, Literal) or rule.value not in (False, 0)
-        return by_priority and len({job.submitter for job in idle} | {each.submitter for each in claims}) > 1
+        submitters = {job.submitter for job in idle} | {each.submitter for each in claims}
+        if self._by_priority and len(submitters) > 1:
+            return True
+        return self._may_hold_back and any(row.reason is Reason.FAIR_SHARE for row in explained().unmatched)
 
     def _first_change(
         self, plan: Plan, idle: Sequence[SimulatedJob], before: int, sparse: bool

@@ -7,6 +7,7 @@ import pytest
 from negotiator.simulation.shortcuts import slot_sampler
 from negotiator.simulation.shortcuts.backlog import Backlog
 from negotiator.simulation.shortcuts.cycle_skipper import CycleSkipper
+from negotiator.simulation.shortcuts.full_pool import FullPool
 from negotiator.simulation.shortcuts.job_sampler import JobSampler
 from tests.cycle.scenario import pslot, slot
 from tests.simulation.scenario import ONE_SLOT, SPONSORED, START, gang, job, simulate, static, stays
@@ -69,6 +70,32 @@ def test_skipping_changes_nothing(policy, monkeypatch):
     assert skipping.pool.completed == 10
     assert skipping.job_runs == plodding.job_runs
     assert skipping.cycles <= plodding.cycles
+
+
+FULL_POOLS = {
+    "static": static(3),
+    "partitionable": "NUM_CPUS = 3\n" + SPONSORED,
+    "groups": static(3) + "GROUP_NAMES = big\nGROUP_QUOTA_big = 2\nGROUP_ACCEPT_SURPLUS = true",
+    "stock": static(3) + SPONSORED + "NEGOTIATOR_CORRECTIONS = none",
+    **{name: POLICIES[name] for name in ("retirement", "rank-by-age", "guards")},
+}
+
+
+@pytest.mark.parametrize("policy", FULL_POOLS)
+def test_sparing_the_engine_a_full_pool_changes_nothing(policy, monkeypatch):
+    dice = Random(policy)
+    more = ("", "", 'AccountingGroup = "big.ann"', "RequestMemory = 1000000")
+    owners = ("d0", "d0", "cms", "bio") * 5
+    ads = [job(vo, dice.randrange(1500), dice.randrange(100, 1200), dice.choice(more)) for vo in owners]
+    verdicts, judge = [], FullPool.is_out_of_reach
+    monkeypatch.setattr(
+        FullPool, "is_out_of_reach", lambda *args: verdicts.append(judge(*args)) or verdicts[-1]
+    )
+    spared = simulate(FULL_POOLS[policy], *ads)
+    monkeypatch.setattr(FullPool, "is_out_of_reach", lambda *_: False)
+    monkeypatch.setattr(FullPool, "may_hold_oversized", lambda *_: True)
+    assert spared == simulate(FULL_POOLS[policy], *ads)
+    assert any(verdicts)
 
 
 @pytest.mark.parametrize("slots", [static(2), "NUM_CPUS = 2\n"], ids=["static", "partitionable"])
