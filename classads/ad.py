@@ -116,10 +116,13 @@ class ClassAd(Mapping[str, Value]):
         return assembled(self.layout.extended(tuple(added)) if added else self.layout, tuple(entries))
 
     def without(self, *names: str) -> ClassAd:
-        keys = {name.lower() for name in names}
-        if keys.isdisjoint(self.layout.index):
+        index = self.layout.index
+        if not (places := {index[key] for key in map(str.lower, names) if key in index}):
             return self
-        return ClassAd.from_entries([entry for entry in self.entries if entry.key not in keys])
+        keys, entries = list(index), list(self.entries)
+        for place in sorted(places, reverse=True):
+            del keys[place], entries[place]
+        return assembled(layout_for(tuple(keys)), tuple(entries))
 
     def projected(self, names: Iterable[str]) -> ClassAd:
         """Only those of the names that this ad has, in the order given."""

@@ -1,34 +1,67 @@
-"""CPU time of simulating a whole log, beside that of its first tenth.
+"""CPU time of `negotiator simulate` on small contended pools, beside another installation's.
 
-python -m tests.benchmarks.simulation WORKLOAD [SLOTS]
+    python -m tests.benchmarks.simulation PATH/TO/THE/RELEASE/bin/negotiator
+
+It stops if the two differ in any job's wait or in the work lost.
 """
 
-import gc
+import json
+import os
+import subprocess
 import sys
-import time
+import tempfile
+from pathlib import Path
+from random import Random
 
-from attrs import evolve
+from tests.daemon.running import NEGOTIATOR
 
-from negotiator.simulation.simulator import Simulator
-from negotiator.workloads.traces.reading import read_machines, read_trace
-from policies.loading import load_text
-
-
-def timed(trace, slots):
-    started = time.process_time()
-    simulator = Simulator(trace, slots, load_text(""))
-    gc.freeze()
-    run = simulator.run("benchmark")
-    seconds = time.process_time() - started
-    print(f"{run.pool.completed:>7,} of {run.pool.jobs:>7,} jobs, {run.cycles:>7,} cycles: {seconds:6.1f} s")
-    return seconds
+THRASH = Path(__file__).resolve().parents[2] / "examples" / "thrash"
+COMPARED = ("completed", "wait_mean", "wait_max", "evictions", "lost_cpu_seconds", "share_received")
 
 
-def main(workload, slots=None):
-    trace, machines = read_trace(workload), slots and read_machines(slots)
-    tenth = timed(evolve(trace, ads=trace.ads[: len(trace.ads) // 10]), machines)
-    print(f"Ten times the jobs take {timed(trace, machines) / tenth:.1f} times as long.")
+def five_users(sizes):
+    dice = Random(1)
+    return "".join(
+        f'[ ClusterId = {number}; Owner = "user{dice.randrange(5)}"; QDate = {dice.randrange(86400)};'
+        f" SimulatedRuntime = {dice.randrange(600, 6000)}; {sizes(number)} ]\n"
+        for number in range(1, 337)
+    )
+
+
+CASES = {
+    "336 jobs of five users, 8 static slots": (
+        five_users(lambda _: ""),
+        "NUM_CPUS = 8\nNUM_SLOTS_TYPE_1 = 8",
+    ),
+    "The same, one partitionable slot": (five_users(lambda _: ""), "NUM_CPUS = 8"),
+    "336 jobs, all of different sizes, on 16 CPUs": (
+        five_users(lambda number: f"RequestCpus = {1 + number % 3}; RequestMemory = {1000 + number}"),
+        "NUM_CPUS = 16",
+    ),
+    "`examples/thrash`": ((THRASH / "workload.ads").read_text(), (THRASH / "base.conf").read_text()),
+}
+
+
+def simulate(program, folder):
+    files = [f"--workload={folder}/jobs.ads", f"--policy={folder}/policy.conf"]
+    with subprocess.Popen([*program, "simulate", *files, "--json"], stdout=subprocess.PIPE) as process:
+        (run,) = json.load(process.stdout)["runs"]
+        usage = os.wait4(process.pid, 0)[2]
+    figures = {vo: [own[name] for name in COMPARED] for vo, own in run["vos"].items()}
+    return usage.ru_utime + usage.ru_stime, figures
+
+
+def main(other):
+    print("| Workload | Other | This | Times faster |\n|---|--:|--:|--:|")
+    for name, (jobs, policy) in CASES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "jobs.ads").write_text(jobs)
+            Path(folder, "policy.conf").write_text(policy)
+            (theirs, expected), (ours, figures) = (simulate(each, folder) for each in ([other], NEGOTIATOR))
+        if figures != expected:
+            sys.exit(f"{name}: the results differ\n{expected}\n{figures}")
+        print(f"| {name} | {theirs:.1f} s | {ours:.1f} s | {theirs / ours:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*sys.argv[1:]) if len(sys.argv) == 2 else sys.exit(__doc__)

@@ -33,11 +33,13 @@ class StartdPolicy:
         return float(as_number(self.of_slot("Rank")) or 0)
 
     def _evaluate(self, name: str, my: ClassAd, target: ClassAd) -> Value:
-        expr = my.expr(name)
-        if expr is None:
+        entry = my.entry(name.lower())
+        if entry is None:
             return UNDEFINED
+        if entry.value is not None:
+            return entry.value
         reads = NamesRead()
-        value = evaluate(expr, my, target, self._now, reads=reads)
+        value = evaluate(entry.expr, my, target, self._now, reads=reads)
         self.slot_reads |= reads.my if my is self._slot else reads.target
         self.read_clock |= reads.clock or reads.random
         return value
