@@ -16,7 +16,7 @@ _DECORATION = re.compile(r"#.*|```\w*|[-=+|: ]*---[-=+|: ]*")
 _TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?", re.IGNORECASE)
 
 
-class TableLayout(NamedTuple):
+class TableFormat(NamedTuple):
     """Where a table starts in its text, counted in lines from 0, and what separates its cells."""
 
     start: int
@@ -28,36 +28,36 @@ class TableRecord(NamedTuple):
     cells: list[str]
 
 
-def layout_with(text: str, columns: Set[str]) -> TableLayout | None:
+def layout_with(text: str, columns: Set[str]) -> TableFormat | None:
     """Find the header that names all these columns. Its cells may also be separated by spaces."""
     for position, line in _top_lines(text):
         delimiter = next((mark for mark in _DELIMITERS if mark in line), " ")
         if columns <= set(map(column_name, line.split(delimiter))) and not set("={[<") & set(line):
-            return TableLayout(position, delimiter)
+            return TableFormat(position, delimiter)
     return None
 
 
-def layout_of(text: str) -> TableLayout:
+def layout_of(text: str) -> TableFormat:
     """Find a table whose columns are not known. Lines above it that have fewer cells are its title."""
     lines = list(_top_lines(text))
     stated = _SEPARATOR_LINE.match(text.lstrip())
-    best, most = TableLayout(lines[0][0] if lines else 0, stated[1] if stated else ","), 0
+    best, most = TableFormat(lines[0][0] if lines else 0, stated[1] if stated else ","), 0
     for delimiter in stated[1] if stated else _DELIMITERS:
         rows = [(position, _cells(line, delimiter)) for position, line in lines]
         widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
         for width, count in widths.most_common(1):
             full = [at for at, cells in rows if len(cells) >= width and any(cells[1:])]
             if full and count > most and (count > 1 or full[0] == rows[0][0]):
-                best, most = TableLayout(full[0], delimiter), count
+                best, most = TableFormat(full[0], delimiter), count
     return best
 
 
-def title_lines(text: str, layout: TableLayout) -> list[int]:
+def title_lines(text: str, layout: TableFormat) -> list[int]:
     """The numbers of the lines above the table that hold text."""
     return [position + 1 for position, _ in _top_lines(text) if position < layout.start]
 
 
-def records(text: str, layout: TableLayout, source: str) -> Iterator[TableRecord]:
+def records(text: str, layout: TableFormat, source: str) -> Iterator[TableRecord]:
     """Yield the table's rows, its header included. Empty rows, comments and rules are left out."""
     lines = [line.strip(" \r") for line in text.split("\n")[layout.start :]]
     reader = csv.reader((f"{line}\n" for line in lines), delimiter=layout.delimiter, skipinitialspace=True)

@@ -56,7 +56,7 @@ class SubmitContext:
 
 
 @attrs.frozen
-class QueueStatement:
+class QueuedBatch:
     """A `queue` statement of a submit file, and the jobs that it made."""
 
     location: Location
@@ -73,7 +73,7 @@ class SubmitSource:
 
     text: str
     file: str
-    statements: Sequence[QueueStatement]
+    statements: Sequence[QueuedBatch]
 
 
 @attrs.frozen

@@ -20,7 +20,7 @@ from negotiator.cycle.slots.requirements import room_for
 from negotiator.cycle.state.gangs import CycleMember, MemberState
 
 
-class MemberMatch(NamedTuple):
+class MemberOffer(NamedTuple):
     """One member, and the offer that it is to be granted."""
 
     member: CycleMember
@@ -36,7 +36,7 @@ class Proposal:
 
     def __init__(self, builder: ProblemBuilder, placement: Placement, evictable: Evictable | None) -> None:
         self._builder, self._evictable = builder, evictable
-        self.matches: list[MemberMatch] = []
+        self.matches: list[MemberOffer] = []
         self._refused: list[tuple[PlacedMember, int]] = []  # with how many members its slot did take
         victims: dict[int, list[EvictableClaim]] = defaultdict(list)
         for claim in placement.victims:
@@ -130,7 +130,7 @@ class Proposal:
 
     def _in_turn(
         self, row: int, pairs: list[tuple[PlacedMember, CycleMember]], claims: list[EvictableClaim]
-    ) -> Iterator[MemberMatch]:
+    ) -> Iterator[MemberOffer]:
         """Yield a match for each member until the slot refuses one. Each claim is evicted by the first
         member that may.
         """
@@ -149,7 +149,7 @@ class Proposal:
                     return
                 offer = evolve(offer, takes=takes, cost=carving.cost_of(slots, row, slot, takes))
                 slot = carving.after_taking(slots, slot, takes, kind.job)
-            yield MemberMatch(member, offer)
+            yield MemberOffer(member, offer)
 
     def _victim(self, claim: EvictableClaim, role: int, slot: ClassAd) -> Victim:
         assert self._evictable is not None

@@ -11,10 +11,10 @@ from negotiator.daemon.gang_health import health_and_placements
 from negotiator.daemon.metrics.registry import largest
 from negotiator.model.outcomes import Outcome
 from negotiator.model.plan import Plan
-from negotiator.pools.gang_controller.status import CONDITIONS, Phase, ReplicaCounts
+from negotiator.pools.gang_controller.status import CONDITIONS, Phase, RoleCounts
 from negotiator.pools.protocol import Pool
 
-_COUNTS = {each.name: f"The {each.name.replace('_', ' ')} of a gang" for each in fields(ReplicaCounts)}
+_COUNTS = {each.name: f"The {each.name.replace('_', ' ')} of a gang" for each in fields(RoleCounts)}
 
 
 class GangMetrics(Collector):

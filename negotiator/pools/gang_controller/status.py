@@ -27,7 +27,7 @@ class Phase(StrEnum):
 
 
 @frozen
-class ReplicaCounts:
+class RoleCounts:
     replicas: int = 0
     scheduled_replicas: int = 0
     ready_replicas: int = 0
@@ -39,7 +39,7 @@ class ReplicaCounts:
 @frozen
 class RoleHealth:
     phase: Phase
-    counts: ReplicaCounts
+    counts: RoleCounts
     wanted: int
     minimum: int
 
@@ -50,7 +50,7 @@ class GangHealth:
     submitter: str
     jobs: Sequence[str]
     phase: Phase
-    counts: ReplicaCounts
+    counts: RoleCounts
     minimum: int
     roles: Mapping[str, RoleHealth]
     conditions: Sequence[Condition]
@@ -94,9 +94,9 @@ def as_placed(status: GangStatus) -> GangHealth:
     }
     phase = phases.get(status.phase, Phase.SCHEDULING)
 
-    def counts(placed: int, waiting: int) -> ReplicaCounts:
+    def counts(placed: int, waiting: int) -> RoleCounts:
         ready, gated = placed * (phase is not Phase.STARTING), waiting * (phase is Phase.SCHEDULING)
-        return ReplicaCounts(placed + waiting, placed, ready, placed + waiting, gated)
+        return RoleCounts(placed + waiting, placed, ready, placed + waiting, gated)
 
     roles = {
         r.name: RoleHealth(phase, counts(r.placed, r.waiting), r.replicas, r.minimum) for r in status.roles
@@ -127,9 +127,9 @@ def _phase(state: GangState, members: Sequence[QueuedMember], *, is_ready: bool)
     return Phase.UPDATING if any(member.is_outdated for member in members) else Phase.READY
 
 
-def _counts(state: GangState, members: Sequence[QueuedMember]) -> ReplicaCounts:
+def _counts(state: GangState, members: Sequence[QueuedMember]) -> RoleCounts:
     placed = sum(member.is_placed for member in members)
-    return ReplicaCounts(
+    return RoleCounts(
         len(members),
         placed,
         sum(member.is_ready for member in members),

@@ -14,7 +14,7 @@ from negotiator.workloads.submit.job import JobMaker
 from negotiator.workloads.submit.parallel import node_count, with_nodes_as_gang
 from negotiator.workloads.submit.queue import read_queue
 from negotiator.workloads.submit.unsupported import CONSEQUENCES, unsupported
-from negotiator.workloads.workload import QueueStatement, SubmitContext, SubmitSource, Workload
+from negotiator.workloads.workload import QueuedBatch, SubmitContext, SubmitSource, Workload
 from policies.catalog import detected
 from policies.language.lines import Line, Location
 from policies.language.macros import BUILT_IN
@@ -59,7 +59,7 @@ class _SubmitReader(ConfigReader):
         self._context = context
         self._size = 0
         self.jobs: list[ClassAd] = []
-        self.statements: list[QueueStatement] = []
+        self.statements: list[QueuedBatch] = []
         self.has_queued = False
 
     def statement(self, line: Line, following: Iterator[Line]) -> None:
@@ -115,7 +115,7 @@ class _SubmitReader(ConfigReader):
             stated = before.get("environment") or before.get("env")
             is_quoted = (commands.text("environment", "env") or "").startswith('"')
             text = stated.text.strip() if stated else ""
-            self.statements.append(QueueStatement(location, text, is_quoted, self.jobs[earlier:]))
+            self.statements.append(QueuedBatch(location, text, is_quoted, self.jobs[earlier:]))
         self.macros.definitions = before
         self.warnings += commands.warnings
 

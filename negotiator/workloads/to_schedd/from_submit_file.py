@@ -16,7 +16,7 @@ from negotiator.model.gang.variables import (
     macro,
 )
 from negotiator.model.jobs import is_parallel
-from negotiator.workloads.workload import Additions, QueueStatement, SubmitSource
+from negotiator.workloads.workload import Additions, QueuedBatch, SubmitSource
 
 
 def with_gang_lines(source: SubmitSource, additions: Additions) -> str:
@@ -36,7 +36,7 @@ def with_gang_lines(source: SubmitSource, additions: Additions) -> str:
     return "\n".join([*additions.assignments, *lines]) + "\n"
 
 
-def _gang_lines(statement: QueueStatement) -> Iterator[str]:
+def _gang_lines(statement: QueuedBatch) -> Iterator[str]:
     jobs = [job for job in statement.jobs if gang_key(job) and not is_parallel(job)]
     if not jobs:
         return
@@ -52,7 +52,7 @@ def _gang_lines(statement: QueueStatement) -> Iterator[str]:
         yield f"on_exit_remove = {_exit_rule(jobs)}"
 
 
-def _environment_lines(statement: QueueStatement) -> Iterator[str]:
+def _environment_lines(statement: QueuedBatch) -> Iterator[str]:
     stated = statement.environment
     if stated.startswith('"') and stated.endswith('"'):
         own = stated[1:-1]

@@ -52,7 +52,7 @@ class Row:
         return InputError(cause, file=self.source, line=self.line, fix=fix)
 
 
-def rows_under(text: str, layout: tables.TableLayout, source: str) -> Iterator[Row]:
+def rows_under(text: str, layout: tables.TableFormat, source: str) -> Iterator[Row]:
     """Yield the rows below a table's header. Repeated headers and rows of totals are left out."""
     records = tables.records(text, layout, source)
     heading = next(records).cells
