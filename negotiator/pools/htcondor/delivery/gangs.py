@@ -8,7 +8,7 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from attrs import evolve
 
@@ -37,6 +37,7 @@ from negotiator.pools.htcondor.peers.claim_ids import GRACE_SECONDS
 from negotiator.pools.htcondor.query.pool_query import PoolAds
 from negotiator.pools.htcondor.settings import PoolSettings
 from negotiator.pools.schedd.job_states import status_of
+from negotiator.workloads.to_schedd.limits import not_done_there
 
 _FORGET_SECONDS = 600  # after a gang was last seen; its schedd may only have missed a cycle
 
@@ -95,14 +96,15 @@ class HTCondorGangs:
         self._due = [gang for gang in self._present.values() if gang.due <= plan.now]
         for gang in self._due:
             gang.matches.drop_unless(in_flight)
-            state = gang.state(plan.now, self._defaults(gang), fates)
-            apply_rules(state, may_add_jobs=False)
-            gang.record = state.record
-            gang.was_started |= state.placed.is_whole
-            evictions += self._undo(gang, state)
-            self._stop_and_remove(gang, state)
-            if not state.changed and not gang.unwanted and (batch := self._batch(gang, state)):
-                batches.append(batch)
+            with _sparing_the_others(gang):
+                state = gang.state(plan.now, self._defaults(gang), fates)
+                apply_rules(state, may_add_jobs=False)
+                gang.record = state.record
+                gang.was_started |= state.placed.is_whole
+                evictions += self._undo(gang, state)
+                self._stop_and_remove(gang, state)
+                if not state.changed and not gang.unwanted and (batch := self._batch(gang, state)):
+                    batches.append(batch)
         for gang in self._queues.remove_unwanted(self._due):
             self._vacate(gang, gang.unwanted, at_once=True)
             for name, why in gang.unwanted.items():
@@ -123,7 +125,8 @@ class HTCondorGangs:
         held, dropped = set[JobKey](), set[JobKey]()
         self.is_unfinished = False
         for gang in self._due:
-            self._note_result(gang, gang.state(plan.now, self._defaults(gang), fates))
+            with _sparing_the_others(gang):
+                self._note_result(gang, gang.state(plan.now, self._defaults(gang), fates))
             held.update(own.match.key for own in gang.matches.held)
             dropped, gang.matches.dropped = dropped | gang.matches.dropped, set()
         self.published = {key: gang.health for key, gang in self._present.items() if gang.health}
@@ -142,7 +145,10 @@ class HTCondorGangs:
         gang = self._gangs.get(key) or WatchedGang(key, record)
         if gang.is_another(members):
             gang = WatchedGang(key, None)
+        is_new = not gang.seen_at
         gang.see(members, now)
+        for warning in not_done_there(members) if is_new else ():  # plain condor_submit has said nothing
+            _log.warning("Of %s", printable(f"{key.owner}'s jobs: {warning}", 500))
         self._gangs[key] = gang
         if gang.jobs:
             self._present[key] = gang
@@ -260,6 +266,17 @@ class HTCondorGangs:
             if slot := self._sender.slots.get(member.ad.string("RemoteHost", "")):
                 with suppress(PeerError):
                     yield member.id, Address.parse(slot.string("MyAddress", "")).host
+
+
+@contextmanager
+def _sparing_the_others(gang: WatchedGang) -> Iterator[None]:
+    """A gang's ads are its owner's to write, so a fault in one must not end the whole pool's cycle."""
+    try:
+        yield
+    except Exception:
+        _log.exception("Gang %s could not be reviewed", printable(gang.key.name))
+        for name in list(gang.matches.by_job):
+            gang.matches.drop(name)
 
 
 def _by_gang(members: Iterable[ClassAd]) -> dict[GangKey, list[ClassAd]]:

@@ -103,7 +103,7 @@ class WatchedGang:
             job = job.updated({"JobStatus": int(JobStatus.RUNNING)})
         if "GangIndex" not in job and (known := self._known.get(job_id(job))):
             job = job.updated(known.projected(["GangIndex"]))
-        return as_member(job, role_of(job, gang_of(job)))
+        return as_member(job, role_of(job, gang_of(job))).without(GATED)  # only we may say that
 
     def _as_controlled(self, job: ClassAd, fates: Mapping[JobKey, MatchFate]) -> ClassAd:
         """A member with a held match is gated. One whose match is on its way is placed, and not yet ready."""

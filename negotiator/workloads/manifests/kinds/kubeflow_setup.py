@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from negotiator.model.gang.variables import macro
 from negotiator.workloads.manifests import operator_setup as setup
 from negotiator.workloads.manifests.fields import Field
 from negotiator.workloads.manifests.manifest import Object
@@ -91,7 +90,7 @@ def _xgboost(replicas: _Replicas, role: str) -> Setup:
     rank = setup.index_plus(replicas.count("master") if role == "worker" else 0)
     variables = {**_UNBUFFERED, **setup.ranks(rank, replicas.total)}
     if replicas.count("worker"):
-        variables |= {"WORKER_ADDRS": setup.hosts_of("worker"), "WORKER_PORT": macro("GANG_PORT")}
+        variables |= {"WORKER_ADDRS": setup.hosts_of("worker"), "WORKER_PORT": setup.MASTER_PORT_NUMBER}
     return replicas.led_by(("master",), variables)
 
 
