@@ -25,7 +25,8 @@ _VARIABLE_PREFIX = "_condor_"
 _OTHER_KINDS = {
     "ads": re.compile(
         r"\A(?>\s*+(?:#|//).*+)*+\s*+(?:[{<]|\[\s*+(?:\{|\w++\s*+=))"
-        r'|^MyType = "(?:Machine|Job|Gang|Accounting)"$',
+        r'|^MyType = "(?:Machine|Job|Gang|Accounting)"$'
+        r'|\A(?=(?s:.*?)^(?:Name|Machine) = ")(?s:.*?)^Cpus = \d|^ClusterId = \d',
         re.MULTILINE,
     ),
     "a submit file": re.compile(r"^queue(?: [^=:]*+)?$", re.IGNORECASE | re.MULTILINE),

@@ -8,7 +8,7 @@ import tempfile
 from itertools import product
 from pathlib import Path
 
-from tests.benchmarks.goals import MEASURES, Row, condor_seconds
+from tests.benchmarks.goals import MEASURES, Row
 from tests.benchmarks.measuring import Bench
 from tests.benchmarks.pools import CLIFFS, FULL_VARIANTS, GOALS, OSPOOL_SIZE
 
@@ -25,7 +25,7 @@ def parse_options():
     add("--cliff-slots", type=int, default=10_000, help="the size of the cliffs' and the variants' pools")
     add("--queue", type=int, default=100_000, help="jobs in the daemon's queue")
     add("--cycles", type=int, default=1000, help="cycles over which the daemon's memory is watched")
-    add("--plot", type=Path, metavar="SVG", help="draw the cold cycle's time against pool size")
+    add("--release", metavar="PROGRAM", help="the last release's `negotiator`, for the rows beside it")
     add("--work", type=Path, metavar="DIR", help="keep pools and figures here, under /tmp, and reuse them")
     return parser.parse_args()
 
@@ -43,28 +43,6 @@ def measure_pool_by_pool(bench, options):
                 list(MEASURES[name](bench, one_pool))
 
 
-def plot(bench, options):
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
-    figure, ticks = Figure(figsize=(7, 4.2), layout="constrained"), set()
-    axes = figure.subplots()
-    for colour, name in enumerate(options.shapes):
-        ticks.update(sizes := bench.sizes_compared(name))
-        theirs = [condor_seconds(bench.condor(name, slots)) for slots in sizes]
-        axes.loglog(sizes, theirs, f"C{colour}o--", fillstyle="none")
-        ours = [bench.stock(name, slots)["cycle_s"] for slots in sizes]
-        axes.loglog(sizes, ours, f"C{colour}o-", label=GOALS[name].title)
-    axes.set(xlabel="slots", ylabel="CPU seconds of a cold cycle")
-    axes.set_title("negotiator (solid) and condor_negotiator (dashed)")
-    axes.set_xticks(sorted(ticks), [f"{slots:,}" for slots in sorted(ticks)])
-    axes.set_xticks([], minor=True)
-    axes.yaxis.set_major_formatter("{x:g}")
-    figure.legend(loc="outside lower center", ncols=len(options.shapes))
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "fixed"}):
-        figure.savefig(options.plot, metadata={"Date": None})
-
-
 def main():
     options = parse_options()
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch:  # all that a private pool's daemons can see
@@ -77,8 +55,6 @@ def main():
         for name in options.only:
             for row in MEASURES[name](bench, options):
                 print_row(row)
-        if options.plot:
-            plot(bench, options)
 
 
 main()

@@ -35,14 +35,14 @@ def _pools(options, *left_out):
     return [(name, slots) for name, slots in product(options.shapes, options.slots) if name not in left_out]
 
 
-def condor_seconds(figures):
+def _condor_seconds(figures):
     return figures["cpu_s"] - figures["fetch_cpu_s"]
 
 
 def _beside_condor(what, bench, name, slots, goal):
     theirs, ours = bench.condor(name, slots), bench.stock(name, slots)
     pool = f"{_pool(name, slots)} ({ours['matches']:,} / {theirs['matches']:,} matches)"
-    return _faster(what, pool, ours["cycle_s"], condor_seconds(theirs), goal)
+    return _faster(what, pool, ours["cycle_s"], _condor_seconds(theirs), goal)
 
 
 def _whole_pool(bench, name, slots, **options):
@@ -101,6 +101,14 @@ def variants(bench, options):
     for name in options.variants:
         if name != "wide" or OSPOOL_SLOTS.exists():
             yield from _full_pool(bench, name, options.cliff_slots, has_goals=False)
+
+
+def one_exit(bench, options):
+    if options.release:
+        size = options.queue, options.queue // 10
+        ours, theirs = (bench.one_exit(*size, program)["cpu_s"] for program in (None, options.release))
+        pool = "embedded, {:,} jobs and {:,} slots".format(*size)
+        yield _faster("CPU of one exit, beside the release", pool, ours, theirs, 20, "less")
 
 
 def cold(bench, options):
@@ -171,6 +179,6 @@ MEASURES = {
     measure.__name__.replace("_", "-"): measure
     for measure in (
         *(ordinary_day, filling, deep_queue, large_pool, variants),  # in a real pool
-        *(cold, warm, memory, scaling, corrections, cliffs, huge, daemon),
+        *(one_exit, cold, warm, memory, scaling, corrections, cliffs, huge, daemon),
     )
 }

@@ -41,10 +41,11 @@ class Bench:
             self._work / f"daemon-{jobs}-{cycles}.json", lambda: _script("busy_daemon", jobs, cycles)
         )
 
-    def sizes_compared(self, name):
-        """The sizes at which both negotiators have been timed on a shape."""
-        pools = (file.parent for file in self._work.glob(f"{name}-*/condor.json"))
-        return sorted(int(pool.name.rpartition("-")[2]) for pool in pools if (pool / "stock.json").exists())
+    def one_exit(self, jobs, slots, program=None):
+        file = self._work / f"one-exit-{jobs}-{slots}-{'other' if program else 'ours'}.json"
+        return _kept(
+            file, lambda: _script("one_exit", jobs, slots, *[f"--program={program}"] * bool(program))
+        )
 
     def _kept(self, name, slots, what, measure):
         pool = self._work / f"{name}-{slots}"

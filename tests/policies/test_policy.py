@@ -207,3 +207,10 @@ def test_a_real_site_that_names_a_missing_file_loads_once_that_is_mended(tmp_pat
     assert "condor_config.local' does not exist" in refusal(text).cause
     (tmp_path / "condor_config.local").touch()
     assert "RemoteUserPrio" in str(load_text(text).preemption_requirements)
+
+
+@pytest.mark.parametrize("ads", ['Cpus = 4\nName = "slot1@a"\n', 'ClusterId = 1\nOwner = "ann"\n'])
+def test_ads_without_a_type_are_not_read_as_a_policy(ads, tmp_path):
+    (tmp_path / "file").write_text(ads)
+    with pytest.raises(InputError, match="looks like ads"):
+        policies.load(tmp_path / "file")

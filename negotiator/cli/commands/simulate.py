@@ -26,7 +26,7 @@ from negotiator.cli.options.workload import (
     workload_option,
 )
 from negotiator.cli.progress import progress_of
-from negotiator.cli.terminal import emit_json, say, warn_of
+from negotiator.cli.terminal import emit_json, say_table, warn_of
 
 if TYPE_CHECKING:
     from classads.ad import ClassAd
@@ -113,7 +113,7 @@ def simulate(
     if as_json:
         emit_json({"runs": [run.as_json() for run in runs]})
     else:
-        say(*run_tables(runs))
+        say_table(run_tables(runs), width=None)
     if report:
         changes = {run.name: variant.changes for run, variant in zip(runs, variants, strict=True)}
         Path(report).write_text(page(runs, Path(display_name(workload)).name, changes), "utf-8", "replace")

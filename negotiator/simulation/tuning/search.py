@@ -1,7 +1,7 @@
 """The search of `tune`.
 
 It tries each setting alone, then combines and varies the best for some rounds, on the first part of the
-workload. The best few are then simulated on the whole workload, which decides among them.
+workload. The best few are then simulated on the whole workload, where the winner is improved step by step.
 """
 
 import time
@@ -14,10 +14,11 @@ from attrs import frozen
 from negotiator.simulation.tuning.settings import LONGEST_DELAY, Candidate, Dimension, Setting, dimensions
 from negotiator.simulation.tuning.trials import Score, Trials, TuningProblem, WorkloadPart
 
-_ROUND_SIZE = 16
+_ROUND_SIZE = 10
 _MOST_ROUNDS = 12
 _ROUNDS_WITHOUT_GAIN = 4
 _PARENTS = 6
+_FEW_CHOICES = 3
 _FINALISTS = 8
 _TIME_FOR_SEARCH = 0.7  # of the budget; the rest is for the finalists
 _GUEST_WAIT_FACTOR = 1.5
@@ -71,7 +72,8 @@ class _Search:
             if self._ran_out_of_time or stale >= _ROUNDS_WITHOUT_GAIN:
                 return
             ranked = self._ranked(WorkloadPart.SEARCHED)
-            self._try(self._variations(ranked[:_PARENTS]), WorkloadPart.SEARCHED, deadline)
+            nearby = [*self._neighbours(ranked[0]), *self._variations(ranked[:_PARENTS])]
+            self._try(nearby, WorkloadPart.SEARCHED, deadline)
             stale = stale + 1 if self._ranked(WorkloadPart.SEARCHED)[0] == ranked[0] else 0
 
     def decide(self, deadline: float) -> Tuning:
@@ -82,9 +84,10 @@ class _Search:
         if self._best() is None:
             by_wait = sorted(ranked, key=lambda candidate: self.scores[searched][candidate].sponsor_wait_p95)
             self._try(by_wait[: 2 * _FINALISTS], whole, deadline)
-        if (best := self._best()) is not None:
-            self._try([_with(best, place, None) for place in range(len(best))], whole, deadline)
-        best = self._best()
+        best = None
+        while (better := self._best()) is not None and better != best:
+            best = better
+            self._try(self._neighbours(best), whole, deadline)
         for part in self.scores:  # the report needs these, even past the deadline
             self._try([self.base, best or self.base], part, float("inf"))
         return Tuning(best, self.base, self.scores, self._trade_off(whole), self._ran_out_of_time)
@@ -102,6 +105,20 @@ class _Search:
         return tuple(
             next((each for each in choices if each and each.is_off), None) for choices in self._choices
         )
+
+    def _neighbours(self, candidate: Candidate) -> list[Candidate]:
+        """Return the candidate with one setting added, moved to the next value, or dropped."""
+        alone = [each for each in self._ranked(WorkloadPart.SEARCHED) if sum(map(bool, each)) == 1]
+        found = []
+        for place, choices in enumerate(self._choices):
+            if current := choices.index(candidate[place]):
+                values = [None, *choices[current - 1 : current + 2]]
+            elif len(choices) <= _FEW_CHOICES:  # such as the victim, which matters only beside a guard
+                values = list(choices)
+            else:
+                values = [each[place] for each in alone if each[place]][:1]
+            found += [_with(candidate, place, value) for value in values]
+        return found
 
     def _variations(self, parents: Sequence[Candidate]) -> list[Candidate]:
         """Return untried candidates, each a parent with one or two settings changed."""
