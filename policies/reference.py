@@ -11,7 +11,10 @@ _INTRODUCTION = """\
 
 <!-- Generated: python -m policies.reference > docs/reference/knobs.md -->
 
-Names ignore case, and [policy files](../admin/policies.md) set them.
+This page lists the knobs, which are the settings that [policy files](../admin/policies.md) can change.
+For example, the line `NEGOTIATOR_INTERVAL = 30` sets the time between cycles to 30 seconds.
+
+Names ignore case.
 A number or a boolean may be any constant expression.
 HTCondor's other knobs are [listed at the end](#htcondors-other-knobs),
 and its [security settings](../admin/htcondor.md#security) have their own page.

@@ -192,5 +192,8 @@ def _chosen_codes(parts: list[tuple[BitSet, Column]]) -> Column:
 
 
 def coded(column: Column) -> tuple[Indices, list[Value]]:
-    """Like `column.codes()`, but faster, because the values may repeat."""
+    """Return each row's code, and the values that the codes index.
+
+    It is faster than `column.codes()`, but two codes may stand for the same value.
+    """
     return (column.indices, column.values) if isinstance(column, Coded) else column.codes()

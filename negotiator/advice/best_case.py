@@ -103,7 +103,7 @@ class BestCase:
 
 
 def _is_changing_call(node: Expr) -> bool:
-    if not isinstance(node, Call) or (node.key == "abstime" and node.arguments):  # that is a given date
+    if not isinstance(node, Call) or (node.key == "abstime" and node.arguments):  # absTime(x) is a fixed date
         return False
     return node.key in CLOCK_NAMES or node.key in UNFORESEEABLE_NAMES
 

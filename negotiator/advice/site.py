@@ -160,7 +160,10 @@ def _may_hold(condition: Expr) -> bool:
 
 
 def _tests_overuse(condition: Expr) -> bool:
-    """Whether it only compares a job's use with its request, which spares a guest that keeps to that."""
+    """Whether a condition only compares a job's use with its request.
+
+    Such a condition never evicts a guest that stays within its request.
+    """
     names = attributes_in(condition)
     return bool(names & _USED and names & _GIVEN) and names <= _USED | _GIVEN
 

@@ -38,7 +38,10 @@ class TableLine(str):
 
 
 def fitted(lines: Iterable[str], width: int) -> list[str]:
-    """Every column stays, and `…` marks what is cut. Columns that still do not fit go in a table below."""
+    """Narrow the tables among these lines to `width`, and mark with `…` the text that is cut.
+
+    No column is dropped. Those that still do not fit go in another table below.
+    """
     shown = [[line] for line in lines]
     tables: dict[int, dict[int, TableLine]] = defaultdict(dict)
     for place, (line,) in enumerate(shown):
@@ -67,7 +70,7 @@ def coloured(line: TableLine) -> str:
 
 
 def _widths(rows: Sequence[TableLine], cap: int) -> list[int]:
-    """Each column's width if texts are cut to `cap`. The first column and numbers are no use in part."""
+    """Each column's width if texts are cut to `cap`. The first column and numbers are never cut."""
     layout, widths = rows[0].layout, []
     for place, column in enumerate(zip(*(row.cells for row in rows), strict=True)):
         whole = max(len(cell.strip()) for cell in column)

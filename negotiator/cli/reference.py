@@ -11,6 +11,8 @@ _INTRODUCTION = """\
 
 <!-- Generated: python -m negotiator.cli.reference > docs/reference/commands.md -->
 
+This page lists every command with its options. For example, `negotiator q --json` prints the queue as JSON.
+
 Options take one dash or two, in any case, and can be shortened while they stay unambiguous: `--constraint`,
 `-constraint` and `-const` are one option. A file named `-` is standard input. With `--json`, an empty result
 is `[]`. Control characters in users' text are spelled out, except in whole ads that go to a file or a pipe.

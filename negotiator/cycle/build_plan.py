@@ -24,7 +24,7 @@ def with_reasons(cycle: Cycle, decisions: Plan) -> Plan:
 
 
 def decisions_of(cycle: Cycle) -> Plan:
-    """The plan, less the reasons why plain jobs wait, which can cost as much as the decisions."""
+    """Return the plan without the reasons why plain jobs wait. Those can cost as much as the decisions."""
     submitters = cycle.submitters.values()
     gangs = report_gangs(cycle)
     return Plan(

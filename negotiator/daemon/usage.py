@@ -101,7 +101,7 @@ class UsageRecorder:
             self._state_writer.record(partial(self._save, progress, rows))
 
     def catch_up(self) -> list[str]:
-        """Read the histories for a user who is waiting, and so not for long. Return warnings."""
+        """Read the schedds' histories, but wait only briefly, since a user is waiting. Return warnings."""
         reading = threading.Thread(target=self.read_histories, name="histories", daemon=True)
         reading.start()
         reading.join(_PATIENCE_SECONDS)

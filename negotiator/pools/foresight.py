@@ -33,9 +33,10 @@ def deadlines(memory: Memory, claims: Collection[Claim], policy: Policy) -> Iter
 def offers(
     ads: Iterable[ClassAd], slots: Mapping[str, Slot], memory: Memory | None, policy: Policy
 ) -> Iterator[ClassAd]:
-    """The slots that may become open, as a cycle sees them, and each partitionable one after evictions.
+    """Yield the slots that may come to accept a job, as a cycle sees them.
 
-    Without a `memory` the ads lack `RoomFreedAt`.
+    Under `ALLOW_PSLOT_PREEMPTION`, a partitionable slot is also yielded as it would be with all its claims
+    evicted. Without a `memory` the ads lack `RoomFreedAt`.
     """
     freed_at = dict(zip(memory.free_room.slots, memory.free_room.freed_at, strict=True)) if memory else {}
     for ad in filter(_may_open, ads):

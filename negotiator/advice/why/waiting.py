@@ -113,7 +113,7 @@ def explain_waiting(
 
 
 def _is_for(reservation: Reservation, job: ClassAd) -> bool:
-    """A wide job that is in no gang has a reservation in the name of its id."""
+    """Whether the reservation is the job's, or its gang's. A wide job's is named after its job id."""
     key = reservation.key
     return key == gang_key(job) or (key.name, key.schedd) == (job_id(job), schedd_of(job) or "")
 

@@ -13,8 +13,8 @@ from negotiator.model.gang.state import Reservation
 class ActiveReservation:
     """A reservation as arrays over the slots.
 
-    `rows` marks the slots that it closes and their dynamic slots, `rank` is each slot's `Rank` for the
-    holder's `job`, and `kept` has the reserved amount of each resource. `backfilled` marks the claims that
+    `rows` marks the reserved slots and their dynamic slots. `rank` is each slot's `Rank` for the holder's
+    `job`, and `kept` has the reserved amount of each resource. `backfilled` marks the claims that
     began on the reserved slots after the reservation was made.
     """
 

@@ -70,7 +70,7 @@ class _RoleNeed(NamedTuple):
 
 
 class _Places:
-    """How many members of a role fit the slots, given how many fit each."""
+    """How many members of a role fit all the slots together. `each` says how many fit each slot."""
 
     def __init__(self, each: MatchCounts) -> None:
         self._each, self.total = each, int(each.sum())
@@ -113,9 +113,10 @@ def _refusal(cycle: Cycle, gang: CycleGang) -> Why | None:
 
 
 def why_never(cycle: Cycle, gang: CycleGang, search: Callable[[], Why | None] | None = None) -> Why | None:
-    """Return why a refused gang would not fit the empty pool either, or None. `search` finds that out.
+    """Return why a refused gang would not fit the empty pool either, or None if it would.
 
-    For a gang that was counted, the answer that it fits is remembered until the slots that suit it change.
+    `search` works that out. If the gang's places were counted and it fits, that answer is remembered until
+    the slots that suit it change.
     """
     search = search or (
         lambda: reasons.why_never_placed(ProblemBuilder(cycle, gang, gang.submitter.group), None)
@@ -159,7 +160,10 @@ def could_reserve(cycle: Cycle, gang: CycleGang) -> bool:
 
 
 def _countable(cycle: Cycle, gang: CycleGang) -> _Countable:
-    """Describe a gang for counting. It has no demands if the digests cannot show that it still fits."""
+    """Describe a gang so that its places can be counted.
+
+    The result has no demands if the gang's rules are too complex for its digests to show that it still fits.
+    """
     description, slots = gang.description, cycle.slots.exact
     constraints = description.all_constraints()
     if (

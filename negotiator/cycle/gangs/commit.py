@@ -37,7 +37,7 @@ class Proposal:
     def __init__(self, builder: ProblemBuilder, placement: Placement, evictable: Evictable | None) -> None:
         self._builder, self._evictable = builder, evictable
         self.matches: list[MemberOffer] = []
-        self._refused: list[tuple[PlacedMember, int]] = []  # with how many members its slot did take
+        self._refused: list[tuple[PlacedMember, int]] = []  # each with how many its slot accepted
         victims: dict[int, list[EvictableClaim]] = defaultdict(list)
         for claim in placement.victims:
             victims[claim.slot].append(claim)

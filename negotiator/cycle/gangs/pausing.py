@@ -16,7 +16,7 @@ from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.gangs import CycleGang
 from negotiator.model.gang.state import Reservation
 
-_IDLE_IN_ALL = 2  # patiences for which a reservation may keep all its room idle, in sum
+_IDLE_IN_ALL = 2  # in sum, a reservation may keep all its room idle for this many times its patience
 
 
 def patience_of(cycle: Cycle, gang: CycleGang) -> int:
@@ -57,7 +57,9 @@ def should_pause(cycle: Cycle, gang: CycleGang, reservation: Reservation) -> boo
 
 
 def pause(cycle: Cycle, gang: CycleGang, reservation: Reservation) -> None:
-    """End a reservation, and note that the jobs now on its slots have outlasted it."""
+    """End a reservation, and record the time for each of its slots. The gang will not wait again for the jobs
+    that now run there.
+    """
     cycle.ledger.release(gang.key)
     outlasted = {**gang.record.outlasted, **dict.fromkeys(reservation.slots, cycle.now)}
     gang.record = evolve(gang.record, pauses=gang.record.pauses + 1, outlasted=outlasted)

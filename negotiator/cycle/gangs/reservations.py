@@ -42,7 +42,10 @@ def may_reserve(cycle: Cycle, submitter: Submitter) -> bool:
 
 
 def may_try(cycle: Cycle, gang: CycleGang) -> bool:
-    """Return whether a gang may look for slots to reserve. Its submitter must be below its share."""
+    """Return whether a gang may look for slots to reserve.
+
+    Its submitter must be below its share, be allowed a reservation, and not be waiting out a retry delay.
+    """
     is_due = cycle.ledger.usage[gang.submitter.name] < gang.submitter.due - TOLERANCE
     return is_due and may_reserve(cycle, gang.submitter) and cycle.now >= reserves_after(cycle, gang)
 
@@ -170,8 +173,9 @@ def _is_stalled(builder: ProblemBuilder, old: Reservation) -> bool:
 
 
 def reserves_after(cycle: Cycle, gang: CycleGang) -> int:
-    """Return when the submitter may reserve again after a lapse, or 0 if none of its waiting gangs had
-    one.
+    """Return the time from which the gang's submitter may reserve again, or 0 if it has no retry delay.
+
+    The delay begins when a reservation of one of its waiting gangs lapses, at `RESERVATION_MAX_TIME`.
     """
     gangs = (other for other in cycle.gangs.all if other.submitter is gang.submitter)
     return max((other.record.reserves_after for other in gangs), default=0)

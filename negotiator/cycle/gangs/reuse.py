@@ -33,7 +33,10 @@ class Answers(Generic[_T]):
 
 
 def reused(cycle: Cycle, question: Hashable, job: ClassAd, reads: Reads, work: Callable[[Reads], _T]) -> _T:
-    """Return `work(reads)`, or its result for a like job if no slot has changed since. Do not change it."""
+    """Return `work(reads)`, or its result for a similar job if no slot has changed since.
+
+    The result is shared, so the caller must not change it.
+    """
     if cycle.usage_is_looked_up:
         return work(reads)
     state = len(cycle.ledger.changed_rows), cycle.usage_described

@@ -35,7 +35,7 @@ def reserve_if_wide(cycle: Cycle, submitter: Submitter, group: GroupNode, job: I
 
 
 def widths_to_reserve(cycle: Cycle, submitter: Submitter, job: IdleJob) -> dict[str, float]:
-    """The resources of which the job asks for more than one. Empty if the job may not reserve now."""
+    """Return the job's requests that exceed 1, by resource. Empty if the job may not reserve now."""
     if not (cycle.policy.corrections.fill_slots and cycle.slots.any_partitionable):
         return {}
     seen = cycle.gangs.wide_jobs_seen.setdefault(submitter, set())

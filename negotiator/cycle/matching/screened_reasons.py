@@ -13,7 +13,7 @@ from negotiator.cycle.state.screen import Screen, union
 from negotiator.model.plan import Reason, Why
 
 NONE_IS_FREE = Why(Reason.BUSY, "")
-"""Stands for the reason of a request that matches the empty pool, and no slot within its reach."""
+"""A placeholder reason: the request matches the empty pool, but no slot that it can get now."""
 _EVERY_REQUEST: BitSet = -1
 
 
@@ -22,10 +22,14 @@ class ScreenedReasons:
 
     def __init__(self, cycle: Cycle) -> None:
         self._cycle = cycle
-        self._known: _Known | None = None
+        self._known: _KnownMatches | None = None
 
     def split(self, request: Request) -> list[Request]:
-        """Split off the jobs that the table has other rows for, without evaluating any."""
+        """Split the request by the attributes that the screen has read, and return the parts that are split
+        off.
+
+        Nothing is evaluated.
+        """
         screen = self._cycle.screen
         # A guard's reason is noted for a request's first job only.
         if not (screen and screen.table) or self._cycle.guards.stopped:
@@ -39,7 +43,7 @@ class ScreenedReasons:
         if not (screen and screen.rules_out(request) and screen.table):
             return None
         if self._known is None or self._known.table is not screen.table:
-            self._known = _Known(cycle, screen, screen.table)
+            self._known = _KnownMatches(cycle, screen, screen.table)
         known = self._known
         if (row := screen.row_of(request)) is None or known.refused_for_now >> row & 1:
             return None
@@ -62,13 +66,13 @@ class ScreenedReasons:
         return self._cycle.cache.nevers
 
 
-class _Known:
+class _KnownMatches:
     """What the slots' verdicts say about the requests. Each field is a set of rows of the `RequestTable`."""
 
     def __init__(self, cycle: Cycle, screen: Screen, table: RequestTable) -> None:
         self._slots, self._empty, self._screen, self.table = cycle.slots, cycle.empty_pool, screen, table
         self.refused_for_now = self._refused_for_now()
-        """Those that a slot with room for them may refuse, and yet accept when it is empty."""
+        """The requests that some slot may refuse now although it has room, but would accept if empty."""
         self.matching_when_empty = table.known_to_match(self._empty)
 
     def learn(self, row: int) -> None:

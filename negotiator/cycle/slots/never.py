@@ -35,7 +35,9 @@ class NeverMatchCache:
         self._used: dict[tuple[str, ...], dict[Hashable, _Never]] = {}
 
     def carry_on(self, empty: Slots) -> None:
-        """Start a new cycle. The last one's answers stay if no slot has changed in what they read."""
+        """Start a new cycle. Keep the last cycle's answers, unless a slot attribute that they read has
+        changed.
+        """
         if self._used and empty.now >= self._now and self._is_alike(empty):
             self._kept = self._used
         else:
@@ -53,7 +55,8 @@ class NeverMatchCache:
     def work_out(self, empty: Slots, job: ClassAd, overlaid: Iterable[str], reads: Reads) -> Why | int | None:
         """Return why the job can never run, or the row of a slot that would match it.
 
-        Return None if the answer read one of the `overlaid` names, in which the present slots differ.
+        Return None if the answer read one of the `overlaid` attributes. The cycle adds those to the present
+        slots, so the empty pool's answer may not hold for them.
         """
         with empty.table.recording() as basis:
             why = why_never(empty, job, reads)

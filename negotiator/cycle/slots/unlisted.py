@@ -88,20 +88,25 @@ class UnlistedClaims:
         self._changes = ListChanges[ClassAd]()
         self._others: dict[int, ClassAd] = {}  # the slots that are always listed, by `id`
         self._claims: dict[int, _UnlistedClaim] = {}  # all that could be unlisted
-        self._by_word: dict[str, tuple[int, ...]] = {}  # their ids, under their name, parent's name and job
+        self._by_name_or_job: dict[
+            str, tuple[int, ...]
+        ] = {}  # the keys of `_claims`, by slot name and job id
         self._parents: dict[int, str] = {}
         self._listed: set[int] = set()  # claims that this cycle needs in the table
         self._numbers: dict[tuple[str, float], Numbers] = {}
 
     def sift(self, ads: Sequence[ClassAd], needed: Collection[str]) -> Sequence[ClassAd]:
-        """Return the ads for the table. Among them are the claims whose name or job id is `needed`."""
+        """Update the totals from a snapshot's slot ads, and return the ads that belong in the slot table.
+
+        A claim whose slot name or job id is in `needed` is returned too, even if no job can preempt it.
+        """
         (gone, new), reader = self._changes.update(ads), _SlotReader(self._policy)
         leaving = [claim for ad in gone if (claim := self._forget(id(ad)))]
         coming = [claim for ad in new if (claim := self._learn(ad, reader))]
         self._numbers = {}
         self._move(leaving, coming)
 
-        listed = {key for word in needed for key in self._by_word.get(word, ())}
+        listed = {key for word in needed for key in self._by_name_or_job.get(word, ())}
         parents = set(self._parents.values())
         listed.update(key for key in self._listed if self._claims[key].parent not in parents)
         listed.update(*(self.by_parent[name].claims for name in self.by_parent.keys() - parents))
@@ -130,7 +135,7 @@ class UnlistedClaims:
         return min((charge.weight for charge in self.charges), default=inf)
 
     def runs(self, job: JobKey) -> bool:
-        claims = map(self._claims.__getitem__, self._by_word.get(job.id, ()))
+        claims = map(self._claims.__getitem__, self._by_name_or_job.get(job.id, ()))
         return any(claim.job == job.id and schedd_of(claim.ad) in (job.schedd, None) for claim in claims)
 
     def numbers(self, name: str, default: float) -> Numbers:
@@ -154,18 +159,18 @@ class UnlistedClaims:
             ad, name, parent_name(name), ad.string("JobId", ""), found
         )
         for word in filter(None, (name, claim.job)):
-            self._by_word[word] = (*self._by_word.get(word, ()), id(ad))
+            self._by_name_or_job[word] = (*self._by_name_or_job.get(word, ()), id(ad))
         return claim
 
     def _forget(self, key: int) -> _UnlistedClaim | None:
-        """Return the claim if it was unlisted."""
+        """Forget the ad with this `id`. Return its claim if that was unlisted."""
         self._parents.pop(key, None)
         self._others.pop(key, None)
         if (claim := self._claims.pop(key, None)) is None:
             return None
         for word in filter(None, (claim.name, claim.job)):
-            if others := tuple(other for other in self._by_word.pop(word, ()) if other != key):
-                self._by_word[word] = others
+            if others := tuple(other for other in self._by_name_or_job.pop(word, ()) if other != key):
+                self._by_name_or_job[word] = others
         if key not in self._listed:
             return claim
         self._listed.remove(key)
@@ -195,7 +200,10 @@ class _SlotReader:
         self._known: dict[Hashable, Charge | bool] = {}
 
     def read(self, ad: ClassAd) -> Charge | bool:
-        """The charge of a claim that may be unlisted. Else whether the ad is a parent in the table."""
+        """Return the `Charge` of a claim that may be unlisted.
+
+        For any other ad, return whether it is a partitionable slot that the table will hold.
+        """
         if (found := self._known.get((ad.layout, ad.glance(self._keys)))) is not None:
             return found
         reads = NamesRead()

@@ -21,15 +21,15 @@ from negotiator.cycle.slots.requirements import requirements_of
 from negotiator.cycle.slots.table import SHAPE_KEYS, USAGE_KEYS, Slots
 
 _REQUESTS_READ_PER_SLOT_JUDGED = 10
-MOST_PARTS = 64  # of one request that get rows
+MOST_PARTS = 64  # if a request splits into more parts than this, the rest get no row in the table
 
 
 @define
 class SlotVerdict:
     """The requests that a slot matches, and those that it has room for but refuses.
 
-    If it is not `is_exact`, nothing is known, and both sets hold every request. The verdict holds for any
-    slot ad that has this `signature` on `keys`.
+    If `is_exact` is false, nothing is known, and both sets hold every request. The verdict holds until the
+    time `until`, for any slot ad whose values for `keys` give this `signature`.
     """
 
     matching: BitSet
@@ -54,7 +54,7 @@ class SlotVerdict:
 
 
 class RequestTable:
-    """The requests of some cycle as the rows of a table, with the verdicts of slots on them."""
+    """A table with one row for each request, and the slots' verdicts on them. It is kept between cycles."""
 
     def __init__(self, requests: Sequence[Request], slots: Slots, earlier: "RequestTable | None") -> None:
         keys = tuple(sorted({*slots.table.others_read, *(earlier.keys if earlier else ())}))
@@ -68,15 +68,15 @@ class RequestTable:
             [devices.needs_certain_gpus(slots, job, set()) for job in self._jobs], bool
         )
         self.keys: tuple[str, ...] = ()
-        """All that has been read of any job. A row stands for the jobs that agree with it on these."""
+        """The job attributes read so far. A row stands for all the jobs that agree with it on these."""
         self._names_seen = (-1, -1)
         self._rows: dict[Hashable, int] = {}
         self._index({"requestcpus", "requiregpus", *keys})
         self._verdicts: dict[bool, dict[str, SlotVerdict]] = {False: {}, True: {}}
-        """For the pool as it is, and emptied: by slot name."""
+        """By slot name: under False for the pool as it is, and under True for the empty pool."""
 
     def worth(self) -> float:
-        """How many slots could be judged in the time that it took to learn what this table knows."""
+        """Estimate the cost of rebuilding this table and its verdicts, as a number of slots judged."""
         return sum(map(len, self._verdicts.values())) + len(self._ads) / _REQUESTS_READ_PER_SLOT_JUDGED
 
     def carry_on(self, slots: Slots) -> bool:
@@ -94,9 +94,9 @@ class RequestTable:
         return True
 
     def row_of(self, request: Request, slots: Slots) -> int | None:
-        """The row that stands for all of the request's jobs, if any.
+        """Return the row that stands for all of the request's jobs, or None.
 
-        They must agree on all that was ever read of a job, because evaluating would split them otherwise.
+        The jobs must agree on every attribute read so far. Otherwise evaluating the request would split it.
         """
         if self._names_seen != (seen := (len(self._table.rows_read), len(slots.table.others_read))):
             self._names_seen = seen

@@ -19,8 +19,10 @@ from negotiator.cycle.slots import carving
 from negotiator.cycle.slots.table import Slots
 from negotiator.cycle.slots.verdicts import RequestTable, Screening, SlotVerdict
 
-FEWEST_REQUESTS = 24  # for fewer, a table of them is not worth building
-# How many slots the screen may judge. A verdict costs several evaluations, but serves later cycles too.
+FEWEST_REQUESTS = 24  # with fewer requests, their table is not worth building
+# Credit limits the screen's work: judging one slot costs 1. That takes as long as several evaluations, but
+# the verdict serves later cycles too. Credit is earned for each request in a cycle, for each that is
+# evaluated and matches nothing, and for each that the screen rules out.
 CREDIT_FOR_A_REQUEST = 0.4
 _CREDIT_FOR_A_FAILURE = 0.5
 _CREDIT_FOR_A_SHORTCUT = 1.0
@@ -29,7 +31,8 @@ _CREDIT_FOR_A_SHORTCUT = 1.0
 class Screen:
     """Knows which requests each available slot matches.
 
-    `in_reach` marks the slots that are idle, or that some job might preempt.
+    `in_reach` marks the slots that are idle, or that some job might preempt. Such a slot is called open while
+    it has a CPU left and no match has taken it.
     """
 
     def __init__(
@@ -48,7 +51,7 @@ class Screen:
         self._matching: dict[int, BitSet] = {}  # by the row of an open slot
         self._any: BitSet | None = None
         self._unjudged: set[int] = set()
-        self._take_up(open_rows)
+        self._load_kept_verdicts(open_rows)
 
     def is_exhausted(self) -> bool:
         """Whether no slot within reach has a CPU left."""
@@ -60,14 +63,14 @@ class Screen:
         self._catch_up()
         if (row := self.row_of(request)) is None or self._matches(row):
             return False
-        # Judging more slots may read more of the jobs, so that the row no longer stands for them.
+        # Judging more slots may read job attributes in which the request's jobs differ, so ask again.
         if self._unjudged and not (self._judge_open_slots() and self.rules_out(request)):
             return False
         self._kept.credit += _CREDIT_FOR_A_SHORTCUT
         return True
 
     def note_failure(self) -> None:
-        """A request was evaluated, and matched nothing."""
+        """Note that a request was evaluated and matched nothing. That earns the screen credit."""
         self._kept.credit += _CREDIT_FOR_A_FAILURE
 
     @property
@@ -75,7 +78,10 @@ class Screen:
         return self._kept.table
 
     def row_of(self, request: Request) -> int | None:
-        """The request's row in the table of requests, which is built anew once enough have been missing."""
+        """Return the request's row in the table of requests, or None if it has none.
+
+        The table is rebuilt once it has lacked enough requests to make that worth the cost.
+        """
         kept = self._kept
         if kept.table and (row := kept.table.row_of(request, self._slots)) is not None:
             return row
@@ -100,7 +106,7 @@ class Screen:
         return [*self._matching, *self._unjudged]
 
     def rows_out_of_reach(self) -> list[int]:
-        """The parts of machines that have a CPU, but that no job can have in this cycle."""
+        """The partitionable and dynamic slots that have a CPU, but that no job can get in this cycle."""
         slots = self._slots
         parts = (slots.partitionable | slots.dynamic) & ~slots.locked & self._has_cpus()
         rows: list[int] = np.flatnonzero(parts & (self._ledger.taken | ~self._in_reach)).tolist()
@@ -116,7 +122,10 @@ class Screen:
         return [verdict or table.judge(slots, row, emptied) for row, verdict in zip(rows, kept, strict=True)]
 
     def _has_cpus(self) -> Mask:
-        """Under `--stock` only its Requirements say that a slot without a CPU takes no job."""
+        """Mark the slots that have a CPU, or that might take a job without one.
+
+        Under `--stock`, a slot with no CPU is ruled out only if its `Requirements` refuse every job.
+        """
         slots = self._slots
         has_cpus: Mask = np.broadcast_to(carving.free_room(slots).get("cpus", np.inf), len(slots)) > 0
         if (has_cpus | slots.measured).all():
@@ -136,7 +145,7 @@ class Screen:
                 self._unjudged.add(row)
         self._changes_seen, self._any = len(ledger.changed_rows), None
 
-    def _take_up(self, rows: list[int]) -> None:
+    def _load_kept_verdicts(self, rows: list[int]) -> None:
         for row in rows:
             if self._kept.table and (verdict := self._kept.table.kept(self._slots, row)):
                 self._matching[row] = verdict.matching

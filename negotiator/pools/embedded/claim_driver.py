@@ -91,7 +91,7 @@ class ClaimDriver:
         if job is not None and gang_key(job):
             unprompted &= ending.code == 0  # a member that is being evicted may die of its peers' eviction
             if was_stopped := self._restarting.pop(ending.job, None) is not None and not unprompted:
-                ending = evolve(ending, code=None, signal=None)  # how it took our signal is no verdict
+                ending = evolve(ending, code=None, signal=None)  # we stopped it, so these mean nothing
             if self._keep_slot(job, ending, was_stopped=was_stopped and not ending.failure):
                 return
         self.handle(Exited(ending.job, advertised_slot, unprompted), ending)

@@ -13,7 +13,9 @@ from negotiator.pools.gang_controller.record import ControllerRecord
 
 
 def corrected(record: GangRecord, shown: Sequence[ClassAd], life: ControllerRecord) -> GangRecord:
-    """Return the record with only the members that the cycle is `shown` and those that succeeded."""
+    """Return the record with only the members that succeeded, and those in `shown`, the jobs that the cycle
+    will see.
+    """
     postings = {
         name: MemberAssignment(gone.role, gone.index)
         for name, gone in life.departures.items()

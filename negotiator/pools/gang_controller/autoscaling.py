@@ -1,5 +1,7 @@
-"""Scales a role by its `DesiredReplicas`. It grows at once, and shrinks only to the most that it desired
-over a whole `ScaleWindow`.
+"""Scales a role by its `DesiredReplicas`.
+
+A role grows at once. It shrinks only after it has desired fewer replicas for a whole `ScaleWindow`, and then
+to the highest number that it desired in that time.
 """
 
 import math
@@ -55,6 +57,7 @@ def _desired(state: GangState, role: Role) -> int:
 
 
 def _after_window(state: GangState, role: Role, desired: int) -> int:
+    """Return how many replicas the role should have now. A lower number applies only after `ScaleWindow`."""
     name, slack = ".".join(role.path), state.record.slack
     earlier = slack.pop(name, Surplus(state.now, desired))
     if desired >= role.replicas:
@@ -65,7 +68,10 @@ def _after_window(state: GangState, role: Role, desired: int) -> int:
 
 
 def _nearest(state: GangState, role: Role, replicas: int) -> ClassAd | None:
-    """The gang ad with that many replicas, or with as few as its minimums allow."""
+    """Return the gang ad with that many replicas, or as close to it as the gang's minimums allow.
+
+    Return None if the role is to stay as it is.
+    """
     gang = state.gang
     missing = gang.min_available - (gang.size - role.size)
     for_total = math.ceil(missing * role.replicas / role.size) if role.size else 0
@@ -80,8 +86,8 @@ def _nearest(state: GangState, role: Role, replicas: int) -> ClassAd | None:
 def _scope(state: GangState, role: Role) -> ClassAd:
     """Build the ad in which `DesiredReplicas` is evaluated.
 
-    A reported name is the mean over the role's members, or over the gang's if none of the role's reports
-    it.
+    Each reported attribute is the mean over the role's members. If none of them reports it, it is the mean
+    over the whole gang.
     """
     own = [member for member in state.members if member.position.role.path[: len(role.path)] == role.path]
     lists = _gathered(state.members) | _gathered(own)

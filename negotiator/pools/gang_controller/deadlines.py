@@ -20,9 +20,10 @@ def keep_deadlines(state: GangState) -> None:
 
 
 def requeue_at(state: GangState, unit: str) -> int:
-    """When a broken gang gives up its slots.
+    """Return when a broken gang, or inner gang, must give up its slots.
 
-    Unless it states a delay, it waits only while something of it runs and the queue can still make it whole.
+    That is after its `TerminationDelay`. With none, the pool's default delay applies if the gang is worth
+    repairing, and otherwise there is no delay.
     """
     delay = _seconds(state, state.gang.termination_delay, "TerminationDelay")
     if delay is None:
@@ -31,6 +32,7 @@ def requeue_at(state: GangState, unit: str) -> int:
 
 
 def _is_worth_repair(state: GangState) -> bool:
+    """Whether the gang is placed or has a running member, and has enough members queued to be whole."""
     is_alive = state.placed.is_whole or any(member.is_running for member in state.members)
     return is_alive and state.present.is_whole
 
@@ -95,5 +97,5 @@ def _seconds(state: GangState, of_gang: int | None, name: str) -> int | None:
 
 
 def _after(since: int, seconds: int) -> int:
-    """`since` is rounded down, so one more second makes sure that the whole time has passed."""
+    """Return the time `seconds` after `since`. One second is added, because `since` was rounded down."""
     return since + seconds + (seconds > 0)

@@ -17,7 +17,7 @@ _DEFAULT_VACATE_TIME = 10
 
 
 def replaced_if_lost(ended: ClassAd, now: int) -> ClassAd | None:
-    """Return a member that has just died as an idle job again, or None if it is not to run again."""
+    """Return the ad of a member that has just died, made idle again, or None if it must not run again."""
     if gang_key(ended) is None or evaluate(exit_rule(ended), ended, now=now) != 0:
         return None
     signal, code = ended.integer("ExitSignal"), ended.integer("ExitCode")
@@ -81,7 +81,9 @@ def _end(state: GangState, why: str, outcome: Outcome) -> None:
 
 
 def _restarting_unit(state: GangState, member: QueuedMember) -> UnitKey:
-    """The smallest inner gang around a member that the gang can do without, or else the whole gang."""
+    """Return the part of the gang that restarts with a member. That is the smallest inner gang around it that
+    the gang can do without, or else the whole gang.
+    """
     units = zip(state.gang.lineage(member.position.role), units_around(member.position)[1:], strict=False)
     return [WHOLE_GANG, *(unit for role, unit in units if role.min_available < role.replicas)][-1]
 
@@ -89,11 +91,11 @@ def _restarting_unit(state: GangState, member: QueuedMember) -> UnitKey:
 def _obstacle_to_restart(state: GangState, member: QueuedMember) -> str | None:
     allowed = member.ad.integer(MAX_RESTARTS, DEFAULT_MAX_RESTARTS)
     if on_failure(member.ad) is not OnFailure.RESTART:
-        return None  # its own OnExitRemove has the say
+        return None  # its own OnExitRemove decides
     if state.record.restarts > allowed:
         return f"its {MAX_RESTARTS} of {allowed} are used up"
-    # Without a peer that has finished, the rest would wait for it for ever. A role that they start after
-    # is no peer.
+    # A member that has finished does not restart, so the others would wait for it for ever. That does not
+    # apply to a role that is named in a `StartsAfter`.
     awaited = {path for role in state.gang.walk() for path in role.starts_after}
     unit = _restarting_unit(state, member)
     for position in state.succeeded:

@@ -47,11 +47,11 @@ class Condition:
 class ControllerRecord:
     departures: dict[str, Departure] = Factory(dict)  # by job id
     waiting_since: int | None = None
-    was_ready: list[str] = Factory(list)  # the gang ("") and the inner gangs that have been, since placed
+    was_ready: list[str] = Factory(list)  # the gang ("") and inner gangs that got ready once placed
     broken_since: dict[str, int] = Factory(dict)  # by the same names
     requeues: int = 0
     next_proc: int = 0
-    slack: dict[str, Surplus] = Factory(dict)  # by dotted role
+    slack: dict[str, Surplus] = Factory(dict)  # by the role's path, such as "group.worker"
     ready_before_roll: int = 0  # a rollout goes on only once this many are ready again
     conditions: list[Condition] = Factory(list)
     # The running members that the others cannot do without, each with its count of deaths when it started.

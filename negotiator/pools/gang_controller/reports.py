@@ -11,9 +11,9 @@ from negotiator.pools.schedd.submission import is_the_queues
 
 MAX_REPORTED = 64
 
-_BEFORE = "BeforeReports"  # each reported name, with what the job had under it
+_BEFORE = "BeforeReports"  # holds the value that each reported attribute had before its first report
 _NAME = re.compile(r"[a-z_][a-z0-9_]{0,63}")
-# What places, ranks, limits or ends a job.
+# The attributes that place, rank, limit or end a job. A job may not report these.
 _STEERING = re.compile(
     r"(request|require|gang|job|periodic|onexit|allowed|numa|acct|accounting|concurrency|priority|submitt"
     r"|remote|assigned|cumulative|niceuser|x509|want).*"
@@ -25,8 +25,8 @@ _STEERING = re.compile(
 
 
 def with_report(job: ClassAd, report: ClassAd) -> ClassAd:
-    """Add a report to a job's ad. Raises InputError unless it gives numbers or booleans to names that a job
-    may set.
+    """Add a report to a job's ad. Raises InputError if a value is not a number or a boolean, or if the job
+    may not set one of the attributes.
     """
     before = _before(job)
     for entry in report.entries:

@@ -28,7 +28,10 @@ def free_to_start(state: GangState) -> Iterator[QueuedMember]:
 
 
 def _has_backed_off(state: GangState, member: QueuedMember) -> bool:
-    """A member that keeps dying waits twice as long each time, from its second death on."""
+    """Whether a member has waited long enough to start again.
+
+    The wait begins with its second death, and doubles with each death after that.
+    """
     deaths = member.deaths
     if deaths < 2 or member.ad.number("LastRemoteWallClockTime", 0) > _STABLE_RUN:
         return True

@@ -27,10 +27,10 @@ OUTDATED = "GangOutdated"
 
 
 class PoolDefaults(NamedTuple):
-    """The times, in seconds, in which pools differ."""
+    """The controller's default times, in seconds. They depend on the kind of pool."""
 
     termination_delay: int = 4 * 3600
-    exit_time: int = 3  # for the members of a gang that is over to exit by themselves
+    exit_time: int = 3  # once a gang is over, how long its members have to exit by themselves
 
 
 class QueuedMember(NamedTuple):

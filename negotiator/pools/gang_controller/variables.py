@@ -29,7 +29,11 @@ _UNSAFE_IN_A_MATCH = re.compile(r"[\x00-\x1f\x7f\\]")  # a schedd cannot store a
 
 
 class GangVariables:
-    """`addresses` says, by job id, how to reach a member if its machine's name is not the best way."""
+    """Computes the variables of each placed member of one gang.
+
+    `addresses` gives members' network addresses, by job id. Any other member is reached by its machine's
+    name.
+    """
 
     def __init__(self, state: GangState, addresses: Mapping[str, str]) -> None:
         self._gang, self._addresses = state.gang, addresses
@@ -82,7 +86,10 @@ class GangVariables:
         }
 
     def _master_of(self, member: QueuedMember) -> QueuedMember:
-        """The first member of `MasterRole`, in this member's inner gang if there is one; else the first."""
+        """Return the first member of `MasterRole` in this member's inner gang, or else in the whole gang.
+
+        If that role has no placed member, return the first member of the gang.
+        """
         near = (
             self._masters[unit] for unit in reversed(units_around(member.position)) if unit in self._masters
         )

@@ -20,8 +20,8 @@ _READ_BY_NAME = (
 class Backlog:
     """The idle jobs, in groups that a cycle cannot tell apart.
 
-    A cycle is shown only the first of each group, enough to fill the pool twice. It could not match more
-    of them, and demand beyond the whole pool changes no share.
+    A cycle is shown only as many jobs of each group as would fill the pool twice. It could not match more of
+    them, and demand beyond the whole pool changes no share.
     """
 
     def __init__(self, slots: Sequence[ClassAd], jobs: Sequence[SimulatedJob], mentioned: Set[str]) -> None:

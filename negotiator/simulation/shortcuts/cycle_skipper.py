@@ -54,13 +54,14 @@ class CycleSkipper:
         next_event: int | None,
         quiet_since: int,
     ) -> int | None:
-        """Return the time of the first cycle that could differ from `plan`, whose reasons `explained` gives.
+        """Return the time of the first cycle that could differ from `plan`.
 
-        Return None if there is none before `next_event`, the next arrival or exit.
+        Return None if there is none before `next_event`, the next arrival or exit. `explained` returns the
+        same plan with its reasons, which are computed only if they are needed.
         """
         now = plan.now
         claims = self._claims()
-        if self._drifts(explained, idle, claims) or (
+        if self._depends_on_priorities(explained, idle, claims) or (
             self._opaque
             and (next_event is not None or now < quiet_since + _MOST_UNPREDICTABLE_CYCLES * self._period)
         ):
@@ -77,7 +78,7 @@ class CycleSkipper:
         registry = self._machine.registry
         return [claim for name in set(registry.running.values()) for claim in registry.slots[name].claims]
 
-    def _drifts(
+    def _depends_on_priorities(
         self, explained: Callable[[], Plan], idle: Sequence[SimulatedJob], claims: Sequence[Claim]
     ) -> bool:
         """Whether the outcome depends on user priorities, which change continuously."""

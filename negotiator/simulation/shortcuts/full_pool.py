@@ -1,4 +1,4 @@
-"""Spare the engine the cycles in which no idle job can reach any slot, and those that need no reasons."""
+"""Recognises a full pool, in which a cycle can match nothing, and a cycle whose reasons are not needed."""
 
 from collections.abc import Hashable, Sequence
 
@@ -33,7 +33,7 @@ _OF_A_CYCLE = UNFORESEEABLE_NAMES.union(
         ResourcesInUseByUser ResourcesInUseByUsersGroup
     """),
 )
-_MOST_PAIRS = 200  # of a claim and a kind of job; to judge more, a cycle is quicker
+_MOST_PAIRS = 200  # with more pairs of a claim and a kind of job, running a cycle is quicker
 
 
 class FullPool:
@@ -52,7 +52,7 @@ class FullPool:
         self._applies = (
             self._is_foreseeable
             and {"roomfreedat", "eval"}.isdisjoint(mentions.names)
-            and _counts_plainly(policy)
+            and _has_plain_accounting(policy)
             and not (policy.negotiator_consider_preemption and preempts_by_priority(policy))
             and (not divided or (policy.corrections.fill_slots and not self._empty.slots.any_consuming))
             and not any(job.needs_gang_search or (divided and _is_unusual(job.ad)) for job in jobs)
@@ -89,8 +89,8 @@ class FullPool:
         )
 
 
-def _counts_plainly(policy: Policy) -> bool:
-    """Whether usage and demand are the weights of all running jobs, and of all idle ones."""
+def _has_plain_accounting(policy: Policy) -> bool:
+    """Whether usage is simply the weight of all running jobs, and demand the weight of all idle ones."""
     constraints = policy.negotiator_slot_constraint, policy.negotiator_slot_poolsize_constraint
     return (
         policy.negotiator_use_slot_weights

@@ -1,4 +1,4 @@
-"""Show a cycle the idle jobs that differ only in size as copies of the smallest one.
+"""Where idle jobs differ only in size, show a cycle copies of the smallest one in their place.
 
 The cycle evaluates identical copies only once. If it leaves them idle, it would have left the larger,
 real jobs idle too. If it matches a copy, the cycle is run again with that real job, and with the rest of
@@ -27,7 +27,7 @@ class _WaitingJob:
     job: SimulatedJob
     ad: ClassAd  # the job's ad when `sizes` was read
     turn: tuple[int, int, str]
-    family: Hashable
+    family: Hashable  # equal for jobs that differ only in size
     sizes: _Sizes
     copy: tuple[_Sizes, SimulatedJob] | None = None
 
@@ -39,7 +39,7 @@ class JobSampler:
         self._known: dict[JobKey, _WaitingJob] = {}
         self._runs: list[list[_WaitingJob]] = []  # each list holds jobs of one family, in queue order
         self.copied: set[str] = set()
-        """The ids of the jobs that the cycle is not shown as they are."""
+        """The ids of the jobs that are replaced by copies."""
 
     def regroup(self, holders: Container[str]) -> None:
         """Group the jobs for a new cycle.
@@ -81,9 +81,8 @@ class JobSampler:
         if job.needs_gang_search or not sizes or self._backlog.enough(job) is None:
             return _WaitingJob(job, job.ad, turn_of(job), job.key, ())
         family = job.ad.signature(self._keys), tuple(0 < size < inf for size in sizes)
-        return _WaitingJob(
-            job, job.ad, turn_of(job), frozenset([family]), sizes
-        )  # a frozenset caches its hash
+        # A frozenset caches its hash.
+        return _WaitingJob(job, job.ad, turn_of(job), frozenset([family]), sizes)
 
     def _shown(self, run: Sequence[_WaitingJob]) -> Iterator[SimulatedJob]:
         least = tuple(map(min, zip(*(waiting.sizes for waiting in run), strict=True)))

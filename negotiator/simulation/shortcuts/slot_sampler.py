@@ -19,7 +19,7 @@ class _Kind:
 
 
 class SlotSampler:
-    """Shows a cycle one more never-used slot of each kind than it has idle jobs.
+    """Limits the never-used slots that a cycle sees. Of each kind it sees one more than there are idle jobs.
 
     That is enough, because a cycle breaks ties between identical slots by name.
     """

@@ -34,7 +34,7 @@ def command_attributes(template: PodTemplate, context: SubmitContext | None) -> 
         return attributes
     for other in (*containers[1:], *spec["initContainers"].items()):
         other.warn("is not run: only a pod's first container is")
-    if context.to_schedd:  # there an image in the ad is acted on
+    if context.to_schedd:  # an HTCondor pool would really run an image that the ad names
         attributes = {} if context.run_on_host else _in_container(first)
     return attributes | _command(first, template, context) | probe_attributes(first)
 

@@ -163,7 +163,7 @@ def _port_rules(spec: Field) -> Iterator[PodRule]:
 
 
 def _host_ports(spec: Field) -> Iterator[tuple[Field, str, str]]:
-    """Yield the field, name and address of each host port. Of init containers, only sidecars keep theirs."""
+    """Yield the field, name and address of each host port. Only sidecars count among init containers."""
     inits = spec["initContainers"].items()
     for container in inits:
         container["ports"].ignore()

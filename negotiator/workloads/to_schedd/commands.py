@@ -153,7 +153,11 @@ def _with_line_breaks(text: str) -> str:
 
 
 def _requests(job: ClassAd) -> dict[str, str]:
-    """A startd gives out only whole amounts, and some of each. For a request of 0, its defaults apply."""
+    """Return the `request_*` commands.
+
+    A startd gives out only whole, positive amounts. So a fraction is rounded up, and a request of 0 is left
+    out so that the defaults apply.
+    """
     commands = {}
     for entry in job.without("RequestPods").entries:
         if (request := _REQUEST.fullmatch(entry.name)) and entry.value != 0:
@@ -164,7 +168,7 @@ def _requests(job: ClassAd) -> dict[str, str]:
 
 
 def _without_launching(gang: Expr) -> Expr:
-    """Leave out of a gang ad what each member has for itself, and nobody reads there."""
+    """Return a gang ad without the attributes that each member's own ad has, such as its requests."""
     if isinstance(gang, ListExpr):
         return ListExpr(tuple(map(_without_launching, gang.items)))
     if not isinstance(gang, Record):

@@ -48,7 +48,7 @@ class Guards:
         return next(guard for guard in self._all if isinstance(guard, kind))
 
     def shielded(self, job: ClassAd, claims: Mask, reads: Reads) -> Mask:
-        """Of the claims that this job could evict, those that it may not, even singly."""
+        """Mark those of `claims` that some guard forbids this job to evict, even one at a time."""
         shielded = np.zeros(len(claims), dtype=bool)
         for guard in self._on:
             if (rest := claims & ~shielded).any() and (found := guard.shield(job, rest, reads)):

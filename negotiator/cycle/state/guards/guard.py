@@ -27,7 +27,10 @@ class GuardContext(NamedTuple):
     pool_weight: float
 
     def lost_with(self, victims: Sequence[Victim]) -> Mask:
-        """The slots whose claims this cycle evicts if it evicts these too, with the gangs that fall."""
+        """Mark the claims that are lost if this cycle evicts these victims too.
+
+        That includes its earlier evictions, and the rest of each gang that falls below its minimum.
+        """
         row_of = self.slots.row_of
         lost = np.zeros(len(self.slots), dtype=bool)
         lost[[row_of[each.slot] for each in self.ledger.evictions if each.slot in row_of]] = True
@@ -61,17 +64,17 @@ class Guard(ABC):
 
     @abstractmethod
     def shield(self, job: ClassAd, claims: Mask, reads: Reads) -> Shielded | None:
-        """Of the claims that the job could evict, those that it may not, even singly. None if it may all."""
+        """Return which of `claims` the job may not evict, even one at a time. None if it may evict any."""
 
     def objection(self, victims: Sequence[Victim]) -> Why | None:
-        """Why these victims may not be evicted together, though each may be alone."""
+        """Return why these victims may not be evicted together, although each is allowed alone, or None."""
         return None
 
     def remembered(self, memory: Memory) -> Memory:
-        """The memory for the next cycle. It is asked for even if the guard is off, so that it can forget."""
+        """Return the memory for the next cycle. A guard that is off is asked too, so that it can forget."""
         return memory
 
     @staticmethod
     def deadlines(memory: Memory, started_at: Mapping[JobKey, int], policy: Policy) -> Iterable[int]:
-        """The times at which it may allow more, so that a cycle runs then."""
+        """The times at which the guard may begin to allow more evictions. A cycle is run at each."""
         return ()

@@ -88,7 +88,7 @@ class Credentials:
     uid_domain: str = ""
     claimed_user: str = "condor"  # for CLAIMTOBE
     map_file: MapFile | None = None
-    fs_uid: int | None = None  # whom root passes for by FS
+    fs_uid: int | None = None  # the user as whom root authenticates by FS
 
     def mapped(self, method: Method, name: str) -> str | None:
         """The user whom `CERTIFICATE_MAPFILE` gives for an authenticated name, if any."""

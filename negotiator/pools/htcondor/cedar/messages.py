@@ -144,7 +144,7 @@ class MessageWriter:
 
     def ad(self, attributes: Mapping[str, object], *, over: WireAd | None = None, typed: bool = True) -> Self:
         """Append an ad. With `over`, append that ad with `attributes` added; the receiver keeps the last
-        value of a name.
+        value of a name. With `typed`, the ad is followed by two empty type names.
         """
         if isinstance(attributes, ClassAd):
             lines = lines_of(attributes)

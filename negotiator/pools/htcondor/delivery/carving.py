@@ -1,8 +1,9 @@
-"""Dividing a partitionable slot ahead of the matches, so that several can be delivered at once.
+"""Divides a partitionable slot before its matches are sent, so that several can be delivered at once.
 
-Such a slot offers one claim id, and tells the collector of the next a second later. Whoever claims it is told
-at once, though. So we claim a dynamic slot for each job ourselves, and leave it idle. The ids of those reach
-the collector together, and with them the schedd preempts our claims, which costs nobody anything.
+A partitionable slot offers one claim id at a time. The collector hears of the next a second later, but
+whoever claims the slot is told at once. So we claim a dynamic slot for each job ourselves, and leave it idle.
+The claim ids of these slots reach the collector together. The schedd then uses them to preempt our idle
+claims, so no work is lost.
 """
 
 from collections.abc import Mapping, Sequence
@@ -42,7 +43,7 @@ class CarveRequest(NamedTuple):
 
 
 def carve(site: PoolSettings, orders: Mapping[str, CarveRequest]) -> dict[JobKey, str]:
-    """The name of the dynamic slot of each job that got one."""
+    """Claim a dynamic slot for each offered job. Return the slot's name for each job that got one."""
     carved: dict[JobKey, str] = {}
     calls = {slot: partial(_fill, site, order, carved) for slot, order in orders.items()}
     PeerCalls[None]("divide").run(calls, STARTD_PATIENCE)
@@ -58,7 +59,7 @@ def _fill(site: PoolSettings, order: CarveRequest, carved: dict[JobKey, str]) ->
 
 
 def _claim(site: PoolSettings, address: Address, claim: str, offer: OfferedJob) -> tuple[str, str | None]:
-    """The name of the new slot, and the claim id of what is left."""
+    """Claim a dynamic slot for one job. Return its name, and the claim id for the rest of its parent."""
     session = Session.granted_by(claim)
     with site.connector.open(address, Command.REQUEST_CLAIM, site.limits, session=session) as channel:
         request = channel.message().string(claim).ad(offer.job.updated(_OPTIONS))

@@ -19,7 +19,7 @@ from negotiator.pools.htcondor.peers.collector import Collector
 from negotiator.pools.htcondor.query.pool_query import PoolQuery
 from negotiator.pools.protocol import Delivery
 
-_MOST_WAVES = 4  # of plain jobs onto one slot, for each of which a cycle waits a second
+_MOST_MATCHES_PER_SLOT = 4  # for plain jobs; each further match waits a second for its claim id
 
 
 class Dispatcher:
@@ -33,7 +33,7 @@ class Dispatcher:
 
     @property
     def slots(self) -> Collection[ClassAd]:
-        """Of the last snapshot."""
+        """The slot ads of the last snapshot."""
         return self._sender.slots.values()
 
     @property
@@ -41,7 +41,9 @@ class Dispatcher:
         return self._sender.sent.fates()
 
     def use(self, collector: Collector) -> None:
-        """Go on under new settings, remembering what is under way."""
+        """Switch to a collector with new settings, and keep track of the matches and gangs that are under
+        way.
+        """
         if collector is not self._collector:
             self._collector = self._sender.collector = collector
             self._pool_query = PoolQuery(collector, self._sender.claim_ids)
@@ -73,7 +75,10 @@ class Dispatcher:
         return Delivery(accepted, (*self._evictions(plan, accepted), *undone), lost, job_ids)
 
     def _capacities(self, names: Collection[str]) -> Iterator[tuple[str, int]]:
-        """A match needs a claim id. A partitionable slot makes more as it is divided."""
+        """Yield how many matches a slot can take, for the slots whose claim ids limit that.
+
+        Each match needs a claim id. An ordinary partitionable slot that has one makes more as it is divided.
+        """
         slots, claim_ids = self._sender.slots, self._sender.claim_ids
         consuming = {name for name in names if "consumptioncpus" in slots[name].layout.index}
         for name in consuming | claim_ids.perhaps_lacking(names):
@@ -82,7 +87,11 @@ class Dispatcher:
                 yield name, claims
 
     def _single_batches(self, matches: Sequence[Match], plan: Plan) -> list[MatchBatch]:
-        """Unfenced, a match could start a lone member of a gang, or take what is promised to one."""
+        """Put each match of a plain job in a batch of its own, and decide whether to fence it.
+
+        A schedd may reuse an unfenced match to start a lone member of a gang, or to take room promised to
+        one.
+        """
         site = self._collector.site
         promised = self.gangs.held_slots.union(*(reservation.slots for reservation in plan.reservations))
         promised.update(match.slot for match in plan.matches if match.gang)
@@ -91,13 +100,18 @@ class Dispatcher:
         batches = []
         for match in matches:
             per_slot[match.slot] += 1
-            if per_slot[match.slot] <= _MOST_WAVES or _has_many_claims(self._sender.slots[match.slot]):
+            if per_slot[match.slot] <= _MOST_MATCHES_PER_SLOT or _has_many_claims(
+                self._sender.slots[match.slot]
+            ):
                 for_gangs = match.slot in promised or match.submitter in self.gangs.submitters
                 batches.append(MatchBatch([match], is_fenced or for_gangs))
         return batches
 
     def _evictions(self, plan: Plan, taken: Sequence[Match]) -> list[Eviction]:
-        """A match evicts its own victims. Others, such as the rest of a victim's gang, need an order."""
+        """Vacate the claims that no match preempts by itself, such as the rest of a victim's gang.
+
+        Return all the plan's evictions that are now under way, including the victims of the `taken` matches.
+        """
         planned = {name for match in plan.matches for name in match.victims}
         under_way = {name for match in taken for name in match.victims}
         causes = {None, *(match.job for match in taken)}

@@ -33,7 +33,7 @@ class SentMatch:
     slot: str
     claim: str = field(repr=False)
     preempts: bool
-    last_start: int | None  # of its job, which may start and be back in the queue before we look
+    last_start: int | None  # its job's last start date, which shows if it has run since the match was sent
     at: float = field(factory=time.monotonic)
 
 
@@ -43,7 +43,7 @@ class SentMatches:
         self._fates: dict[JobKey, MatchFate] = {}  # oldest first
 
     def fates(self) -> Mapping[JobKey, MatchFate]:
-        """Any thread may ask."""
+        """Return what became of each job's last match. It is safe to call from any thread."""
         return self._fates.copy()
 
     def add(self, job: JobKey, match: SentMatch, *, delivered: bool) -> None:
@@ -55,14 +55,14 @@ class SentMatches:
             self.pending[job] = match
 
     def forget(self, jobs: Iterable[JobKey]) -> None:
-        """These jobs have new matches that are yet to be sent."""
+        """Stop waiting for these jobs' earlier matches, because new ones are about to be sent."""
         for job in jobs:
             self.pending.pop(job, None)
 
     def review(
         self, slots: Mapping[str, ClassAd], changed: Iterable[ClassAd], offers: Offers, claim_ids: ClaimIds
     ) -> set[JobKey]:
-        """Return the jobs whose matches the slot ads show, or came to nothing."""
+        """Return the jobs whose matches are over: either a slot ad shows them, or they have failed."""
         self._forget_old()
         for slot in changed if self._fates else ():
             if (job := JobKey(slot.string("JobId", ""), schedd_of(slot))) in self._fates:

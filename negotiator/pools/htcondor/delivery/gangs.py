@@ -1,7 +1,7 @@
 """Runs the gang controller in an HTCondor pool, once in each cycle.
 
-There the queue is a schedd's, so the controller acts by other means. To gate a member is to hold back its
-match, to stop one is to vacate its claim, and to remove one is to ask its schedd.
+The queue belongs to a schedd, so the controller cannot change jobs directly. It gates a member by holding
+back its match, stops one by vacating its claim, and removes one by asking its schedd.
 """
 
 import logging
@@ -50,7 +50,7 @@ class HTCondorGangs:
     def __init__(self, sender: MatchSender) -> None:
         self.published: Mapping[GangKey, GangHealth] = {}
         self.submitters: set[str] = set()
-        """Those that have had a gang."""
+        """The submitters that have had a gang."""
         self.is_unfinished = False
         """Whether another cycle soon would get a gang further."""
         self.not_removed: list[Unmatched] = []
@@ -59,7 +59,7 @@ class HTCondorGangs:
         self._queues = MemberQueues()
         self._gangs: dict[GangKey, WatchedGang] = {}
         self._present: dict[GangKey, WatchedGang] = {}  # those that the last cycle saw
-        self._due: list[WatchedGang] = []  # those of them that it reviews
+        self._due: list[WatchedGang] = []  # the present gangs to which this cycle applies the rules
         self._starting: dict[JobKey, WatchedGang] = {}
 
     @property
@@ -67,7 +67,7 @@ class HTCondorGangs:
         return {own.match.slot for gang in self._present.values() for own in gang.matches.held}
 
     def observe(self, ads: PoolAds, memory: Memory, now: int) -> tuple[list[ClassAd], Memory]:
-        """Take the pool as a cycle found it. Return the jobs and the memory that the cycle is to see."""
+        """Update the gangs from the pool's ads. Return the jobs and the memory that the cycle is to see."""
         records = {record.key: record for record in memory.gangs}
         self._gangs = {key: it for key, it in self._gangs.items() if now < it.seen_at + _FORGET_SECONDS}
         self._present = {}
@@ -86,8 +86,9 @@ class HTCondorGangs:
         return jobs, self._for_the_cycle(memory, records, jobs, now)
 
     def review(self, plan: Plan) -> tuple[list[MatchBatch], list[Eviction]]:
-        """Take the plan's matches of gangs, and apply the rules. Return the matches to send now, and the
-        evictions of gangs that were undone.
+        """Take over the plan's matches of gang members, and apply the controller's rules.
+
+        Return the matches to send now, and the evictions of gangs that ran below their minimum for too long.
         """
         self._take_matches(plan)
         in_flight, fates = {match.job for match in plan.memory.in_flight}, self._sender.sent.fates()
@@ -96,7 +97,7 @@ class HTCondorGangs:
         self._due = [gang for gang in self._present.values() if gang.due <= plan.now]
         for gang in self._due:
             gang.matches.drop_unless(in_flight)
-            with _sparing_the_others(gang):
+            with _containing_errors(gang):
                 state = gang.state(plan.now, self._defaults(gang), fates)
                 apply_rules(state, may_add_jobs=False)
                 gang.record = state.record
@@ -125,7 +126,7 @@ class HTCondorGangs:
         held, dropped = set[JobKey](), set[JobKey]()
         self.is_unfinished = False
         for gang in self._due:
-            with _sparing_the_others(gang):
+            with _containing_errors(gang):
                 self._note_result(gang, gang.state(plan.now, self._defaults(gang), fates))
             held.update(own.match.key for own in gang.matches.held)
             dropped, gang.matches.dropped = dropped | gang.matches.dropped, set()
@@ -147,14 +148,18 @@ class HTCondorGangs:
             gang = WatchedGang(key, None)
         is_new = not gang.seen_at
         gang.see(members, now)
-        for warning in not_done_there(members) if is_new else ():  # plain condor_submit has said nothing
+        for warning in not_done_there(members) if is_new else ():  # condor_submit gives no such warning
             _log.warning("Of %s", printable(f"{key.owner}'s jobs: {warning}", 500))
         self._gangs[key] = gang
         if gang.jobs:
             self._present[key] = gang
 
     def _not_to_be_matched(self, gang: WatchedGang, now: int) -> Iterator[JobKey]:
-        """The members of a gang that rests or is over, and those that wait for their own claims to end."""
+        """Yield the members to hide from the cycle.
+
+        They are the idle members of a gang that is over or must wait before its next try, and the members
+        that wait for their own old claims to end.
+        """
         if gang.unwanted or gang.record.ending or gang.is_resting(now, self._site.knobs.gang_repair_time):
             yield from (job_key(job) for job in gang.jobs.values() if is_idle(job))
         for own in gang.matches.held:
@@ -175,8 +180,10 @@ class HTCondorGangs:
         return evolve(memory, in_flight=(*memory.in_flight, *held), gangs=tuple(records.values()))
 
     def _take_matches(self, plan: Plan) -> None:
-        """Vacate the victims ourselves. If the matches were sent as ordinary preemptions, each member would
-        start alone as soon as its own victim had gone.
+        """Hold the plan's matches of gang members, and vacate their victims ourselves.
+
+        If the matches were sent as ordinary preemptions, each member would start alone as soon as its own
+        victim had gone.
         """
         by_gang: dict[GangKey | None, list[Match]] = defaultdict(list)
         for match in plan.matches:
@@ -193,13 +200,19 @@ class HTCondorGangs:
                 self._sender.sent.forget(match.key for match in matches)
 
     def _defaults(self, gang: WatchedGang) -> PoolDefaults:
-        """Members that a schedd started by itself, on an older claim, get no time for a repair."""
+        """Return the controller's default times for this gang.
+
+        It gets no time for a repair if a schedd started its members by itself, on an older claim.
+        """
         is_mending = any(is_idle(gang.jobs[name]) for name in gang.matches.by_job)
         repair_time = self._site.knobs.gang_repair_time * (gang.was_started or is_mending)
         return PoolDefaults(math.ceil(repair_time + GRACE_SECONDS * is_mending), exit_time=0)
 
     def _note_result(self, gang: WatchedGang, state: GangState) -> None:
-        """Note who has started, and when to look again. Whatever the rules want now is the next cycle's."""
+        """Record the gang's health after delivery, and when to apply the rules again.
+
+        Any change that the rules now ask for is left to the next cycle.
+        """
         apply_rules(state, may_add_jobs=False)
         state.record.requeues = gang.times_undone
         gang.health = describe(state, submitter_of(state.jobs[0], self._site.policy.uid_domain))
@@ -241,7 +254,7 @@ class HTCondorGangs:
         """Return the slot of each member whose startd took the order."""
         if not jobs:
             return {}
-        # The slots say where a job runs. Its own word on that is its owner's to edit.
+        # Ask the slots where a job runs, because the job's owner can edit what its own ad says.
         ids = {gang.jobs[name].string("GlobalJobId", ""): name for name in jobs}
         claims = ((slot.string("GlobalJobId", "?"), slot) for slot in self._sender.slots.values())
         hosts = {ids[job]: slot for job, slot in claims if job in ids}
@@ -269,8 +282,10 @@ class HTCondorGangs:
 
 
 @contextmanager
-def _sparing_the_others(gang: WatchedGang) -> Iterator[None]:
-    """A gang's ads are its owner's to write, so a fault in one must not end the whole pool's cycle."""
+def _containing_errors(gang: WatchedGang) -> Iterator[None]:
+    """Log an error in one gang and drop its matches. Users write a gang's ads, so a fault in one must not end
+    the whole pool's cycle.
+    """
     try:
         yield
     except Exception:

@@ -19,12 +19,12 @@ _Slots = Mapping[str, ClassAd]
 @define
 class MemberMatch:
     match: Match
-    deaths: int = 0  # the member's count when the match was sent
+    deaths: int = 0  # how often the member had died when the match was sent
     is_sent: bool = False
     claim: str | None = None  # the slot on which the member runs
     is_restarting: bool = False  # we have vacated the member, and it is to come back
     leaving: tuple[str, ...] | None = None  # while it waits for its room: the claims that must end first
-    expires_at: int | None = None  # while it waits for anything but the controller
+    expires_at: int | None = None  # when to give up; None if it waits only for the controller
 
 
 class MemberMatches:
@@ -38,7 +38,7 @@ class MemberMatches:
         return [each for each in self.by_job.values() if not each.is_sent]
 
     def add(self, matches: Sequence[Match], vacated_by: int | None) -> None:
-        """`vacated_by` is the time by which their victims should be gone, if those have been vacated."""
+        """Hold these matches. If their victims were vacated, `vacated_by` is when those should be gone."""
         for match in matches:
             leaving = None if vacated_by is None else match.victims
             self.by_job[match.job] = MemberMatch(match, leaving=leaving, expires_at=vacated_by)
@@ -86,7 +86,7 @@ class MemberMatches:
                 own.match, own.leaving, own.expires_at = evolve(own.match, victims=()), None, None
 
     def in_flight(self, now: int) -> Iterator[InFlight]:
-        """Yield what keeps a cycle from giving the room of the held matches to other jobs."""
+        """Yield the held matches as matches in flight, so that a cycle does not give their room to others."""
         for match in (own.match for own in self.held):
             room = match.takes, match.limits, match.victims, match.gpus
             yield InFlight(match.key, match.slot, match.submitter, match.cost, now + _PATIENCE, *room)

@@ -1,4 +1,4 @@
-"""What the gang controller asks of the schedds: how members have ended, and to remove others."""
+"""The gang controller's requests to the schedds: finding out how members ended, and removing members."""
 
 import logging
 from collections import defaultdict
@@ -42,7 +42,7 @@ class MemberQueues:
         self._asked: set[GangKey] = set()  # the gangs whose members we last asked to have removed
 
     def use(self, site: PoolSettings, addresses: Mapping[str, str]) -> None:
-        """`addresses` are those of the schedds, by name."""
+        """Take the current settings, and each schedd's address by its name."""
         self._site, self._addresses = site, addresses
 
     def note_ends(self, gangs: Iterable[WatchedGang]) -> None:
@@ -58,7 +58,7 @@ class MemberQueues:
                         gang.note_end(name, ended.get(name))
 
     def remove_unwanted(self, gangs: Iterable[WatchedGang]) -> list[WatchedGang]:
-        """Return the gangs whose schedds did not remove the members."""
+        """Ask the schedds to remove the gangs' unwanted members. Return the gangs for which that failed."""
         by_schedd = _by_schedd(gang for gang in gangs if gang.unwanted)
         asked = {gang.key: gang for own in by_schedd.values() for gang in own}
         for key in asked.keys() - self._asked:

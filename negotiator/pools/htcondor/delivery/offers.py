@@ -22,7 +22,9 @@ class Offers:
         }
 
     def of(self, match: Match) -> OfferedJob | None:
-        """None if the match is from an earlier cycle, and its job is on offer no more."""
+        """Return the offer of a match's job. None if the match is from an earlier cycle, and the job is no
+        longer offered.
+        """
         if (single := self.singles.get(match.key)) is not None:
             return single
         request = match.request or self._request_naming(match.key)
@@ -30,7 +32,10 @@ class Offers:
         return OfferedJob(match.ad, submitter) if submitter else None
 
     def __contains__(self, job: JobKey) -> bool:
-        """Only jobs whose ids are known count. A job that is back in the queue usually heads its request."""
+        """Whether the job is offered, as far as the requests' ids are known.
+
+        A job that has returned to the queue is usually the first of its request, and that id is always known.
+        """
         return job in self.singles or self._request_naming(job) is not None
 
     def _request_naming(self, job: JobKey) -> ResourceRequest | None:

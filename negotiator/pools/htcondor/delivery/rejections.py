@@ -16,7 +16,9 @@ _Key = tuple[SubmitterAd, str]
 
 
 class Rejections:
-    """A schedd writes each one to its queue's log, so a reason that has not changed is seldom repeated."""
+    """Remembers which reasons were sent. A schedd writes each one to its queue's log, so a reason that has
+    not changed is seldom repeated.
+    """
 
     def __init__(self) -> None:
         self._told: dict[_Key, tuple[tuple[str, bool], float]] = {}  # the kind of reason, and when
@@ -24,7 +26,10 @@ class Rejections:
     def due(
         self, unmatched: Iterable[Unmatched], matches: Iterable[Match], offers: Offers
     ) -> dict[SubmitterAd, list[Rejection]]:
-        """Every submitter with a waiting job gets at least one, or its schedd would take it for satisfied."""
+        """Return the rejections to send now.
+
+        Every submitter with a waiting job gets at least one, or its schedd would think that it needs no more.
+        """
         now, earlier, self._told = time.monotonic(), self._told, {}
         matched = Counter(match.request for match in matches)
         due: dict[SubmitterAd, list[Rejection]] = defaultdict(list)
@@ -41,7 +46,7 @@ class Rejections:
         return {submitter: due.get(submitter) or [rejection] for submitter, rejection in first.items()}
 
     def forget(self, schedd: str) -> None:
-        """The schedd with this label did not hear them."""
+        """Forget what was sent to the schedd with this label, because it did not arrive."""
         self._told = {key: told for key, told in self._told.items() if key[0].label != schedd}
 
 

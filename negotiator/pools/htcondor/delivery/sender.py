@@ -31,7 +31,7 @@ from negotiator.pools.protocol import PoolError
 
 _NO_SLOT = ClassAd()
 _POLL_SECONDS = 0.1
-_WAVE_PATIENCE = 10.0
+_CLAIM_ID_WAIT_SECONDS = 10.0
 
 _log = logging.getLogger(__name__)
 
@@ -79,14 +79,14 @@ class MatchSender:
         self._attributes: dict[JobKey, Mapping[str, str]] = {}
 
     def take_note(self, ads: PoolAds) -> set[JobKey]:
-        """Take the pool as a cycle found it. Return the jobs whose earlier matches are over."""
+        """Update the slots and offers from the pool's ads. Return the jobs whose earlier matches are over."""
         self.slots, self.offers, self._significant = ads.slots_by_name, Offers(ads.queues), ads.significant
         return self.sent.review(self.slots, ads.changed_slots, self.offers, self.claim_ids)
 
     def deliver(
         self, batches: Sequence[MatchBatch], unmatched: Iterable[Unmatched]
     ) -> tuple[set[JobKey], _RealIds]:
-        """Return the jobs whose matches were sent, and the real ids of those that had provisional ones.
+        """Send the matches. Return the jobs whose matches were sent, and the real ids of provisional ones.
 
         A slot that is short of claim ids takes its matches a second apart.
         """
@@ -116,7 +116,7 @@ class MatchSender:
                 return set(delivered), {key: real for key, real in delivered.items() if real != key.id}
 
     def _sendable(self, batches: Sequence[MatchBatch], offered: Collection[JobKey]) -> list[MatchBatch]:
-        """Those whose jobs are still on offer, and whose slots and victims have claim ids."""
+        """Return the batches whose jobs are all still offered, and whose slots and victims have claim ids."""
         matches = [match for batch in batches for match in batch.matches]
         needed = {match.slot for match in matches}.union(*(match.victims for match in matches))
         ready = {name for name in needed if name in self.slots and self._unspent(name)}
@@ -127,7 +127,10 @@ class MatchSender:
         return [batch for batch in batches if all(map(can_send, batch.matches))]
 
     def _carved(self, batches: list[MatchBatch], offers: Mapping[JobKey, OfferedJob]) -> list[MatchBatch]:
-        """With members of gangs moved from the slots that they would share to dynamic slots of their own."""
+        """Where gang members share a slot that has too few claim ids, carve a dynamic slot for each of them.
+
+        Return the batches with those members' matches moved to the new slots.
+        """
         members = [match for batch in batches for match in batch.matches if match.gang]
         orders = {}
         for name, matches in self._short_of_ids(members).items():
@@ -166,7 +169,9 @@ class MatchSender:
         }
 
     def _whole_ads(self, names: Collection[str]) -> dict[str, WireAd]:
-        """A job may use any attribute of its slot, as `$$(X)`. The ads are passed on unread."""
+        """Fetch these slots' whole ads, to pass on unparsed. A job may use any attribute of its slot as
+        `$$(X)`.
+        """
         if not names:
             return {}
         ads = self.collector.ask(
@@ -189,7 +194,7 @@ class MatchSender:
         return self.claim_ids.count_unspent(self.slots[name])
 
     def _ready(self, match: Match, offer: OfferedJob, slot: WireAd, fenced: bool) -> _Ready | None:
-        """None if the slot has no claim id left."""
+        """Spend a claim id on the match. Return None if the slot has none left."""
         claim = self.claim_ids.spend(self.slots[match.slot])
         if claim is None:
             return None
@@ -205,7 +210,9 @@ class MatchSender:
     def _send(
         self, rounds: Mapping[SubmitterAd, _Round], naming: Mapping[str, Future[dict[JobKey, str]]]
     ) -> _RealIds:
-        """Return the real id of each job whose schedd listened."""
+        """Send each schedd its matches and rejections. Return the real id of each job whose match was
+        delivered.
+        """
         by_schedd: dict[str, dict[SubmitterAd, _Round]] = defaultdict(dict)
         for submitter, own in rounds.items():
             by_schedd[submitter.label][submitter] = own
@@ -266,7 +273,7 @@ class MatchSender:
         return additions | fence(ready.slot, job) if ready.fenced else additions
 
     def _await_claim_ids(self, names: Collection[str], enough: Callable[[Iterable[object]], bool]) -> bool:
-        deadline = time.monotonic() + _WAVE_PATIENCE
+        deadline = time.monotonic() + _CLAIM_ID_WAIT_SECONDS
         try:
             while time.monotonic() < deadline:
                 time.sleep(_POLL_SECONDS)
@@ -279,11 +286,13 @@ class MatchSender:
 
 
 def fence(slot: WireAd, job: ClassAd) -> dict[str, object]:
-    """What keeps a schedd from running further jobs on a claim, or on what is left of its slot.
+    """Return the attributes that keep a schedd from running further jobs on a claim, or on the rest of its
+    slot.
 
-    It keeps such a claim for the user whom `AuthenticatedIdentity` names, so that must be nobody. But a
-    `START_VANILLA_UNIVERSE` may read it too. So the slot keeps its own identity, in another letter case if it
-    is the job's user: the schedd's comparison minds case, and `==` does not.
+    A schedd reuses a restricted claim only for the user whom `AuthenticatedIdentity` names, so that must
+    match no user. But `START_VANILLA_UNIVERSE` may read the attribute too, so the slot keeps its own
+    identity. If that is the job's user, its letter case is swapped: the schedd's comparison is
+    case-sensitive, and `==` is not.
     """
     identity = slot.field("AuthenticatedIdentity") or "one job only"
     if identity in (user_of(job, ""), job.string("Owner")):

@@ -29,7 +29,7 @@ class WatchedGang:
         self.health: GangHealth | None = None
         self.due: float = 0  # when the rules must be applied again, if no member changes before
         self.seen_at = 0
-        self.was_started = False  # whole, or by us
+        self.was_started = False  # whether it has been placed whole since it was last undone
         self.unwanted: dict[str, str] = {}  # the members that we ask their schedd to remove, and why
         self.vacated: dict[str, int | None] = {}  # the start dates of the runs that we have undone
         self.times_undone, self._undone_at = 0, -math.inf
@@ -45,7 +45,7 @@ class WatchedGang:
         return bool(known) and known.isdisjoint(map(job_id, members))
 
     def see(self, members: Sequence[ClassAd], now: int) -> None:
-        """Take the members as their schedd shows them. Raises InputError if the gang is malformed."""
+        """Update the members from their schedd's ads. Raises InputError if the gang is malformed."""
         if len(members) == len(self._seen) and all(map(operator.is_, members, self._seen)):
             self.seen_at = now
             return
@@ -70,7 +70,7 @@ class WatchedGang:
         return [name for name in self._known if name not in self.jobs]
 
     def note_end(self, name: str, ended: ClassAd | None) -> None:
-        """`ended` is from the schedd's history. A member that is not there is taken to have succeeded."""
+        """Record how a member ended. `ended` is its ad in the schedd's history. With none, it succeeded."""
         job = self._known.pop(name)
         if "JobStatus" not in job and self.jobs:  # known only from the last cycle's record
             description = next(iter(self.jobs.values())).projected(("Gang", "GangName", "GangSize"))
@@ -103,10 +103,13 @@ class WatchedGang:
             job = job.updated({"JobStatus": int(JobStatus.RUNNING)})
         if "GangIndex" not in job and (known := self._known.get(job_id(job))):
             job = job.updated(known.projected(["GangIndex"]))
-        return as_member(job, role_of(job, gang_of(job))).without(GATED)  # only we may say that
+        return as_member(job, role_of(job, gang_of(job))).without(GATED)  # a user must not set it
 
     def _as_controlled(self, job: ClassAd, fates: Mapping[JobKey, MatchFate]) -> ClassAd:
-        """A member with a held match is gated. One whose match is on its way is placed, and not yet ready."""
+        """Return a member's ad as the controller should see it.
+
+        A member whose match is held is gated. One whose match has been sent is placed, but not yet ready.
+        """
         name, own = job_id(job), self.matches.by_job.get(job_id(job))
         if job.integer("JobStatus") == JobStatus.RUNNING:
             is_undone = name in self.vacated and self.vacated[name] == job.integer("JobCurrentStartDate")

@@ -111,7 +111,11 @@ class Collector:
 
     @property
     def addresses(self) -> list[Address]:
-        """The one to ask first leads. A collector that takes any port may have a new one after a restart."""
+        """Return the collectors' addresses, in the order in which to ask them.
+
+        If the collector picks its own port, its address file is read each time, since a restart may change
+        it.
+        """
         if not self._has_any_port:
             return self._named
         try:

@@ -91,9 +91,10 @@ class Rejection(NamedTuple):
 
 
 class Schedd:
-    """`significant` are the job attributes by which its rounds are to tell requests apart.
+    """A client of one schedd.
 
-    `capability` is from one of its Submitter ads. With it, a negotiator is let in whatever `ALLOW_READ` says.
+    `significant` names the job attributes by which the schedd must tell requests apart. `capability` comes
+    from one of its Submitter ads, and lets a negotiator in whatever `ALLOW_READ` says.
     """
 
     def __init__(
@@ -107,7 +108,7 @@ class Schedd:
     def jobs(
         self, constraint: Expr, names: Collection[str], read: Callable[[WireAd], ClassAd], **options: object
     ) -> list[ClassAd]:
-        """Takes READ only, as all queries do. No names stands for all."""
+        """Query the jobs, which needs only READ access. If `names` is empty, all attributes are read."""
         return self._query(constraint, read, Projection="\n".join(names), SendServerTime=False, **options)
 
     def groups(self, constraint: Expr, keys: Collection[str], read: Callable[[WireAd], _T]) -> list[_T]:

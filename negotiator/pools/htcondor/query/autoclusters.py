@@ -1,4 +1,4 @@
-"""Asking a schedd for its idle jobs in groups, each with the ids of its jobs, and not job by job."""
+"""Asks a schedd for its idle jobs in groups, which is cheaper than job by job. Each group lists its ids."""
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
@@ -30,7 +30,10 @@ class AlikeJobs(NamedTuple):
 
 
 def grouped(schedd: Schedd, constraint: Expr, keys: Collection[str], decoder: AdDecoder) -> list[AlikeJobs]:
-    """The schedd applies the constraint to the groups too, so all that it reads must be among the keys."""
+    """Return the jobs that meet the constraint, grouped by their values for `keys`.
+
+    The schedd tests the groups against the constraint too, so `keys` must include all that it reads.
+    """
 
     def read(wire: WireAd) -> AlikeJobs:
         return AlikeJobs(decoder.decode(wire.without(_ABOUT_THE_GROUP)), wire.field("JobIds") or "")
@@ -64,14 +67,15 @@ def id_ranges(ids: Sequence[str]) -> tuple[IdRange, ...]:
 
 
 def urgency(job: ClassAd) -> tuple[float, ...]:
-    """A key by which a schedd sorts one submitter's jobs, before their ids."""
+    """The priorities by which a schedd sorts one submitter's jobs. Job ids only break ties."""
     return tuple(-job.number(name, 0) for name in PRIORITY_KEYS)
 
 
 def among(autoclusters: Iterable[int]) -> str:
-    """A constraint for these autoclusters, and perhaps a few more.
+    """Return a constraint that selects the jobs of these autoclusters, and perhaps of a few more.
 
-    It is a look-up in a string, since a schedd would copy a list for each job, at fifteen times the cost.
+    It looks the number up in a string. A schedd would copy a list for each job, which costs fifteen times as
+    much.
     """
     places = {number % _TABLE_SIZE for number in autoclusters}
     table = "".join("1" if place in places else "0" for place in range(max(places, default=0) + 1))
@@ -79,9 +83,9 @@ def among(autoclusters: Iterable[int]) -> str:
 
 
 class RequestedJobs:
-    """Finds out which jobs some requests stand for, since a request names only its first.
+    """Finds out which jobs some requests stand for, since a request names only its first job.
 
-    `keys` are further attributes to read of them, in which the jobs of one request may differ.
+    `keys` are further attributes to read from those jobs. The jobs of one request may differ in them.
     """
 
     def __init__(
@@ -95,7 +99,7 @@ class RequestedJobs:
             for group in grouped(schedd, parse(f"{among(numbers)} && JobStatus == 1"), keys, decoder):
                 self._groups[group.ad.integer("AutoClusterId")].append(group)
         if outdated := list(filter(is_outdated, requests)):
-            # A request has the attributes that its jobs agreed on, so these form the autoclusters again.
+            # A request has the attributes that its jobs agreed on. Those give the old autoclusters.
             agreed = tuple(sorted({key for ad in outdated for key in ad.layout.index} - ID_KEYS))
             firsts = set(map(job_id, outdated))
             for group in grouped(schedd, _IN_NO_AUTOCLUSTER, keys.union(agreed), decoder):
@@ -103,9 +107,9 @@ class RequestedJobs:
                 self._former_autocluster |= dict.fromkeys(firsts.intersection(group.ids.split()), former)
 
     def of(self, request: ClassAd) -> Iterator[tuple[str, ClassAd]]:
-        """The id and the further attributes of each job from the request's first on, in the schedd's order.
+        """Yield the id and further attributes of each of the request's jobs, in the schedd's order.
 
-        Idle jobs that are ahead of the first already have a match.
+        Idle jobs that are ahead of the request's first job are left out, because they already have a match.
         """
         autocluster = self._former_autocluster.get(job_id(request), request.integer("AutoClusterId"))
         if autocluster not in self._queues:
@@ -123,8 +127,8 @@ class RequestedJobs:
 def is_outdated(request: ClassAd) -> bool:
     """Whether the request comes from an autocluster that the schedd has dissolved.
 
-    It dissolves them all when it is told of a new significant attribute, but a busy schedd goes on offering
-    them for a minute or more. Such a request lacks the new attribute.
+    A schedd dissolves all its autoclusters when it is told of a new significant attribute. A busy one goes on
+    offering their requests for a minute or more, and those lack the new attribute.
     """
     return "autoclusterid" not in request.layout.index
 

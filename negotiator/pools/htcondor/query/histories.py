@@ -15,7 +15,10 @@ from negotiator.pools.protocol import ScheddHistory
 
 
 def ended_jobs(collector: Collector, last_read: Mapping[str, str], since: int) -> dict[str, ScheddHistory]:
-    """Ask every schedd for the jobs after the one last read. If none was, for those that ended `since`."""
+    """Ask every schedd for the jobs that have ended after the one that `last_read` names for it.
+
+    A schedd with no entry there is asked for the jobs that have ended since the time `since`.
+    """
 
     def read(name: str, address: str) -> ScheddHistory:
         if name in last_read:

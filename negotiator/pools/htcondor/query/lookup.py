@@ -25,7 +25,7 @@ _HISTORY_READ = 50_000
 
 
 def look_up(collector: Collector, names: Collection[JobName]) -> list[ScheddReport]:
-    """Return a report for each schedd of which the collector has an ad, or a submitter's ad."""
+    """Return a report for each schedd that the collector knows, from its own ad or from a Submitter ad."""
     addresses, advertised = _known_schedds(collector)
     site = collector.site
     first = PeerCalls[ClassAd]("reach")

@@ -1,4 +1,4 @@
-"""Reads all that a cycle needs, side by side: the slots from a collector, and the jobs from each schedd."""
+"""Reads all that a cycle needs: the slots from a collector and, at the same time, each schedd's jobs."""
 
 import time
 from collections import defaultdict
@@ -49,10 +49,11 @@ class PoolAds:
 
 
 class PoolQuery:
-    """Keeps what it has read, so that a pool that changes little costs little to read again.
+    """Reads a pool, and keeps what it has read, so that a pool that changes little is cheap to read again.
 
-    With `claim_ids` it acts as the pool's negotiator, and keeps those up to date. Without, READ is enough.
-    With `forecasts` it reads when running jobs will end, even if no queued job could reserve their slots.
+    With `claim_ids` it acts as the pool's negotiator, and keeps those ids up to date. Without them it needs
+    only READ access. With `forecasts` it reads when running jobs will end, even if no queued job could
+    reserve their slots.
     """
 
     def __init__(
@@ -69,7 +70,10 @@ class PoolQuery:
 
     @without_collection()
     def read(self, patience: float = SCHEDD_PATIENCE) -> PoolAds:
-        """Slots or jobs are read again whenever the other kind turns out to mention more of them."""
+        """Read the slots and the jobs.
+
+        If the jobs mention slot attributes that were not asked for, the slots are read again, and vice versa.
+        """
         projection, slots, submitters = self.projection, self._slots, self._submitters()
         if is_first := self._read_in_full_at is None:
             projection.learn_from_slots(slots.sample(projection.of_slots))
@@ -78,7 +82,7 @@ class PoolQuery:
         try:
             slots.find_changes()
             slots.read_claims(projection.of_claims)
-            if not is_first:  # else they would be read twice, as we have yet to see what the jobs mention
+            if not is_first:  # the first time, wait to see which slot attributes the jobs mention
                 self._read_slots()
         finally:
             queues = reading.result()
@@ -113,7 +117,7 @@ class PoolQuery:
             self._read_in_full_at = time.monotonic()
 
     def _submitters(self) -> _BySchedd:
-        """By the address of their schedd."""
+        """Return the Submitter ads, by the address of their schedd."""
         constraint = self._site.policy.negotiator_submitter_constraint
         query = SUBMITTERS._replace(
             names=SubmitterAd.ATTRIBUTES, constraint=constraint, private=self._negotiating

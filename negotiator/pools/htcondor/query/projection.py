@@ -1,7 +1,7 @@
-"""Which attributes to ask for: those that the cycle reads by name, and those that expressions mention.
+"""Decides which attributes to ask for: those that the cycle reads by name, or that expressions mention.
 
-A daemon adds whatever an attribute refers to within its own ad. What it refers to in the other ad of a match
-is learned here, from the ads as they arrive.
+When asked for an attribute, a daemon also sends those that it refers to in the same ad. References to the
+other ad of a match are learned here, from the ads as they arrive.
 """
 
 import re
@@ -75,15 +75,18 @@ class _NamesInText(NamedTuple):
 class JobQuestions(NamedTuple):
     """What to ask of the schedds."""
 
-    names: frozenset[str]  # the attributes to read of a single job; none stands for all
+    names: frozenset[str]  # the attributes to read from a job that is fetched singly; empty means all
     significant: Sequence[str]  # those that tell requests apart; a schedd never forgets one
     per_job: frozenset[str]  # those that rules read, but that would make a request of each job
     grouping: frozenset[str]  # all those that tell idle jobs apart
     forecasts: bool  # whether a cycle may need to know when running jobs end
-    lone_ip_versions: frozenset[int]  # the IP versions that are the only one of some slot
+    lone_ip_versions: frozenset[int]  # has 4 if some slot has only IPv4, and 6 if one has only IPv6
 
     def ip_clause(self, schedd: Address) -> ClassAd | None:
-        """What keeps a schedd's jobs off the slots that it cannot reach, if there are any."""
+        """Return a requirement that keeps a schedd's jobs off the slots whose IP version the schedd lacks.
+
+        Return None if there are no such slots.
+        """
         for version in self.lone_ip_versions - schedd.ip_versions:
             test = f"regexp({literal(_ONLY_IP_VERSION[version])}, TARGET.MyAddress) =!= true"
             return ClassAd({"SharesAnIPVersionWithTheSchedd": parse(test)})
@@ -91,7 +94,7 @@ class JobQuestions(NamedTuple):
 
 
 class Projection:
-    """The attributes to ask for. They only grow, so that a cycle seldom has to ask twice."""
+    """The attributes to ask for. None is ever dropped, so that a cycle seldom has to ask twice."""
 
     def __init__(self, site: PoolSettings, *, forecasts: bool = False) -> None:
         policy = site.policy
@@ -122,12 +125,12 @@ class Projection:
         )
         self._claims = set(_OF_CLAIMS).union(*(_mentions(str(knob)).others for knob in sizing if knob))
         self._whole_claims = any(_mentions(str(knob)).computes_own_names for knob in sizing if knob)
-        self._forecasts = forecasts or policy.corrections.fill_slots  # that reserves slots for wide jobs
+        self._forecasts = forecasts or policy.corrections.fill_slots  # fill-slots reserves for wide jobs
         self._lone_ip_versions: set[int] = set()
 
     @property
     def of_slots(self) -> frozenset[str]:
-        """Empty if whole ads are needed."""
+        """The attributes to read from the slots that a job could get. Empty if whole ads are needed."""
         if self._crosses_slots:
             prefixes = {
                 found[1] for found in map(_OF_ANOTHER_SLOT.fullmatch, self._slots | self._judged) if found
@@ -140,7 +143,7 @@ class Projection:
 
     @property
     def of_claims(self) -> frozenset[str]:
-        """Of the claims that no job can take over. Empty if whole ads are needed."""
+        """The attributes to read from the claims that no job can preempt. Empty if whole ads are needed."""
         if self._whole_claims or len(self._claims) > _MAX_NAMES:
             return frozenset()
         return CLAIM_KEYS | self._claims if self._forecasts else frozenset(self._claims)
@@ -205,7 +208,10 @@ def _distinct_entries(ads: Iterable[ClassAd]) -> dict[Layout, set[Entry]]:
 
 @lru_cache(maxsize=2**14)
 def _mentions(text: str) -> _NamesInText:
-    """Read off the text, since most expressions of a pool are never parsed. A name too many does no harm."""
+    """Find the attribute names in an expression's text, without parsing it.
+
+    Most of a pool's expressions are never parsed. Finding a name too many does no harm.
+    """
     tokens = _TOKEN.findall(text.lower())
     return _NamesInText(
         frozenset(name for _, scope, name in tokens if scope in ("target", "other")),

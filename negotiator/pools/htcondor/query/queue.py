@@ -16,7 +16,7 @@ from negotiator.pools.htcondor.peers.schedd import SubmitterAd
 from negotiator.pools.htcondor.query.autoclusters import ACCOUNT, urgency
 
 NODE_OF = "NodeOfProcId"
-"""In a node of a parallel job, which needs an id of its own: the `ProcId` that the schedd knows."""
+"""We give each node of a parallel job a `ProcId` of its own. This attribute keeps the schedd's."""
 GANG_KEYS = frozenset({"gang", "gangname", "gangsize"})
 
 _MAX_NODES = 20_000
@@ -35,7 +35,7 @@ class ConsecutiveJobs(NamedTuple):
 
     ad: ClassAd
     size: int
-    ids: tuple[IdRange, ...]  # of the first one at least
+    ids: tuple[IdRange, ...]  # the ids that are known, which always include the first job's
     more: ClassAd | None = None  # attributes that were read apart from the request
 
     def whole_ad(self) -> ClassAd:
@@ -48,7 +48,7 @@ class ConsecutiveJobs(NamedTuple):
 class ScheddQueue:
     requests: Mapping[ResourceRequest, SubmitterAd | None] = field(factory=dict)
     jobs: Sequence[ClassAd] = ()  # single ads for the cycle
-    offers: Mapping[JobKey, OfferedJob] = field(factory=dict)  # the idle ones of those
+    offers: Mapping[JobKey, OfferedJob] = field(factory=dict)  # the idle ones among `jobs`
     members: Sequence[ClassAd] = ()  # of gangs, in any state
 
 
@@ -62,16 +62,18 @@ class QueueBuilder:
         self._current: dict[Hashable, tuple[ConsecutiveJobs, ResourceRequest]] = {}
 
     def begin(self, clause: ClassAd | None) -> None:
-        """`clause` has one attribute, which every job is to require of its slot."""
+        """Start a new cycle. `clause` has one attribute, which is added to every job's `Requirements`."""
         self._earlier, self._current = self._current if clause == self._clause else {}, {}
         self._clause = clause
 
     def offered(
         self, runs: Mapping[SubmitterAd, Sequence[ConsecutiveJobs]], singles: Sequence[ClassAd]
     ) -> ScheddQueue:
-        """From what the schedd offered, in its order, and the ads of gang members and running jobs.
+        """Build the queue from the requests that the schedd offered, and from the ads of single jobs.
 
-        A gang is offered whole once its submitter is, since a schedd may offer as few as 20 jobs at a time.
+        `runs` are in the schedd's order, and `singles` are gang members and running jobs. If any of a
+        submitter's jobs is offered, all its gang members count as offered, since a schedd may offer as few as
+        20 jobs at a time.
         """
         members = gang_members(singles)
         idle = {job_id(member): member for member in members if is_idle(member)}
@@ -84,7 +86,7 @@ class QueueBuilder:
                 nodes = _nodes((run.ad for run in own), submitter.name)
                 offers += (OfferedJob(self._restricted(node), submitter) for node in nodes)
                 continue
-            for run, first, place in _placed(own, idle):
+            for run, first, place in _with_places(own, idle):
                 if in_gang(first):
                     asked.setdefault(_autocluster_of(first), (run.ad, place))
                 else:
@@ -102,8 +104,9 @@ class QueueBuilder:
     def listed(
         self, runs: Iterable[ConsecutiveJobs], singles: Sequence[ClassAd], submitters: Sequence[SubmitterAd]
     ) -> ScheddQueue:
-        """From queries alone, for whoever may not negotiate. It takes every idle job to be on offer, unless
-        the Submitter ads say that it is not meant for this pool.
+        """Build the queue from queries alone, for a caller that may not negotiate.
+
+        Every idle job counts as offered, unless the Submitter ads say that it is not meant for this pool.
         """
         by_name = {name: each for each in submitters for name in (each.name.rpartition("@")[0], each.name)}
         is_flocking = all(each.tag for each in submitters)
@@ -136,7 +139,7 @@ class QueueBuilder:
             if "GlobalJobId" not in ad:
                 ad = ad.updated({"GlobalJobId": f"{self._schedd}#{cluster}.{proc}#0"})
             ad = self._restricted(ad.updated({SCHEDD_ORDER: -place}) if place else ad)
-            kept = run, ResourceRequest(ad, run.size, run.ids, name)  # the run keeps the key's ids in use
+            kept = run, ResourceRequest(ad, run.size, run.ids, name)  # `run` keeps the `id`s in `key` valid
         self._current[key] = kept
         return kept[1]
 
@@ -160,16 +163,17 @@ def gang_members(jobs: Iterable[ClassAd]) -> list[ClassAd]:
 
 
 def _autocluster_of(job: ClassAd) -> Hashable:
-    """Jobs that are in none count as alike if they share their cluster and their requirements."""
+    """Return the job's autocluster. Jobs that have none are grouped by their cluster and requirements."""
     return job.integer("AutoClusterId", job.signature(("clusterid", "requirements")))
 
 
-def _placed(
+def _with_places(
     runs: Sequence[ConsecutiveJobs], members: Mapping[str, ClassAd]
 ) -> Iterator[tuple[ConsecutiveJobs, ClassAd, int]]:
-    """Each run, its first job, and a number that keeps it in the schedd's order.
+    """Yield each run, its first job, and a number that makes a cycle keep the schedd's order.
 
-    Requests mostly lack their priorities. The number rises wherever a cycle would sort them otherwise.
+    Most requests do not carry their priorities, so a cycle could sort them differently. The number goes up by
+    one at each run that a cycle would put ahead of the run before it.
     """
     place, last = 0, None
     for run in runs:
@@ -183,7 +187,7 @@ def _placed(
 
 
 def _updated(job: ClassAd, changes: ClassAd) -> ClassAd:
-    """The same object if nothing changes."""
+    """Return the job with these changes, or the same object if they change nothing."""
     return job if job.projected(changes) == changes else job.updated(changes)
 
 
@@ -193,7 +197,7 @@ def _requiring(job: ClassAd, clause: Expr) -> ClassAd:
 
 
 def _missing_nodes(jobs: Iterable[ClassAd], scheduler: str) -> Iterator[ClassAd]:
-    """What the dedicated scheduler would ask for."""
+    """Return the nodes that the dedicated scheduler would request for the idle parallel jobs."""
     name = literal(scheduler)
     dedicated = parse(f"TARGET.DedicatedScheduler == {name} && TARGET.RemoteOwner =!= {name}")
     waiting = (_requiring(job, dedicated) for job in jobs if is_parallel(job) and is_idle(job))
@@ -202,7 +206,10 @@ def _missing_nodes(jobs: Iterable[ClassAd], scheduler: str) -> Iterator[ClassAd]
 
 
 def _nodes(requests: Iterable[ClassAd], scheduler: str) -> Iterator[ClassAd]:
-    """The dedicated scheduler repeats a job for each node that it lacks, and is charged for them itself."""
+    """Give each requested node of a parallel job its own `ProcId`, and charge it to the dedicated scheduler.
+
+    That scheduler sends the same job once for each node that it lacks.
+    """
     numbered: Counter[int] = Counter()
     for request in requests:
         cluster = request.integer("ClusterId", 0)

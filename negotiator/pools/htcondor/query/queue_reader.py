@@ -37,7 +37,7 @@ _PARALLEL = "JobUniverse =?= 11"
 _PLAIN_AND_IDLE = f"JobStatus == 1 && {_NEEDS_A_SLOT} && !({_PARALLEL} || {_IN_GANG})"
 _READ_BY_CONSTRAINT = frozenset({"jobstatus", "jobuniverse", "autoclusterid"})
 _IN_AN_ID = frozenset({"clusterid", "procid"})  # given the ids, a cycle tells jobs apart by these itself
-_SHORT_QUEUE = 20_000  # jobs; searching so many costs a schedd as much as listing its autoclusters
+_SHORT_QUEUE = 20_000  # searching this many jobs costs a schedd as much as listing its autoclusters
 
 
 class QueueReader:
@@ -59,7 +59,7 @@ class QueueReader:
         is_heeded = all("user" in ad.layout.index for ad in ads if not is_outdated(ad))
         keys = questions.per_job if is_heeded else questions.grouping
         runs = self._runs(schedd, requests, keys, questions.grouping)
-        # Then the autoclusters tell, at no cost by the job, whether there is any gang to look for.
+        # If the autoclusters are current and tell gangs apart, asking them spares a search of all the jobs.
         is_current = bool(ads) and not any(map(is_outdated, ads))
         shows_gangs = is_heeded and is_current and GANG_KEYS.isdisjoint(questions.per_job)
         is_search_due = _is_short(submitters) or questions.forecasts or not shows_gangs
@@ -90,7 +90,9 @@ class QueueReader:
         return schedd.jobs(parse(f"({wanted}) && {_NEEDS_A_SLOT}"), questions.names, self._decoder.decode)
 
     def _runs_by_autocluster(self, schedd: Schedd, keys: frozenset[str]) -> list[ConsecutiveJobs] | None:
-        """Spare the schedd from comparing, job by job, what it has compared for the pool's negotiator."""
+        """Group the idle jobs with the help of the schedd's autoclusters, so that it need not compare those
+        attributes again for each job. Return None if its autoclusters cannot be used.
+        """
         if not (agreed := autocluster_keys(schedd, self._decoder)):
             return None
         groups = grouped(schedd, parse(_PLAIN_AND_IDLE), (keys - agreed) | _READ_BY_CONSTRAINT, self._decoder)
@@ -113,9 +115,10 @@ class QueueReader:
         keys: frozenset[str],
         all_keys: frozenset[str],
     ) -> dict[SubmitterAd, list[ConsecutiveJobs]]:
-        """The requests as they are, unless their jobs must be told apart by `keys` or placed one by one.
+        """Turn each submitter's requests into runs of consecutive jobs.
 
-        The jobs of an outdated request are told apart by `all_keys`.
+        A request stays whole unless its jobs must be told apart by `keys`, or have a `NumaPolicy` and so are
+        placed one by one. If a request is outdated, `all_keys` is used in place of `keys`.
         """
         divided = {
             id(ad): ad
@@ -145,7 +148,7 @@ class QueueReader:
 
 
 def _is_of_plain_jobs(submitter: SubmitterAd, request: ClassAd) -> bool:
-    """False for the node of a parallel job, and for a request for a slot to hold with no job on it."""
+    """Whether a request is for ordinary jobs, and not for a parallel job's node or a slot with no job."""
     return not submitter.is_dedicated and request.integer("ProcId", 0) >= 0
 
 

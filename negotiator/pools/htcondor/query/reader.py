@@ -36,7 +36,7 @@ _log = logging.getLogger(__name__)
 
 
 class PoolReader:
-    """It opens no round with a schedd and publishes nothing. Failures of the collector raise `PoolError`."""
+    """Reads a pool without negotiating or publishing anything. A failed collector raises `PoolError`."""
 
     def __init__(self, collector: Collector, *, forecasts: bool = False) -> None:
         self._collector = collector
@@ -49,13 +49,15 @@ class PoolReader:
         return Snapshot(ads.slots, ads.jobs, now, memory=memory, requests=ads.requests, demand=ads.demand)
 
     def present(self, memory: Memory) -> Snapshot:
-        """The pool for questions about jobs that are yet to be submitted, which may read any attribute."""
+        """Return the pool with whole slot ads, since a job that is yet to be submitted may read any
+        attribute.
+        """
         ads = PoolQuery(self._collector, forecasts=True).read()
         now = int(time.time())
         return Snapshot(self.slots(), ads.jobs, now, memory=memory, requests=ads.requests, demand=ads.demand)
 
     def expect(self, jobs: Sequence[ClassAd]) -> None:
-        """Read from now on the slots' attributes that these jobs mention, although they are not idle."""
+        """From now on, also read the slot attributes that these jobs mention, although they are not idle."""
         self._pool_query.projection.learn_from_jobs(jobs)
 
     def health(self) -> PoolHealth:
@@ -99,7 +101,9 @@ class PoolReader:
             return {}
 
     def _freshest(self, query: Query) -> list[ClassAd]:
-        """From the negotiator itself if it answers, since a collector's copy may be minutes old."""
+        """Ask the negotiator itself, since a collector's copy may be minutes old. If it fails, ask the
+        collector.
+        """
         for negotiator in self._ask(NEGOTIATORS._replace(names=("MyAddress",)))[:1]:
             try:
                 address = Address.parse(negotiator.string("MyAddress", ""))

@@ -1,7 +1,7 @@
-"""A copy of the collector's slot ads, kept between cycles at the cost of those that change.
+"""Keeps a copy of the collector's slot ads between cycles, and reads again only those that have changed.
 
 Each cycle lists every slot's name and the time of its last update, which is cheap. The list shows what has
-arrived, changed and gone, whatever the collector has been through. Only those ads are then read.
+arrived, changed and gone, even if the collector has restarted. Only those ads are then read.
 """
 
 import logging
@@ -40,15 +40,17 @@ _log = logging.getLogger(__name__)
 
 
 class KeptSlots:
-    """Call `find_changes`, `read_claims` and `read_others` in turn. If one fails, begin again at any time.
+    """The slot ads, as of the last reading.
 
-    An ad that has not changed in the attributes asked for stays the same object.
+    To update them, call `find_changes`, `read_claims` and `read_others` in turn. After a failure it is safe
+    to start again from the first. An ad that has not changed in the attributes asked for stays the same
+    object.
     """
 
     def __init__(self, collector: Collector, claim_ids: ClaimIds | None = None) -> None:
         self.by_name: dict[str, ClassAd] = {}
         self.arrived: list[ClassAd] = []
-        """The ads that are new objects. Whoever has dealt with them clears the list."""
+        """The ads that are new or have changed. The caller clears the list when it has dealt with them."""
         self._collector, self._claim_ids = collector, claim_ids
         policy = collector.site.policy
         self._constraint = policy.negotiator_slot_constraint
@@ -64,7 +66,7 @@ class KeptSlots:
         self._of_claims: frozenset[str] | None = None
         self._of_others: frozenset[str] | None = None
         self._unread: set[str] = set()
-        self._changed: Expr | None = None  # a constraint that is true of all the unread
+        self._changed: Expr | None = None  # a constraint that selects at least the `_unread` slots
         self._has_read_claims = False
 
     @property
@@ -85,7 +87,8 @@ class KeptSlots:
     def find_changes(self) -> None:
         """Drop the slots that have gone, note those to read, and bring the claim ids up to date.
 
-        Claim ids come before ads, because an id that is newer than its ad could preempt a job unseen.
+        Claim ids are read before ads. With an id that is newer than its ad, a match could preempt a job that
+        the cycle has not seen.
         """
         claim_ids, collector = self._claim_ids, self._collector
         renewed = in_background(claim_ids.refresh, collector) if claim_ids else None
@@ -99,20 +102,20 @@ class KeptSlots:
         self._changed, self._has_read_claims = self._constraint_for_unread(), False
 
     def read_claims(self, names: frozenset[str]) -> None:
-        """Read these attributes of the changed claims that no job can take over."""
+        """Read these attributes from the claims that have changed, and that no job can preempt."""
         if names != self._of_claims:
             self._unread |= self._hashes.keys() - self._others
             self._changed, self._of_claims, self._has_read_claims = None, names, False
         if self._unread and not self._has_read_claims and self._is_claim != literal(False):
             read = self._read(names, all_of(self._changed, self._is_claim))
-            # Its parent shows whether a job could ever run there, so a claim without one is read in full.
+            # A claim's parent shows what could ever run there. One with no parent is left to `read_others`.
             listed = self._listed
             read = {name: ads for name, ads in read.items() if parent_name(name) in listed}
             self._others.difference_update(self._keep(read))
             self._has_read_claims = True
 
     def read_others(self, names: frozenset[str]) -> list[ClassAd]:
-        """Read these attributes of all other changed slots. Return the ads that are new objects."""
+        """Read these attributes from all other slots that have changed. Return the ads that differ."""
         earlier = len(self.arrived)
         if names != self._of_others:
             self._unread |= self._others
@@ -175,12 +178,16 @@ class KeptSlots:
         return [name for name, heard in self._listing.values() if heard == self._newest]
 
     def _constraint_for_unread(self) -> Expr | None:
-        """A time selects most. Those that a child collector or a slow clock dated earlier go by name."""
+        """Return a constraint that selects the unread slots, or None if it is better to ask for all.
+
+        Most are selected by the time of their last update. Those that a child collector or a slow clock has
+        dated earlier are selected by name.
+        """
         unread = self._unread
         times = sorted(heard for name, heard in self._listing.values() if name not in unread)
         if not times:
             return None
-        since = times[-1 - len(times) // 100] + 1  # a few fast clocks must not push it ahead of all
+        since = times[-1 - len(times) // 100] + 1  # ignore the latest 1%, whose clocks may be fast
         earlier = [name for name, heard in self._listing.values() if heard < since and name in unread]
         return heard_since(since, earlier) if len(earlier) < len(times) else None
 
@@ -193,9 +200,8 @@ class KeptSlots:
             ad = known(key := hash(wire.body))  # keyed SipHash: as good as the bytes, and far smaller
             return name, key, decode(wire) if ad is None else ad
 
-        spelled = (
-            [*names - {"name"}, "Name"] if names else ()
-        )  # a collector answers in the query's letter case
+        # A collector answers in the query's letter case.
+        spelled = [*names - {"name"}, "Name"] if names else ()
         query = SLOTS._replace(names=spelled, constraint=all_of(self._constraint, constraint))
         read: _Read = defaultdict(dict)
         for name, key, ad in filter(None, self._collector.ask(query, wanted)):
@@ -203,7 +209,7 @@ class KeptSlots:
         return read
 
     def _keep(self, read: _Read, *, complete: bool = False) -> list[str]:
-        """Store the names of which all the listed ads were read, and return them."""
+        """Store the ads of each name whose listed ads were all read, and return those names."""
         names = [name for name, ads in read.items() if complete or len(ads) == self._listed[name]]
         for name in names:
             ads, earlier = read[name], self._hashes.get(name, ())
@@ -217,7 +223,7 @@ class KeptSlots:
         return names
 
     def _forget(self, gone: set[str]) -> None:
-        """Drop slots that went after they were listed. The next list shows them as new, or as gone."""
+        """Drop slots that vanished after they were listed. The next list shows them as new, or as gone."""
         for key in [key for key, (name, _) in self._listing.items() if name in gone]:
             self._listing[~key] = self._listing.pop(key)
         for name in gone:

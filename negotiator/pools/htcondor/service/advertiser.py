@@ -108,7 +108,10 @@ class Advertiser:
         self._server.close()
 
     def _withdraw_predecessors(self) -> None:
-        """The ads of a central manager that was lost would send schedds and tools there for 15 minutes."""
+        """Under `condor_had`, withdraw the ads of the other central managers' negotiators.
+
+        Otherwise the ads of a lost central manager would send schedds and tools to it for 15 minutes.
+        """
         site = self._collector.site
         if not is_under_had(site.policy) or site.knobs.negotiator_allow_others:
             return

@@ -46,7 +46,9 @@ class CycleRecord:
     def of(
         cls, plan: Plan, began: Moment, read: Moment, matches: int, schedds: int, failed: Collection[str]
     ) -> "CycleRecord":
-        """`failed` names the submitters whose schedd could not be read."""
+        """Record a cycle that has just ended. `read` is the moment at which it had read the pool, and
+        `failed` names the submitters whose schedd could not be read.
+        """
         counts = plan.counts
         is_limited = any(row.reason in (Reason.FAIR_SHARE, Reason.QUOTA) for row in plan.unmatched)
         limited = (

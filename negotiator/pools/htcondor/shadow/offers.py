@@ -41,13 +41,20 @@ def offer_limits(collector: Collector) -> dict[str, int]:
 
 
 class WaitingSubmitters:
-    """Tells whom the collector showed to have idle jobs during a cycle. Ads often change just after."""
+    """Finds the submitters that had idle jobs during a cycle, according to the collector.
+
+    The present ads alone cannot tell, because they often change just after a cycle.
+    """
 
     def __init__(self) -> None:
         self._earlier: set[str] = set()
 
     def during_cycle(self, collector: Collector, began: int) -> set[str]:
-        """A new ad from the cycle's own second may be the schedd's answer to it, and so does not count."""
+        """Return the submitters that had idle jobs when the cycle `began`.
+
+        A submitter that first appears in that second or later does not count, because its ad may be the
+        schedd's answer to the cycle.
+        """
         query = SUBMITTERS._replace(names=("Name", "LastHeardFrom"), constraint=parse("IdleJobs > 0"))
         ads = collector.ask(query, lambda ad: (ad.field("Name") or "", heard_from(ad)))
         earlier, self._earlier = self._earlier, {name for name, _ in ads}

@@ -179,7 +179,10 @@ class Sandbox:
 
 
 def _expanded(source: str, destination: str) -> Iterable[Copy]:
-    """A file, or a directory and all that is in it. A link to a directory is followed only at the top."""
+    """Yield the source and destination of a file, or of a directory and all that is in it.
+
+    `source` may be a link to a directory. Such a link further down raises OSError.
+    """
     os.stat(source)
     yield source, destination
     for folder, folders, files in os.walk(source, onerror=_raise) if os.path.isdir(source) else ():
