@@ -135,7 +135,7 @@ class Table:
         self._rows.lay(Overlay(name, np.array(codes, np.intp), list(values)))
 
     def remove_overlays(self) -> None:
-        """Remove all overlays."""
+        """Remove every attribute that `overlay` has set, so that the rows show only their own ads."""
         self._rows.remove_overlays()
 
     def advance(self, ads: Iterable[ClassAd], now: int, seed: int = 0) -> None:

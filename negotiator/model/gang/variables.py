@@ -1,5 +1,7 @@
-"""What a negotiator tells a member through its schedd. The `GANG_*` variables are attributes of its match,
-which `$$()` can read.
+"""The names by which a negotiator passes information to a gang's member in an HTCondor pool.
+
+The `GANG_*` variables travel as attributes of the member's match, which `$$()` can read. The end of the gang
+travels as the reason for a rejection.
 """
 
 import re

@@ -59,7 +59,8 @@ def is_under_had(policy: Policy) -> bool:
 def condor_user(policy: Policy) -> CondorUser | None:
     """The account of HTCondor's daemons: whoever started us, unless that is root.
 
-    Root becomes `CONDOR_IDS`, or the user `condor`, or else the owner of `SPOOL`. None if that is root too.
+    If root started us, it is `CONDOR_IDS`, or the user `condor`, or else the owner of `SPOOL`. None if root
+    owns `SPOOL` too, or there is none.
     """
     if starting_uid() != 0:
         return CondorUser(_name_of(os.geteuid()), os.geteuid(), os.getegid())

@@ -70,7 +70,10 @@ class WatchedGang:
         return [name for name in self._known if name not in self.jobs]
 
     def note_end(self, name: str, ended: ClassAd | None) -> None:
-        """Record how a member ended. `ended` is its ad in the schedd's history. With none, it succeeded."""
+        """Record how a member ended.
+
+        `ended` is its ad in the schedd's history. A member that has none is taken to have succeeded.
+        """
         job = self._known.pop(name)
         if "JobStatus" not in job and self.jobs:  # known only from the last cycle's record
             description = next(iter(self.jobs.values())).projected(("Gang", "GangName", "GangSize"))
