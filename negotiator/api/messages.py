@@ -166,6 +166,7 @@ class MatchRow(TypedDict):
     preempts: str | None
     gang: str | None
     role: str | None
+    vo: str | None
 
 
 class EvictionRow(TypedDict):

@@ -1,8 +1,7 @@
 """The attributes that a cycle reads by name, in lower case. It also reads those that expressions mention.
 
-List an attribute here when the cycle starts to read it, because a real pool is asked for no others. The
-simulator tells jobs apart by `JOB_SIZES`, `JOB_WIDTHS` and `JOB_TERMS`, but not by the rest of `JOB_KEYS`. If
-another job attribute can change a decision, list it in `simulation/shortcuts/backlog.py` too.
+List an attribute here when the cycle starts to read it, because a real pool is asked for no others.
+The simulator also takes jobs for alike if they agree on these.
 """
 
 

@@ -6,15 +6,12 @@ from collections.abc import Hashable, Iterator, Sequence, Set
 from sortedcontainers import SortedKeyList
 
 from classads.ad import ClassAd
+from negotiator.model.attributes import JOB_KEYS, keys_in
 from negotiator.model.jobs import JobKey
 from negotiator.simulation.jobs import SimulatedJob
 
-# The job attributes that a cycle reads even if no expression names them. It also reads every `Request...`.
-_READ_BY_NAME = (
-    *("user", "owner", "accountinggroup", "requirements", "rank", "concurrencylimits", "requiregpus"),
-    *("prejobprio1", "prejobprio2", "jobprio", "postjobprio1", "postjobprio2"),
-    *("allowedexecuteduration", "maxjobretirementtime"),
-)
+# These only identify a job, or are read only while it runs.
+_NOT_COMPARED = keys_in("ClusterId ProcId GlobalJobId AutoClusterId RemoteHost JobCurrentStartDate")
 
 
 class Backlog:
@@ -26,7 +23,7 @@ class Backlog:
 
     def __init__(self, slots: Sequence[ClassAd], jobs: Sequence[SimulatedJob], mentioned: Set[str]) -> None:
         requests = {key for job in jobs for key in job.ad.layout.index if key.startswith("request")}
-        self.keys = tuple(sorted({*mentioned, *requests, *_READ_BY_NAME}))
+        self.keys = tuple(sorted({*mentioned, *requests, *(JOB_KEYS - _NOT_COMPARED)}))
         self._slots = len(slots)
         self._cpus = sum(slot.number("Cpus", 1) for slot in slots)
         by_cpus = all("ConsumptionCpus" not in slot and slot.text("SlotWeight") == "Cpus" for slot in slots)

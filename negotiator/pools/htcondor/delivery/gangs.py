@@ -94,7 +94,7 @@ class HTCondorGangs:
         in_flight, fates = {match.job for match in plan.memory.in_flight}, self._sender.sent.fates()
         batches, evictions = [], []
         self._starting, self.not_removed = {}, []
-        self._due = [gang for gang in self._present.values() if gang.due <= plan.now]
+        self._due = [gang for gang in self._present.values() if gang.due <= plan.now and not gang.vanished]
         for gang in self._due:
             gang.matches.drop_unless(in_flight)
             with _containing_errors(gang):

@@ -30,6 +30,7 @@ _OF_AN_END = (
     "OnMemberFailure",
     "EndsGang",
 )
+_MOST_TRIES = 5
 _MOST_READ = 20_000  # of the latest jobs in a schedd's history
 
 _log = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ class MemberQueues:
     def __init__(self) -> None:
         self._reading: PeerCalls[list[ClassAd]] = PeerCalls("read the history of")
         self._removing: PeerCalls[None] = PeerCalls("remove a gang's jobs at")
+        self._unanswered: dict[str, int] = {}  # how many times running each schedd's history was not read
         self._asked: set[GangKey] = set()  # the gangs whose members we last asked to have removed
 
     def use(self, site: PoolSettings, addresses: Mapping[str, str]) -> None:
@@ -46,11 +48,24 @@ class MemberQueues:
         self._site, self._addresses = site, addresses
 
     def note_ends(self, gangs: Iterable[WatchedGang]) -> None:
-        """Find out how the members that have left the queue ended."""
+        """Find out how the members that have left the queue ended.
+
+        If a schedd does not answer, they stay `vanished`, and the next few cycles ask again.
+        """
         by_schedd = _by_schedd(gang for gang in gangs if gang.vanished)
         calls = {name: partial(self._ended, name, own) for name, own in by_schedd.items()}
         histories = self._reading.run(calls, SCHEDD_PATIENCE)
+        self._unanswered = {
+            name: self._unanswered.get(name, 0) + 1 for name in calls.keys() - histories.keys()
+        }
         for schedd, own in by_schedd.items():
+            if 0 < self._unanswered.get(schedd, 0) < _MOST_TRIES:
+                continue
+            if self._unanswered.pop(schedd, 0):
+                _log.warning(
+                    "The history of %s cannot be read, so the gang members that left it count as successful",
+                    printable(schedd),
+                )
             ended = {job_id(job): job for job in reversed(histories.get(schedd, ()))}
             for gang in own:
                 for name in gang.vanished:

@@ -8,6 +8,7 @@ from negotiator.model.gang.state import GangRecord, MemberAssignment
 from negotiator.model.plan import Match
 from negotiator.pools.gang_controller.rules import apply_rules
 from negotiator.pools.gang_controller.state import PoolDefaults
+from negotiator.pools.htcondor.delivery.member_queues import MemberQueues
 from negotiator.pools.htcondor.delivery.watched_gang import WatchedGang
 
 RUNNING = 'JobStatus = 2; RemoteHost = "slot1_1@a"'
@@ -80,3 +81,25 @@ def test_only_a_member_that_died_keeps_its_room_and_is_sent_when_the_slot_shows_
     for cpus, waits in ((1, True), (2, False)):
         gang.matches.note_free_room({"slot1@a": ClassAd({"Cpus": cpus, "State": "Unclaimed"})})
         assert [own.leaving is not None for own in gang.matches.held] == [waits] * len(kept)
+
+
+def test_a_history_that_cannot_be_read_is_asked_for_again_before_success_is_assumed(monkeypatch, caplog):
+    def left_by_one():
+        gang = watched(member(0), member(1))
+        gang.see([member(1)], 1001)
+        return gang
+
+    queues, gang = MemberQueues(), left_by_one()
+    queues.use(None, {})
+    queues.note_ends([gang])
+    assert gang.vanished == ["1.0"]
+    with monkeypatch.context() as answering:
+        answering.setattr(MemberQueues, "_ended", lambda *_: [member(0, "JobStatus = 4; ExitCode = 1")])
+        queues.note_ends([gang])
+    assert statuses_after_review(gang) == {"1.1": 3}
+
+    gang = left_by_one()
+    for _ in range(5):
+        queues.note_ends([gang])
+    assert (gang.vanished, statuses_after_review(gang)) == ([], {})
+    assert "count as successful" in caplog.text
