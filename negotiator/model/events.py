@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from attrs import frozen
+from attrs import field, frozen
 
 from classads.ad import ClassAd
 from negotiator.model.decisions import MatchSummary, match_values
@@ -17,12 +17,12 @@ class EvictionOutcome(StrEnum):
     SPARED = "spared"  # the job ended in time, or the eviction was cancelled
 
 
-@frozen(kw_only=True)
+@frozen
 class Matched(MatchSummary):
     """A match that the pool accepted."""
 
-    time: int
-    vo: str | None = None
+    time: int = field(kw_only=True)
+    vo: str | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, match: Match, now: int) -> "Matched":
