@@ -46,7 +46,7 @@ class Dispatcher:
         """
         if collector is not self._collector:
             self._collector = self._sender.collector = collector
-            self._pool_query = PoolQuery(collector, self._sender.claim_ids)
+            self._pool_query.use(collector)
 
     def snapshot(self, memory: Memory) -> Snapshot:
         ads, now = self._pool_query.read(), int(time.time())

@@ -59,14 +59,20 @@ class PoolQuery:
     def __init__(
         self, collector: Collector, claim_ids: ClaimIds | None = None, *, forecasts: bool = False
     ) -> None:
+        self._negotiating, self._forecasts = claim_ids is not None, forecasts
+        self._slots = KeptSlots(collector, claim_ids)
+        self._read_in_full_at: float | None = None
+        self.use(collector)
+
+    def use(self, collector: Collector) -> None:
+        """Go on under the collector's settings. The slot ads are kept if those settings allow it."""
         self._collector = collector
         self._site = collector.site
-        self._negotiating = claim_ids is not None
-        self.projection = Projection(self._site, forecasts=forecasts)
-        self._slots = KeptSlots(collector, claim_ids)
+        self.projection = Projection(self._site, forecasts=self._forecasts)
+        self._slots = self._slots.under(collector)
         self._readers: dict[str, QueueReader] = {}
         self._calls: PeerCalls[ScheddQueue] = PeerCalls("read the jobs of")
-        self._read_in_full_at: float | None = None
+        self._is_first = True
 
     @without_collection()
     def read(self, patience: float = SCHEDD_PATIENCE) -> PoolAds:
@@ -75,14 +81,14 @@ class PoolQuery:
         If the jobs mention slot attributes that were not asked for, the slots are read again, and vice versa.
         """
         projection, slots, submitters = self.projection, self._slots, self._submitters()
-        if is_first := self._read_in_full_at is None:
+        if self._is_first:
             projection.learn_from_slots(slots.sample(projection.of_slots))
         asked = projection.of_jobs
         reading = in_background(self._queues, submitters, asked, patience)
         try:
             slots.find_changes()
             slots.read_claims(projection.of_claims)
-            if not is_first:  # the first time, wait to see which slot attributes the jobs mention
+            if not self._is_first:  # the first time, wait to see which slot attributes the jobs mention
                 self._read_slots()
         finally:
             queues = reading.result()
@@ -93,6 +99,7 @@ class PoolQuery:
             if asked == projection.of_jobs:
                 break
             queues = self._queues(submitters, asked := projection.of_jobs, patience)
+        self._is_first = False
         self._verify_if_due()
         changed, slots.arrived = slots.arrived, []
         demand = _demand(chain.from_iterable(submitters.values()))

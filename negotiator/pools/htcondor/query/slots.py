@@ -69,6 +69,14 @@ class KeptSlots:
         self._changed: Expr | None = None  # a constraint that selects at least the `_unread` slots
         self._has_read_claims = False
 
+    def under(self, collector: Collector) -> "KeptSlots":
+        """Return these slots for use under new settings, or a fresh start if those select other slots."""
+        policy = collector.site.policy
+        if (policy.negotiator_slot_constraint, unpreemptable(policy)) != (self._constraint, self._is_claim):
+            return KeptSlots(collector, self._claim_ids)
+        self._collector = collector
+        return self
+
     @property
     def ads(self) -> list[ClassAd]:
         return list(self._ads.values())
@@ -79,7 +87,9 @@ class KeptSlots:
         return self._others
 
     def sample(self, names: frozenset[str]) -> list[ClassAd]:
-        """A few of the slots that a job could be matched to. They are not kept."""
+        """The kept slots that a job could be matched to, or else a few of the collector's."""
+        if self._others:
+            return [self._ads[key] for name in self._others for key in self._hashes[name]]
         constraint = all_of(self._constraint, self._is_other)
         query = SLOTS._replace(names=names, constraint=constraint, most=SAMPLE_OF_SLOTS)
         return self._collector.ask(query, self._decoder.decode)

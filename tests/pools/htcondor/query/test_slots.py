@@ -19,6 +19,7 @@ NO_PREEMPTION = STOCK + "NEGOTIATOR_CONSIDER_PREEMPTION = false\n"
 POLICIES = (
     NO_PREEMPTION,
     NO_PREEMPTION + "NEGOTIATOR_SLOT_CONSTRAINT = Shift < 3",
+    NO_PREEMPTION + "NEGOTIATOR_POST_JOB_RANK = Shift",
     STOCK,
     STOCK + "PREEMPTION_REQUIREMENTS = RemoteUserPrio > 0",
 )
@@ -80,9 +81,9 @@ def test_the_kept_pool_equals_a_fresh_read(seed):
     for step in range(20):
         for _ in range(pool.rng.randrange(6)):
             pool.change()
-        if pool.rng.random() < 0.1:  # a reconfig
+        if pool.rng.random() < 0.2:  # a reconfig
             pool.collector = MemoryCollector(pool.rng.choice(POLICIES), pool.collector.tables)
-            kept = PoolQuery(pool.collector, claim_ids)
+            kept.use(pool.collector)
         if pool.rng.random() < 0.3:
             pool.collector.before_query = pool.disturb
             with suppress(PoolError):
@@ -187,3 +188,14 @@ def test_an_attribute_that_a_slot_begins_to_mention_is_read_of_all_that_can_matc
 
     assert query.read().slots_by_name["slot1@b"]["Badge"] == 1
     assert not {"slot1_1@a", "slot1_2@a"} & set(names_read(collector))
+
+
+def test_a_reconfig_reads_again_only_what_its_policy_needs():
+    query = PoolQuery(collector := busy_pool())
+    before = query.read().slots_by_name
+
+    query.use(MemoryCollector(NO_PREEMPTION + "NEGOTIATOR_POST_JOB_RANK = LastHeardFrom", collector.tables))
+    after = query.read().slots_by_name
+
+    assert after["slot1_1@a"] is before["slot1_1@a"]
+    assert "LastHeardFrom" in after["slot1@a"]
