@@ -83,7 +83,7 @@ class Simulator:
         self._negotiator = Negotiator()
         self._memory = Memory()
         self._explained: Callable[[], Plan] = lambda: Plan(self._now)
-        """Gives the last cycle's plan with its reasons."""
+        """Call it for the last plan with its reasons, which are worked out only when asked for."""
         self._refusals: dict[JobKey, str] = {}
 
     def run(self, name: str, progress: ProgressCallback | None = None) -> Run:

@@ -19,7 +19,7 @@ class Answers(Generic[_T]):
         self._known: dict[_Keys, dict[Hashable, _T]] = {}
 
     def find(self, signature: Callable[[_Keys], Hashable]) -> tuple[_Keys, _T] | None:
-        """Return the attributes that a like job's answer read, and that answer."""
+        """Return the answer kept for a job like this one, after the names of the attributes that it read."""
         for keys, known in self._known.items():
             if (answer := known.get(signature(keys))) is not None:
                 return keys, answer
