@@ -9,9 +9,10 @@ from negotiator.cycle.accounting.priorities import holding
 from negotiator.cycle.gangs.status import report_gangs
 from negotiator.cycle.matching.reasons import explain_idle_jobs
 from negotiator.cycle.start import room_left
+from negotiator.cycle.state.base import BaseCycle
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.model.jobs import is_idle, job_id
-from negotiator.model.memory import Account, InFlight, Memory
+from negotiator.model.memory import Account, FreeResources, InFlight, Memory
 from negotiator.model.plan import Eviction, GroupShare, Plan, Share
 
 
@@ -48,10 +49,13 @@ def decisions_of(cycle: Cycle) -> Plan:
     )
 
 
-def plan_of_shares(cycle: Cycle) -> Plan:
-    """The plan of a cycle that only divides the pool, and ages the accounts."""
+def bare_plan(cycle: BaseCycle, free_room: FreeResources) -> Plan:
+    """Only the matches, evictions, shares and memory, for a pool that lists its matches in flight itself."""
+    ledger = cycle.ledger
+    memory = cycle.guards.remembered(cycle.snapshot.memory)
+    memory = evolve(memory, accounts=_accounts(cycle), free_room=free_room)
     return Plan(
-        cycle.now, shares=_shares(cycle), memory=evolve(cycle.snapshot.memory, accounts=_accounts(cycle))
+        cycle.now, tuple(ledger.matches), tuple(ledger.evictions), shares=_shares(cycle), memory=memory
     )
 
 
@@ -67,7 +71,7 @@ def _evictions(cycle: Cycle) -> tuple[Eviction, ...]:
     return tuple(evolve(e, job=on_slot[e.slot]) if not e.job and e.slot in on_slot else e for e in evictions)
 
 
-def _shares(cycle: Cycle) -> tuple[Share, ...]:
+def _shares(cycle: BaseCycle) -> tuple[Share, ...]:
     return tuple(
         Share(
             submitter.name,
@@ -107,7 +111,7 @@ def _groups_served_at(cycle: Cycle) -> dict[str, int]:
     return {**cycle.snapshot.memory.groups_served_at, **served}
 
 
-def _accounts(cycle: Cycle) -> dict[str, Account]:
+def _accounts(cycle: BaseCycle) -> dict[str, Account]:
     names = sorted({*cycle.snapshot.memory.accounts, *cycle.submitters})
     usage = cycle.ledger.usage
     held = cycle.claim_counts + Counter(match.submitter for match in cycle.in_flight)

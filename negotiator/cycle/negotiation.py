@@ -1,28 +1,30 @@
 """The steps of a negotiation cycle, in order. Start reading here."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from contextvars import copy_context
 
 import numpy as np
 from attrs import evolve
 
-from classads.ad import ClassAd
 from classads.garbage import without_collection
 from negotiator.cycle.adjustments import adjust, provide_user_maps
-from negotiator.cycle.build_plan import decisions_of, plan_of_shares, with_reasons
+from negotiator.cycle.build_plan import decisions_of, with_reasons
+from negotiator.cycle.fair_share.base_turn import NewTurn
 from negotiator.cycle.fair_share.guarantees import (
     guarantee_floors,
     guarantee_guests_share,
     hand_out_leftovers,
 )
 from negotiator.cycle.fair_share.quotas import negotiate_groups, size_shares
+from negotiator.cycle.fair_share.turn import Turn
 from negotiator.cycle.gangs.grouping import claims_needed, group_gangs, index_jobs
 from negotiator.cycle.gangs.schedule import schedule_reserved_gangs
 from negotiator.cycle.preemption.overlays import add_holder_attributes
 from negotiator.cycle.preemption.running_gangs import evict_fallen_gangs, note_running_gangs
 from negotiator.cycle.slots.cache import Cache
 from negotiator.cycle.start import account_for_claims, enqueue_jobs, note_freed_room
+from negotiator.cycle.state.base import BaseCycle
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.cycle.state.guards import has_guards
 from negotiator.model.plan import Plan
@@ -72,23 +74,6 @@ class Negotiator:
         return plan, explained
 
 
-def divide_shares(
-    snapshot: Snapshot, policy: Policy, usage: Mapping[str, float], idle: Iterable[tuple[ClassAd, int]]
-) -> Plan:
-    """The shares and accounts of a cycle that is known to match nothing, from totals alone.
-
-    The snapshot has no ads, and the pool's weight as `unlisted_weight`. `idle` counts the jobs of each kind.
-    """
-    cycle = Cycle(snapshot, policy, Cache(policy), ())
-    submitters = cycle.submitters
-    for name in sorted(usage):
-        cycle.ledger.charge(submitters[name], usage[name])
-    for job, count in idle:
-        submitters.of(job).idle_weight += count * submitters.weight_asked(job)
-    size_shares(cycle)
-    return plan_of_shares(cycle)
-
-
 def _any_numbers() -> np.errstate:
     """Silence numpy's warnings about infinity and NaN, which ads may legally hold."""
     return np.errstate(over="ignore", invalid="ignore")
@@ -121,12 +106,18 @@ def run_cycle(snapshot: Snapshot, policy: Policy, cache: Cache | None = None) ->
     """Make all the decisions, and return the cycle's state so that the caller can inspect it."""
     cycle = open_cycle(snapshot, policy, cache)
     schedule_reserved_gangs(cycle)
-    if policy.corrections.true_quotas:
-        guarantee_floors(cycle)
-    if policy.guest_min_share:
-        guarantee_guests_share(cycle)
-    negotiate_groups(cycle)
-    if policy.corrections.no_stranding:
-        hand_out_leftovers(cycle)
+    give_turns(cycle, functools.partial(Turn, cycle))
     evict_fallen_gangs(cycle)
     return cycle
+
+
+def give_turns(cycle: BaseCycle, new_turn: NewTurn) -> None:
+    """Let the submitters take slots: what is guaranteed first, then their shares, then what is left."""
+    policy = cycle.policy
+    if policy.corrections.true_quotas:
+        guarantee_floors(cycle, new_turn)
+    if policy.guest_min_share:
+        guarantee_guests_share(cycle, new_turn)
+    negotiate_groups(cycle, new_turn)
+    if policy.corrections.no_stranding:
+        hand_out_leftovers(cycle, new_turn)

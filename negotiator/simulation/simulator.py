@@ -8,7 +8,7 @@ from attrs import evolve
 from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.cycle.accounting.priorities import aged, holding
-from negotiator.cycle.negotiation import Negotiator, divide_shares
+from negotiator.cycle.negotiation import Negotiator, open_cycle
 from negotiator.model.jobs import JobKey
 from negotiator.model.memory import Account, Memory
 from negotiator.model.plan import Plan, Reason
@@ -23,12 +23,14 @@ from negotiator.simulation.results import Capacity, Run
 from negotiator.simulation.schedule import CycleSchedule, earliest
 from negotiator.simulation.shortcuts.backlog import Backlog
 from negotiator.simulation.shortcuts.cycle_skipper import CycleSkipper
-from negotiator.simulation.shortcuts.full_pool import FullPool
 from negotiator.simulation.shortcuts.job_sampler import JobSampler
 from negotiator.simulation.shortcuts.mentions import Mentions
+from negotiator.simulation.shortcuts.oversized import OversizedJobs
 from negotiator.simulation.shortcuts.polls import Polls
 from negotiator.simulation.shortcuts.slot_sampler import SlotSampler
 from negotiator.simulation.slots import pool_of
+from negotiator.simulation.small_cycle.negotiator import SmallNegotiator
+from negotiator.simulation.small_cycle.scope import is_in_scope
 from negotiator.simulation.sponsors import SponsorTest, ranked_by
 from negotiator.workloads.traces.trace import Trace
 from policies.policy import Policy
@@ -79,7 +81,11 @@ class Simulator:
         self._slot_sampler = SlotSampler(self._machine.slot_ads(), policy, mentions.names)
         if any(job.needs_gang_search for job in jobs):  # a gang's constraints can tell identical slots apart
             self._slot_sampler.list_all()
-        self._full_pool = FullPool(policy, self._machine, jobs, mentions)
+        empty = open_cycle(Snapshot(self._machine.slot_ads(), (), 0), policy).slots
+        self._oversized = OversizedJobs(empty, backlog, mentions)
+        self._small = (
+            SmallNegotiator(empty, backlog, mentions) if is_in_scope(empty, jobs, mentions) else None
+        )
         self._negotiator = Negotiator()
         self._memory = Memory()
         self._explained: Callable[[], Plan] = lambda: Plan(self._now)
@@ -112,7 +118,7 @@ class Simulator:
         while self._arrivals and self._arrivals[0].arrives_at <= now:
             self._queue.submit(job := self._arrivals.popleft(), now)
             self._gangs.arrived(job, now)
-            self._full_pool.arrived(job, self._queue.idle)
+            self._oversized.arrived(job)
             self._wake()
         while event := self._event_due():
             taken = self._handle(event)
@@ -163,33 +169,45 @@ class Simulator:
         if len(taken) > len(self._refusals) or _reserved(plan.memory) != reserved:
             self._schedule.tick(now)
         elif queue.idle and self._schedule.due is None:
-            known = plan, self._explained, self._job_sampler.jobs(), self._next_event(), self._active_at
+            known = plan, self._explained, self._queue.idle.kinds(), self._next_event(), self._active_at
             self._schedule.want(self._cycle_skipper.next_useful_cycle(*known))
 
     def _negotiate(self) -> Plan:
-        self._job_sampler.regroup({reservation.gang for reservation in self._memory.reservations})
-        if not self._holds_oversized() and self._full_pool.is_out_of_reach(self._queue.idle, self._now):
-            return self._shares_alone()
-        while True:
-            plan, self._explained = self._negotiator.decide(self._snapshot(), self._policy)
-            if not self._shows_more(plan):
-                break
+        memory = evolve(self._memory, in_flight=self._machine.in_flight())
+        plan = self._small_cycle(memory) or self._engine_cycle(memory)
         for match in plan.matches:
             self._slot_sampler.use(match.slot)
         return plan
 
-    def _shares_alone(self) -> Plan:
-        totals = Snapshot((), (), self._now, memory=self._memory, unlisted_weight=self._full_pool.weight)
-        plan = divide_shares(totals, self._policy, self._queue.usage(), self._queue.idle.kinds())
-        self._explained = lambda: plan
-        return plan
+    def _small_cycle(self, memory: Memory) -> Plan | None:
+        may_be_last = not (self._queue.running or self._arrivals)  # and so needs every reason
+        if self._small is None or may_be_last or self._holds_oversized():
+            return None
+        small = self._small.negotiate(self._slots_shown(), self._now, memory, self._slot_sampler.weight)
+        if small is None:
+            return None
 
-    def _snapshot(self) -> Snapshot:
-        sampler, now = self._slot_sampler, self._now
-        jobs = [*(job.ad for job in self._job_sampler.jobs()), *self._queue.described.values()]
-        slots = sampler.listed(self._machine.slot_ads(), len(self._queue.idle))
-        memory = evolve(self._memory, in_flight=self._machine.in_flight())
-        return Snapshot(slots, jobs, now, seed=now, memory=memory, unlisted_weight=sampler.weight)
+        def explained() -> Plan:
+            if not small.had_openings:  # then no job waits for fair share
+                return small.plan
+            self._engine_cycle(memory)
+            return self._explained()
+
+        self._explained = explained
+        return small.plan
+
+    def _engine_cycle(self, memory: Memory) -> Plan:
+        self._job_sampler.regroup({reservation.gang for reservation in memory.reservations})
+        while True:
+            jobs = [*(job.ad for job in self._job_sampler.jobs()), *self._queue.described.values()]
+            slots, now, hidden = self._slots_shown(), self._now, self._slot_sampler.weight
+            snapshot = Snapshot(slots, jobs, now, seed=now, memory=memory, unlisted_weight=hidden)
+            plan, self._explained = self._negotiator.decide(snapshot, self._policy)
+            if not self._shows_more(plan):
+                return plan
+
+    def _slots_shown(self) -> Sequence[ClassAd]:
+        return self._slot_sampler.listed(self._machine.slot_ads(), len(self._queue.idle))
 
     def _shows_more(self, plan: Plan) -> bool:
         """If the plan may depend on jobs or slots that the shortcuts hid, show them and return True."""
@@ -217,7 +235,7 @@ class Simulator:
         self._memory = evolve(self._memory, accounts=accounts)
 
     def _holds_oversized(self) -> bool:
-        return self._cycle_skipper.steady and self._full_pool.may_hold_oversized(self._queue.idle)
+        return self._cycle_skipper.steady and self._oversized.may_be_waiting()
 
     def _give_up_on_oversized(self) -> None:
         """Give up on jobs that fit no slot. Slots never grow, and these jobs would slow every cycle."""
@@ -234,7 +252,7 @@ class Simulator:
         for key, why in self._refusals.items():
             detail = f"Its match is refused when it claims the slot: {why}."
             self._queue.give_up(key, Reason.SLOT_REQUIREMENTS, detail)
-        for row in self._explained().unmatched:
+        for row in self._explained().unmatched if self._queue.idle else ():
             for job in row.jobs:
                 self._queue.give_up(JobKey(job, row.schedd), row.reason, row.detail)
 

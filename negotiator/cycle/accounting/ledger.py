@@ -18,8 +18,8 @@ from negotiator.cycle.arrays import TOLERANCE, Mask, Rows
 from negotiator.cycle.jobs.limits import Limits
 from negotiator.cycle.jobs.requests import IdleJob
 from negotiator.cycle.slots import carving, devices
+from negotiator.cycle.slots.base import BaseSlots
 from negotiator.cycle.slots.offers import Offer, SlotClaim
-from negotiator.cycle.slots.table import Slots
 from negotiator.model.gang.state import GangKey
 from negotiator.model.plan import Eviction, Match
 from negotiator.model.resources import Amount, Resources, minus
@@ -33,7 +33,7 @@ _V = TypeVar("_V")
 class Ledger:
     """Records matches and evictions. Every change can be undone, so a failed `attempt` leaves no trace."""
 
-    def __init__(self, slots: Slots, abilities: Abilities) -> None:
+    def __init__(self, slots: BaseSlots, abilities: Abilities) -> None:
         self._slots, self._policy = slots, slots.policy
         self._undo: list[Callable[[], object]] | None = None
         self._matches_left: dict[int, float] = {

@@ -6,22 +6,22 @@ from negotiator.cycle.accounting.allowance import Allowance
 from negotiator.cycle.accounting.groups import GroupNode, top_up
 from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import TOLERANCE
-from negotiator.cycle.fair_share.turn import Turn
-from negotiator.cycle.state.cycle import Cycle
+from negotiator.cycle.fair_share.base_turn import NewTurn
+from negotiator.cycle.state.base import BaseCycle
 from negotiator.cycle.state.guards.guests_share import GuestsShare
 
 
-def guarantee_floors(cycle: Cycle) -> None:
+def guarantee_floors(cycle: BaseCycle, new_turn: NewTurn) -> None:
     """Bring each submitter up to its floor before fair share begins (the `true-quotas` correction)."""
     for submitter in cycle.submitters.in_order():
         while (lacking := submitter.account.floor - cycle.ledger.usage[submitter.name]) > TOLERANCE:
             allowance = Allowance.of(lacking)
-            Turn(cycle, submitter, submitter.group, allowance).run()
+            new_turn(submitter, submitter.group, allowance).run()
             if not allowance.total.used:
                 break
 
 
-def guarantee_guests_share(cycle: Cycle) -> None:
+def guarantee_guests_share(cycle: BaseCycle, new_turn: NewTurn) -> None:
     """Give idle slots to guests first, until they hold `GUEST_MIN_SHARE` of the pool."""
     lacking = cycle.guards.get(GuestsShare).lacking()
     if lacking <= TOLERANCE:
@@ -31,37 +31,35 @@ def guarantee_guests_share(cycle: Cycle) -> None:
         for submitter, part in _parts(cycle, guests, lacking):
             allowance = Allowance.of(part, idle_only=True)
             if lacking > TOLERANCE:
-                Turn(cycle, submitter, submitter.group, allowance).run()
+                new_turn(submitter, submitter.group, allowance).run()
             lacking -= allowance.total.used
             if not allowance.total.used:
                 guests.remove(submitter)
 
 
-def _waits_as_guest(cycle: Cycle, submitter: Submitter) -> bool:
+def _waits_as_guest(cycle: BaseCycle, submitter: Submitter) -> bool:
     """Whether the submitter has idle jobs, and no idle slot ranks any of them above zero."""
-    idle = cycle.on_offer & ~cycle.held
-    ranks = (cycle.slots.table.attribute("Rank", request.jobs.first.ad) for request in submitter.waiting())
-    return bool(submitter.waiting()) and not any((rank.numbers(0.0)[idle] > 0).any() for rank in ranks)
+    return bool(waiting := submitter.waiting()) and not any(map(cycle.is_sponsored, waiting))
 
 
-def hand_out_leftovers(cycle: Cycle) -> None:
+def hand_out_leftovers(cycle: BaseCycle, new_turn: NewTurn) -> None:
     """Give out the slots that fair share left idle, least served submitter first (`no-stranding`).
 
     Only ceilings, concurrency limits and quotas that refuse surplus apply here.
     """
     waiting = [submitter for submitter in cycle.submitters.in_order() if submitter.waiting()]
-    while waiting and (idle := cycle.on_offer & ~cycle.held).any():
-        free = max(float(cycle.slots.present_weight()[idle].sum()) + cycle.snapshot.unlisted_weight, 1.0)
+    while waiting and (idle := cycle.idle_weight()) is not None:
+        free = max(idle + cycle.snapshot.unlisted_weight, 1.0)
         done = set()
         for submitter, part in _parts(cycle, waiting, free):
             allowance = Allowance.of(part, idle_only=True)
             group = cycle.root if submitter.group.autoregroup else submitter.group
-            if not Turn(cycle, submitter, group, allowance).run() or not allowance.total.used:
+            if not new_turn(submitter, group, allowance).run() or not allowance.total.used:
                 done.add(submitter)
         waiting = [submitter for submitter in waiting if submitter not in done and submitter.waiting()]
 
 
-def _parts(cycle: Cycle, waiting: list[Submitter], free: float) -> list[tuple[Submitter, float]]:
+def _parts(cycle: BaseCycle, waiting: list[Submitter], free: float) -> list[tuple[Submitter, float]]:
     """Divide `free` among groups by quota, and within them by priority. The largest part comes first."""
     ledger = cycle.ledger
     members: dict[GroupNode, list[Submitter]] = defaultdict(list)

@@ -11,20 +11,21 @@ from attrs import frozen
 from negotiator.cycle.accounting.allowance import Allowance, WeightLimit
 from negotiator.cycle.accounting.groups import GroupNode
 from negotiator.cycle.accounting.submitters import Submitter
-from negotiator.cycle.fair_share.turn import Turn, headroom
-from negotiator.cycle.state.cycle import Cycle
+from negotiator.cycle.fair_share.base_turn import NewTurn, headroom
+from negotiator.cycle.state.base import BaseCycle
 
 
 @frozen
 class Pie:
     """The slot weight that one group's submitters divide among themselves."""
 
+    new_turn: NewTurn
     group: GroupNode
     quota: float = inf
     capped: bool = False  # whether the group's usage may not exceed `quota`
 
 
-def share_out(cycle: Cycle, pie: Pie, submitters: list[Submitter]) -> None:
+def share_out(cycle: BaseCycle, pie: Pie, submitters: list[Submitter]) -> None:
     """Spin the pie until nothing changes. Submitters that can use no more are removed from the list."""
     below_floor = [each for each in submitters if cycle.ledger.usage[each.name] < each.account.floor]
     if below_floor and not cycle.policy.corrections.true_quotas:
@@ -34,7 +35,9 @@ def share_out(cycle: Cycle, pie: Pie, submitters: list[Submitter]) -> None:
         first = False
 
 
-def _spin(cycle: Cycle, pie: Pie, submitters: list[Submitter], first: bool, to_floor: bool = False) -> bool:
+def _spin(
+    cycle: BaseCycle, pie: Pie, submitters: list[Submitter], first: bool, to_floor: bool = False
+) -> bool:
     """Give each submitter one turn. Return whether any slot was taken or any submitter finished."""
     preempting = cycle.policy.negotiator_consider_preemption
     past_limit = first and preempting
@@ -72,14 +75,14 @@ def _spin(cycle: Cycle, pie: Pie, submitters: list[Submitter], first: bool, to_f
         allowance = Allowance(
             WeightLimit(limit), WeightLimit(min(limits[submitter], for_idle_slots)), past_limit
         )
-        if not _stays(cycle, submitter, pie.group, allowance, first):
+        if not _stays(cycle, submitter, pie, allowance, first):
             done.add(submitter)
         left -= allowance.total.used
     submitters[:] = [submitter for submitter in submitters if submitter not in done]
     return left < whole or bool(done)
 
 
-def _slices(cycle: Cycle, pie: Pie, submitters: list[Submitter]) -> dict[Submitter, float]:
+def _slices(cycle: BaseCycle, pie: Pie, submitters: list[Submitter]) -> dict[Submitter, float]:
     """Each submitter's share minus its usage. The operations are in HTCondor's order, to round as it does."""
     size = min(cycle.pool_weight, pie.quota)
     if cycle.policy.negotiator_ignore_user_priorities:
@@ -92,12 +95,12 @@ def _slices(cycle: Cycle, pie: Pie, submitters: list[Submitter]) -> dict[Submitt
     }
 
 
-def _satiety(cycle: Cycle, submitter: Submitter, limit: float) -> float:
+def _satiety(cycle: BaseCycle, submitter: Submitter, limit: float) -> float:
     usage = cycle.ledger.usage[submitter.name]
     return usage / (usage + limit) if usage + limit else inf
 
 
-def _stays(cycle: Cycle, submitter: Submitter, group: GroupNode, allowance: Allowance, first: bool) -> bool:
+def _stays(cycle: BaseCycle, submitter: Submitter, pie: Pie, allowance: Allowance, first: bool) -> bool:
     """Run the submitter's turn if it can afford a slot. Return whether it stays for the next spin."""
     if not submitter.idle_jobs:
         return False
@@ -108,10 +111,10 @@ def _stays(cycle: Cycle, submitter: Submitter, group: GroupNode, allowance: Allo
     room = headroom(cycle, submitter)
     if not room or room < least_weight:
         return False
-    return Turn(cycle, submitter, group, allowance).run()
+    return pie.new_turn(submitter, pie.group, allowance).run()
 
 
-def _job_prio(cycle: Cycle, submitter: Submitter) -> float:
+def _job_prio(cycle: BaseCycle, submitter: Submitter) -> float:
     """With `USE_GLOBAL_JOB_PRIOS`, a key that puts the submitter with the highest `JobPrio` first."""
     if not cycle.policy.use_global_job_prios:
         return 0

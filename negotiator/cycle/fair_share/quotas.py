@@ -2,8 +2,6 @@
 
 from math import inf, trunc
 
-import numpy as np
-
 from classads.ad import ClassAd
 from negotiator.cycle.accounting.groups import (
     GroupNode,
@@ -14,15 +12,16 @@ from negotiator.cycle.accounting.groups import (
 )
 from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import TOLERANCE
+from negotiator.cycle.fair_share.base_turn import NewTurn
 from negotiator.cycle.fair_share.pies import Pie, share_out
-from negotiator.cycle.state.cycle import Cycle
+from negotiator.cycle.state.base import BaseCycle
 
 
-def size_shares(cycle: Cycle) -> None:
+def size_shares(cycle: BaseCycle) -> None:
     """Compute each group's quota, demand and allocation, and each submitter's share."""
     policy = cycle.policy
     oversubscribe = policy.negotiator_allow_quota_oversubscription and not policy.corrections.true_quotas
-    assign_quotas(cycle.root, _total_quota(cycle), oversubscribe)
+    assign_quotas(cycle.root, cycle.total_quota(), oversubscribe)
     members = members_by_group(cycle)
     demands = {submitter: _demand(cycle, submitter) for submitter in cycle.submitters.values()}
     for group, submitters in members.items():
@@ -38,17 +37,17 @@ def size_shares(cycle: Cycle) -> None:
             submitter.due = due
 
 
-def members_by_group(cycle: Cycle) -> dict[GroupNode, list[Submitter]]:
+def members_by_group(cycle: BaseCycle) -> dict[GroupNode, list[Submitter]]:
     members: dict[GroupNode, list[Submitter]] = {group: [] for group in cycle.root.subtree()}
     for submitter in cycle.submitters.in_order():
         members[submitter.group].append(submitter)
     return members
 
 
-def negotiate_groups(cycle: Cycle) -> None:
+def negotiate_groups(cycle: BaseCycle, new_turn: NewTurn) -> None:
     root, members = cycle.root, members_by_group(cycle)
     if not root.children:
-        share_out(cycle, Pie(root), members[root])
+        share_out(cycle, Pie(new_turn, root), members[root])
         return
     members[root] += [
         each for group in members if group.parent and group.autoregroup for each in members[group]
@@ -58,8 +57,8 @@ def negotiate_groups(cycle: Cycle) -> None:
     for _ in range(cycle.policy.group_quota_max_allocation_rounds):
         _allocate(cycle)
         if root.autoregroup:
-            root.quota = root.allocation = _total_quota(cycle)
-        _round(cycle, members)
+            root.quota = root.allocation = cycle.total_quota()
+        _round(cycle, new_turn, members)
         short = [group for group in members if usage[group] < group.allocation]
         if not short:
             break
@@ -69,29 +68,19 @@ def negotiate_groups(cycle: Cycle) -> None:
         group.demand = demand
 
 
-def _total_quota(cycle: Cycle) -> float:
-    if cycle.policy.negotiator_use_slot_weights:
-        return cycle.pool_weight
-    cpus = cycle.slots.table.attribute("Cpus").numbers(1.0)
-    return (
-        float(np.where(cycle.slots.partitionable, cpus, 1.0)[cycle.counted].sum())
-        + cycle.unlisted.pool_weight()
-    )
-
-
-def _demand(cycle: Cycle, submitter: Submitter) -> float:
+def _demand(cycle: BaseCycle, submitter: Submitter) -> float:
     if cycle.policy.negotiator_use_weighted_demand:
         return cycle.ledger.usage[submitter.name] + submitter.idle_weight
     return cycle.claim_counts[submitter.name] + submitter.idle_jobs
 
 
-def _allocate(cycle: Cycle) -> None:
+def _allocate(cycle: BaseCycle) -> None:
     allocate(cycle.root)
     if not cycle.policy.negotiator_use_slot_weights:
         allocate_whole_slots(cycle.root, cycle.snapshot.memory.groups_served_at)
 
 
-def _round(cycle: Cycle, members: dict[GroupNode, list[Submitter]]) -> None:
+def _round(cycle: BaseCycle, new_turn: NewTurn, members: dict[GroupNode, list[Submitter]]) -> None:
     """Bring each group up to its allocation, in steps of `GROUP_QUOTA_ROUND_ROBIN_RATE`."""
     policy, root = cycle.policy, cycle.root
     usage = {group: cycle.ledger.group_usage[group] for group in members}
@@ -106,13 +95,15 @@ def _round(cycle: Cycle, members: dict[GroupNode, list[Submitter]]) -> None:
             if group.allocation > 0 and members[group] and not served:
                 quota = _quota_so_far(cycle, group, usage[group], step / widest if widest else None)
                 share_out(
-                    cycle, Pie(group, quota, capped=not (group is root and root.autoregroup)), members[group]
+                    cycle,
+                    Pie(new_turn, group, quota, capped=not (group is root and root.autoregroup)),
+                    members[group],
                 )
         if step >= widest:
             return
 
 
-def _quota_so_far(cycle: Cycle, group: GroupNode, usage: float, progress: float | None) -> float:
+def _quota_so_far(cycle: BaseCycle, group: GroupNode, usage: float, progress: float | None) -> float:
     """The weight that a group may hold once the fraction `progress` of a round is done.
 
     `progress` is None if every group already holds its allocation.
@@ -128,7 +119,7 @@ def _quota_so_far(cycle: Cycle, group: GroupNode, usage: float, progress: float 
     return trunc(usage + more + (TOLERANCE if cycle.policy.corrections.true_quotas else 0.0))
 
 
-def _sort_key(cycle: Cycle, group: GroupNode) -> float:
+def _sort_key(cycle: BaseCycle, group: GroupNode) -> float:
     ad = ClassAd(
         {
             "AccountingGroup": group.name,

@@ -1,12 +1,12 @@
 """One submitter's turn: match its jobs in order, each to the best slot that its allowance covers."""
 
 import heapq
-from math import floor, inf
 
 from classads.ad import ClassAd
 from negotiator.cycle.accounting.allowance import Allowance
 from negotiator.cycle.accounting.groups import GroupNode
 from negotiator.cycle.accounting.submitters import Submitter
+from negotiator.cycle.fair_share.base_turn import BaseTurn
 from negotiator.cycle.fair_share.depth_first import SkippedJobs
 from negotiator.cycle.gangs.schedule import schedule_gang
 from negotiator.cycle.gangs.wide_jobs import reserve_if_wide, widths_to_reserve
@@ -19,46 +19,24 @@ from negotiator.cycle.slots.carving import may_need_no_cpu
 from negotiator.cycle.state.cycle import Cycle
 
 
-class Turn:
-    """Matches one submitter's jobs until its allowance is spent, or none of them finds a slot."""
+class Turn(BaseTurn):
+    """A turn in which requests are judged against the slot table, and gangs are placed."""
+
+    cycle: Cycle
 
     def __init__(self, cycle: Cycle, submitter: Submitter, group: GroupNode, allowance: Allowance) -> None:
-        self.cycle, self.submitter, self.group, self.allowance = cycle, submitter, group, allowance
-        self._headroom = headroom(cycle, submitter)
-        self._queue = submitter.waiting()
+        super().__init__(cycle, submitter, group, allowance)
         self._list: tuple[Request, Candidates] | None = None
-        self._refused_for_cost = False
         depth_first = cycle.policy.negotiator_depth_first and not cycle.policy.corrections.fill_slots
         self._skipped = SkippedJobs(cycle) if depth_first else None
 
     def run(self) -> bool:
-        """Take the turn. Return whether the submitter could use more with a larger allowance."""
-        wants_more = self._serve_all()
+        wants_more = super().run()
         if self._skipped:
             self.submitter.leaves_jobs_to_schedd = self._skipped.restore() and not wants_more
         return wants_more
 
-    def _serve_all(self) -> bool:
-        total = self.allowance.total
-        heapq.heapify(self._queue)
-        request = None
-        while total.used < self._headroom and (not total.spent or self._may_preempt_by_rank()):
-            if not (request or self._queue):
-                return total.spent or self._refused_for_cost
-            request = heapq.heappushpop(self._queue, request) if request else heapq.heappop(self._queue)
-            # A request whose first job finds no slot is not tried again in this turn.
-            if not (self._serve(request) and request.jobs):
-                request = None
-        return True
-
-    def _may_preempt_by_rank(self) -> bool:
-        cycle = self.cycle
-        # Even if nothing can be preempted, a gang is then told that it is past its share.
-        has_use = cycle.anything_preemptable or self.submitter in cycle.gangs.submitters
-        return self.allowance.rank_past_limit and cycle.may_evict and cycle.anything_held and has_use
-
     def _serve(self, request: Request) -> bool:
-        """Try to match the request's first job. Return whether the request should be tried again."""
         cycle = self.cycle
         if isinstance(request, GangRequest):
             self._list = None
@@ -118,11 +96,3 @@ class Turn:
         for other in request.split(candidates.reads):
             self.submitter.requests.append(other)
             heapq.heappush(self._queue, other)
-
-
-def headroom(cycle: Cycle, submitter: Submitter) -> float:
-    """How far the submitter is below its ceiling. Like HTCondor, it rounds the usage down."""
-    ceiling = submitter.account.ceiling
-    if ceiling is None or ceiling < 0:
-        return inf
-    return max(0.0, ceiling - floor(cycle.ledger.usage[submitter.name]))

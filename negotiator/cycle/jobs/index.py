@@ -25,7 +25,7 @@ _Filed = tuple[Hashable, IdleJob]
 """A key that is equal for the jobs that start out in one request, and a run of such jobs."""
 
 
-class _JobReader:
+class JobReader:
     """Reads from a job's ad where it stands in its queue. What jobs share is read once, and stored once."""
 
     def __init__(self) -> None:
@@ -79,7 +79,7 @@ class JobIndex:
             copies = [assembled(it.layout, it.entries) if isinstance(it, ClassAd) else it for it in items]
             gone, new = self._changes.update(copies)
         self._forget(gone)
-        reader, arrived = _JobReader(), list[_Filed]()
+        reader, arrived = JobReader(), list[_Filed]()
         for item in new:
             if isinstance(item, ResourceRequest):
                 if is_plain(item.ad):
@@ -175,6 +175,6 @@ def _around(run: IdleJob, skips: list[int]) -> Iterator[IdleJob]:
 def group_alike(ads: Iterable[ClassAd]) -> list[Request]:
     """The requests that these jobs start out in, whatever their status."""
     parts: dict[Hashable, list[IdleJob]] = defaultdict(list)
-    for kind, job in map(_JobReader().job, ads):
+    for kind, job in map(JobReader().job, ads):
         parts[kind].append(job)
     return sorted(Request(IdleJobs(jobs), _AGREED) for jobs in parts.values())

@@ -1,54 +1,35 @@
-"""The list of slots that a request may take, best first (HTCondor's match list)."""
+"""Builds a request's list of slots by judging it against the whole slot table at once."""
 
 import heapq
-from bisect import insort
 from collections.abc import Callable, Iterable, Iterator
 from math import inf
 
 import numpy as np
-from attrs import evolve
 
 from classads.ad import ClassAd
 from classads.values import is_true
 from negotiator.cycle.accounting.allowance import Allowance
 from negotiator.cycle.accounting.submitters import Submitter
-from negotiator.cycle.arrays import TOLERANCE, Mask, Numbers, Reads, Rows, uniform
-from negotiator.cycle.jobs.limits import Limits, limits_in
+from negotiator.cycle.arrays import TOLERANCE, Mask, Numbers, Rows, uniform
+from negotiator.cycle.jobs.limits import limits_in
 from negotiator.cycle.matching.backfill import barred, bars
+from negotiator.cycle.matching.base_candidates import BaseCandidates
 from negotiator.cycle.preemption import pslot, rules
 from negotiator.cycle.preemption.overlays import refresh_usage
-from negotiator.cycle.slots import carving
 from negotiator.cycle.slots.evaluator import SlotEvaluator
-from negotiator.cycle.slots.offers import Offer, Victim, claim_on
+from negotiator.cycle.slots.offers import SlotClaim, claim_on
 from negotiator.cycle.slots.ranking import MatchKind, RankKey, best_first, rank_key_of
 from negotiator.cycle.slots.requirements import Fit, fit
 from negotiator.cycle.slots.table import Slots
 from negotiator.cycle.state.cycle import Cycle
-from negotiator.model.plan import Cause
-
-_CAUSES = {MatchKind.IDLE: None, MatchKind.RANK: Cause.RANK, MatchKind.PRIORITY: Cause.PRIORITY}
 
 
-class Candidates:
-    """The slots that one job matches and its submitter can afford, in rank order.
-
-    Consecutive jobs of one request share a list: `take` gives the next slot, and `put_back` returns a
-    partitionable slot that still has resources.
-    """
+class Candidates(BaseCandidates):
+    _cycle: Cycle
 
     def __init__(self, cycle: Cycle, submitter: Submitter, job: ClassAd, allowance: Allowance) -> None:
-        self._cycle, self._submitter, self._job, self._allowance = cycle, submitter, job, allowance
-        self.rank_only = allowance.total.spent
-        self.reads: Reads = set()
+        super().__init__(cycle, submitter, job, allowance)
         self._evaluator = SlotEvaluator(cycle.slots, job, self.reads)
-        self.refused_for_cost = False
-        self._merges: dict[int, Offer] = {}  # by parent row; stock policy finds all merges up front
-        self._merger: pslot.MergeFinder | None = None  # with `fill-slots`, finds each merge on demand
-        self._put_back: list[RankKey] = []
-        self._in_front: RankKey | None = None
-        self._reused = False
-        self._cheapest: dict[MatchKind, float] = {}
-        # Stock policy copies two quirks of HTCondor's cached match list: see `put_back` and `_can_pay`.
         self._misplaces = not cycle.policy.corrections.fill_slots and cycle.reuses_lists
         self._miscounts = not cycle.policy.corrections.settle and cycle.reuses_lists
 
@@ -58,41 +39,6 @@ class Candidates:
             self.refused_for_cost = False
             self._ranked = self._judge()
         self._next = next(self._ranked, None)
-
-    def take(self) -> Offer | None:
-        """Remove and return the best slot that the submitter's limits allow. Skipped slots are dropped."""
-        while (rank_key := self._pop()) is not None:
-            offer = self._offer(rank_key)
-            if (
-                offer
-                and self._within_hard_limits(offer)
-                and self._cycle.guards.allow(self._job, offer.victims)
-            ):
-                if self._affordable(offer):
-                    self._reused = True
-                    return offer
-                self.refused_for_cost = True
-            if self._next and not self._merges and all(map(self._out_of_reach, self._cheapest.items())):
-                self._ranked, self._next = iter(()), None
-        return None
-
-    def put_back(self, offer: Offer) -> None:
-        """Return a just-matched partitionable slot to the list, if the job still matches what is left."""
-        cycle, row = self._cycle, offer.row
-        if not cycle.slots.divisible[row] or cycle.ledger.taken[row]:
-            return
-        rank_key = None if offer.victims and not self._merger else self._evaluator.rank_key_after_match(row)
-        if rank_key is None and self._merger and (found := self._merger.at(row)):
-            rank_key = found[0]
-        if rank_key is None or (
-            cycle.ledger.reservations and bars(cycle, self._submitter, self._job, row, self.reads)
-        ):
-            return
-        # HTCondor reinserts the slot in reverse order: ahead of better slots and behind worse ones.
-        if self._misplaces and self._next is not None and rank_key[:-1] <= self._next[:-1]:
-            self._in_front = rank_key
-        else:
-            insort(self._put_back, rank_key)
 
     def still_valid(self, presented: Callable[[], ClassAd]) -> bool:
         """Whether the next job can reuse this list. `presented` gives that job with current usage."""
@@ -124,17 +70,6 @@ class Candidates:
             return not self._miscounts
         reads_usage = refresh_usage(cycle) or any(name.endswith("inuse") for name in self.reads)
         return reads_usage or self._miscounts or cycle.guards.active
-
-    def _pop(self) -> RankKey | None:
-        if self._in_front:
-            head, self._in_front = self._in_front, None
-            return head
-        if self._put_back and self._next is None:
-            return self._put_back.pop(0 if self._misplaces else -1)
-        if self._put_back and self._next and not self._misplaces and self._put_back[-1] > self._next:
-            return self._put_back.pop()
-        best, self._next = self._next, next(self._ranked, None)
-        return best
 
     def _judge(self) -> Iterator[RankKey]:
         cycle, job, allowance, reads = self._cycle, self._job, self._allowance, self.reads
@@ -210,88 +145,9 @@ class Candidates:
         within: Rows = rows[has_room[codes[rows]]]
         return within
 
-    def _offer(self, rank_key: RankKey) -> Offer | None:
-        slots, row = self._cycle.slots, rank_key.row
-        if (self._merges or self._merger) and self._overlaps_a_merge(row):
-            return None
-        limits = self._evaluator.limits(row)
-        if row in self._merges:
-            return evolve(self._merges[row], limits=limits)
-        if rank_key.kind != MatchKind.IDLE and self._merger and slots.partitionable[row]:
-            return self._merge(self._merger, rank_key, limits)
-        if rank_key.kind != MatchKind.IDLE:
-            victim = self._victim(row, rank_key.kind)
-            return Offer(row, victim.claim.weight, {}, (victim,), limits) if victim else None
-        if not slots.partitionable[row]:
-            return Offer(row, float(slots.weight[row]), limits=limits)
-        takes = self._evaluator.takes(row)
-        return (
-            None if takes is None else Offer(row, carving.present_cost(slots, row, takes), takes, (), limits)
-        )
+    def _claim_on(self, row: int) -> SlotClaim:
+        return claim_on(self._cycle.slots, row)
 
-    def _merge(self, merger: pslot.MergeFinder, foreseen: RankKey, limits: Limits) -> Offer | None:
-        """Find the real merge for a slot. If it ranks below its estimate, put it back in the list."""
-        if (found := merger.at(foreseen.row)) is None:
-            return None
-        if found[0] < foreseen:
-            insort(self._put_back, found[0])
-            return None
-        return evolve(found[1], limits=limits)
-
-    def _victim(self, row: int, kind: float) -> Victim | None:
-        cycle, submitter = self._cycle, self._submitter
-        claim = claim_on(cycle.slots, row)
-        if kind == MatchKind.RANK:
-            return rules.outranked(claim, cycle.slots.ads[row], self._evaluator.machine_rank(row))
-        spared = rules.can_spare(cycle, submitter, [claim])
-        return rules.outprioritized(cycle, claim, submitter) if spared else None
-
-    def _overlaps_a_merge(self, row: int) -> bool:
-        """Whether this slot, or a child that its merge needs, has already been given away."""
-        ledger = self._cycle.ledger
-        victims = self._merges[row].victims if row in self._merges else ()
-        return bool(ledger.taken[row]) or any(ledger.displaced[victim.claim.slot] for victim in victims)
-
-    def _affordable(self, offer: Offer) -> bool:
-        return self._can_pay(offer.cost, offer.preempts)
-
-    def _out_of_reach(self, cheapest: tuple[MatchKind, float]) -> bool:
-        """Whether the submitter cannot afford even the cheapest slot of this kind of match."""
-        cycle, (kind, cost) = self._cycle, cheapest
-        if (
-            kind is MatchKind.IDLE
-            and cycle.policy.corrections.true_quotas
-            and cost > self._hard_room() + TOLERANCE
-        ):
-            return True
-        if kind is MatchKind.PRIORITY and not rules.may_preempt(cycle, self._submitter):
-            return True
-        return self.refused_for_cost and not self._can_pay(cost, _CAUSES[kind])
-
-    def _can_pay(self, cost: float, preempts: Cause | None) -> bool:
-        total, idle = self._allowance.total, self._allowance.idle
-        if preempts is None:
-            return idle.overrun(cost) <= 0
-        # HTCondor then checks rank preemption too, against either budget
-        if self._miscounts and self._reused:
-            return total.overrun(cost) <= 0 or idle.overrun(cost) <= 0
-        return preempts is Cause.RANK or total.overrun(cost) <= 0
-
-    def _within_hard_limits(self, offer: Offer) -> bool:
-        cycle, submitter = self._cycle, self._submitter
-        if cycle.ledger.limit_reached(offer.limits):
-            return False
-        if not cycle.policy.corrections.true_quotas:
-            return True
-        # Quotas do not apply to rank preemption, or to preemption within one group. Ceilings always do.
-        homes = (cycle.root.home_of(victim.claim.submitter) for victim in offer.victims)
-        exempt = offer.preempts is Cause.RANK or (
-            offer.victims and all(home is submitter.group for home in homes)
-        )
-        return (
-            offer.cost <= (cycle.ledger.ceiling_room(submitter) if exempt else self._hard_room()) + TOLERANCE
-        )
-
-    def _hard_room(self) -> float:
-        ledger = self._cycle.ledger
-        return min(ledger.ceiling_room(self._submitter), ledger.quota_room(self._submitter))
+    def _is_reserved(self, row: int) -> bool:
+        cycle = self._cycle
+        return bool(cycle.ledger.reservations) and bars(cycle, self._submitter, self._job, row, self.reads)

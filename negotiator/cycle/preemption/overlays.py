@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from negotiator.cycle.preemption.cross_slot import add_cross_slot_attributes
 from negotiator.cycle.slots.ranking import single_precision
 from negotiator.cycle.slots.table import USAGE_KEYS
+from negotiator.cycle.state.base import BaseCycle
 from negotiator.cycle.state.cycle import Cycle
 
 
@@ -12,15 +13,21 @@ def add_holder_attributes(cycle: Cycle) -> None:
     """Add the priority, floor, group and usage of its user to each claimed slot."""
     if not cycle.policy.negotiator_consider_preemption:
         return
-    holders = [cycle.submitters.peek(name) for name in cycle.slots.holder.names]
-    _lay(cycle, "RemoteUserPrio", [single_precision(holder.priority) for holder in holders])
-    _lay(cycle, "RemoteUserFloor", [int(holder.account.floor) for holder in holders])
-    if cycle.root.children:
-        _lay(cycle, "RemoteGroup", [holder.group.name for holder in holders])
-        _lay(cycle, "RemoteGroupQuota", [holder.group.quota for holder in holders])
+    holders = [holder_attributes(cycle, name) for name in cycle.slots.holder.names]
+    for name in holders[0] if holders else ():
+        _lay(cycle, name, [holder[name] for holder in holders])
     _describe_usage(cycle)
     if cycle.policy.negotiator_cross_slot_prios:
         add_cross_slot_attributes(cycle)
+
+
+def holder_attributes(cycle: BaseCycle, name: str) -> dict[str, float | str]:
+    """The priority, floor and group of a submitter, as the slots that it holds show them."""
+    holder = cycle.submitters.peek(name)
+    own = {"RemoteUserPrio": single_precision(holder.priority), "RemoteUserFloor": int(holder.account.floor)}
+    if not cycle.root.children:
+        return {**own}
+    return {**own, "RemoteGroup": holder.group.name, "RemoteGroupQuota": holder.group.quota}
 
 
 def refresh_usage(cycle: Cycle) -> bool:

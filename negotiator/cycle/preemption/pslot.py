@@ -3,7 +3,7 @@
 This is called a merge, because the resources of the evicted slots return to the partitionable slot.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import isnan
 
 import numpy as np
@@ -20,6 +20,7 @@ from negotiator.cycle.slots.pslot_estimate import SEVERAL_USERS, MergeEstimate
 from negotiator.cycle.slots.ranking import MatchKind, RankKey, rank_key_of
 from negotiator.cycle.slots.requirements import room_for
 from negotiator.cycle.slots.table import Slots
+from negotiator.cycle.state.base import BaseCycle
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.model.resources import resources_of
 
@@ -40,14 +41,14 @@ class EvictableChildren:
     ) -> None:
         slots = cycle.slots
         self._cycle = cycle
-        self._ranks = slots.table.attribute("Rank", job, reads).numbers(0.0)
+        self._ranks = slots.ranks_for(job, reads)
         self._yielding = np.zeros(len(slots), dtype=bool)
         if not rank_only:
             claims = slots.dynamic & cycle.held
             self._yielding = rules.yielding_to_priority(cycle, submitter, job, claims, reads)
         self._shielded = np.zeros(len(slots), dtype=bool)
         if cycle.guards.active:
-            ours, theirs = self._ranks[slots.host], slots.table.attribute("CurrentRank").numbers(0.0)
+            ours, theirs = self._ranks[slots.host], slots.current_ranks()
             kinds = rules.preemption_kind(ours > theirs, ours >= theirs, self._yielding)
             outranked = slots.dynamic & cycle.held & (kinds > 0)
             self._shielded = cycle.guards.shielded(job, outranked & cycle.on_offer, reads)
@@ -130,7 +131,7 @@ class MergeFinder:
         evictable = [
             (claim, kind) for claim, kind in self._rights.on(row) if claim.slot not in cycle.spoken_for
         ]
-        found = _merge(cycle, self._submitter, self._job, row, evictable, self._reads) if evictable else None
+        found = merge(cycle, self._submitter, self._job, row, evictable, self._reads) if evictable else None
         if found and not cycle.policy.corrections.fill_slots:
             cycle.spoken_for.update(victim.claim.slot for victim in found[1].victims)
         return found
@@ -145,7 +146,7 @@ def children_of(cycle: Cycle, row: int) -> Iterator[Child]:
     slots = cycle.slots
     if "ChildName" in slots.ads[row] or not cycle.policy.corrections.fill_slots:
         return _listed_children(cycle, row)
-    ranks = slots.table.attribute("CurrentRank").numbers(0.0)
+    ranks = slots.current_ranks()
     claims = (child for child in slots.children.get(row, ()) if cycle.held[child])
     return (Child(claim_on(slots, c), float(ranks[c])) for c in claims if not slots.changing_hands[c])
 
@@ -178,14 +179,15 @@ def _listed_children(cycle: Cycle, row: int) -> Iterator[Child]:
         yield Child(claim, rank if isinstance(rank, int | float) and not isnan(rank) else 0)
 
 
-def _merge(
-    cycle: Cycle,
+def merge(
+    cycle: BaseCycle,
     submitter: Submitter,
     job: ClassAd,
     row: int,
-    evictable: list[tuple[SlotClaim, MatchKind]],
+    evictable: Iterable[tuple[SlotClaim, MatchKind]],
     reads: Reads,
 ) -> tuple[RankKey, Offer] | None:
+    """Evict children, in the order given, until the job fits their parent. None if it never does."""
     slots = cycle.slots
     slot = slots.table.ad(row)
     chosen: list[tuple[SlotClaim, MatchKind]] = []

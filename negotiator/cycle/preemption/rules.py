@@ -13,11 +13,12 @@ from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.arrays import TOLERANCE, Mask, Numbers, Reads
 from negotiator.cycle.slots.offers import SlotClaim, Victim
 from negotiator.cycle.slots.ranking import MatchKind
+from negotiator.cycle.state.base import BaseCycle
 from negotiator.cycle.state.cycle import Cycle
 from negotiator.model.plan import Cause
 
 RANKS_HIGHER = parse("MY.Rank > MY.CurrentRank")
-_RANKS_NO_LOWER = parse("MY.Rank >= MY.CurrentRank")
+RANKS_NO_LOWER = parse("MY.Rank >= MY.CurrentRank")
 # A share below this counts as zero. Otherwise a nice user's tiny share would protect its last claim.
 _NEGLIGIBLE_SHARE = 0.25
 _LONGEST_QUOTED = 120  # longer RANK expressions are not quoted in an eviction's rule
@@ -43,7 +44,7 @@ def match_kinds(cycle: Cycle, submitter: Submitter, job: ClassAd, among: Mask, r
     table = cycle.slots.table
     higher = held & table.evaluate(RANKS_HIGHER, job, reads).is_true()
     yields = yielding_to_priority(cycle, submitter, job, held & ~higher, reads)
-    no_lower = table.evaluate(_RANKS_NO_LOWER, job, reads).is_true() if yields.any() else higher
+    no_lower = table.evaluate(RANKS_NO_LOWER, job, reads).is_true() if yields.any() else higher
     kinds: Numbers = (idle + preemption_kind(higher, no_lower, yields)).astype(np.float64)
     if cycle.guards.active:
         shielded = cycle.guards.shielded(job, held & cycle.on_offer & (kinds != MatchKind.NONE), reads)
@@ -73,23 +74,28 @@ def yielding_to_priority(cycle: Cycle, submitter: Submitter, job: ClassAd, among
     return claims
 
 
-def can_spare(cycle: Cycle, submitter: Submitter, claims: list[SlotClaim]) -> bool:
+def can_spare(cycle: BaseCycle, submitter: Submitter, claims: list[SlotClaim]) -> bool:
     """Whether these claims' users keep their share and floor if the submitter preempts them by priority."""
     if own := cycle.ledger.reservation_of(submitter):
         claims = [claim for claim in claims if claim.row is None or not own.backfilled[claim.row]]
     return (not claims or _may_gain(cycle, submitter)) and all(
-        sum(claim.weight for claim in claims if claim.submitter == name) <= _spare(cycle, name, submitter)
+        can_lose(cycle, name, sum(claim.weight for claim in claims if claim.submitter == name), submitter)
         for name in {claim.submitter for claim in claims}
     )
 
 
-def may_preempt(cycle: Cycle, submitter: Submitter) -> bool:
+def can_lose(cycle: BaseCycle, name: str, weight: float, taker: Submitter) -> bool:
+    """Whether the submitter `name` keeps its share and floor if `taker` preempts this much of its weight."""
+    return weight <= _spare(cycle, name, taker)
+
+
+def may_preempt(cycle: BaseCycle, submitter: Submitter) -> bool:
     """Whether the submitter could preempt any claim by priority."""
     return bool(cycle.ledger.reservation_of(submitter)) or _may_gain(cycle, submitter)
 
 
 def victim(
-    cycle: Cycle, claim: SlotClaim, kind: MatchKind, submitter: Submitter, job: ClassAd, slot: ClassAd
+    cycle: BaseCycle, claim: SlotClaim, kind: MatchKind, submitter: Submitter, job: ClassAd, slot: ClassAd
 ) -> Victim:
     """The claim, with a sentence that says why it is evicted. `slot` is the ad whose `Rank` applies."""
     if kind is MatchKind.RANK:
@@ -105,7 +111,7 @@ def outranked(claim: SlotClaim, slot: ClassAd, rank: Value) -> Victim:
     return Victim(claim, Cause.RANK, rule)
 
 
-def outprioritized(cycle: Cycle, claim: SlotClaim, submitter: Submitter) -> Victim:
+def outprioritized(cycle: BaseCycle, claim: SlotClaim, submitter: Submitter) -> Victim:
     theirs, requirements = (
         cycle.submitters.peek(claim.submitter).priority,
         cycle.policy.preemption_requirements,
@@ -126,7 +132,7 @@ def _spare_of_holders(cycle: Cycle, taker: Submitter) -> Numbers:
     return cycle.spare[1]
 
 
-def _spare(cycle: Cycle, name: str, taker: Submitter) -> float:
+def _spare(cycle: BaseCycle, name: str, taker: Submitter) -> float:
     """How much weight the submitter `name` may still lose to priority preemption by `taker`."""
     corrections, holder = cycle.policy.corrections, cycle.submitters.peek(name)
     is_negligible = holder.due < _NEGLIGIBLE_SHARE and taker.due >= 2 * _NEGLIGIBLE_SHARE
@@ -135,7 +141,7 @@ def _spare(cycle: Cycle, name: str, taker: Submitter) -> float:
     return cycle.ledger.usage[name] - cycle.ledger.leaving[name] - kept + TOLERANCE if kept else np.inf
 
 
-def _may_gain(cycle: Cycle, submitter: Submitter) -> bool:
+def _may_gain(cycle: BaseCycle, submitter: Submitter) -> bool:
     """With `settle`, only a submitter below its share may preempt. That prevents endless evictions."""
     entitled = max(submitter.due, submitter.account.floor)
     return not cycle.policy.corrections.settle or cycle.ledger.usage[submitter.name] < entitled - TOLERANCE

@@ -12,6 +12,7 @@ from classads.names import attributes_in
 from classads.nodes import Expr, Reference
 from negotiator.cycle.arrays import Mask, Numbers, Reads, is_uniform, uniform
 from negotiator.cycle.slots import devices
+from negotiator.cycle.slots.base import BaseSlots
 from negotiator.cycle.slots.table import Slots
 from negotiator.model.resources import Amount, Resources, amount_of, minus, resources_of, taken_by
 
@@ -103,7 +104,9 @@ def big_enough(slots: Slots, job: ClassAd, reads: Reads) -> Mask:
     return has_room(usable_room(slots, job, reads), requested(slots, job, reads))
 
 
-def takes_of(slots: Slots, row: int, slot: ClassAd, job: ClassAd, reads: Reads) -> dict[str, Amount] | None:
+def takes_of(
+    slots: BaseSlots, row: int, slot: ClassAd, job: ClassAd, reads: Reads
+) -> dict[str, Amount] | None:
     """What the job would take from one slot. None if the slot's consumption policy gives no number."""
     if not slots.consuming[row]:
         requests = {name: slots.job_attribute(job, f"request{name}", slot, reads) for name in slots.hands_out}
@@ -162,7 +165,7 @@ def after_taking(slots: Slots, slot: ClassAd, takes: Resources, job: ClassAd) ->
     return slot.updated({**remainder(slot.number, takes), **devices.without(slot, taken)})
 
 
-def cost_of(slots: Slots, row: int, slot: ClassAd, takes: Resources) -> float:
+def cost_of(slots: BaseSlots, row: int, slot: ClassAd, takes: Resources) -> float:
     """What a match adds to its submitter's usage."""
     if not slots.divisible[row] or not slots.policy.negotiator_use_slot_weights:
         return slots.weight_of(slot)
@@ -173,7 +176,7 @@ def cost_of(slots: Slots, row: int, slot: ClassAd, takes: Resources) -> float:
     return slots.weight_of(slot.updated(dict.fromkeys(resources_of(slot), 0) | dict(takes)))
 
 
-def present_cost(slots: Slots, row: int, takes: Resources) -> float:
+def present_cost(slots: BaseSlots, row: int, takes: Resources) -> float:
     """`cost_of` for a slot in its current state. It avoids building an ad for the usual weights."""
     if not slots.divisible[row]:
         return float(slots.weight[row])
@@ -203,7 +206,7 @@ def _weighing_resource(weight: Expr | None) -> str:
     return weight.key if isinstance(weight, Reference) else ""
 
 
-def with_every_request(slots: Slots, job: ClassAd) -> ClassAd:
+def with_every_request(slots: BaseSlots, job: ClassAd) -> ClassAd:
     """The job with a request of 0 for each resource that it does not mention."""
     missing = {f"request{name}": 0 for name in slots.hands_out if job.entry(f"request{name}") is None}
     return job.updated(missing) if missing else job

@@ -10,6 +10,7 @@ from classads.nodes import Expr, ListExpr, Record, Reference
 from classads.parser import parse
 from classads.values import Value, is_true
 from negotiator.cycle.arrays import Numbers, Reads
+from negotiator.cycle.slots.base import BaseSlots
 from negotiator.cycle.slots.table import Slots
 from negotiator.model.resources import Resources
 
@@ -21,7 +22,7 @@ _USABLE = parse(
 )
 
 
-def needs_certain_gpus(slots: Slots, job: ClassAd, reads: Reads) -> bool:
+def needs_certain_gpus(slots: BaseSlots, job: ClassAd, reads: Reads) -> bool:
     """Whether the job can use only some devices. Under `--stock`, only its `Requirements` can say so."""
     if not slots.tracks_devices or job.entry("requestgpus") is None:
         return False
@@ -39,7 +40,7 @@ def usable_by_each(jobs: Table, slot: ClassAd, reads: Reads) -> Numbers:
     return jobs.evaluate(_USABLE, slot, reads).numbers(np.inf)
 
 
-def has_gpus_for(slots: Slots, slot: ClassAd, job: ClassAd, takes: Resources, reads: Reads) -> bool:
+def has_gpus_for(slots: BaseSlots, slot: ClassAd, job: ClassAd, takes: Resources, reads: Reads) -> bool:
     """Whether enough of one slot's GPUs suit a job with `RequireGPUs`."""
     usable = slots.evaluate_from(job, _USABLE, slot, reads)
     return not isinstance(usable, int | float) or usable >= takes.get("gpus", 0)
@@ -52,7 +53,7 @@ def suitable_sets(slots: Slots, job: ClassAd, reads: Reads) -> list[frozenset[in
     return [sets[code] for code in codes.tolist()]
 
 
-def chosen(slots: Slots, slot: ClassAd, job: ClassAd, takes: Resources) -> tuple[str, ...]:
+def chosen(slots: BaseSlots, slot: ClassAd, job: ClassAd, takes: Resources) -> tuple[str, ...]:
     """The entries of `AvailableGPUs` that the job takes. A startd gives it the first that suit it."""
     devices = _listed(slot)
     if devices and job.entry("requiregpus"):

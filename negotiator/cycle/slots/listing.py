@@ -78,7 +78,7 @@ class SlotListing:
     def _list(self, source: ClassAd) -> SlotFacts | None:
         if is_template(source):
             return None
-        ad, name = _prepared(source, self.policy), name_of(source)
+        ad, name = prepared(source, self.policy), name_of(source)
         weight = ad.entry("slotweight")
         weighing = weight.expr if weight and weight.value is None else None
         listed = ad.string("MachineResources")
@@ -108,7 +108,7 @@ def has_own_weight(slot: ClassAd, policy: Policy) -> bool:
     )
 
 
-def _prepared(ad: ClassAd, policy: Policy) -> ClassAd:
+def prepared(ad: ClassAd, policy: Policy) -> ClassAd:
     """The ad as matchmaking sees it. For example, `NegotiatorRequirements` replaces `Requirements`."""
     changes = dict(policy.match_expressions)
     if not has_own_weight(ad, policy):

@@ -9,6 +9,7 @@ from attrs import define, field
 from classads.ad import ClassAd
 from negotiator.cycle.jobs.limits import NO_LIMITS, Limits
 from negotiator.cycle.slots import devices
+from negotiator.cycle.slots.base import BaseSlots
 from negotiator.cycle.slots.table import Slots
 from negotiator.model.jobs import schedd_of
 from negotiator.model.plan import Cause
@@ -70,7 +71,7 @@ class Offer:
         return Cause.RANK if self.victims else None
 
 
-def after_evicting(slots: Slots, parent: ClassAd, claim: SlotClaim) -> ClassAd:
+def after_evicting(slots: BaseSlots, parent: ClassAd, claim: SlotClaim) -> ClassAd:
     """A partitionable slot with the resources and devices of one of its claims added back."""
     free = {name: parent.number(name, 0) for name in claim.resources}
     slot = parent.updated(with_returned(free, claim.resources))

@@ -13,6 +13,7 @@ from classads.ad import ClassAd
 from classads.nodes import Expr, Reference, Select, walk
 from classads.values import UNDEFINED, Value
 from negotiator.cycle.arrays import Numbers, Reads, Rows
+from negotiator.cycle.slots.base import BaseSlots
 from negotiator.cycle.slots.table import Slots
 
 _NO_JOB = ClassAd()
@@ -81,20 +82,20 @@ def _keys(slots: Slots, job: ClassAd, rows: Rows, kinds: Numbers, reads: Reads) 
         job_rank = np.fmax(table.evaluate_from(job, expr, reads).numbers(0.0)[rows], -inf)
     kinds = kinds[rows]
     preempting = kinds != _IDLE
-    preemption_rank = knob_rank(preemption_rank_of(slots) if preempting.any() else None)
+    among_victims = knob_rank(preemption_rank_of(slots) if preempting.any() else None)
     return (
         knob_rank(policy.negotiator_pre_job_rank),
         job_rank,
         knob_rank(policy.negotiator_post_job_rank),
         kinds,
         -slots.collateral[rows],
-        np.where(preempting, preemption_rank, -inf),
+        np.where(preempting, among_victims, -inf),
         -rows.astype(np.float64),
     )
 
 
 def rank_key_of(
-    slots: Slots, row: int, slot: ClassAd, job: ClassAd, kind: MatchKind, reads: Reads
+    slots: BaseSlots, row: int, slot: ClassAd, job: ClassAd, kind: MatchKind, reads: Reads
 ) -> RankKey:
     """The sort key of one slot, evaluated on the ad given."""
     policy = slots.policy
@@ -107,29 +108,32 @@ def rank_key_of(
     rank_key = idle_rank_key(slots, row, pre_job_rank, job_rank, knob(policy.negotiator_post_job_rank))
     if kind is MatchKind.IDLE:
         return rank_key
-    return rank_key._replace(
-        kind=kind, preemption_rank=single_precision(_number(knob(preemption_rank_of(slots)), -inf))
-    )
+    return rank_key._replace(kind=kind, preemption_rank=preemption_rank(slots, slot, job, reads))
+
+
+def preemption_rank(slots: BaseSlots, slot: ClassAd, job: ClassAd, reads: Reads) -> float:
+    expr = preemption_rank_of(slots)
+    return single_precision(_number(slots.evaluate(expr, slot, job, reads), -inf)) if expr else -inf
 
 
 def idle_rank_key(
-    slots: Slots, row: int, pre_job_rank: Value, job_rank: Value, post_job_rank: Value
+    slots: BaseSlots, row: int, pre_job_rank: Value, job_rank: Value, post_job_rank: Value
 ) -> RankKey:
     # round as HTCondor does
     pre, post = array("f", (_number(pre_job_rank, -inf), _number(post_job_rank, -inf)))
     return RankKey(pre, _number(job_rank, 0.0), post, _IDLE, -slots.collateral.item(row), -inf, -row)
 
 
-def job_rank_of(slots: Slots, job: ClassAd) -> Expr | None:
+def job_rank_of(slots: BaseSlots, job: ClassAd) -> Expr | None:
     return None if slots.policy.negotiator_ignore_job_ranks else job.expr("Rank")
 
 
-def as_ranked(slots: Slots, job: ClassAd) -> ClassAd:
+def as_ranked(slots: BaseSlots, job: ClassAd) -> ClassAd:
     """The job as the rank knobs see it. With `NEGOTIATOR_IGNORE_JOB_RANKS` they see none of it."""
     return _NO_JOB if slots.policy.negotiator_ignore_job_ranks else job
 
 
-def preemption_rank_of(slots: Slots) -> Expr | None:
+def preemption_rank_of(slots: BaseSlots) -> Expr | None:
     return None if slots.policy.negotiator_ignore_job_ranks else slots.policy.preemption_rank
 
 

@@ -12,6 +12,7 @@ from classads.parser import parse
 from classads.values import is_true
 from negotiator.cycle.arrays import Mask, Numbers, Reads
 from negotiator.cycle.slots import carving, devices
+from negotiator.cycle.slots.base import BaseSlots
 from negotiator.cycle.slots.table import Slots
 from negotiator.model.jobs import DEFAULT_REQUIREMENTS
 from negotiator.model.resources import Resources
@@ -65,11 +66,11 @@ def fit(slots: Slots, job: ClassAd, reads: Reads, among: Mask | None = None) -> 
             slot_accepts = (slot_accepts & ~alike) | (by_slot & alike)
             continue
         for row in np.flatnonzero(alike).tolist():
-            job_accepts[row], slot_accepts[row] = _accept(slots, slots.table.ad(row), stand_in, reads)
+            job_accepts[row], slot_accepts[row] = accept(slots, slots.table.ad(row), stand_in, reads)
     return Fit(job_accepts, slot_accepts, has_room, costs)
 
 
-def room_for(slots: Slots, row: int, slot: ClassAd, job: ClassAd, reads: Reads) -> Resources | None:
+def room_for(slots: BaseSlots, row: int, slot: ClassAd, job: ClassAd, reads: Reads) -> Resources | None:
     """What the job takes from one partitionable slot, given as an ad. None if they do not match."""
     takes = carving.takes_of(slots, row, slot, job, reads)
     if takes is None or (slots.divisible[row] and not carving.fits(slot.number, takes)):
@@ -79,7 +80,7 @@ def room_for(slots: Slots, row: int, slot: ClassAd, job: ClassAd, reads: Reads) 
     ):
         return None
     seen = carving.as_consuming(job, takes) if slots.consuming[row] else job
-    return takes if all(_accept(slots, slot, seen, reads)) else None
+    return takes if all(accept(slots, slot, seen, reads)) else None
 
 
 def requirements_of(job: ClassAd) -> Expr:
@@ -92,6 +93,7 @@ def _accepting(slots: Slots, job: ClassAd, reads: Reads) -> tuple[Mask, Mask]:
     return by_job.is_true(), slots.table.attribute("Requirements", job, reads).is_true()
 
 
-def _accept(slots: Slots, slot: ClassAd, job: ClassAd, reads: Reads) -> tuple[bool, bool]:
+def accept(slots: BaseSlots, slot: ClassAd, job: ClassAd, reads: Reads) -> tuple[bool, bool]:
+    """Whether the job's `Requirements` accept the slot, and whether the slot's accept the job."""
     by_job = slots.evaluate_from(job, requirements_of(job), slot, reads)
     return is_true(by_job), is_true(slots.attribute(slot, "requirements", job, reads))

@@ -3,23 +3,20 @@
 from collections.abc import Iterable, Sequence
 from copy import copy
 from functools import cached_property
-from itertools import count, repeat
+from itertools import repeat
 from operator import attrgetter
-from random import Random
 
 import numpy as np
 
-from classads import scopes
 from classads.ad import ClassAd
 from classads.columns.bitsets import numbered
 from classads.columns.table import Table
 from classads.nodes import Expr, reference
 from classads.parser import parse
-from classads.scalar import evaluate
-from classads.values import UNDEFINED, Value
 from negotiator.cycle.arrays import Mask, Numbers, Reads, Rows
+from negotiator.cycle.slots.base import VAST_WEIGHT, BaseSlots
 from negotiator.cycle.slots.listing import SlotListing
-from negotiator.model.resources import Amount, resource_names
+from negotiator.model.resources import resource_names
 
 SHAPE_KEYS = ("partitionableslot", "dynamicslot", "machineresources", "availablegpus")
 """The attributes that say how a job is measured against a slot, besides the amounts."""
@@ -27,16 +24,11 @@ SHAPE_KEYS = ("partitionableslot", "dynamicslot", "machineresources", "available
 USAGE_KEYS = frozenset({"remoteuserresourcesinuse", "remotegroupresourcesinuse"})
 """The attributes that the negotiator adds to claims, and that change with any match."""
 
-_VAST_WEIGHT = 1e15  # a larger weight would destroy the precision of shares
 _CLAIMED = parse('(State == "Claimed" || State == "Preempting") ?: isString(RemoteUser)')
 SUSPENDED = parse('Activity == "Suspended"')
 _CHANGING_HANDS = parse('State =?= "Preempting" || isString(PreemptingUser)')
 _CHARGED_TO = parse("AccountingGroup ?: RemoteUser")
 _HOLDER = parse("PreemptingAccountingGroup ?: (PreemptingUser ?: (AccountingGroup ?: RemoteUser))")
-
-
-def as_weight(value: Value) -> float:
-    return float(value) if isinstance(value, int | float) and 0 <= value < _VAST_WEIGHT else 1.0
 
 
 class Labels:
@@ -64,16 +56,15 @@ class Labels:
         return dict(zip(self.names, sums[1:].tolist(), strict=True))
 
 
-class Slots:
-    """The slots of a cycle. A slot is identified by its row, and each array has one element for each row."""
+class Slots(BaseSlots):
+    """The slots of a cycle, with a table that evaluates an expression for all of them at once."""
+
+    table: Table
 
     def __init__(self, listing: SlotListing, ads: Sequence[ClassAd], now: int, seed: int) -> None:
-        self.policy = policy = listing.policy
-        self.now, self.seed = now, seed
-        self._noted, self._noted_from = scopes.NamesRead(), scopes.NamesRead()
+        super().__init__(policy := listing.policy, now, seed)
         self._listed = listed = listing.rows(ads, now, seed)
         self.ads = [row.ad for row in listed]
-        """The ads as the cycle found them. `table.ad(row)` has them as they are now."""
         self.names = [row.name for row in listed]
         self.table = table = listing.table(self.ads, now, seed)
 
@@ -88,30 +79,14 @@ class Slots:
         self.changing_hands = table.evaluate(_CHANGING_HANDS).is_true()
 
         self.hands_out = self._resources_handed_out()
-        """For each resource, the partitionable slots that divide it."""
         self.consuming = self.partitionable & np.array(
             [row.has_consumption_policy for row in listed], dtype=bool
         )
         self.any_consuming = bool(self.consuming.any())
-        self.divisible: Mask = self.partitionable if policy.corrections.fill_slots else self.consuming
-        """The slots that stay on offer after a match, with what is left of them."""
+        self.divisible = self.partitionable if policy.corrections.fill_slots else self.consuming
         self.measured: Mask = self.divisible | (self.dynamic & policy.corrections.fill_slots)
         """The slots that a job's requests must fit, whatever the requirements say."""
-        self.tracks_devices = policy.corrections.fill_slots
-        """Whether a job's `RequireGPUs` binds it, and the GPUs that it takes leave `AvailableGPUs`."""
-        self.collateral: Numbers = np.zeros(len(self))
-        """How many more members of its gang the eviction of each claim would take down."""
-
-    def __len__(self) -> int:
-        return len(self.ads)
-
-    @cached_property
-    def _random(self) -> Random:
-        return Random(self.seed)
-
-    @cached_property
-    def row_of(self) -> dict[str, int]:
-        return dict(zip(self.names, count()))
+        self.collateral = np.zeros(len(self))
 
     def rows_named(self, names: Sequence[str]) -> Rows:
         """The row of each name, or -1 if there is no such slot."""
@@ -185,50 +160,17 @@ class Slots:
     def resources_listed(self, row: int) -> tuple[str, ...]:
         return self._listed[row].resources
 
-    def amount(self, row: int, resource: str) -> Amount | None:
-        """What a slot has of a resource now."""
-        entry = self.table.entry(row, resource)
-        if entry is None:
-            return None
-        value = entry.value
-        return value if type(value) is int or type(value) is float else self.table.ad(row).number(resource)
-
     def present_weight(self) -> Numbers:
         if not self.policy.negotiator_use_slot_weights:
             return np.ones(len(self))
         weight = self.table.attribute("SlotWeight").numbers(1.0)
-        return np.where((weight >= 0) & (weight < _VAST_WEIGHT), weight, 1.0)
+        return np.where((weight >= 0) & (weight < VAST_WEIGHT), weight, 1.0)
 
-    def weight_of(self, slot: ClassAd) -> float:
-        if not self.policy.negotiator_use_slot_weights:
-            return 1.0
-        return as_weight(self.attribute(slot, "slotweight"))
+    def ranks_for(self, job: ClassAd, reads: Reads) -> Numbers:
+        return self.table.attribute("Rank", job, reads).numbers(0.0)
 
-    def evaluate(
-        self, expr: Expr, my: ClassAd, target: ClassAd | None = None, reads: Reads | None = None
-    ) -> Value:
-        """Evaluate with the cycle's clock and seed. `reads` receives the names read from `target`."""
-        self._noted.target = set() if reads is None else reads
-        return evaluate(expr, my, target, self.now, rng=self._random, reads=self._noted)
-
-    def evaluate_from(self, job: ClassAd, expr: Expr, slot: ClassAd | None, reads: Reads) -> Value:
-        self._noted_from.my = reads
-        return evaluate(expr, job, slot, self.now, rng=self._random, reads=self._noted_from)
-
-    def attribute(
-        self, slot: ClassAd, key: str, job: ClassAd | None = None, reads: Reads | None = None
-    ) -> Value:
-        entry = slot.entry(key)
-        if entry is None:
-            return UNDEFINED
-        return self.evaluate(entry.expr, slot, job, reads) if entry.value is None else entry.value
-
-    def job_attribute(self, job: ClassAd, key: str, slot: ClassAd, reads: Reads) -> Value:
-        reads.add(key)
-        entry = job.entry(key)
-        if entry is None:
-            return UNDEFINED
-        return self.evaluate_from(job, entry.expr, slot, reads) if entry.value is None else entry.value
+    def current_ranks(self) -> Numbers:
+        return self.table.attribute("CurrentRank").numbers(0.0)
 
     def _resources_handed_out(self) -> dict[str, Mask]:
         lists = Labels(self.table, reference("MachineResources"))

@@ -19,9 +19,10 @@ from classads.nodes import Expr, literal
 from classads.scalar import NamesRead, evaluate
 from classads.values import Value, is_true
 from negotiator.cycle.arrays import Numbers
+from negotiator.cycle.slots.base import as_weight
 from negotiator.cycle.slots.claims import is_unpreemptable
 from negotiator.cycle.slots.listing import name_of
-from negotiator.cycle.slots.table import SUSPENDED, as_weight
+from negotiator.cycle.slots.table import SUSPENDED
 from negotiator.model.changes import ListChanges
 from negotiator.model.jobs import JobKey, schedd_of
 from negotiator.model.slots import is_template, parent_name

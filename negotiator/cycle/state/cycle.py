@@ -7,46 +7,43 @@ from functools import cached_property
 import numpy as np
 
 from classads.ad import ClassAd
-from negotiator.cycle.accounting.groups import GroupNode, group_tree
-from negotiator.cycle.accounting.ledger import Ledger
-from negotiator.cycle.accounting.submitters import Submitter, Submitters
 from negotiator.cycle.arrays import Mask, Numbers, Rows
+from negotiator.cycle.jobs.requests import Request
 from negotiator.cycle.slots.cache import Cache
 from negotiator.cycle.slots.empty_pool import emptied
 from negotiator.cycle.slots.offers import Child
 from negotiator.cycle.slots.pslot_estimate import MergeEstimate
 from negotiator.cycle.slots.ranking import reuses_lists
 from negotiator.cycle.slots.table import Slots
-from negotiator.cycle.state.gangs import GangIndex
-from negotiator.cycle.state.guards import Guards
-from negotiator.cycle.state.guards.guard import GuardContext
+from negotiator.cycle.state.base import BaseCycle
 from negotiator.cycle.state.screen import Screen
 from negotiator.model.access import AccessCheck
 from negotiator.model.jobs import JobKey, job_key
-from negotiator.model.memory import InFlight
 from negotiator.model.plan import Unmatched
 from negotiator.model.snapshot import Snapshot
 from policies.policy import Policy
 
 
-class Cycle:
-    """The snapshot, the policy, the slot table, the submitters and the ledger of the cycle in progress."""
+class Cycle(BaseCycle):
+    """A cycle in progress, with its slot table and all that it keeps for reuse."""
+
+    slots: Slots
 
     def __init__(self, snapshot: Snapshot, policy: Policy, cache: Cache, listed: Sequence[ClassAd]) -> None:
-        self.snapshot, self.policy, self.now = snapshot, policy, snapshot.now
+        slots = Slots(cache.slots, listed, snapshot.now, snapshot.seed)
         self.cache = cache
-        self.slots = slots = Slots(cache.slots, listed, snapshot.now, snapshot.seed)
         self.unlisted = cache.claims
         """The claims that have no row in `slots`, because no job can take them over."""
-        self.root = group_tree(policy)
-        self.submitters = Submitters(snapshot, policy, self.root)
-        self.ledger = Ledger(slots, snapshot.abilities)
-        self.in_flight: list[InFlight] = []
+        self.counted: Mask = np.ones(len(slots), dtype=bool)
+        if policy.negotiator_slot_poolsize_constraint:
+            self.counted = slots.table.evaluate(policy.negotiator_slot_poolsize_constraint).is_true()
+        weight = float(slots.weight[self.counted].sum()) + self.unlisted.pool_weight()
+        super().__init__(snapshot, slots, weight + snapshot.unlisted_weight)
+
         self.set_aside: list[Unmatched] = []
         """Idle jobs that take no part in the cycle."""
         self.access_check = AccessCheck(policy.access, policy.uid_domain)
-        self.spins = self.requests_at_start = 0
-        self.gangs = GangIndex()
+        self.requests_at_start = 0
         self.children: dict[int, list[Child]] = {}
         """The dynamic slots of each partitionable slot that has been looked into, lowest rank first."""
         self.spoken_for: set[str] = set()
@@ -61,16 +58,7 @@ class Cycle:
         """The usage that the slots' `...InUse` attributes show."""
         self.usage_is_looked_up = False
         """Whether a rule has called `ResourcesInUseByUser()` or its kin."""
-        self._presenting: tuple[object, ClassAd] = None, ClassAd({})
 
-        counted = np.ones(len(slots), dtype=bool)
-        if policy.negotiator_slot_poolsize_constraint:
-            counted = slots.table.evaluate(policy.negotiator_slot_poolsize_constraint).is_true()
-        self.counted: Mask = counted
-        self.pool_weight = (
-            float(slots.weight[counted].sum()) + self.unlisted.pool_weight() + snapshot.unlisted_weight
-        )
-        self.guards = Guards(GuardContext(snapshot, slots, self.ledger, self.gangs, self.pool_weight))
         # A partitionable slot is charged only for the part taken, which may be far below its weight.
         filled = slots.partitionable & policy.corrections.fill_slots
         self.least_weight = float(
@@ -86,7 +74,6 @@ class Cycle:
         """The slots that retirement time protects from being matched."""
         if preempting and not policy.negotiator_consider_early_preemption:
             self.retiring = slots.retirement_left >= 1
-        self.may_evict = preempting and snapshot.abilities.evict
         merging = policy.allow_pslot_preemption and snapshot.abilities.merge_slots
         self.may_merge = self.may_evict and merging and slots.any_partitionable
 
@@ -122,7 +109,6 @@ class Cycle:
 
     @cached_property
     def claim_counts(self) -> Counter[str]:
-        """How many slots each submitter holds."""
         listed = self.slots.charged_to.totals(self.slots.claimed.astype(float))
         counts = Counter({name: int(count) for name, count in listed.items()})
         for charge, times in self.unlisted.charges.items():
@@ -172,25 +158,16 @@ class Cycle:
         requested = (job for request in snapshot.requests if request.ad.entry(key) for job in request.jobs())
         return {job_key(job): job for job in (*snapshot.jobs, *requested) if job.entry(key)}
 
-    def as_presented(self, job: ClassAd, submitter: Submitter, negotiating_group: GroupNode) -> ClassAd:
-        """The job with the attributes that the negotiator inserts about its submitter."""
-        group, ledger = submitter.group, self.ledger
-        usage = ledger.usage[submitter.name], ledger.group_usage[group]
-        key = submitter, negotiating_group, group.quota, usage
-        if self._presenting[0] != key:
-            self._presenting = key, self._describe(submitter, negotiating_group)
-        return job.updated(self._presenting[1])
+    def total_quota(self) -> float:
+        if self.policy.negotiator_use_slot_weights:
+            return self.pool_weight
+        cpus = np.where(self.slots.partitionable, self.slots.table.attribute("Cpus").numbers(1.0), 1.0)
+        return float(cpus[self.counted].sum()) + self.unlisted.pool_weight()
 
-    def _describe(self, submitter: Submitter, negotiating_group: GroupNode) -> ClassAd:
-        inserted: dict[str, object] = {
-            "SubmitterUserPrio": submitter.priority,
-            "SubmittorPrio": submitter.priority,
-            "SubmitterUserResourcesInUse": self.ledger.usage[submitter.name],
-            "SubmitterNegotiatingGroup": negotiating_group.name,
-            "SubmitterAutoregroup": negotiating_group is self.root and self.root.autoregroup,
-        }
-        if self.root.children:
-            inserted["SubmitterGroup"] = submitter.group.name
-            inserted["SubmitterGroupQuota"] = submitter.group.quota
-            inserted["SubmitterGroupResourcesInUse"] = self.ledger.group_usage[submitter.group]
-        return ClassAd(inserted)
+    def idle_weight(self) -> float | None:
+        idle = self.on_offer & ~self.held
+        return float(self.slots.present_weight()[idle].sum()) if idle.any() else None
+
+    def is_sponsored(self, request: Request) -> bool:
+        ranks = self.slots.ranks_for(request.jobs.first.ad, set())
+        return bool((ranks[self.on_offer & ~self.held] > 0).any())

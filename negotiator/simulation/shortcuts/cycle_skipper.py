@@ -1,6 +1,6 @@
 """Skip idle cycles: after a cycle that decided nothing, find the next one that could decide something."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from classads.ad import ClassAd
 from classads.names import CLOCK_ATTRIBUTES, CLOCK_NAMES, UNFORESEEABLE_NAMES
@@ -10,7 +10,7 @@ from negotiator.model.plan import Plan, Reason
 from negotiator.pools.foresight import deadlines, offers, would_match
 from negotiator.pools.startd.machine import ClaimMachine
 from negotiator.pools.startd.state import Claim
-from negotiator.simulation.jobs import SimulatedJob
+from negotiator.simulation.shortcuts.backlog import Kind
 from negotiator.simulation.shortcuts.mentions import Mentions
 from negotiator.simulation.shortcuts.polls import first_time
 from policies.policy import Policy
@@ -50,7 +50,7 @@ class CycleSkipper:
         self,
         plan: Plan,
         explained: Callable[[], Plan],
-        idle: Sequence[SimulatedJob],
+        idle: Collection[Kind],
         next_event: int | None,
         quiet_since: int,
     ) -> int | None:
@@ -79,19 +79,17 @@ class CycleSkipper:
         return [claim for name in set(registry.running.values()) for claim in registry.slots[name].claims]
 
     def _depends_on_priorities(
-        self, explained: Callable[[], Plan], idle: Sequence[SimulatedJob], claims: Sequence[Claim]
+        self, explained: Callable[[], Plan], idle: Collection[Kind], claims: Sequence[Claim]
     ) -> bool:
         """Whether the outcome depends on user priorities, which change continuously."""
         if not claims:
             return False
-        submitters = {job.submitter for job in idle} | {each.submitter for each in claims}
+        submitters = {kind.submitter for kind in idle} | {each.submitter for each in claims}
         if self._by_priority and len(submitters) > 1:
             return True
         return self._may_hold_back and any(row.reason is Reason.FAIR_SHARE for row in explained().unmatched)
 
-    def _first_change(
-        self, plan: Plan, idle: Sequence[SimulatedJob], before: int, sparse: bool
-    ) -> int | None:
+    def _first_change(self, plan: Plan, idle: Collection[Kind], before: int, sparse: bool) -> int | None:
         """Return when a slot and a job that read the clock first judge each other differently.
 
         Evaluating those pairs at future times costs far less than running cycles.
@@ -101,7 +99,7 @@ class CycleSkipper:
             return None
         memory = plan.memory if self.reads_room_freed_at else None
         offered = offers(self._machine.slot_ads(), self._machine.registry.slots, memory, self._policy)
-        slots, jobs = self._kinds(offered), self._kinds(job.ad for job in idle)
+        slots, jobs = self._kinds(offered), self._kinds(kind.ad for kind in idle)
         if len(slots) * len(jobs) > _MOST_PAIRS and not sparse:
             return now + period
         pairs = [(slot, job) for slot in slots for job in jobs if _reads_clock(slot, job, now)]

@@ -16,7 +16,7 @@ from classads.ad import ClassAd
 from negotiator.model.jobs import JobKey
 from negotiator.model.plan import Plan
 from negotiator.simulation.jobs import SimulatedJob
-from negotiator.simulation.shortcuts.backlog import Backlog, turn_of
+from negotiator.simulation.shortcuts.backlog import Backlog
 from negotiator.simulation.shortcuts.mentions import Mentions
 
 _Sizes = tuple[float, ...]
@@ -79,10 +79,10 @@ class JobSampler:
     def _measured(self, job: SimulatedJob) -> _WaitingJob:
         sizes = tuple(job.ad.number(name, 0) for name in self._sizes)
         if job.needs_gang_search or not sizes or self._backlog.enough(job) is None:
-            return _WaitingJob(job, job.ad, turn_of(job), job.key, ())
+            return _WaitingJob(job, job.ad, _turn_of(job), job.key, ())
         family = job.ad.signature(self._keys), tuple(0 < size < inf for size in sizes)
         # A frozenset caches its hash.
-        return _WaitingJob(job, job.ad, turn_of(job), frozenset([family]), sizes)
+        return _WaitingJob(job, job.ad, _turn_of(job), frozenset([family]), sizes)
 
     def _shown(self, run: Sequence[_WaitingJob]) -> Iterator[SimulatedJob]:
         least = tuple(map(min, zip(*(waiting.sizes for waiting in run), strict=True)))
@@ -103,3 +103,7 @@ def _split(run: list[_WaitingJob], taken: Container[str]) -> list[list[_WaitingJ
         return [run]
     half = len(rest) // 2
     return [*([waiting] for waiting in run if waiting.job.key.id in taken), rest[:half], rest[half:]]
+
+
+def _turn_of(job: SimulatedJob) -> tuple[int, int, str]:
+    return job.ad.integer("ClusterId", 0), job.ad.integer("ProcId", 0), job.key.schedd or ""

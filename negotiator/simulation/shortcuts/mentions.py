@@ -6,12 +6,24 @@ The shortcuts use this to decide which jobs and slots a cycle cannot tell apart.
 from collections.abc import Callable, Iterable, Sequence
 
 from classads.ad import ClassAd
-from classads.names import names_in
-from classads.nodes import Chain, Expr, Reference, Select, unwrapped
-from negotiator.model.attributes import JOB_SIZES, JOB_TERMS, JOB_WIDTHS
+from classads.names import UNFORESEEABLE_NAMES, names_in
+from classads.nodes import Chain, Expr, Reference, Select, unwrapped, walk
+from negotiator.cycle.jobs.requests import SUBMITTER_KEYS
+from negotiator.cycle.slots.table import USAGE_KEYS
+from negotiator.model.attributes import JOB_SIZES, JOB_TERMS, JOB_WIDTHS, keys_in
 from negotiator.pools.foresight import OPEN
 from policies.policy import Policy
 
+OF_A_CYCLE = UNFORESEEABLE_NAMES.union(
+    SUBMITTER_KEYS,
+    USAGE_KEYS,
+    keys_in("""
+        RemoteUserPrio RemoteUserFloor RemoteGroup RemoteGroupQuota RoomFreedAt MachineMatchCount userMap
+        ResourcesInUseByUser ResourcesInUseByUsersGroup
+    """),
+)
+"""The attributes and functions whose values only a cycle knows."""
+_SCOPES = {"my", "self", "target", "other", "root", "toplevel", "parent"}
 _WIDTHS = tuple(map(Reference, JOB_WIDTHS))
 _TERMS = tuple(map(Reference, JOB_TERMS))
 
@@ -31,11 +43,16 @@ class Mentions:
         self.accepting = _reached([OPEN], ads)
         self.asking = sizing | _reached((*_WIDTHS, *constraints), ads)
         self.names = self.accepting | self.asking | _reached(rules, ads)
+        self._ads = ads
 
         otherwise = _reached((OPEN, *_WIDTHS, *constraints, *rules), ads, _tests_room)
         self.sizes = () if "target" in sizing else tuple(name for name in JOB_SIZES if name not in otherwise)
         """Job attributes that only decide whether it fits, so that a lower value never loses a match."""
         self.only_in_sizes = sizing - otherwise if self.sizes else frozenset()
+
+    def of(self, *roots: Expr | None) -> frozenset[str]:
+        """The names that these expressions can read."""
+        return _reached(roots, self._ads)
 
 
 def _reached(
@@ -46,9 +63,18 @@ def _reached(
     while exprs:
         new = {name for expr in exprs for name in names_in(expr, skip)} - names
         names |= new
+        if not _SCOPES.isdisjoint(names):
+            names.update("eval" for expr in exprs if _uses_a_whole_ad(expr))
         entries = (ad.entry(key) for key in new for ad in ads)
         exprs = {entry.expr for entry in entries if entry is not None and entry.value is None}
     return frozenset(names)
+
+
+def _uses_a_whole_ad(expr: Expr) -> bool:
+    """Whether it has a part such as `TARGET[name]`, which like `eval` can read any attribute."""
+    parts = walk(expr, skip=lambda part: isinstance(part, Select) and isinstance(part.base, Reference))
+    is_select = isinstance(expr, Select) and isinstance(expr.base, Reference)
+    return not is_select and any(isinstance(part, Reference) and part.key in _SCOPES for part in parts)
 
 
 def _tests_room(expr: Expr) -> bool:

@@ -7,8 +7,9 @@ import pytest
 from negotiator.simulation.shortcuts import slot_sampler
 from negotiator.simulation.shortcuts.backlog import Backlog
 from negotiator.simulation.shortcuts.cycle_skipper import CycleSkipper
-from negotiator.simulation.shortcuts.full_pool import FullPool
 from negotiator.simulation.shortcuts.job_sampler import JobSampler
+from negotiator.simulation.shortcuts.oversized import OversizedJobs
+from negotiator.simulation.small_cycle.negotiator import SmallNegotiator
 from tests.cycle.scenario import pslot, slot
 from tests.simulation.scenario import ONE_SLOT, SPONSORED, START, gang, job, simulate, static, stays
 
@@ -26,6 +27,11 @@ POLICIES = {
     + "PRIORITY_HALFLIFE = 600\nPREEMPTION_REQUIREMENTS = RemoteUserPrio > 1.2 * SubmitterUserPrio",
     "guards": static(3) + SPONSORED + "EVICTED_JOB_GUARANTEE = 300\nMAX_EVICTIONS_PER_HOUR = 3",
 }
+
+
+@pytest.fixture
+def engine_only(monkeypatch):
+    monkeypatch.setattr(SmallNegotiator, "negotiate", lambda *_: None)
 
 
 def test_a_long_wait_costs_no_cycles():
@@ -82,20 +88,20 @@ FULL_POOLS = {
 
 
 @pytest.mark.parametrize("policy", FULL_POOLS)
-def test_sparing_the_engine_a_full_pool_changes_nothing(policy, monkeypatch):
+def test_sparing_the_engine_changes_nothing(policy, monkeypatch):
     dice = Random(policy)
     more = ("", "", 'AccountingGroup = "big.ann"', "RequestMemory = 1000000")
     owners = ("d0", "d0", "cms", "bio") * 5
     ads = [job(vo, dice.randrange(1500), dice.randrange(100, 1200), dice.choice(more)) for vo in owners]
-    verdicts, judge = [], FullPool.is_out_of_reach
+    plans, negotiate = [], SmallNegotiator.negotiate
     monkeypatch.setattr(
-        FullPool, "is_out_of_reach", lambda *args: verdicts.append(judge(*args)) or verdicts[-1]
+        SmallNegotiator, "negotiate", lambda *args: plans.append(negotiate(*args)) or plans[-1]
     )
     spared = simulate(FULL_POOLS[policy], *ads)
-    monkeypatch.setattr(FullPool, "is_out_of_reach", lambda *_: False)
-    monkeypatch.setattr(FullPool, "may_hold_oversized", lambda *_: True)
+    monkeypatch.setattr(SmallNegotiator, "negotiate", lambda *_: None)
+    monkeypatch.setattr(OversizedJobs, "may_be_waiting", lambda *_: True)
     assert spared == simulate(FULL_POOLS[policy], *ads)
-    assert any(verdicts)
+    assert any(plans)
 
 
 @pytest.mark.parametrize("slots", [static(2), "NUM_CPUS = 2\n"], ids=["static", "partitionable"])
@@ -121,6 +127,7 @@ def all_different(seed, count):
 
 
 @pytest.mark.parametrize("policy", ["", SPONSORED, "START = TARGET.RequestMemory > 1000"])
+@pytest.mark.usefixtures("engine_only")
 def test_stand_ins_for_jobs_of_different_sizes_change_nothing(policy, monkeypatch):
     policy = "NUM_CPUS = 3\nMEMORY = 4000\nNEGOTIATOR_CYCLE_DELAY = 30\n" + policy
     abridged = simulate(policy, *all_different(1, 12))
@@ -133,6 +140,7 @@ def test_stand_ins_for_jobs_of_different_sizes_change_nothing(policy, monkeypatc
     )
 
 
+@pytest.mark.usefixtures("engine_only")
 def test_a_cycle_judges_few_of_the_jobs_that_differ_only_in_size(monkeypatch):
     judged, refine = [], JobSampler.refine
     monkeypatch.setattr(

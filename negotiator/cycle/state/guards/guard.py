@@ -9,8 +9,8 @@ import numpy as np
 from classads.ad import ClassAd
 from negotiator.cycle.accounting.ledger import Ledger
 from negotiator.cycle.arrays import Mask, Reads
+from negotiator.cycle.slots.base import BaseSlots
 from negotiator.cycle.slots.offers import Victim
-from negotiator.cycle.slots.table import Slots
 from negotiator.cycle.state.gangs import GangIndex
 from negotiator.model.jobs import JobKey
 from negotiator.model.memory import Memory
@@ -21,7 +21,7 @@ from policies.policy import Policy
 
 class GuardContext(NamedTuple):
     snapshot: Snapshot
-    slots: Slots
+    slots: BaseSlots
     ledger: Ledger
     gangs: GangIndex
     pool_weight: float

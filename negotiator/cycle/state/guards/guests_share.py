@@ -25,7 +25,7 @@ class GuestsShare(Guard):
     def shield(self, job: ClassAd, claims: Mask, reads: Reads) -> Shielded | None:
         if not self._due:
             return None
-        is_sponsor = self.slots.table.attribute("Rank", job, reads).numbers(0.0) > 0
+        is_sponsor = self.slots.ranks_for(job, reads) > 0
         shielded = claims & self._guests & is_sponsor & (self.slots.weight > TOLERANCE - self.lacking())
         return Shielded(shielded, self._why()) if shielded.any() else None
 
@@ -45,7 +45,7 @@ class GuestsShare(Guard):
 
     @cached_property
     def _guests(self) -> Mask:
-        return self.slots.claimed & (self.slots.table.attribute("CurrentRank").numbers(0.0) <= 0)
+        return self.slots.claimed & (self.slots.current_ranks() <= 0)
 
     def _held(self) -> float:
         """The weight of the guests' claims that are not being evicted."""
