@@ -116,13 +116,13 @@ class ClassAd(Mapping[str, Value]):
         return assembled(self.layout.extended(tuple(added)) if added else self.layout, tuple(entries))
 
     def without(self, *names: str) -> ClassAd:
-        index = self.layout.index
-        if not (places := {index[key] for key in map(str.lower, names) if key in index}):
+        layout, places = self.layout.reduced(names)
+        if layout is None:
             return self
-        keys, entries = list(index), list(self.entries)
-        for place in sorted(places, reverse=True):
-            del keys[place], entries[place]
-        return assembled(layout_for(tuple(keys)), tuple(entries))
+        entries = list(self.entries)
+        for place in places:
+            del entries[place]
+        return assembled(layout, tuple(entries))
 
     def projected(self, names: Iterable[str]) -> ClassAd:
         """Only those of the names that this ad has, in the order given."""

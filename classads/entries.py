@@ -80,6 +80,29 @@ class ExpressionEntry(Entry):
         return self._expr or self.expr
 
 
+class DeferredEntry(Entry):
+    """An attribute that is costly to build and seldom read. `build` must not return a literal."""
+
+    __slots__ = ("_build", "_expr")
+    value = None
+
+    def __init__(self, name: str, build: Callable[[], object]) -> None:
+        self.name = name
+        self.key = name.lower()
+        self._build = build
+        self._expr: Expr | None = None
+
+    @property
+    def expr(self) -> Expr:
+        if self._expr is None:
+            self._expr = literal(self._build())
+        return self._expr
+
+    @property
+    def token(self) -> Hashable:  # type: ignore[override]
+        return self.expr
+
+
 def token_of(value: Scalar) -> Hashable:
     """Return a key that distinguishes values which Python considers equal, such as 1, 1.0 and True."""
     kind = type(value)
@@ -112,12 +135,13 @@ class Layout:
     layout.
     """
 
-    __slots__ = ("__weakref__", "_extensions", "index", "selections")
+    __slots__ = ("__weakref__", "_extensions", "_reductions", "index", "selections")
 
     def __init__(self, keys: tuple[str, ...]) -> None:
         self.index = dict(zip(keys, range(len(keys)), strict=True))
         self.selections: dict[tuple[str, ...], tuple[int, Picker]] = {}
         self._extensions: dict[tuple[str, ...], Layout] = {}
+        self._reductions: dict[tuple[str, ...], tuple[Layout | None, list[int]]] = {}
 
     def extended(self, keys: tuple[str, ...]) -> Layout:
         """The layout with more names at its end."""
@@ -127,6 +151,18 @@ class Layout:
                 self._extensions.clear()
             layout = self._extensions[keys] = layout_for((*self.index, *keys))
         return layout
+
+    def reduced(self, names: tuple[str, ...]) -> tuple[Layout | None, list[int]]:
+        """The layout without these names, or None if it has none of them, and their places, last first."""
+        if (reduction := self._reductions.get(names)) is None:
+            if len(self._reductions) >= _MAX_EXTENSIONS:
+                self._reductions.clear()
+            places = sorted({self.index[key] for key in map(str.lower, names) if key in self.index})[::-1]
+            keys = list(self.index) if places else []
+            for place in places:
+                del keys[place]
+            reduction = self._reductions[names] = layout_for(tuple(keys)) if places else None, places
+        return reduction
 
     def select(self, keys: tuple[str, ...]) -> tuple[int, Picker]:
         """Return a bit mask of the keys that are present, and a function that picks their entries from an

@@ -1,9 +1,6 @@
 """The end of a cycle: build the plan, and the memory for the next cycle."""
 
-from collections import Counter
 from functools import cache
-
-from attrs import evolve
 
 from negotiator.cycle.accounting.priorities import holding
 from negotiator.cycle.gangs.status import report_gangs
@@ -11,6 +8,7 @@ from negotiator.cycle.matching.reasons import explain_idle_jobs
 from negotiator.cycle.start import room_left
 from negotiator.cycle.state.base import BaseCycle
 from negotiator.cycle.state.cycle import Cycle
+from negotiator.model.copying import evolve
 from negotiator.model.jobs import is_idle, job_id
 from negotiator.model.memory import Account, FreeResources, InFlight, Memory
 from negotiator.model.plan import Eviction, GroupShare, Plan, Share
@@ -114,8 +112,10 @@ def _groups_served_at(cycle: Cycle) -> dict[str, int]:
 def _accounts(cycle: BaseCycle) -> dict[str, Account]:
     names = sorted({*cycle.snapshot.memory.accounts, *cycle.submitters})
     usage = cycle.ledger.usage
-    held = cycle.claim_counts + Counter(match.submitter for match in cycle.in_flight)
-    held.update(match.submitter for match in cycle.ledger.matches)
+    held = cycle.claim_counts
+    if cycle.in_flight or cycle.ledger.matches:
+        held = held.copy()
+        held.update([it.submitter for it in cycle.in_flight] + [it.submitter for it in cycle.ledger.matches])
     return {
         name: holding(cycle.submitters.peek(name).account, usage[name], cycle.now, held[name])
         for name in names

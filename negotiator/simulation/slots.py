@@ -11,7 +11,7 @@ from classads.names import attributes_in
 from classads.nodes import Expr, Logical, Parentheses, reference
 from negotiator.cycle.negotiation import run_cycle
 from negotiator.model.snapshot import Snapshot
-from negotiator.pools.embedded.host import Host, detect
+from negotiator.pools.embedded.host import Host, detect_cpus
 from negotiator.pools.embedded.slots import configure
 from negotiator.pools.startd.events import Configured
 from negotiator.workloads.slot_ads import rule_attributes
@@ -38,7 +38,7 @@ def pool_of(
 
     With none given, the pool starts with the slots into which the policy divides one machine of `cpus`.
     """
-    machine = configure(policy, _host(policy, (cpus if given is None else None) or detect().cpus))
+    machine = configure(policy, _host(policy, (cpus if given is None else None) or detect_cpus()))
     own = machine.slots if given is None else ()
     if given is None and not added:
         return machine

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import click
 
 from classads.files import display_name, read_text
+from classads.garbage import without_collection
 from negotiator.cli.options.common import (
     Decorator,
     allow_commands_option,
@@ -23,6 +24,7 @@ from negotiator.cli.options.workload import (
     machines_option,
     slots_in,
     trace_in,
+    use_one_blas_thread,
     workload_option,
 )
 from negotiator.cli.progress import progress_of
@@ -30,7 +32,7 @@ from negotiator.cli.terminal import emit_json, say_table, warn_of
 
 if TYPE_CHECKING:
     from classads.ad import ClassAd
-    from negotiator.simulation.results import Run
+    from negotiator.simulation.simulator import Simulator
     from negotiator.workloads.traces.trace import Trace
     from policies import Policy
 
@@ -86,11 +88,42 @@ def simulate(
     The cycle and the handling of claims are the daemon's own. No job is started.
     """
     from negotiator.cli.views.runs import run_tables
-    from negotiator.simulation.report.page import page
+
+    check_directory_of(report)
+    use_one_blas_thread()
+    with without_collection():
+        variants = _variants(policy_files, slot_files, compared, additions, other_pools, allow_commands)
+        simulators = _simulators(
+            trace_in(workload, variants[0].policy, variants[0].slots or ()), variants, stock
+        )
+        gc.freeze()  # the ads live until we exit, so the collector need not walk them
+    runs = []
+    for name, simulator in zip(_names(variants), simulators, strict=True):
+        with progress_of(name, "jobs") as progress:
+            runs.append(simulator.run(name, progress))
+    if as_json:
+        emit_json({"runs": [run.as_json() for run in runs]})
+    else:
+        say_table(run_tables(runs), width=None)
+    if report:
+        from negotiator.simulation.report.page import page
+
+        changes = {run.name: variant.changes for run, variant in zip(runs, variants, strict=True)}
+        Path(report).write_text(page(runs, Path(display_name(workload)).name, changes), "utf-8", "replace")
+
+
+def _variants(
+    policy_files: Sequence[str],
+    slot_files: Sequence[str],
+    compared: Sequence[str],
+    additions: Sequence[str],
+    other_pools: Sequence[str],
+    allow_commands: bool,
+) -> list[_Variant]:
+    """Read the base run and the others, and warn of what their policies cannot do."""
     from policies.loading import load
     from policies.support import Scope, policy_warnings
 
-    check_directory_of(report)
     policy = load(*policy_files, allow_commands=allow_commands)
     slots = slots_in(slot_files, policy)
     variants = [_Variant("base", (), policy, slots)]
@@ -109,34 +142,24 @@ def simulate(
             each for variant in variants for each in policy_warnings(variant.policy, Scope.OWN_SLOTS)
         )
     )
-    runs = _simulate(trace_in(workload, policy, slots or ()), variants, stock)
-    if as_json:
-        emit_json({"runs": [run.as_json() for run in runs]})
-    else:
-        say_table(run_tables(runs), width=None)
-    if report:
-        changes = {run.name: variant.changes for run, variant in zip(runs, variants, strict=True)}
-        Path(report).write_text(page(runs, Path(display_name(workload)).name, changes), "utf-8", "replace")
+    return variants
 
 
-def _simulate(trace: Trace, variants: Sequence[_Variant], stock: bool) -> list[Run]:
-    """Run each variant. All count the same jobs as the sponsor's: those of the first that has a sponsor."""
+def _simulators(trace: Trace, variants: Sequence[_Variant], stock: bool) -> list[Simulator]:
+    """One for each variant. All count the same jobs as the sponsor's: those of the first that has a sponsor."""
     from negotiator.simulation.simulator import Simulator
     from negotiator.simulation.slots import pool_of
     from negotiator.simulation.sponsors import ranked_by
 
-    tests = [ranked_by(pool_of(each.policy, each.slots, trace.cpus, each.added).slots) for each in variants]
-    is_sponsor = next((test for test in tests[:-1] if len(set(map(test, trace.ads))) > 1), tests[-1])
-    simulators = [
+    tests = (ranked_by(pool_of(each.policy, each.slots, trace.cpus, each.added).slots) for each in variants)
+    is_sponsor = None
+    for is_sponsor in tests if len(variants) > 1 else ():
+        if len(set(map(is_sponsor, trace.ads))) > 1:
+            break
+    return [
         Simulator(trace, each.slots, each.policy.stock() if stock else each.policy, each.added, is_sponsor)
         for each in variants
     ]
-    gc.freeze()  # the ads live until we exit, so the collector need not walk them
-    runs = []
-    for name, simulator in zip(_names(variants), simulators, strict=True):
-        with progress_of(name, "jobs") as progress:
-            runs.append(simulator.run(name, progress))
-    return runs
 
 
 def _names(variants: Sequence[_Variant]) -> list[str]:

@@ -22,6 +22,7 @@ from negotiator.cli.options.workload import (
     machines_option,
     slots_in,
     trace_in,
+    use_one_blas_thread,
     workload_option,
 )
 from negotiator.cli.progress import progress_of
@@ -83,6 +84,7 @@ def tune(
     It simulates the workload under many settings, on all cores. It exits 1, and writes nothing, if none of
     them keeps the sponsor's wait within the bound.
     """
+    use_one_blas_thread()
     from negotiator.cli.views.tuning import tuned_file, tuning_json, tuning_lines
     from negotiator.simulation.tuning import search
     from negotiator.simulation.tuning.trials import OutOfTime

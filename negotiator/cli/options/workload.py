@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -58,3 +59,8 @@ def check_directory_of(output: str | None) -> None:
     """Refuse an output file that could not be written, before minutes of work are spent."""
     if output and not Path(output).absolute().parent.is_dir():
         raise InputError("there is no such directory", file=output, fix="name a file in one that exists")
+
+
+def use_one_blas_thread() -> None:
+    """Call it before numpy is imported. Its thread for each core would only spin in a simulation."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -43,7 +43,8 @@ class Ledger:
         }
         self.taken: Mask = np.zeros(len(slots), dtype=bool)
         """Slots that can take no further match in this cycle."""
-        self.taken[[row for row, count in self._matches_left.items() if count <= 0]] = True
+        for row, count in self._matches_left.items():
+            self.taken[row] = count <= 0
         self.carved: Mask = np.zeros(len(slots), dtype=bool)
         """Of those, the ones that only gangs have divided, and may divide further."""
         self.displaced: dict[str, bool] = defaultdict(bool)

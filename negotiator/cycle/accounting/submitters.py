@@ -58,7 +58,7 @@ class Submitters(dict[str, Submitter]):
         """Look up a submitter without adding it to the cycle."""
         if name in self:
             return self[name]
-        account = self._snapshot.memory.accounts.get(name, Account())
+        account = self._snapshot.memory.accounts.get(name) or Account()
         account = aged(account, self._snapshot.now, self._policy.priority_halflife)
         group = self._root.home_of(name)
         return Submitter(

@@ -172,7 +172,7 @@ _NEVER_SIGNIFICANT = frozenset(
 )
 
 
-def reuses_lists(slots: Slots) -> bool:
+def reuses_lists(slots: BaseSlots) -> bool:
     """Whether HTCondor would reuse one job's list of slots for the next similar job.
 
     It does so within an autocluster, and autoclusters exist only if some rule reads a job attribute.

@@ -65,7 +65,7 @@ class BaseCycle(ABC):
 
     @abstractmethod
     def is_sponsored(self, request: Request) -> bool:
-        """Whether some idle slot ranks the request's first job above zero."""
+        """Whether some idle slot ranks one of the request's jobs above zero."""
 
     def as_presented(self, job: ClassAd, submitter: Submitter, negotiating_group: GroupNode) -> ClassAd:
         """The job with the attributes that the negotiator inserts about its submitter."""

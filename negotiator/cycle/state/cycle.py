@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from classads.ad import ClassAd
-from negotiator.cycle.arrays import Mask, Numbers, Rows
+from negotiator.cycle.arrays import Mask, Numbers, Reads, Rows
 from negotiator.cycle.jobs.requests import Request
 from negotiator.cycle.slots.cache import Cache
 from negotiator.cycle.slots.empty_pool import emptied
@@ -169,5 +169,10 @@ class Cycle(BaseCycle):
         return float(self.slots.present_weight()[idle].sum()) if idle.any() else None
 
     def is_sponsored(self, request: Request) -> bool:
-        ranks = self.slots.ranks_for(request.jobs.first.ad, set())
-        return bool((ranks[self.on_offer & ~self.held] > 0).any())
+        idle, parts = self.on_offer & ~self.held, [Request(request.jobs, request.keys)]
+        for part in parts:
+            reads: Reads = set()
+            if (self.slots.ranks_for(part.jobs.first.ad, reads)[idle] > 0).any():
+                return True
+            parts += part.split(reads)
+        return False

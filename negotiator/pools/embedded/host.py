@@ -11,7 +11,6 @@ from pathlib import Path
 from attrs import frozen
 
 from classads.ad import ClassAd
-from negotiator.pools.embedded.gpus import detect_gpus
 from negotiator.pools.embedded.numa import Node, detect_nodes
 
 _MEGABYTE = 1024 * 1024
@@ -32,14 +31,14 @@ class Host:
 
 def detect(directory: Path = Path("."), root: Path = Path("/")) -> Host:
     """Free disk is measured at `directory`. `root` is where `proc` and `sys` are found."""
-    cpus: float = len(os.sched_getaffinity(0))
+    from negotiator.pools.embedded.gpus import detect_gpus  # NVIDIA's library is slow to import
+
     memory: float = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     for group in _control_groups(root):
-        cpus = min(cpus, _cpu_limit(group))
         memory = min(memory, _limit(_read(group / "memory.max") or _read(group / "memory.limit_in_bytes")))
     return Host(
         name=socket.gethostname(),
-        cpus=max(1, int(cpus)),
+        cpus=detect_cpus(root),
         memory=int(memory // _MEGABYTE),
         disk=shutil.disk_usage(directory).free // 1024,
         arch=_ARCHES.get(platform.machine().lower(), platform.machine()),
@@ -47,6 +46,10 @@ def detect(directory: Path = Path("."), root: Path = Path("/")) -> Host:
         numa_nodes=detect_nodes(root),
         gpus=detect_gpus(),
     )
+
+
+def detect_cpus(root: Path = Path("/")) -> int:
+    return max(1, int(min([len(os.sched_getaffinity(0)), *map(_cpu_limit, _control_groups(root))])))
 
 
 def _control_groups(root: Path) -> Iterator[Path]:

@@ -6,7 +6,7 @@ from itertools import chain
 from attrs import frozen
 
 from classads.ad import ClassAd
-from negotiator.pools.startd.ads import child_lists, claim_ad, open_ad, preemptor
+from negotiator.pools.startd.ads import claim_ad, open_ad, preemptor, with_child_lists
 from negotiator.pools.startd.state import Claim, HeldResources, Slot
 
 
@@ -44,5 +44,5 @@ def _publish(slot: Slot, earlier: _Published | None) -> _Published:
     claim_ads = {key: kept.get(key) or claim_ad(slot, key[0]) for key in keys}
     ads = tuple(claim_ads.values())
     if slot.partitionable:
-        ads = (open_ad(slot, slot.free()).updated(child_lists(slot)), *ads)
+        ads = (with_child_lists(open_ad(slot, slot.free()), slot), *ads)
     return _Published(slot, claim_ads, ads or (open_ad(slot, slot.total),))

@@ -4,9 +4,11 @@ Attributes that depend on the time are written as expressions, so an ad changes 
 its slot.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 from classads.ad import ClassAd
+from classads.entries import DeferredEntry, entry_for
 from classads.nodes import Call, Chain, Expr, ListExpr, Literal, literal, reference
 from classads.parser import parse
 from classads.scalar import evaluate
@@ -35,6 +37,7 @@ _ROLLED_UP = (
     "AccountingGroup",
     "CurrentRank",
 )
+_ROLLS_UP = entry_for("PslotRollupInformation", True)
 _SPELLINGS = {"gpus": "GPUs"}
 
 
@@ -138,19 +141,21 @@ def open_ad(slot: Slot, free: Resources) -> ClassAd:
     return slot.ad.updated(changes)
 
 
-def child_lists(slot: Slot) -> dict[str, object]:
-    """The `Child*` lists in which a partitionable slot describes its dynamic slots."""
-    states = [_claim_state(claim) for claim in slot.claims]
-    lists: dict[str, object] = {"PslotRollupInformation": True}
-    for name in _ROLLED_UP:
-        lists[f"Child{name}"] = [
-            state.get(name, claim.attributes.expr(name))
-            for state, claim in zip(states, slot.claims, strict=True)
-        ]
-    for name in slot.total:
-        lists[f"Child{_spelled(name)}"] = [claim.resources.get(name, 0) for claim in slot.claims]
-    lists["ChildRetirementTimeRemaining"] = [_retirement_remaining(claim) for claim in slot.claims]
-    return lists
+def with_child_lists(ad: ClassAd, slot: Slot) -> ClassAd:
+    """Add the `Child*` lists in which a partitionable slot describes its dynamic slots."""
+    claims = slot.claims
+    lists = [DeferredEntry(f"Child{name}", partial(_rolled_up, claims, name)) for name in _ROLLED_UP]
+    lists += (DeferredEntry(f"Child{_spelled(name)}", partial(_amounts, claims, name)) for name in slot.total)
+    lists.append(DeferredEntry("ChildRetirementTimeRemaining", lambda: [*map(_retirement_remaining, claims)]))
+    return ad.with_entries((_ROLLS_UP, *lists))
+
+
+def _rolled_up(claims: Sequence[Claim], name: str) -> list[object]:
+    return [_claim_state(claim).get(name, claim.attributes.expr(name)) for claim in claims]
+
+
+def _amounts(claims: Sequence[Claim], resource: str) -> list[object]:
+    return [claim.resources.get(resource, 0) for claim in claims]
 
 
 def as_of(slot_ad: ClassAd, now: int) -> ClassAd:

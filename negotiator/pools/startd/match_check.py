@@ -1,18 +1,18 @@
 """Checks at claim time that a match, which was made on a snapshot, still fits the slot as it is now."""
 
 import math
+from collections.abc import Iterator
 from functools import reduce
-
-from attrs import evolve
 
 from classads.ad import ClassAd
 from classads.allowance import EvaluationAllowance
 from classads.scalar import evaluate
 from classads.values import is_true
+from negotiator.model.copying import evolve
 from negotiator.model.jobs import JobKey
 from negotiator.model.plan import Match
 from negotiator.model.resources import Resources, taken_by, with_returned
-from negotiator.pools.startd.ads import child_lists, claim_ad, open_ad
+from negotiator.pools.startd.ads import claim_ad, open_ad, with_child_lists
 from negotiator.pools.startd.policy import StartdPolicy, as_number
 from negotiator.pools.startd.state import Claim, HeldResources, Slot
 
@@ -84,7 +84,7 @@ def _check_requirements(slot: Slot, offer: ClassAd, match: Match, now: int) -> S
     objection = _objection(policy, match)
     if slot.partitionable and any(name.startswith("child") for name in policy.slot_reads):
         # These lists are long and seldom read, so they are built only for a policy that asks.
-        policy = StartdPolicy(offer.updated(child_lists(slot)), match.ad, now)
+        policy = StartdPolicy(with_child_lists(offer, slot), match.ad, now)
         objection = _objection(policy, match)
     if objection:
         raise MatchRefused(objection)
@@ -101,19 +101,22 @@ def _objection(policy: StartdPolicy, match: Match) -> str | None:
 
 def _add_hold(slot: Slot, hold: HeldResources) -> Slot:
     """Add the hold. If it does not fit, displace lower-ranked matches that wait for the same victims."""
-    outbid = {
-        other.booking
-        for other in slot.holds
-        if other.booking != hold.booking and other.rank < hold.rank and set(other.victims) & set(hold.victims)
-    }
-    # One plan may evict a wide job for one match, and give the leftover resources to the next match.
-    leaving = [victim for other in slot.holds if other.since == hold.since for victim in other.victims]
-    sharing = evolve(hold, victims=tuple(dict.fromkeys([*hold.victims, *leaving])))
-    for holds in (
-        (*slot.holds, hold),
-        (*slot.holds, sharing),
-        (*(other for other in slot.holds if other.booking not in outbid), hold),
-    ):
+    for holds in _arrangements(slot.holds, hold):
         if not (trial := evolve(slot, holds=holds)).overfilled():
             return trial
     raise MatchRefused(f"the resources on {hold.match.slot} are no longer free")
+
+
+def _arrangements(
+    holds: tuple[HeldResources, ...], hold: HeldResources
+) -> Iterator[tuple[HeldResources, ...]]:
+    yield (*holds, hold)
+    # One plan may evict a wide job for one match, and give the leftover resources to the next match.
+    leaving = [victim for other in holds if other.since == hold.since for victim in other.victims]
+    yield (*holds, evolve(hold, victims=tuple(dict.fromkeys([*hold.victims, *leaving]))))
+    outbid = {
+        other.booking
+        for other in holds
+        if other.booking != hold.booking and other.rank < hold.rank and set(other.victims) & set(hold.victims)
+    }
+    yield (*(other for other in holds if other.booking not in outbid), hold)

@@ -5,9 +5,10 @@ The field names of the classes in `state.py` are part of this stored format.
 
 import json
 from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING
 
 from attrs import evolve
-from cattrs.preconf.json import make_converter
 
 from classads.ad import ClassAd
 from classads.errors import InputError
@@ -17,11 +18,20 @@ from negotiator.pools.startd.events import StartdSettings
 from negotiator.pools.startd.registry import Registry
 from negotiator.pools.startd.state import Booking, Claim, Slot
 
+if TYPE_CHECKING:
+    from cattrs import Converter
+
 VERSION = 1
 
-_converter = make_converter()
-_converter.register_unstructure_hook(ClassAd, lambda ad: pack([ad]))
-_converter.register_structure_hook(ClassAd, lambda text, _: unpack(text)[0])
+
+@cache
+def _converter() -> "Converter":
+    from cattrs.preconf.json import make_converter  # a simulation stores nothing, and need not load it
+
+    converter = make_converter()
+    converter.register_unstructure_hook(ClassAd, lambda ad: pack([ad]))
+    converter.register_structure_hook(ClassAd, lambda text, _: unpack(text)[0])
+    return converter
 
 
 class Journal:
@@ -62,13 +72,13 @@ class Journal:
                 )
         for record in parsed.values():
             if "settings" in record:
-                self._registry.settings = _converter.structure(record["settings"], StartdSettings)
+                self._registry.settings = _converter().structure(record["settings"], StartdSettings)
             elif "booking" in record:
-                self._registry.put_booking(_converter.structure(record["booking"], Booking))
+                self._registry.put_booking(_converter().structure(record["booking"], Booking))
             elif "slot" in record:
-                slot = _converter.structure(record["slot"], Slot)
+                slot = _converter().structure(record["slot"], Slot)
                 stored = [parsed[_claim_key(slot.name, name)]["claim"] for name in record["claims"]]
-                claims = tuple(_converter.structure(claim, Claim) for claim in stored)
+                claims = tuple(_converter().structure(claim, Claim) for claim in stored)
                 self._registry.put(evolve(slot, claims=claims))
                 self._registry.slot_deadlines.set(slot.name, 0)  # the first event computes the real deadline
 
@@ -96,4 +106,4 @@ def _booking_key(key: JobKey) -> str:
 
 
 def _text(**parts: object) -> str:
-    return json.dumps({"version": VERSION} | _converter.unstructure(parts))
+    return json.dumps({"version": VERSION} | _converter().unstructure(parts))

@@ -23,6 +23,7 @@ class Deadlines(Generic[_Key]):
         self._entries: dict[_Key, tuple[int, int]] = {}
         self._ordered = SortedDict()  # (deadline, serial) -> key
         self._serials = count()
+        self._first: int | None = None
 
     def set(self, key: _Key, deadline: int | None) -> None:
         if self.get(key) == deadline:
@@ -32,17 +33,17 @@ class Deadlines(Generic[_Key]):
         if deadline is not None:
             self._entries[key] = entry = deadline, next(self._serials)
             self._ordered[entry] = key
+        self._first = self._ordered.peekitem(0)[0][0] if self._entries else None
 
     def get(self, key: _Key) -> int | None:
         return self._entries[key][0] if key in self._entries else None
 
     def first(self) -> int | None:
-        return self._ordered.peekitem(0)[0][0] if self._entries else None
+        return self._first
 
     def take_due(self, now: int) -> Iterator[_Key]:
-        while (deadline := self.first()) is not None and deadline <= now:
-            _, key = self._ordered.popitem(0)
-            del self._entries[key]
+        while self._first is not None and self._first <= now:
+            self.set(key := self._ordered.peekitem(0)[1], None)
             yield key
 
 

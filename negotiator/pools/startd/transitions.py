@@ -4,12 +4,13 @@ A claim goes Busy -> Retiring -> Vacating (SIGTERM) -> Killing (SIGKILL) -> gone
 undone.
 """
 
-from attrs import define, evolve, field
+from attrs import define, field
 
 from classads.ad import ClassAd
 from classads.nodes import literal
 from classads.unparser import unparse_plainly
 from classads.values import is_true
+from negotiator.model.copying import evolve
 from negotiator.model.jobs import JobKey
 from negotiator.model.plan import Cause
 from negotiator.pools.startd import actions
@@ -62,8 +63,9 @@ class Transitions:
             devices=choose_devices(slot, hold, self.now),
         )
         self.registry.put(evolve(slot, claims=(*slot.claims, claim)))
-        self.done.append(actions.Start(match, claim.name, claim_ad(slot, claim), slot.advertised))
-        self.review(claim.job)
+        ad = claim_ad(slot, claim)
+        self.done.append(actions.Start(match, claim.name, ad, slot.advertised))
+        self._review(slot, claim, ad)
 
     def measured(self, job: JobKey, usage: ClassAd) -> None:
         _, claim = self.registry.locate(job)
@@ -75,9 +77,10 @@ class Transitions:
     def review(self, job: JobKey) -> None:
         """Evaluate the slot's policy for a job again, and evict or kill the job if the policy now says so."""
         slot, claim = self.registry.locate(job)
-        if claim.foreign or claim.activity is Activity.KILLING:
-            return
-        ad = claim_ad(slot, claim)
+        if not (claim.foreign or claim.activity is Activity.KILLING):
+            self._review(slot, claim, claim_ad(slot, claim))
+
+    def _review(self, slot: Slot, claim: Claim, ad: ClassAd) -> None:
         if claim.activity is Activity.VACATING:
             self._review_vacating(slot, claim, StartdPolicy(ad, claim.ad, self.now))
             return
@@ -88,7 +91,7 @@ class Transitions:
             rule = f"PREEMPT is true: {unparse_plainly(ad.expr('PREEMPT') or literal(True))}"
             reason, subcode = wanted_hold(ad, claim.ad, self.now)
             notice = EvictionNotice(Cause.POLICY, rule, self.now, hold_reason=reason, hold_subcode=subcode)
-            self.give_notice(job, notice)
+            self.give_notice(claim.job, notice)
 
     def give_notice(self, job: JobKey, notice: EvictionNotice) -> None:
         """Start to evict a job. An earlier notice stays, unless it is revocable and this one is not."""

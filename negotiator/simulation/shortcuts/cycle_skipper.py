@@ -1,8 +1,9 @@
 """Skip idle cycles: after a cycle that decided nothing, find the next one that could decide something."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 
 from classads.ad import ClassAd
+from classads.caching import BoundedCache
 from classads.names import CLOCK_ATTRIBUTES, CLOCK_NAMES, UNFORESEEABLE_NAMES
 from classads.scalar import NamesRead
 from negotiator.cycle.slots.claims import is_locked, preempts_by_priority
@@ -37,6 +38,7 @@ class CycleSkipper:
         accepting = mentions.accepting
         self._keys = tuple(sorted(accepting))
         self._timed = bool(accepting & _CLOCK)
+        self._timed_pairs = BoundedCache[Hashable, bool](200 * _MOST_PAIRS)
         self._opaque = bool(accepting & _OPAQUE or mentions.asking & (_CLOCK | _OPAQUE))
         self._by_priority = policy.negotiator_consider_preemption and preempts_by_priority(policy)
         # Whether fair share can keep a job from a slot that it could have.
@@ -102,7 +104,12 @@ class CycleSkipper:
         slots, jobs = self._kinds(offered), self._kinds(kind.ad for kind in idle)
         if len(slots) * len(jobs) > _MOST_PAIRS and not sparse:
             return now + period
-        pairs = [(slot, job) for slot in slots for job in jobs if _reads_clock(slot, job, now)]
+        pairs = [
+            (slot, job)
+            for slot_key, slot in slots.items()
+            for job_key, job in jobs.items()
+            if self._reads_clock((slot_key, job_key), slot, job)
+        ]
         present = [would_match(slot, job, now) for slot, job in pairs]
 
         def differs(time: int) -> bool:
@@ -110,11 +117,12 @@ class CycleSkipper:
 
         return first_time(differs, now, before, period, sparse=sparse) if pairs else None
 
-    def _kinds(self, ads: Iterable[ClassAd]) -> list[ClassAd]:
-        return list({ad.signature(self._keys): ad for ad in ads}.values())
+    def _kinds(self, ads: Iterable[ClassAd]) -> dict[Hashable, ClassAd]:
+        return {frozenset([ad.signature(self._keys)]): ad for ad in ads}  # a frozenset caches its hash
 
-
-def _reads_clock(slot: ClassAd, job: ClassAd, now: int) -> bool:
-    reads = NamesRead()
-    would_match(slot, job, now, reads)
-    return reads.clock
+    def _reads_clock(self, key: Hashable, slot: ClassAd, job: ClassAd) -> bool:
+        """The answer never changes, because an evaluation cannot vary until it has read the clock."""
+        if (known := self._timed_pairs.get(key)) is None:
+            would_match(slot, job, 0, reads := NamesRead())
+            known = self._timed_pairs.put(key, reads.clock, 0)
+        return known

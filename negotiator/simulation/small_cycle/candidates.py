@@ -12,7 +12,7 @@ from negotiator.cycle.matching.base_candidates import BaseCandidates
 from negotiator.cycle.preemption.pslot import merge
 from negotiator.cycle.slots import carving
 from negotiator.cycle.slots.offers import Offer, SlotClaim, after_evicting
-from negotiator.cycle.slots.ranking import MatchKind, RankKey, preemption_rank
+from negotiator.cycle.slots.ranking import MatchKind, RankKey, preemption_rank, reuses_lists
 from negotiator.model.resources import Resources
 from negotiator.simulation.small_cycle.cycle import SmallCycle
 from negotiator.simulation.small_cycle.openings import Openings
@@ -27,8 +27,13 @@ class SmallCandidates(BaseCandidates):
     ) -> None:
         super().__init__(cycle, submitter, job, allowance)
         self._openings, self._kind, self._evaluator = openings, openings.kind, _RowJudge(cycle, openings)
-        within = [(at, how) for at, how in openings.direct.items() if self._is_within_allowance(at, how)]
-        keys = [self._rank_key(at, how, alone=len(within) == 1) for at, how in within]
+        keys = [
+            RankKey(*cycle.slots.ranks(at, self._kind), float(how), 0.0, -inf, -at)
+            for at, how in openings.direct.items()
+            if self._is_within_allowance(at, how)
+        ]
+        if len(keys) > 1 or openings.evictable:
+            keys = list(map(self._with_preemption_rank, keys))
         if openings.evictable:
             self._merger = merger = _Merger(cycle, submitter, openings)
             for rank_key, offer in filter(None, map(merger.at, merger.parents)):
@@ -39,7 +44,9 @@ class SmallCandidates(BaseCandidates):
 
     def still_valid(self) -> bool:
         """Whether the next job can reuse this list."""
-        is_stale = self._merger is not None and self._cycle.guards.active
+        cycle = self._cycle
+        self._miscounts = not cycle.policy.corrections.settle and reuses_lists(cycle.slots)
+        is_stale = self._merger is not None and (self._miscounts or cycle.guards.active)
         return not is_stale and self.rank_only == self._allowance.total.spent
 
     def _claim_on(self, row: int) -> SlotClaim:
@@ -50,7 +57,8 @@ class SmallCandidates(BaseCandidates):
         row = slots.rows[at]
         cost = float(slots.takes(at, self._kind)["cpus"]) if row.partitionable else row.weight
         if how is not MatchKind.RANK:
-            if self.rank_only or (how is MatchKind.IDLE and cost > self._hard_room() + TOLERANCE):
+            is_limited = how is MatchKind.IDLE and self._cycle.policy.corrections.true_quotas
+            if self.rank_only or (is_limited and cost > self._hard_room() + TOLERANCE):
                 return False
             limit = self._allowance.idle if how is MatchKind.IDLE else self._allowance.total
             if limit.overrun(cost) > 0:
@@ -62,11 +70,11 @@ class SmallCandidates(BaseCandidates):
     def _note_cost(self, how: MatchKind, cost: float) -> None:
         self._cheapest[how] = min(cost, self._cheapest.get(how, inf))
 
-    def _rank_key(self, at: int, how: MatchKind, alone: bool) -> RankKey:
-        slots, openings, last = self._cycle.slots, self._openings, -inf
-        if how is not MatchKind.IDLE and not (alone and not openings.evictable):
-            last = preemption_rank(slots, openings.with_holder(at), openings.presented(), set())
-        return RankKey(*slots.ranks(at, self._kind), float(how), 0.0, last, -at)
+    def _with_preemption_rank(self, key: RankKey) -> RankKey:
+        if key.kind == MatchKind.IDLE:
+            return key
+        slot, job = self._openings.with_holder(key.row), self._openings.presented()
+        return RankKey(*key[:5], preemption_rank(self._cycle.slots, slot, job, set()), key.minus_row)
 
 
 class _RowJudge:

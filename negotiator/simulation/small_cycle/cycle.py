@@ -9,6 +9,7 @@ from negotiator.cycle.state.base import BaseCycle
 from negotiator.model.snapshot import Snapshot
 from negotiator.simulation.shortcuts.backlog import Kind
 from negotiator.simulation.small_cycle.rows import SlotRow
+from negotiator.simulation.small_cycle.scope import Scope
 from negotiator.simulation.small_cycle.slots import SmallSlots
 
 
@@ -26,9 +27,9 @@ class SmallCycle(BaseCycle):
 
     slots: SmallSlots
 
-    def __init__(self, snapshot: Snapshot, slots: SmallSlots, rows: Sequence[SlotRow]) -> None:
+    def __init__(self, snapshot: Snapshot, slots: SmallSlots, rows: Sequence[SlotRow], scope: Scope) -> None:
         super().__init__(snapshot, slots, sum([row.weight for row in rows]) + snapshot.unlisted_weight)
-        self._rows = rows
+        self._rows, self.scope = rows, scope
         self.least_weight = min(
             (min(row.weight, 1) if row.partitionable else row.weight for row in rows), default=inf
         )

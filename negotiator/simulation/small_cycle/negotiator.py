@@ -10,7 +10,6 @@ from negotiator.cycle.build_plan import bare_plan
 from negotiator.cycle.fair_share.quotas import size_shares
 from negotiator.cycle.negotiation import give_turns
 from negotiator.cycle.slots.table import Slots
-from negotiator.cycle.state.guards import has_guards
 from negotiator.model.attributes import JOB_WIDTHS
 from negotiator.model.memory import Memory
 from negotiator.model.plan import Plan
@@ -21,14 +20,12 @@ from negotiator.simulation.small_cycle.cycle import SmallCycle
 from negotiator.simulation.small_cycle.freed_room import note_freed_room, room_left
 from negotiator.simulation.small_cycle.openings import Openings
 from negotiator.simulation.small_cycle.rows import SlotReader, SlotRow
-from negotiator.simulation.small_cycle.scope import NeedsEngine
+from negotiator.simulation.small_cycle.scope import NeedsEngine, Scope
 from negotiator.simulation.small_cycle.slots import SmallSlots
 from negotiator.simulation.small_cycle.turn import SmallTurn
 from negotiator.simulation.small_cycle.verdicts import Verdicts
-from policies.corrections import Corrections
 
 _MOST_PAIRS = 1000  # with more pairs of an open slot and a kind of job, the engine is quicker
-_ALL_CORRECTIONS = Corrections(fill_slots=True, no_stranding=True, true_quotas=True, settle=True)
 
 
 class SmallPlan(NamedTuple):
@@ -40,10 +37,9 @@ class SmallNegotiator:
     """Runs cycle after cycle for a simulation that `is_in_scope`."""
 
     def __init__(self, empty_pool: Slots, backlog: Backlog, mentions: Mentions) -> None:
-        self._empty_pool, self._backlog, self._policy = empty_pool, backlog, empty_pool.policy
+        self._empty_pool, self._backlog = empty_pool, backlog
         self._reader, self._verdicts = SlotReader(empty_pool), Verdicts(empty_pool, mentions)
-        self._tracks_freed_room = "roomfreedat" in mentions.names
-        self._has_guards = has_guards(self._policy)
+        self._scope = Scope(empty_pool.policy, mentions)
         self._has_devices = any("availablegpus" in ad.layout.index for ad in empty_pool.ads)
 
     def negotiate(self, ads: Sequence[ClassAd], now: int, memory: Memory, hidden: float) -> SmallPlan | None:
@@ -53,7 +49,7 @@ class SmallNegotiator:
         rows = self._reader.rows(ads)
         if self._may_reserve(rows):
             return None
-        jobs = [job.ad for job in self._backlog.shown()] if self._has_guards else ()
+        jobs = [job.ad for job in self._backlog.shown()] if self._scope.has_guards else ()
         try:
             return self._run(Snapshot(ads, jobs, now, memory=memory, unlisted_weight=hidden), rows)
         except NeedsEngine:
@@ -61,23 +57,21 @@ class SmallNegotiator:
 
     def _run(self, snapshot: Snapshot, rows: list[SlotRow]) -> SmallPlan:
         self._verdicts.advance(snapshot.now)
-        listed = rows if self._has_guards else [row for row in rows if not row.is_locked]
+        listed = rows if self._scope.has_guards else [row for row in rows if not row.is_locked]
         slots = SmallSlots(listed, snapshot.now, self._empty_pool, self._backlog, self._verdicts)
-        cycle = SmallCycle(snapshot, slots, rows)
+        cycle = SmallCycle(snapshot, slots, rows, self._scope)
         if sum(map(len, cycle.open_rows())) * len(self._backlog.kinds()) > _MOST_PAIRS:
             raise NeedsEngine
-        if self._tracks_freed_room:
+        if self._scope.reads_room_freed_at:
             note_freed_room(cycle, self._reader)
         waiting = self._add_demand(cycle)
         size_shares(cycle)
         if had_openings := cycle.anything_on_offer and any(_has_opening(cycle, kind) for kind in waiting):
-            if self._policy.corrections != _ALL_CORRECTIONS:
-                raise NeedsEngine
             withdrawn = {match.job for match in cycle.in_flight}
             for kind in waiting:
                 cycle.enqueue(kind, withdrawn)
             give_turns(cycle, partial(SmallTurn, cycle))
-        free_room = room_left(cycle) if self._tracks_freed_room else snapshot.memory.free_room
+        free_room = room_left(cycle) if self._scope.reads_room_freed_at else snapshot.memory.free_room
         return SmallPlan(bare_plan(cycle, free_room), had_openings)
 
     def _add_demand(self, cycle: SmallCycle) -> list[Kind]:

@@ -10,7 +10,6 @@ from negotiator.cycle.accounting.groups import GroupNode
 from negotiator.cycle.accounting.submitters import Submitter
 from negotiator.cycle.preemption import rules
 from negotiator.cycle.preemption.overlays import holder_attributes
-from negotiator.cycle.slots.claims import preempts_by_priority
 from negotiator.cycle.slots.ranking import MatchKind
 from negotiator.simulation.shortcuts.backlog import Kind
 from negotiator.simulation.small_cycle.cycle import SmallCycle
@@ -37,8 +36,9 @@ class Openings:
         return bool(self.direct or self.evictable)
 
     def presented(self) -> ClassAd:
-        """The job with what the negotiator says of its submitter."""
-        return self._cycle.as_presented(self.kind.ad, self._submitter, self._group)
+        """The job with what the negotiator says of its submitter, if a rule reads that."""
+        cycle, job = self._cycle, self.kind.ad
+        return cycle.as_presented(job, self._submitter, self._group) if cycle.scope.reads_submitter else job
 
     def with_holder(self, at: int) -> ClassAd:
         """The claim's ad with what the negotiator says of its holder."""
@@ -47,7 +47,7 @@ class Openings:
 
     def _add_claims(self, held: list[int]) -> None:
         cycle, slots, kind = self._cycle, self._cycle.slots, self.kind
-        by_priority = preempts_by_priority(cycle.policy) and rules.may_preempt(cycle, self._submitter)
+        by_priority = cycle.scope.preempts_by_priority and rules.may_preempt(cycle, self._submitter)
         claims = {}
         for at in held:
             row, rank = slots.rows[at], slots.machine_rank(at, kind)

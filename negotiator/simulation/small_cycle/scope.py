@@ -1,4 +1,4 @@
-"""Which simulations the small cycle can take part in."""
+"""Which simulations the small cycle can take part in, and what it must provide for them."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,9 @@ from classads.names import CLOCK_NAMES
 from classads.nodes import Reference
 from negotiator.cycle.jobs.requests import SUBMITTER_KEYS
 from negotiator.cycle.slots.carving import may_need_no_cpu
+from negotiator.cycle.slots.claims import preempts_by_priority
 from negotiator.cycle.slots.table import Slots
+from negotiator.cycle.state.guards import has_guards
 from negotiator.model.attributes import keys_in
 from negotiator.model.jobs import is_idle
 from negotiator.simulation.jobs import SimulatedJob
@@ -27,6 +29,16 @@ _UNUSUAL_IN_A_SLOT = keys_in("""
 
 class NeedsEngine(Exception):
     """The small cycle has met a case that it does not decide."""
+
+
+class Scope:
+    """Which parts of a cycle the simulation's rules make use of."""
+
+    def __init__(self, policy: Policy, mentions: Mentions) -> None:
+        self.reads_submitter = not SUBMITTER_KEYS.isdisjoint(mentions.names)
+        self.reads_room_freed_at = "roomfreedat" in mentions.names
+        self.preempts_by_priority = preempts_by_priority(policy)
+        self.has_guards = has_guards(policy)
 
 
 def is_in_scope(empty_pool: Slots, jobs: Sequence[SimulatedJob], mentions: Mentions) -> bool:

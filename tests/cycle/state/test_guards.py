@@ -2,6 +2,7 @@
 
 import pytest
 
+from classads.parser import parse
 from negotiator.model.jobs import JobKey
 from negotiator.model.memory import EvictionCount, Memory
 from negotiator.store.documents import from_json, to_json
@@ -48,6 +49,14 @@ def test_guests_get_their_share_of_idle_slots_whatever_their_priority():
     assert counts(decide(pool, queue, memory=memory))["sponsor"] >= 7
     plan = decide(pool, queue, "GUEST_MIN_SHARE = 0.5", memory=memory)
     assert counts(plan) == {"sponsor": 4, "guest": 2, "other": 2}
+
+
+@pytest.mark.parametrize("sponsored_cluster", [1, 2])
+def test_a_user_with_a_sponsored_job_anywhere_in_its_queue_is_no_guest(sponsored_cluster):
+    queue = jobs("mixed", cluster=sponsored_cluster, Class=1) + jobs("mixed", cluster=3 - sponsored_cluster)
+    memory, pool = accounts(guest={"factor": 1e9}), slots(1, Rank=parse("TARGET.Class ?: 0"))
+    plan = decide(pool, queue + jobs("guest", cluster=3), "GUEST_MIN_SHARE = 1", memory=memory)
+    assert counts(plan) == {"guest": 1}
 
 
 def test_a_share_that_no_guest_wants_is_the_sponsors():
