@@ -50,7 +50,8 @@ class Function:
     def __init__(self, name: str, body: Callable[..., Value], undefined: Undefined) -> None:
         self.name = name
         self._body = body
-        self._undefined = undefined
+        self._takes_undefined = undefined is Undefined.IS_A_VALUE
+        self._undefined_wins = undefined is Undefined.WINS
         code = body.__code__
         parameters = code.co_varnames[self._implicit_parameters : code.co_argcount]
         self._least = len(parameters) - len(body.__defaults__ or ())
@@ -110,8 +111,8 @@ class Function:
         return code
 
     def _apply(self, run: Budget, values: tuple[Value, ...] | list[Value]) -> Value:
-        if self._undefined is not Undefined.IS_A_VALUE and UNDEFINED in values:
-            return UNDEFINED if self._undefined is Undefined.WINS or ERROR not in values else ERROR
+        if not self._takes_undefined and UNDEFINED in values:
+            return UNDEFINED if self._undefined_wins or ERROR not in values else ERROR
         for value, allowed in zip(values, self._types, strict=False):
             if allowed and (not isinstance(value, allowed) or type(value) is bool):
                 return ERROR

@@ -2,7 +2,7 @@
 
     python -m tests.benchmarks.simulation PATH/TO/THE/RELEASE/bin/negotiator
 
-It stops if the two differ in any job's wait or in the work lost.
+Each time is the least of three runs, taken in turn. It stops if the two differ in their results.
 """
 
 import json
@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from operator import itemgetter
 from pathlib import Path
 from random import Random
 
@@ -28,17 +29,45 @@ def five_users(sizes):
     )
 
 
+def sponsor_and_guests():
+    """Three days of a sponsor's short jobs, in hourly bursts, and the long jobs of three guests."""
+    dice, ads = Random(2), []
+    for number in range(1, 337):
+        if number % 7:
+            owner, at = "cms", dice.randrange(72) * 3600 + dice.randrange(600)
+        else:
+            owner, at = f"guest{dice.randrange(3)}", dice.randrange(2 * 86400)
+        runtime = dice.randrange(600, 3000) if owner == "cms" else dice.randrange(7200, 30000)
+        ads.append(
+            f'[ ClusterId = {number}; Owner = "{owner}"; QDate = {1_800_000_000 + at};'
+            f" SimulatedRuntime = {runtime} ]\n"
+        )
+    return "".join(ads)
+
+
+STATIC = "NUM_CPUS = 8\nNUM_SLOTS_TYPE_1 = 8\n"
+SPONSORED = "use POLICY : SponsorFirst(cms)\n"
+BY_PRIORITY = "PREEMPTION_REQUIREMENTS = RemoteUserPrio > 1.2 * SubmitterUserPrio && time() - JobStart > 3600"
 CASES = {
-    "336 jobs of five users, 8 static slots": (
-        five_users(lambda _: ""),
-        "NUM_CPUS = 8\nNUM_SLOTS_TYPE_1 = 8",
-    ),
-    "The same, one partitionable slot": (five_users(lambda _: ""), "NUM_CPUS = 8"),
+    "336 jobs of five users, 8 static slots": (five_users(lambda _: ""), STATIC),
+    "The same, with preemption by priority": (five_users(lambda _: ""), STATIC + BY_PRIORITY),
+    "Five users, one partitionable slot": (five_users(lambda _: ""), "NUM_CPUS = 8"),
     "336 jobs, all of different sizes, on 16 CPUs": (
         five_users(lambda number: f"RequestCpus = {1 + number % 3}; RequestMemory = {1000 + number}"),
         "NUM_CPUS = 16",
     ),
+    "336 jobs of a sponsor and guests, 8 static slots": (sponsor_and_guests(), STATIC + SPONSORED),
+    "The same, with a start delay": (
+        sponsor_and_guests(),
+        STATIC + SPONSORED + (THRASH / "delayed-start.conf").read_text(),
+    ),
+    "The same, with a guaranteed run time": (
+        sponsor_and_guests(),
+        STATIC + SPONSORED + (THRASH / "guaranteed-run.conf").read_text(),
+    ),
+    "A sponsor and guests, one partitionable slot": (sponsor_and_guests(), "NUM_CPUS = 8\n" + SPONSORED),
     "`examples/thrash`": ((THRASH / "workload.ads").read_text(), (THRASH / "base.conf").read_text()),
+    "One job: the cost of starting up": (five_users(lambda _: "").splitlines()[0], STATIC),
 }
 
 
@@ -57,10 +86,11 @@ def main(other):
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "jobs.ads").write_text(jobs)
             Path(folder, "policy.conf").write_text(policy)
-            (theirs, expected), (ours, figures) = (simulate(each, folder) for each in ([other], NEGOTIATOR))
+            runs = [simulate(each, folder) for _ in range(3) for each in ([other], NEGOTIATOR)]
+        (theirs, expected), (ours, figures) = (min(own, key=itemgetter(0)) for own in (runs[::2], runs[1::2]))
         if figures != expected:
             sys.exit(f"{name}: the results differ\n{expected}\n{figures}")
-        print(f"| {name} | {theirs:.1f} s | {ours:.1f} s | {theirs / ours:.1f} |", flush=True)
+        print(f"| {name} | {theirs:.2f} s | {ours:.2f} s | {theirs / ours:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

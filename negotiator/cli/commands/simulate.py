@@ -146,14 +146,14 @@ def _variants(
 
 
 def _simulators(trace: Trace, variants: Sequence[_Variant], stock: bool) -> list[Simulator]:
-    """One for each variant. All count the same jobs as the sponsor's: those of the first that has a sponsor."""
+    """All count the same jobs as the sponsor's: those of the first variant that has a sponsor."""
     from negotiator.simulation.simulator import Simulator
     from negotiator.simulation.slots import pool_of
     from negotiator.simulation.sponsors import ranked_by
 
-    tests = (ranked_by(pool_of(each.policy, each.slots, trace.cpus, each.added).slots) for each in variants)
     is_sponsor = None
-    for is_sponsor in tests if len(variants) > 1 else ():
+    for each in variants if len(variants) > 1 else ():
+        is_sponsor = ranked_by(pool_of(each.policy, each.slots, trace.cpus, each.added).slots)
         if len(set(map(is_sponsor, trace.ads))) > 1:
             break
     return [

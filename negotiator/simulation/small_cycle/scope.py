@@ -56,6 +56,7 @@ def _has_plain_knobs(policy: Policy) -> bool:
         policy.negotiator_use_slot_weights
         and policy.preemption_requirements_stable
         and policy.preemption_rank_stable
+        and (policy.corrections.fill_slots or not policy.negotiator_depth_first)
         and not (policy.negotiator_slot_constraint or policy.negotiator_slot_poolsize_constraint)
         and not (policy.negotiator_job_constraint or policy.access.lists or policy.match_expressions)
         and not (policy.negotiator_cross_slot_prios or policy.negotiator_ignore_job_ranks)
@@ -87,4 +88,5 @@ def _has_plain_slots(pool: Slots) -> bool:
 
 def _is_unusual(job: ClassAd) -> bool:
     limits = job.entry("concurrencylimits")
-    return not is_idle(job) or may_need_no_cpu(job) or bool(limits and limits.value is None)
+    chooses = "RequireGPUs" in job or bool(limits and limits.value is None)  # among GPUs, or among limits
+    return chooses or may_need_no_cpu(job) or not is_idle(job)

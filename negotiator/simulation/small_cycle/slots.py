@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
+from random import Random
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -52,6 +53,8 @@ class _Ads:
 
 
 class SmallSlots(BaseSlots):
+    _random = Random(0)  # no rule in scope calls `random()`, and seeding one for each cycle is slow
+
     def __init__(
         self, rows: Sequence[SlotRow], now: int, empty_pool: Slots, backlog: Backlog, verdicts: Verdicts
     ) -> None:

@@ -3,6 +3,8 @@
 from random import Random
 
 from classads.ad import ClassAd
+from classads.parser import parse
+from tests.cycle.scenario import pslot, slot
 from tests.simulation.scenario import job
 
 POOLS = (
@@ -88,6 +90,7 @@ JOB_ATTRIBUTES = (
     ("RequestCpus = 2", "RequestCpus = 3", "RequestCpus = 0.5"),
     ("RequestMemory = 700", "RequestMemory = 1800", "RequestMemory = max({500, TARGET.Memory / 3})"),
     ('AccountingGroup = "big.ann"', 'AccountingGroup = "big.sub.bob"', 'AccountingGroup = "small.eve"'),
+    ("RequestGPUs = 1", "RequestGPUs = 1; RequireGPUs = Capability > 7"),
     ("JobPrio = 1", "JobPrio = -1"),
     ("Class = 1", "Class = 2"),
     ('ConcurrencyLimits = "license"', 'ConcurrencyLimits = "license:2"'),
@@ -108,3 +111,15 @@ def contended(seed: int, jobs: int = 30) -> tuple[str, list[ClassAd]]:
             more = "; ".join(dice.choice(choices) for choices in varied if dice.random() < 0.4)
             ads.append(job(owner, at, dice.choice((300, 600, dice.randrange(100, 1500))), more))
     return "\n".join([dice.choice(POOLS), *settings]), ads
+
+
+def machines(seed: int) -> list[ClassAd]:
+    """Slot ads as a collector might give them, some of them alike."""
+    dice = Random(seed)
+    devices = {"GPUs": 2, "AvailableGPUs": parse("{[Capability = 7], [Capability = 8]}")}
+    extras = ({}, {"GPUs": 2}, {"PslotRollupInformation": True}, {"KFlops": 2000}, devices)
+    kinds = [
+        (dice.choice((slot, pslot, pslot)), dice.choice((1, 2, 4)), dice.choice(extras)) for _ in range(2)
+    ]
+    chosen = (dice.choice(kinds) for _ in range(dice.choice((2, 4, 12))))
+    return [make(f"slot1@n{at:02}", cpus, SlotID=1, **more) for at, (make, cpus, more) in enumerate(chosen)]

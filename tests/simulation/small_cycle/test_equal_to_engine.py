@@ -8,8 +8,9 @@ from attrs import evolve
 from negotiator.cycle.negotiation import Negotiator
 from negotiator.model.snapshot import Snapshot
 from negotiator.simulation.simulator import Simulator
+from tests.cycle.scenario import slot
 from tests.simulation.scenario import SPONSORED, job, simulate, static, stays
-from tests.simulation.small_cycle.random_pools import contended
+from tests.simulation.small_cycle.random_pools import contended, machines
 
 
 def decided(plan, with_freed_room):
@@ -69,6 +70,20 @@ def test_the_policies_that_tune_tries_need_the_engine_only_at_the_end(slots, pol
     run = simulate(f"{slots}use POLICY : SponsorFirst(cms)\n{policy}", *ads)
     assert run.pool.completed == 16
     assert counts["evictions"] and counts["left to the engine"] <= 2
+
+
+def test_random_pools_of_given_slots(counts):
+    for seed in range(12):
+        policy, ads = contended(seed)
+        simulate(policy, *ads, slots=machines(seed))
+    assert counts["matches"] > 50
+
+
+def test_depth_first_under_stock_is_left_to_the_engine(counts):
+    policy = "NEGOTIATOR_CORRECTIONS = none\nNEGOTIATOR_DEPTH_FIRST = true"
+    slots = [slot(f"slot1@n{number}", 2) for number in range(3)]
+    simulate(policy, *[job("d0", 0, 100)] * 8, job("d0", 500, 10), slots=slots)
+    assert counts.keys() == {"left to the engine"}
 
 
 def test_a_rule_that_computes_the_name_of_an_attribute_tells_jobs_apart():
