@@ -1,6 +1,7 @@
 """A faster `attrs.evolve`, for the values of which every cycle and every claim makes many copies.
 
-It suits only classes whose constructor takes each field by position. mypy checks calls as it does `evolve`'s.
+It suits only classes whose constructor takes each field by position. It ignores a name that is no field,
+but mypy reports one, because it takes this function for the real `evolve`.
 """
 
 from functools import cache

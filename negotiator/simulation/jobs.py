@@ -32,15 +32,11 @@ class SimulatedJob:
     runtime: int
     vacate_time: int  # seconds from SIGTERM until the job exits
     counts: bool  # False for the extra parts of a split parallel job, which the figures count once
+    needs_gang_search: bool  # if so, it cannot be grouped with similar jobs
     idle_since: int = 0
     waited: int = 0
     starts: int = 0
     evictions: int = 0
-
-    @property
-    def needs_gang_search(self) -> bool:
-        """Whether the gang search places this job, so that it cannot be grouped with similar jobs."""
-        return gang_key(self.ad) is not None or "NumaPolicy" in self.ad
 
     @property
     def describes_its_claim(self) -> bool:
@@ -92,6 +88,7 @@ def _job(ad: ClassAd, domain: str, first: int, is_sponsor: bool) -> SimulatedJob
         runtime=_seconds(ad, RUNTIME),
         vacate_time=_seconds(ad, VACATE_TIME, 0),
         counts=not (ad.flag(PARALLEL) and ad.integer("GangIndex")),
+        needs_gang_search=gang_key(ad) is not None or "NumaPolicy" in ad,
     )
 
 

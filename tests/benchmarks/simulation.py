@@ -67,26 +67,31 @@ CASES = {
     ),
     "A sponsor and guests, one partitionable slot": (sponsor_and_guests(), "NUM_CPUS = 8\n" + SPONSORED),
     "`examples/thrash`": ((THRASH / "workload.ads").read_text(), (THRASH / "base.conf").read_text()),
+    "`examples/thrash/compare`: the same under eight policies": (
+        (THRASH / "workload.ads").read_text(),
+        (THRASH / "base.conf").read_text(),
+        *(f"--compare={path}" for path in sorted(THRASH.glob("*.conf")) if path.stem != "base"),
+    ),
     "One job: the cost of starting up": (five_users(lambda _: "").splitlines()[0], STATIC),
 }
 
 
-def simulate(program, folder):
-    files = [f"--workload={folder}/jobs.ads", f"--policy={folder}/policy.conf"]
+def simulate(program, folder, options):
+    files = [f"--workload={folder}/jobs.ads", f"--policy={folder}/policy.conf", *options]
     with subprocess.Popen([*program, "simulate", *files, "--json"], stdout=subprocess.PIPE) as process:
-        (run,) = json.load(process.stdout)["runs"]
+        runs = json.load(process.stdout)["runs"]
         usage = os.wait4(process.pid, 0)[2]
-    figures = {vo: [own[name] for name in COMPARED] for vo, own in run["vos"].items()}
+    figures = [{vo: [own[name] for name in COMPARED] for vo, own in run["vos"].items()} for run in runs]
     return usage.ru_utime + usage.ru_stime, figures
 
 
 def main(other):
     print("| Workload | Other | This | Times faster |\n|---|--:|--:|--:|")
-    for name, (jobs, policy) in CASES.items():
+    for name, (jobs, policy, *options) in CASES.items():
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "jobs.ads").write_text(jobs)
             Path(folder, "policy.conf").write_text(policy)
-            runs = [simulate(each, folder) for _ in range(3) for each in ([other], NEGOTIATOR)]
+            runs = [simulate(each, folder, options) for _ in range(3) for each in ([other], NEGOTIATOR)]
         (theirs, expected), (ours, figures) = (min(own, key=itemgetter(0)) for own in (runs[::2], runs[1::2]))
         if figures != expected:
             sys.exit(f"{name}: the results differ\n{expected}\n{figures}")

@@ -1,1 +1,1 @@
-"""The state that the steps of one cycle share. Start with `cycle.py`."""
+"""The state that the steps of one cycle share. Start with `base.py`, then `cycle.py`."""
