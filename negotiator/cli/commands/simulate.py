@@ -85,7 +85,7 @@ def simulate(
 ) -> None:
     """Run a workload on a virtual clock, and compare policies or pools by the result.
 
-    The cycle and the handling of claims are the daemon's own. No job is started.
+    It decides each cycle and handles each claim as the daemon does. No job is started.
     """
     from negotiator.cli.views.runs import run_tables
 
