@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
-_ENTRY_OVERHEAD = 100
+ENTRY_OVERHEAD = 100  # added to the size of each entry
 
 
 class BoundedCache(Generic[K, V]):
@@ -25,6 +25,6 @@ class BoundedCache(Generic[K, V]):
         if self._spent > self._budget:
             self._entries.clear()
             self._spent = 0
-        self._spent += size + _ENTRY_OVERHEAD
+        self._spent += size + ENTRY_OVERHEAD
         self._entries[key] = value
         return value

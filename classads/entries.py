@@ -81,7 +81,7 @@ class ExpressionEntry(Entry):
 
 
 class DeferredEntry(Entry):
-    """An attribute that is costly to build and seldom read. `build` must not return a literal."""
+    """An attribute that is costly to build and seldom read. `build` returns its list or ad."""
 
     __slots__ = ("_build", "_expr")
     value = None

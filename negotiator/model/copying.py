@@ -1,7 +1,7 @@
 """A faster `attrs.evolve`, for the values of which every cycle and every claim makes many copies.
 
-It suits only classes whose constructor takes each field by position. It ignores a name that is no field,
-but mypy reports one, because it takes this function for the real `evolve`.
+It suits only classes whose constructor takes each field by position. mypy takes it for the real `evolve`,
+and so checks the fields in each call.
 """
 
 from functools import cache
@@ -18,9 +18,11 @@ else:
 
     def evolve(value, **changes):
         names, values_of = _fields(type(value))
+        if not changes.keys() <= names:
+            raise TypeError(f"{type(value).__name__} has no field {min(changes.keys() - names)}")
         return type(value)(*map(changes.get, names, values_of(value)))
 
     @cache
     def _fields(cls):
-        names = tuple(attrs.fields_dict(cls))
+        names = attrs.fields_dict(cls).keys()
         return names, attrgetter(*names)

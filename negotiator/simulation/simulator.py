@@ -73,7 +73,7 @@ class Simulator:
         self._schedule = CycleSchedule(policy, self._now)
         mentions = Mentions(policy, [*self._machine.slot_ads(), *(job.ad for job in jobs)])
         self._cycle_skipper = CycleSkipper(policy, self._machine, mentions, self._schedule.period)
-        backlog = Backlog(pool.slots, jobs, mentions.names)
+        backlog = Backlog(pool.slots, mentions.names)
         self._job_sampler = JobSampler(backlog, mentions)
         self._queue = SimulatedQueue(backlog, self._recorder, policy.negotiator_use_slot_weights)
         self._gangs = SimulatedGangs(self._queue)
@@ -83,7 +83,9 @@ class Simulator:
         empty = open_cycle(Snapshot(self._machine.slot_ads(), (), 0), policy).slots
         self._oversized = OversizedJobs(empty, backlog, mentions)
         self._small = (
-            SmallNegotiator(empty, backlog, mentions) if is_in_scope(empty, jobs, mentions) else None
+            SmallNegotiator(empty, backlog, mentions)
+            if is_in_scope(empty, pool.settings.job_attrs, jobs, mentions)
+            else None
         )
         self._negotiator = Negotiator()
         self._memory = Memory()

@@ -62,5 +62,5 @@ def check_directory_of(output: str | None) -> None:
 
 
 def use_one_blas_thread() -> None:
-    """Call it before numpy is imported. Its thread for each core would only spin in a simulation."""
+    """Keep OpenBLAS from starting an idle, spinning thread for each core. Call it before importing numpy."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

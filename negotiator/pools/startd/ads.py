@@ -37,6 +37,15 @@ _ROLLED_UP = (
     "AccountingGroup",
     "CurrentRank",
 )
+_RUN_TIME, _RETIREMENT_LEFT = parse("time() - JobStart"), parse("max({0, RetiresAt - time()})")
+CLAIM_TIMERS = ClassAd(
+    {
+        "TotalJobRunTime": _RUN_TIME,
+        "TotalClaimRunTime": _RUN_TIME,
+        "RetirementTimeRemaining": _RETIREMENT_LEFT,
+    }
+)
+"""The expressions that a slot's ad gains when it is claimed."""
 _ROLLS_UP = entry_for("PslotRollupInformation", True)
 _SPELLINGS = {"gpus": "GPUs"}
 
@@ -77,8 +86,8 @@ def job_attributes(match: Match, copied: tuple[str, ...], now: int) -> ClassAd:
         "GlobalJobId": match.ad.string("GlobalJobId"),
         "AssignedNumaNode": match.numa_node,
         "JobStart": now,
-        "TotalJobRunTime": parse("time() - JobStart"),
-        "TotalClaimRunTime": parse("time() - JobStart"),
+        "TotalJobRunTime": _RUN_TIME,
+        "TotalClaimRunTime": _RUN_TIME,
     }
     present = {name: value for name, value in known.items() if value is not None}
     return ClassAd(attributes).without("AccountingGroup").updated(charged | present)
@@ -90,7 +99,7 @@ def claim_ad(slot: Slot, claim: Claim) -> ClassAd:
     changes = _claim_state(claim) | {
         "EnteredCurrentActivity": claim.activity_since,
         "RetiresAt": claim.terms.retires_at,
-        "RetirementTimeRemaining": parse("max({0, RetiresAt - time()})") if retires else 0,
+        "RetirementTimeRemaining": _RETIREMENT_LEFT if retires else 0,
     }
     if hold := preemptor(slot, claim):
         changes |= {f"Preempting{name}": value for name, value in user_attributes(hold.match).items()}

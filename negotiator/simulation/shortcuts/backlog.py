@@ -7,7 +7,7 @@ from itertools import islice
 from sortedcontainers import SortedList
 
 from classads.ad import ClassAd
-from classads.caching import BoundedCache
+from classads.caching import ENTRY_OVERHEAD, BoundedCache
 from negotiator.cycle.jobs.index import JobReader
 from negotiator.cycle.jobs.limits import fixed_limits
 from negotiator.cycle.jobs.requests import IdleJob, JobGroup
@@ -19,7 +19,7 @@ from negotiator.simulation.jobs import SimulatedJob
 _NOT_COMPARED = keys_in("ClusterId ProcId GlobalJobId AutoClusterId RemoteHost JobCurrentStartDate")
 
 
-_ROOM_FOR_EMPTIED_KINDS = 200_000  # some 2,000 of them
+_MOST_EMPTIED_KINDS = 2000
 
 
 class Kind:
@@ -70,16 +70,15 @@ class Backlog:
     them, and demand beyond the whole pool changes no share.
     """
 
-    def __init__(self, slots: Sequence[ClassAd], jobs: Sequence[SimulatedJob], mentioned: Set[str]) -> None:
-        requests = {key for job in jobs for key in job.ad.layout.index if key.startswith("request")}
-        self.keys = tuple(sorted({*mentioned, *requests, *(JOB_KEYS - _NOT_COMPARED)}))
+    def __init__(self, slots: Sequence[ClassAd], mentioned: Set[str]) -> None:
+        self.keys = tuple(sorted({*mentioned, *(JOB_KEYS - _NOT_COMPARED)}))
         self._slots = len(slots)
         self._cpus = sum(slot.number("Cpus", 1) for slot in slots)
         by_cpus = all("ConsumptionCpus" not in slot and slot.text("SlotWeight") == "Cpus" for slot in slots)
         self._may_truncate = by_cpus and "eval" not in mentioned
         self._kinds: dict[Hashable, Kind] = {}
         # A kind that comes back is the same object, so that what is known of it can be used again.
-        self._emptied = BoundedCache[Hashable, Kind](_ROOM_FOR_EMPTIED_KINDS)
+        self._emptied = BoundedCache[Hashable, Kind](_MOST_EMPTIED_KINDS * ENTRY_OVERHEAD)
         self._jobs: dict[JobKey, tuple[Kind, IdleJob]] = {}
 
     def __len__(self) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 
 from classads.ad import ClassAd
-from classads.caching import BoundedCache
+from classads.caching import ENTRY_OVERHEAD, BoundedCache
 from classads.names import CLOCK_ATTRIBUTES, CLOCK_NAMES, UNFORESEEABLE_NAMES
 from classads.scalar import NamesRead
 from negotiator.cycle.slots.claims import is_locked, preempts_by_priority
@@ -38,7 +38,7 @@ class CycleSkipper:
         accepting = mentions.accepting
         self._keys = tuple(sorted(accepting))
         self._timed = bool(accepting & _CLOCK)
-        self._timed_pairs = BoundedCache[Hashable, bool](200 * _MOST_PAIRS)
+        self._timed_pairs = BoundedCache[Hashable, bool](2 * _MOST_PAIRS * ENTRY_OVERHEAD)
         self._opaque = bool(accepting & _OPAQUE or mentions.asking & (_CLOCK | _OPAQUE))
         self._by_priority = policy.negotiator_consider_preemption and preempts_by_priority(policy)
         # Whether fair share can keep a job from a slot that it could have.

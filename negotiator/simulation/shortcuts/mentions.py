@@ -3,15 +3,16 @@
 The shortcuts use this to decide which jobs and slots a cycle cannot tell apart.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from classads.ad import ClassAd
 from classads.names import UNFORESEEABLE_NAMES, names_in
-from classads.nodes import Chain, Expr, Reference, Select, unwrapped, walk
+from classads.nodes import Chain, Expr, Literal, Reference, Select, Subscript, unwrapped, walk
 from negotiator.cycle.jobs.requests import SUBMITTER_KEYS
 from negotiator.cycle.slots.table import USAGE_KEYS
 from negotiator.model.attributes import JOB_SIZES, JOB_TERMS, JOB_WIDTHS, keys_in
 from negotiator.pools.foresight import OPEN
+from negotiator.pools.startd.ads import CLAIM_TIMERS
 from policies.policy import Policy
 
 OF_A_CYCLE = UNFORESEEABLE_NAMES.union(
@@ -24,7 +25,6 @@ OF_A_CYCLE = UNFORESEEABLE_NAMES.union(
 )
 """The attributes and functions whose values only a cycle knows."""
 _SCOPES = {"my", "self", "target", "other", "root", "toplevel", "parent"}
-_WIDTHS = tuple(map(Reference, JOB_WIDTHS))
 _TERMS = tuple(map(Reference, JOB_TERMS))
 
 
@@ -36,45 +36,63 @@ class Mentions:
     """
 
     def __init__(self, policy: Policy, ads: Sequence[ClassAd]) -> None:
+        self._ads = [*ads, CLAIM_TIMERS]
+        self._exprs: dict[str, set[Expr]] = {}
+        keys = {key for layout in {ad.layout for ad in self._ads} for key in layout.index}
+        requests = {key for key in keys if key.startswith("request")}.union(JOB_WIDTHS).difference(JOB_SIZES)
+        amounts = tuple(map(Reference, requests))
         constraints = (policy.negotiator_slot_constraint, policy.negotiator_job_constraint)
         ranks = (policy.negotiator_pre_job_rank, policy.negotiator_post_job_rank, policy.preemption_rank)
         rules = (*ranks, policy.preemption_requirements, *_TERMS)
-        sizing = _reached(map(Reference, JOB_SIZES), ads)
-        self.accepting = _reached([OPEN], ads)
-        self.asking = sizing | _reached((*_WIDTHS, *constraints), ads)
-        self.names = self.accepting | self.asking | _reached(rules, ads)
-        self._ads = ads
+        sizing = self.of(*map(Reference, JOB_SIZES))
+        self.accepting = self.of(OPEN)
+        self.asking = sizing | self.of(*amounts, *constraints)
+        self.names = self.accepting | self.asking | self.of(*rules)
 
-        otherwise = _reached((OPEN, *_WIDTHS, *constraints, *rules), ads, _tests_room)
+        otherwise = self.of(OPEN, *amounts, *constraints, *rules, skip=_tests_room)
         self.sizes = () if "target" in sizing else tuple(name for name in JOB_SIZES if name not in otherwise)
         """Job attributes that only decide whether it fits, so that a lower value never loses a match."""
         self.only_in_sizes = sizing - otherwise if self.sizes else frozenset()
 
-    def of(self, *roots: Expr | None) -> frozenset[str]:
-        """The names that these expressions can read."""
-        return _reached(roots, self._ads)
+    def of(self, *roots: Expr | None, skip: Callable[[Expr], bool] | None = None) -> frozenset[str]:
+        """The names that these expressions can read, outside the parts to `skip`."""
+        names: set[str] = set()
+        exprs = {root for root in roots if root is not None}
+        while exprs:
+            new = {
+                name for expr in exprs for name in (*names_in(expr, skip), *_named_otherwise(expr))
+            } - names
+            names |= new
+            exprs = {expr for key in new for expr in self._expressions_named(key)}
+        return frozenset(names)
+
+    def _expressions_named(self, key: str) -> set[Expr]:
+        if key not in self._exprs:
+            entries = (ad.entry(key) for ad in self._ads)
+            self._exprs[key] = {entry.expr for entry in entries if entry is not None and entry.value is None}
+        return self._exprs[key]
 
 
-def _reached(
-    roots: Iterable[Expr | None], ads: Sequence[ClassAd], skip: Callable[[Expr], bool] | None = None
-) -> frozenset[str]:
-    names: set[str] = set()
-    exprs = {root for root in roots if root is not None}
-    while exprs:
-        new = {name for expr in exprs for name in names_in(expr, skip)} - names
-        names |= new
-        if not _SCOPES.isdisjoint(names):
-            names.update("eval" for expr in exprs if _uses_a_whole_ad(expr))
-        entries = (ad.entry(key) for key in new for ad in ads)
-        exprs = {entry.expr for entry in entries if entry is not None and entry.value is None}
-    return frozenset(names)
+def _named_otherwise(expr: Expr) -> set[str]:
+    """The names in parts such as `TARGET["Name"]`, and `eval` if a part can read any attribute of an ad."""
+    subscripts = {name.lower() for part in walk(expr) if (name := _subscript_of(part))}
+    parts = () if _reads_one_name(expr) else walk(expr, skip=_reads_one_name)
+    return subscripts | {"eval" for part in parts if _is_an_ad(part)}
 
 
-def _uses_a_whole_ad(expr: Expr) -> bool:
-    """Whether it has a part such as `TARGET[name]`, which like `eval` can read any attribute."""
-    parts = walk(expr, skip=lambda part: isinstance(part, Select) and isinstance(part.base, Reference))
-    is_select = isinstance(expr, Select) and isinstance(expr.base, Reference)
-    return not is_select and any(isinstance(part, Reference) and part.key in _SCOPES for part in parts)
+def _reads_one_name(expr: Expr) -> bool:
+    return (isinstance(expr, Select) and _is_an_ad(expr.base)) or _subscript_of(expr) is not None
+
+
+def _subscript_of(expr: Expr) -> str | None:
+    match expr:
+        case Subscript(base, Literal(str(name))) if _is_an_ad(base):
+            return name
+    return None
+
+
+def _is_an_ad(expr: Expr) -> bool:
+    return isinstance(expr, Reference) and expr.key in _SCOPES
 
 
 def _tests_room(expr: Expr) -> bool:

@@ -37,8 +37,8 @@ class SmallNegotiator:
     """Runs cycle after cycle for a simulation that `is_in_scope`."""
 
     def __init__(self, empty_pool: Slots, backlog: Backlog, mentions: Mentions) -> None:
-        self._empty_pool, self._backlog = empty_pool, backlog
-        self._reader, self._verdicts = SlotReader(empty_pool), Verdicts(empty_pool, mentions)
+        self._empty_pool, self._backlog, self._mentions = empty_pool, backlog, mentions
+        self._start_afresh()
         self._scope = Scope(empty_pool.policy, mentions)
         self._has_devices = any("availablegpus" in ad.layout.index for ad in empty_pool.ads)
 
@@ -46,14 +46,20 @@ class SmallNegotiator:
         """Return the plan, or None if the engine must make it. `hidden` is the weight of slots left out."""
         if memory.reservations or memory.gangs:
             return None
+        if self._verdicts.is_full:
+            self._start_afresh()
         rows = self._reader.rows(ads)
-        if self._may_reserve(rows):
+        if not all(row.has_exact_weight for row in rows) or self._may_reserve(rows):
             return None
         jobs = [job.ad for job in self._backlog.shown()] if self._scope.has_guards else ()
         try:
             return self._run(Snapshot(ads, jobs, now, memory=memory, unlisted_weight=hidden), rows)
         except NeedsEngine:
             return None
+
+    def _start_afresh(self) -> None:
+        self._reader = SlotReader(self._empty_pool)
+        self._verdicts = Verdicts(self._empty_pool, self._mentions)
 
     def _run(self, snapshot: Snapshot, rows: list[SlotRow]) -> SmallPlan:
         self._verdicts.advance(snapshot.now)

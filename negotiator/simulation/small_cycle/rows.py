@@ -20,6 +20,8 @@ class SlotRow:
         self.ad = ad = prepared(source, reader.policy)
         self.name = name_of(ad)
         self.weight = reader.weight_of(ad)
+        self.has_exact_weight = self.weight * 1024 % 1 == 0
+        """Whether a sum of such weights is the same in any order."""
         self.partitionable = ad.flag("PartitionableSlot")
         self.parent = parent_name(self.name) if ad.flag("DynamicSlot") else None
         self.holder = ad.string("AccountingGroup") or ad.string("RemoteUser")

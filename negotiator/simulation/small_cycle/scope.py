@@ -41,12 +41,16 @@ class Scope:
         self.has_guards = has_guards(policy)
 
 
-def is_in_scope(empty_pool: Slots, jobs: Sequence[SimulatedJob], mentions: Mentions) -> bool:
+def is_in_scope(
+    empty_pool: Slots, copied: Sequence[str], jobs: Sequence[SimulatedJob], mentions: Mentions
+) -> bool:
+    """`copied` names the attributes that a slot copies from the job that it runs."""
     policy = empty_pool.policy
     return (
         _has_plain_knobs(policy)
         and _has_plain_rules(policy, mentions)
         and _has_plain_slots(empty_pool)
+        and _UNUSUAL_IN_A_SLOT.isdisjoint(map(str.lower, copied))
         and not any(job.needs_gang_search or _is_unusual(job.ad) for job in jobs)
     )
 

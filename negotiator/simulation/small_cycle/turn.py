@@ -60,7 +60,7 @@ class SmallTurn(BaseTurn):
         return candidates
 
     def _may_share_a_list(self, request: KindRequest) -> bool:
-        """Whether the engine may have judged these jobs before the latest match, as one with another kind."""
+        """Whether the engine may have this kind in one request with another, whose list predates a match."""
         matches = len(self.cycle.ledger.matches)
         first, matches_then = self._first_judged.setdefault(request.kind.request_key, (request, matches))
         if first is not request:

@@ -39,10 +39,10 @@ class Verdicts:
             for known, kind in self._timed:
                 known.pop(kind, None)
             self._timed, self._now = [], now
-        if self._count > _MOST_VERDICTS:
-            for known in (self.requests, *self._by_signature.values()):
-                known.clear()
-            self._by_signature, self._count = {}, 0
+
+    @property
+    def is_full(self) -> bool:
+        return self._count > _MOST_VERDICTS
 
     def on(self, topic: str, row: SlotRow) -> dict[Kind, Any]:
         """The verdicts that hold for this slot."""

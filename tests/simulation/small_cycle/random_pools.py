@@ -25,6 +25,7 @@ SETTINGS = (
         "use POLICY : SponsorFirst(cms)",
         'RANK = TARGET.Owner == "cms"',
         'RANK = (TARGET.Owner == "cms") * 2 + (TARGET.Owner == "bio")\nALLOW_PSLOT_PREEMPTION = true',
+        'RANK = TARGET.Owner == "cms" && (TotalJobRunTime ?: 1000) > 300',
         "RANK = time() - TARGET.QDate > 900",
         "RANK = (TARGET.Class ?: 0) * (SlotID % 2)\nALLOW_PSLOT_PREEMPTION = true",
     ),
@@ -41,7 +42,8 @@ SETTINGS = (
         "START = time() % 900 < 600",
         "START = TARGET.RequestMemory < 1500 || SlotID == 1",
         'START = Cpus < 3 || TARGET.Owner != "d0"',
-        'START = TARGET[strcat("Cl", "ass")] =!= 1 || SlotID == 1',
+        'START = TARGET["Class"] =!= 1 || SlotID == 1',
+        "START = (TotalJobRunTime ?: 1000) > 200",
     ),
     (
         0.3,
@@ -64,6 +66,7 @@ SETTINGS = (
         "PREEMPTION_RANK = -TotalJobRunTime",
         "NEGOTIATOR_PRE_JOB_RANK = 0\nNEGOTIATOR_POST_JOB_RANK = 0",
         "NEGOTIATOR_POST_JOB_RANK = EnteredCurrentState",
+        "NEGOTIATOR_POST_JOB_RANK = RetirementTimeRemaining - (TotalClaimRunTime ?: 0)",
     ),
     (
         0.3,
@@ -87,7 +90,7 @@ SETTINGS = (
     ),
 )
 JOB_ATTRIBUTES = (
-    ("RequestCpus = 2", "RequestCpus = 3", "RequestCpus = 0.5"),
+    ("RequestCpus = 2", "RequestCpus = 3", "RequestCpus = 0.5", "RequestCpus = 0.3"),
     ("RequestMemory = 700", "RequestMemory = 1800", "RequestMemory = max({500, TARGET.Memory / 3})"),
     ('AccountingGroup = "big.ann"', 'AccountingGroup = "big.sub.bob"', 'AccountingGroup = "small.eve"'),
     ("RequestGPUs = 1", "RequestGPUs = 1; RequireGPUs = Capability > 7"),

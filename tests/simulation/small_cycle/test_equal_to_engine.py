@@ -8,7 +8,7 @@ from attrs import evolve
 from negotiator.cycle.negotiation import Negotiator
 from negotiator.model.snapshot import Snapshot
 from negotiator.simulation.simulator import Simulator
-from tests.cycle.scenario import slot
+from tests.cycle.scenario import pslot, slot
 from tests.simulation.scenario import SPONSORED, job, simulate, static, stays
 from tests.simulation.small_cycle.random_pools import contended, machines
 
@@ -44,6 +44,9 @@ def counts(monkeypatch):
         return plan
 
     monkeypatch.setattr(Simulator, "_small_cycle", checked)
+    # Some random policies evict or wait without end.
+    monkeypatch.setattr("negotiator.simulation.queue.MOST_EVICTIONS_IN_A_STALL", 4)
+    monkeypatch.setattr("negotiator.simulation.shortcuts.cycle_skipper.LONGEST_IDLE_WAIT", 3600)
     return counts
 
 
@@ -84,6 +87,39 @@ def test_depth_first_under_stock_is_left_to_the_engine(counts):
     slots = [slot(f"slot1@n{number}", 2) for number in range(3)]
     simulate(policy, *[job("d0", 0, 100)] * 8, job("d0", 500, 10), slots=slots)
     assert counts.keys() == {"left to the engine"}
+
+
+def test_claims_of_different_ages_are_judged_apart(counts):
+    policy = static(2) + 'RANK = TARGET.Owner == "cms" && (TotalJobRunTime ?: 1000) > 600'
+    run = simulate(policy, job("d0", 0, 5000), job("d0", 500, 5000), *[job("cms", 700, 3000)] * 2)
+    assert [began for began, _ in stays(run, "cms")] == [700, 1120]
+    assert counts["evictions"] == 2
+
+
+def test_jobs_that_differ_in_what_a_custom_request_reads_are_judged_apart(counts):
+    machine = pslot("slot1@a", 8, MachineResources="Cpus Memory Foo", Foo=3)
+    ads = [job("d0", 0, 100, f"RequestFoo = Need; Need = {need}") for need in (1, 3, 1)]
+    run = simulate("", *ads, job("late", 1000, 1), slots=[machine])
+    assert stays(run, "d0") == [(0, 100), (0, 100), (100, 200)]
+    assert counts["matches"]
+
+
+@pytest.mark.parametrize(
+    ("policy", "more"),
+    [("PREEMPTION_REQUIREMENTS = true", ""), (SPONSORED, "Requirements = TARGET.Cpus >= 2")],
+    ids=["by priority", "of more than is requested"],
+)
+def test_an_unusual_merge_is_left_to_the_engine(policy, more, counts):
+    policy = f"NUM_CPUS = 2\nALLOW_PSLOT_PREEMPTION = true\n{policy}"
+    run = simulate(policy, *[job("d0", 0, 5000)] * 2, job("cms", 3000, 10, more))
+    assert stays(run, "cms") == [(3000, 3010)]
+    assert counts["matches"] and not counts["evictions"]
+
+
+def test_a_literal_subscript_reads_like_a_plain_reference():
+    ads = job("a", 0, 100), job("a", 0, 100, "Class = 1"), job("b", 0, 100, "RequestCpus = 9")
+    runs = [simulate(static(2) + f"START = TARGET{name} =!= 1", *ads) for name in (".Class", '["Class"]')]
+    assert (runs[0].vos, runs[0].cycles) == (runs[1].vos, runs[1].cycles)
 
 
 def test_a_rule_that_computes_the_name_of_an_attribute_tells_jobs_apart():
