@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import random
 from collections.abc import Mapping
 
 import attrs
@@ -64,5 +63,5 @@ class Config:
         return attrs.evolve(self, definitions=macros.definitions)
 
     def _macros(self, name: str) -> Macros:
-        rng = random.Random(f"{self.seed} {name.lower()}")
-        return Macros(self.subsystem, self.definitions, self.defaults, self.environment, rng)
+        seed = f"{self.seed} {name.lower()}"
+        return Macros(self.subsystem, self.definitions, self.defaults, self.environment, seed)

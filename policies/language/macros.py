@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 import re
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 import attrs
 
@@ -39,7 +40,7 @@ class Definition:
     location: Location
 
 
-@attrs.define
+@attrs.define(slots=False)
 class Macros:
     """Macros as one subsystem sees them. Keys of `definitions` and `defaults` are in lower case."""
 
@@ -47,9 +48,13 @@ class Macros:
     definitions: dict[str, Definition] = attrs.Factory(dict)
     defaults: Mapping[str, str] = attrs.Factory(dict)
     environment: Mapping[str, str] = attrs.Factory(dict)
-    rng: random.Random = attrs.Factory(random.Random)
+    seed: str | None = None
     directory: str = ""
     variables_read: set[str] = attrs.Factory(set)
+
+    @cached_property
+    def rng(self) -> random.Random:
+        return random.Random(self.seed)
 
     def find(self, name: str) -> Definition | None:
         for key in (f"{self.subsystem}.{name}".lower(), name.lower()):
