@@ -24,6 +24,7 @@ _LIMITS = (2**6, 2**10, 2**14, 2**17, MAX_PATTERN_STEPS)
 _MATCH_STEPS_PER_STEP = 2**5
 _SCANNED_BYTES_PER_STEP = 2**13
 _MOST_FOR_ALL_STARTS = 2**22
+_LONGEST_REMEMBERED = 256  # bytes
 
 
 class PatternMatch(NamedTuple):
@@ -43,10 +44,18 @@ class Pattern:
         self._source = _LIMIT_SETTING.sub(b"", settings) + _ESCAPE.sub(_respelled, source[len(settings) :])
         self._flags = flags
         self._compiled: dict[tuple[int, bool], pcre2.Pattern] = {}
+        self._last_test: tuple[bytes | None, bool, int] = None, False, 0
         self._with_limit(_LIMITS[0], one_start=False)
 
     def is_in(self, subject: bytes, budget: Budget) -> bool:
-        return bool(self._search(subject, budget, every=False))
+        last, found, steps = self._last_test  # a rule often tests the same text many times in a row
+        if subject == last:
+            budget.spend(steps)
+            return found
+        steps, found = budget.steps, bool(self._search(subject, budget, every=False))
+        if len(subject) <= _LONGEST_REMEMBERED:
+            self._last_test = subject, found, steps - budget.steps
+        return found
 
     def matches(self, subject: bytes, budget: Budget, every: bool) -> list[PatternMatch]:
         found = []

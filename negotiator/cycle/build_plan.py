@@ -2,13 +2,14 @@
 
 from functools import cache
 
+from attrs import evolve
+
 from negotiator.cycle.accounting.priorities import holding
 from negotiator.cycle.gangs.status import report_gangs
 from negotiator.cycle.matching.reasons import explain_idle_jobs
 from negotiator.cycle.start import room_left
 from negotiator.cycle.state.base import BaseCycle
 from negotiator.cycle.state.cycle import Cycle
-from negotiator.model.copying import evolve
 from negotiator.model.jobs import is_idle, job_id
 from negotiator.model.memory import Account, FreeResources, InFlight, Memory
 from negotiator.model.plan import Eviction, GroupShare, Plan, Share

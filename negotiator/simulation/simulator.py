@@ -3,11 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 
+from attrs import evolve
+
 from classads.ad import ClassAd
 from classads.errors import InputError
 from negotiator.cycle.accounting.priorities import aged, holding
 from negotiator.cycle.negotiation import Negotiator, open_cycle
-from negotiator.model.copying import evolve
 from negotiator.model.jobs import JobKey
 from negotiator.model.memory import Account, Memory
 from negotiator.model.plan import Plan, Reason

@@ -2,7 +2,7 @@
 
     python -m tests.benchmarks.simulation PATH/TO/THE/RELEASE/bin/negotiator
 
-Each time is the least of three runs, taken in turn. It stops if the two differ in their results.
+Each time is the median of five runs, taken in turn. It stops if the two differ in their results.
 """
 
 import json
@@ -10,9 +10,9 @@ import os
 import subprocess
 import sys
 import tempfile
-from operator import itemgetter
 from pathlib import Path
 from random import Random
+from statistics import median
 
 from tests.daemon.running import NEGOTIATOR
 
@@ -52,6 +52,7 @@ CASES = {
     "336 jobs of five users, 8 static slots": (five_users(lambda _: ""), STATIC),
     "The same, with preemption by priority": (five_users(lambda _: ""), STATIC + BY_PRIORITY),
     "Five users, one partitionable slot": (five_users(lambda _: ""), "NUM_CPUS = 8"),
+    "The same under `--stock`": (five_users(lambda _: ""), "NUM_CPUS = 8", "--stock"),
     "336 jobs, all of different sizes, on 16 CPUs": (
         five_users(lambda number: f"RequestCpus = {1 + number % 3}; RequestMemory = {1000 + number}"),
         "NUM_CPUS = 16",
@@ -91,8 +92,9 @@ def main(other):
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "jobs.ads").write_text(jobs)
             Path(folder, "policy.conf").write_text(policy)
-            runs = [simulate(each, folder, options) for _ in range(3) for each in ([other], NEGOTIATOR)]
-        (theirs, expected), (ours, figures) = (min(own, key=itemgetter(0)) for own in (runs[::2], runs[1::2]))
+            runs = [simulate(each, folder, options) for _ in range(5) for each in ([other], NEGOTIATOR)]
+        theirs, ours = (median(seconds for seconds, _ in own) for own in (runs[::2], runs[1::2]))
+        (_, expected), (_, figures) = runs[:2]
         if figures != expected:
             sys.exit(f"{name}: the results differ\n{expected}\n{figures}")
         print(f"| {name} | {theirs:.2f} s | {ours:.2f} s | {theirs / ours:.1f} |", flush=True)

@@ -1,6 +1,7 @@
 """User priorities: how usage decays into a real priority, and the factor that gives the effective one."""
 
-from negotiator.model.copying import evolve
+from attrs import evolve
+
 from negotiator.model.leases import without_expired_leases
 from negotiator.model.memory import BEST_PRIORITY, Account
 from policies.policy import Policy
@@ -31,6 +32,8 @@ def holding(account: Account, usage: float, now: int, slots: int = 0) -> Account
     """Return the account with its current usage recorded."""
     if not usage:
         return evolve(account, usage=0.0, slots=0) if account.usage or account.slots else account
+    if (account.usage, account.slots, account.last_used_at) == (usage, slots, now) and account.first_used_at:
+        return account
     return evolve(
         account, usage=usage, slots=slots, first_used_at=account.first_used_at or now, last_used_at=now
     )

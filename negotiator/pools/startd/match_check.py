@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator
 from functools import reduce
 
+from attrs import evolve
+
 from classads.ad import ClassAd
 from classads.allowance import EvaluationAllowance
 from classads.scalar import evaluate
 from classads.values import is_true
-from negotiator.model.copying import evolve
 from negotiator.model.jobs import JobKey
 from negotiator.model.plan import Match
 from negotiator.model.resources import Resources, taken_by, with_returned

@@ -7,10 +7,9 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from itertools import count
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from classads.ad import ClassAd
-from negotiator.model.copying import evolve
 from negotiator.model.jobs import JobKey
 from negotiator.model.plan import Cause, Match
 from negotiator.model.resources import Amount, Resources, minus

@@ -4,13 +4,12 @@ A claim goes Busy -> Retiring -> Vacating (SIGTERM) -> Killing (SIGKILL) -> gone
 undone.
 """
 
-from attrs import define, field
+from attrs import define, evolve, field
 
 from classads.ad import ClassAd
 from classads.nodes import literal
 from classads.unparser import unparse_plainly
 from classads.values import is_true
-from negotiator.model.copying import evolve
 from negotiator.model.jobs import JobKey
 from negotiator.model.plan import Cause
 from negotiator.pools.startd import actions
