@@ -35,6 +35,8 @@ class SmallCandidates(BaseCandidates):
         if len(keys) > 1 or openings.evictable:
             keys = list(map(self._with_preemption_rank, keys))
         if openings.evictable:
+            if not cycle.slots.fills:
+                raise NeedsEngine
             self._merger = merger = _Merger(cycle, submitter, openings)
             for rank_key, offer in filter(None, map(merger.at, merger.parents)):
                 self._note_cost(MatchKind.RANK, offer.cost)
@@ -55,7 +57,7 @@ class SmallCandidates(BaseCandidates):
     def _is_within_allowance(self, at: int, how: MatchKind) -> bool:
         slots = self._cycle.slots
         row = slots.rows[at]
-        cost = float(slots.takes(at, self._kind)["cpus"]) if row.partitionable else row.weight
+        cost = float(slots.takes(at, self._kind)["cpus"]) if slots.divisible[at] else row.weight
         if how is not MatchKind.RANK:
             is_limited = how is MatchKind.IDLE and self._cycle.policy.corrections.true_quotas
             if self.rank_only or (is_limited and cost > self._hard_room() + TOLERANCE):

@@ -31,7 +31,8 @@ class SmallCycle(BaseCycle):
         super().__init__(snapshot, slots, sum([row.weight for row in rows]) + snapshot.unlisted_weight)
         self._rows, self.scope = rows, scope
         self.least_weight = min(
-            (min(row.weight, 1) if row.partitionable else row.weight for row in rows), default=inf
+            (min(row.weight, 1) if row.partitionable and slots.fills else row.weight for row in rows),
+            default=inf,
         )
         self.may_merge = self.may_evict and self.policy.allow_pslot_preemption
         self._charge_claims()
@@ -45,10 +46,8 @@ class SmallCycle(BaseCycle):
         """The idle slots that have a CPU left, and the claims that some job might preempt."""
         if self._changes_seen != len(self.ledger.changed_rows):
             self._changes_seen, rows = len(self.ledger.changed_rows), self.slots.rows
-            taken = self.ledger.taken.tolist()
-            idle = [
-                at for at in self._idle if not taken[at] and (rows[at].cpus or not rows[at].partitionable)
-            ]
+            taken, divisible = self.ledger.taken.tolist(), self.slots.divisible.tolist()
+            idle = [at for at in self._idle if not taken[at] and (rows[at].cpus or not divisible[at])]
             self._open = idle, [at for at in self._held if not taken[at]]
         return self._open
 

@@ -96,7 +96,7 @@ class SmallNegotiator:
 
     def _may_reserve(self, rows: list[SlotRow]) -> bool:
         """Whether a waiting job may be wider than all the pieces of some slot, or may choose among GPUs."""
-        if not self._empty_pool.any_partitionable:
+        if not (self._empty_pool.any_partitionable and self._empty_pool.policy.corrections.fill_slots):
             return False
         widths = zip(*(kind.widths for kind in self._backlog.kinds()), strict=True)
         for name, widest in zip(JOB_WIDTHS, map(max, widths), strict=False):

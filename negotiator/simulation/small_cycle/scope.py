@@ -84,7 +84,7 @@ def _has_plain_slots(pool: Slots) -> bool:
     weights = {pool.weighing(row) for row in rows}
     return (
         all(_UNUSUAL_IN_A_SLOT.isdisjoint(ad.layout.index) for ad in pool.ads)
-        and (not rows or (pool.policy.corrections.fill_slots and not pool.any_consuming))
+        and not pool.any_consuming
         and all(isinstance(weight, Reference) and weight.key == "cpus" for weight in weights)
         and all("cpus" in pool.resources_listed(row) for row in rows)
     )

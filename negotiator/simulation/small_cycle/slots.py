@@ -64,10 +64,13 @@ class SmallSlots(BaseSlots):
         self.rows = rows = sorted(rows, key=_name)
         self.table = _Ads(rows)
         self.ads, self.names = [row.ad for row in rows], list(map(_name, rows))
-        self.partitionable = self.divisible = np.array([row.partitionable for row in rows], bool)
+        self.partitionable = np.array([row.partitionable for row in rows], bool)
         self.claimed = np.array([row.holder is not None for row in rows], bool)
         self.weight = np.array([row.weight for row in rows], float)
         self.consuming, self.collateral = np.zeros(len(rows), bool), np.zeros(len(rows))
+        self.fills = self.policy.corrections.fill_slots
+        """Without it, a partitionable slot takes one job in a cycle, of any size that its rules accept."""
+        self.divisible = self.partitionable if self.fills else self.consuming
         self.hands_out = empty_pool.hands_out
         self._backlog, self._verdicts = backlog, verdicts
 
@@ -99,7 +102,8 @@ class SmallSlots(BaseSlots):
     def accepts(self, row: int, kind: Kind) -> bool:
         """Whether the job has room in the slot, and both `Requirements` are true."""
         slot = self.rows[row]
-        if (slot.partitionable or slot.parent) and not carving.fits(slot.ad.number, self.takes(row, kind)):
+        is_measured = self.fills and (slot.partitionable or slot.parent)
+        if is_measured and not carving.fits(slot.ad.number, self.takes(row, kind)):
             return False
         return self._verdict(MATCH, row, kind, self._match)
 
