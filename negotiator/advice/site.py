@@ -123,12 +123,12 @@ def _sponsors(slots: Slots, jobs: Sequence[ClassAd], policy: Policy) -> list[str
     named = [_job_of(word, policy) for word in sorted(words)]
     keys = ("vo", "x509userproxyvoname", "acctgroup", "accountinggroup", "owner")
     queued = {job.signature(keys): job for job in jobs}.values()
-    guest_rank = slots.table.attribute("Rank", _job_of(_UNKNOWN_VO, policy)).numbers(0.0)
+    guest_rank = slots.ranks_for(_job_of(_UNKNOWN_VO, policy), set())
     return sorted(
         {
             vo_of(job)
             for job in [*named, *queued][:_MOST_CANDIDATES]
-            if (slots.table.attribute("Rank", job).numbers(0.0) > np.maximum(guest_rank, 0)).any()
+            if (slots.ranks_for(job, set()) > np.maximum(guest_rank, 0)).any()
         }
     )
 

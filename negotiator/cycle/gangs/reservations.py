@@ -111,7 +111,7 @@ def activate(builder: ProblemBuilder, reservation: Reservation) -> None:
     for row, takes in zip(rows, reservation.takes, strict=True):
         for name, amount in takes.items():
             kept[name][row] = amount
-    rank = np.min([slots.table.attribute("Rank", kind.job).numbers(0.0) for kind in builder.kinds], axis=0)
+    rank = np.min([slots.ranks_for(kind.job, set()) for kind in builder.kinds], axis=0)
     covered = np.isin(slots.host, rows)
     began_since = slots.table.attribute("JobStart").numbers(0.0) >= reservation.since
     backfilled = covered & slots.claimed & began_since & (reservation.since < cycle.now)

@@ -61,7 +61,7 @@ def intrusions(
         return rows
     reads.add("allowedexecuteduration")
     ends_at = cycle.now + duration_of(cycle, job)
-    rank = slots.table.attribute("Rank", job, reads).numbers(0.0)
+    rank = slots.ranks_for(job, reads)
     unprotected = _without_retirement(cycle, job, reads)
     any_unprotected = unprotected.any()
     for active in in_force:

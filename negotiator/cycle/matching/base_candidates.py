@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from bisect import insort
 from collections.abc import Iterator
+from math import inf
 from typing import Protocol
 
 from attrs import evolve
@@ -162,14 +163,13 @@ class BaseCandidates(ABC):
     def _affordable(self, offer: Offer) -> bool:
         return self._can_pay(offer.cost, offer.preempts)
 
+    def _note_cost(self, how: MatchKind, cost: float) -> None:
+        self._cheapest[how] = min(cost, self._cheapest.get(how, inf))
+
     def _out_of_reach(self, cheapest: tuple[MatchKind, float]) -> bool:
         """Whether the submitter cannot afford even the cheapest slot of this kind of match."""
         cycle, (kind, cost) = self._cycle, cheapest
-        if (
-            kind is MatchKind.IDLE
-            and cycle.policy.corrections.true_quotas
-            and cost > self._hard_room() + TOLERANCE
-        ):
+        if kind is MatchKind.IDLE and cost > self._most_for_an_idle_slot():
             return True
         if kind is MatchKind.PRIORITY and not rules.may_preempt(cycle, self._submitter):
             return True
@@ -198,6 +198,9 @@ class BaseCandidates(ABC):
         return (
             offer.cost <= (cycle.ledger.ceiling_room(submitter) if exempt else self._hard_room()) + TOLERANCE
         )
+
+    def _most_for_an_idle_slot(self) -> float:
+        return self._hard_room() + TOLERANCE if self._cycle.policy.corrections.true_quotas else inf
 
     def _hard_room(self) -> float:
         ledger = self._cycle.ledger

@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator
-from math import inf
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from classads.ad import ClassAd
 from classads.values import is_true
 from negotiator.cycle.accounting.allowance import Allowance
 from negotiator.cycle.accounting.submitters import Submitter
-from negotiator.cycle.arrays import TOLERANCE, Mask, Numbers, Rows, uniform
+from negotiator.cycle.arrays import Mask, Numbers, Rows, uniform
 from negotiator.cycle.jobs.limits import limits_in
 from negotiator.cycle.matching.backfill import barred, bars
 from negotiator.cycle.matching.base_candidates import BaseCandidates
@@ -119,8 +118,7 @@ class Candidates(BaseCandidates):
             rows = rows[kinds == float(MatchKind.RANK)]
         else:
             idle, cost = kinds == float(MatchKind.IDLE), verdict.least_cost[rows]
-            most = self._hard_room() + TOLERANCE if cycle.policy.corrections.true_quotas else inf
-            too_big = idle & (cost > most)
+            too_big = idle & (cost > self._most_for_an_idle_slot())
             too_costly = idle & ~too_big & (allowance.idle.overrun(cost) > 0)
             too_costly |= (kinds == float(MatchKind.PRIORITY)) & (allowance.total.overrun(cost) > 0)
             self.refused_for_cost |= bool(too_costly.any())
@@ -132,7 +130,7 @@ class Candidates(BaseCandidates):
             (MatchKind.IDLE, MatchKind.RANK, MatchKind.PRIORITY) if cycle.anything_held else (MatchKind.IDLE,)
         ):
             if len(costs := cost[kinds == float(kind)]):
-                self._cheapest[kind] = min(float(costs.min()), self._cheapest.get(kind, inf))
+                self._note_cost(kind, float(costs.min()))
         return best_first(slots, self._job, rows, all_kinds, self.reads)
 
     def _within_limits(self, rows: Rows) -> Rows:

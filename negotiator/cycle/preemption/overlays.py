@@ -24,10 +24,13 @@ def add_holder_attributes(cycle: Cycle) -> None:
 def holder_attributes(cycle: BaseCycle, name: str) -> dict[str, float | str]:
     """The priority, floor and group of a submitter, as the slots that it holds show them."""
     holder = cycle.submitters.peek(name)
-    own = {"RemoteUserPrio": single_precision(holder.priority), "RemoteUserFloor": int(holder.account.floor)}
-    if not cycle.root.children:
-        return {**own}
-    return {**own, "RemoteGroup": holder.group.name, "RemoteGroupQuota": holder.group.quota}
+    shown: dict[str, float | str] = {
+        "RemoteUserPrio": single_precision(holder.priority),
+        "RemoteUserFloor": int(holder.account.floor),
+    }
+    if cycle.root.children:
+        shown |= {"RemoteGroup": holder.group.name, "RemoteGroupQuota": holder.group.quota}
+    return shown
 
 
 def refresh_usage(cycle: Cycle) -> bool:

@@ -1,12 +1,9 @@
 """Ranks the openings of a kind of job, for the engine's own list of candidates."""
 
-from math import inf
-
 from classads.ad import ClassAd
 from classads.values import Value
 from negotiator.cycle.accounting.allowance import Allowance
 from negotiator.cycle.accounting.submitters import Submitter
-from negotiator.cycle.arrays import TOLERANCE
 from negotiator.cycle.jobs.limits import Limits
 from negotiator.cycle.matching.base_candidates import BaseCandidates
 from negotiator.cycle.preemption.pslot import merge
@@ -28,7 +25,7 @@ class SmallCandidates(BaseCandidates):
         super().__init__(cycle, submitter, job, allowance)
         self._openings, self._kind, self._evaluator = openings, openings.kind, _RowJudge(cycle, openings)
         keys = [
-            RankKey(*cycle.slots.ranks(at, self._kind), float(how), 0.0, -inf, -at)
+            cycle.slots.rank_key(at, self._kind, how)
             for at, how in openings.direct.items()
             if self._is_within_allowance(at, how)
         ]
@@ -59,8 +56,7 @@ class SmallCandidates(BaseCandidates):
         row = slots.rows[at]
         cost = float(slots.takes(at, self._kind)["cpus"]) if slots.divisible[at] else row.weight
         if how is not MatchKind.RANK:
-            is_limited = how is MatchKind.IDLE and self._cycle.policy.corrections.true_quotas
-            if self.rank_only or (is_limited and cost > self._hard_room() + TOLERANCE):
+            if self.rank_only or (how is MatchKind.IDLE and cost > self._most_for_an_idle_slot()):
                 return False
             limit = self._allowance.idle if how is MatchKind.IDLE else self._allowance.total
             if limit.overrun(cost) > 0:
@@ -68,9 +64,6 @@ class SmallCandidates(BaseCandidates):
                 return False
         self._note_cost(how, cost)
         return True
-
-    def _note_cost(self, how: MatchKind, cost: float) -> None:
-        self._cheapest[how] = min(cost, self._cheapest.get(how, inf))
 
     def _with_preemption_rank(self, key: RankKey) -> RankKey:
         if key.kind == MatchKind.IDLE:
@@ -95,7 +88,7 @@ class _RowJudge:
     def rank_key_after_match(self, row: int) -> RankKey | None:
         if not self._slots.accepts(row, self._kind):
             return None
-        return RankKey(*self._slots.ranks(row, self._kind), float(MatchKind.IDLE), 0.0, -inf, -row)
+        return self._slots.rank_key(row, self._kind, MatchKind.IDLE)
 
 
 class _Merger:

@@ -2,22 +2,20 @@
 
 from negotiator.model.memory import FreeResources
 from negotiator.simulation.small_cycle.cycle import SmallCycle
-from negotiator.simulation.small_cycle.rows import SlotReader
 
 
-def note_freed_room(cycle: SmallCycle, reader: SlotReader) -> None:
+def note_freed_room(cycle: SmallCycle) -> None:
     """Set `RoomFreedAt` on every slot, by comparing its free resources with the last cycle's."""
     slots, before = cycle.slots, cycle.snapshot.memory.free_room
     earlier = dict(
         zip(before.slots, zip(before.cpus, before.memory, before.freed_at, strict=True), strict=True)
     )
-    for at, (row, (cpus, memory)) in enumerate(zip(slots.rows, _free(cycle), strict=True)):
+    for row, (cpus, memory) in zip(slots.rows, _free(cycle), strict=True):
         had = earlier.get(row.name)
         has_grown = had is None or cpus > had[0] or memory > had[1]
-        freed_at = 0 if row.is_locked else cycle.now if has_grown or had is None else had[2]
+        freed_at = 0 if row.is_locked else cycle.now if has_grown else earlier[row.name][2]
         if row.ad.number("RoomFreedAt") != freed_at:
-            slots.table.update(at, {"RoomFreedAt": freed_at})
-            reader.replace(slots.rows[at])
+            row.set_ad(row.ad.updated({"RoomFreedAt": freed_at}))
 
 
 def room_left(cycle: SmallCycle) -> FreeResources:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from classads.ad import ClassAd
+from negotiator.cycle.ad_cache import AdCache
 from negotiator.cycle.build_plan import bare_plan
 from negotiator.cycle.fair_share.quotas import size_shares
 from negotiator.cycle.negotiation import give_turns
@@ -19,7 +20,7 @@ from negotiator.simulation.shortcuts.mentions import Mentions
 from negotiator.simulation.small_cycle.cycle import SmallCycle
 from negotiator.simulation.small_cycle.freed_room import note_freed_room, room_left
 from negotiator.simulation.small_cycle.openings import Openings
-from negotiator.simulation.small_cycle.rows import SlotReader, SlotRow
+from negotiator.simulation.small_cycle.rows import SlotRow
 from negotiator.simulation.small_cycle.scope import NeedsEngine, Scope
 from negotiator.simulation.small_cycle.slots import SmallSlots
 from negotiator.simulation.small_cycle.turn import SmallTurn
@@ -48,8 +49,8 @@ class SmallNegotiator:
             return None
         if self._verdicts.is_full:
             self._start_afresh()
-        rows = self._reader.rows(ads)
-        if not all(row.has_exact_weight for row in rows) or self._may_reserve(rows):
+        rows = self._rows.of(ads, partial(SlotRow, reader=self._empty_pool))
+        if not all(row.has_exact_weight for row in rows) or self._has_wide_or_gpu_job(rows):
             return None
         jobs = [job.ad for job in self._backlog.shown()] if self._scope.has_guards else ()
         try:
@@ -58,7 +59,7 @@ class SmallNegotiator:
             return None
 
     def _start_afresh(self) -> None:
-        self._reader = SlotReader(self._empty_pool)
+        self._rows = AdCache[SlotRow]()
         self._verdicts = Verdicts(self._empty_pool, self._mentions)
 
     def _run(self, snapshot: Snapshot, rows: list[SlotRow]) -> SmallPlan:
@@ -69,7 +70,7 @@ class SmallNegotiator:
         if sum(map(len, cycle.open_rows())) * len(self._backlog.kinds()) > _MOST_PAIRS:
             raise NeedsEngine
         if self._scope.reads_room_freed_at:
-            note_freed_room(cycle, self._reader)
+            note_freed_room(cycle)
         waiting = self._add_demand(cycle)
         size_shares(cycle)
         if had_openings := cycle.anything_on_offer and any(_has_opening(cycle, kind) for kind in waiting):
@@ -94,8 +95,8 @@ class SmallNegotiator:
                 waiting.append(kind)
         return waiting
 
-    def _may_reserve(self, rows: list[SlotRow]) -> bool:
-        """Whether a waiting job may be wider than all the pieces of some slot, or may choose among GPUs."""
+    def _has_wide_or_gpu_job(self, rows: list[SlotRow]) -> bool:
+        """Whether a waiting job may get a reservation, or must be given particular GPUs."""
         if not (self._empty_pool.any_partitionable and self._empty_pool.policy.corrections.fill_slots):
             return False
         widths = zip(*(kind.widths for kind in self._backlog.kinds()), strict=True)

@@ -1,6 +1,8 @@
 """The slots of a small cycle. The engine's rules for one slot judge them, and the verdicts are kept."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from math import inf
 from operator import attrgetter
 from random import Random
 from typing import NamedTuple, TypeVar
@@ -16,7 +18,7 @@ from negotiator.cycle.preemption.rules import RANKS_HIGHER, RANKS_NO_LOWER
 from negotiator.cycle.slots import carving
 from negotiator.cycle.slots.base import BaseSlots
 from negotiator.cycle.slots.offers import SlotClaim
-from negotiator.cycle.slots.ranking import MatchKind, rank_key_of
+from negotiator.cycle.slots.ranking import MatchKind, RankKey, rank_key_of
 from negotiator.cycle.slots.requirements import accept
 from negotiator.cycle.slots.table import Slots
 from negotiator.model.jobs import job_key, schedd_of
@@ -49,7 +51,8 @@ class _Ads:
         return self._rows[row].ad
 
     def update(self, row: int, changes: Mapping[str, object]) -> None:
-        self._rows[row] = self._rows[row].with_ad(self._rows[row].ad.updated(changes))
+        changed = self._rows[row] = copy(self._rows[row])  # the original serves the next cycle
+        changed.set_ad(changed.ad.updated(changes))
 
 
 class SmallSlots(BaseSlots):
@@ -107,9 +110,9 @@ class SmallSlots(BaseSlots):
             return False
         return self._verdict(MATCH, row, kind, self._match)
 
-    def ranks(self, row: int, kind: Kind) -> tuple[float, float, float]:
-        """The three ranks with which a `RankKey` begins."""
-        return self._verdict(ORDER, row, kind, self._order)
+    def rank_key(self, row: int, kind: Kind, how: MatchKind) -> RankKey:
+        """The slot's sort key for the job, without its `PREEMPTION_RANK`."""
+        return RankKey(*self._verdict(ORDER, row, kind, self._order), float(how), 0.0, -inf, -row)
 
     def takes(self, row: int, kind: Kind) -> Resources:
         takes: Resources | None = self._verdicts.requests.get(kind)
