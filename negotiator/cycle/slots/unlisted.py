@@ -89,9 +89,7 @@ class UnlistedClaims:
         self._changes = ListChanges[ClassAd]()
         self._others: dict[int, ClassAd] = {}  # the slots that are always listed, by `id`
         self._claims: dict[int, _UnlistedClaim] = {}  # all that could be unlisted
-        self._by_name_or_job: dict[
-            str, tuple[int, ...]
-        ] = {}  # the keys of `_claims`, by slot name and job id
+        self._by_name_or_job: dict[str, tuple[int, ...]] = {}  # keys of `_claims`
         self._parents: dict[int, str] = {}
         self._listed: set[int] = set()  # claims that this cycle needs in the table
         self._numbers: dict[tuple[str, float], Numbers] = {}

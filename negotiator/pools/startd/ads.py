@@ -45,7 +45,7 @@ CLAIM_TIMERS = ClassAd(
         "RetirementTimeRemaining": _RETIREMENT_LEFT,
     }
 )
-"""The expressions that a slot's ad gains when it is claimed."""
+"""The attributes of a claimed slot that change with the time. An idle slot lacks these expressions."""
 _ROLLS_UP = entry_for("PslotRollupInformation", True)
 _SPELLINGS = {"gpus": "GPUs"}
 

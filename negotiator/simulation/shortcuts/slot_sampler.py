@@ -19,9 +19,10 @@ class _Kind:
 
 
 class SlotSampler:
-    """Limits the never-used slots that a cycle sees. Of each kind it sees one more than there are idle jobs.
+    """Hides from a cycle the identical slots that no job has used, and that the idle jobs cannot need.
 
-    That is enough, because a cycle breaks ties between identical slots by name.
+    The cycle sees one more of them than there are idle jobs. That is enough,
+    because a cycle breaks ties between identical slots by name.
     """
 
     def __init__(self, slots: Sequence[ClassAd], policy: Policy, mentioned: Set[str]) -> None:

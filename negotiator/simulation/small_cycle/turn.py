@@ -60,7 +60,10 @@ class SmallTurn(BaseTurn):
         return candidates
 
     def _may_share_a_list(self, request: KindRequest) -> bool:
-        """Whether the engine may have this kind in one request with another, whose list predates a match."""
+        """Whether the engine might serve these jobs from a list of slots that is older than the last match.
+
+        It can keep two similar kinds of job in one request, and then makes one list for both.
+        """
         matches = len(self.cycle.ledger.matches)
         first, matches_then = self._first_judged.setdefault(request.kind.request_key, (request, matches))
         if first is not request:

@@ -102,7 +102,7 @@ class CallerAdmission:
             self._sessions = {}
 
     def grant(self, session: Session, caller: Peer) -> None:
-        """Let whoever holds this session's key in as `caller`, until `caller.expires_at`."""
+        """Admit any peer that has the security session's key as `caller`, until `caller.expires_at`."""
         with self._lock:
             live = {name: each for name, each in self._granted.items() if each.is_live()}
             self._granted = live | {session.id: _ServerSession(session.key, caller, None, caller.expires_at)}

@@ -101,7 +101,7 @@ class Connector:
         return channel
 
     def resume(self, address: Address, command: int, limits: ChannelLimits, session: Session) -> Channel:
-        """Like `open`, but by this session alone."""
+        """Connect under an existing security session. Unlike `open`, it never negotiates a new one."""
         with _closed_on_failure(self._connect(address, limits)) as channel:
             if not _resume(channel, command, session):
                 raise AuthenticationError("it does not know the session that it gave us")

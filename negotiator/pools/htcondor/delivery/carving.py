@@ -59,7 +59,10 @@ def _fill(site: PoolSettings, order: CarveRequest, carved: dict[JobKey, str]) ->
 
 
 def _claim(site: PoolSettings, address: Address, claim: str, offer: OfferedJob) -> tuple[str, str | None]:
-    """Claim a dynamic slot for one job. Return its name, and the claim id for the rest of its parent."""
+    """Claim part of a partitionable slot for one job.
+
+    Return the new dynamic slot's name, and the claim id with which the next part can be claimed.
+    """
     session = Session.granted_by(claim)
     with site.connector.open(address, Command.REQUEST_CLAIM, site.limits, session=session) as channel:
         request = channel.message().string(claim).ad(offer.job.updated(_OPTIONS))

@@ -92,7 +92,7 @@ class MemberMatches:
             yield InFlight(match.key, match.slot, match.submitter, match.cost, now + _PATIENCE, *room)
 
     def drop_unless(self, in_flight: Collection[JobKey]) -> None:
-        """Drop the held matches that a cycle no longer counts, because their slots are gone or taken."""
+        """Drop each unsent match whose job is not `in_flight`: its slot is gone, or another job has it."""
         for own in self.held:
             if own.match.key not in in_flight and (own.leaving is None or own.match.victims):
                 self.drop(own.match.job)

@@ -104,7 +104,7 @@ class QueueBuilder:
     def listed(
         self, runs: Iterable[ConsecutiveJobs], singles: Sequence[ClassAd], submitters: Sequence[SubmitterAd]
     ) -> ScheddQueue:
-        """Build the queue from queries alone, for a caller that may not negotiate.
+        """Build the queue from job queries, for a caller that has only READ access to the schedd.
 
         Every idle job counts as offered, unless the Submitter ads say that it is not meant for this pool.
         """

@@ -90,8 +90,10 @@ class QueueReader:
         return schedd.jobs(parse(f"({wanted}) && {_NEEDS_A_SLOT}"), questions.names, self._decoder.decode)
 
     def _runs_by_autocluster(self, schedd: Schedd, keys: frozenset[str]) -> list[ConsecutiveJobs] | None:
-        """Group the idle jobs with the help of the schedd's autoclusters, so that it need not compare those
-        attributes again for each job. Return None if its autoclusters cannot be used.
+        """Group the idle jobs by `keys`. Return None if the schedd's autoclusters cannot be used for that.
+
+        The jobs of an autocluster already agree on some keys, so the schedd is asked to compare only the
+        others.
         """
         if not (agreed := autocluster_keys(schedd, self._decoder)):
             return None
