@@ -3,6 +3,7 @@
 import os
 import queue
 import resource
+import select
 import signal
 import subprocess
 import sys
@@ -301,6 +302,8 @@ def test_a_supervisor_takes_the_next_job_and_keeps_nothing_of_the_last(bench):
     supervisor = psutil.Process(int(bench.read("second")))
     supervisor.kill()
     supervisor.wait(PATIENCE)
+    # The runner hears of the death a moment later. A job started before that would wait for a second try.
+    assert select.select([channel for _, channel in bench.runner._idle], [], [], PATIENCE)[0]
     assert bench.run("exit 5").code == 5
 
 
