@@ -1,3 +1,6 @@
+import warnings
+
+import psutil
 import pytest
 
 from tests.pools.htcondor.private_pool import PROMPT, SUITES, private_pool, until
@@ -24,6 +27,7 @@ STARTD2.EXECUTE = $(LOCAL_DIR)/execute2
 STARTD2.STARTD_LOG = $(LOG)/StartLog2
 STARTD2.STARTD_ADDRESS_FILE = $(LOG)/.startd2_address
 UNUSED_CLAIM_TIMEOUT = 5
+MASTER_BACKOFF_CONSTANT = 1
 # We are let in by the session that each schedd hands the collector, as condor_negotiator is.
 SCHEDD2.ALLOW_NEGOTIATOR = nobody@*
 
@@ -48,6 +52,13 @@ SLOTS = 8
 SCHEDDS = ("first@localhost", "second@localhost")
 
 
+def startds_are_up(pool):
+    """Whether both run, and the collector has heard from them since they started."""
+    started = [psutil.Process(pid).create_time() for pid in pool.processes("condor_startd")]
+    heard = [slot["LastHeardFrom"] for slot in pool.slots(attributes="LastHeardFrom")]
+    return len(started) == 2 and min(heard) >= int(max(started))
+
+
 @pytest.fixture(scope="session", params=SUITES)
 def campus(request, tmp_path_factory):
     with private_pool(request.param, CAMPUS, tmp_path_factory.mktemp("campus")) as pool:
@@ -59,6 +70,10 @@ def campus(request, tmp_path_factory):
 @pytest.fixture
 def pool(campus):
     """The campus pool, which is left as empty as it was found."""
+    if not startds_are_up(campus):
+        logs = [campus.log(name)[-3000:] for name in ("MasterLog", "StartLog", "StartLog2")]
+        warnings.warn("\n".join(["A startd died after an earlier test:", *logs]), stacklevel=1)
+        until(lambda: startds_are_up(campus))
     yield campus
     for schedd in SCHEDDS:
         campus.attempt("condor_rm", "-name", schedd, "-all")

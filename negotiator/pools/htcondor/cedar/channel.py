@@ -12,7 +12,7 @@ from attrs import frozen
 
 from negotiator.pools.htcondor.cedar.access import Peer
 from negotiator.pools.htcondor.cedar.address import Address
-from negotiator.pools.htcondor.cedar.errors import PeerError, PeerGone
+from negotiator.pools.htcondor.cedar.errors import PeerError, PeerGone, PeerHungUp
 from negotiator.pools.htcondor.cedar.keys import Decryptor, Encryptor
 from negotiator.pools.htcondor.cedar.messages import MessageReader, MessageWriter
 
@@ -90,6 +90,8 @@ class _Digest:
 def peer_error(error: OSError) -> PeerError:
     if isinstance(error, TimeoutError):
         return PeerError("it did not answer in time")
+    if isinstance(error, ConnectionResetError | BrokenPipeError):
+        return PeerHungUp()
     return PeerGone(error.strerror or str(error))
 
 
@@ -177,13 +179,13 @@ class Channel:
     def _packet(self) -> tuple[bool, bytes]:
         header = self._read(_HEADER.size)
         if len(header) < _HEADER.size:
-            raise PeerGone("it hung up")
+            raise PeerHungUp
         last, size = _HEADER.unpack(header)
         if last > 1 or size > _MAX_PACKET_BYTES:
             raise PeerError("it does not speak HTCondor's protocol")
         body = self._read(size)
         if len(body) < size:
-            raise PeerGone("it hung up")
+            raise PeerHungUp
         if self._decryptor:
             return bool(last), self._decryptor.open(header, body)
         self._clear_bytes += len(header) + size

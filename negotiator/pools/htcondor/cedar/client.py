@@ -212,7 +212,7 @@ def _agree(channel: Channel, offer: Mapping[str, object]) -> dict[str, str]:
     try:
         terms = channel.receive().fields()
     except PeerGone as error:
-        raise PeerGone(f"{error}: it is not running, or forbids encryption") from None
+        raise type(error)(f"{error}: it is not running, or forbids encryption") from None
     if terms.get("encryption") != "YES" or words(terms.get("cryptomethods"))[:1] != ["AES"]:
         raise PeerError("it will not encrypt with AES, and we never talk in clear text")
     return terms

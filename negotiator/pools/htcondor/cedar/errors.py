@@ -9,6 +9,13 @@ class PeerGone(PeerError):
     """Nothing listens there, or it hung up."""
 
 
+class PeerHungUp(PeerGone):
+    """It took the connection and closed it, as a shared port does for a daemon that is down."""
+
+    def __init__(self, message: str = "it hung up") -> None:
+        super().__init__(message)
+
+
 class AuthenticationError(PeerError):
     """We could not prove who we are, or the peer could not."""
 

@@ -6,15 +6,18 @@ The claim ids of these slots reach the collector together. The schedd then uses 
 claims, so no work is lost.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
+
+from attrs import field, frozen
 
 from negotiator.model.gang.variables import HAS_GANG_MATCH
 from negotiator.model.jobs import JobKey, job_key
 from negotiator.pools.htcondor.cedar.address import Address
 from negotiator.pools.htcondor.cedar.client import Session
-from negotiator.pools.htcondor.cedar.errors import PeerError
+from negotiator.pools.htcondor.cedar.errors import PeerError, PeerHungUp
 from negotiator.pools.htcondor.peers.calls import PeerCalls
 from negotiator.pools.htcondor.peers.commands import Command
 from negotiator.pools.htcondor.peers.startd import STARTD_PATIENCE
@@ -42,20 +45,60 @@ class CarveRequest(NamedTuple):
         return f"<order for {self.address}>"
 
 
-def carve(site: PoolSettings, orders: Mapping[str, CarveRequest]) -> dict[JobKey, str]:
-    """Claim a dynamic slot for each offered job. Return the slot's name for each job that got one."""
-    carved: dict[JobKey, str] = {}
-    calls = {slot: partial(_fill, site, order, carved) for slot, order in orders.items()}
+@frozen
+class CarvedSlot:
+    name: str
+    address: str
+    claim: str = field(repr=False)
+
+
+class Carving(NamedTuple):
+    slots: dict[JobKey, CarvedSlot]
+    """Of the jobs that got one."""
+    refused: set[JobKey]
+    """The jobs whose startds were reached, but refused or hung up. A schedd is unlikely to fare better."""
+
+
+class _Refused(PeerError):
+    pass
+
+
+def carve(site: PoolSettings, orders: Mapping[str, CarveRequest]) -> Carving:
+    """Claim a dynamic slot for each offered job."""
+    done = Carving({}, set())
+    calls = {slot: partial(_fill, site, order, done) for slot, order in orders.items()}
     PeerCalls[None]("divide").run(calls, STARTD_PATIENCE)
-    return carved.copy()  # a late call still writes to it
+    return Carving(done.slots.copy(), done.refused.copy())  # a late call still writes to them
 
 
-def _fill(site: PoolSettings, order: CarveRequest, carved: dict[JobKey, str]) -> None:
+def release(site: PoolSettings, slots: Iterable[CarvedSlot]) -> None:
+    """Give back dynamic slots that no match will use, without waiting for our claims to lapse."""
+    by_startd = defaultdict(list)
+    for slot in slots:
+        by_startd[slot.address].append(slot)
+    calls = {", ".join(it.name for it in own): partial(_release, site, own) for own in by_startd.values()}
+    PeerCalls[None]("release").run(calls, STARTD_PATIENCE)
+
+
+def _release(site: PoolSettings, slots: Iterable[CarvedSlot]) -> None:
+    for slot in slots:
+        address, session = Address.parse(slot.address), Session.granted_by(slot.claim)
+        with site.connector.open(address, Command.RELEASE_CLAIM, site.limits, session=session) as channel:
+            channel.send(channel.message().string(slot.claim))
+
+
+def _fill(site: PoolSettings, order: CarveRequest, done: Carving) -> None:
     claim: str | None = order.claim
-    for offer in order.offers:
+    for position, offer in enumerate(order.offers):
         if claim is None:
             raise PeerError("it does not hand out what is left of a slot")
-        carved[job_key(offer.job)], claim = _claim(site, Address.parse(order.address), claim, offer)
+        try:
+            name, next_claim = _claim(site, Address.parse(order.address), claim, offer)
+        except (_Refused, PeerHungUp):
+            done.refused.update(job_key(each.job) for each in order.offers[position:])
+            raise
+        done.slots[job_key(offer.job)] = CarvedSlot(name, order.address, claim)
+        claim = next_claim
 
 
 def _claim(site: PoolSettings, address: Address, claim: str, offer: OfferedJob) -> tuple[str, str | None]:
@@ -69,6 +112,6 @@ def _claim(site: PoolSettings, address: Address, claim: str, offer: OfferedJob) 
         channel.send(request.string(offer.submitter.address).integer(_ALIVE_SECONDS).integer(0))
         reply = channel.receive()
         if reply.integer() != _WITH_SLOT_AD:
-            raise PeerError("it refused the claim")
+            raise _Refused("it refused the claim")
         _, slot = reply.string(), reply.ad()
         return slot.field("Name") or "", reply.string() if reply.integer() == _WITH_LEFTOVERS else None

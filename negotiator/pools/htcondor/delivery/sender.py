@@ -17,7 +17,7 @@ from negotiator.model.plan import Match, Unmatched
 from negotiator.model.pool_health import PeerKind
 from negotiator.model.requests import is_provisional
 from negotiator.pools.htcondor.cedar.messages import WireAd
-from negotiator.pools.htcondor.delivery.carving import CarveRequest, carve
+from negotiator.pools.htcondor.delivery.carving import CarveRequest, Carving, carve, release
 from negotiator.pools.htcondor.delivery.fates import SentMatch, SentMatches
 from negotiator.pools.htcondor.delivery.offers import Offers, real_ids
 from negotiator.pools.htcondor.delivery.rejections import Rejections
@@ -77,10 +77,12 @@ class MatchSender:
         self._rejections = Rejections()
         self._significant: Sequence[str] = ()
         self._attributes: dict[JobKey, Mapping[str, str]] = {}
+        self._withheld: set[JobKey] = set()  # waiting members whose matches we have held back once
 
     def take_note(self, ads: PoolAds) -> set[JobKey]:
         """Update the slots and offers from the pool's ads. Return the jobs whose earlier matches are over."""
         self.slots, self.offers, self._significant = ads.slots_by_name, Offers(ads.queues), ads.significant
+        self._withheld = {job for job in self._withheld if job in self.offers.singles}
         return self.sent.review(self.slots, ads.changed_slots, self.offers, self.claim_ids)
 
     def deliver(
@@ -129,23 +131,20 @@ class MatchSender:
     def _carved(self, batches: list[MatchBatch], offers: Mapping[JobKey, OfferedJob]) -> list[MatchBatch]:
         """Where gang members share a slot that has too few claim ids, carve a dynamic slot for each of them.
 
-        Return the batches with those members' matches moved to the new slots.
+        Return the batches that are still to be sent, with those members' matches moved to the new slots.
         """
-        members = [match for batch in batches for match in batch.matches if match.gang]
-        orders = {}
-        for name, matches in self._short_of_ids(members).items():
-            slot = self.slots[name]
-            if not any(match.victims for match in matches) and (claim := self.claim_ids.spend(slot)):
-                own = [offers[match.key] for match in matches]
-                orders[name] = CarveRequest(slot.string("MyAddress", ""), claim, own)
-        if not orders:
+        if not (orders := self._carving_orders(batches, offers)):
             return batches
-        places = carve(self.collector.site, orders)
-        parents = {places[match.key]: self.slots[match.slot] for match in members if match.key in places}
+        carving = carve(self.collector.site, orders)
+        batches = self._without_refused(batches, carving)
+        matches = [match for batch in batches for match in batch.matches]
+        places = {match.key: carving.slots[match.key].name for match in matches if match.key in carving.slots}
+        release(self.collector.site, (slot for job, slot in carving.slots.items() if job not in places))
+        for name in orders.keys() & {match.slot for match in matches}:
+            if not any(job_key(offer.job) in carving.slots for offer in orders[name].offers):
+                self.claim_ids.take_back(self.slots[name], orders[name].claim)
+        parents = {places[match.key]: self.slots[match.slot] for match in matches if match.key in places}
         self.slots = {**self.slots, **{name: it.updated({"Name": name}) for name, it in parents.items()}}
-        for name, order in orders.items():
-            if not any(job_key(offer.job) in places for offer in order.offers):
-                self.claim_ids.take_back(self.slots[name], order.claim)
         if parents:
             self._await_claim_ids(parents, all)
 
@@ -153,6 +152,33 @@ class MatchSender:
             return evolve(match, slot=places.get(match.key, match.slot))
 
         return [evolve(batch, matches=list(map(moved, batch.matches))) for batch in batches]
+
+    def _carving_orders(
+        self, batches: Sequence[MatchBatch], offers: Mapping[JobKey, OfferedJob]
+    ) -> dict[str, CarveRequest]:
+        """Return what to carve out of each slot. Each order spends one of its slot's claim ids."""
+        members = [match for batch in batches for match in batch.matches if match.gang]
+        orders = {}
+        for name, matches in self._short_of_ids(members).items():
+            slot = self.slots[name]
+            if not any(match.victims for match in matches) and (claim := self.claim_ids.spend(slot)):
+                own = [offers[match.key] for match in matches]
+                orders[name] = CarveRequest(slot.string("MyAddress", ""), claim, own)
+        return orders
+
+    def _without_refused(self, batches: Sequence[MatchBatch], carving: Carving) -> list[MatchBatch]:
+        """Hold back each gang that a startd has refused, because only part of it would start.
+
+        That is done only once for a gang, in case the startd refuses us and not the schedd.
+        """
+        kept = []
+        for batch in batches:
+            jobs = {match.key for match in batch.matches}
+            if jobs.isdisjoint(carving.refused) or jobs <= self._withheld:
+                kept.append(batch)
+            else:
+                self._withheld |= jobs
+        return kept
 
     def _start_naming(
         self, matches: Sequence[Match], offers: Mapping[JobKey, OfferedJob]

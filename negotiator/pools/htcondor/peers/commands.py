@@ -31,6 +31,7 @@ class Command(IntEnum):
 
     # To a startd
     REQUEST_CLAIM = 442
+    RELEASE_CLAIM = 443
     VACATE_CLAIM = 465
     VACATE_CLAIM_FAST = 475
 

@@ -39,7 +39,7 @@ def saying(data):
         (wait_for_hang_up, ChannelLimits(silence=0.2), "did not answer in time"),
         (trickle, ChannelLimits(seconds=0.3), "did not answer in time"),
         (flood, ChannelLimits(), "handshake is too long"),
-        (lambda connection: None, ChannelLimits(), "not running|Broken pipe|reset"),
+        (lambda connection: None, ChannelLimits(), "it hung up"),
         (saying(b"HTTP/1.1 400 Bad Request\r\n\r\n"), ChannelLimits(), "does not speak HTCondor's protocol"),
         (saying(b"\1\x7f\xff\xff\xff"), ChannelLimits(), "does not speak HTCondor's protocol"),
         (saying(packet(b"\xff" * 8)), ChannelLimits(), "garbled"),

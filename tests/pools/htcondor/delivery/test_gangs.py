@@ -1,9 +1,12 @@
 """Gangs of ordinary jobs, on startds and schedds that know nothing of gangs."""
 
+import os
+import signal
 from contextlib import contextmanager
 
 import pytest
 
+from tests.pools.htcondor.conftest import startds_are_up
 from tests.pools.htcondor.private_pool import PROMPT, SUITES, private_pool, until
 from tests.pools.htcondor.test_negotiating import ONE_STATIC, STATIC, claims
 
@@ -87,6 +90,24 @@ def test_a_member_that_a_schedd_starts_on_an_older_claim_is_vacated(pool, negoti
     pool.running(cluster, 0)
 
 
+def test_a_gang_that_finds_a_startd_down_starts_whole_elsewhere(pool, negotiate):
+    west_first = """
+        NEGOTIATOR_SLOT_CONSTRAINT = SlotType != "Static" || regexp("east", Name)
+        NEGOTIATOR_PRE_JOB_RANK = regexp("west", Name) + (SlotType != "Static")
+    """
+    cluster = pool.submit("alice", gang("ring", 7), count=7)  # it fits east only if we free what we carved
+    pool.await_idle_jobs(7)
+    with pool.paused("condor_master"):  # it would start the startd again
+        os.kill(*pool.processes("-local-name startd2"), signal.SIGKILL)
+        daemon = negotiate(west_first)
+
+        assert spread(pool.running(cluster, 7)) <= 2
+
+    assert "Could not divide slot4@west@localhost: it hung up" in daemon.log
+    assert ["east" in row["slot"] for row in daemon.client.matches()] == [True] * 7
+    until(lambda: startds_are_up(pool))
+
+
 @contextmanager
 def one_machine(suite, config, directory):
     """A pool of one partitionable slot, and our daemon."""
@@ -119,3 +140,12 @@ def test_slots_carved_for_matches_that_the_schedd_drops_are_freed(suite, tmp_pat
 
         until(lambda: len(pool.slots()) == 1)
         assert not pool.jobs("JobCurrentStartDate =!= undefined")
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_a_gang_still_starts_on_a_startd_that_refuses_our_claims_alone(suite, tmp_path):
+    with one_machine(suite, "START = TARGET.StartdSendsAlives =!= false", tmp_path) as (pool, daemon):
+        cluster = pool.submit("alice", gang("pair", 2), count=2)
+
+        pool.running(cluster, 2)
+        assert daemon.log.count("it refused the claim") >= 2
