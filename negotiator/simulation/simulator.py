@@ -12,6 +12,7 @@ from negotiator.cycle.negotiation import Negotiator, open_cycle
 from negotiator.model.jobs import JobKey
 from negotiator.model.memory import Account, Memory
 from negotiator.model.plan import Plan, Reason
+from negotiator.model.slots import BOUND_PODS
 from negotiator.model.snapshot import Snapshot
 from negotiator.pools.startd import actions, events
 from negotiator.pools.startd.machine import ClaimMachine
@@ -41,6 +42,7 @@ ProgressCallback = Callable[[int, int], None]
 _WAKING = actions.Start | actions.Booked | actions.Finished | actions.Requeue | actions.Stopped
 _NEVER = 2**62
 _REFUSING = (Reason.JOB_REQUIREMENTS, Reason.SLOT_REQUIREMENTS)
+_BOUND_PODS_STAY = "In a simulation the cluster's bound pods never end, so even the empty pool has them."
 
 
 class Simulator:
@@ -65,6 +67,7 @@ class Simulator:
         except InputError as error:
             raise InputError(error.cause, file=trace.file, fix=error.fix) from None
         self._policy, self._capacity, self._total = policy, Capacity.of(pool.slots), len(jobs)
+        self._has_bound_pods = any(slot.integer(BOUND_PODS, 0) for slot in slots or ())
         self._now = self._active_at = jobs[0].arrives_at if jobs else 0
         self._arrivals = deque(jobs)
         self._machine = ClaimMachine()
@@ -239,6 +242,9 @@ class Simulator:
     def _holds_oversized(self) -> bool:
         return self._cycle_skipper.steady and self._oversized.may_be_waiting()
 
+    def _give_up(self, key: JobKey, reason: str, detail: str) -> None:
+        self._queue.give_up(key, reason, f"{detail} {_BOUND_PODS_STAY}" if self._has_bound_pods else detail)
+
     def _give_up_on_oversized(self) -> None:
         """Give up on jobs that fit no slot. Slots never grow, and these jobs would slow every cycle."""
         for row in self._explained().unmatched if self._holds_oversized() else ():
@@ -247,16 +253,16 @@ class Simulator:
                     JobKey(job, row.schedd) for job in row.jobs if job not in self._job_sampler.copied
                 ):
                     if any(not job.needs_gang_search for job in self._queue.idle.alike(key)):
-                        self._queue.give_up(key, row.reason, row.detail)
+                        self._give_up(key, row.reason, row.detail)
                         self._schedule.wake(self._now)
 
     def _give_up_on_the_rest(self) -> None:
         for key, why in self._refusals.items():
             detail = f"Its match is refused when it claims the slot: {why}."
-            self._queue.give_up(key, Reason.SLOT_REQUIREMENTS, detail)
+            self._give_up(key, Reason.SLOT_REQUIREMENTS, detail)
         for row in self._explained().unmatched if self._queue.idle else ():
             for job in row.jobs:
-                self._queue.give_up(JobKey(job, row.schedd), row.reason, row.detail)
+                self._give_up(JobKey(job, row.schedd), row.reason, row.detail)
 
 
 def _job_in(happening: events.Event | actions.Action) -> JobKey | None:

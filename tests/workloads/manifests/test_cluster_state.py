@@ -106,7 +106,9 @@ def test_why_names_the_rule_that_a_bound_pod_breaks(cli, cluster, state):
 @pytest.mark.parametrize(("job", "done"), [(gang(5), 5), (gang(6), 0), (gang(5, affinity=AVOIDS_DB), 0)])
 def test_in_a_simulation_bound_pods_stay(cli, cluster, state, job, done):
     result = cli(f"simulate --workload {cluster.path([job])} --slots {state} --json")
-    assert result.json["runs"][0]["completed"] == done
+    (run,) = result.json["runs"]
+    assert run["completed"] == done
+    assert ["bound pods never end" in group["detail"] for group in run["unfinished"]] == [True] * (not done)
 
 
 def test_the_clusters_classes_hold_for_other_files_and_evict_under_the_policy(cluster):
