@@ -96,6 +96,17 @@ def test_claims_of_different_ages_are_judged_apart(counts):
     assert counts["evictions"] == 2
 
 
+def test_a_claim_that_is_being_vacated_counts_as_lost_to_its_user(counts):
+    policy = """
+        PREEMPTION_REQUIREMENTS = true
+        PREEMPT = TARGET.Unwelcome =?= true && TARGET.NumJobStarts == 0 && time() - JobStart > 2500
+    """
+    leaving = job("d0", 0, 5000, "Unwelcome = true; SimulatedVacateTime = 590")
+    run = simulate(static(4) + policy, leaving, *[job("d0", 0, 5000)] * 3, *[job("cms", 3000, 500)] * 4)
+    assert [began for began, _ in stays(run, "cms")].count(3000) == 1
+    assert counts["evictions"] == 1
+
+
 def test_jobs_that_differ_in_what_a_custom_request_reads_are_judged_apart(counts):
     machine = pslot("slot1@a", 8, MachineResources="Cpus Memory Foo", Foo=3)
     ads = [job("d0", 0, 100, f"RequestFoo = Need; Need = {need}") for need in (1, 3, 1)]
