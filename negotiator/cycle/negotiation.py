@@ -47,12 +47,14 @@ class Negotiator:
 
     def __init__(self) -> None:
         self._cache: Cache | None = None
+        self._cycles = 0
 
     def negotiate(self, snapshot: Snapshot, policy: Policy) -> Plan:
         return self.decide(snapshot, policy)[1]()
 
     def decide(self, snapshot: Snapshot, policy: Policy) -> tuple[Plan, Callable[[], Plan]]:
         """Return the plan without reasons, and a function that adds them if called before the next cycle."""
+        self._cycles = number = self._cycles + 1
         # Detach the cache, so that a cycle that raises does not leave a half-updated one.
         cache, self._cache = self._cache, None
         if cache is None or cache.policy is not policy:
@@ -65,6 +67,8 @@ class Negotiator:
 
         @functools.cache
         def explained() -> Plan:
+            if number != self._cycles:
+                raise RuntimeError("a later cycle has changed the state that these reasons need")
             self._cache = None
             with without_collection(), _any_numbers():
                 whole = context.run(with_reasons, cycle, plan)

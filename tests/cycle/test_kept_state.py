@@ -219,3 +219,14 @@ def test_a_claim_that_no_job_can_take_is_decided_alike_from_its_accounting_alone
     assert Negotiator().negotiate(evolve(snapshot, slots=slots), world.policy) == without_shortcuts(
         snapshot, world.policy
     )
+
+
+def test_reasons_that_are_first_asked_for_after_a_later_cycle_are_refused():
+    negotiator, policy = Negotiator(), load_text("")
+    snapshot = Snapshot([slot("slot1@a")], jobs("alice", 2), NOW)
+    _, earlier = negotiator.decide(snapshot, policy)
+    _, later = negotiator.decide(snapshot, policy)
+
+    assert len(later().unmatched) == 1
+    with pytest.raises(RuntimeError, match="a later cycle"):
+        earlier()
