@@ -54,7 +54,8 @@ SCHEDDS = ("first@localhost", "second@localhost")
 
 def startds_are_up(pool):
     """Whether both run, and the collector has heard from them since they started."""
-    started = [psutil.Process(pid).create_time() for pid in pool.processes("condor_startd")]
+    master = psutil.Process(pool.processes("condor_master")[0])
+    started = [child.create_time() for child in master.children() if child.name() == "condor_startd"]
     heard = [slot["LastHeardFrom"] for slot in pool.slots(attributes="LastHeardFrom")]
     return len(started) == 2 and min(heard) >= int(max(started))
 

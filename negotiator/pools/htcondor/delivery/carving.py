@@ -54,13 +54,13 @@ class CarvedSlot:
 
 class Carving(NamedTuple):
     slots: dict[JobKey, CarvedSlot]
-    """Of the jobs that got one."""
+    """The new slot of each job that got one."""
     refused: set[JobKey]
     """The jobs whose startds were reached, but refused or hung up. A schedd is unlikely to fare better."""
 
 
 class _Refused(PeerError):
-    pass
+    """The startd answered a claim request with no."""
 
 
 def carve(site: PoolSettings, orders: Mapping[str, CarveRequest]) -> Carving:

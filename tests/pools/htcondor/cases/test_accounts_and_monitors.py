@@ -83,7 +83,10 @@ def log(pool):
 def check_monitors(pool):
     wanted = ["SiteName", "MonitorSelfResidentSetSize", "RecentDaemonCoreDutyCycle"]
     wanted += [f"LastNegotiationCycle{name}0" for name in OF_GANGLIAD.split()]
-    (ad,) = until(lambda: pool.ads("condor_status", "-negotiator", attributes=",".join(wanted)))
+    after_a_cycle = ("-constraint", "LastNegotiationCycleEnd0 =!= undefined")  # our first ad precedes any
+    (ad,) = until(
+        lambda: pool.ads("condor_status", "-negotiator", *after_a_cycle, attributes=",".join(wanted))
+    )
     assert set(ad) >= set(wanted)
     until(
         lambda: account(pool, ALICE, "ResourcesUsed", "WeightedResourcesUsed", "SubmitterShare") == [2, 4, 1]
