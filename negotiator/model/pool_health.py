@@ -43,6 +43,7 @@ class MatchFate:
     slot: str
     sent_at: int
     failures: int = 0  # how many of the job's matches in a row were undelivered or declined
+    before: MatchOutcome | None = None  # what became of the match before this one
 
 
 @frozen

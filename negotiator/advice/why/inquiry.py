@@ -17,7 +17,6 @@ from negotiator.model.gang.members import expand
 from negotiator.model.gang.state import Reservation
 from negotiator.model.job_lookup import ScheddReport
 from negotiator.model.jobs import JobKey, is_idle, job_key, needs_slot, submitter_of
-from negotiator.model.plan import Plan
 from negotiator.model.pool_health import MatchFate
 from negotiator.model.snapshot import Snapshot
 from policies.policy import Policy
@@ -31,7 +30,7 @@ class Evidence:
     evictions: Sequence[Evicted] = ()
     schedds: Sequence[ScheddReport] | None = None
     fates: Mapping[JobKey, MatchFate] = field(factory=dict)
-    last_plan: Plan | None = None  # of the daemon's latest cycle
+    last_snapshot: Snapshot | None = None  # of the daemon's latest cycle
     has_negotiator: bool = True
 
     @property

@@ -7,9 +7,11 @@ from typing import NamedTuple
 from classads.ad import ClassAd
 from negotiator.advice.quoting import quote
 from negotiator.advice.why.inquiry import Inquiry
+from negotiator.model.gang.members import gang_key
 from negotiator.model.job_lookup import ScheddReport
-from negotiator.model.jobs import job_key
-from negotiator.model.pool_health import MatchOutcome
+from negotiator.model.jobs import is_parallel, job_key, schedd_of
+from negotiator.model.pool_health import MatchFate, MatchOutcome
+from negotiator.model.requests import ResourceRequest
 from negotiator.model.wording import ago, counted, duration
 
 
@@ -29,7 +31,7 @@ class OutsideCause(NamedTuple):
 
 _FAILURES = {
     MatchOutcome.UNDELIVERED: "could not be delivered to its schedd",
-    MatchOutcome.DECLINED_BY_SCHEDD: "was declined by its schedd",
+    MatchOutcome.DECLINED_BY_SCHEDD: "was declined by its schedd, or the schedd could not reach the startd",
     MatchOutcome.DECLINED_BY_STARTD: "reached the startd, which declined it or gave the job back at once",
 }
 
@@ -48,22 +50,11 @@ def outside_causes(inquiry: Inquiry, job: ClassAd) -> list[OutsideCause]:
             f"Its schedd has not yet advertised {submitter} to the collector, so no cycle asks for its jobs."
         )
         causes.append(OutsideCause(OutsideReason.NOT_ADVERTISED, detail))
-    fate = evidence.fates.get(key)
-    if fate and fate.outcome is MatchOutcome.SENT and fate.failures:
-        earlier = (
-            "the match before that was" if fate.failures == 1 else f"the {fate.failures} before that were"
-        )
-        detail = f"It was matched to {fate.slot} {ago(fate.sent_at, inquiry.now)}, but {earlier}"
-        causes.append(OutsideCause(OutsideReason.MATCH_DECLINED, f"{detail} declined or lost."))
-    elif fate and fate.outcome in _FAILURES:
-        detail = (
-            f"Its last match, to {fate.slot} {ago(fate.sent_at, inquiry.now)}, {_FAILURES[fate.outcome]}."
-        )
-        detail += f" That makes {fate.failures} in a row." * (fate.failures > 1)
+    if (fate := evidence.fates.get(key)) and (detail := _failed_match(fate, inquiry.now)):
         causes.append(OutsideCause(OutsideReason.MATCH_DECLINED, detail))
     if not evidence.has_negotiator:
         causes.append(OutsideCause(OutsideReason.NO_NEGOTIATOR, "No negotiator is advertised in the pool."))
-    return causes or list(_not_offered(inquiry, whole_ad, submitter))
+    return causes or list(_not_offered(inquiry, whole_ad))
 
 
 def unreachable_sentence(report: ScheddReport) -> str:
@@ -83,19 +74,38 @@ def _limits(name: str, schedd: ClassAd, job: ClassAd, now: int) -> Iterator[Outs
         yield OutsideCause(OutsideReason.SCHEDD_LIMIT, detail)
 
 
-def _not_offered(inquiry: Inquiry, job: ClassAd, submitter: str) -> Iterator[OutsideCause]:
-    """Notice a limit that the schedd does not publish, by the job's absence from the daemon's last cycle."""
-    plan = inquiry.evidence.last_plan
-    if (
-        plan is None
-        or job_key(job) not in inquiry.matched
-        or job.integer("EnteredCurrentStatus", 0) >= plan.now
-    ):
+def _failed_match(fate: MatchFate, now: int) -> str:
+    """Say how the job's latest matches failed, if they did. It is usually matched again at once."""
+    where = f"to {fate.slot} {ago(fate.sent_at, now)}"
+    if fate.outcome in _FAILURES:
+        detail = f"Its last match, {where}, {_FAILURES[fate.outcome]}."
+    elif fate.outcome is MatchOutcome.SENT and fate.before in _FAILURES:
+        detail = f"It was matched {where}, but the match before that {_FAILURES[fate.before]}."
+    else:
+        return ""
+    return detail + f" That makes {fate.failures} failures in a row." * (fate.failures > 1)
+
+
+def _not_offered(inquiry: Inquiry, job: ClassAd) -> Iterator[OutsideCause]:
+    """Notice a rule that the schedd does not publish, by the job's absence from the daemon's last cycle."""
+    last = inquiry.evidence.last_snapshot
+    if last is None or job_key(job) not in inquiry.matched or gang_key(job) or is_parallel(job):
         return
-    waited = any(share.submitter == submitter and share.idle_jobs for share in plan.shares)
-    if not (waited or any(match.submitter == submitter for match in plan.matches)):
+    was_idle = job.integer("EnteredCurrentStatus", 0) < last.now
+    if was_idle and not any(_may_stand_for(request, job) for request in last.requests):
         yield OutsideCause(
             OutsideReason.NOT_OFFERED,
-            f"The last cycle, {ago(plan.now, inquiry.now)}, was offered no job of {submitter}."
+            f"Its schedd did not offer it to the last cycle, {ago(last.now, inquiry.now)}."
             " If that lasts, look at the schedd's START_VANILLA_UNIVERSE and its limits for this user.",
         )
+
+
+def _may_stand_for(request: ResourceRequest, job: ClassAd) -> bool:
+    """Whether the job is one that the request names, or is of the autocluster of those that it does not."""
+    if schedd_of(request.ad) != schedd_of(job):
+        return False
+    cluster, proc = job.integer("ClusterId", 0), job.integer("ProcId", 0)
+    if any(ids.cluster == cluster and 0 <= proc - ids.proc < ids.size for ids in request.ids):
+        return True
+    theirs, own = request.ad.integer("AutoClusterId"), job.integer("AutoClusterId")
+    return bool(request.unnamed) and (theirs == own or None in (theirs, own))

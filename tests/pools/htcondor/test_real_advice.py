@@ -4,7 +4,10 @@ import json
 from contextlib import contextmanager
 from itertools import count
 
+import pytest
+
 from tests.pools.htcondor.conftest import SCHEDDS
+from tests.pools.htcondor.delivery.test_gangs import PARTITIONABLE
 from tests.pools.htcondor.private_pool import until
 
 
@@ -90,16 +93,30 @@ def test_a_schedd_that_does_not_answer(pool, negotiate):
         assert f"The schedd {SCHEDDS[1]} cannot be reached: it did not answer" in about["summary"]
 
 
-def test_matches_that_the_schedd_and_the_startd_decline(pool, negotiate):
-    """START refuses a Banned job. Only a negotiator sees the one attribute, and no startd the other."""
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("+Picky = true", "was declined by its schedd"),
+        ("+Banned = isUndefined(TARGET.LastHeardFrom)", "reached the startd, which declined it"),
+    ],
+    ids=["schedd", "startd"],
+)
+def test_a_declined_match_is_put_down_to_the_daemon_that_declined_it(pool, negotiate, line, words):
+    """Only a match's slot ad has _condor_RESOURCE_PROC, and a startd's own lacks LastHeardFrom."""
+    # The startd of 23.9 crashes if START turns false as a static slot is claimed (HTCONDOR-3013).
+    daemon = negotiate(f"{PARTITIONABLE}NEGOTIATOR_FENCE_ALL = true")  # else the schedd tries a match twice
+    choosy = "START_VANILLA_UNIVERSE = JOB.Picky =!= true || SLOT._condor_RESOURCE_PROC =?= undefined"
+    with configured(pool, choosy):
+        job = f"{SCHEDDS[0]}#{pool.submit('alice', line, schedd=SCHEDDS[0])}.0"
+
+        assert words in reason_becomes(daemon, job, "match-declined")["summary"]
+
+
+def test_a_job_that_its_schedd_does_not_offer(pool, negotiate):
     daemon = negotiate()
-    for user, unseen, words in (
-        ("alice", "SubmitterUserPrio", "was declined by its schedd"),
-        ("bob", "TARGET.LastHeardFrom", "reached the startd, which declined it"),
-    ):
-        job = f"{SCHEDDS[0]}#{pool.submit(user, f'+Banned = isUndefined({unseen})', schedd=SCHEDDS[0])}.0"
+    with configured(pool, "START_VANILLA_UNIVERSE = JOB.Barred =!= true"):
+        pool.submit("alice", "request_memory = 64000", count=3, schedd=SCHEDDS[0])  # these are offered
+        job = f"{SCHEDDS[0]}#{pool.submit('alice', '+Barred = true', schedd=SCHEDDS[0])}.0"
+        pool.await_idle_jobs(4)
 
-        about = reason_becomes(daemon, job, "match-declined")
-
-        print(user, about["summary"], words)
-        assert " to slot" in about["summary"] and " declined" in about["summary"]
+        assert "did not offer it" in reason_becomes(daemon, job, "not-offered")["summary"]

@@ -39,7 +39,7 @@ def why(service: Service, call: ApiRequest) -> list[dict[str, object]]:
         snapshot = Snapshot(service.pool.slots(), (), clock.now())
     last = service.cycles.last
     events = _events(service.events, names, [job for report in schedds for job in report.queued])
-    evidence = Evidence(*events, schedds, service.pool.health().fates, last.plan if last.number else None)
+    evidence = Evidence(*events, schedds, service.pool.health().fates, last.snapshot if last.number else None)
     inquiry = Inquiry(snapshot, service.policy, evidence)
     return list(map(asdict, explain(inquiry, names, service.policy.negotiator_admission_timeout)))
 

@@ -20,7 +20,7 @@ _KEPT_SECONDS = 3600
 _MOST_KEPT = 100_000
 _FAILURES_TO_WARN_OF = 3
 _DECLINED = {
-    MatchOutcome.DECLINED_BY_SCHEDD: "its schedd declined them; see START_VANILLA_UNIVERSE and the SchedLog",
+    MatchOutcome.DECLINED_BY_SCHEDD: "its schedd declined them, or found no startd; see the SchedLog",
     MatchOutcome.DECLINED_BY_STARTD: "the startd declined them; see its StartLog",
 }
 _NO_SLOT = ClassAd()
@@ -50,7 +50,8 @@ class SentMatches:
         earlier = self._fates.pop(job, None)
         failures = (earlier.failures if earlier else 0) + (not delivered)
         outcome = MatchOutcome.SENT if delivered else MatchOutcome.UNDELIVERED
-        self._fates[job] = MatchFate(outcome, match.slot, int(time.time()), failures)
+        before = earlier.outcome if earlier else None
+        self._fates[job] = MatchFate(outcome, match.slot, int(time.time()), failures, before)
         if delivered:
             self.pending[job] = match
 
