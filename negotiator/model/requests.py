@@ -19,6 +19,9 @@ class IdRange(NamedTuple):
     proc: int
     size: int = 1
 
+    def holds(self, cluster: int, proc: int) -> bool:
+        return cluster == self.cluster and 0 <= proc - self.proc < self.size
+
 
 def ranges_of(ids: Iterable[tuple[int, int]]) -> tuple[IdRange, ...]:
     """The fewest ranges that hold these (cluster, proc) pairs."""

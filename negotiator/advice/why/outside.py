@@ -105,7 +105,7 @@ def _may_stand_for(request: ResourceRequest, job: ClassAd) -> bool:
     if schedd_of(request.ad) != schedd_of(job):
         return False
     cluster, proc = job.integer("ClusterId", 0), job.integer("ProcId", 0)
-    if any(ids.cluster == cluster and 0 <= proc - ids.proc < ids.size for ids in request.ids):
+    if any(ids.holds(cluster, proc) for ids in request.ids):
         return True
     theirs, own = request.ad.integer("AutoClusterId"), job.integer("AutoClusterId")
     return bool(request.unnamed) and (theirs == own or None in (theirs, own))

@@ -6,12 +6,9 @@ The claim ids of these slots reach the collector together. The schedd then uses 
 claims, so no work is lost.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
-
-from attrs import field, frozen
 
 from negotiator.model.gang.variables import HAS_GANG_MATCH
 from negotiator.model.jobs import JobKey, job_key
@@ -20,7 +17,7 @@ from negotiator.pools.htcondor.cedar.client import Session
 from negotiator.pools.htcondor.cedar.errors import PeerError, PeerHungUp
 from negotiator.pools.htcondor.peers.calls import PeerCalls
 from negotiator.pools.htcondor.peers.commands import Command
-from negotiator.pools.htcondor.peers.startd import STARTD_PATIENCE
+from negotiator.pools.htcondor.peers.startd import STARTD_PATIENCE, ClaimedSlot
 from negotiator.pools.htcondor.query.queue import OfferedJob
 from negotiator.pools.htcondor.settings import PoolSettings
 
@@ -45,15 +42,8 @@ class CarveRequest(NamedTuple):
         return f"<order for {self.address}>"
 
 
-@frozen
-class CarvedSlot:
-    name: str
-    address: str
-    claim: str = field(repr=False)
-
-
 class Carving(NamedTuple):
-    slots: dict[JobKey, CarvedSlot]
+    slots: dict[JobKey, ClaimedSlot]
     """The new slot of each job that got one."""
     refused: set[JobKey]
     """The jobs whose startds were reached, but refused or hung up. A schedd is unlikely to fare better."""
@@ -71,22 +61,6 @@ def carve(site: PoolSettings, orders: Mapping[str, CarveRequest]) -> Carving:
     return Carving(done.slots.copy(), done.refused.copy())  # a late call still writes to them
 
 
-def release(site: PoolSettings, slots: Iterable[CarvedSlot]) -> None:
-    """Give back dynamic slots that no match will use, without waiting for our claims to lapse."""
-    by_startd = defaultdict(list)
-    for slot in slots:
-        by_startd[slot.address].append(slot)
-    calls = {", ".join(it.name for it in own): partial(_release, site, own) for own in by_startd.values()}
-    PeerCalls[None]("release").run(calls, STARTD_PATIENCE)
-
-
-def _release(site: PoolSettings, slots: Iterable[CarvedSlot]) -> None:
-    for slot in slots:
-        address, session = Address.parse(slot.address), Session.granted_by(slot.claim)
-        with site.connector.open(address, Command.RELEASE_CLAIM, site.limits, session=session) as channel:
-            channel.send(channel.message().string(slot.claim))
-
-
 def _fill(site: PoolSettings, order: CarveRequest, done: Carving) -> None:
     claim: str | None = order.claim
     for position, offer in enumerate(order.offers):
@@ -97,7 +71,7 @@ def _fill(site: PoolSettings, order: CarveRequest, done: Carving) -> None:
         except (_Refused, PeerHungUp):
             done.refused.update(job_key(each.job) for each in order.offers[position:])
             raise
-        done.slots[job_key(offer.job)] = CarvedSlot(name, order.address, claim)
+        done.slots[job_key(offer.job)] = ClaimedSlot(name, order.address, claim)
         claim = next_claim
 
 

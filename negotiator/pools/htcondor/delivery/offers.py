@@ -41,7 +41,7 @@ class Offers:
     def _request_naming(self, job: JobKey) -> ResourceRequest | None:
         cluster, _, proc = job.id.partition(".")
         for ids, request in self._named.get((job.schedd, cluster), ()):
-            if 0 <= int(proc) - ids.proc < ids.size:
+            if ids.holds(int(cluster), int(proc)):
                 return request
         return None
 

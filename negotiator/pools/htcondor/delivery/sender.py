@@ -17,7 +17,7 @@ from negotiator.model.plan import Match, Unmatched
 from negotiator.model.pool_health import PeerKind
 from negotiator.model.requests import is_provisional
 from negotiator.pools.htcondor.cedar.messages import WireAd
-from negotiator.pools.htcondor.delivery.carving import CarveRequest, Carving, carve, release
+from negotiator.pools.htcondor.delivery.carving import CarveRequest, Carving, carve
 from negotiator.pools.htcondor.delivery.fates import SentMatch, SentMatches
 from negotiator.pools.htcondor.delivery.offers import Offers, real_ids
 from negotiator.pools.htcondor.delivery.rejections import Rejections
@@ -25,6 +25,7 @@ from negotiator.pools.htcondor.peers.calls import PeerCalls, in_background
 from negotiator.pools.htcondor.peers.claim_ids import ClaimIds
 from negotiator.pools.htcondor.peers.collector import SLOTS, Collector, named
 from negotiator.pools.htcondor.peers.schedd import Rejection, Schedd, ScheddMatch, SubmitterAd
+from negotiator.pools.htcondor.peers.startd import release
 from negotiator.pools.htcondor.query.pool_query import PoolAds
 from negotiator.pools.htcondor.query.queue import NODE_OF, OfferedJob
 from negotiator.pools.protocol import PoolError
