@@ -87,7 +87,7 @@ def _failed_match(fate: MatchFate, now: int) -> str:
 
 
 def _not_offered(inquiry: Inquiry, job: ClassAd) -> Iterator[OutsideCause]:
-    """Notice a rule that the schedd does not publish, by the job's absence from the daemon's last cycle."""
+    """Report an idle job that could be matched, but that its schedd did not offer to the last cycle."""
     last = inquiry.evidence.last_snapshot
     if last is None or job_key(job) not in inquiry.matched or gang_key(job) or is_parallel(job):
         return

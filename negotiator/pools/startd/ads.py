@@ -45,7 +45,7 @@ CLAIM_TIMERS = ClassAd(
         "RetirementTimeRemaining": _RETIREMENT_LEFT,
     }
 )
-"""The attributes of a claimed slot that change with the time. An idle slot lacks these expressions."""
+"""The expressions that read the clock, and that a slot's ad has only while the slot is claimed."""
 _ROLLS_UP = entry_for("PslotRollupInformation", True)
 _SPELLINGS = {"gpus": "GPUs"}
 

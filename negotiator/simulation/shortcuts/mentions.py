@@ -74,7 +74,10 @@ class Mentions:
 
 
 def _named_otherwise(expr: Expr) -> set[str]:
-    """The names in parts such as `TARGET["Name"]`, and `eval` if a part can read any attribute of an ad."""
+    """Return the attributes that an expression reads by subscript, as in `TARGET["Name"]`.
+
+    If it could read any attribute, as `TARGET[name]` can, the result includes `eval`.
+    """
     subscripts = {name.lower() for part in walk(expr) if (name := _subscript_of(part))}
     parts = () if _reads_one_name(expr) else walk(expr, skip=_reads_one_name)
     return subscripts | {"eval" for part in parts if _is_an_ad(part)}

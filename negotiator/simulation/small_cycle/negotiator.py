@@ -96,7 +96,10 @@ class SmallNegotiator:
         return waiting
 
     def _has_wide_or_gpu_job(self, rows: list[SlotRow]) -> bool:
-        """Whether a waiting job may get a reservation, or must be given particular GPUs."""
+        """Whether a waiting job needs the engine, which alone reserves slots and chooses among GPUs.
+
+        A job may get a reservation if it is wider than every piece of some partitionable slot.
+        """
         if not (self._empty_pool.any_partitionable and self._empty_pool.policy.corrections.fill_slots):
             return False
         widths = zip(*(kind.widths for kind in self._backlog.kinds()), strict=True)

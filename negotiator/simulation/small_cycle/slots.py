@@ -72,7 +72,7 @@ class SmallSlots(BaseSlots):
         self.weight = np.array([row.weight for row in rows], float)
         self.consuming, self.collateral = np.zeros(len(rows), bool), np.zeros(len(rows))
         self.fills = self.policy.corrections.fill_slots
-        """Without it, a partitionable slot takes one job in a cycle, of any size that its rules accept."""
+        """Whether a partitionable slot takes several jobs a cycle. If not, `Requirements` alone decide."""
         self.divisible = self.partitionable if self.fills else self.consuming
         self.hands_out = empty_pool.hands_out
         self._backlog, self._verdicts = backlog, verdicts

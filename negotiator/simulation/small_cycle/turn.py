@@ -60,9 +60,9 @@ class SmallTurn(BaseTurn):
         return candidates
 
     def _may_share_a_list(self, request: KindRequest) -> bool:
-        """Whether the engine might serve these jobs from a list of slots that is older than the last match.
+        """Whether the engine might reuse, for these jobs, the slots that it ranked for a similar kind of job.
 
-        It can keep two similar kinds of job in one request, and then makes one list for both.
+        It can rank slots once for both kinds. If a match has been made since, a fresh ranking may differ.
         """
         matches = len(self.cycle.ledger.matches)
         first, matches_then = self._first_judged.setdefault(request.kind.request_key, (request, matches))

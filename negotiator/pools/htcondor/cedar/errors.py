@@ -10,7 +10,7 @@ class PeerGone(PeerError):
 
 
 class PeerHungUp(PeerGone):
-    """It took the connection and closed it, as a shared port does for a daemon that is down."""
+    """The peer accepted the connection, then closed it. condor_shared_port does so if the daemon is down."""
 
     def __init__(self, message: str = "it hung up") -> None:
         super().__init__(message)

@@ -157,7 +157,10 @@ class MatchSender:
     def _carving_orders(
         self, batches: Sequence[MatchBatch], offers: Mapping[JobKey, OfferedJob]
     ) -> dict[str, CarveRequest]:
-        """Return what to carve out of each slot. Each order spends one of its slot's claim ids."""
+        """Return, by partitionable slot, the gang members that each need a dynamic slot made from it.
+
+        One claim id of each such slot is marked as used.
+        """
         members = [match for batch in batches for match in batch.matches if match.gang]
         orders = {}
         for name, matches in self._short_of_ids(members).items():
